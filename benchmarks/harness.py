@@ -1,0 +1,89 @@
+"""What the benchmarks share: timing, peers in their own environment, and publishing a table."""
+
+import json
+import os
+import platform
+import re
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parent.parent
+PEERS = ROOT / ".peers"
+THREAD_VARIABLES = ("OMP", "OPENBLAS", "MKL", "RAYON", "NUMBA")
+
+
+def best_time(call: Callable[[], object], budget: float = 2.0, warm: bool = True) -> float:
+    """The least wall-clock seconds of as many calls as start within `budget` seconds."""
+    if warm:
+        call()
+    times: list[float] = []
+    while sum(times) < budget and len(times) < 200:
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def peak_megabytes() -> float:
+    """This process's largest resident size so far. Unlike ru_maxrss, it is not inherited."""
+    found = re.search(r"VmHWM:\s+(\d+) kB", Path("/proc/self/status").read_text())
+    assert found is not None
+    return int(found[1]) / 1024
+
+
+def in_process(
+    script: str | Path, *arguments: object, peers: bool = False, threads: int = 1
+) -> Any:
+    """Run a script in a new process, and return the JSON on the last line that it prints.
+
+    Peers have an environment of their own, made on first use, since lifelines holds pandas back.
+    """
+    python = _peer_python() if peers else sys.executable
+    limits = {f"{name}_NUM_THREADS": str(threads) for name in THREAD_VARIABLES}
+    command = [str(part) for part in (python, script, *arguments)]
+    done = subprocess.run(
+        command, env=os.environ | limits, stdout=subprocess.PIPE, text=True, check=True
+    )
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def _peer_python() -> Path:
+    python, installed = PEERS / "bin" / "python", PEERS / "requirements.txt"
+    wanted = ROOT / "benchmarks" / "peers.txt"
+    if not installed.exists() or installed.read_text() != wanted.read_text():
+        subprocess.run([sys.executable, "-m", "venv", PEERS], check=True)
+        subprocess.run([python, "-m", "pip", "install", "--quiet", "-r", wanted], check=True)
+        installed.write_text(wanted.read_text())
+    return python
+
+
+def seconds(value: float | None) -> str:
+    if value is None:
+        return "not run"
+    return f"{value * 1000:.3g} ms" if value < 0.9995 else f"{value:.3g} s"
+
+
+def publish(page: str, name: str, header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    """Print a table. With --publish, also put it in docs/benchmarks/PAGE.md.
+
+    It replaces what stands between ``<!-- NAME -->`` and ``<!-- /NAME -->``.
+    """
+    lines = [header, ["---"] * len(header), *rows]
+    table = "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
+    print(f"\n{table}\n", flush=True)
+    if "--publish" in sys.argv:
+        path = ROOT / "docs" / "benchmarks" / f"{page}.md"
+        before, rest = path.read_text().split(f"<!-- {name} -->")
+        after = rest.split(f"<!-- /{name} -->")[1]
+        block = f"<!-- {name} -->\n\n{table}\n\nMeasured on {_machine()}.\n\n<!-- /{name} -->"
+        path.write_text(before + block + after)
+
+
+def _machine() -> str:
+    found = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    processor = found[1] if found else platform.machine()
+    return f"{os.cpu_count()} cores of an {processor}, with Python {platform.python_version()}"

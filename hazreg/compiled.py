@@ -1,0 +1,58 @@
+"""How every numba kernel is compiled.
+
+Kernels are serial and release the GIL; `threads` runs them side by side. numba's own parallel
+layers either kill a forked child or abort under concurrent callers. Its cache watches only a
+function's own file, so kernels that call each other share a file.
+"""
+
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numba
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Sums may be reordered, which is what lets them vectorise. NaN and infinity keep their meaning.
+VECTOR_MATH = {"reassoc", "contract", "nsz", "arcp"}
+
+
+def kernel_with(**options: Any) -> Callable[[Function], Function]:
+    """The `kernel` decorator with further options of ``numba.njit``."""
+
+    def decorate(function: Function) -> Function:
+        settings = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options}
+        try:
+            return numba.njit(cache=True, **settings)(function)
+        except RuntimeError:  # No folder that numba would cache in is writable.
+            return numba.njit(**settings)(function)
+
+    return decorate
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function` on first use, and keep the machine code on disk."""
+    return kernel_with()(function)
+
+
+class _CompileNotice(event.Listener):
+    """Explains the pause when the first kernel is not found in the cache."""
+
+    shown = False
+
+    def on_start(self, started: event.Event) -> None:
+        module = started.data["dispatcher"].py_func.__module__ or ""
+        if not self.shown and module.startswith("hazreg."):
+            self.shown = True
+            print(
+                "hazreg: compiling numerical kernels for this machine. "
+                "This takes some seconds, and only the first time.",
+                file=sys.stderr,
+            )
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())

@@ -1,0 +1,189 @@
+"""The user's view of a batch of distributions: labelled rows, checked arguments, NaN rows."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from .. import options
+from ..arrays import BoolArray, FloatArray
+from ..errors import HazregError
+from .distributions import Distributions
+
+Quantity = Literal["survival", "cumhaz", "hazard", "density", "rmst"]
+QUANTITIES = ("survival", "cumhaz", "hazard", "density", "rmst")
+
+MAX_CELLS = 500_000_000
+"""The largest subjects-by-times table that is built: 4 GB."""
+_BLOCK_CELLS = 1 << 17
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SurvivalCurves:
+    """A survival distribution for each row of the data that was given to `predict`.
+
+    Rows keep their labels and order. A row with a missing covariate gives NaN. Nothing of size
+    subjects by times exists until it is asked for.
+    """
+
+    distributions: Distributions
+    """Those of the complete rows."""
+    index: pd.Index
+    complete: BoolArray
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def __repr__(self) -> str:
+        missing = len(self) - len(self.distributions)
+        note = f", {missing} with missing covariates" if missing else ""
+        return f"<SurvivalCurves of {len(self)} subject{'s' * (len(self) != 1)}{note}>"
+
+    def __getitem__(self, rows: Any) -> "SurvivalCurves":
+        """The curves of some rows, by position, slice or mask."""
+        positions = np.atleast_1d(np.arange(len(self))[rows])
+        complete = self.complete[positions]
+        subjects = (np.cumsum(self.complete) - 1)[positions[complete]]
+        return SurvivalCurves(self.distributions.take(subjects), self.index[positions], complete)
+
+    def survival(self, times: ArrayLike) -> pd.DataFrame:
+        """P(T > t): a row per subject and a column per time, in the order given."""
+        return self._on_grid("survival", times)
+
+    def cumhaz(self, times: ArrayLike) -> pd.DataFrame:
+        """The cumulative hazard: a row per subject and a column per time."""
+        return self._on_grid("cumhaz", times)
+
+    def hazard(self, times: ArrayLike) -> pd.DataFrame:
+        """The hazard: a row per subject and a column per time. Step curves have none."""
+        return self._on_grid("hazard", times)
+
+    def density(self, times: ArrayLike) -> pd.DataFrame:
+        """The density: a row per subject and a column per time. Step curves have none."""
+        return self._on_grid("density", times)
+
+    def at(self, times: ArrayLike, quantity: Quantity = "survival") -> pd.Series:
+        """Each subject's `quantity` at its own time. `times` go by position, and NaN gives NaN."""
+        options.choice("quantity", quantity, QUANTITIES)
+        own = _as_numbers("times", times, math.inf, allow_nan=True)
+        if len(own) != len(self):
+            raise HazregError(
+                f"at() needs one time for each of the {len(self)} subjects, not {len(own)}. "
+                f"For times that all subjects share, use {quantity}(times)."
+            )
+        unknown = np.isnan(own)
+        values = self.evaluate(quantity, np.where(unknown, 0.0, own)[:, None])[:, 0]
+        values[unknown] = np.nan
+        return pd.Series(values, index=self.index, name=quantity, copy=False)
+
+    def quantile(self, p: ArrayLike) -> pd.Series | pd.DataFrame:
+        """The time by which the event has probability `p`, or NaN where that is not reached.
+
+        One `p` gives a Series, and several a DataFrame.
+        """
+        return self._per_subject("quantile", "p", p, 1.0)
+
+    def median(self) -> pd.Series:
+        """The median time to the event, or NaN where it is not reached."""
+        return self.quantile(0.5).rename("median")
+
+    def rmst(self, tau: ArrayLike) -> pd.Series | pd.DataFrame:
+        """The restricted mean: the area under the survival curve from 0 to `tau`.
+
+        One `tau` gives a Series, and several a DataFrame.
+        """
+        return self._per_subject("rmst", "tau", tau, math.inf)
+
+    def mean(self) -> pd.Series:
+        """The mean time to the event. A step curve's is restricted to the follow-up, as in R."""
+        values = self._in_blocks(lambda block, _: block.mean()[:, None], 1)
+        return pd.Series(values[:, 0], index=self.index, name="mean", copy=False)
+
+    def sample(self, seed: int | None = None, size: int | None = None) -> pd.Series | pd.DataFrame:
+        """Draw an event time for each subject, or a DataFrame of `size` for each.
+
+        A draw that outlives a step curve is infinity, so that censoring it with a minimum works.
+        """
+        count = 1 if size is None else options.whole_number("size", size, 1)
+        self._check_size(count)
+        uniform = np.random.default_rng(options.seed(seed)).random((len(self), count))
+        draws = self.evaluate("quantile", uniform)
+        draws[np.isnan(draws) & self.complete[:, None]] = np.inf
+        if size is None:
+            return pd.Series(draws[:, 0], index=self.index, name="time", copy=False)
+        return pd.DataFrame(draws, index=self.index, copy=False)
+
+    def evaluate(self, method: str, arguments: FloatArray) -> FloatArray:
+        """A method of `Distributions` for every row, with no checks and no labels.
+
+        `arguments` has one row that all subjects share, or a row for each.
+        """
+        if len(arguments) == 1:
+            return self._in_blocks(lambda d, _: getattr(d, method)(arguments), arguments.shape[1])
+        own = arguments if len(self.distributions) == len(self) else arguments[self.complete]
+        return self._in_blocks(lambda d, rows: getattr(d, method)(own[rows]), own.shape[1])
+
+    def _in_blocks(
+        self, compute: Callable[[Distributions, slice], FloatArray], columns: int
+    ) -> FloatArray:
+        self._check_size(columns)
+        subjects = len(self.distributions)
+        values = np.empty((len(self), columns))
+        values[~self.complete] = np.nan
+        positions = None if subjects == len(self) else np.flatnonzero(self.complete)
+        step = max(1, _BLOCK_CELLS // max(columns, self.distributions.width))
+        for start in range(0, subjects if columns else 0, step):
+            rows = slice(start, start + step)
+            block = self.distributions if subjects <= step else self.distributions.take(rows)
+            values[rows if positions is None else positions[rows]] = compute(block, rows)
+        return values
+
+    def _check_size(self, columns: int) -> None:
+        if len(self) * columns > MAX_CELLS:
+            raise HazregError(
+                f"{len(self):,} subjects by {columns:,} columns is more than the limit of "
+                f"{MAX_CELLS:,} values. Ask for fewer times, or for some of the subjects at a "
+                "time with curves[start:stop]."
+            )
+
+    def _on_grid(self, quantity: Quantity, times: ArrayLike) -> pd.DataFrame:
+        grid = as_times(times)
+        values = self.evaluate(quantity, grid[None, :])
+        return pd.DataFrame(values, self.index, pd.Index(grid, name="time"), copy=False)
+
+    def _per_subject(
+        self, method: str, name: str, argument: ArrayLike, high: float
+    ) -> pd.Series | pd.DataFrame:
+        grid = _as_numbers(name, argument, high)
+        values = self.evaluate(method, grid[None, :])
+        if np.ndim(argument) == 0:
+            return pd.Series(values[:, 0], index=self.index, name=method, copy=False)
+        return pd.DataFrame(values, self.index, pd.Index(grid, name=name), copy=False)
+
+
+def as_times(times: ArrayLike, name: str = "times") -> FloatArray:
+    """One or more times as a flat array, checked to be finite and not negative."""
+    return _as_numbers(name, times, math.inf)
+
+
+def _as_numbers(name: str, values: ArrayLike, high: float, allow_nan: bool = False) -> FloatArray:
+    try:
+        given = np.asarray(values)
+        if given.dtype.kind in "mM":  # These would silently become counts of nanoseconds.
+            raise TypeError
+        numbers = np.atleast_1d(given.astype(np.float64))
+    except (TypeError, ValueError):
+        raise HazregError(f"{name} must be numbers, not {values!r:.80}.") from None
+    if numbers.ndim != 1:
+        raise HazregError(f"{name} must be a number or a flat list, not of shape {numbers.shape}.")
+    good = np.isfinite(numbers) & (numbers >= 0) & (numbers <= high)
+    if allow_nan:
+        good |= np.isnan(numbers)
+    if not good.all():
+        bounds = "finite and not negative" if math.isinf(high) else f"from 0 to {high:g}"
+        raise HazregError(f"{name} must be {bounds}, but holds {numbers[~good][0]:g}.")
+    return numbers

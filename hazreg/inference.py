@@ -1,0 +1,122 @@
+"""Wald inference on coefficients, under statsmodels' names."""
+
+import math
+from abc import abstractmethod
+from dataclasses import dataclass
+from statistics import NormalDist
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from . import options
+from .arrays import FloatArray
+from .errors import HazregError, listing
+from .formula.constraints import linear_constraints
+from .results import RegressionResults
+
+
+def normal_quantile(alpha: float) -> float:
+    """The multiple of a standard error that gives a two-sided interval of level 1 - alpha."""
+    return -NormalDist().inv_cdf(options.fraction("alpha", alpha) / 2)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class CoefficientResults(RegressionResults):
+    """A model with coefficients and their covariance. One that is not estimable is NaN."""
+
+    names: tuple[str, ...]
+    coefficients: FloatArray
+    covariance: FloatArray
+    llf: float
+    """The log-likelihood."""
+    llnull: float
+    """The log-likelihood of the model with no terms."""
+
+    @property
+    @abstractmethod
+    def bic(self) -> float: ...
+
+    @property
+    def df_model(self) -> int:
+        """The number of coefficients that were estimated."""
+        return int(np.count_nonzero(~np.isnan(self.coefficients)))
+
+    @property
+    def aic(self) -> float:
+        return -2 * self.llf + 2 * self.df_model
+
+    @property
+    def params(self) -> pd.Series:
+        return pd.Series(self.coefficients, index=list(self.names), name="coef", copy=True)
+
+    @property
+    def bse(self) -> pd.Series:
+        return pd.Series(np.sqrt(np.diag(self.covariance)), index=list(self.names), name="std err")
+
+    @property
+    def tvalues(self) -> pd.Series:
+        """Wald's z statistics."""
+        return (self.params / self.bse).rename("z")
+
+    @property
+    def pvalues(self) -> pd.Series:
+        return self.tvalues.map(lambda z: math.erfc(abs(z) / math.sqrt(2))).rename("P>|z|")
+
+    @property
+    def model(self) -> SimpleNamespace:
+        """The names that statsmodels' `summary_col` looks for."""
+        return SimpleNamespace(exog_names=list(self.names), endog_names=self.model_name)
+
+    def cov_params(self) -> pd.DataFrame:
+        return pd.DataFrame(self.covariance, list(self.names), list(self.names), copy=True)
+
+    def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Wald intervals, with the lower ends in column 0 and the upper ends in column 1."""
+        margin = normal_quantile(alpha) * self.bse
+        return pd.DataFrame({0: self.params - margin, 1: self.params + margin})
+
+    def t_test(self, hypotheses: Any) -> Any:
+        """Test each of some linear hypotheses, such as ``"age = 0, er = size"`` or a matrix."""
+        from statsmodels.stats.contrast import ContrastResults
+
+        effect, null, covariance = self._contrast(hypotheses)
+        sd = np.sqrt(np.diag(covariance))
+        z = (effect - null) / sd
+        return ContrastResults(effect=effect, statistic=z, sd=sd, distribution="norm")
+
+    def wald_test(self, hypotheses: Any) -> Any:
+        """Test linear hypotheses together, by chi-squared."""
+        from statsmodels.stats.contrast import ContrastResults
+
+        effect, null, covariance = self._contrast(hypotheses)
+        statistic, df = wald_statistic(effect - null, covariance)
+        return ContrastResults(
+            chi2=statistic, statistic=statistic, df_denom=df, distribution="chi2", dist_args=(df,)
+        )
+
+    def _contrast(self, hypotheses: Any) -> tuple[FloatArray, FloatArray, FloatArray]:
+        matrix, null = linear_constraints(hypotheses, self.names)
+        known = ~np.isnan(self.coefficients)
+        unknown = [n for n, bad in zip(self.names, matrix.any(0) & ~known, strict=True) if bad]
+        if unknown:
+            raise HazregError(f"{listing(unknown)} could not be estimated, so cannot be tested.")
+        matrix = matrix[:, known]
+        covariance = matrix @ self.covariance[np.ix_(known, known)] @ matrix.T
+        return matrix @ self.coefficients[known], null, covariance
+
+    def _coefficient_table(self, alpha: float) -> pd.DataFrame:
+        interval = self.conf_int(alpha).set_axis([f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"], axis=1)
+        return pd.concat([self.params, self.bse, self.tvalues, self.pvalues, interval], axis=1)
+
+
+def wald_statistic(effect: FloatArray, covariance: FloatArray) -> tuple[float, int]:
+    """The chi-squared statistic and its degrees of freedom, which redundant rows do not add to."""
+    sd = np.sqrt(np.diag(covariance))
+    sd = np.where(sd > 0, sd, 1.0)
+    # On the scale of correlations the rank does not depend on anyone's units.
+    variances, axes = np.linalg.eigh(covariance / np.outer(sd, sd))
+    kept = variances > 1e-12 * variances.max(initial=0.0)
+    rotated = (effect / sd) @ axes[:, kept]
+    return float(np.sum(rotated**2 / variances[kept])), int(kept.sum())

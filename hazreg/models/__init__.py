@@ -1,0 +1,1 @@
+"""The model families. Each has a formula front end, functions on arrays, and kernels."""

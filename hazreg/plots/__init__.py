@@ -1,0 +1,1 @@
+"""Plots, on matplotlib, which loads on first use. They know no model."""

@@ -1,0 +1,29 @@
+"""The look that all plots share."""
+
+from typing import Any
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+DASHES = ("-", "--", "-.", ":")
+
+
+def line_style(number: int) -> dict[str, Any]:
+    """The colour and dashes of a series. Both vary, so that a plot survives being printed grey."""
+    return {"color": COLOURS[number % len(COLOURS)], "linestyle": DASHES[number % len(DASHES)]}
+
+
+def new_axes(rows: int = 1, columns: int = 1, **subplots: Any) -> Any:
+    """The axes of a new figure, as from ``pyplot.subplots``."""
+    from matplotlib import pyplot
+
+    subplots.setdefault("figsize", (6.0 if columns == 1 else 4.6 * columns, 0.8 + 3.2 * rows))
+    figure, axes = pyplot.subplots(rows, columns, layout="constrained", **subplots)
+    for each in figure.axes:
+        each.spines[["top", "right"]].set_visible(False)
+    return axes
+
+
+def plain(text: object) -> str:
+    """Users' text as a label: dollar signs do not start mathematics, and legends do not hide it."""
+    label = str(text).replace("$", r"\$")
+    return " " + label if label.startswith("_") else label

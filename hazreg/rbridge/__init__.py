@@ -1,0 +1,24 @@
+"""Check a fit against R, through rpy2.
+
+The check of the model that ``hazreg.NAME`` fits is the function `check` in ``checks/NAME.py``.
+"""
+
+import importlib
+import importlib.util
+from typing import Any
+
+from ..errors import HazregError
+from .report import CrossCheck
+
+__all__ = ["CrossCheck", "crosscheck"]
+
+
+def crosscheck(fit: Any, **options: Any) -> CrossCheck:
+    """Fit the same model in R and compare the two. Print the result, or look at its `ok`."""
+    name = getattr(fit, "model_name", None)
+    if name is None:
+        raise HazregError(f"crosscheck needs a fitted hazreg model, not {type(fit).__name__}.")
+    module = f"{__name__}.checks.{name}"
+    if importlib.util.find_spec(module) is None:
+        raise HazregError(f"R has no counterpart of {name} to check it against.")
+    return importlib.import_module(module).check(fit, **options)

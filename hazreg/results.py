@@ -1,0 +1,148 @@
+"""What every fitted model offers. A family supplies its distributions and its summary."""
+
+import importlib
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+
+from .arrays import FloatArray
+from .curves import Distributions, SurvivalCurves
+from .errors import HazregError
+from .formula import Design, Rows
+
+if TYPE_CHECKING:
+    from .summary import Summary
+
+PATIENT_ROWS = {"patient_rows": True}
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Results(ABC):
+    """A fitted model.
+
+    Subclasses are frozen dataclasses of plain data (numbers, strings, arrays, tuples, dicts and
+    other such dataclasses), so that they pickle and save. Whatever describes single patients goes
+    in a field with ``metadata=PATIENT_ROWS``, which is left out of a saved model.
+    """
+
+    model_name: ClassVar[str]
+    """The name of the function that fits this model, as exported by `hazreg`."""
+
+    design: Design
+    options: dict[str, Any]
+    """The model's own keywords, with which `refit` repeats the fit."""
+    nobs: int
+    """The number of rows used."""
+    n_events: int
+    n_dropped: int
+    """The number of rows left out for missing values."""
+    max_time: float
+    """The end of follow-up in the training rows."""
+    training: Rows | None = field(default=None, metadata=PATIENT_ROWS)
+
+    @abstractmethod
+    def distributions(self, rows: Rows) -> Distributions:
+        """The survival distributions of complete rows."""
+
+    @abstractmethod
+    def summary(self) -> "Summary":
+        """A statsmodels `Summary`: print it, or use `as_html`, `as_latex` or `as_csv`."""
+
+    @property
+    def formula(self) -> str:
+        return self.design.formula
+
+    @property
+    def selects_terms(self) -> bool:
+        """Whether the terms were chosen from the data, so that Wald intervals are too narrow."""
+        return False
+
+    def predict(self, newdata: Any = None) -> SurvivalCurves:
+        """The survival distribution of each row of `newdata`, or of each training row."""
+        rows = self.rows(newdata)
+        return SurvivalCurves(self.distributions(rows), rows.index, rows.complete)
+
+    def rows(self, newdata: Any = None, *, outcome: bool = False) -> Rows:
+        """`newdata` under this model's design, or for None the training rows."""
+        if newdata is not None:
+            return self.design.rows(newdata, outcome=outcome)
+        if self.training is None:
+            raise HazregError(
+                "This needs the training rows, and a saved model holds none. "
+                "Pass the data, or fit the model to them again with fit.refit(data)."
+            )
+        return self.training
+
+    def refit(self, data: Any = None, **changes: Any) -> Self:
+        """Repeat the whole fit on `data` (or the training rows), with any keyword changed."""
+        fit_model = getattr(importlib.import_module("hazreg"), self.model_name)
+        keywords = {**self.options, **self.design.argument_columns, **changes}
+        formula = keywords.pop("formula", self.formula)
+        return fit_model(formula, self.rows().source if data is None else data, **keywords)
+
+    def _summary(
+        self,
+        title: str,
+        facts: Mapping[str, object],
+        tables: Mapping[str, pd.DataFrame],
+        notes: Sequence[str] = (),
+    ) -> "Summary":
+        from .summary import Summary
+
+        shared: dict[str, object] = {
+            "Formula": self.formula,
+            "No. observations": self.nobs,
+            "No. events": self.n_events,
+            "Dropped (missing)": self.n_dropped,
+        }
+        if "weights" in self.design.argument_columns:
+            shared["Weights"] = self.design.argument_columns["weights"]
+        return Summary(title, {**shared, **facts}, tables, notes)
+
+    def __repr__(self) -> str:
+        return f"<{self.model_name}: {self.formula}; {self.nobs} rows, {self.n_events} events>"
+
+    def _repr_html_(self) -> str:
+        return self.summary().as_html()
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class RegressionResults(Results):
+    """A fitted model that ranks subjects by their covariates."""
+
+    @abstractmethod
+    def risk_scores(self, rows: Rows) -> FloatArray:
+        """One score per complete row."""
+
+    def risk(self, newdata: Any = None) -> pd.Series:
+        """A score for each row of `newdata`, higher meaning an earlier event."""
+        rows = self.rows(newdata)
+        return per_row(rows, self.risk_scores(rows), "risk")
+
+
+def shared_fields(design: Design, rows: Rows, options: dict[str, Any]) -> dict[str, Any]:
+    """The fields of `Results`, from what `prepare` returned."""
+    return {
+        "design": design,
+        "options": options,
+        "nobs": len(rows),
+        "n_events": int(np.count_nonzero(rows.y.event)),
+        "n_dropped": len(rows.index) - len(rows),
+        "max_time": float(rows.y.time.max()),
+        "training": rows,
+    }
+
+
+def per_row(rows: Rows, values: FloatArray, names: str | Sequence[str]) -> Any:
+    """Label values of the complete rows, with NaN for the others: a Series for one name."""
+    if len(rows) < len(rows.index):
+        padded = np.full((len(rows.index), *values.shape[1:]), np.nan)
+        padded[rows.complete] = values
+        values = padded
+    if isinstance(names, str):
+        return pd.Series(values, index=rows.index, name=names)
+    return pd.DataFrame(values, index=rows.index, columns=list(names))

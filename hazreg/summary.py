@@ -1,0 +1,140 @@
+"""Summaries: statsmodels' `Summary`, made of tables in which users' text stays text.
+
+Importing statsmodels is slow, so results import this module inside `summary()`.
+"""
+
+import csv
+import html
+import io
+import itertools
+import math
+import textwrap
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from statsmodels.iolib.summary import Summary as StatsmodelsSummary
+from statsmodels.iolib.table import SimpleTable
+
+from . import escape
+
+WIDTH = 78
+_PAIR_UP_TO = 24  # Facts with longer values get a line of their own.
+
+
+def format_value(value: object) -> str:
+    """Four significant digits or more, whatever the unit: 0.00001234 never prints as 0.000."""
+    if isinstance(value, float | np.floating):
+        size = abs(float(value))
+        if not math.isfinite(size):
+            return "NaN" if math.isnan(size) else str(float(value))
+        if size == 0:
+            return "0"
+        if not 1e-4 <= size < 1e9:
+            return f"{value:.3e}"
+        return f"{value:.{max(3 - math.floor(math.log10(size)), 2)}f}"
+    return "" if value is None else str(value)
+
+
+@dataclass(frozen=True)
+class _Block:
+    title: str | None
+    header: list[str] | None
+    rows: list[list[str]]
+    aligns: str
+
+    def simple_table(self, quote: Callable[[str], str] = str) -> SimpleTable:
+        return SimpleTable(
+            [[quote(cell) for cell in row[1:]] for row in self.rows],
+            headers=self.header and [quote(cell) for cell in self.header[1:]],
+            stubs=[quote(row[0]) for row in self.rows],
+            title=self.title and quote(self.title),
+            txt_fmt={
+                "data_aligns": self.aligns,
+                "header_align": "l" if set(self.aligns) == {"l"} else "r",
+                "colsep": "  ",
+                "table_dec_below": "=",
+            },
+            ltx_fmt={"replacements": {}},
+        )
+
+
+class Summary(StatsmodelsSummary):
+    """A title, labelled facts, tables and notes, as text, HTML, LaTeX or CSV."""
+
+    def __init__(
+        self,
+        title: str,
+        facts: Mapping[str, object],
+        tables: Mapping[str, pd.DataFrame],
+        notes: Sequence[str] = (),
+    ) -> None:
+        """`tables` maps a heading, which may be empty, to a frame whose index labels the rows."""
+        super().__init__()
+        self.title, self.notes = title, list(notes)
+        self._blocks = _fact_blocks(title, facts)
+        self._blocks += [_frame_block(*item) for item in tables.items() if item[1].size]
+        self.tables = [block.simple_table() for block in self._blocks]
+        self.add_extra_txt([textwrap.fill(note, WIDTH) for note in self.notes])
+
+    def as_text(self) -> str:
+        parts = [table.as_text() for table in self.tables] + [self.extra_txt]
+        return "\n".join(line.rstrip() for line in "\n\n".join(parts).splitlines()).rstrip()
+
+    def as_html(self) -> str:
+        tables = [block.simple_table(html.escape).as_html() for block in self._blocks]
+        return "\n".join(tables + [f"<p>{html.escape(note)}</p>" for note in self.notes])
+
+    def as_latex(self) -> str:
+        parts = []
+        for block in self._blocks:
+            if block.title:  # SimpleTable leaves titles out of LaTeX.
+                parts.append(
+                    rf"\begin{{center}}\textbf{{{escape.latex(block.title)}}}\end{{center}}"
+                )
+            parts.append(block.simple_table(escape.latex).as_latex_tabular())
+        return "\n\n".join(parts + [escape.latex(note) for note in self.notes])
+
+    def as_csv(self) -> str:
+        # SimpleTable does not quote commas, which every formula has.
+        rows: list[list[str]] = []
+        for block in self._blocks:
+            rows += [[block.title or ""], *([block.header] if block.header else []), *block.rows]
+        rows += [[note] for note in self.notes]
+        out = io.StringIO()
+        csv.writer(out, lineterminator="\n").writerows(map(escape.spreadsheet, r) for r in rows)
+        return out.getvalue()
+
+    def __repr__(self) -> str:
+        return self.as_text()
+
+    def _repr_latex_(self) -> None:
+        """Notebooks cannot typeset a tabular, so they are offered HTML alone."""
+
+
+def _fact_blocks(title: str, facts: Mapping[str, object]) -> list[_Block]:
+    cells = [[f"{label}:", format_value(value)] for label, value in facts.items()]
+    long = [cell for cell in cells if cell[0] == "Formula:" or len(cell[1]) > _PAIR_UP_TO]
+    short = [cell for cell in cells if cell not in long]
+    half = (len(short) + 1) // 2
+    wrapped = [
+        [label if number == 0 else "", line]
+        for label, value in long
+        for number, line in enumerate(textwrap.wrap(value, WIDTH - 14, break_long_words=False))
+    ]
+    paired = [
+        [*left, "  " + right[0], right[1]]
+        for left, right in itertools.zip_longest(short[:half], short[half:], fillvalue=["", ""])
+    ]
+    blocks = [(wrapped, "l"), (paired, "rlr")]
+    filled = [(rows, aligns) for rows, aligns in blocks if rows]
+    return [_Block(None if i else title, None, *block) for i, block in enumerate(filled)]
+
+
+def _frame_block(title: str, frame: pd.DataFrame) -> _Block:
+    columns = [frame.iloc[:, j] for j in range(frame.shape[1])]
+    cells = zip(frame.index, *(column.tolist() for column in columns), strict=True)
+    rows = [[format_value(cell) for cell in row] for row in cells]
+    aligns = "".join("r" if pd.api.types.is_numeric_dtype(c) else "l" for c in columns)
+    return _Block(title or None, ["", *map(str, frame.columns)], rows, aligns)
