@@ -3,23 +3,17 @@
 import math
 from abc import abstractmethod
 from dataclasses import dataclass
-from statistics import NormalDist
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from . import options
 from .arrays import FloatArray
+from .curves.bands import normal_quantile as normal_quantile
 from .errors import HazregError, listing
 from .formula.constraints import linear_constraints
 from .results import RegressionResults
-
-
-def normal_quantile(alpha: float) -> float:
-    """The multiple of a standard error that gives a two-sided interval of level 1 - alpha."""
-    return -NormalDist().inv_cdf(options.fraction("alpha", alpha) / 2)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

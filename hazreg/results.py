@@ -84,6 +84,10 @@ class Results(ABC):
         formula = keywords.pop("formula", self.formula)
         return fit_model(formula, self.rows().source if data is None else data, **keywords)
 
+    def for_saving(self) -> Self:
+        """This fit, with whatever it computes lazily from its training rows filled in."""
+        return self
+
     def _summary(
         self,
         title: str,

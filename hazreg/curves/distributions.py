@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from ..arrays import FloatArray, IntArray
+from ..errors import HazregError
 
 
 class Distributions(ABC):
@@ -54,6 +55,13 @@ class Distributions(ABC):
 
     def survival(self, times: FloatArray) -> FloatArray:
         return np.exp(-self.cumhaz(times))
+
+    def log_survival_se(self, times: FloatArray) -> FloatArray:
+        """The standard error of log survival, for models that have a formula for it."""
+        raise HazregError(
+            "This model has no formula for confidence bands. Get them by resampling: call "
+            "fit.refit on bootstrap samples of the data, and take percentiles of the predictions."
+        )
 
     def density(self, times: FloatArray) -> FloatArray:
         survival = self.survival(times)

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from .. import options
 from ..arrays import BoolArray, FloatArray
 from ..errors import HazregError
+from .bands import survival_interval
 from .distributions import Distributions
 
 Quantity = Literal["survival", "cumhaz", "hazard", "density", "rmst"]
@@ -65,6 +66,26 @@ class SurvivalCurves:
     def density(self, times: ArrayLike) -> pd.DataFrame:
         """The density: a row per subject and a column per time. Step curves have none."""
         return self._on_grid("density", times)
+
+    def conf_int(
+        self, times: ArrayLike, alpha: float = 0.05, conf_type: str = "log"
+    ) -> pd.DataFrame:
+        """Survival at `times` with pointwise intervals of level 1 - `alpha`, as R's survfit gives.
+
+        `conf_type` is the scale on which they are symmetric: "log", "log-log" or "plain". The
+        result has a row per subject. Its parts ``["estimate"]``, ``["se"]``, ``["lower"]`` and
+        ``["upper"]`` each have a column per time, and ``.stack()`` makes it a long table.
+        """
+        grid = as_times(times)
+        self._check_size(4 * len(grid))
+        log_se = self.evaluate("log_survival_se", grid[None, :])
+        survival = self.evaluate("survival", grid[None, :])
+        limits = survival_interval(survival, log_se, alpha, conf_type)
+        parts = ["estimate", "se", "lower", "upper"]
+        columns = pd.MultiIndex.from_product([parts, grid], names=[None, "time"])
+        with np.errstate(invalid="ignore"):  # Greenwood's error is infinite where survival is 0.
+            values = np.hstack([survival, survival * log_se, *limits])
+        return pd.DataFrame(values, self.index, columns, copy=False)
 
     def at(self, times: ArrayLike, quantity: Quantity = "survival") -> pd.Series:
         """Each subject's `quantity` at its own time. `times` go by position, and NaN gives NaN."""

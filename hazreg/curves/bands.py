@@ -1,0 +1,37 @@
+"""Pointwise confidence intervals for survival, as R's survfit builds them."""
+
+from statistics import NormalDist
+
+import numpy as np
+
+from .. import options
+from ..arrays import FloatArray
+
+CONF_TYPES = ("log", "log-log", "plain")
+
+
+def normal_quantile(alpha: float) -> float:
+    """The multiple of a standard error that gives a two-sided interval of level 1 - alpha."""
+    return -NormalDist().inv_cdf(options.fraction("alpha", alpha) / 2)
+
+
+def survival_interval(
+    survival: FloatArray, log_se: FloatArray, alpha: float, conf_type: str
+) -> tuple[FloatArray, FloatArray]:
+    """The lower and upper limits, from survival and the standard error of its logarithm.
+
+    They are NaN where the scale does not exist, which for the logarithms is at a survival of 0.
+    """
+    options.choice("conf_type", conf_type, CONF_TYPES)
+    margin = normal_quantile(alpha) * log_se
+    with np.errstate(all="ignore"):
+        if conf_type == "plain":
+            lower, upper = survival * (1 - margin), survival * (1 + margin)
+        else:
+            log = np.log(np.where(survival > 0, survival, np.nan))
+            if conf_type == "log":
+                lower, upper = np.exp(log - margin), np.exp(log + margin)
+            else:
+                factor = np.where(margin == 0, 1.0, np.exp(-margin / log))
+                lower, upper = np.exp(log * factor), np.exp(log / factor)
+    return np.maximum(lower, 0.0), np.minimum(upper, 1.0)
