@@ -26,6 +26,8 @@ class Maximum(NamedTuple):
     """Lower triangular W with W information W' = 1. A collinear column has a row of zeros."""
     step: FloatArray
     """The next Newton step. It stays large where a coefficient runs to infinity."""
+    gain: float
+    """The log-likelihood that `step` promises."""
     iterations: int
     converged: bool
 
@@ -63,7 +65,9 @@ def maximise(
             break
         coefficients, (loglik, score, information) = trial, there
         iterations += 1
-    return Maximum(coefficients, loglik, score, information, whitener, step, iterations, converged)
+    return Maximum(
+        coefficients, loglik, score, information, whitener, step, gain, iterations, converged
+    )
 
 
 @kernel

@@ -36,9 +36,19 @@ class Threads:
     def map(self, function: Callable[[Item], Value], items: Sequence[Item]) -> Iterator[Value]:
         if self.count == 1 or len(items) <= 1:
             return map(function, items)
+        return self._started().map(function, items)
+
+    def run(self, function: Callable[[Item], object], items: Sequence[Item]) -> None:
+        """For brief work, an item per thread. The caller takes the first, which saves a wake-up."""
+        others = [self._started().submit(function, item) for item in items[1:]]
+        function(items[0])
+        for other in others:
+            other.result()
+
+    def _started(self) -> ThreadPoolExecutor:
         if self._pool is None:
             self._pool = ThreadPoolExecutor(self.count)
-        return self._pool.map(function, items)
+        return self._pool
 
     def __enter__(self) -> Self:
         return self
