@@ -1,0 +1,68 @@
+"""The baseline cumulative hazard of a proportional hazards model."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import FloatArray, IntArray
+from ..errors import HazregError
+from ..surv import Surv
+from . import sweeps
+from .sets import RiskSets
+
+
+@dataclass(frozen=True, eq=False)
+class Baseline:
+    """The strata's step functions, end to end. Each begins with a cumulative hazard of 0 at 0."""
+
+    times: FloatArray
+    cumhaz: FloatArray
+    starts: IntArray
+    """Stratum s has the steps from ``starts[s]`` up to ``starts[s + 1]``."""
+    reference: FloatArray
+    """For each stratum, the linear predictor whose cumulative hazard `cumhaz` is."""
+    follow_up_end: FloatArray
+    """For each stratum, the last time observed."""
+
+
+def baseline_hazard(
+    surv: Surv,
+    linear: FloatArray,
+    weights: FloatArray | None = None,
+    strata: IntArray | None = None,
+    ties: str = "breslow",
+) -> Baseline:
+    """Breslow's or Efron's estimate, given each row's `linear` predictor."""
+    sets = RiskSets(surv, weights, strata, ties)
+    linear = np.asarray(linear, dtype=np.float64)[sets.order.rows]
+    reference = sets.recentre(linear)
+    with np.errstate(all="ignore"):
+        increments = sets.event_weights / sets.totals(sets.weighted(np.exp(linear)))
+    return baseline_from_increments(sets, increments, reference)
+
+
+def baseline_from_increments(
+    sets: RiskSets, increments: FloatArray, reference: FloatArray
+) -> Baseline:
+    """Add up each event's increment of the hazard at the `reference` linear predictors."""
+    if not np.isfinite(increments).all():
+        raise HazregError(
+            "The subjects' relative risks span more than floating point can hold, so there is no "
+            "baseline hazard. Look for an extreme value among the covariates or the offset."
+        )
+    order, first = sets.order, _first_steps(sets)
+    times = np.insert(order.time[sets.event_rows[sets.event_starts[:-1]]], first[:-1], 0.0)
+    bounds = order.stratum_starts
+    ends = np.where(np.diff(bounds) > 0, order.time[bounds[1:] - 1], 0.0)
+    cumhaz = accumulate(sets, increments[:, None])[:, 0]
+    return Baseline(times, cumhaz, first + np.arange(len(first)), reference, ends)
+
+
+def accumulate(sets: RiskSets, values: FloatArray) -> FloatArray:
+    """Cumulative sums of a row of `values` per event, at the steps of the `Baseline`."""
+    return sweeps.running_sums(np.ascontiguousarray(values), sets.event_starts, _first_steps(sets))
+
+
+def _first_steps(sets: RiskSets) -> IntArray:
+    """Where each stratum starts among the groups of tied events."""
+    return np.searchsorted(sets.event_starts, sets.tie_events[sets.order.stratum_ties])

@@ -1,0 +1,60 @@
+"""Rows sorted by stratum and time, with their groups of ties."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import FloatArray, IntArray
+from ..compiled import kernel
+
+
+@dataclass(frozen=True, eq=False)
+class TimeOrder:
+    """A tie is the run of sorted rows that share a stratum and a time; it may be a single row."""
+
+    rows: IntArray
+    """The rows, ascending by stratum and then by time."""
+    time: FloatArray
+    """Their times, in that order."""
+    tie_starts: IntArray
+    """Tie g is ``rows[tie_starts[g] : tie_starts[g + 1]]``."""
+    stratum_ties: IntArray
+    """Stratum s has the ties from ``stratum_ties[s]`` up to ``stratum_ties[s + 1]``."""
+
+    @property
+    def stratum_starts(self) -> IntArray:
+        """Stratum s is ``rows[stratum_starts[s] : stratum_starts[s + 1]]``."""
+        return self.tie_starts[self.stratum_ties]
+
+
+def sort_by_time(time: FloatArray, strata: IntArray | None = None) -> TimeOrder:
+    """Sort by `strata`, which are codes from 0, and `time`. Only equal times are tied."""
+    rows = np.argsort(time)
+    return group_ties(rows, time[rows], strata)
+
+
+def group_ties(rows: IntArray, time: FloatArray, strata: IntArray | None) -> TimeOrder:
+    """`sort_by_time` for `rows` that are already in order of their ascending `time`."""
+    starts = np.array([0, len(rows)])
+    if strata is not None:
+        starts = np.concatenate([[0], np.cumsum(np.bincount(strata))])
+        rows, time = _deal_to_strata(rows, time, strata[rows], starts)
+    new = np.ones(len(rows) + 1, dtype=bool)
+    np.not_equal(time[1:], time[:-1], out=new[1:-1])
+    new[starts] = True
+    tie_starts = np.flatnonzero(new)
+    return TimeOrder(rows, time, tie_starts, np.searchsorted(tie_starts, starts))
+
+
+@kernel
+def _deal_to_strata(
+    rows: IntArray, time: FloatArray, strata: IntArray, starts: IntArray
+) -> tuple[IntArray, FloatArray]:
+    """A counting sort, which keeps the order within each stratum."""
+    free = starts.copy()
+    dealt_rows, dealt_time = np.empty_like(rows), np.empty_like(time)
+    for i in range(len(rows)):
+        place = free[strata[i]]
+        free[strata[i]] += 1
+        dealt_rows[place], dealt_time[place] = rows[i], time[i]
+    return dealt_rows, dealt_time

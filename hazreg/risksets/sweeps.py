@@ -1,0 +1,158 @@
+"""The two sweeps over time from which everything in a Cox model is built.
+
+With c[i, e] the share of row i that is at risk for event e, `risk_set_means` sums over i and
+`sum_while_at_risk` sums over e. The share is 0 or 1, except among d tied events under Efron's
+method: for the l-th of them, from 0, each of the d rows counts as 1 - l / d.
+
+Delayed entry makes running sums shrink as well as grow. They carry their rounding error in a
+second number, so that a large term, once taken out again, leaves nothing behind.
+"""
+
+import numpy as np
+
+from ..arrays import BoolArray, FloatArray, IntArray
+from ..compiled import kernel, kernel_with
+
+
+@kernel_with(inline="always")
+def _add(total: float, error: float, term: float) -> tuple[float, float]:
+    """Knuth's two-sum."""
+    new = total + term
+    taken = new - total
+    return new, error + ((total - (new - taken)) + (term - taken))
+
+
+@kernel
+def count_entered(
+    time: FloatArray, tie_starts: IntArray, stratum_ties: IntArray, entry: FloatArray
+) -> IntArray:
+    """For each tie, the first place in `entry` (sorted in each stratum) that is not before it."""
+    entered = np.empty(len(tie_starts) - 1, dtype=np.int64)
+    for s in range(len(stratum_ties) - 1):
+        place, end = tie_starts[stratum_ties[s]], tie_starts[stratum_ties[s + 1]]
+        for tie in range(stratum_ties[s], stratum_ties[s + 1]):
+            while place < end and entry[place] < time[tie_starts[tie]]:
+                place += 1
+            entered[tie] = place
+    return entered
+
+
+@kernel
+def risk_set_means(
+    x: FloatArray,
+    risk: FloatArray,
+    event: BoolArray,
+    tie_starts: IntArray,
+    stratum_ties: IntArray,
+    tie_events: IntArray,
+    entry_order: IntArray,
+    entered: IntArray,
+    efron: bool,
+    totals: FloatArray,
+    means: FloatArray,
+) -> None:
+    """For each event, fill in the total `risk` of its risk set and the mean of `x` under it."""
+    p = x.shape[1]
+    delayed = len(entry_order) > 0
+    sums, errors, tied = np.empty(p), np.empty(p), np.empty(p)
+    for s in range(len(stratum_ties) - 1):
+        place = tie_starts[stratum_ties[s + 1]]
+        total = error = 0.0
+        at_risk = 0
+        for tie in range(stratum_ties[s + 1] - 1, stratum_ties[s] - 1, -1):
+            while delayed and place > entered[tie]:
+                place -= 1
+                i = entry_order[place]
+                at_risk -= 1
+                total, error = _add(total, error, -risk[i])
+                for j in range(p):
+                    sums[j], errors[j] = _add(sums[j], errors[j], -risk[i] * x[i, j])
+            if at_risk == 0:
+                total = error = 0.0
+                for j in range(p):
+                    sums[j] = errors[j] = tied[j] = 0.0
+            first = tie_events[tie]
+            d = tie_events[tie + 1] - first
+            shared = efron and d > 1
+            tied_total = 0.0
+            for i in range(tie_starts[tie], tie_starts[tie + 1]):
+                at_risk += 1
+                r = risk[i]
+                total, error = _add(total, error, r)
+                if delayed:
+                    for j in range(p):
+                        sums[j], errors[j] = _add(sums[j], errors[j], r * x[i, j])
+                else:
+                    for j in range(p):
+                        sums[j] += r * x[i, j]
+                if shared and event[i]:
+                    tied_total += r
+                    for j in range(p):
+                        tied[j] += r * x[i, j]
+            for e in range(first, first + d):
+                gone = (e - first) / d if shared else 0.0
+                totals[e] = total + error - gone * tied_total
+                scale = 1.0 / totals[e]
+                for j in range(p):
+                    means[e, j] = (sums[j] + errors[j] - gone * tied[j]) * scale
+            if shared:
+                for j in range(p):
+                    tied[j] = 0.0
+
+
+@kernel
+def sum_while_at_risk(
+    values: FloatArray,
+    event: BoolArray,
+    tie_starts: IntArray,
+    stratum_ties: IntArray,
+    tie_events: IntArray,
+    entry_order: IntArray,
+    entered: IntArray,
+    efron: bool,
+) -> FloatArray:
+    """For each row, the sum of `values` over the events for which it is at risk."""
+    delayed = len(entry_order) > 0
+    sums = np.empty(len(event))
+    error_at_entry = np.empty(len(entry_order))
+    for s in range(len(stratum_ties) - 1):
+        place = tie_starts[stratum_ties[s]]
+        total = error = 0.0
+        for tie in range(stratum_ties[s], stratum_ties[s + 1]):
+            if delayed:
+                if place == tie_starts[tie]:  # All who have entered have also left.
+                    total = error = 0.0
+                while place < entered[tie]:
+                    sums[entry_order[place]], error_at_entry[entry_order[place]] = total, error
+                    place += 1
+            first = tie_events[tie]
+            d = tie_events[tie + 1] - first
+            missed = 0.0
+            for e in range(first, first + d):
+                total, error = _add(total, error, values[e])
+                missed += (e - first) * values[e]
+            missed = missed / d if efron and d > 1 else 0.0
+            for i in range(tie_starts[tie], tie_starts[tie + 1]):
+                if delayed:
+                    sums[i] = (total - sums[i]) + (error - error_at_entry[i])
+                else:
+                    sums[i] = total + error
+                sums[i] -= missed * event[i]
+    return sums
+
+
+@kernel
+def running_sums(values: FloatArray, starts: IntArray, first: IntArray) -> FloatArray:
+    """Cumulative sums of the rows of `values`, read after each run of rows in `starts`.
+
+    They begin again, with a row of zeros, at each of the runs in `first`.
+    """
+    sums = np.zeros((len(starts) + len(first) - 2, values.shape[1]))
+    for s in range(len(first) - 1):
+        for run in range(first[s], first[s + 1]):
+            for j in range(values.shape[1]):
+                total = sums[run + s, j]
+                for i in range(starts[run], starts[run + 1]):
+                    total += values[i, j]
+                sums[run + s + 1, j] = total
+    return sums
