@@ -1,0 +1,217 @@
+"""From arrays to trees: rank the columns, sort the records, and share the trees among threads."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...arrays import FloatArray, IntArray
+from ...compiled import kernel
+from ...surv import Surv
+from ...threads import Threads
+from .grow_kernels import Indices, Nodes, Records, Risk, Rules, Sample, Search, grow_trees
+from .lanes import LANES
+from .trees import Bags, Trees, read_only
+
+_CELLS_PER_TASK = 1 << 18
+
+
+def time_grid(event_times: FloatArray, ntime: int) -> FloatArray:
+    """`ntime` of the distinct event times, evenly spaced in rank, or for 0 all of them."""
+    if ntime == 0 or ntime >= len(event_times):
+        return event_times
+    return event_times[np.round(np.linspace(1, len(event_times), ntime)).astype(int) - 1]
+
+
+def grow_forest(
+    x: FloatArray,
+    levels: IntArray,
+    y: Surv,
+    weights: FloatArray,
+    subjects: IntArray | None,
+    *,
+    ntree: int,
+    mtry: int,
+    nodesize: int,
+    nodedepth: int | None,
+    nsplit: int,
+    ntime: int,
+    bootstrap: str,
+    seed: int,
+    threads: Threads,
+    advance: Callable[[int], None] = lambda trees: None,
+) -> tuple[Trees, Bags]:
+    """`x` is rows by columns, with `levels` levels in each column, or 0 for numbers.
+
+    `subjects` numbers from 0 the groups of rows that enter a bag together.
+    """
+    event_times = np.unique(y.time[y.event & (weights > 0)])
+    grid = time_grid(event_times, ntime)
+    data, unit_of_row = _records(x, levels, y, weights, subjects, event_times, grid, threads)
+    units = int(data.unit.max()) + 1
+    bag_size = max(1, round(0.632 * units)) if bootstrap == "swor" else units
+    depth = len(data.unit) if nodedepth is None else nodedepth
+    rules = Rules(mtry, nodesize, depth, nsplit, bag_size, bootstrap == "swr")
+    seeds = np.random.SeedSequence(seed).generate_state(ntree, np.uint64)
+    step = max(1, min(_CELLS_PER_TASK // len(data.unit), -(-ntree // (2 * threads.count))))
+    tasks = [seeds[first : first + step] for first in range(0, ntree, step)]
+
+    # A bytearray grows in place, where joining the parts at the end would hold the forest twice.
+    names = (*Nodes._fields, "sizes", "bits")
+    buffers, types = {name: bytearray() for name in names}, {}
+    for parts in threads.map(lambda some: _grow_some(data, rules, units, some), tasks):
+        for name, part in zip(names, parts, strict=True):
+            buffers[name] += part.tobytes()
+            types[name] = part.dtype
+        advance(len(parts[-1]))
+    arrays = {name: np.frombuffer(buffers[name], types[name]) for name in names}
+    bags = Bags(arrays.pop("bits").reshape(ntree, -1), unit_of_row)
+    starts = np.zeros((ntree + 1, 3), np.int64)
+    np.cumsum(arrays.pop("sizes").reshape(ntree, 3), axis=0, out=starts[1:])
+    return Trees(times=grid, levels=levels, starts=starts, **arrays), bags
+
+
+def _grow_some(
+    data: Records, rules: Rules, units: int, seeds: NDArray[np.uint64]
+) -> list[NDArray[Any]]:
+    """Room is for the worst case. The pages that are never written cost nothing."""
+    n, trees = len(data.unit) + 1, len(seeds)
+    most_levels = max(int(data.levels.max()), 1)
+    values = max(data.x.shape[1], most_levels)
+
+    def indices(size: int) -> Indices:
+        return np.empty(size, np.uint32)
+
+    search = Search(
+        values=indices(n),
+        distinct=indices(n),
+        seen=np.zeros(values, np.uint32),
+        candidates=np.zeros(LANES * most_levels),
+        statistics=np.empty(LANES),
+        sweep=np.empty(4 * n if rules.nsplit == 0 else 0),
+        links=indices(n + values),
+        best_left=np.zeros(most_levels, bool),
+        random=np.empty(1, np.uint64),
+    )
+    out = Nodes(
+        column=np.empty(2 * n * trees, np.int32),
+        link=indices(2 * n * trees),
+        value=np.empty(2 * n * trees),
+        jump_cell=indices(n * trees),
+        jump_hazard=np.empty(n * trees),
+        level_bits=np.empty(n * trees * ((most_levels + 7) // 8), np.uint8),
+    )
+    sizes, in_bag = np.empty((trees, 3), np.int64), np.zeros((trees, units + 1), bool)
+    grow_trees(
+        data,
+        rules,
+        seeds,
+        indices(units),
+        Sample(indices(n), indices(n), np.empty(n)),
+        Sample(indices(n), indices(n), np.empty(n)),
+        Risk(*np.empty((4, n))),
+        search,
+        np.empty(len(data.levels), np.int64),
+        np.empty((n, 4), np.int64),
+        out,
+        sizes,
+        in_bag,
+    )
+    nodes, jumps, n_bytes = sizes.sum(axis=0)
+    used = (nodes, nodes, nodes, jumps, jumps, n_bytes)
+    grown = [room[:size].copy() for room, size in zip(out, used, strict=True)]
+    return [*grown, sizes, np.packbits(in_bag, axis=1, bitorder="little")]
+
+
+def _records(
+    x: FloatArray,
+    levels: IntArray,
+    y: Surv,
+    weights: FloatArray,
+    subjects: IntArray | None,
+    event_times: FloatArray,
+    grid: FloatArray,
+    threads: Threads,
+) -> tuple[Records, Indices]:
+    """The records, and each row's unit. Rows of no weight get a last unit, which is in no bag."""
+    columns = read_only(x.T, np.float64)
+    ranks, untied = _rank_columns(columns, levels, threads)
+    moment = 2 * np.searchsorted(event_times, y.time, "right") + y.event
+    entry = None if y.entry is None else 2 * np.searchsorted(event_times, y.entry, "right")
+
+    # Ties in time are ordered by the rows' contents, so that the order given changes nothing.
+    contents = np.einsum("ij,j->i", ranks, _mixers(ranks.shape[1]))
+    for more in (np.ascontiguousarray(weights).view(np.uint64), entry):
+        if more is not None:
+            contents = (contents + more.astype(np.uint64) % np.uint64(2**31 - 1)) * _mixers(1)
+    row = np.argsort(~(moment.astype(np.uint64) << np.uint64(32) | contents >> np.uint64(32)))
+    row = row[weights[row] > 0]
+
+    if subjects is None:
+        unit_of_row = np.full(len(y), len(row), np.uint32)
+        unit_of_row[row] = np.arange(len(row))
+    else:
+        present, first = np.unique(subjects[row], return_index=True)
+        unit_of_subject = np.full(subjects.max() + 1, len(present), np.uint32)
+        unit_of_subject[present[np.argsort(first)]] = np.arange(len(present))
+        unit_of_row = unit_of_subject[subjects]
+
+    moment, weight = moment[row], weights[row]
+    if entry is not None and (late := row[entry[row] > 0]).size:
+        moment = np.concatenate([moment, entry[late]])
+        order = np.argsort(-moment, kind="stable")
+        row, moment = np.concatenate([row, late])[order], moment[order]
+        weight = np.concatenate([weight, -weights[late]])[order]
+        untied[:] = False
+    cell = np.concatenate([[0], np.searchsorted(grid, event_times)])
+    records = Records(
+        ranks=ranks.take(row, axis=0),
+        moment=moment.astype(np.uint32),
+        weight=weight,
+        unit=unit_of_row[row],
+        row=row.astype(np.uint32),
+        x=columns,
+        levels=levels,
+        untied=untied,
+        cell=cell.astype(np.uint32),
+    )
+    return records, unit_of_row
+
+
+def _mixers(count: int) -> NDArray[np.uint64]:
+    """Fixed odd multipliers, for a hash."""
+    return np.random.PCG64(0).random_raw(count) | np.uint64(1)
+
+
+def _rank_columns(
+    columns: FloatArray, levels: IntArray, threads: Threads
+) -> tuple[Indices, NDArray[np.bool_]]:
+    p, n = columns.shape
+    ranks, untied = np.empty((p, n), np.uint32), np.empty(p, bool)
+    step = max(1, _CELLS_PER_TASK // n)
+
+    def rank(first: int) -> None:
+        some = slice(first, first + step)
+        _rank(columns[some], np.argsort(columns[some]), levels[some], ranks[some], untied[some])
+
+    list(threads.map(rank, range(0, p, step)))
+    return np.ascontiguousarray(ranks.T), untied
+
+
+@kernel
+def _rank(
+    columns: FloatArray,
+    order: IntArray,
+    levels: IntArray,
+    ranks: Indices,
+    untied: NDArray[np.bool_],
+) -> None:
+    p, n = columns.shape
+    for j in range(p):
+        rank, previous = 0, columns[j, order[j, 0]]
+        for i in order[j]:
+            rank += columns[j, i] != previous
+            previous = columns[j, i]
+            ranks[j, i] = int(previous) if levels[j] else rank
+        untied[j] = rank == n - 1

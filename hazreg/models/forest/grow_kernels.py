@@ -1,0 +1,477 @@
+"""Grow log-rank trees.
+
+A tree works on records, sorted once by descending time. Splits partition them stably, so every
+node stays sorted, and a running sum of weights is the number at risk. A row that enters late has
+a second record, of negative weight, which takes it out of the risk set again.
+
+With Y at risk, d events and L at risk on the left at each event time, the log-rank statistic is
+U^2 / V. U sums, over the left child, each record's weight times (its event - the node's
+Nelson-Aalen estimate at its time). V sums c L (Y - L), where c = d (Y - d) / (Y^2 (Y - 1)). Only
+L depends on the split, so one pass without branches scores `LANES` candidates at once.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...arrays import FloatArray, IntArray
+from ...compiled import kernel_with
+from .lanes import LANES, at_most, load, spread, store
+
+Indices = NDArray[np.uint32]
+
+MOST_SUBSETS = 1023
+"""The most splits of a factor that are tried with nsplit=0: all those of 11 levels."""
+_SWEEP_PASSES = 32  # A sweep costs as much as this many passes, and a step for each value.
+_TIE = 1e-11  # Statistics this close, relatively, differ by rounding alone.
+_NO_VARIANCE = 1e-10
+
+# Nothing here allocates, and counting references to arrays would cost more than a small node does.
+_kernel = kernel_with(_nrt=False)
+_helper = kernel_with(_nrt=False, no_cpython_wrapper=True, forceinline=True)
+
+
+class Records(NamedTuple):
+    """The training data. The first five have an entry for each record."""
+
+    ranks: Indices
+    """Records by columns: the place of a number among its column's distinct values, or a level."""
+    moment: Indices
+    """Twice the number of event times up to the record's time, plus 1 for an event."""
+    weight: FloatArray
+    unit: Indices
+    """What is drawn into a bag: the record's row, or its subject."""
+    row: Indices
+    x: FloatArray
+    """Columns by rows."""
+    levels: IntArray
+    """The number of levels of each column, or 0 for numbers."""
+    untied: NDArray[np.bool_]
+    """Whether all records differ in each column."""
+    cell: Indices
+    """For each number of event times, the first time of the grid at or after the last of them."""
+
+
+class Rules(NamedTuple):
+    mtry: int
+    nodesize: int
+    nodedepth: int
+    nsplit: int
+    bag_size: int
+    replace: bool
+
+
+class Sample(NamedTuple):
+    """The records in a bag. Each node is a slice."""
+
+    record: Indices
+    moment: Indices
+    weight: FloatArray
+
+
+class Risk(NamedTuple):
+    """For each record of a node. Event times' values stand at the last of their records."""
+
+    at_risk: FloatArray
+    hazard: FloatArray
+    variance: FloatArray
+    """c above."""
+    score: FloatArray
+
+
+class Search(NamedTuple):
+    """Room to search one column of one node."""
+
+    values: Indices
+    distinct: Indices
+    seen: Indices
+    """For each value, the last visit that met it."""
+    candidates: FloatArray
+    """`LANES` cuts; or for each level, whether it goes left in each of `LANES` splits."""
+    statistics: FloatArray
+    sweep: FloatArray
+    links: Indices
+    best_left: NDArray[np.bool_]
+    """Whether each level goes left in the best split so far."""
+    random: NDArray[np.uint64]
+
+
+class Nodes(NamedTuple):
+    """Room for what is grown, laid out as in `Trees`."""
+
+    column: NDArray[np.int32]
+    link: Indices
+    value: FloatArray
+    jump_cell: Indices
+    jump_hazard: FloatArray
+    level_bits: NDArray[np.uint8]
+
+
+@_helper
+def _below(state: NDArray[np.uint64], bound: int) -> Any:
+    """A random whole number from 0 to `bound` - 1, by SplitMix64."""
+    z = state[0] = state[0] + np.uint64(0x9E3779B97F4A7C15)
+    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return np.int64(((z >> np.uint64(32)) * np.uint64(bound)) >> np.uint64(32))
+
+
+@_helper
+def _draw_bag(rules: Rules, random: NDArray[np.uint64], counts: Indices) -> None:
+    units, wanted = len(counts), rules.bag_size
+    for unit in range(units):
+        taken = 0 if rules.replace else int(_below(random, units - unit) < wanted)
+        counts[unit] = taken
+        wanted -= taken
+    for _ in range(wanted):
+        counts[_below(random, units)] += 1
+
+
+@_helper
+def _count_risk(moment: Indices, weight: FloatArray, risk: Risk) -> tuple[float, float, float]:
+    """Fill in `risk`. Return the node's size, its whole hazard, and the sum of c.
+
+    Scores use the hazard after the record's time. The whole hazard is taken off afterwards.
+    """
+    last = len(moment) - 1
+    size = at_risk = events = later = information = 0.0
+    for i in range(last + 1):
+        event = weight[i] * (moment[i] & 1)
+        size += max(weight[i], 0.0)
+        at_risk += weight[i]
+        events += event
+        closes = (i == last) | ((moment[i] ^ moment[np.uint32(min(i + 1, last))]) > 1)
+        d = events * closes
+        events -= d
+        inverse = 1.0 / max(at_risk, d, 1e-100)
+        hazard = d * inverse
+        c = hazard * inverse
+        if d > 1.0:
+            c *= max(at_risk - d, 0.0) / (max(at_risk, d) - 1.0)
+        risk.at_risk[i], risk.hazard[i], risk.variance[i] = at_risk, hazard, c
+        risk.score[i] = event + weight[i] * later
+        later += hazard
+        information += c
+    return size, later, information
+
+
+@_helper
+def _gather(data: Records, record: Indices, column: int, visit: int, search: Search) -> int:
+    """Fetch a column's values in a node and list the distinct ones. Return their number."""
+    values, distinct, seen = search.values, search.distinct, search.seen
+    ranks = data.ranks[:, column]
+    if data.untied[column]:
+        for i in range(len(record)):
+            values[i] = distinct[i] = ranks[record[i]]
+        return len(record)
+    count = 0
+    for i in range(len(record)):
+        values[i] = distinct[np.uint32(count)] = value = ranks[record[i]]
+        count += seen[value] != visit
+        seen[value] = visit
+    return count
+
+
+@_helper
+def _score(weight: FloatArray, risk: Risk, hazard: float, factor: bool, search: Search) -> None:
+    """The log-rank statistics of `search.candidates`, or NaN for those that have no variance."""
+    cuts = load(search.candidates, 0)
+    left = u = v = spread(0.0)
+    for i in range(len(weight)):
+        if factor:
+            goes_left = load(search.candidates, LANES * search.values[i])
+        else:
+            goes_left = at_most(spread(np.int32(search.values[i])), cuts)
+        left = left + goes_left * spread(weight[i])
+        u = u + goes_left * spread(risk.score[i])
+        v = v + left * spread(risk.variance[i]) * (spread(risk.at_risk[i]) - left)
+    u = u - left * spread(hazard)
+    valid = at_most(spread(_NO_VARIANCE), v)
+    store(search.statistics, 0, u * u * valid / (v * valid))
+
+
+@_helper
+def _try_cuts(
+    weight: FloatArray, risk: Risk, hazard: float, count: int, nsplit: int, search: Search
+) -> tuple[float, float]:
+    """The best statistic and cut among `nsplit` of the distinct values, the largest aside."""
+    distinct = search.distinct
+    largest = np.uint32(0)
+    for i in range(count):
+        largest = max(largest, distinct[i])
+    wanted = count - 1 if nsplit == 0 else min(nsplit, count - 1)
+    best, best_cut, drawn = -1.0, 0.0, 0
+    for first in range(0, wanted, LANES):
+        used, lane = min(LANES, wanted - first), 0
+        while lane < used:
+            pick = drawn + (_below(search.random, count - drawn) if wanted < count - 1 else 0)
+            cut = distinct[np.uint32(pick)]
+            distinct[np.uint32(pick)] = distinct[np.uint32(drawn)]
+            search.candidates[np.uint32(lane)] = cut
+            lane += int(cut != largest)
+            drawn += 1
+        _score(weight, risk, hazard, False, search)
+        top = best
+        for lane in range(used):
+            top = search.statistics[lane] if search.statistics[lane] > top else top
+        if best < top * (1 - _TIE):
+            best_cut = np.inf
+        for lane in range(used):  # Of equally good cuts, the lowest wins.
+            tied = search.statistics[lane] >= top * (1 - _TIE)
+            best_cut = min(best_cut, search.candidates[lane] if tied else np.inf)
+        best = top
+    return best, best_cut
+
+
+@_helper
+def _sweep_cuts(
+    weight: FloatArray, risk: Risk, hazard: float, values: int, search: Search
+) -> tuple[float, float]:
+    """The best of all cuts in n log n steps, moving records to the left in the order of value.
+
+    A record of weight w is at risk from its own place on, so it adds to V the sum over those
+    places of c w (Y - 2 L - w). Fenwick trees give the sum of c L, from the records moved so far.
+    """
+    n = len(weight)
+    tail, tail_at_risk = search.sweep[:n], search.sweep[n : 2 * n]
+    moved, moved_tail = search.sweep[2 * n : 3 * n + 1], search.sweep[3 * n + 1 : 4 * n + 2]
+    following, first = search.links[:n], search.links[n : n + values]
+    for value in range(values):
+        first[value] = n
+    c = c_at_risk = moved[n] = moved_tail[n] = 0.0
+    for i in range(n - 1, -1, -1):
+        c += risk.variance[i]
+        c_at_risk += risk.variance[i] * risk.at_risk[i]
+        tail[i], tail_at_risk[i], moved[i], moved_tail[i] = c, c_at_risk, 0.0, 0.0
+        following[i] = first[search.values[i]]
+        first[search.values[i]] = i
+    best, best_cut = -1.0, 0.0
+    u = v = all_tails = 0.0
+    for value in range(values):
+        i = int(first[value])
+        while i < n:
+            w, before, tails_before, place = weight[i], 0.0, 0.0, i + 1
+            while place > 0:
+                before += moved[place]
+                tails_before += moved_tail[place]
+                place &= place - 1
+            overlap = before * tail[i] + all_tails - tails_before
+            u += risk.score[i] - w * hazard
+            v += w * (tail_at_risk[i] - 2 * overlap - w * tail[i])
+            all_tails += w * tail[i]
+            place = i + 1
+            while place <= n:
+                moved[place] += w
+                moved_tail[place] += w * tail[i]
+                place += place & -place
+            i = int(following[i])
+        # V returns to 0 by cancellation, so its rounding error grows with the node.
+        if v > _NO_VARIANCE * (1 + c_at_risk) and u * u / v * (1 - _TIE) > best:
+            best, best_cut = u * u / v, float(value)
+    return best, best_cut
+
+
+@_helper
+def _try_subsets(
+    weight: FloatArray,
+    risk: Risk,
+    hazard: float,
+    count: int,
+    budget: int,
+    levels: int,
+    best: float,
+    search: Search,
+) -> float:
+    """Try all splits of the levels, or `budget` random ones. Note any that improves on `best`."""
+    present, table = search.distinct[:count], search.candidates
+    every = count <= 31 and (1 << (count - 1)) - 1 <= budget
+    wanted = (1 << (count - 1)) - 1 if every else budget
+    for first in range(0, wanted, LANES):
+        used = min(LANES, wanted - first)
+        for lane in range(used):
+            bits = on_left = 0
+            while on_left == 0 or on_left == count:
+                on_left = 0
+                for k in range(count):
+                    if k & 31 == 0:
+                        bits = first + lane + 1 if every else _below(search.random, 1 << 32)
+                    table[LANES * present[k] + lane] = bits & 1
+                    on_left += bits & 1
+                    bits >>= 1
+        _score(weight, risk, hazard, True, search)
+        for lane in range(used):
+            if search.statistics[lane] * (1 - _TIE) > best:
+                best, chosen = search.statistics[lane], 0.0
+                for level in present:
+                    chosen += table[LANES * level + lane]
+                for level in range(levels):  # Levels that the node lacks join the majority.
+                    search.best_left[level] = False
+                for level in present:
+                    search.best_left[level] = table[LANES * level + lane] == (2 * chosen <= count)
+    return best
+
+
+@_helper
+def _partition(
+    data: Records, node: Sample, column: int, cut: int, best_left: NDArray[np.bool_], spare: Sample
+) -> tuple[int, float]:
+    """Move the left child's records to the front. Return their number, and the cut as a value."""
+    ranks, factor = data.ranks[:, column], data.levels[column] > 0
+    left = right = at_cut = 0
+    for i in range(len(node.record)):
+        record, moment, weight = node.record[i], node.moment[i], node.weight[i]
+        rank = ranks[record]
+        at_cut = record if rank == cut else at_cut
+        goes_left = int(best_left[rank] if factor else rank <= cut)
+        j, k = np.uint32(left), np.uint32(right)
+        node.record[j], node.moment[j], node.weight[j] = record, moment, weight
+        spare.record[k], spare.moment[k], spare.weight[k] = record, moment, weight
+        left += goes_left
+        right += 1 - goes_left
+    for i in range(right):
+        j = np.uint32(left + i)
+        node.record[j], node.moment[j] = spare.record[i], spare.moment[i]
+        node.weight[j] = spare.weight[i]
+    return left, data.x[column, data.row[at_cut]]
+
+
+@_helper
+def _write_leaf(
+    moment: Indices, hazard: FloatArray, cell: Indices, cells: Indices, jumps: FloatArray
+) -> tuple[int, float]:
+    """Write a leaf's jumps, at most two for each time of the grid. Return count and mortality."""
+    count = 0
+    for i in range(len(moment) - 1, -1, -1):
+        cells[np.uint32(count)], jumps[np.uint32(count)] = cell[moment[i] >> 1], hazard[i]
+        count += hazard[i] > 0
+    mortality = 0.0
+    for i in range(count):
+        mortality += jumps[i] * (cell[-1] + 1 - cells[i])
+    kept = i = 0
+    while i < count:
+        here, total, fall, first = cells[i], 0.0, 0.0, i
+        while i < count and cells[i] == here:
+            total += jumps[i]
+            fall += (1.0 - fall) * jumps[i]
+            i += 1
+        cells[kept], jumps[kept] = here, min(fall, 1.0)
+        kept += 1
+        if i - first > 1:
+            cells[kept], jumps[kept] = here, min(fall - total, 0.0)
+            kept += 1
+    return kept, mortality
+
+
+@_kernel
+def grow_trees(
+    data: Records,
+    rules: Rules,
+    seeds: NDArray[np.uint64],
+    counts: Indices,
+    sample: Sample,
+    spare: Sample,
+    risk: Risk,
+    search: Search,
+    columns: IntArray,
+    pending: IntArray,
+    out: Nodes,
+    sizes: IntArray,
+    in_bag: NDArray[np.bool_],
+) -> None:
+    """Grow a tree for each seed into `out`, with its numbers of nodes, jumps and bytes in `sizes`.
+
+    `counts` is room for each unit, `columns` for each column, and `pending` for four numbers for
+    each record. `in_bag` is trees by units.
+    """
+    p, values = len(columns), len(search.seen)
+    shuffle = rules.mtry < p or rules.nsplit > 0
+    visit = first_node = first_jump = first_byte = 0
+    for tree in range(len(seeds)):
+        search.random[0] = seeds[tree]
+        _draw_bag(rules, search.random, counts)
+        for unit in range(len(counts)):
+            in_bag[tree, unit] = counts[unit] > 0
+        n = 0
+        for i in range(len(data.unit)):
+            copies, j = counts[data.unit[i]], np.uint32(n)
+            sample.record[j], sample.moment[j] = i, data.moment[i]
+            sample.weight[j] = copies * data.weight[i]
+            n += copies > 0
+        for column in range(p):
+            columns[column] = column
+
+        nodes, jumps, n_bytes, waiting = 1, 0, 0, 0
+        node = start = depth = constant = 0
+        stop = n
+        while True:
+            here = Sample(
+                sample.record[start:stop], sample.moment[start:stop], sample.weight[start:stop]
+            )
+            size, hazard, information = _count_risk(here.moment, here.weight, risk)
+            best, best_column, best_cut = -1.0, -1, 0.0
+            large = size >= 2 * rules.nodesize - 1e-9
+            if large and information > 0 and depth < rules.nodedepth:
+                # Columns found constant go to the front, and no node below draws them again.
+                for place in range(constant, min(constant + rules.mtry, p)):
+                    pick = place + (_below(search.random, p - place) if shuffle else 0)
+                    column = columns[pick]
+                    columns[pick], columns[place] = columns[place], column
+                    visit += 1
+                    count = _gather(data, here.record, column, visit, search)
+                    levels, cut = data.levels[column], 0.0
+                    if count < 2:
+                        if shuffle:
+                            columns[place], columns[constant] = columns[constant], column
+                            constant += 1
+                        continue
+                    if levels > 0:
+                        budget = min(rules.nsplit if rules.nsplit else MOST_SUBSETS, int(size))
+                        found = _try_subsets(
+                            here.weight, risk, hazard, count, budget, levels, best, search
+                        )
+                    elif rules.nsplit == 0 and (count // LANES - _SWEEP_PASSES) * count > values:
+                        found, cut = _sweep_cuts(here.weight, risk, hazard, values, search)
+                    else:
+                        found, cut = _try_cuts(
+                            here.weight, risk, hazard, count, rules.nsplit, search
+                        )
+                    if found >= 0 and found * (1 - _TIE) > best:
+                        best, best_column, best_cut = found, column, cut
+
+            at = first_node + node
+            if best_column >= 0:
+                left, value = _partition(
+                    data, here, best_column, int(best_cut), search.best_left, spare
+                )
+                if data.levels[best_column] > 0:
+                    value = float(n_bytes)
+                    for level in range(data.levels[best_column]):
+                        byte = first_byte + n_bytes + (level >> 3)
+                        others = out.level_bits[byte] if level & 7 else 0
+                        out.level_bits[byte] = others | (not search.best_left[level]) << (level & 7)
+                    n_bytes += (data.levels[best_column] + 7) >> 3
+                out.column[at], out.link[at], out.value[at] = best_column, nodes, value
+                depth += 1
+                right = pending[waiting]
+                right[0], right[1], right[2], right[3] = nodes + 1, stop, depth, constant
+                node, stop = nodes, start + left
+                nodes += 2
+                waiting += 1
+                continue
+            free = first_jump + jumps
+            count, mortality = _write_leaf(
+                here.moment, risk.hazard, data.cell, out.jump_cell[free:], out.jump_hazard[free:]
+            )
+            out.column[at], out.link[at], out.value[at] = ~count, jumps, mortality
+            jumps += count
+            if waiting == 0:
+                break
+            waiting -= 1
+            right, start = pending[waiting], stop
+            node, stop, depth, constant = right[0], right[1], right[2], right[3]
+
+        sizes[tree, 0], sizes[tree, 1], sizes[tree, 2] = nodes, jumps, n_bytes
+        first_node += nodes
+        first_jump += jumps
+        first_byte += n_bytes

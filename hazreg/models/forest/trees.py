@@ -1,0 +1,196 @@
+"""Grown trees as plain arrays, and what they predict."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...arrays import FloatArray, IntArray
+from ...curves.step import StepDistributions
+from ...errors import HazregError
+from ...threads import Threads
+from . import walk_kernels
+from .walk_kernels import Forest, Indices, Subjects
+
+_LAYOUT = {
+    "times": (np.float64, 1),
+    "levels": (np.int64, 1),
+    "starts": (np.int64, 2),
+    "column": (np.int32, 1),
+    "link": (np.uint32, 1),
+    "value": (np.float64, 1),
+    "jump_cell": (np.uint32, 1),
+    "jump_hazard": (np.float64, 1),
+    "level_bits": (np.uint8, 1),
+}
+# Rows times trees in one task: enough to be worth a thread, and brief enough for Ctrl-C.
+_LEAST_WALKS, _MOST_WALKS = 1 << 15, 1 << 23
+
+
+def read_only(array: NDArray[Any], dtype: Any = None) -> NDArray[Any]:
+    """A contiguous, read-only view. Arrays of one type share one compiled kernel."""
+    view = np.ascontiguousarray(array, dtype).view()
+    view.flags.writeable = False
+    return view
+
+
+@dataclass(frozen=True, eq=False)
+class Bags:
+    """Which training rows each tree was grown on."""
+
+    bits: NDArray[np.uint8]
+    """Trees by units, eight to a byte, lowest bit first."""
+    unit_of_row: Indices
+
+
+@dataclass(frozen=True, eq=False)
+class Trees:
+    """All trees end to end. Positions held in the arrays count from the start of their tree."""
+
+    times: FloatArray
+    """The grid on which curves jump."""
+    levels: IntArray
+    """The number of levels of each column, or 0 for numbers."""
+    starts: IntArray
+    """Where each tree's nodes, jumps and level bits begin, and a last row for the totals."""
+    column: NDArray[np.int32]
+    """The column that a node splits on. For a leaf, -1 minus its number of jumps."""
+    link: Indices
+    """A node's left child, which the right one follows. For a leaf, its first jump."""
+    value: FloatArray
+    """The largest number that goes left, or a factor's first byte. For a leaf, its mortality."""
+    jump_cell: Indices
+    """The position of a jump in `times`."""
+    jump_hazard: FloatArray
+    """Survival is multiplied by 1 - h, and the cumulative hazard rises by h. Where several event
+    times share a cell the cumulative hazard rises by more: a second, negative entry holds the rest.
+    """
+    level_bits: NDArray[np.uint8]
+    """For each split on a factor, a bit for each level that is set if it goes right."""
+
+    def __post_init__(self) -> None:
+        """Kernels do not check bounds, and the arrays may have come from a damaged file."""
+        if not (self._is_laid_out() and walk_kernels.is_sound(self.arrays, len(self.times))):
+            raise HazregError("The forest's trees are damaged. Fit the model again.")
+
+    def _is_laid_out(self) -> bool:
+        for name, layout in _LAYOUT.items():
+            array = getattr(self, name)
+            if not isinstance(array, np.ndarray) or (array.dtype, array.ndim) != layout:
+                return False
+        starts, totals = self.starts, [len(self.column), len(self.jump_cell), len(self.level_bits)]
+        return bool(
+            len(starts) > 1
+            and starts[-1].tolist() == totals
+            and starts.min() == starts[0].max() == 0
+            and (np.diff(starts, axis=0) >= [1, 0, 0]).all()
+            and len(self.column) == len(self.link) == len(self.value)
+            and len(self.jump_cell) == len(self.jump_hazard)
+            and len(self.times) > 0
+            and (np.diff(self.times) > 0).all()
+        )
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    @property
+    def arrays(self) -> Forest:
+        return Forest(*(read_only(getattr(self, name)) for name in Forest._fields))
+
+    @property
+    def mean_leaves(self) -> float:
+        return (len(self.column) / len(self) + 1) / 2
+
+    def subjects(self, x: FloatArray, bags: Bags | None = None) -> Subjects:
+        """The rows of `x`. With `bags` they are the training rows, to be predicted out of bag."""
+        if x.shape[1] != len(self.levels):
+            raise HazregError(f"The trees need {len(self.levels)} columns, not {x.shape[1]}.")
+        bags = bags or Bags(np.empty((0, 0), np.uint8), np.empty(0, np.uint32))
+        rows = np.arange(len(x), dtype=np.uint32)
+        return Subjects(
+            read_only(x.T, np.float64), rows, read_only(bags.bits), read_only(bags.unit_of_row)
+        )
+
+    def leaves(self, x: FloatArray) -> Indices:
+        """Trees by rows: the node, counted within the tree, at which each row arrives."""
+        leaves = np.empty((len(self), len(x)), np.uint32)
+        walk_kernels.find_leaves(self.arrays, self.subjects(x), leaves)
+        return leaves
+
+    def mortality(self, subjects: Subjects, n_jobs: int | None) -> FloatArray:
+        """The sum of each subject's cumulative hazard over the grid; NaN if in every bag."""
+        total, count = np.zeros((2, len(subjects.rows)))
+        self.add_mortality(subjects, range(len(self)), total, count, n_jobs)
+        return total / np.where(count > 0, count, np.nan)
+
+    def add_mortality(
+        self,
+        subjects: Subjects,
+        trees: range,
+        total: FloatArray,
+        count: FloatArray,
+        n_jobs: int | None,
+    ) -> None:
+        forest = self.arrays
+
+        def add(some: Subjects, at: slice) -> None:
+            walk_kernels.add_mortality(forest, some, trees.start, trees.stop, total[at], count[at])
+
+        _share(add, subjects, len(trees), n_jobs)
+
+
+def _share(
+    work: Callable[[Subjects, slice], None], subjects: Subjects, trees: int, n_jobs: int | None
+) -> None:
+    """Each subject adds up its trees in order, so how subjects are shared out changes nothing."""
+    n = len(subjects.rows)
+    with Threads(n_jobs) as threads:
+        walks = min(max(n * trees / threads.count, _LEAST_WALKS), _MOST_WALKS)
+        step = int(walks / trees) + 1
+        parts = [slice(start, start + step) for start in range(0, n, step)]
+        list(threads.map(lambda at: work(subjects._replace(rows=subjects.rows[at]), at), parts))
+
+
+@dataclass(frozen=True, eq=False)
+class ForestDistributions(StepDistributions):
+    """The mean of the leaves' Kaplan-Meier curves, and that of their Nelson-Aalen curves."""
+
+    trees: Trees
+    subjects: Subjects
+    end: float
+    n_jobs: int | None
+
+    def __len__(self) -> int:
+        return len(self.subjects.rows)
+
+    def take(self, subjects: slice | IntArray) -> Self:
+        rows = np.ascontiguousarray(self.subjects.rows[subjects])
+        return replace(self, subjects=self.subjects._replace(rows=rows))
+
+    @property
+    def jump_times(self) -> FloatArray:
+        return self.trees.times
+
+    @property
+    def follow_up_end(self) -> float:
+        return self.end
+
+    def cumhaz_steps(self) -> FloatArray:
+        return self._steps(survival=False)
+
+    def survival_steps(self) -> FloatArray:
+        return self._steps(survival=True)
+
+    def survival(self, times: FloatArray) -> FloatArray:
+        return self.look_up(self.survival_steps(), times, 1.0)
+
+    def _steps(self, survival: bool) -> FloatArray:
+        forest, out = self.trees.arrays, np.zeros((len(self), len(self.jump_times)))
+
+        def average(some: Subjects, at: slice) -> None:
+            walk_kernels.average_curves(forest, some, survival, out[at])
+
+        _share(average, self.subjects, len(self.trees), self.n_jobs)
+        return out

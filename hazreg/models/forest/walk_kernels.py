@@ -1,0 +1,224 @@
+"""Drop rows down trees, and add up what their leaves hold.
+
+Rows descend together, a level at a time, and those that have arrived are squeezed out of the list.
+No branch depends on the data, and the processor works on many rows at once.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...arrays import FloatArray, IntArray
+from ...compiled import kernel, kernel_with
+
+Indices = NDArray[np.uint32]
+
+_BATCH = 512
+_helper = kernel_with(_nrt=False, no_cpython_wrapper=True)
+
+
+class Forest(NamedTuple):
+    """The arrays of `Trees`, in the form that a kernel takes."""
+
+    levels: IntArray
+    starts: IntArray
+    column: NDArray[np.int32]
+    link: Indices
+    value: FloatArray
+    jump_cell: Indices
+    jump_hazard: FloatArray
+    level_bits: NDArray[np.uint8]
+
+
+class Subjects(NamedTuple):
+    x: FloatArray
+    """Columns by rows."""
+    rows: Indices
+    """The rows of `x` that are wanted."""
+    bags: NDArray[np.uint8]
+    """As in `Bags`, for a tree to skip the rows that it was grown on. Empty to skip none."""
+    unit: Indices
+
+
+@_helper
+def _admitted(subjects: Subjects, tree: int, start: int, stop: int, places: Indices) -> int:
+    """List the places in `subjects.rows`, from `start` to `stop`, that a tree may predict."""
+    if len(subjects.bags) == 0:
+        for i in range(stop - start):
+            places[i] = start + i
+        return stop - start
+    count, bag = 0, subjects.bags[tree]
+    for place in range(start, stop):
+        unit = subjects.unit[subjects.rows[np.uint32(place)]]
+        places[np.uint32(count)] = place
+        count += 1 - (bag[unit >> 3] >> (unit & 7) & 1)
+    return count
+
+
+@_helper
+def _descend(
+    forest: Forest, tree: int, subjects: Subjects, places: Indices, leaf: Indices, moving: Indices
+) -> None:
+    """Set `leaf` to the node, counted within the tree, at which each of `places` arrives."""
+    first = forest.starts[tree, 0]
+    column, link, value = forest.column[first:], forest.link[first:], forest.value[first:]
+    bits = forest.level_bits[forest.starts[tree, 2] : forest.starts[tree + 1, 2]]
+    factors, x, rows = len(bits) > 0, subjects.x, subjects.rows
+    for i in range(len(places)):
+        leaf[i], moving[i] = 0, i
+    count = len(places) if column[0] >= 0 else 0
+    while count:
+        still = 0
+        for k in range(count):
+            i = moving[k]
+            node = leaf[i]
+            j = np.uint32(column[node])
+            own = x[j, rows[places[i]]]
+            right = np.uint32(own > value[node])
+            if factors:
+                level = np.int64(own)
+                byte = min(
+                    np.uint64(np.int64(value[node]) + (level >> 3)), np.uint64(len(bits) - 1)
+                )
+                factor = np.uint32(forest.levels[j] > 0)
+                right ^= factor & (right ^ np.uint32(bits[byte] >> (level & 7)))
+            leaf[i] = node = np.uint32(link[node] + right)
+            moving[np.uint32(still)] = i
+            still += column[node] >= 0
+        count = still
+
+
+@kernel
+def find_leaves(forest: Forest, subjects: Subjects, leaves: Indices) -> None:
+    """Fill `leaves`, of shape trees by subjects."""
+    places = np.empty(len(subjects.rows), np.uint32)
+    moving = np.empty(len(places), np.uint32)
+    for tree in range(len(leaves)):
+        count = _admitted(subjects, tree, 0, len(places), places)
+        _descend(forest, tree, subjects, places[:count], leaves[tree], moving)
+
+
+@kernel
+def add_mortality(
+    forest: Forest, subjects: Subjects, first: int, last: int, total: FloatArray, trees: FloatArray
+) -> None:
+    """Add the mortality from trees `first` to `last` to `total`, and their number to `trees`."""
+    places, leaf = np.empty(_BATCH, np.uint32), np.empty(_BATCH, np.uint32)
+    moving = np.empty(_BATCH, np.uint32)
+    for tree in range(first, last):
+        mortality = forest.value[forest.starts[tree, 0] :]
+        for start in range(0, len(total), _BATCH):
+            count = _admitted(subjects, tree, start, min(start + _BATCH, len(total)), places)
+            _descend(forest, tree, subjects, places[:count], leaf, moving)
+            for i in range(count):
+                total[places[i]] += mortality[leaf[i]]
+                trees[places[i]] += 1
+
+
+@kernel
+def average_curves(forest: Forest, subjects: Subjects, survival: bool, out: FloatArray) -> None:
+    """Set `out`, which holds zeros, to the mean survival or cumulative hazard of each subject."""
+    places, leaf = np.empty(_BATCH, np.uint32), np.empty(_BATCH, np.uint32)
+    moving, trees = np.empty(_BATCH, np.uint32), np.zeros(len(out))
+    for tree in range(len(forest.starts) - 1):
+        node, jump = forest.starts[tree, 0], forest.starts[tree, 1]
+        column, link = forest.column[node:], forest.link[node:]
+        cells, hazards = forest.jump_cell[jump:], forest.jump_hazard[jump:]
+        for start in range(0, len(out), _BATCH):
+            count = _admitted(subjects, tree, start, min(start + _BATCH, len(out)), places)
+            _descend(forest, tree, subjects, places[:count], leaf, moving)
+            for i in range(count):
+                place, first, alive = places[i], link[leaf[i]], 1.0
+                trees[place] += 1
+                for k in range(~column[leaf[i]]):
+                    j = np.uint32(first + k)
+                    if survival:
+                        hazard = max(hazards[j], 0.0)
+                        out[place, cells[j]] += alive * hazard
+                        alive *= 1.0 - hazard
+                    else:
+                        out[place, cells[j]] += abs(hazards[j])
+    for place in range(len(out)):
+        total, number = 0.0, trees[place] if trees[place] else np.nan
+        for k in range(out.shape[1]):
+            total += out[place, k]
+            out[place, k] = 1.0 - min(total, trees[place]) / number if survival else total / number
+
+
+@kernel
+def add_permuted_changes(
+    forest: Forest,
+    subjects: Subjects,
+    scratch: FloatArray,
+    members: IntArray,
+    member_starts: IntArray,
+    seeds: NDArray[np.uint64],
+    changes: FloatArray,
+) -> None:
+    """Add up the change in each subject's mortality when each tree sees a variable shuffled.
+
+    Variable v is the columns ``members[member_starts[v]:member_starts[v + 1]]``, and has a seed
+    and a row of `changes`. `subjects.x` is a read-only view of `scratch`, which is put back.
+    """
+    n = len(subjects.rows)
+    places, leaf = np.empty(n, np.uint32), np.empty(n, np.uint32)
+    donors, moving = np.empty(n, np.uint32), np.empty(n, np.uint32)
+    intact, own = np.empty(n), np.empty((len(members), n))
+    last_used = np.zeros(len(forest.levels), np.int64)
+    for tree in range(len(forest.starts) - 1):
+        mortality = forest.value[forest.starts[tree, 0] :]
+        for node in range(forest.starts[tree, 0], forest.starts[tree + 1, 0]):
+            if forest.column[node] >= 0:
+                last_used[forest.column[node]] = tree + 1
+        count, known = _admitted(subjects, tree, 0, n, places), False
+        for v in range(len(changes)):
+            first, last, used = member_starts[v], member_starts[v + 1], False
+            for m in range(first, last):
+                used |= last_used[members[m]] == tree + 1
+            if not used:
+                continue
+            if not known:
+                _descend(forest, tree, subjects, places[:count], leaf, moving)
+                for i in range(count):
+                    intact[i] = mortality[leaf[i]]
+                known = True
+            state = seeds[v] + np.uint64(tree) * np.uint64(0x9E3779B97F4A7C15)
+            for i in range(count):  # Fisher and Yates, with Knuth's 64-bit generator.
+                state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+                pick = ((state >> np.uint64(32)) * np.uint64(i + 1)) >> np.uint64(32)
+                donors[i] = donors[pick]
+                donors[pick] = i
+            for m in range(first, last):
+                values, kept = scratch[members[m]], own[m - first]
+                for i in range(count):
+                    kept[i] = values[subjects.rows[places[i]]]
+                for i in range(count):
+                    values[subjects.rows[places[i]]] = kept[donors[i]]
+            _descend(forest, tree, subjects, places[:count], leaf, moving)
+            for i in range(count):
+                changes[v, places[i]] += mortality[leaf[i]] - intact[i]
+            for m in range(first, last):
+                for i in range(count):
+                    scratch[members[m], subjects.rows[places[i]]] = own[m - first, i]
+
+
+@kernel
+def is_sound(forest: Forest, n_times: int) -> bool:
+    """Whether every walk stays inside the arrays and ends, given that `starts` is in order."""
+    sound = True
+    for tree in range(len(forest.starts) - 1):
+        first = forest.starts[tree, 0]
+        nodes = forest.starts[tree + 1, 0] - first
+        jumps = forest.starts[tree + 1, 1] - forest.starts[tree, 1]
+        for node in range(nodes):
+            column, link = forest.column[first + node], np.int64(forest.link[first + node])
+            split = (node < link) & (link + 1 < nodes) & (column < len(forest.levels))
+            leaf = link + ~column <= jumps
+            sound &= ((column >= 0) & split) | ((column < 0) & leaf)
+    for node in range(len(forest.value)):
+        sound &= abs(forest.value[node]) < np.inf
+    for jump in range(len(forest.jump_cell)):
+        hazard = forest.jump_hazard[jump]
+        sound &= (forest.jump_cell[jump] < n_times) & (-np.inf < hazard) & (hazard <= 1)
+    return sound
