@@ -94,16 +94,14 @@ def from_r(value: Any) -> Any:
     dimension, with NaN for NA.
     """
     r = interface()
-    if value.typeof == r.RTYPES.NILSXP:
-        return None
+    if value.typeof.name not in ("VECSXP", "STRSXP", "REALSXP", "INTSXP", "LGLSXP"):
+        return None  # Calls are not data, and passing one to an R function would run it.
     if value.typeof == r.RTYPES.VECSXP:
         items = [from_r(item) for item in value]
         names = from_r(r.baseenv["names"](value))
         return items if names is None else dict(zip(names, items, strict=True))
     if value.typeof == r.RTYPES.STRSXP or r.baseenv["is.factor"](value)[0]:
         return [None if v is r.NA_Character else v for v in r.baseenv["as.character"](value)]
-    if value.typeof not in (r.RTYPES.REALSXP, r.RTYPES.INTSXP, r.RTYPES.LGLSXP):
-        return None  # Calls, functions and environments are not data.
     numbers = r.baseenv["as.double"](value)
     array = np.array(numbers.memoryview()) if len(numbers) else np.empty(0)
     shape = from_r(r.baseenv["dim"](value))
