@@ -1,0 +1,168 @@
+"""A fitted Deep Survival Experts model."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from ...arrays import FloatArray
+from ...curves.mixture import Mixture
+from ...curves.parametric import FAMILIES, Parametric
+from ...formula import Rows
+from ...plots import deep as plots
+from ...results import per_row
+from .experts import MAX_LOG_SHAPE, ExpertProfiles, ExpertSettings, member_experts, mixture_of
+from .prior import Prior
+from .results import DeepResults
+
+if TYPE_CHECKING:
+    from ...summary import Summary
+
+_NAMES = {"weibull": "Weibull", "lognormal": "log-normal", "loglogistic": "log-logistic"}
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class DSEResults(DeepResults):
+    """What `dse` returns. Within each member, experts are numbered from the shortest-lived."""
+
+    model_name: ClassVar[str] = "dse"
+
+    expert_settings: ExpertSettings
+    prior: Prior
+    """The `shape` and `scale` of one expert fitted without covariates."""
+    profiles: ExpertProfiles
+    risk_window: tuple[float, float]
+    """The 5th and 95th percentiles of the training event times."""
+    loglik: float
+    """The log-likelihood of the training rows under the predicted distributions."""
+    n_zero_times: int
+
+    def distributions(self, rows: Rows) -> Mixture:
+        return mixture_of(self._experts_of(rows))
+
+    def risk_scores(self, rows: Rows) -> FloatArray:
+        if not self.expert_settings.scale_head:
+            return -self._weighted_medians(rows)
+        mixture, (start, end) = self.distributions(rows), self.risk_window
+        if start == end:
+            return -mixture.survival(np.array([[end]]))[:, 0]
+        areas = mixture.rmst(np.array([[start, end]]))
+        return (areas[:, 0] - areas[:, 1]) / (end - start)
+
+    def expert_median(self, newdata: Any = None) -> pd.Series:
+        """The paper's predicted time for each row of `newdata`: the experts' weighted medians.
+
+        It is not the median of the predicted distribution, which is ``predict(newdata).median()``.
+        """
+        rows = self.rows(newdata)
+        return per_row(rows, self._weighted_medians(rows), "expert_median")
+
+    def gate(self, newdata: Any = None, member: int | None = None) -> pd.DataFrame:
+        """Each expert's weight for each row of `newdata`: one `member`'s, or the mean of all."""
+        rows = self.rows(newdata)
+        gates = [gate for gate, _ in self._experts_of(rows, member)]
+        return per_row(rows, np.mean(gates, axis=0), self._expert_names)
+
+    def experts(self, member: int | None = None) -> pd.DataFrame:
+        """Each expert's shape, scale, median and share of the training subjects.
+
+        Where the scale depends on the covariates, it is the geometric mean over the subjects,
+        weighted by the gate. Without a `member`, shapes and scales are such means over members.
+        """
+        numbers, profiles = self._member_numbers(member), self.profiles
+        shares = profiles.share[numbers]
+        shapes, log_scales = (
+            np.average(values[numbers], axis=0, weights=shares)
+            for values in (np.log(profiles.shape), profiles.log_scale)
+        )
+        shapes = np.exp(shapes)
+        middle = FAMILIES[self.expert_settings.distribution].standard_quantile(np.array(0.5))
+        columns = {
+            "shape": shapes,
+            "scale": np.exp(log_scales),
+            "median": np.exp(log_scales + middle / shapes),
+            "share": shares.mean(axis=0),
+        }
+        return pd.DataFrame(columns, self._expert_names)
+
+    def plot_experts(self, member: int | None = None, ax: Any = None) -> Any:
+        """Plot the experts' survival curves on the axes `ax`, or on new ones, and return them.
+
+        Without a `member`, faint lines show each member's own experts beside their means.
+        """
+        family = FAMILIES[self.expert_settings.distribution]
+        times = np.linspace(0, self.max_time, 301)
+
+        def curves(table: pd.DataFrame) -> FloatArray:
+            laws = map(family, table["shape"], np.log(table[["scale"]].to_numpy()))
+            return np.vstack([law.survival(times[None, :]) for law in laws])
+
+        table, numbers = self.experts(member), self._member_numbers(member)
+        labels = [f"{name} ({share:.0%} of subjects)" for name, share in table["share"].items()]
+        faint = [curves(self.experts(number)) for number in numbers if len(numbers) > 1]
+        return plots.plot_experts(times, curves(table), labels, faint, ax)
+
+    def summary(self) -> "Summary":
+        model = self.expert_settings
+        facts = {
+            "Experts": f"{model.experts} {_NAMES[model.distribution]}",
+            "Covariates move": "gate and scales" if model.scale_head else "gate",
+            "Objective": "ELBO" if model.elbo else "likelihood",
+            "Bias weight": f"{model.bias_weight:g}",
+            "Prior weight": f"{model.prior_weight:g}",
+            "Log-Likelihood": self.loglik,
+            "Prior shape": self.prior.shape,
+            "Prior scale": self.prior.scale,
+            **self._network_facts(),
+        }
+        notes = self._network_notes()
+        if model.scale_head and self._trained:
+            notes.append("Scales and medians vary by subject, and are shown at their mean in logs.")
+        if len(self.members) > 1:
+            notes.append("Experts are averaged over members. See experts(member) for each one's.")
+        if model.bias_weight or model.elbo:
+            notes.append(
+                "The bias loss and the ELBO both trade away calibration: "
+                "check these survival probabilities before using them."
+            )
+        if self.n_zero_times:
+            notes.append(
+                f"Events at time 0 ({self.n_zero_times}) were placed at half the least other time."
+            )
+        tables = {"Experts": self.experts(), "Training": self._training_table()}
+        return self._summary("Deep Survival Experts", facts, tables, notes)
+
+    @property
+    def _expert_names(self) -> list[str]:
+        return [f"expert {k + 1}" for k in range(self.expert_settings.experts)]
+
+    def _experts_of(
+        self, rows: Rows, member: int | None = None
+    ) -> list[tuple[FloatArray, list[Parametric]]]:
+        inputs, found = self.scaling.apply(rows.x), []
+        model = (self.expert_settings.distribution, self.prior, self.architecture)
+        for number in self._member_numbers(member):
+            gate, experts = member_experts(*model, self.members[number], inputs)
+            order = self.profiles.order[number]
+            found.append((gate[:, order], [experts[k] for k in order]))
+        return found
+
+    def _weighted_medians(self, rows: Rows) -> FloatArray:
+        mixture, half = self.distributions(rows), np.array([[0.5]])
+        medians = np.hstack([expert.quantile(half) for expert in mixture.components])
+        return np.sum(mixture.weights * medians, axis=1)
+
+    def _combine_in_keras(self, ops: Any, outputs: list[Any], numbers: list[int]) -> Any:
+        count, gates, scales, shapes = self.expert_settings.experts, [], [], []
+        for output, order in zip(outputs, self.profiles.order[numbers], strict=True):
+            logits, location, log_shape = (
+                ops.take(output, (order + part * count).tolist(), axis=1) for part in range(3)
+            )
+            # Keras's softmax warns of a single column, and exp(0) is the right weight for one.
+            gates.append((ops.softmax(logits) if count > 1 else ops.exp(0 * logits)) / len(outputs))
+            scales.append(ops.exp(location / self.prior.shape + self.prior.log_scale))
+            log_shape = ops.clip(log_shape, -MAX_LOG_SHAPE, MAX_LOG_SHAPE)
+            shapes.append(ops.exp(log_shape) * self.prior.shape)
+        parts = {"gate": gates, "shape": shapes, "scale": scales}
+        return {name: ops.concatenate(columns, axis=1) for name, columns in parts.items()}

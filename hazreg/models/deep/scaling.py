@@ -1,0 +1,64 @@
+"""From the design matrix to a network's inputs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...arrays import FloatArray, IntArray
+
+SCALINGS = ("rank", "standard")
+_LEVELS = np.linspace(0, 1, 65)
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """Each column is mapped to its rank, if there are knots, and then standardised."""
+
+    centre: FloatArray
+    spread: FloatArray
+    """Zero for a constant column, which the network then always sees as 0."""
+    knots: tuple[FloatArray, ...] = ()
+    """A grid of each column's quantiles. Ranks are linear between them, and flat beyond."""
+    ranks: tuple[FloatArray, ...] = ()
+
+    def apply(self, x: FloatArray) -> FloatArray:
+        inputs = np.zeros(x.shape, order="F")
+        for j in np.flatnonzero(self.spread):
+            column = np.interp(x[:, j], self.knots[j], self.ranks[j]) if self.knots else x[:, j]
+            inputs[:, j] = (column - self.centre[j]) / self.spread[j]
+        return inputs
+
+
+def learn_scaling(x: FloatArray, weights: FloatArray, scaling: str) -> Scaling:
+    centre, spread = np.zeros(x.shape[1]), np.zeros(x.shape[1])
+    knots, ranks = [], []
+    for j, column in enumerate(x.T):
+        values, shares = _distribution(column, weights)
+        if scaling == "rank":
+            grid = np.unique(_quantile_positions(shares, _LEVELS))
+            knots.append(values[grid])
+            ranks.append((np.cumsum(shares) - shares / 2)[grid])
+            values = np.interp(values, knots[-1], ranks[-1])
+        centre[j] = shares @ values
+        # Values that differ only by rounding error are constant.
+        width = values[-1] - values[0]
+        if np.ptp(column) > 1e-14 * abs(column[0]):
+            spread[j] = width * np.sqrt(shares @ ((values - centre[j]) / width) ** 2)
+    return Scaling(centre, spread, tuple(knots), tuple(ranks))
+
+
+def weighted_quantiles(values: FloatArray, weights: FloatArray, levels: FloatArray) -> FloatArray:
+    """The least value at which the weighted distribution function reaches each level."""
+    distinct, shares = _distribution(values, weights)
+    return distinct[_quantile_positions(shares, levels)]
+
+
+def _distribution(values: FloatArray, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
+    distinct, positions = np.unique(values, return_inverse=True)
+    totals = np.bincount(positions, weights)
+    return distinct, totals / totals.sum()
+
+
+def _quantile_positions(shares: FloatArray, levels: FloatArray) -> IntArray:
+    # The allowance keeps rounding error from deciding a level that is met exactly.
+    return np.minimum(np.searchsorted(np.cumsum(shares), levels - 1e-10), len(shares) - 1)

@@ -1,0 +1,115 @@
+"""The paper's rule for choosing the settings of Deep Survival Experts."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ... import options
+from ...errors import HazregError, listing
+from ...formula import prepare
+from ...progress import progress_bar
+from .dse_model import dse
+from .dse_results import DSEResults
+from .sample import stratified_split
+
+_FINALISTS = 5
+_DATA_KEYWORDS = ("weights", "subset", "missing", "functions")
+_GRID: dict[str, Sequence[Any]] = {
+    "hidden": [(7,), ()],
+    "elbo": [True, False],
+    "bias_weight": [0.001, 0.0001],
+    "learning_rate": [0.001, 0.01],
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DSETuning:
+    """What `tune_dse` returns."""
+
+    fit: DSEResults
+    """The chosen settings, fitted to all the rows."""
+    best: dict[str, Any]
+    """The chosen settings."""
+    table: pd.DataFrame
+    """Each candidate's settings, its held-out `concordance` and `rmse`, and how far it got."""
+
+    def __repr__(self) -> str:
+        return f"Chosen: {self.best}\n{self.table.to_string()}"
+
+
+def tune_dse(
+    formula: str,
+    data: Any,
+    grid: Mapping[str, Sequence[Any]] | Sequence[Mapping[str, Any]] | None = None,
+    *,
+    preset: str = "paper",
+    seed: int | None = None,
+    progress: bool | None = None,
+    **keywords: Any,
+) -> DSETuning:
+    """Of the five candidates with the best concordance, choose the one with the lowest RMSE.
+
+    Both are measured on a tenth of the rows, stratified by event, that no candidate trains on.
+
+    Parameters
+    ----------
+    formula, data, preset, seed, progress
+        As for `dse`, except that the preset is the paper's unless another is given.
+    grid
+        Keywords of `dse`: a dict of lists, whose every combination is tried, or a list of dicts.
+        The default crosses the values in the paper's Table 4 with two learning rates.
+    **keywords
+        Keywords of `dse` that all candidates share, such as `weights`.
+    """
+    from ...metrics import concordance, rmse
+
+    if grid is None:
+        grid = {name: values for name, values in _GRID.items() if name not in keywords}
+    candidates, seed = _candidates(grid), options.seed(seed)
+    fixed = {*keywords, *_DATA_KEYWORDS, "preset", "seed", "progress"}
+    if clash := sorted(fixed & {name for candidate in candidates for name in candidate}):
+        raise HazregError(f"grid cannot vary {listing(clash)}, which all candidates share.")
+    design, rows = prepare(
+        formula, data, **{k: keywords[k] for k in _DATA_KEYWORDS if k in keywords}
+    )
+    kept, held = stratified_split(rows.y.event, 0.1, np.random.default_rng(seed))
+    if len(held) == 0:
+        raise HazregError("There are too few events to hold a tenth of them out for tuning.")
+    assert rows.source is not None
+    shared = {name: value for name, value in keywords.items() if name != "subset"}
+    shared |= {**design.argument_columns, "preset": preset, "seed": seed, "progress": False}
+    outcome, weights = rows.y.take(held), rows.weights_or_ones[held]
+
+    scores = []
+    with progress_bar(progress, "Tuning", len(candidates), "fit") as advance:
+        for candidate in candidates:
+            fit = dse(design.formula, rows.source.iloc[kept], **shared, **candidate)
+            risk, time = (f(rows.source.iloc[held]) for f in (fit.risk, fit.expert_median))
+            ranking = concordance(
+                outcome.time, outcome.event, risk, weights=weights, entry=outcome.entry
+            )
+            error = rmse(outcome.time, outcome.event, time, weights=weights)
+            scores.append({"concordance": ranking.estimate, "rmse": float(error)})
+            advance(1)
+    table = pd.concat([pd.DataFrame(candidates), pd.DataFrame(scores)], axis=1)
+    finalists = table.nlargest(_FINALISTS, "concordance")
+    chosen = int(finalists["rmse"].idxmin())
+    table = table.assign(finalist=table.index.isin(finalists.index), chosen=table.index == chosen)
+    best = candidates[chosen]
+    fit = dse(formula, data, preset=preset, seed=seed, progress=progress, **keywords, **best)
+    return DSETuning(fit, best, table)
+
+
+def _candidates(grid: Any) -> list[dict[str, Any]]:
+    if isinstance(grid, Mapping) and all(map(pd.api.types.is_list_like, grid.values())):
+        grid = [dict(zip(grid, row, strict=True)) for row in itertools.product(*grid.values())]
+    if not (isinstance(grid, Sequence) and grid and all(isinstance(c, Mapping) for c in grid)):
+        raise HazregError(
+            'grid must be a dict of lists, such as {"experts": [2, 3]}, or a list of dicts, '
+            "with at least one candidate."
+        )
+    return [dict(candidate) for candidate in grid]

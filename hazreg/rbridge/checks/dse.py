@@ -1,0 +1,103 @@
+"""Deep Survival Experts against R: the prior by survreg, the mixture by R's own distributions."""
+
+from typing import Any
+
+import numpy as np
+
+from ...models.deep.experts import with_positive_times
+from ..report import CrossCheck, compare_values
+from ..session import run_r, versions
+
+_SUBJECTS = 20
+
+_SOURCE = """
+function(family, time, event, entry, weights, gate, shape, log_scale, subjects, times) {
+  log_survival <- switch(family,
+    weibull = function(t, k, s) pweibull(t, k, exp(s), FALSE, TRUE),
+    lognormal = function(t, k, s) plnorm(t, s, 1 / k, FALSE, TRUE),
+    loglogistic = function(t, k, s) plogis(log(t), s, 1 / k, FALSE, TRUE))
+  log_density <- switch(family,
+    weibull = function(t, k, s) dweibull(t, k, exp(s), TRUE),
+    lognormal = function(t, k, s) dlnorm(t, s, 1 / k, TRUE),
+    loglogistic = function(t, k, s) dlogis(log(t), s, 1 / k, TRUE) - log(t))
+  mixture <- function(law, t, i) {
+    terms <- lapply(seq_along(shape), function(k) gate[i, k] * exp(law(t, shape[k], log_scale[i, k])))
+    Reduce(`+`, terms)
+  }
+
+  used <- time > 0
+  if (is.null(entry)) {
+    entry <- 0 * time
+    fit <- survreg(Surv(time, event) ~ 1, weights = weights, subset = used, dist = family,
+                   control = survreg.control(maxiter = 200, rel.tolerance = 1e-12))
+    prior <- c(1 / fit$scale, exp(coef(fit)))
+  } else {
+    loss <- function(p) {
+      at_exit <- ifelse(event, log_density(time, exp(p[1]), p[2]), log_survival(time, exp(p[1]), p[2]))
+      -weighted.mean(at_exit - log_survival(entry, exp(p[1]), p[2]), weights)
+    }
+    start <- c(-log(sd(log(time[used]))), mean(log(time[used])))
+    for (again in 1:3) start <- optim(start, loss, control = list(reltol = 1e-15, maxit = 5000))$par
+    prior <- exp(start)
+  }
+
+  all <- seq_along(time)
+  at_exit <- ifelse(event, mixture(log_density, time, all), mixture(log_survival, time, all))
+  median_of <- function(i) {
+    excess <- function(u) mixture(log_survival, exp(u), i) - 0.5
+    exp(uniroot(excess, range(log_scale[i, ]) + c(-1, 1), extendInt = "downX", tol = 1e-13)$root)
+  }
+  area_of <- function(i) {
+    curve <- function(share) mixture(log_survival, share * max(times), i)
+    max(times) * integrate(curve, 0, 1, rel.tol = 1e-10, subdivisions = 1000)$value
+  }
+  list(
+    prior = prior,
+    loglik = sum(weights * log(at_exit / mixture(log_survival, entry, all))),
+    survival = sapply(times, function(t) mixture(log_survival, t, subjects)),
+    density = sapply(times, function(t) mixture(log_density, t, subjects)),
+    median = sapply(subjects, median_of),
+    rmst = sapply(subjects, area_of)
+  )
+}
+"""
+
+
+def check(fit: Any) -> CrossCheck:
+    """Refit the prior in R, and have R evaluate the fitted mixture on the training rows."""
+    rows = fit.rows()
+    outcome, mixture = rows.y, fit.distributions(rows)
+    time = np.where(outcome.event, with_positive_times(outcome).time, outcome.time)
+    times = np.quantile(time[outcome.event], [0.1, 0.3, 0.5, 0.7, 0.9])
+    subjects = np.unique(np.linspace(0, len(rows) - 1, _SUBJECTS).astype(int))
+    r = run_r(
+        _SOURCE,
+        ["survival"],
+        family=fit.expert_settings.distribution,
+        time=time,
+        event=outcome.event,
+        entry=outcome.entry,
+        weights=rows.weights_or_ones,
+        gate=mixture.weights,
+        shape=np.array([expert.shape for expert in mixture.components]),
+        log_scale=np.column_stack([expert.log_scale for expert in mixture.components]),
+        subjects=subjects + 1,
+        times=times,
+    )
+    curves = fit.predict()[np.flatnonzero(rows.complete)[subjects]]
+    prior = f"One expert, no covariates ({'survreg' if outcome.entry is None else 'optim'})"
+    predicted = "Predicted mixture"
+    comparisons = (
+        compare_values(prior, "shape", fit.prior.shape, r["prior"][0], 1e-5),
+        compare_values(prior, "scale", fit.prior.scale, r["prior"][1], 1e-5),
+        compare_values(predicted, "log-likelihood", fit.loglik, r["loglik"], 1e-9, 1.0),
+        compare_values(predicted, "survival", curves.survival(times), r["survival"], 1e-9, 1e-100),
+        compare_values(predicted, "density", curves.density(times), r["density"], 1e-9, 1e-100),
+        compare_values(predicted, "median", curves.median(), r["median"], 1e-9),
+        compare_values(predicted, "restricted mean", curves.rmst(times[-1]), r["rmst"], 1e-7),
+    )
+    note = (
+        "R has no Deep Survival Experts, so the training is not repeated. R is given the trained "
+        "gate weights, shapes and scales, and computes what follows from them."
+    )
+    return CrossCheck(fit.formula, versions("survival"), comparisons, (note,))
