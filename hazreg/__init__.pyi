@@ -1,3 +1,4 @@
+from . import datasets as datasets
 from .curves import SurvivalCurves as SurvivalCurves
 from .errors import HazregError as HazregError
 from .errors import HazregWarning as HazregWarning

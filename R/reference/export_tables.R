@@ -1,0 +1,33 @@
+# Writes the bundled tables from R's survival package, and a catalogue of their factor levels.
+#
+#   Rscript R/reference/export_tables.R
+#
+# Run it from the top of the repository.
+
+library(survival)
+
+folder <- file.path("hazreg", "datasets", "tables")
+names(gbsg)[match(c("rfstime", "status"), names(gbsg))] <- c("time", "event")
+tables <- list(
+  gbsg = gbsg, rotterdam = rotterdam, veteran = veteran, lung = lung, pbc = pbc, heart = heart
+)
+
+# The shorter of two spellings that reads back as the same double.
+exact_text <- function(x) {
+  short <- sprintf("%.15g", x)
+  ifelse(is.na(x), "", ifelse(suppressWarnings(as.numeric(short)) == x, short, sprintf("%.17g", x)))
+}
+
+for (name in names(tables)) {
+  text <- lapply(tables[[name]], function(x) if (is.factor(x)) as.character(x) else exact_text(x))
+  write.csv(text, file.path(folder, paste0(name, ".csv")), row.names = FALSE, quote = FALSE)
+}
+
+jsonlite::write_json(
+  list(
+    survival = packageDescription("survival")$Version,
+    levels = lapply(tables, function(table) lapply(Filter(is.factor, table), levels))
+  ),
+  file.path(folder, "catalogue.json"),
+  auto_unbox = TRUE, pretty = TRUE
+)

@@ -1,0 +1,82 @@
+"""Small tables from R's survival package that are installed with hazreg."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from ..errors import HazregError, suggestion
+
+FOLDER = Path(__file__).parent / "tables"
+
+
+@dataclass(frozen=True)
+class Description:
+    """What a bundled table holds, and where it comes from."""
+
+    title: str
+    outcome: str
+    """The left-hand side of a formula for it."""
+    source: str
+    licence: str = "LGPL (>= 2), from the R package survival"
+
+    def __str__(self) -> str:
+        return (
+            f"{self.title}\nOutcome: {self.outcome}\nSource: {self.source}\nLicence: {self.licence}"
+        )
+
+
+_ROYSTON = "Royston and Altman (2013), BMC Medical Research Methodology 13:33"
+_DESCRIPTIONS = {
+    "gbsg": Description(
+        "Days to recurrence or death of 686 women in a German breast cancer trial",
+        "Surv(time, event)",
+        _ROYSTON,
+    ),
+    "rotterdam": Description(
+        "Days to relapse and to death of 2,982 breast cancer patients in the Rotterdam tumour bank",
+        "Surv(dtime, death)",
+        _ROYSTON,
+    ),
+    "veteran": Description(
+        "Days to death of 137 patients in the Veterans' Administration lung cancer trial",
+        "Surv(time, status)",
+        "Kalbfleisch and Prentice (1980), The Statistical Analysis of Failure Time Data",
+    ),
+    "lung": Description(
+        "Days to death of 228 patients with advanced lung cancer; status is 1 (censored) or 2",
+        "Surv(time, status)",
+        "Terry Therneau; Loprinzi and others (1994), Journal of Clinical Oncology 12:601-607",
+    ),
+    "pbc": Description(
+        "Days to transplant (status 1) or death (2) of 418 patients with biliary cholangitis",
+        "Surv(time, status == 2)",
+        "Therneau and Grambsch (2000), Modeling Survival Data: Extending the Cox Model",
+    ),
+    "heart": Description(
+        "172 intervals of follow-up of 103 patients on the Stanford heart transplant waiting list",
+        "Surv(start, stop, event)",
+        "Crowley and Hu (1977), Journal of the American Statistical Association 72:27-36",
+    ),
+}
+
+
+def names() -> tuple[str, ...]:
+    """The names of the bundled tables."""
+    return tuple(_DESCRIPTIONS)
+
+
+def describe(name: str) -> Description:
+    """The subject, outcome, source and licence of the bundled table `name`."""
+    if not isinstance(name, str) or name not in _DESCRIPTIONS:
+        raise HazregError(f"There is no bundled table {name!r}. {suggestion(name, names())}")
+    return _DESCRIPTIONS[name]
+
+
+def load(name: str) -> pd.DataFrame:
+    """A fresh copy of the bundled table `name`. R's factors come back as Categoricals."""
+    describe(name)
+    levels = json.loads((FOLDER / "catalogue.json").read_text())["levels"][name]
+    types = {column: pd.CategoricalDtype(order) for column, order in levels.items()}
+    return pd.read_csv(FOLDER / f"{name}.csv", dtype=types, float_precision="round_trip")
