@@ -3,6 +3,8 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 from types import TracebackType
 from typing import Self, TypeVar
 
@@ -12,6 +14,22 @@ from .errors import HazregError
 Item = TypeVar("Item")
 Value = TypeVar("Value")
 
+_limited = ContextVar("limited", default=False)
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Inside, every `n_jobs` means 1: the caller is one of several that already fill the cores."""
+    token = _limited.set(True)
+    try:
+        yield
+    finally:
+        _limited.reset(token)
+
+
+def limited_to_one() -> bool:
+    return _limited.get()
+
 
 def thread_count(n_jobs: int | None) -> int:
     """None and -1 mean every core that this process may use, -2 all but one, as in joblib."""
@@ -19,6 +37,8 @@ def thread_count(n_jobs: int | None) -> int:
     wanted = -1 if n_jobs is None else options.whole_number("n_jobs", n_jobs, -1024, 1024)
     if wanted == 0:
         raise HazregError("n_jobs must not be 0. Use 1 for one thread, or -1 for all cores.")
+    if limited_to_one():
+        return 1
     return wanted if wanted > 0 else max(1, (cores or 1) + 1 + wanted)
 
 

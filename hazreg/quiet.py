@@ -1,0 +1,55 @@
+"""Count the warnings of repeated fits instead of showing each, from any number of threads."""
+
+import threading
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import partial
+from typing import Any
+
+from .errors import HazregWarning
+
+_raised: ContextVar[Counter[str] | None] = ContextVar("raised", default=None)
+
+
+class _Diversion:
+    """Sends the warnings of threads that are resampling to their own counters.
+
+    Warning filters belong to the whole process, and ``catch_warnings`` blocks that overlap on
+    several threads would restore them wrongly. So all share one, held while any is inside.
+    """
+
+    lock = threading.Lock()
+    users = 0
+    held: Any = None
+
+
+@contextmanager
+def collected_warnings() -> Iterator[Counter[str]]:
+    """Yield a counter of the messages of this thread's `HazregWarning`s, which are not shown."""
+    raised: Counter[str] = Counter()
+    token = _raised.set(raised)
+    with _Diversion.lock:
+        if _Diversion.users == 0:
+            _Diversion.held = warnings.catch_warnings(action="always", category=HazregWarning)
+            _Diversion.held.__enter__()
+            warnings.showwarning = partial(_count_or_show, warnings.showwarning)
+        _Diversion.users += 1
+    try:
+        yield raised
+    finally:
+        _raised.reset(token)
+        with _Diversion.lock:
+            _Diversion.users -= 1
+            if _Diversion.users == 0:
+                _Diversion.held.__exit__(None, None, None)
+
+
+def _count_or_show(show: Callable[..., None], message: Any, category: Any, *where: Any) -> None:
+    raised = _raised.get()
+    if raised is None or not issubclass(category, HazregWarning):
+        show(message, category, *where)
+    else:
+        raised[str(message)] += 1
