@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..arrays import FloatArray, IntArray
 from ..surv import Surv
@@ -64,14 +65,14 @@ class RiskSets:
     def weighted(self, values: FloatArray) -> FloatArray:
         return values if self.weights is None else values * self.weights
 
-    def unsorted(self, values: FloatArray) -> FloatArray:
+    def unsorted(self, values: NDArray[Any]) -> NDArray[Any]:
         """Per-row `values` back in the order of the data."""
         restored = np.empty_like(values)
         restored[self.order.rows] = values
         return restored
 
     def recentre(self, linear: FloatArray) -> FloatArray:
-        """Shift each stratum's `linear` predictors in place, away from overflow, and say by what."""
+        """Shift each stratum's `linear` predictors away from overflow, in place. Say by what."""
         starts = self.order.stratum_starts
         counts = np.diff(starts)
         filled = starts[:-1][counts > 0]
@@ -88,10 +89,10 @@ class RiskSets:
     def totals_and_means(
         self, risk: FloatArray, x: FloatArray, out: FloatArray | None = None
     ) -> tuple[FloatArray, FloatArray]:
-        """`totals`, and the means of the row-major `x` weighted by `risk`, which may go in `out`."""
+        """`totals`, and the `risk`-weighted means of the row-major `x`, which may go in `out`."""
         totals = np.empty(len(self.event_rows))
         means = np.empty((len(totals), x.shape[1])) if out is None else out
-        sweeps.risk_set_means(x, risk, *self._layout, totals, means)
+        sweeps.risk_set_means(x, risk, totals, means, *self._layout)
         return totals, means
 
     def while_at_risk(self, values: FloatArray) -> FloatArray:

@@ -41,6 +41,8 @@ def count_entered(
 def risk_set_means(
     x: FloatArray,
     risk: FloatArray,
+    totals: FloatArray,
+    means: FloatArray,
     event: BoolArray,
     tie_starts: IntArray,
     stratum_ties: IntArray,
@@ -48,8 +50,6 @@ def risk_set_means(
     entry_order: IntArray,
     entered: IntArray,
     efron: bool,
-    totals: FloatArray,
-    means: FloatArray,
 ) -> None:
     """For each event, fill in the total `risk` of its risk set and the mean of `x` under it."""
     p = x.shape[1]

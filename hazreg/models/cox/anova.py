@@ -1,0 +1,100 @@
+"""Likelihood ratio tests: of terms added in turn, and between nested models."""
+
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from ...errors import HazregError, listing
+from .estimate import estimate
+from .likelihood import PartialLikelihood
+
+if TYPE_CHECKING:
+    from .results import CoxResults
+
+
+def chi2_table(tests: Mapping[str, tuple[float, float]]) -> pd.DataFrame:
+    """A row for each named statistic and its degrees of freedom. With none, p is NaN."""
+    chi2, df = np.array(list(tests.values()), dtype=float).reshape(-1, 2).T
+    columns = {"chi2": chi2, "df": df.astype(int), "P>chi2": _upper_tail(chi2, df)}
+    return pd.DataFrame(columns, index=list(tests))
+
+
+def sequential(fit: "CoxResults") -> pd.DataFrame:
+    _require_likelihood(fit)
+    likelihood = PartialLikelihood.of(fit.rows(), fit.options["ties"])
+    columns: list[int] = []
+    logliks, sizes = [fit.llnull], [0]
+    for added in fit.design.terms.values():
+        columns += [j for j in added if not np.isnan(fit.coefficients[j])]
+        if len(columns) == fit.df_model:
+            logliks.append(fit.llf)
+        else:
+            part = likelihood.of_columns(np.array(columns, dtype=np.int64))
+            logliks.append(estimate(part).state.loglik)
+        sizes.append(len(columns))
+    return _deviance_table(["NULL", *fit.design.terms], logliks, sizes)
+
+
+def nested(fits: Sequence["CoxResults"]) -> pd.DataFrame:
+    fits = sorted(fits, key=lambda fit: fit.df_model)
+    for fit in fits:
+        _require_likelihood(fit)
+    for small, large in pairwise(fits):
+        _require_nested(small, large)
+    labels = [fit.formula.split("~", 1)[1].strip() for fit in fits]
+    return _deviance_table(labels, [fit.llf for fit in fits], [fit.df_model for fit in fits])
+
+
+def _deviance_table(labels: list[str], logliks: list[float], sizes: list[int]) -> pd.DataFrame:
+    chi2 = np.maximum(2 * np.diff(logliks, prepend=np.nan), 0.0)
+    df = np.diff(sizes, prepend=np.nan)
+    columns = {"loglik": logliks, "chi2": chi2, "df": df, "P>chi2": _upper_tail(chi2, df)}
+    return pd.DataFrame(columns, index=labels)
+
+
+def _upper_tail(chi2: ArrayLike, df: ArrayLike) -> ArrayLike:
+    from scipy.special import chdtrc
+
+    return np.where(np.greater(df, 0), chdtrc(df, chi2), np.nan)
+
+
+def _require_likelihood(fit: "CoxResults") -> None:
+    if fit.robust:
+        raise HazregError(
+            "Likelihood ratio tests do not hold for a fit with robust standard errors. "
+            "Use wald_test_terms() or wald_test()."
+        )
+
+
+def _require_nested(small: "CoxResults", large: "CoxResults") -> None:
+    if small.nobs != large.nobs:
+        raise HazregError(
+            f"The models were fitted to {small.nobs} and {large.nobs} rows, so their likelihoods "
+            "cannot be compared. Drop the rows that either finds incomplete, and fit both again."
+        )
+    if not np.isclose(small.llnull, large.llnull, rtol=1e-11, atol=0):
+        raise HazregError(
+            "The models differ in their rows, outcome, weights, strata, offset or ties, so their "
+            "likelihoods cannot be compared."
+        )
+    outside = [j for j, name in enumerate(small.names) if name not in large.names]
+    if outside and small.training is not None and large.training is not None:
+        # Other names may still span the same space, as a spline holds the straight line.
+        inner, outer = (_unit_columns(x) for x in (small.training.x[:, outside], large.training.x))
+        left = inner - outer @ np.linalg.lstsq(outer, inner)[0]
+        outside = [j for j, size in zip(outside, np.sum(left**2, 0), strict=True) if size > 1e-12]
+    if outside:
+        raise HazregError(
+            f"The models are not nested: {listing(small.names[j] for j in outside)} is not among "
+            f"the columns of {large.formula!r}. Compare them by their aic instead."
+        )
+
+
+def _unit_columns(x: np.ndarray) -> np.ndarray:
+    centred = x - x.mean(axis=0)
+    lengths = np.linalg.norm(centred, axis=0)
+    return centred / np.where(lengths > 0, lengths, 1.0)

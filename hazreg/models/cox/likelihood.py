@@ -1,0 +1,137 @@
+"""The partial likelihood and its derivatives, in time linear in the rows.
+
+Event e has weight w[e], and its risk set has total risk S[e] and mean covariates m[e]. The hazard
+rises by w[e] / S[e]. Row i expects E[i] events: its risk times the rises while it is at risk.
+Exchanging the sums over events and rows then leaves two plain matrix products:
+
+    information = sum_i E[i] x[i] x[i]' - sum_e w[e] m[e] m[e]'
+"""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from ...arrays import FloatArray, IntArray
+from ...compiled import kernel
+from ...formula import Rows
+from ...newton import Derivatives
+from ...risksets import RiskSets
+
+_SMALLEST_TOTAL = 1e-280
+_BLOCK_CELLS = 1 << 15
+_CENTRE_SAMPLE = 15
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    """The model at some coefficients. Rows and events are in the order of the risk sets."""
+
+    loglik: float
+    shifts: FloatArray
+    """What was taken from each stratum's linear predictors."""
+    relative_risk: FloatArray
+    totals: FloatArray
+    means: FloatArray
+    increments: FloatArray
+    expected: FloatArray
+    """Each row's expected number of events, before its weight."""
+
+
+@dataclass(frozen=True, eq=False)
+class PartialLikelihood:
+    sets: RiskSets
+    x: FloatArray
+    """Row-major, sorted, and less the `centres` of its strata."""
+    centres: FloatArray
+    offset: FloatArray | None
+
+    @classmethod
+    def of(cls, rows: Rows, ties: str) -> Self:
+        sets = RiskSets(rows.y, rows.weights, rows.strata, ties)
+        order, starts = sets.order.rows, sets.order.stratum_starts
+        # A median resists outliers, and makes a column that is constant in a stratum exactly 0.
+        shares = (np.arange(_CENTRE_SAMPLE) + 0.5) / _CENTRE_SAMPLE
+        sample = (starts[:-1, None] + np.diff(starts)[:, None] * shares).astype(np.int64)
+        centres = np.empty((len(sample), rows.x.shape[1]))
+        for j, column in enumerate(rows.x.T):
+            centres[:, j] = np.sort(column[order[sample]])[:, _CENTRE_SAMPLE // 2]
+        x = np.empty(rows.x.shape)
+        columns = np.ascontiguousarray(rows.x.T).view()
+        columns.flags.writeable = False  # One signature for the kernel, whoever owns the rows.
+        _place_rows(columns, sets.unsorted(np.arange(len(x))), starts, centres, x)
+        return cls(sets, x, centres, None if rows.offset is None else rows.offset[order])
+
+    def of_columns(self, columns: IntArray) -> Self:
+        return replace(self, x=self.x.take(columns, axis=1), centres=self.centres[:, columns])
+
+    def at(self, coefficients: FloatArray, spare: FloatArray | None = None) -> State:
+        """The log-likelihood is minus infinity where the risks leave the range of floats.
+
+        `spare` is the `means` of a state that is done with, to be written over.
+        """
+        sets = self.sets
+        with np.errstate(all="ignore"):
+            linear = self.x @ coefficients
+            if self.offset is not None:
+                linear += self.offset
+            shifts = sets.recentre(linear)
+            terms = sets.weighted(linear)[sets.event_rows]
+            relative_risk = np.exp(linear, out=linear)
+            totals, means = sets.totals_and_means(sets.weighted(relative_risk), self.x, spare)
+            terms -= sets.event_weights * np.log(totals)
+            increments = sets.event_weights / totals
+            expected = sets.while_at_risk(increments)
+            expected *= relative_risk
+        loglik = float(terms.sum()) if totals.min() > _SMALLEST_TOTAL else -math.inf
+        return State(loglik, shifts, relative_risk, totals, means, increments, expected)
+
+    def derivatives(self, state: State) -> Derivatives:
+        sets = self.sets
+        if not math.isfinite(state.loglik):
+            return state.loglik, np.empty(0), np.empty((0, 0))
+        score = sets.weighted(sets.event - state.expected) @ self.x
+        return state.loglik, score, self.information(state)
+
+    def information(self, state: State, factors: FloatArray | None = None) -> FloatArray:
+        """The sum of the risk sets' covariances, each times its event's non-negative factor."""
+        expected, weights = state.expected, self.sets.event_weights
+        if factors is not None:
+            expected = self.sets.while_at_risk(state.increments * factors) * state.relative_risk
+            weights = weights * factors
+        return _gram(self.x, self.sets.weighted(expected)) - _gram(state.means, weights)
+
+
+def _gram(x: FloatArray, weights: FloatArray) -> FloatArray:
+    """x' diag(weights) x, in blocks that stay in the cache."""
+    n, p = x.shape
+    total = np.zeros((p, p))
+    block = np.empty((min(n, max(_BLOCK_CELLS // max(p, 1), 1024)), p))
+    for start in range(0, n, len(block)):
+        scaled = block[: n - start]
+        _scale_rows(x, weights, start, scaled)
+        total += scaled.T @ scaled
+    return total
+
+
+@kernel
+def _scale_rows(x: FloatArray, weights: FloatArray, start: int, out: FloatArray) -> None:
+    for i in range(len(out)):
+        root = math.sqrt(max(weights[start + i], 0.0))
+        for j in range(x.shape[1]):
+            out[i, j] = root * x[start + i, j]
+
+
+@kernel
+def _place_rows(
+    columns: FloatArray, places: IntArray, starts: IntArray, centres: FloatArray, out: FloatArray
+) -> None:
+    # Reading in order and writing whole rows misses the cache once per row, not once per cell.
+    for i in range(len(places)):
+        for j in range(len(columns)):
+            out[places[i], j] = columns[j, i]
+    for s in range(len(centres)):
+        for i in range(starts[s], starts[s + 1]):
+            for j in range(len(columns)):
+                out[i, j] -= centres[s, j]

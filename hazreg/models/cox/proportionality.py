@@ -1,0 +1,191 @@
+"""The score test of proportional hazards (Grambsch and Therneau), as in survival 3's cox.zph.
+
+The alternative adds x * g(t) to the model. The score for it is the sum of g times the Schoenfeld
+residuals, and its variance is what the information leaves once the fitted terms are allowed for.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from ... import options
+from ...arrays import FloatArray
+from ...errors import HazregError, suggestion
+from ...newton import newton_step
+from ...risksets import RiskSets
+from ...surv import Surv
+from .anova import chi2_table
+from .likelihood import PartialLikelihood
+from .residuals import schoenfeld
+
+if TYPE_CHECKING:
+    from ...summary import Summary
+
+Transform = str | Callable[[FloatArray], Any]
+TRANSFORMS = ("km", "rank", "identity", "log")
+_NO_INFORMATION = 1e-10
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ProportionalityTest:
+    """A small p-value says that a term's hazard ratio changes with time."""
+
+    table: pd.DataFrame
+    """The test of each term, and then of all together as "GLOBAL"."""
+    transform: str
+    scaled_residuals: pd.DataFrame
+    """Scaled Schoenfeld residuals plus the estimate, by event time: their mean at t is beta(t).
+
+    For a term of several columns they are of the multiplier of its linear predictor, fitted as 1.
+    They are NaN in a stratum in which the term does not vary.
+    """
+    transformed_time: FloatArray
+    estimates: pd.Series
+    residual_variances: pd.Series
+
+    def summary(self) -> "Summary":
+        """The tests as a statsmodels `Summary`."""
+        from ...summary import Summary
+
+        facts = {"Time scale": self.transform, "No. events": len(self.transformed_time)}
+        return Summary("Test of proportional hazards", facts, {"": self.table})
+
+    def plot(
+        self,
+        terms: str | Sequence[str] | None = None,
+        *,
+        df: int = 4,
+        alpha: float = 0.05,
+        residuals: bool = True,
+        ax: Any = None,
+    ) -> Any:
+        """Draw each term's coefficient over time, which is flat if hazards are proportional.
+
+        Args:
+            terms: One term or several; by default all.
+            df: The degrees of freedom of the natural spline. 2 gives a straight line.
+            alpha: The pointwise band has level 1 - alpha.
+            residuals: Whether to show the residuals that the spline is fitted to.
+            ax: Axes to draw on, one for each term. They are returned.
+        """
+        from ...plots.proportionality import Panel, plot_coefficients_over_time
+
+        known = list(self.estimates.index)
+        chosen = known if terms is None else [terms] if isinstance(terms, str) else list(terms)
+        for term in chosen:
+            if term not in known:
+                raise HazregError(f"There is no term {term!r}. {suggestion(term, known)}")
+        panels = [
+            Panel(
+                term,
+                self.scaled_residuals[term].to_numpy(),
+                self.residual_variances[term],
+                self.estimates[term],
+                self.table["P>chi2"].iloc[known.index(term)],
+                multiplier=self.table["df"].iloc[known.index(term)] > 1,
+            )
+            for term in chosen
+        ]
+        time = self.scaled_residuals.index.to_numpy()
+        return plot_coefficients_over_time(
+            time, self.transformed_time, panels, df=df, alpha=alpha, residuals=residuals, ax=ax
+        )
+
+    def __repr__(self) -> str:
+        return self.summary().as_text()
+
+    def _repr_html_(self) -> str:
+        return self.summary().as_html()
+
+
+def check_proportionality(
+    likelihood: PartialLikelihood,
+    surv: Surv,
+    coefficients: FloatArray,
+    groups: Mapping[str, list[int]],
+    transform: Transform,
+) -> ProportionalityTest:
+    """`likelihood` has only estimable columns, and `groups` says which are tested together."""
+    sets, state = likelihood.sets, likelihood.at(coefficients)
+    time = sets.order.time[sets.event_rows]
+    transformed = _transformed(surv, time, transform)
+    if np.ptp(transformed) == 0:
+        raise HazregError("The test of proportional hazards needs events at different times.")
+    g = (transformed - transformed.min()) / np.ptp(transformed)  # The test ignores scale and shift.
+    residuals = schoenfeld(likelihood, state)
+    score = np.dot(g * sets.weighted(np.ones(len(sets.event)))[sets.event_rows], residuals)
+    information, cross, square = (likelihood.information(state, f) for f in (None, g, g * g))
+
+    p = len(coefficients)
+    whitener = newton_step(information, np.zeros(p), 0.0)[0]
+    explained = whitener @ cross
+    variance = square - explained.T @ explained
+    # A column that varies at one event time only leaves rounding error for its variance.
+    testable = np.diag(variance) > _NO_INFORMATION * np.diag(information)
+    variance *= np.outer(testable, testable)
+
+    def test(columns: list[int]) -> tuple[float, int]:
+        factor, _, gain = newton_step(
+            variance[np.ix_(columns, columns)], score[columns], _NO_INFORMATION
+        )
+        return 2 * gain, int(np.count_nonzero(np.diag(factor)))
+
+    table = pd.concat(
+        [
+            chi2_table({name: test(columns) for name, columns in groups.items()}),
+            chi2_table({"GLOBAL": test(list(range(p)))}),
+        ]
+    )
+
+    # A term of several columns is drawn as one covariate: its part of the linear predictor.
+    combine, estimates = np.zeros((p, len(groups))), np.ones(len(groups))
+    for k, columns in enumerate(groups.values()):
+        combine[columns, k] = coefficients[columns] if len(columns) > 1 else 1.0
+        estimates[k] = 1.0 if len(columns) > 1 else coefficients[columns[0]]
+    whitener = newton_step(combine.T @ information @ combine, np.zeros(len(groups)), 0.0)[0]
+    covariance = whitener.T @ whitener
+    varies = np.logical_or.reduceat(likelihood.x != 0, sets.order.stratum_starts[:-1], axis=0)
+    used = (varies @ (combine != 0)).repeat(np.diff(sets.tie_events[sets.order.stratum_ties]), 0)
+    events = sets.event_weights @ used
+    scaled = np.where(used, residuals @ (combine @ covariance * events) + estimates, np.nan)
+    order = np.lexsort((sets.order.rows[sets.event_rows], time))
+    return ProportionalityTest(
+        table,
+        transform if isinstance(transform, str) else getattr(transform, "__name__", "function"),
+        pd.DataFrame(scaled[order], pd.Index(time[order], name="time"), list(groups), copy=False),
+        transformed[order],
+        pd.Series(estimates, list(groups)),
+        pd.Series(np.diag(covariance) * used.sum(axis=0), list(groups)),
+    )
+
+
+def _transformed(surv: Surv, time: FloatArray, transform: Transform) -> FloatArray:
+    """g(t) at the event times. As in R, "km" and "rank" take no notice of strata or weights."""
+    if callable(transform):
+        values = np.asarray(transform(time.copy()), dtype=np.float64)
+    elif options.choice("transform", transform, TRANSFORMS) == "identity":
+        values = time
+    elif transform == "log":
+        with np.errstate(divide="ignore"):
+            values = np.log(time)
+    elif transform == "rank":
+        everyone = np.sort(surv.time)
+        values = (
+            np.searchsorted(everyone, time) + np.searchsorted(everyone, time, "right") + 1
+        ) / 2
+    else:
+        pooled = RiskSets(surv, None, None, "efron")
+        # Under Efron's method, d tied events among n have n, n - 1, ... at risk, so the product
+        # over single events is the Kaplan-Meier curve.
+        survival = np.cumprod(1 - 1 / pooled.totals(np.ones(len(surv))))
+        before = np.searchsorted(pooled.order.time[pooled.event_rows], time)
+        values = 1 - np.append(1.0, survival)[before]
+    if values.shape != time.shape or not np.isfinite(values).all():
+        raise HazregError(
+            f"The transform must give a finite number for each event time, from {time.min():g} to "
+            f"{time.max():g}. Try transform='km'."
+        )
+    return values

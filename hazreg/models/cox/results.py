@@ -1,0 +1,272 @@
+"""A fitted Cox model."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from ... import options
+from ...arrays import FloatArray
+from ...errors import HazregError, listing
+from ...formula import Rows
+from ...inference import CoefficientResults, wald_statistic
+from ...results import per_row
+from ...risksets import Baseline
+from . import anova, residuals
+from .bands import CoxDistributions
+from .likelihood import PartialLikelihood
+from .proportionality import ProportionalityTest, Transform, check_proportionality
+
+if TYPE_CHECKING:
+    from ...summary import Summary
+
+RESIDUALS = ("martingale", "deviance", "score", "dfbeta", "dfbetas", "schoenfeld", "scaledsch")
+
+
+class Concordance(NamedTuple):
+    estimate: float
+    se: float
+
+
+def infinite_note(names: Sequence[str]) -> str:
+    return (
+        f"The coefficient of {listing(names)} runs to infinity, as when a group has no events. "
+        "The estimate, its standard error and its Wald test mean nothing; likelihood ratio tests "
+        "still hold. Merge sparse levels, or leave the term out."
+    )
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class CoxResults(CoefficientResults):
+    """What `coxph` returns. `covariance` is the sandwich if the fit is `robust`."""
+
+    model_name = "coxph"
+
+    naive_covariance: FloatArray
+    """The inverse of the information."""
+    score_statistic: float
+    robust_score_statistic: float | None
+    n_clusters: int | None
+    infinite: tuple[str, ...]
+    """The columns whose coefficients run to infinity."""
+    iterations: int
+    means: FloatArray
+    """The covariates at which the linear predictor is 0: means, and 0 for indicators, as in R."""
+    baseline: Baseline
+    baseline_variance: FloatArray
+    """The variance of `baseline.cumhaz`, were the coefficients known."""
+    baseline_slopes: FloatArray
+    """The derivatives of `baseline.cumhaz` by the coefficients."""
+    saved_concordance: tuple[float, float] | None = None
+
+    @property
+    def robust(self) -> bool:
+        """Whether the standard errors come from the sandwich."""
+        return self.robust_score_statistic is not None
+
+    @property
+    def bic(self) -> float:
+        """As in R, its sample size is the number of events."""
+        return -2 * self.llf + math.log(self.n_events) * self.df_model
+
+    @cached_property
+    def concordance(self) -> Concordance:
+        """Harrell's concordance in the training rows, within strata: `estimate` and `se`."""
+        if self.saved_concordance is not None:
+            return Concordance(*self.saved_concordance)
+        from ...metrics import concordance
+
+        rows = self.rows()
+        found = concordance(
+            rows.y.time,
+            rows.y.event,
+            self.risk_scores(rows),
+            entry=rows.y.entry,
+            weights=rows.weights,
+            strata=rows.strata,
+            cluster=rows.labels.get("cluster"),
+        )
+        return Concordance(found.estimate, found.se)
+
+    def for_saving(self) -> Self:
+        return replace(self, saved_concordance=(self.concordance.estimate, self.concordance.se))
+
+    def risk_scores(self, rows: Rows) -> FloatArray:
+        """The linear predictor, ``(x - means) @ coefficients + offset``."""
+        linear = np.zeros(len(rows)) if rows.offset is None else rows.offset.copy()
+        # Column by column, equal rows get equal scores. A matrix product may round them apart.
+        for column, mean, coefficient in zip(rows.x.T, self.means, self._known, strict=True):
+            linear += (column - mean) * coefficient
+        return linear
+
+    def distributions(self, rows: Rows) -> CoxDistributions:
+        return CoxDistributions(
+            self.baseline,
+            self.risk_scores(rows),
+            rows.strata,
+            x=rows.x,
+            means=self.means,
+            covariance=np.nan_to_num(self.covariance),
+            baseline_variance=self.baseline_variance,
+            baseline_slopes=self.baseline_slopes,
+        )
+
+    def basehaz(self, centered: bool = True) -> pd.DataFrame:
+        """The baseline cumulative hazard: `time`, `cumhaz` and any `strata`, at each event time.
+
+        It is that of a subject with no offset and the covariates `means`, or with
+        ``centered=False`` covariates of 0.
+        """
+        baseline = self.baseline
+        linear = 0.0 if options.flag("centered", centered) else -self.means @ self._known
+        steps = np.delete(np.arange(len(baseline.times)), baseline.starts[:-1])
+        strata = np.searchsorted(baseline.starts, steps, side="right") - 1
+        with np.errstate(over="ignore"):
+            cumhaz = baseline.cumhaz[steps] * np.exp(linear - baseline.reference[strata])
+        table = pd.DataFrame({"time": baseline.times[steps], "cumhaz": cumhaz})
+        if self.design.strata_levels:
+            table["strata"] = pd.Categorical.from_codes(strata, list(self.design.strata_levels))
+        return table
+
+    def hazard_ratios(self, alpha: float = 0.05) -> pd.DataFrame:
+        """exp(coefficient) as `estimate`, with `lower` and `upper` limits of level 1 - `alpha`."""
+        table = pd.concat([self.params, self.conf_int(alpha)], axis=1)
+        with np.errstate(over="ignore"):
+            return np.exp(table.set_axis(["estimate", "lower", "upper"], axis=1))
+
+    def global_tests(self) -> pd.DataFrame:
+        """The likelihood ratio, Wald and score tests that every coefficient is 0."""
+        tests = {
+            "Likelihood ratio": (max(2 * (self.llf - self.llnull), 0.0), self.df_model),
+            "Wald": self._wald(range(len(self.names))),
+            "Score (log-rank)": (self.score_statistic, self.df_model),
+        }
+        if self.robust_score_statistic is not None:
+            tests["Robust score"] = (self.robust_score_statistic, self.df_model)
+        return anova.chi2_table(tests)
+
+    def wald_test_terms(self) -> pd.DataFrame:
+        """Wald's test of each term, given all the others: one row for a factor or a spline."""
+        return anova.chi2_table({term: self._wald(js) for term, js in self.design.terms.items()})
+
+    def anova(self, *others: "CoxResults") -> pd.DataFrame:
+        """Likelihood ratio tests of the terms as they are added in turn, as in R.
+
+        With `others`, of each nested model against the next smaller one, in any order given.
+        """
+        for other in others:
+            if not isinstance(other, CoxResults):
+                raise HazregError(f"anova compares coxph fits, not {type(other).__name__}.")
+        return anova.nested([self, *others]) if others else anova.sequential(self)
+
+    def residuals(
+        self, type: str = "martingale", weighted: bool | None = None
+    ) -> pd.Series | pd.DataFrame:
+        """Residuals of the training rows, with NaN for rows that were dropped.
+
+        Args:
+            type: "martingale" or "deviance" give a Series; "score", "dfbeta" and "dfbetas" a
+                column per coefficient. "schoenfeld" and "scaledsch" have a row per event, sorted
+                and labelled by stratum and time.
+            weighted: Whether to multiply by the case weights. As in R, the default does so for
+                "dfbeta" and "dfbetas" only.
+        """
+        options.choice("type", type, RESIDUALS)
+        weighted = "dfbeta" in type if weighted is None else options.flag("weighted", weighted)
+        rows = self.rows()
+        likelihood = PartialLikelihood.of(rows, self.options["ties"])
+        sets, state = likelihood.sets, likelihood.at(self._known)
+        weights = rows.weights_or_ones if weighted else np.ones(len(rows))
+        covariance = np.nan_to_num(self.naive_covariance)
+        if type in ("martingale", "deviance"):
+            event, expected = rows.y.event, sets.unsorted(state.expected)
+            values = residuals.deviance(event, expected) if type == "deviance" else event - expected
+            return per_row(rows, values * weights, type)
+        if type in ("score", "dfbeta", "dfbetas"):
+            values = residuals.score(likelihood, state)
+            values *= weights[:, None]
+            if type == "dfbetas":
+                covariance = covariance / np.sqrt(np.diag(self.naive_covariance))
+            return per_row(rows, values if type == "score" else values @ covariance, self.names)
+
+        events = sets.order.rows[sets.event_rows]
+        order = np.lexsort((events, sets.event_starts[:-1].repeat(np.diff(sets.event_starts))))
+        values = (residuals.schoenfeld(likelihood, state) * weights[events, None])[order]
+        if type == "scaledsch":
+            values = values @ covariance * len(events) + self.coefficients
+        index = pd.Index(sets.order.time[sets.event_rows], name="time")
+        if rows.strata is not None:
+            strata = pd.Categorical.from_codes(rows.strata[events], list(self.design.strata_levels))
+            index = pd.MultiIndex.from_arrays([strata, index], names=["strata", "time"])
+        return pd.DataFrame(values, index, list(self.names), copy=False)
+
+    def zph(self, transform: Transform = "km", terms: bool = True) -> ProportionalityTest:
+        """Test proportional hazards, as R's ``cox.zph``. Print the result, or call its `plot`.
+
+        Args:
+            transform: The scale of time on which a coefficient would drift: "km", "rank",
+                "identity", "log", or a function of an array of times.
+            terms: Whether the columns of a factor or spline are tested together.
+        """
+        known = np.flatnonzero(~np.isnan(self.coefficients))
+        if not len(known):
+            raise HazregError("This model has no coefficients whose hazards could be tested.")
+        singles = {name: (j,) for j, name in enumerate(self.names)}
+        tested = self.design.terms if options.flag("terms", terms) else singles
+        groups = {name: np.flatnonzero(np.isin(known, js)).tolist() for name, js in tested.items()}
+        rows = self.rows()
+        likelihood = PartialLikelihood.of(rows, self.options["ties"])
+        if len(known) < len(self.names):
+            likelihood = likelihood.of_columns(known)
+        groups = {name: columns for name, columns in groups.items() if columns}
+        surv = rows.y if rows.weights is None else rows.y.take(rows.weights > 0)
+        return check_proportionality(likelihood, surv, self.coefficients[known], groups, transform)
+
+    def summary(self, alpha: float = 0.05) -> "Summary":
+        """Coefficients, hazard ratios with intervals of level 1 - `alpha`, and global tests."""
+        facts: dict[str, object] = {"Ties": self.options["ties"]}
+        facts["Standard errors"] = "robust" if self.robust else "model-based"
+        if self.n_clusters is not None:
+            facts["No. clusters"] = self.n_clusters
+        if self.design.strata_levels:
+            facts["No. strata"] = len(self.design.strata_levels)
+        facts["Log-likelihood"], facts["AIC"] = self.llf, self.aic
+        facts["Concordance"], facts["Concordance SE"] = self.concordance
+
+        wald = self._coefficient_table(alpha)
+        ratios = self.hazard_ratios(alpha).set_axis(["HR", *wald.columns[-2:]], axis=1)
+        tables = {"": pd.concat([wald.iloc[:, :-2], ratios], axis=1)}
+        if any(len(columns) > 1 for columns in self.design.terms.values()):
+            tables["Wald tests of terms"] = self.wald_test_terms()
+        if self.df_model:
+            tables["Global tests"] = self.global_tests()
+
+        notes = ["HR is the hazard ratio, exp(coef), and the interval is that of HR."]
+        notes = notes if self.names else ["The model has no coefficients."]
+        if aliased := list(self.params.index[np.isnan(self.coefficients)]):
+            notes.append(
+                f"Not estimable, being constant or collinear with earlier columns among those at "
+                f"risk: {listing(aliased, 50)}."
+            )
+        if self.infinite:
+            notes.append(infinite_note(self.infinite))
+        if self.robust:
+            units = "rows" if self.n_clusters is None else "clusters"
+            notes.append(
+                f"The standard errors and the Wald and robust score tests take {units} to be "
+                "independent. The likelihood ratio and score tests take the model to be right."
+            )
+        return self._summary("Cox proportional hazards model", facts, tables, notes)
+
+    @property
+    def _known(self) -> FloatArray:
+        """The coefficients, with 0 for those that are not estimable."""
+        return np.nan_to_num(self.coefficients)
+
+    def _wald(self, columns: Sequence[int]) -> tuple[float, int]:
+        known = [j for j in columns if not np.isnan(self.coefficients[j])]
+        return wald_statistic(self.coefficients[known], self.covariance[np.ix_(known, known)])

@@ -1,0 +1,151 @@
+"""A Cox fit beside R's survival::coxph, on the same design matrix."""
+
+from typing import Any
+
+import numpy as np
+
+from ... import options
+from ...errors import HazregError, listing
+from ...models.cox import CoxResults
+from ..report import Comparison, CrossCheck, compare_values
+from ..session import run_r, versions
+
+_SUBJECTS, _TIMES = 3, 12
+_FLOOR = 1e-2
+"""A value below this share of its kind's usual size is compared relative to that share."""
+
+_SOURCE = """
+function(time, event, entry, terms, weights, offset, strata, cluster, ties, robust, subjects,
+         times) {
+  data <- data.frame(time = time)
+  data$y <- if (is.null(entry)) Surv(time, event) else Surv(entry, time, event)
+  labels <- sprintf("term%d", seq_along(terms))
+  for (k in seq_along(terms)) data[[labels[k]]] <- terms[[k]]
+  data$shift <- offset
+  data$layer <- strata
+  right <- c("1", labels, if (!is.null(offset)) "offset(shift)",
+             if (!is.null(strata)) "strata(layer)")
+  if (robust && is.null(cluster)) cluster <- seq_along(time)
+  fit_in <- function(steps) do.call(coxph, list(
+    reformulate(right, "y"), data, weights = weights, cluster = cluster, ties = ties,
+    robust = robust, model = TRUE, x = TRUE,
+    control = coxph.control(eps = 1e-13, toler.chol = 1e-11, iter.max = steps)
+  ))
+  fit <- fit_in(50)
+  answer <- list(
+    loglik = fit$loglik[c(1, length(fit$loglik))], events = fit$nevent,
+    concordance = fit$concordance[c("concordance", "std")],
+    martingale = residuals(fit), deviance = residuals(fit, "deviance")
+  )
+  if (!length(terms)) return(answer)
+  if (robust && !is.null(offset)) {
+    # coxph leaves the offset out of this test, so it is built from R's residuals at the null.
+    scores <- as.matrix(residuals(fit_in(0), "score", collapse = cluster, weighted = TRUE))
+    fit$rscore <- coxph.wtest(crossprod(scores), colSums(scores))$test
+  }
+  attempt <- function(value) tryCatch(value, error = function(e) NULL)
+  curves <- function(i) {
+    at <- summary(survfit(fit, data[i, ]), times = times, extend = TRUE)
+    cbind(at$surv, at$std.err, at$lower, at$upper)
+  }
+  c(answer, list(
+    coef = coef(fit), var = fit$var, wald = fit$wald.test, score_test = fit$score,
+    robust_score = fit$rscore, score = residuals(fit, "score"),
+    schoenfeld = residuals(fit, "schoenfeld"), dfbeta = residuals(fit, "dfbeta"),
+    zph = attempt(cox.zph(fit)$table[, "chisq"]),
+    curves = attempt(do.call(rbind, lapply(subjects, curves)))
+  ))
+}
+"""
+
+
+def check(fit: CoxResults, tolerance: float = 1e-7) -> CrossCheck:
+    """Fit the model in R, and require every number to agree to a relative `tolerance`."""
+    tolerance = options.fraction("tolerance", tolerance)
+    if fit.infinite:
+        raise HazregError(
+            f"The coefficient of {listing(fit.infinite)} runs to infinity, so hazreg and R each "
+            "stop at an arbitrary value, and there is nothing to compare."
+        )
+    rows = fit.rows()
+    # R refuses a weight of 0, which is the same as leaving the row out.
+    kept = np.flatnonzero(rows.weights_or_ones > 0)
+    y = rows.y.take(kept)
+    subjects = np.unique(np.linspace(0, len(kept) - 1, _SUBJECTS).astype(int))
+    times = np.unique(np.quantile(y.time[y.event], np.linspace(0, 1, _TIMES), method="lower"))
+    extras = {
+        "weights": rows.weights,
+        "offset": rows.offset,
+        "strata": rows.strata,
+        "cluster": rows.labels.get("cluster"),
+    }
+    theirs = run_r(
+        _SOURCE,
+        ["survival"],
+        time=y.time,
+        event=y.event,
+        entry=y.entry,
+        terms=[rows.x[np.ix_(kept, columns)] for columns in fit.design.terms.values() if columns],
+        **{name: None if values is None else values[kept] for name, values in extras.items()},
+        ties=fit.options["ties"],
+        robust=fit.robust,
+        subjects=subjects + 1,
+        times=times,
+    )
+
+    lines: list[Comparison] = []
+
+    def compare(section: str, name: str, ours: Any, other: Any, size: float = 0.0) -> None:
+        if other is None:
+            lines.append(Comparison(section, name, "computed", "gave no answer"))
+        else:
+            lines.append(compare_values(section, name, ours, other, tolerance, _FLOOR * size))
+
+    known = ~np.isnan(fit.coefficients)
+    se = fit.bse.to_numpy()
+    for j, name in enumerate(fit.names):
+        compare("Coefficients", name, fit.coefficients[j], theirs["coef"][j], np.nan_to_num(se[j]))
+    for j in np.flatnonzero(known).tolist():
+        compare("Standard errors", fit.names[j], se[j], np.sqrt(theirs["var"][j, j]))
+    compare("Fit", "events", np.count_nonzero(y.event), theirs["events"])
+    compare("Fit", "null log-likelihood", fit.llnull, theirs["loglik"][0], 1.0)
+    compare("Fit", "log-likelihood", fit.llf, theirs["loglik"][1], 1.0)
+    compare("Fit", "concordance", fit.concordance.estimate, theirs["concordance"][0])
+    compare("Fit", "its standard error", fit.concordance.se, theirs["concordance"][1], 1e-6)
+
+    positions = np.flatnonzero(rows.complete)[kept]
+    for kind in ("martingale", "deviance"):
+        compare("Residuals", kind, fit.residuals(kind).iloc[positions], theirs[kind], 1.0)
+    if known.any():
+        for kind in ("score", "dfbeta", "schoenfeld"):
+            ours = fit.residuals(kind).to_numpy()
+            ours = ours if kind == "schoenfeld" else ours[positions]
+            other = theirs[kind].reshape(-1, len(known))[:, known]
+            size = np.abs(other).max(axis=0)  # Each column has its own units.
+            size[size == 0] = 1.0
+            compare("Residuals", f"{kind} / largest", ours[:, known] / size, other / size, 1.0)
+
+        tests = fit.global_tests()["chi2"]
+        compare("Tests", "Wald", tests["Wald"], theirs["wald"], 1.0)
+        compare("Tests", "score", fit.score_statistic, theirs["score_test"], 1.0)
+        if fit.robust:
+            compare("Tests", "robust score", tests["Robust score"], theirs["robust_score"], 1.0)
+        if len(times) > 1:
+            compare("Tests", "proportional hazards", fit.zph().table["chi2"], theirs["zph"], 1.0)
+
+        bands = fit.predict()[positions[subjects]].conf_int(times)
+        titles = {
+            "estimate": "survival",
+            "se": "standard error",
+            "lower": "lower",
+            "upper": "upper",
+        }
+        for k, (part, title) in enumerate(titles.items()):
+            other = None if theirs["curves"] is None else theirs["curves"][:, k]
+            compare("Predicted curves", title, bands[part], other, 1e-6)
+
+    notes = (
+        "R is given hazreg's design matrix, and iterates further than by default. A line that "
+        "stands for many values shows the pair that differs most.",
+    )
+    return CrossCheck(fit.formula, versions("survival"), tuple(lines), notes)
