@@ -48,12 +48,10 @@ def load_split(name: str) -> tuple[pd.DataFrame, pd.DataFrame]:
     The file is downloaded once into the user's cache, and its checksum is verified on every use.
     If the environment variable ``HAZREG_DATA`` names a folder, the file is read from there instead.
 
-    Parameters
-    ----------
-    name
-        ``"gbsg"`` (months; the Rotterdam tumour bank and the German Breast Cancer Study Group,
-        Schumacher et al., 1994), ``"metabric"`` (months; Curtis et al., 2012) or ``"support"``
-        (days; Knaus et al., 1995).
+    Args:
+        name: ``"gbsg"`` (months; the Rotterdam tumour bank and the German Breast Cancer Study
+            Group, Schumacher et al., 1994), ``"metabric"`` (months; Curtis et al., 2012) or
+            ``"support"`` (days; Knaus et al., 1995).
     """
     import h5py
 

@@ -82,27 +82,20 @@ def deepsurv(
 ) -> DeepSurvResults:
     """DeepSurv: proportional hazards, with a network's output as the log relative risk.
 
-    Parameters
-    ----------
-    formula
-        Such as ``"Surv(time, event) ~ age + grade"``, or with ``Surv(entry, time, event)``.
-    data
-        The table that the formula reads.
-    weights, subset, missing, functions
-        As for every model: case weights, the rows to use, ``"drop"`` or ``"raise"``, and
-        functions for the formula.
-    hidden
-        The widths of the hidden layers: (32, 32). With () the score is linear.
-    l2
-        Half of this times the squared kernel weights is added to the summed loss: 10.
-    batch_size
-        The rows in a step, among which its risk sets are formed: 128, and at most 4,096.
-    members
-        The number of networks whose scores are averaged: 5.
-    activation, dropout, network, scaling, learning_rate, epochs, patience, validation, averaging
-        As for `dse`, and with the same defaults.
-    seed, n_jobs, progress
-        As for `dse`.
+    Args:
+        formula: Such as ``"Surv(time, event) ~ age + grade"``, or with ``Surv(entry, time,
+            event)``.
+        data: The table that the formula reads.
+        weights, subset, missing, functions: As for every model: case weights, the rows to use,
+            ``"drop"`` or ``"raise"``, and functions for the formula.
+        hidden: The widths of the hidden layers: (32, 32). With () the score is linear.
+        l2: Half of this times the squared kernel weights is added to the summed loss: 10.
+        batch_size: The rows in a step, among which its risk sets are formed: 128, and at most
+            4,096.
+        members: The number of networks whose scores are averaged: 5.
+        activation, dropout, network, scaling, learning_rate, epochs, patience, validation,
+            averaging: As for `dse`, and with the same defaults.
+        seed, n_jobs, progress: As for `dse`.
     """
     given = {
         "hidden": hidden,

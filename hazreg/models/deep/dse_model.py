@@ -4,19 +4,23 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ... import options
+from ...curves import SurvivalCurves
+from ...curves.mixture import Mixture
 from ...curves.parametric import FAMILIES
-from ...formula import prepare
+from ...formula import Rows, prepare
+from ...metrics import log_likelihood
 from ...results import shared_fields
 from .dse_results import DSEResults
 from .experts import (
     ExpertSettings,
-    log_likelihood,
     member_experts,
     mixture_of,
     profile_experts,
     train_experts,
+    with_positive_event_times,
 )
 from .scaling import learn_scaling, weighted_quantiles
 from .settings import check_settings, repeat_options, with_defaults
@@ -86,62 +90,41 @@ def dse(
     A keyword left at None takes its value from the preset. Where two values are given below,
     they are the default's and the paper's.
 
-    Parameters
-    ----------
-    formula
-        Such as ``"Surv(time, event) ~ age + grade"``, or with ``Surv(entry, time, event)``.
-    data
-        The table that the formula reads.
-    weights, subset, missing, functions
-        As for every model: case weights, the rows to use, ``"drop"`` or ``"raise"``, and
-        functions for the formula.
-    preset
-        ``"calibrated"``, the default, or ``"paper"`` for the paper's model with its GBSG settings.
-    experts
-        The number of experts: 3.
-    distribution
-        The experts' family: ``"weibull"``, ``"lognormal"`` or ``"loglogistic"``.
-    scale_head
-        Whether the experts' scales depend on the covariates, as the gate does: True, False.
-    elbo
-        Whether to maximise the evidence lower bound in place of the likelihood: False, True.
-    bias_weight
-        The paper's alpha, the weight of the squared error in the data's unit of time: 0, 0.001.
-    prior_weight
-        The paper's lambda, which pulls shapes and scales towards the prior's: 0, 0.01.
-    hidden
-        The widths of the hidden layers: (32,), (7,). With () the gate is linear.
-    activation
-        ``"relu"``, ``"selu"`` or ``"tanh"``.
-    dropout
-        The share of hidden units dropped in each step: 0.
-    network
-        A Keras model to use in place of the hidden layers. It is copied, and never changed.
-    scaling
-        ``"rank"`` maps each column to its ranks and standardises those. ``"standard"``, the
-        paper's, only standardises.
-    l2
-        Half of this times the squared kernel weights is added to the summed loss: 20, 0.
-    learning_rate
-        Adam's step size: 0.003, 0.001.
-    batch_size
-        The rows in a step: 128.
-    epochs
-        The most passes over the rows: 500.
-    patience
-        Training stops after this many epochs without a better validation loss: 25, 500.
-    validation
-        The share of rows that each member holds out to choose its epoch: 0.1.
-    averaging
-        The weights kept are a running mean over about this many steps: 100, 1.
-    members
-        The number of networks whose curves are averaged: 5, 1.
-    seed
-        The same seed gives the same fit. None draws one, which the summary shows.
-    n_jobs
-        The threads that train members side by side. None means one per core.
-    progress
-        Whether to show a progress bar. None shows one if training proves long.
+    Args:
+        formula: Such as ``"Surv(time, event) ~ age + grade"``, or with ``Surv(entry, time,
+            event)``.
+        data: The table that the formula reads.
+        weights, subset, missing, functions: As for every model: case weights, the rows to use,
+            ``"drop"`` or ``"raise"``, and functions for the formula.
+        preset: ``"calibrated"``, the default, or ``"paper"`` for the paper's model with its GBSG
+            settings.
+        experts: The number of experts: 3.
+        distribution: The experts' family: ``"weibull"``, ``"lognormal"`` or ``"loglogistic"``.
+        scale_head: Whether the experts' scales depend on the covariates, as the gate does: True,
+            False.
+        elbo: Whether to maximise the evidence lower bound in place of the likelihood: False, True.
+        bias_weight: The paper's alpha, the weight of the squared error in the data's unit of time:
+            0, 0.001.
+        prior_weight: The paper's lambda, which pulls shapes and scales towards the prior's: 0,
+            0.01.
+        hidden: The widths of the hidden layers: (32,), (7,). With () the gate is linear.
+        activation: ``"relu"``, ``"selu"`` or ``"tanh"``.
+        dropout: The share of hidden units dropped in each step: 0.
+        network: A Keras model to use in place of the hidden layers. It is copied, and never
+            changed.
+        scaling: ``"rank"`` maps each column to the normal scores of its ranks. ``"standard"``, the
+            paper's, only standardises.
+        l2: Half of this times the squared kernel weights is added to the summed loss: 20, 0.
+        learning_rate: Adam's step size: 0.003, 0.001.
+        batch_size: The rows in a step: 128.
+        epochs: The most passes over the rows: 500.
+        patience: Training stops after this many epochs without a better validation loss: 25, 500.
+        validation: The share of rows that each member holds out to choose its epoch: 0.1.
+        averaging: The weights kept are a running mean over about this many steps: 100, 1.
+        members: The number of networks whose curves are averaged: 5, 1.
+        seed: The same seed gives the same fit. None draws one, which the summary shows.
+        n_jobs: The threads that train members side by side. None means one per core.
+        progress: Whether to show a progress bar. None shows one if training proves long.
     """
     given = {
         "experts": experts,
@@ -194,9 +177,16 @@ def dse(
         prior=prior,
         profiles=profile_experts(fitted, case_weights),
         risk_window=(float(start), float(end)),
-        loglik=log_likelihood(mixture_of(fitted), outcome, case_weights),
+        loglik=_total_log_likelihood(mixture_of(fitted), rows),
         n_zero_times=int(np.count_nonzero(event_times == 0)),
     )
+
+
+def _total_log_likelihood(mixture: Mixture, rows: Rows) -> float:
+    curves = SurvivalCurves(mixture, pd.RangeIndex(len(rows)), np.ones(len(rows), dtype=bool))
+    y = with_positive_event_times(rows.y)
+    mean = log_likelihood(y.time, y.event, curves, entry=y.entry, weights=rows.weights)
+    return mean.estimate * float(rows.weights_or_ones.sum())
 
 
 def _check_experts(values: Mapping[str, Any]) -> ExpertSettings:

@@ -65,12 +65,12 @@ def loss_terms(model: ExpertSettings, prior: Prior, size: float) -> tuple[Expert
     return ExpertTerms(model.elbo, 1 / prior.shape, *(w / unit for w in weights)), unit
 
 
-def with_positive_times(outcome: Surv) -> Surv:
-    """Times of zero, where no expert has a usable density, become half the least other time."""
+def with_positive_event_times(outcome: Surv) -> Surv:
+    """Events at zero, where no expert has a usable density, move to half the least other time."""
     positive = outcome.time[outcome.time > 0]
     if len(positive) == 0:
         raise HazregError("Every time is 0, so there is no distribution of times to fit.")
-    return replace(outcome, time=np.maximum(outcome.time, positive.min() / 2))
+    return replace(outcome, time=np.maximum(outcome.time, outcome.event * positive.min() / 2))
 
 
 def train_experts(
@@ -83,7 +83,7 @@ def train_experts(
     progress: bool | None,
 ) -> tuple[Prior, Architecture, tuple[Member, ...]]:
     informative = outcome.event | (outcome.time > 0)
-    outcome = with_positive_times(outcome).take(informative)
+    outcome = with_positive_event_times(outcome).take(informative)
     sample = canonical_sample(inputs[informative], outcome, weights[informative])
     prior = fit_prior(model.distribution, sample.outcome, sample.weights)
     count = model.experts
@@ -162,11 +162,3 @@ def profile_experts(
         orders.append(order)
         tables.append(np.array([shape, log_scale, masses.sum(axis=1)])[:, order])
     return ExpertProfiles(np.array(orders), *np.stack(tables, axis=1))
-
-
-def log_likelihood(mixture: Mixture, outcome: Surv, weights: FloatArray) -> float:
-    times = np.where(outcome.event, with_positive_times(outcome).time, outcome.time)[:, None]
-    with np.errstate(divide="ignore"):
-        log_hazard = np.where(outcome.event, np.log(mixture.hazard(times)[:, 0]), 0.0)
-    survived = 0.0 if outcome.entry is None else mixture.cumhaz(outcome.entry[:, None])[:, 0]
-    return float(weights @ (log_hazard - mixture.cumhaz(times)[:, 0] + survived))

@@ -99,7 +99,8 @@ class Loop:
             return (epoch < last) & (epoch - best.epoch < plan.patience)
 
         def one_epoch(epoch: Any, adam: Adam, best: Best, history: Any) -> Any:
-            start, stride = tf.unstack(walks[epoch - first])
+            # With walks[...], XLA would make `first` a constant, and compile for each value.
+            start, stride = tf.unstack(tf.gather(walks, epoch - first))
 
             def step(done: Any, adam: Adam, total: Any) -> Any:
                 batch = self._batch(plan, 0, plan.training_rows, done, start, stride)

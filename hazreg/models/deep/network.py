@@ -83,8 +83,3 @@ def _dense_layers(architecture: Architecture, member: Member, inputs: FloatArray
     for kernel, bias in zip(hidden[::2], hidden[1::2], strict=True):
         inputs = ACTIVATIONS[architecture.activation](inputs @ kernel + bias)
     return inputs @ head_kernel + head_bias
-
-
-def random_kernel(rows: int, columns: int, rng: np.random.Generator) -> FloatArray:
-    """Glorot's uniform starting weights."""
-    return rng.uniform(-1, 1, (rows, columns)) * np.sqrt(6 / (rows + columns))

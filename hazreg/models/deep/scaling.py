@@ -3,48 +3,53 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
 from ...arrays import FloatArray, IntArray
 
 SCALINGS = ("rank", "standard")
-_LEVELS = np.linspace(0, 1, 65)
+_LEVELS = np.r_[0, special.ndtr(np.linspace(-3, 3, 63)), 1]
 
 
 @dataclass(frozen=True, eq=False)
 class Scaling:
-    """Each column is mapped to its rank, if there are knots, and then standardised."""
+    """Each column becomes the normal score of its rank, if there are knots, and is standardised.
+
+    That tames skew and outliers, and leaves a normal column as it is.
+    """
 
     centre: FloatArray
     spread: FloatArray
     """Zero for a constant column, which the network then always sees as 0."""
     knots: tuple[FloatArray, ...] = ()
-    """A grid of each column's quantiles. Ranks are linear between them, and flat beyond."""
-    ranks: tuple[FloatArray, ...] = ()
+    """A grid of each column's quantiles. Scores are linear between them, and flat beyond."""
+    scores: tuple[FloatArray, ...] = ()
 
     def apply(self, x: FloatArray) -> FloatArray:
         inputs = np.zeros(x.shape, order="F")
         for j in np.flatnonzero(self.spread):
-            column = np.interp(x[:, j], self.knots[j], self.ranks[j]) if self.knots else x[:, j]
+            column = np.interp(x[:, j], self.knots[j], self.scores[j]) if self.knots else x[:, j]
             inputs[:, j] = (column - self.centre[j]) / self.spread[j]
         return inputs
 
 
 def learn_scaling(x: FloatArray, weights: FloatArray, scaling: str) -> Scaling:
     centre, spread = np.zeros(x.shape[1]), np.zeros(x.shape[1])
-    knots, ranks = [], []
+    knots, scores = [], []
     for j, column in enumerate(x.T):
         values, shares = _distribution(column, weights)
         if scaling == "rank":
             grid = np.unique(_quantile_positions(shares, _LEVELS))
             knots.append(values[grid])
-            ranks.append((np.cumsum(shares) - shares / 2)[grid])
-            values = np.interp(values, knots[-1], ranks[-1])
+            mid_ranks = (np.cumsum(shares) - shares / 2)[grid]
+            scores.append(special.ndtri(np.clip(mid_ranks, 1e-9, 1 - 1e-9)))
+            values = np.interp(values, knots[-1], scores[-1])
         centre[j] = shares @ values
         # Values that differ only by rounding error are constant.
         width = values[-1] - values[0]
         if np.ptp(column) > 1e-14 * abs(column[0]):
             spread[j] = width * np.sqrt(shares @ ((values - centre[j]) / width) ** 2)
-    return Scaling(centre, spread, tuple(knots), tuple(ranks))
+    return Scaling(centre, spread, tuple(knots), tuple(scores))
 
 
 def weighted_quantiles(values: FloatArray, weights: FloatArray, levels: FloatArray) -> FloatArray:

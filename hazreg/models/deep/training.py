@@ -19,7 +19,7 @@ from ...threads import Threads
 from .backend import building, in_forked_process, tf
 from .layers import build_model
 from .loop import EPOCHS_PER_CALL, Adam, Best, Loop, Loss, Plan, loop_for
-from .network import Architecture, Member, Weights, random_kernel
+from .network import Architecture, Member, Weights
 from .sample import Sample, stratified_split
 from .settings import Settings
 
@@ -169,7 +169,7 @@ def _starting_weights(loop: Loop, task: Task, rng: np.random.Generator) -> tuple
     if architecture.user is None:
         hidden = []
         for rows, units in itertools.pairwise((architecture.inputs, *architecture.hidden)):
-            hidden += [random_kernel(rows, units, rng), np.zeros(units)]
+            hidden += [_random_kernel(rows, units, rng), np.zeros(units)]
         features = (architecture.inputs, *architecture.hidden)[-1]
         # All that such a network holds besides is the random state of its dropout.
         seeds = loop.model.non_trainable_variables
@@ -179,14 +179,19 @@ def _starting_weights(loop: Loop, task: Task, rng: np.random.Generator) -> tuple
         *hidden, head, _, _ = (variable.numpy() for variable in model.trainable_variables)
         features, state = len(head), [part.numpy() for part in model.non_trainable_variables]
     head = np.zeros((features, architecture.outputs))
-    if task.random_outputs:
-        head[:, : task.random_outputs] = random_kernel(features, task.random_outputs, rng)
+    # Enough noise to tell equal experts apart. More would outlast early stopping, and rank badly.
+    head[:, : task.random_outputs] = 0.1 * _random_kernel(features, task.random_outputs, rng)
     parameters = [*hidden, head, *np.split(task.start, [architecture.outputs])]
     if architecture.user is None:
         first = np.zeros(loop.model.trainable_variables[0].shape)
         first[: architecture.inputs] = parameters[0]
         parameters[0] = first
     return tuple(parameters), tuple(state)
+
+
+def _random_kernel(rows: int, columns: int, rng: np.random.Generator) -> FloatArray:
+    """The starting weights of PyTorch, in which the paper's networks were trained."""
+    return rng.uniform(-1, 1, (rows, columns)) / math.sqrt(max(rows, 1))
 
 
 def _walks(rows: int, rng: np.random.Generator) -> IntArray:

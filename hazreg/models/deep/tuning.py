@@ -11,6 +11,7 @@ import pandas as pd
 from ... import options
 from ...errors import HazregError, listing
 from ...formula import prepare
+from ...metrics import concordance, rmse
 from ...progress import progress_bar
 from .dse_model import dse
 from .dse_results import DSEResults
@@ -55,18 +56,13 @@ def tune_dse(
 
     Both are measured on a tenth of the rows, stratified by event, that no candidate trains on.
 
-    Parameters
-    ----------
-    formula, data, preset, seed, progress
-        As for `dse`, except that the preset is the paper's unless another is given.
-    grid
-        Keywords of `dse`: a dict of lists, whose every combination is tried, or a list of dicts.
-        The default crosses the values in the paper's Table 4 with two learning rates.
-    **keywords
-        Keywords of `dse` that all candidates share, such as `weights`.
+    Args:
+        formula, data, preset, seed, progress: As for `dse`, except that the preset is the paper's
+            unless another is given.
+        grid: Keywords of `dse`: a dict of lists, whose every combination is tried, or a list of
+            dicts. The default crosses the values in the paper's Table 4 with two learning rates.
+        **keywords: Keywords of `dse` that all candidates share, such as `weights`.
     """
-    from ...metrics import concordance, rmse
-
     if grid is None:
         grid = {name: values for name, values in _GRID.items() if name not in keywords}
     candidates, seed = _candidates(grid), options.seed(seed)

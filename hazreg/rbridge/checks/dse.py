@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ...models.deep.experts import with_positive_times
+from ...models.deep.experts import with_positive_event_times
 from ..report import CrossCheck, compare_values
 from ..session import run_r, versions
 
@@ -21,8 +21,8 @@ function(family, time, event, entry, weights, gate, shape, log_scale, subjects, 
     lognormal = function(t, k, s) dlnorm(t, s, 1 / k, TRUE),
     loglogistic = function(t, k, s) dlogis(log(t), s, 1 / k, TRUE) - log(t))
   mixture <- function(law, t, i) {
-    terms <- lapply(seq_along(shape), function(k) gate[i, k] * exp(law(t, shape[k], log_scale[i, k])))
-    Reduce(`+`, terms)
+    term <- function(k) gate[i, k] * exp(law(t, shape[k], log_scale[i, k]))
+    Reduce(`+`, lapply(seq_along(shape), term))
   }
 
   used <- time > 0
@@ -33,8 +33,9 @@ function(family, time, event, entry, weights, gate, shape, log_scale, subjects, 
     prior <- c(1 / fit$scale, exp(coef(fit)))
   } else {
     loss <- function(p) {
-      at_exit <- ifelse(event, log_density(time, exp(p[1]), p[2]), log_survival(time, exp(p[1]), p[2]))
-      -weighted.mean(at_exit - log_survival(entry, exp(p[1]), p[2]), weights)
+      k <- exp(p[1])
+      at_exit <- ifelse(event, log_density(time, k, p[2]), log_survival(time, k, p[2]))
+      -weighted.mean(at_exit - log_survival(entry, k, p[2]), weights)
     }
     start <- c(-log(sd(log(time[used]))), mean(log(time[used])))
     for (again in 1:3) start <- optim(start, loss, control = list(reltol = 1e-15, maxit = 5000))$par
@@ -67,7 +68,7 @@ def check(fit: Any) -> CrossCheck:
     """Refit the prior in R, and have R evaluate the fitted mixture on the training rows."""
     rows = fit.rows()
     outcome, mixture = rows.y, fit.distributions(rows)
-    time = np.where(outcome.event, with_positive_times(outcome).time, outcome.time)
+    time = with_positive_event_times(outcome).time
     times = np.quantile(time[outcome.event], [0.1, 0.3, 0.5, 0.7, 0.9])
     subjects = np.unique(np.linspace(0, len(rows) - 1, _SUBJECTS).astype(int))
     r = run_r(

@@ -165,6 +165,18 @@ def test_folds_and_hyperparameters_need_no_new_compilation(quick, monkeypatch):
     assert fit.nobs == 217
 
 
+def test_xla_needs_no_argument_to_be_a_constant(quick, monkeypatch):
+    """It would compile again, unseen, for each new value of such an argument."""
+    calls, run, tf = [], loop.Loop.run, loop.tf
+    monkeypatch.setattr(loop.Loop, "run", lambda *call: calls.append(call) or run(*call))
+    quick(members=1)
+    used, *arguments = calls[0]
+    function = tf.function(used._epochs, jit_compile=True, autograph=False)
+    program = function.experimental_get_compiler_ir(*arguments)("hlo")
+    values = [value for value in tf.nest.flatten(arguments) if value.numpy().size]
+    assert program[program.index("ENTRY") :].count(" parameter(") == len(values)
+
+
 def test_progress(quick, capsys):
     quick(progress=False)
     assert capsys.readouterr().err == ""

@@ -17,7 +17,8 @@ def test_a_linear_network_on_one_batch_is_coxs_model(r_answers):
     formula, cases = "Surv(entry, time, event) ~ karno + age", pd.DataFrame(answers["cases"])
     plain = {"hidden": (), "l2": 0, "validation": 0, "scaling": "standard", "batch_size": 256}
     fit = deepsurv(formula, cases, weights="w", members=1, epochs=2000, seed=0, **plain)
-    assert_allclose(fit.risk(), answers["cox"]["linear"], atol=1e-3)
+    linear = answers["cox"]["linear"]
+    assert_allclose(fit.risk(), linear - np.average(linear, weights=cases.w), atol=1e-3)
     curve = fit.predict(cases.head(1)).survival([10, 100, 300])
     assert_allclose(curve.iloc[0], answers["cox"]["survival"], atol=1e-3)
 

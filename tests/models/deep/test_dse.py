@@ -93,7 +93,10 @@ def test_a_strong_prior_holds_the_experts_to_it(paper_fit):
 def test_the_bias_loss_lowers_the_error_of_the_predicted_time(paper_fit):
     errors = [
         (
-            (paper_fit.refit(bias_weight=alpha).expert_median() - DATA.time)[DATA.event == 1] ** 2
+            (paper_fit.refit(bias_weight=alpha, learning_rate=0.01).expert_median() - DATA.time)[
+                DATA.event == 1
+            ]
+            ** 2
         ).mean()
         for alpha in (0, 0.5)
     ]

@@ -11,15 +11,16 @@ from hazreg.models.deep.training import _walks
 from hazreg.surv import Surv
 
 
-def test_ranks_are_standardised_mid_ranks():
+def test_ranks_become_standardised_normal_scores():
     rng = np.random.default_rng(0)
     x = np.column_stack(
         [rng.integers(0, 5, 2000) ** 3, rng.random(2000) < 0.002, rng.lognormal(size=2000)]
     )
     ours = learn_scaling(x, np.ones(2000), "rank").apply(x)
-    expected = stats.zscore(stats.rankdata(x, axis=0))
+    expected = stats.zscore(stats.norm.ppf((stats.rankdata(x, axis=0) - 0.5) / 2000))
     assert_allclose(ours[:, :2], expected[:, :2], atol=1e-10)
-    assert_allclose(ours[:, 2], expected[:, 2], atol=1 / 64 * np.sqrt(12))
+    inner = abs(expected[:, 2]) < 3
+    assert_allclose(ours[inner, 2], expected[inner, 2], atol=6 / 62)  # The spacing of the knots.
 
 
 def test_standardising_uses_the_weights():
