@@ -3,10 +3,17 @@ from . import metrics as metrics
 from .curves import SurvivalCurves as SurvivalCurves
 from .errors import HazregError as HazregError
 from .errors import HazregWarning as HazregWarning
+from .models.cox import coxph as coxph
 from .models.deep import deepsurv as deepsurv
 from .models.deep import dse as dse
 from .models.deep import tune_dse as tune_dse
-from .models.cox import coxph as coxph
+from .models.forest.front import rsf as rsf
+from .models.hare import hare as hare
+from .models.kaplan_meier import survdiff as survdiff
+from .models.kaplan_meier import survfit as survfit
 from .rbridge import crosscheck as crosscheck
+from .rbridge.polspline import from_polspline as from_polspline
+from .rbridge.polspline import to_polspline as to_polspline
+from .validation import evaluate as evaluate
 
 __version__: str

@@ -1,0 +1,22 @@
+"""Scores for predictions, on arrays or on `SurvivalCurves`. They know no model."""
+
+from .at_times import auc, brier_score, integrated_brier_score
+from .averages import log_likelihood, rmse
+from .intervals import Bootstrap, bootstrap
+from .pairs import Concordance, Pairs, concordance, uno_concordance
+from .score import Score
+
+__all__ = [
+    "Bootstrap",
+    "Concordance",
+    "Pairs",
+    "Score",
+    "auc",
+    "bootstrap",
+    "brier_score",
+    "concordance",
+    "integrated_brier_score",
+    "log_likelihood",
+    "rmse",
+    "uno_concordance",
+]

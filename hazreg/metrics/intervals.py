@@ -1,0 +1,128 @@
+"""Percentile bootstrap intervals for any metric."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .. import options
+from ..arrays import FloatArray
+from ..curves import SurvivalCurves
+from ..errors import HazregError
+from ..resampling import Sampler, percentile_interval, resample
+from .inputs import read_codes
+
+_PER_ROW = ("entry", "weights", "strata")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Bootstrap:
+    """A metric with its percentile interval: numbers, or Series for a metric at several times."""
+
+    estimate: Any
+    """The value on the rows as given."""
+    se: Any
+    lower: Any
+    upper: Any
+    replicates: FloatArray
+    """The value on each resample that did not fail."""
+    n_failed: int
+    seed: int
+
+    def __repr__(self) -> str:
+        columns = {name: getattr(self, name) for name in ("estimate", "se", "lower", "upper")}
+        several = isinstance(self.estimate, pd.Series)
+        table = pd.DataFrame(columns, None if several else [""])
+        return f"{table}\n{len(self.replicates)} resamples, and {self.n_failed} that failed"
+
+
+def bootstrap(
+    metric: Callable[..., Any],
+    time: Any,
+    event: Any,
+    prediction: Any,
+    *arguments: Any,
+    against: Any = None,
+    cluster: Any = None,
+    resamples: int = 1000,
+    alpha: float = 0.05,
+    seed: int | None = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+    **keywords: Any,
+) -> Bootstrap:
+    """A percentile interval for ``metric(time, event, prediction, *arguments, **keywords)``.
+
+    The scored subjects are resampled, and the model is not fitted again.
+
+    Args:
+        metric: A function of `hazreg.metrics`, or any other that returns a number.
+        time, event, prediction: As `metric` takes them.
+        arguments: Its further arguments, such as the times of a Brier score.
+        against: Another model's prediction, for an interval on the paired difference from it.
+        cluster: Labels of rows that are drawn together, such as one subject's.
+        resamples: How many to draw.
+        alpha: The interval has level 1 - `alpha`.
+        seed: For the draws. The result does not depend on `n_jobs`.
+        n_jobs: The most cores to use. By default all.
+        progress: Whether to show a bar. By default it appears once the work has proved long.
+        keywords: Passed to `metric`. Of them, `entry`, `weights` and `strata` follow their rows.
+    """
+    options.fraction("alpha", alpha)
+    predictions = [prediction] if against is None else [prediction, against]
+    values = [metric(time, event, each, *arguments, **keywords) for each in predictions]
+    estimate = _combine(values)
+    if np.isnan(estimate).any():
+        raise HazregError("The metric is NaN on the rows as given, so it has no interval.")
+    per_row = {k: _plain(keywords.pop(k)) for k in _PER_ROW if keywords.get(k) is not None}
+    # A resample may hold only 1s, which as codes of 1 and 2 would turn from censored to events.
+    event = np.asarray(event)
+    event = event == 2 if (event == 2).any() else event
+    task = partial(
+        _replicate,
+        partial(_call, metric, arguments, keywords),
+        Sampler(len(event), read_codes("cluster", cluster, len(event))),
+        [_plain(time), event, *map(_plain, predictions)],
+        per_row,
+    )
+    drawn = resample(task, resamples, seed=seed, n_jobs=n_jobs, progress=progress)
+    replicates = np.array(drawn.values)
+    spread = replicates.std(axis=0, ddof=1) if len(replicates) > 1 else estimate * np.nan
+    parts = [estimate, spread, *percentile_interval(replicates, alpha)]
+    index = getattr(values[0], "index", None)
+    labelled = [float(part) if np.ndim(part) == 0 else pd.Series(part, index) for part in parts]
+    return Bootstrap(*labelled, replicates=replicates, n_failed=drawn.n_failed, seed=drawn.seed)  # type: ignore[misc]
+
+
+def _plain(values: Any) -> Any:
+    return values if isinstance(values, SurvivalCurves) else np.asarray(values)
+
+
+def _call(
+    metric: Callable[..., Any], arguments: Any, keywords: Any, *columns: Any, **per_row: Any
+) -> Any:
+    return metric(*columns, *arguments, **keywords, **per_row)
+
+
+def _combine(values: list[Any]) -> FloatArray:
+    first, *other = (np.asarray(getattr(v, "estimate", v), dtype=float) for v in values)
+    return first - other[0] if other else first
+
+
+def _replicate(
+    metric: Callable[..., Any],
+    sampler: Sampler,
+    columns: list[Any],
+    per_row: dict[str, Any],
+    rng: np.random.Generator,
+) -> FloatArray:
+    rows = sampler.bootstrap(rng).rows
+    time, event, *predictions = (column[rows] for column in columns)
+    keywords = {name: values[rows] for name, values in per_row.items()}
+    value = _combine([metric(time, event, each, **keywords) for each in predictions])
+    if np.isnan(value).any():
+        raise HazregError("The metric is NaN, as when a resample holds no event.")
+    return value

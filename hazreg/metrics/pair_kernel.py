@@ -1,0 +1,114 @@
+"""Counting the pairs of a concordance, in one sweep from the last time to the first.
+
+The weight at risk is kept by rank of risk score, in a tree with 16 branches per node. A slot holds
+the total of its elder siblings, so the weight below a rank is one read per level, and adding to a
+rank is one vector addition per level. Unlike a binary indexed tree, neither takes a branch.
+"""
+
+import numpy as np
+
+from ..arrays import BoolArray, FloatArray, IntArray
+from ..compiled import kernel, kernel_with
+
+_BITS = 4
+_BRANCHES = 1 << _BITS
+
+
+def tree_levels(ranks: int) -> IntArray:
+    """Where each level of a tree over ranks 0 to `ranks` starts, and the last ends."""
+    shifts = range(_BITS, max(ranks, 1).bit_length() + _BITS, _BITS)
+    return np.cumsum([0, *(((ranks >> shift) + 1) * _BRANCHES for shift in shifts)])
+
+
+@kernel_with(inline="always")
+def _add(tree: FloatArray, levels: IntArray, rank: int, weight: float) -> None:
+    for level in range(len(levels) - 1):
+        branch = rank & (_BRANCHES - 1)
+        node = np.uint64(levels[level] + rank - branch)  # Unsigned, so that the loop vectorises.
+        for j in range(_BRANCHES):
+            tree[node + np.uint64(j)] += weight if j > branch else 0.0
+        rank >>= _BITS
+
+
+@kernel_with(inline="always")
+def _below(tree: FloatArray, levels: IntArray, rank: int) -> float:
+    total = 0.0
+    for level in range(len(levels) - 1):
+        total += tree[np.uint64(levels[level] + rank)]
+        rank >>= _BITS
+    return total
+
+
+@kernel
+def count_pairs(
+    event: BoolArray,
+    weights: FloatArray,
+    tie_starts: IntArray,
+    stratum_ties: IntArray,
+    by_entry: IntArray,
+    entered: IntArray,
+    time_weights: FloatArray,
+    ranks: IntArray,
+    levels: IntArray,
+    won: FloatArray,
+    met: FloatArray,
+) -> tuple[float, float, float]:
+    """The weight of the concordant pairs, of those tied on risk, and of all comparable pairs.
+
+    Ranks must rise with the stratum: later strata, which are swept first, then never count as below.
+    Unless they are empty, `met` gains each row's total of its partners' weights, and `won` the
+    concordant part of it. For that, a second tree holds the events passed, and is read as a row
+    joins the risk set and as it leaves.
+    """
+    detailed, delayed = len(won) > 0, len(entered) > 0
+    at_risk, at_rank = np.zeros(levels[-1]), np.zeros(levels[1])
+    passed, passed_at_rank = np.zeros(levels[-1] * detailed), np.zeros(levels[1] * detailed)
+    concordant = tied = comparable = 0.0
+    for s in range(len(stratum_ties) - 2, -1, -1):
+        start, waiting = tie_starts[stratum_ties[s]], tie_starts[stratum_ties[s + 1]]
+        total, count, events = 0.0, 0, 0.0
+        for g in range(stratum_ties[s + 1] - 1, stratum_ties[s] - 2, -1):
+            finished = g < stratum_ties[s]
+            still_in = start if finished else entered[g] if delayed else waiting
+            while waiting > still_in:
+                waiting -= 1
+                i = by_entry[waiting] if delayed else waiting
+                rank = ranks[i]
+                if not finished:
+                    _add(at_risk, levels, rank, -weights[i])
+                    at_rank[rank] -= weights[i]
+                    total -= weights[i]
+                    count -= 1
+                if detailed:
+                    won[i] += events - _below(passed, levels, rank) - passed_at_rank[rank] / 2
+                    met[i] += events
+            if finished:
+                break
+            # Those censored at this time outlive its events; tied events are not compared.
+            for dying in (False, True):
+                if dying and count > 0:
+                    for i in range(tie_starts[g], tie_starts[g + 1]):
+                        if event[i]:
+                            rank, weight = ranks[i], weights[i] * time_weights[g]
+                            lower, equal = _below(at_risk, levels, rank), at_rank[rank]
+                            concordant += weight * lower
+                            tied += weight * equal
+                            comparable += weight * total
+                            if detailed:
+                                won[i] += time_weights[g] * (lower + equal / 2)
+                                met[i] += time_weights[g] * total
+                                _add(passed, levels, rank, weight)
+                                passed_at_rank[rank] += weight
+                                events += weight
+                for i in range(tie_starts[g], tie_starts[g + 1]):
+                    if event[i] == dying:
+                        rank = ranks[i]
+                        _add(at_risk, levels, rank, weights[i])
+                        at_rank[rank] += weights[i]
+                        total += weights[i]
+                        count += 1
+                        if detailed:
+                            higher = events - _below(passed, levels, rank)
+                            won[i] -= higher - passed_at_rank[rank] / 2
+                            met[i] -= events
+    return concordant, tied, comparable

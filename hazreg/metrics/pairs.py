@@ -1,0 +1,167 @@
+"""Harrell's and Uno's concordance, as R's survival::concordance defines them."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .. import options
+from ..arrays import FloatArray, IntArray
+from ..curves import SurvivalCurves
+from ..errors import HazregError
+from ..product_limit import Timeline
+from ..risksets import sort_by_time
+from .censoring import chance_observed, read_censoring
+from .inputs import Scored, read_numbers, read_scored
+from .pair_kernel import count_pairs, tree_levels
+from .score import PROBABILITY, Score
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Concordance(Score):
+    """A concordance and its weighted counts of pairs. It is NaN if no pair can be compared."""
+
+    concordant: float
+    discordant: float
+    tied: float
+    """The pairs with equal risk scores, which count as half concordant."""
+
+
+class Pairs:
+    """The comparable pairs of some rows, sorted once to score many predictions.
+
+    ``Pairs(Scored(surv, weights, strata)).estimate(risk)`` checks nothing and skips the standard
+    error, for loops such as permutation importance.
+    """
+
+    def __init__(
+        self,
+        scored: Scored,
+        *,
+        tau: float | None = None,
+        uno: bool = False,
+        censoring: Timeline | None = None,
+    ) -> None:
+        self._scored, self._name = scored, "Uno's concordance" if uno else "concordance"
+        self._tau, self._own_censoring = tau, censoring is None
+        self._line = line = Timeline(scored.surv, scored.weights, scored.strata)
+        self._time_weights = np.ones(len(line.order.tie_starts) - 1)
+        if uno:
+            chance = chance_observed(line, censoring)
+            self._time_weights = np.where(chance > 0, chance, np.inf) ** -2
+        if tau is not None:
+            self._time_weights[line.steps.time > options.number("tau", tau, 0)] = 0.0
+
+    def estimate(self, risk: FloatArray) -> float:
+        """The concordance of `risk`, a score for each row with none missing."""
+        return _share(*self._count(risk, np.empty(0), np.empty(0)))
+
+    def score(self, risk: FloatArray) -> Concordance:
+        """The concordance of `risk`, with its standard error."""
+        won, met = np.zeros((2, len(self._line.event)))
+        concordant, tied, comparable = self._count(risk, won, met)
+        estimate = _share(concordant, tied, comparable)
+        won -= estimate * met
+        won *= self._line.weights / (comparable or math.nan)
+        return Concordance(
+            self._name,
+            estimate,
+            self._line.unsorted(won),
+            self._scored,
+            PROBABILITY,
+            (risk, self._tau) if self._own_censoring else None,
+            concordant=concordant,
+            discordant=max(comparable - concordant - tied, 0.0),
+            tied=tied,
+        )
+
+    def _count(
+        self, risk: FloatArray, won: FloatArray, met: FloatArray
+    ) -> tuple[float, float, float]:
+        line = self._line
+        ranks, distinct = dense_ranks(risk[line.order.rows], line.strata)
+        return count_pairs(*line.layout, self._time_weights, ranks, tree_levels(distinct), won, met)
+
+
+def dense_ranks(values: FloatArray, strata: IntArray | None = None) -> tuple[IntArray, int]:
+    """Ranks from 0 by stratum and then by value, equal for equal values, and their number."""
+    order = sort_by_time(values, strata)
+    rises = np.zeros(len(values), dtype=np.int64)
+    rises[order.tie_starts[1:-1]] = 1
+    ranks = np.empty_like(rises)
+    ranks[order.rows] = np.cumsum(rises, out=rises)
+    return ranks, len(order.tie_starts) - 1
+
+
+def concordance(
+    time: Any,
+    event: Any,
+    risk: Any,
+    *,
+    entry: Any = None,
+    weights: Any = None,
+    strata: Any = None,
+    cluster: Any = None,
+    tau: float | None = None,
+) -> Concordance:
+    """Harrell's C: the share of comparable pairs in which the higher risk has the earlier event.
+
+    Args:
+        time: The end of each row's follow-up.
+        event: Whether it ended in an event: 0/1, 1/2 or False/True.
+        risk: A score for each row, higher meaning an earlier event, such as ``fit.risk(data)``.
+        entry: The start of each row's follow-up, for delayed entry or (start, stop] data.
+        weights: Case weights. As in R, the standard error takes them for sampling weights.
+        strata: Labels. Only rows with the same label are compared.
+        cluster: Labels of rows that belong together, such as one subject's, for the standard error.
+        tau: Only events up to this time count.
+
+    Returns:
+        A `Score` with `estimate` and `se`. Both are NaN if no pair can be compared.
+    """
+    scored = read_scored(
+        time, event, risk, entry=entry, weights=weights, strata=strata, cluster=cluster
+    )
+    return Pairs(scored, tau=tau).score(_read_risk(risk, len(scored)))
+
+
+def uno_concordance(
+    time: Any,
+    event: Any,
+    risk: Any,
+    *,
+    entry: Any = None,
+    weights: Any = None,
+    strata: Any = None,
+    cluster: Any = None,
+    tau: float | None = None,
+    censoring: Any = None,
+) -> Concordance:
+    """Uno's C, which weights pairs so that the censoring does not decide what is estimated.
+
+    Args:
+        time, event, risk, entry, weights, strata, cluster: As for `concordance`.
+        tau: Only events up to this time count. Choose one at which many are still at risk.
+        censoring: ``(time, event)`` or ``(time, event, weights)`` of other rows, such as the
+            training rows, from which to estimate censoring. Events after all of those have been
+            censored do not count. By default it is estimated from the scored rows, by stratum.
+    """
+    scored = read_scored(
+        time, event, risk, entry=entry, weights=weights, strata=strata, cluster=cluster
+    )
+    pairs = Pairs(scored, tau=tau, uno=True, censoring=read_censoring(censoring, scored))
+    return pairs.score(_read_risk(risk, len(scored)))
+
+
+def _read_risk(risk: Any, size: int) -> FloatArray:
+    if isinstance(risk, SurvivalCurves):
+        raise HazregError(
+            "Concordance needs one risk score per row, not curves. Pass fit.risk(data), or "
+            "1 - curves.survival(t) for the risk by a time t."
+        )
+    return read_numbers("risk", risk, size)
+
+
+def _share(concordant: float, tied: float, comparable: float) -> float:
+    return min(max((concordant + tied / 2) / comparable, 0.0), 1.0) if comparable > 0 else math.nan

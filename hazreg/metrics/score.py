@@ -1,0 +1,81 @@
+"""What a metric returns: an estimate, its standard error, and paired differences."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
+
+from ..arrays import FloatArray
+from ..curves.bands import normal_quantile
+from ..errors import HazregError
+from .inputs import Scored
+
+PROBABILITY = (0.0, 1.0)
+UNBOUNDED = (-math.inf, math.inf)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Score:
+    """A metric's value. Subtract two that come from the same rows for their paired difference."""
+
+    model_name: ClassVar[str] = "score"
+
+    name: str
+    estimate: float
+    influence: FloatArray
+    """For each row, the derivative of the estimate by its weight, times that weight."""
+    scored: Scored
+    limits: tuple[float, float] = UNBOUNDED
+    """The values that the metric can take."""
+    inputs: tuple[FloatArray, float | None] | None = None
+    """The prediction and its time, for the scores that `crosscheck` can repeat in R."""
+
+    @cached_property
+    def se(self) -> float:
+        """The standard error from the sampling of the scored subjects, for fixed predictions."""
+        return math.nan if math.isnan(self.estimate) else self.scored.standard_error(self.influence)
+
+    def conf_int(self, alpha: float = 0.05) -> tuple[float, float]:
+        """The normal interval of level 1 - `alpha`, cut to the values that the metric can take."""
+        margin = normal_quantile(alpha) * self.se
+        low, high = self.limits
+        return max(self.estimate - margin, low), min(self.estimate + margin, high)
+
+    def row(self, alpha: float = 0.05) -> dict[str, float]:
+        """The estimate, se, and lower and upper limits of level 1 - `alpha`, for a table."""
+        lower, upper = self.conf_int(alpha)
+        return {"estimate": self.estimate, "se": self.se, "lower": lower, "upper": upper}
+
+    def __sub__(self, other: "Score") -> "Difference":
+        if not isinstance(other, Score):
+            return NotImplemented
+        if not self.scored.same_rows_as(other.scored):
+            raise HazregError(
+                "A paired difference needs both scores from the same rows, in the same order and "
+                "with the same clusters. Drop the rows that either model cannot predict for."
+            )
+        name = f"difference in {self.name}"
+        influence = self.influence - other.influence
+        return Difference(name, self.estimate - other.estimate, influence, self.scored)
+
+    def __float__(self) -> float:
+        return self.estimate
+
+    def __repr__(self) -> str:
+        lower, upper = self.conf_int()
+        return (
+            f"<{self.name}: {self.estimate:.4g}, se {self.se:.3g}, "
+            f"95% interval {lower:.4g} to {upper:.4g}>"
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Difference(Score):
+    """One score minus another, on the same subjects."""
+
+    @property
+    def pvalue(self) -> float:
+        """Two-sided, for a true difference of 0."""
+        if self.se == 0:
+            return float(self.estimate == 0)
+        return math.erfc(abs(self.estimate) / self.se / math.sqrt(2))

@@ -1,0 +1,141 @@
+"""Kaplan-Meier curves as distributions: a curve for each group, and a group for each subject."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from ...arrays import FloatArray, IntArray
+from ...curves.step import StepDistributions
+from ...product_limit import ProductLimit
+from .variance import aalen_terms, greenwood_terms
+
+
+@dataclass(frozen=True, eq=False)
+class Estimates:
+    """Everything that is known at each step of each group."""
+
+    steps: ProductLimit
+    robust_log_variance: FloatArray | None = None
+    robust_cumhaz_variance: FloatArray | None = None
+
+    @cached_property
+    def cumhaz(self) -> FloatArray:
+        """Nelson and Aalen's."""
+        return self.steps.running_sum(self.steps.events / self.steps.at_risk)
+
+    @cached_property
+    def log_se(self) -> FloatArray:
+        """That of log survival. As in R, at a survival of 0 only the robust one exists."""
+        steps, robust = self.steps, self.robust_log_variance
+        if robust is not None:
+            return np.sqrt(np.where(steps.survival > 0, robust, 0.0))
+        greenwood = steps.running_sum(greenwood_terms(steps))
+        return np.sqrt(np.where(steps.survival > 0, greenwood, np.inf))
+
+    @cached_property
+    def cumhaz_se(self) -> FloatArray:
+        robust = self.robust_cumhaz_variance
+        return np.sqrt(
+            self.steps.running_sum(aalen_terms(self.steps)) if robust is None else robust
+        )
+
+    @property
+    def ends(self) -> FloatArray:
+        """The last time of each group."""
+        return self.steps.time[self.steps.starts[1:] - 1]
+
+
+@dataclass(frozen=True, eq=False)
+class _OneCurve(StepDistributions):
+    estimates: Estimates
+    part: slice
+
+    def __len__(self) -> int:
+        return 1
+
+    def take(self, subjects: slice | IntArray) -> Self:
+        return self
+
+    @property
+    def jump_times(self) -> FloatArray:
+        return self.estimates.steps.time[self.part]
+
+    @property
+    def follow_up_end(self) -> float:
+        return float(self.jump_times[-1])
+
+    def cumhaz_steps(self) -> FloatArray:
+        return self.estimates.cumhaz[None, self.part]
+
+    def survival_steps(self) -> FloatArray:
+        return self.estimates.steps.survival[None, self.part]
+
+    def survival(self, times: FloatArray) -> FloatArray:
+        return self.look_up(self.survival_steps(), times, 1.0)
+
+    def log_survival_se(self, times: FloatArray) -> FloatArray:
+        return self.look_up(self.estimates.log_se[None, self.part], times, 0.0)
+
+
+@dataclass(frozen=True, eq=False)
+class GroupDistributions(StepDistributions):
+    """As in R, survival is Kaplan and Meier's and the cumulative hazard Nelson and Aalen's."""
+
+    estimates: Estimates
+    group: IntArray
+
+    def __len__(self) -> int:
+        return len(self.group)
+
+    def take(self, subjects: slice | IntArray) -> Self:
+        return replace(self, group=self.group[subjects])
+
+    @property
+    def width(self) -> int:
+        return 1
+
+    @property
+    def jump_times(self) -> FloatArray:
+        steps = self.estimates.steps
+        return np.unique(steps.time[steps.events > 0])
+
+    @property
+    def follow_up_end(self) -> FloatArray:
+        return self.estimates.ends[self.group]
+
+    def cumhaz_steps(self) -> FloatArray:
+        return self.cumhaz(self.jump_times[None, :])
+
+    def survival_steps(self) -> FloatArray:
+        return self.survival(self.jump_times[None, :])
+
+    def survival(self, times: FloatArray) -> FloatArray:
+        return self._by_group("survival", times)
+
+    def cumhaz(self, times: FloatArray) -> FloatArray:
+        return self._by_group("cumhaz", times)
+
+    def log_survival_se(self, times: FloatArray) -> FloatArray:
+        return self._by_group("log_survival_se", times)
+
+    def quantile(self, probabilities: FloatArray) -> FloatArray:
+        return self._by_group("quantile", probabilities)
+
+    def rmst(self, horizons: FloatArray) -> FloatArray:
+        return self._by_group("rmst", horizons)
+
+    def mean(self) -> FloatArray:
+        """Restricted to the last time of any group, so that the groups can be compared."""
+        return self.rmst(np.array([[self.estimates.ends.max()]]))[:, 0]
+
+    def _by_group(self, method: str, arguments: FloatArray) -> FloatArray:
+        values = np.empty((len(self), arguments.shape[1]))
+        order = np.argsort(self.group)
+        present, starts = np.unique(self.group[order], return_index=True)
+        for group, subjects in zip(present, np.split(order, starts[1:]), strict=False):
+            curve = _OneCurve(self.estimates, self.estimates.steps.of_stratum(group))
+            own = arguments if len(arguments) == 1 else arguments[subjects]
+            values[subjects] = getattr(curve, method)(own.reshape(1, -1)).reshape(own.shape)
+        return values

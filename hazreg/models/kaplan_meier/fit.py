@@ -1,0 +1,129 @@
+"""`survfit`: from a formula to Kaplan-Meier curves."""
+
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ... import options
+from ...arrays import BoolArray, IntArray
+from ...curves.bands import CONF_TYPES
+from ...errors import HazregError, HazregWarning, listing
+from ...formula import Rows, prepare
+from ...product_limit import Timeline
+from ...results import shared_fields
+from ...surv import Surv
+from .curves import Estimates
+from .groups import find_groups, group_labels
+from .results import KaplanMeierResults
+from .variance import jackknife_variances
+
+
+def survfit(
+    formula: str,
+    data: Any,
+    *,
+    weights: Any = None,
+    subset: Any = None,
+    missing: str = "drop",
+    functions: Mapping[str, Callable[..., Any]] | None = None,
+    conf_type: str = "log",
+    robust: bool | None = None,
+    cluster: Any = None,
+    id: Any = None,
+) -> KaplanMeierResults:
+    """Kaplan-Meier curves, one for each combination of the variables on the formula's right.
+
+    Args:
+        formula: Such as ``"Surv(time, status) ~ sex"``, or ``~ 1`` for one curve.
+            ``Surv(entry, time, status)`` gives delayed entry.
+        data: A pandas or polars DataFrame.
+        weights: Case weights: a column's name or an array.
+        subset: The rows to use.
+        missing: "drop" leaves out incomplete rows, and "raise" refuses them.
+        functions: Your own functions for the formula, by name.
+        conf_type: The scale on which intervals are symmetric: "log", "log-log" or "plain".
+        robust: Whether standard errors come from the infinitesimal jackknife, not Greenwood's
+            formula. As in R, by default they do with `cluster`, with weights that are not whole
+            numbers, or if an `id` has several events. With entry times, such weights need `id` too.
+        cluster: Labels of rows that are not independent: a column's name or an array.
+        id: Labels of subjects whose follow-up is split over several rows. A row that the next one
+            continues is then not counted as censored. It is also the default for `cluster`.
+    """
+    own: dict[str, Any] = {
+        "conf_type": options.choice("conf_type", conf_type, CONF_TYPES),
+        "robust": None if robust is None else options.flag("robust", robust),
+    }
+    if functions is not None:
+        own["functions"] = functions
+    design, rows = prepare(
+        formula,
+        data,
+        weights=weights,
+        subset=subset,
+        missing=missing,
+        functions=functions,
+        labels={name: v for name, v in [("cluster", cluster), ("id", id)] if v is not None},
+        specials=("strata", "cluster"),
+        factors="groups",
+        require_events=False,
+    )
+    group, levels = find_groups(design, rows, with_strata=True)
+    line = Timeline(rows.y, rows.weights, group if len(levels) > 1 else None)
+    steps, entries = line.steps, None
+    if line.entry is not None:
+        entries = Timeline(Surv(line.entry, line.event), line.weights, line.strata).steps
+        if "id" in rows.labels:
+            lost = ~line.event & ~_continued(line, rows.labels["id"][line.order.rows])
+            steps = replace(steps, censored=np.bincount(line.last_step, line.weights * lost))
+        restarts = (steps.before(steps.survival, 1.0) == 0) & (steps.survival == 0)
+        if restarts.any():
+            emptied = np.unique(
+                np.searchsorted(steps.starts, np.flatnonzero(restarts), "right") - 1
+            )
+            warnings.warn(
+                f"The curve of {listing(group_labels(design, levels[emptied]))} falls to 0 before "
+                "all its subjects have entered, so the later ones count for nothing. Start at a "
+                "later time, by raising the earlier entries to it.",
+                HazregWarning,
+                stacklevel=2,
+            )
+    variances: tuple[Any, ...] = ()
+    if _is_robust(own["robust"], rows):
+        variances = jackknife_variances(line, rows.labels.get("cluster", rows.labels.get("id")))
+    return KaplanMeierResults(
+        **shared_fields(design, rows, own),
+        estimates=Estimates(steps, *variances),
+        entries=entries,
+        group_levels=levels,
+        group_sizes=np.diff(line.order.stratum_starts),
+    )
+
+
+def _is_robust(asked: bool | None, rows: Rows) -> bool:
+    if "cluster" in rows.labels:
+        if asked is False:
+            raise HazregError("cluster needs robust standard errors. Leave out robust=False.")
+        return True
+    if asked is not None:
+        return asked
+    subject = rows.labels.get("id")
+    if subject is not None and np.bincount(subject, rows.y.event).max() > 1:
+        return True
+    fractional = rows.weights is not None and bool((rows.weights % 1).any())
+    return fractional and (rows.y.entry is None or subject is not None)
+
+
+def _continued(line: Timeline, subject: IntArray) -> BoolArray:
+    """Whether the subject's next row starts where each row ends, in the same group."""
+    assert line.entry is not None
+    order = np.argsort(subject, kind="stable")  # Within a subject, by group and then by time.
+    row, following = order[:-1], order[1:]
+    joined = (subject[row] == subject[following]) & (line.order.time[row] == line.entry[following])
+    if line.strata is not None:
+        joined &= line.strata[row] == line.strata[following]
+    continued = np.zeros(len(order), dtype=bool)
+    continued[row] = joined
+    return continued

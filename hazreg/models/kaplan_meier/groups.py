@@ -1,0 +1,73 @@
+"""Groups: the combinations of the formula's variables that occur, in R's order."""
+
+import numpy as np
+
+from ...arrays import IntArray
+from ...errors import HazregError, listing
+from ...formula import Design, Rows
+
+EVERYONE = "all"
+
+
+def find_groups(design: Design, rows: Rows, *, with_strata: bool) -> tuple[IntArray, IntArray]:
+    """Each row's group, and for each group its level of each variable."""
+    columns = _level_columns(rows, with_strata)
+    group, count = _combinations(columns, len(rows))
+    member = np.zeros(count, dtype=np.int64)
+    member[group] = np.arange(len(rows))
+    levels = np.array([column[member] for column in columns], dtype=np.int64).reshape(-1, count).T
+    if rows.weights is not None and not (totals := np.bincount(group, rows.weights)).all():
+        raise HazregError(
+            f"Every weight is 0 in the group {listing(group_labels(design, levels[totals == 0]))}. "
+            "Leave it out with subset."
+        )
+    return group, levels
+
+
+def match_groups(design: Design, levels: IntArray, rows: Rows) -> IntArray:
+    """The fitted group of each new row."""
+    columns = _level_columns(rows, with_strata=True)
+    joined = [np.concatenate(pair) for pair in zip(levels.T, columns, strict=True)]
+    combination, count = _combinations(joined, len(levels) + len(rows))
+    if count > len(levels):
+        row = np.flatnonzero(~np.isin(combination[len(levels) :], combination[: len(levels)]))[0]
+        unseen = group_labels(design, np.array([[column[row] for column in columns]]))[0]
+        raise HazregError(
+            f"No training row had {unseen}, so it has no curve. The groups are "
+            f"{listing(group_labels(design, levels))}."
+        )
+    return combination[len(levels) :]
+
+
+def group_labels(design: Design, levels: IntArray) -> tuple[str, ...]:
+    """Such as ``sex=1, ph.ecog=0``."""
+    names = [
+        [f"{name}={level}" for level in known or ()]
+        for name, known in zip(design.columns, design.column_levels, strict=True)
+    ]
+    names = [*names, list(design.strata_levels)][: levels.shape[1]]
+    return tuple(
+        ", ".join(known[level] for known, level in zip(names, group, strict=True)) or EVERYONE
+        for group in levels.tolist()
+    )
+
+
+def _level_columns(rows: Rows, with_strata: bool) -> list[IntArray]:
+    columns = [column.astype(np.int64) for column in rows.x.T]
+    return [*columns, rows.strata] if with_strata and rows.strata is not None else columns
+
+
+def _combinations(columns: list[IntArray], size: int) -> tuple[IntArray, int]:
+    """Number the combinations that occur from 0, with the last column varying fastest."""
+    codes, count = np.zeros(size, dtype=np.int64), 1
+    for column in columns:
+        width = int(column.max()) + 1
+        keys = column if count == 1 else codes * width + column
+        if count * width > 4 * size:
+            present, codes = np.unique(keys, return_inverse=True)
+            count = len(present)
+        else:
+            occurs = np.bincount(keys) > 0
+            codes = keys if occurs.all() else (np.cumsum(occurs) - 1)[keys]
+            count = int(occurs.sum())
+    return codes, count

@@ -1,0 +1,250 @@
+"""`survdiff`: Harrington and Fleming's G-rho tests, of which the log-rank test is rho = 0."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from ... import options
+from ...arrays import BoolArray, FloatArray, IntArray
+from ...compiled import kernel
+from ...errors import HazregError
+from ...formula import Rows, prepare
+from ...product_limit import Timeline
+from ...results import PATIENT_ROWS
+from .groups import find_groups, group_labels
+
+if TYPE_CHECKING:
+    from ...summary import Summary
+
+MAX_GROUPS = 2000
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class LogRankResults:
+    """A test that the groups share one survival curve. It has `statistic`, `df` and `pvalue`."""
+
+    model_name: ClassVar[str] = "survdiff"
+
+    formula: str
+    rho: float
+    groups: tuple[str, ...]
+    group_sizes: IntArray
+    observed: FloatArray
+    """Each group's events, weighted by S(t-) ** rho."""
+    expected: FloatArray
+    covariance: FloatArray
+    """That of observed - expected."""
+    statistic: float
+    df: int
+    nobs: int
+    n_events: int
+    n_dropped: int
+    n_strata: int
+    training: Rows | None = field(default=None, metadata=PATIENT_ROWS)
+    group: IntArray | None = field(default=None, metadata=PATIENT_ROWS)
+
+    @property
+    def pvalue(self) -> float:
+        """From the chi-squared distribution."""
+        from scipy.special import chdtrc
+
+        return float(chdtrc(self.df, self.statistic))
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """By group: n, the observed and expected events, and two measures of their gap."""
+        gap = (self.observed - self.expected) ** 2
+        with np.errstate(divide="ignore", invalid="ignore"):
+            columns = {
+                "n": self.group_sizes,
+                "observed": self.observed,
+                "expected": self.expected,
+                "(O-E)^2/E": gap / self.expected,
+                "(O-E)^2/V": gap / np.diag(self.covariance),
+            }
+        return pd.DataFrame(columns, pd.Index(self.groups, name="group"))
+
+    def summary(self) -> "Summary":
+        """A statsmodels `Summary`: print it, or use `as_html`, `as_latex` or `as_csv`."""
+        from ...summary import Summary
+
+        facts = {
+            "Formula": self.formula,
+            "No. observations": self.nobs,
+            "No. events": self.n_events,
+            "Dropped (missing)": self.n_dropped,
+            **({"No. strata": self.n_strata} if self.n_strata > 1 else {}),
+            "Chi-squared": self.statistic,
+            "Degrees of freedom": self.df,
+            "P-value": self.pvalue,
+        }
+        title = f"G-rho test, rho = {self.rho:g}" if self.rho else "Log-rank test"
+        return Summary(title, facts, {"": self.table})
+
+    def __repr__(self) -> str:
+        return (
+            f"<survdiff: {self.formula}; chi-squared {self.statistic:.4g} on {self.df} df, "
+            f"p = {self.pvalue:.3g}>"
+        )
+
+    def _repr_html_(self) -> str:
+        return self.summary().as_html()
+
+
+def survdiff(
+    formula: str,
+    data: Any,
+    *,
+    weights: Any = None,
+    subset: Any = None,
+    missing: str = "drop",
+    functions: Mapping[str, Callable[..., Any]] | None = None,
+    rho: float = 0,
+) -> LogRankResults:
+    """Test whether survival differs between the groups on the formula's right.
+
+    Args:
+        formula: Such as ``"Surv(time, status) ~ sex + strata(centre)"``. Groups are compared within
+            strata. ``Surv(entry, time, status)`` gives delayed entry.
+        data: A pandas or polars DataFrame.
+        weights: Whole numbers: how many subjects each row stands for.
+        subset: The rows to use.
+        missing: "drop" leaves out incomplete rows, and "raise" refuses them.
+        functions: Your own functions for the formula, by name.
+        rho: Events are weighted by S(t-) ** rho. 0 is the log-rank test, and 1 is Peto and Peto's
+            Wilcoxon test, which stresses early differences.
+    """
+    rho = options.number("rho", rho, -10, 100)
+    design, rows = prepare(
+        formula,
+        data,
+        weights=weights,
+        subset=subset,
+        missing=missing,
+        functions=functions,
+        specials=("strata",),
+        factors="groups",
+    )
+    if rows.weights is not None and (rows.weights % 1).any():
+        raise HazregError(
+            "survdiff takes weights for counts of subjects, so they must be whole numbers. For "
+            "sampling or propensity weights, use the robust score test of coxph(..., robust=True)."
+        )
+    group, levels = find_groups(design, rows, with_strata=False)
+    if not 2 <= len(levels) <= MAX_GROUPS:
+        raise HazregError(
+            f"survdiff compares from 2 to {MAX_GROUPS} groups, but the formula makes "
+            f"{len(levels)}. Put a variable with a few levels after the ~, outside strata()."
+        )
+    line = Timeline(rows.y, rows.weights, rows.strata)
+    sorted_group = group[line.order.rows]
+    observed, expected, covariance = _moments(line, sorted_group, len(levels), rho)
+    statistic, df = _chi_squared(observed - expected, covariance)
+    return LogRankResults(
+        formula=design.formula,
+        rho=rho,
+        groups=group_labels(design, levels),
+        group_sizes=np.bincount(sorted_group),
+        observed=observed,
+        expected=expected,
+        covariance=covariance,
+        statistic=statistic,
+        df=df,
+        nobs=len(rows),
+        n_events=int(np.count_nonzero(rows.y.event)),
+        n_dropped=len(rows.index) - len(rows),
+        n_strata=len(line.order.stratum_ties) - 1,
+        training=rows,
+        group=group,
+    )
+
+
+def _moments(
+    line: Timeline, group: IntArray, groups: int, rho: float
+) -> tuple[FloatArray, FloatArray, FloatArray]:
+    steps = line.steps
+    n, d = steps.at_risk, steps.events
+    stress = np.ones(len(n))
+    if rho:
+        before = steps.before(steps.survival, 1.0)
+        if not before.all():
+            raise HazregError(
+                "The pooled curve falls to 0 before all subjects have entered, so it cannot weight "
+                "the later events. Use rho=0, or start at a later time."
+            )
+        stress = before**rho
+    hypergeometric = stress**2 * d * (n - d) / (n**2 * np.maximum(n - 1, 1))
+    observed, expected, products = _sweep(
+        *line.layout, group, groups, stress, d / n, hypergeometric
+    )
+    # Each row of the covariance sums to 0, which gives its diagonal without cancellation.
+    np.fill_diagonal(products, 0.0)
+    products = (products + products.T) / 2
+    return observed, expected, np.diag(products.sum(axis=1)) - products
+
+
+def _chi_squared(gap: FloatArray, covariance: FloatArray) -> tuple[float, int]:
+    informative = np.diag(covariance) > 0
+    if not informative.any():
+        raise HazregError(
+            "There is nothing to test: no event occurs while two groups of one stratum are at risk "
+            "and someone survives it."
+        )
+    scale = np.sqrt(np.diag(covariance)[informative])
+    correlation = covariance[np.ix_(informative, informative)] / np.outer(scale, scale)
+    values, vectors = np.linalg.eigh(correlation)
+    kept = values > 1e-10
+    parts = (gap[informative] / scale) @ vectors[:, kept]
+    return float(np.sum(parts**2 / values[kept])), int(kept.sum())
+
+
+@kernel
+def _sweep(
+    event: BoolArray,
+    weights: FloatArray,
+    tie_starts: IntArray,
+    stratum_ties: IntArray,
+    by_entry: IntArray,
+    entered: IntArray,
+    group: IntArray,
+    groups: int,
+    stress: FloatArray,
+    hazard: FloatArray,
+    spread: FloatArray,
+) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """Observed and expected events, and the sums over steps of `spread` * n_j * n_k.
+
+    A row of group j adds to the last what the running sum of `spread` * n_k gains while it is at
+    risk. That takes time in proportion to the groups, and not to their square.
+    """
+    observed, expected, products = np.zeros(groups), np.zeros(groups), np.zeros((groups, groups))
+    at_risk, running, delayed = np.zeros(groups), np.empty(groups), len(entered) > 0
+    for s in range(len(stratum_ties) - 1):
+        for k in range(groups):
+            running[k] = 0.0
+        waiting, stop = tie_starts[stratum_ties[s]], tie_starts[stratum_ties[s + 1]]
+        exposure = 0.0
+        for g in range(stratum_ties[s], stratum_ties[s + 1]):
+            while waiting < (entered[g] if delayed else stop):
+                i = by_entry[waiting] if delayed else waiting
+                j, weight = group[i], weights[i]
+                waiting += 1
+                at_risk[j] += weight
+                expected[j] -= weight * exposure
+                for k in range(groups if delayed else 0):
+                    products[j, k] -= weight * running[k]
+            exposure += stress[g] * hazard[g]
+            term = spread[g]
+            for k in range(groups):
+                running[k] += term * at_risk[k]
+            for i in range(tie_starts[g], tie_starts[g + 1]):
+                j, weight = group[i], weights[i]
+                at_risk[j] -= weight
+                observed[j] += weight * stress[g] * event[i]
+                expected[j] += weight * exposure
+                for k in range(groups):
+                    products[j, k] += weight * running[k]
+    return observed, expected, products

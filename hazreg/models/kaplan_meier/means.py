@@ -1,0 +1,78 @@
+"""Restricted means: the areas under the curves, their covariances, and contrasts between them."""
+
+import math
+
+import numpy as np
+import pandas as pd
+
+from ...arrays import FloatArray, IntArray
+from ...curves.bands import normal_quantile
+from ...product_limit import ProductLimit
+from .variance import greenwood_terms
+
+
+def areas(steps: ProductLimit, tau: float) -> tuple[FloatArray, FloatArray]:
+    """Each group's area from 0 to `tau`, and at each step the part of it that is still to come."""
+    cut = np.minimum(steps.time, tau)
+    until = np.append(cut[1:], tau)
+    until[steps.starts[1:] - 1] = tau
+    remaining, first = steps.remaining_sum(steps.survival * (until - cut)), steps.starts[:-1]
+    return cut[first] + remaining[first], remaining
+
+
+def greenwood_variances(steps: ProductLimit, remaining: FloatArray) -> FloatArray:
+    return np.add.reduceat(remaining**2 * greenwood_terms(steps), steps.starts[:-1])
+
+
+def covariances_with(
+    reference: int, influence: FloatArray, group: IntArray, cluster: IntArray | None
+) -> tuple[FloatArray, FloatArray]:
+    """Each group's variance, and its covariance with `reference` through the clusters they share."""
+    if cluster is None:
+        variances = np.bincount(group, influence**2)
+        return variances, np.zeros(len(variances))
+    cell = np.unique(group * (cluster.max() + 1) + cluster, return_inverse=True)[1]
+    own, theirs = (
+        np.bincount(cell, influence),
+        np.bincount(cluster, influence * (group == reference)),
+    )
+    return np.bincount(group, influence * own[cell]), np.bincount(
+        group, influence * theirs[cluster]
+    )
+
+
+def contrasts(
+    means: FloatArray,
+    variances: FloatArray,
+    covariances: FloatArray,
+    labels: tuple[str, ...],
+    reference: int,
+    alpha: float,
+) -> pd.DataFrame:
+    """Each other group's difference from `reference`, and its ratio to it on the log scale."""
+    z, base, base_variance = normal_quantile(alpha), means[reference], variances[reference]
+    with np.errstate(divide="ignore", invalid="ignore"):  # A group may have no events by tau.
+        estimate = np.column_stack([means - base, np.log(means / base)])
+        variance = np.column_stack(
+            [
+                variances + base_variance - 2 * covariances,
+                variances / means**2 + base_variance / base**2 - 2 * covariances / (means * base),
+            ]
+        )
+        se = np.sqrt(np.maximum(variance, 0.0))
+        statistic = np.where(estimate == 0, 0.0, np.abs(estimate) / se)
+    columns = {
+        "estimate": estimate,
+        "se": se,
+        "lower": estimate - z * se,
+        "upper": estimate + z * se,
+    }
+    for name in ("estimate", "lower", "upper"):
+        columns[name][:, 1] = np.exp(columns[name][:, 1])
+    se[:, 1] *= estimate[:, 1]
+    columns["pvalue"] = np.vectorize(math.erfc)(statistic / math.sqrt(2))
+    index = pd.MultiIndex.from_product(
+        [labels, ["difference", "ratio"]], names=["group", "contrast"]
+    )
+    table = pd.DataFrame({name: values.ravel() for name, values in columns.items()}, index)
+    return table[np.repeat(np.arange(len(labels)) != reference, 2)]

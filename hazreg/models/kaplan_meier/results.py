@@ -1,0 +1,242 @@
+"""What `survfit` returns."""
+
+import warnings
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from ... import options
+from ...arrays import FloatArray, IntArray
+from ...curves import as_times
+from ...curves.bands import normal_quantile, survival_interval
+from ...errors import HazregError, HazregWarning, listing, suggestion
+from ...formula import Rows
+from ...plots import kaplan_meier as plots
+from ...product_limit import ProductLimit, Timeline
+from ...results import Results
+from . import means, tables
+from .curves import Estimates, GroupDistributions
+from .groups import group_labels, match_groups
+from .variance import area_influence
+
+if TYPE_CHECKING:
+    from ...summary import Summary
+
+_MAX_SUMMARY_GROUPS = 100
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class KaplanMeierResults(Results):
+    """A curve for each group. `predict` gives each row the curve of its group."""
+
+    model_name = "survfit"
+
+    estimates: Estimates
+    entries: ProductLimit | None
+    """With delayed entry, steps whose `at_risk` is the weight that enters at their time or later."""
+    group_levels: IntArray
+    """For each group, its level of each variable, and then its stratum if the formula has any."""
+    group_sizes: IntArray
+    """The number of rows in each group, without those of weight 0."""
+
+    @cached_property
+    def groups(self) -> tuple[str, ...]:
+        """The labels of the curves, such as ``sex=1``. A single curve is called ``all``."""
+        return group_labels(self.design, self.group_levels)
+
+    @property
+    def robust(self) -> bool:
+        """Whether the standard errors come from the infinitesimal jackknife."""
+        return self.estimates.robust_log_variance is not None
+
+    def distributions(self, rows: Rows) -> GroupDistributions:
+        group = match_groups(self.design, self.group_levels, rows)
+        return GroupDistributions(self.estimates, group)
+
+    def table(self, times: ArrayLike | None = None, alpha: float = 0.05) -> pd.DataFrame:
+        """The curves by group and time, with intervals of level 1 - `alpha`.
+
+        The columns are at_risk, events, censored, survival with its se, lower and upper, and Nelson
+        and Aalen's cumhaz with cumhaz_se. By default there is a row for each observed time, with
+        the counts at that time. At chosen `times`, the counts are those of `risk_table`, and an
+        estimate beyond its group's follow-up is NaN, unless survival has reached 0.
+        """
+        steps = self.estimates.steps
+        columns = tables.columns_at_steps(self.estimates, alpha, self.options["conf_type"])
+        if times is None:
+            group = np.repeat(np.arange(len(self.groups)), np.diff(steps.starts))
+            distinct, place = np.unique(steps.time, return_inverse=True)
+            index = pd.MultiIndex(
+                [self.groups, distinct], [group, place], names=["group", "time"],
+                verify_integrity=False,
+            )  # fmt: skip
+            return pd.DataFrame(columns, index)
+        grid = as_times(times)
+        found = tables.counts_at(steps, self.entries, grid)
+        unknown = grid > self._known_until[:, None]
+        for name in list(columns)[len(found) :]:
+            initial = float(name in ("survival", "lower", "upper"))
+            values = tables.value_at(steps, columns[name], grid, initial)
+            found[name] = np.where(unknown, np.nan, values)
+        return self._by_group_and("time", grid, found)
+
+    def risk_table(self, times: ArrayLike) -> pd.DataFrame:
+        """By group and each of `times`: the number at_risk, and the events and censored so far.
+
+        At risk at t means entry < t <= time, so a subject whose follow-up ends at t still counts.
+        """
+        grid = as_times(times)
+        counts = tables.counts_at(self.estimates.steps, self.entries, grid)
+        table = self._by_group_and("time", grid, counts)
+        return table if (table.to_numpy() % 1).any() else table.astype(np.int64)
+
+    def quantile(self, p: ArrayLike = (0.25, 0.5, 0.75), alpha: float = 0.05) -> pd.DataFrame:
+        """By group, the times by which the event has probability `p`; NaN where not reached.
+
+        The limits `lower` and `upper`, of level 1 - `alpha`, are where the curve's band gets there.
+        """
+        grid = np.array([options.number("p", each, 0, 1) for each in as_times(p, "p")])
+        steps = self.estimates.steps
+        band = survival_interval(
+            steps.survival, self.estimates.log_se, alpha, self.options["conf_type"]
+        )
+        curves = zip(("estimate", "lower", "upper"), (steps.survival, *band), strict=True)
+        found = {name: tables.quantiles(steps, curve, grid) for name, curve in curves}
+        table = self._by_group_and("p", grid, found)
+        return table.droplevel("p") if np.ndim(p) == 0 else table
+
+    def median(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Each group's median, with limits of level 1 - `alpha`; NaN where not reached."""
+        return self.quantile(0.5, alpha)
+
+    def rmst(self, tau: float | None = None, alpha: float = 0.05) -> pd.DataFrame:
+        """Each group's restricted mean: the area under its curve from 0 to `tau`.
+
+        `tau` is by default the last time at which every curve is known. The columns are tau,
+        estimate, se, and lower and upper of level 1 - `alpha`.
+        """
+        tau, estimate, variances, _ = self._restricted_means(tau, 0)
+        se = np.sqrt(variances)
+        margin = normal_quantile(alpha) * se
+        limits = {"lower": estimate - margin, "upper": estimate + margin}
+        columns = {"tau": tau, "estimate": estimate, "se": se, **limits}
+        return pd.DataFrame(columns, pd.Index(self.groups, name="group"))
+
+    def rmst_contrasts(
+        self, tau: float | None = None, reference: str | None = None, alpha: float = 0.05
+    ) -> pd.DataFrame:
+        """The difference and the ratio of each group's `rmst` to that of `reference`.
+
+        `reference` is one of `groups`, by default the first. The columns are tau, estimate, se,
+        lower and upper of level 1 - `alpha`, and pvalue. Ratios are tested on the log scale.
+        """
+        if len(self.groups) < 2:
+            raise HazregError("Contrasts need two groups or more. Put a variable after the ~.")
+        if reference is not None and reference not in self.groups:
+            raise HazregError(f"{reference!r} is not a group. {suggestion(reference, self.groups)}")
+        base = 0 if reference is None else self.groups.index(reference)
+        tau, estimate, variances, covariances = self._restricted_means(tau, base)
+        table = means.contrasts(estimate, variances, covariances, self.groups, base, alpha)
+        table.insert(0, "tau", tau)
+        return table
+
+    def plot(
+        self,
+        *,
+        times: ArrayLike | None = None,
+        conf_int: bool = True,
+        marks: bool = True,
+        risk_table: bool = True,
+        cumulative: bool = False,
+        labels: Any = None,
+        alpha: float = 0.05,
+        ax: Any = None,
+    ) -> Any:
+        """Draw the curves, and return the axes.
+
+        Args:
+            times: The ticks of the time axis, which ends at the last of them.
+            conf_int: Whether to shade the pointwise intervals.
+            marks: Whether to mark the censored.
+            risk_table: Whether to print the numbers at risk under the ticks.
+            cumulative: Whether to draw 1 - survival, rising from 0.
+            labels: A name for each of `groups`, in their order.
+            alpha: The intervals have level 1 - `alpha`.
+            ax: The axes to draw on. By default those of a new figure.
+        """
+        names = self.groups if labels is None else [str(label) for label in np.atleast_1d(labels)]
+        if len(names) != len(self.groups):
+            raise HazregError(f"labels must hold a name for each of {listing(self.groups)}.")
+        steps = self.estimates.steps
+        columns = tables.columns_at_steps(self.estimates, alpha, self.options["conf_type"])
+        drawn = [steps.time, *(columns[name] for name in plots.Curve._fields[1:])]
+        curves = [plots.Curve(*(v[steps.of_stratum(g)] for v in drawn)) for g in range(len(names))]
+        return plots.plot_kaplan_meier(
+            list(zip(names, curves, strict=True)),
+            lambda ticks: tables.counts_at(steps, self.entries, ticks)["at_risk"],
+            origin=0.0 if self.entries is None else float(self.entries.time.min()),
+            times=None if times is None else as_times(times),
+            conf_int=options.flag("conf_int", conf_int),
+            marks=options.flag("marks", marks),
+            risk_table=options.flag("risk_table", risk_table),
+            cumulative=options.flag("cumulative", cumulative),
+            ax=ax,
+        )
+
+    def summary(self) -> "Summary":
+        """Each group's rows, events and median."""
+        steps = self.estimates.steps
+        events = np.add.reduceat(steps.events, steps.starts[:-1])
+        table = self.median().set_axis(["median", "lower 95%", "upper 95%"], axis=1)
+        table.insert(0, "events", events if (events % 1).any() else events.astype(np.int64))
+        table.insert(0, "n", self.group_sizes)
+        notes = ["NaN: the curve, or its limit, does not fall to one half."] * int(
+            table.isna().any(axis=None)
+        )
+        if len(table) > _MAX_SUMMARY_GROUPS:
+            notes.append(f"These are the first of {len(table)} groups. median() gives them all.")
+        facts = {
+            "Intervals": self.options["conf_type"],
+            "Standard errors": "robust" if self.robust else "Greenwood",
+        }
+        return self._summary("Kaplan-Meier", facts, {"": table[:_MAX_SUMMARY_GROUPS]}, notes)
+
+    @property
+    def _known_until(self) -> FloatArray:
+        steps = self.estimates.steps
+        return np.where(steps.survival[steps.starts[1:] - 1] > 0, self.estimates.ends, np.inf)
+
+    def _restricted_means(
+        self, tau: float | None, reference: int
+    ) -> tuple[float, FloatArray, FloatArray, FloatArray]:
+        """tau, and each group's mean, variance, and covariance with the `reference` group."""
+        known = self._known_until
+        tau = min(known.min(), self.estimates.ends.max()) if tau is None else tau
+        tau = options.number("tau", tau, 0)
+        if tau > known.min():
+            short = [group for group, end in zip(self.groups, known, strict=True) if end < tau]
+            warnings.warn(
+                f"Follow-up of {listing(short)} ends before tau = {tau:g}, so the curve is carried "
+                f"forward as if there were no more events. All are known up to {known.min():g}.",
+                HazregWarning,
+                stacklevel=3,
+            )
+        estimate, remaining = means.areas(self.estimates.steps, tau)
+        if not self.robust:
+            variances = means.greenwood_variances(self.estimates.steps, remaining)
+            return tau, estimate, variances, np.zeros(len(estimate))
+        rows = self.rows()
+        group = self.distributions(rows).group
+        influence = area_influence(Timeline(rows.y, rows.weights, group), remaining)
+        cluster = rows.labels.get("cluster", rows.labels.get("id"))
+        return tau, estimate, *means.covariances_with(reference, influence, group, cluster)
+
+    def _by_group_and(
+        self, name: str, grid: FloatArray, columns: dict[str, FloatArray]
+    ) -> pd.DataFrame:
+        index = pd.MultiIndex.from_product([self.groups, grid], names=["group", name])
+        return pd.DataFrame({key: values.ravel() for key, values in columns.items()}, index)

@@ -1,0 +1,160 @@
+"""The product-limit estimator, for Kaplan-Meier curves and for censoring weights alike."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from .arrays import BoolArray, FloatArray, IntArray
+from .compiled import kernel
+from .risksets.order import group_ties, sort_by_time
+from .risksets.sweeps import count_entered
+from .surv import Surv, tie_close_times, tie_sorted_times
+
+
+@dataclass(frozen=True, eq=False)
+class ProductLimit:
+    """A step at each distinct time of each stratum, event or not. Counts are sums of weights."""
+
+    starts: IntArray
+    """Stratum s has the steps from ``starts[s]`` up to ``starts[s + 1]``."""
+    time: FloatArray
+    at_risk: FloatArray
+    events: FloatArray
+    censored: FloatArray
+    survival: FloatArray
+
+    def of_stratum(self, stratum: int) -> slice:
+        return slice(self.starts[stratum], self.starts[stratum + 1])
+
+    def before(self, values: FloatArray, initial: float) -> FloatArray:
+        """Each step's predecessor among `values`, and `initial` at the start of a stratum."""
+        shifted = np.roll(values, 1)
+        shifted[self.starts[self.starts < len(values)]] = initial
+        return shifted
+
+    def running_sum(self, values: FloatArray) -> FloatArray:
+        """The cumulative sum of a value per step, begun afresh in each stratum."""
+        return _running_sum(values, self.starts)
+
+    def remaining_sum(self, values: FloatArray) -> FloatArray:
+        """The sum of a value per step, from each step to the end of its stratum."""
+        return _running_sum(values[::-1].copy(), len(values) - self.starts[::-1])[::-1]
+
+
+class Timeline:
+    """Rows by stratum and time, with times that differ by rounding error tied.
+
+    Rows of weight 0 are left out. Arrays of one value per row are in the order of `order.rows`.
+    """
+
+    def __init__(
+        self, surv: Surv, weights: FloatArray | None = None, strata: IntArray | None = None
+    ) -> None:
+        self.size = len(surv)
+        kept = None if weights is None or weights.all() else np.flatnonzero(weights)
+        if kept is not None:
+            surv, strata = surv.take(kept), None if strata is None else strata[kept]
+        if surv.entry is None:
+            rows = np.argsort(surv.time)
+            order = group_ties(rows, tie_sorted_times(surv.time[rows]), strata)
+        else:
+            surv = tie_close_times(surv)
+            order = sort_by_time(surv.time, strata)
+        self.event = surv.event[order.rows]
+        self.entry = None if surv.entry is None else surv.entry[order.rows]
+        self.order = order if kept is None else replace(order, rows=kept[order.rows])
+        self.weights = np.ones(len(surv)) if weights is None else weights[self.order.rows]
+        self.by_entry = self.entered = np.empty(0, dtype=np.int64)
+        """At step g, the rows ``by_entry[entered[g]:]`` of its stratum have yet to enter."""
+        if self.entry is not None:
+            entries = sort_by_time(self.entry, self.strata)
+            self.by_entry = entries.rows
+            self.entered = count_entered(
+                order.time, order.tie_starts, order.stratum_ties, entries.time
+            )
+
+    @cached_property
+    def strata(self) -> IntArray | None:
+        """Each row's stratum, or None if there is only one."""
+        sizes = np.diff(self.order.stratum_starts)
+        return None if len(sizes) == 1 else np.repeat(np.arange(len(sizes)), sizes)
+
+    @property
+    def layout(self) -> tuple[BoolArray, FloatArray, IntArray, IntArray, IntArray, IntArray]:
+        """What a kernel needs to sweep over the risk sets."""
+        ties = self.order.tie_starts, self.order.stratum_ties
+        return self.event, self.weights, *ties, self.by_entry, self.entered
+
+    @cached_property
+    def steps(self) -> ProductLimit:
+        columns = np.empty((4, len(self.order.tie_starts) - 1))
+        _product_limit(*self.layout, columns)
+        time = self.order.time[self.order.tie_starts[:-1]]
+        return ProductLimit(self.order.stratum_ties, time, *columns)
+
+    @cached_property
+    def last_step(self) -> IntArray:
+        """The step at which each row ends."""
+        sizes = np.diff(self.order.tie_starts)
+        return np.repeat(np.arange(len(sizes)), sizes)
+
+    @cached_property
+    def first_step(self) -> IntArray:
+        """The first step at which each row is at risk."""
+        first = np.zeros(len(self.event), dtype=np.int64)
+        if self.entry is not None:
+            entering = np.diff(self.entered, prepend=0)
+            first[self.by_entry] = np.repeat(np.arange(len(entering)), entering)
+        elif self.strata is not None:
+            first = self.order.stratum_ties[self.strata]
+        return first
+
+    def unsorted(self, values: FloatArray) -> FloatArray:
+        """Per-row `values` back in the order of the data, with 0 for rows of weight 0."""
+        restored = np.zeros(self.size)
+        restored[self.order.rows] = values
+        return restored
+
+
+@kernel
+def _product_limit(
+    event: BoolArray,
+    weights: FloatArray,
+    tie_starts: IntArray,
+    stratum_ties: IntArray,
+    by_entry: IntArray,
+    entered: IntArray,
+    columns: FloatArray,
+) -> None:
+    at_risk, events, censored, survival = columns[0], columns[1], columns[2], columns[3]
+    for s in range(len(stratum_ties) - 1):
+        waiting = tie_starts[stratum_ties[s + 1]]
+        total, count = 0.0, 0
+        for g in range(stratum_ties[s + 1] - 1, stratum_ties[s] - 1, -1):
+            while len(entered) > 0 and waiting > entered[g]:
+                waiting -= 1
+                count -= 1
+                # An empty risk set weighs exactly 0, whatever rounding has left.
+                total = total - weights[by_entry[waiting]] if count else 0.0
+            died = lost = 0.0
+            for i in range(tie_starts[g], tie_starts[g + 1]):
+                died += weights[i] * event[i]
+                lost += weights[i] * (1 - event[i])
+            count += tie_starts[g + 1] - tie_starts[g]
+            survivors = total + lost
+            total = survivors + died
+            at_risk[g], events[g], censored[g], survival[g] = total, died, lost, survivors / total
+        for g in range(stratum_ties[s] + 1, stratum_ties[s + 1]):
+            survival[g] *= survival[g - 1]
+
+
+@kernel
+def _running_sum(values: FloatArray, starts: IntArray) -> FloatArray:
+    sums = np.empty(len(values))
+    for s in range(len(starts) - 1):
+        total = 0.0
+        for g in range(starts[s], starts[s + 1]):
+            total += values[g]
+            sums[g] = total
+    return sums

@@ -1,0 +1,66 @@
+"""A score from `hazreg.metrics` beside R's survival::concordance and survival::rttright."""
+
+import numpy as np
+
+from ... import options
+from ...errors import HazregError
+from ...metrics import Concordance, Score
+from ..report import CrossCheck, compare_values
+from ..session import run_r, versions
+
+_CONCORDANCE = """
+function(time, event, entry, prediction, weights, layer, cluster, at, uno) {
+  y <- if (is.null(entry)) Surv(time, event) else Surv(entry, time, event)
+  arguments <- list(
+    if (is.null(layer)) y ~ prediction else y ~ prediction + strata(layer),
+    weights = weights, cluster = cluster, ymax = at, timewt = if (uno) "n/G2" else "n",
+    reverse = TRUE, keepstrata = if (is.null(layer)) 10 else max(layer) + 2
+  )
+  fit <- do.call(concordance, Filter(Negate(is.null), arguments))
+  list(estimate = fit$concordance, se = sqrt(fit$var), count = colSums(rbind(fit$count))[1:3])
+}
+"""
+
+_AT_TIME = """
+function(time, event, prediction, weights, at, brier) {
+  y <- aeqSurv(Surv(time, event))
+  case <- y[, 1] <= at & y[, 2] == 1
+  # Whoever is at risk at the horizon has a known outcome, so R is told that it is an event.
+  known <- Surv(pmin(y[, 1], at), y[, 2] == 1 | y[, 1] >= at)
+  mass <- do.call(rttright, list(known ~ 1, weights = weights))
+  if (brier) return(list(estimate = sum(mass * (prediction - !case)^2) / sum(mass)))
+  kept <- mass > 0
+  fit <- concordancefit(as.numeric(case[kept]), prediction[kept], weights = mass[kept])
+  list(estimate = fit$concordance)
+}
+"""
+
+
+def check(score: Score, tolerance: float = 1e-7) -> CrossCheck:
+    """Compute the score in R, and require it to agree to a relative `tolerance`."""
+    tolerance = options.fraction("tolerance", tolerance)
+    scored = score.scored
+    if score.inputs is None or (scored.surv.entry is not None and score.name != "concordance"):
+        raise HazregError(
+            f"R's survival has no counterpart of this {score.name}. It has Harrell's concordance, "
+            "and without entry times or outside censoring, Uno's and the Brier score and AUC at one "
+            "time."
+        )
+    kept = np.flatnonzero(scored.weights_or_ones)
+    y, (prediction, at) = scored.surv.take(kept), score.inputs
+    shared = {"time": y.time, "event": y.event, "prediction": prediction[kept], "at": at}
+    shared["weights"] = scored.weights_or_ones[kept]
+    ours: dict[str, object] = {"estimate": score.estimate}
+    if isinstance(score, Concordance):
+        labels = {"layer": scored.strata, "cluster": scored.cluster}
+        shared |= {name: None if codes is None else codes[kept] for name, codes in labels.items()}
+        uno = score.name != "concordance"
+        theirs = run_r(_CONCORDANCE, ["survival"], **shared, entry=y.entry, uno=uno)
+        ours |= {"se": score.se, "count": [score.concordant, score.discordant, score.tied]}
+    else:
+        theirs = run_r(_AT_TIME, ["survival"], **shared, brier=score.name != "AUC")
+    lines = [
+        compare_values(score.name, name, np.asarray(value), theirs[name], tolerance, 1e-6)
+        for name, value in ours.items()
+    ]
+    return CrossCheck(score.name, versions("survival"), tuple(lines))

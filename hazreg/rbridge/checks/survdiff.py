@@ -1,0 +1,67 @@
+"""A log-rank test beside R's survival::survdiff."""
+
+import numpy as np
+
+from ... import options
+from ...errors import HazregError
+from ...models.kaplan_meier import LogRankResults
+from ..report import CrossCheck, compare_values
+from ..session import run_r, versions
+
+_MAX_SUBJECTS = 10_000_000
+
+_SURVDIFF = """
+function(time, event, group, layer, rho) {
+  test <- survdiff(Surv(time, event) ~ group + strata(layer), rho = rho)
+  list(
+    statistic = test$chisq, pvalue = test$pvalue, covariance = test$var,
+    observed = rowSums(cbind(test$obs)), expected = rowSums(cbind(test$exp))
+  )
+}
+"""
+
+_MANTEL_HAENSZEL = """
+function(time, event, entry, group, layer) {
+  y <- aeqSurv(Surv(entry, time, event))
+  group <- factor(group)
+  sets <- unique(cbind(y[, 2], layer)[event, , drop = FALSE])
+  tables <- apply(sets, 1, simplify = FALSE, function(set) {
+    at_risk <- layer == set[2] & y[, 1] < set[1] & y[, 2] >= set[1]
+    table(group[at_risk], factor((event & y[, 2] == set[1])[at_risk], c(FALSE, TRUE)))
+  })
+  tables <- simplify2array(Filter(function(each) sum(each) > 1, tables))
+  test <- mantelhaen.test(tables + 0, correct = FALSE)
+  list(statistic = test$statistic, pvalue = test$p.value)
+}
+"""
+
+
+def check(test: LogRankResults, tolerance: float = 1e-7) -> CrossCheck:
+    """Run the test in R, and require every number to agree to a relative `tolerance`."""
+    tolerance = options.fraction("tolerance", tolerance)
+    rows, group = test.training, test.group
+    assert rows is not None
+    assert group is not None
+    if rows.weights_or_ones.sum() > _MAX_SUBJECTS:
+        raise HazregError(
+            f"R's survdiff has no weights, and {_MAX_SUBJECTS:,} rows are its limit here."
+        )
+    repeated = np.repeat(np.arange(len(rows)), rows.weights_or_ones.astype(np.int64))
+    y = rows.y.take(repeated)
+    layer = np.zeros(len(y)) if rows.strata is None else rows.strata[repeated]
+    shared = {"time": y.time, "event": y.event, "group": group[repeated], "layer": layer}
+    notes = []
+    if y.entry is None:
+        theirs = run_r(_SURVDIFF, ["survival"], **shared, rho=test.rho)
+    elif test.rho == 0:
+        theirs = run_r(_MANTEL_HAENSZEL, ["survival"], **shared, entry=y.entry)
+        notes = ["R's survdiff takes no entry times, so this is mantelhaen.test on the risk sets."]
+    else:
+        raise HazregError("R has no counterpart of this test with entry times, except for rho=0.")
+    lines = [
+        compare_values(
+            "Test", name, getattr(test, name), other, tolerance, 1e-6 * (name != "pvalue")
+        )
+        for name, other in theirs.items()
+    ]
+    return CrossCheck(test.formula, versions("survival"), tuple(lines), tuple(notes))

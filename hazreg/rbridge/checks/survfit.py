@@ -1,0 +1,83 @@
+"""Kaplan-Meier curves beside R's survival::survfit."""
+
+import numpy as np
+
+from ... import options
+from ...models.kaplan_meier import KaplanMeierResults
+from ..report import CrossCheck, compare_values
+from ..session import run_r, versions
+
+_PROBABILITIES = np.array([0.1, 0.25, 0.5, 0.75, 0.9])
+
+_SOURCE = """
+function(time, event, entry, group, weights, cluster, robust, conf_type, p, tau) {
+  y <- aeqSurv(if (is.null(entry)) Surv(time, event) else Surv(entry, time, event))
+  one <- function(rows) {
+    data <- data.frame(w = weights[rows], unit = cluster[rows], row = seq_along(rows))
+    data$y <- y[rows]
+    fit <- do.call(survfit, c(
+      list(y ~ 1, data, weights = data$w, robust = robust, conf.type = conf_type, model = TRUE),
+      list(timefix = FALSE), if (robust) list(cluster = data$unit, id = data$row)
+    ))
+    at <- summary(fit, censored = TRUE, rmean = "none")
+    # quantile() interpolates in a limit as if it never rose. A limit counts when it first gets there.
+    falling <- fit
+    for (limit in c("lower", "upper"))
+      falling[[limit]] <- cummin(ifelse(is.na(fit[[limit]]), 1, fit[[limit]]))
+    quantiles <- quantile(falling, p)
+    mean <- if (tau < min(fit$time)) c(tau, 0) else
+      summary(fit, rmean = tau)$table[c("rmean", "se(rmean)")]
+    if (robust && mean[2] > 0) {
+      influence <- data$w * residuals(fit, times = tau, type = "auc", collapse = FALSE, weighted = FALSE)
+      mean[2] <- sqrt(sum(rowsum(influence, data$unit)^2))
+    }
+    list(
+      time = at$time, at_risk = at$n.risk, events = at$n.event, censored = at$n.censor,
+      survival = at$surv, se = at$std.err, lower = at$lower, upper = at$upper,
+      cumhaz = at$cumhaz, cumhaz_se = at$std.chaz, quantile_estimate = quantiles$quantile,
+      quantile_lower = quantiles$lower, quantile_upper = quantiles$upper,
+      rmst_estimate = mean[1], rmst_se = mean[2]
+    )
+  }
+  do.call(Map, c(list(c), unname(lapply(split(seq_along(time), group), one))))
+}
+"""
+
+
+def check(fit: KaplanMeierResults, tolerance: float = 1e-7) -> CrossCheck:
+    """Estimate the curves in R, and require every number to agree to a relative `tolerance`."""
+    tolerance = options.fraction("tolerance", tolerance)
+    rows = fit.rows()
+    kept = np.flatnonzero(rows.weights_or_ones)
+    y, means = rows.y.take(kept), fit.rmst()
+    cluster = rows.labels.get("cluster", rows.labels.get("id", np.arange(len(rows))))
+    theirs = run_r(
+        _SOURCE,
+        ["survival"],
+        time=y.time,
+        event=y.event,
+        entry=y.entry,
+        group=fit.distributions(rows).group[kept],
+        weights=rows.weights_or_ones[kept],
+        cluster=cluster[kept],
+        robust=fit.robust,
+        conf_type=fit.options["conf_type"],
+        p=_PROBABILITIES,
+        tau=means["tau"].iloc[0],
+    )
+    curves = fit.table().reset_index("time")
+    if "id" in rows.labels:  # R is not told the subjects, so it counts every row's end.
+        curves = curves.drop(columns="censored")
+    sections = [
+        ("Curves", "", curves),
+        ("Quantiles", "quantile_", fit.quantile(_PROBABILITIES)),
+        ("Restricted means", "rmst_", means[["estimate", "se"]]),
+    ]
+    lines = []
+    for section, prefix, table in sections:
+        for name, values in table.items():
+            floor = 1e-6 * (fit.max_time if prefix or name == "time" else 1.0)
+            other = theirs[prefix + name]
+            lines.append(compare_values(section, name, values, other, tolerance, floor))
+    notes = ("R is given hazreg's groups. Each line shows the pair of values that differs most.",)
+    return CrossCheck(fit.formula, versions("survival"), tuple(lines), notes)

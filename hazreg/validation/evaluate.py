@@ -1,0 +1,188 @@
+"""`evaluate`: every score that applies to a model, in one table."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from .. import options
+from ..arrays import FloatArray
+from ..curves import SurvivalCurves, as_times
+from ..errors import HazregError
+from ..formula import Rows
+from ..metrics import Pairs, Score
+from ..metrics.at_times import Horizons
+from ..metrics.averages import mean_log_likelihood, root_mean_square
+from ..metrics.inputs import Scored, read_codes
+from ..results import RegressionResults, Results
+
+_GRID_POINTS = 100
+Line = tuple[str, float, Score | None, str]
+"""A metric's name, its time, its score unless it does not apply, and a note."""
+
+
+def evaluate(
+    fit: Results,
+    newdata: Any = None,
+    *,
+    times: ArrayLike | None = None,
+    cluster: Any = None,
+    alpha: float = 0.05,
+) -> pd.DataFrame:
+    """Score a model's predictions against the outcomes in `newdata`.
+
+    Args:
+        fit: Any fitted model.
+        newdata: Rows with the formula's variables and outcome. Incomplete rows are left out. By
+            default the training rows, whose scores flatter the model.
+        times: For the Brier score and the AUC. Uno's concordance and the integrated Brier score go
+            up to the last of them. By default the quartiles of the event times in `newdata`.
+        cluster: Labels of rows that belong together, for the intervals: a column's name or an array.
+            By default the fit's own `cluster` or `id`, if `newdata` has that column.
+        alpha: The intervals have level 1 - `alpha`. They are for the sampling of the scored
+            subjects, given this fit.
+
+    Returns:
+        A row per score, labelled by metric, with its time, estimate, se, lower, upper and a note.
+        A score that does not apply is NaN, and its note says why. ``.attrs`` holds the counts
+        `nobs`, `n_events` and `n_dropped`.
+    """
+    if not isinstance(fit, Results):
+        raise HazregError(f"evaluate needs a fitted hazreg model, not {type(fit).__name__}.")
+    options.fraction("alpha", alpha)
+    rows = fit.rows(newdata, outcome=True)
+    if not (rows.y.event & (rows.weights_or_ones > 0)).any():
+        raise HazregError(
+            f"Scoring needs events, and the {len(rows)} complete rows of the data have none."
+        )
+    scored = Scored(rows.y, rows.weights, None, _clusters(fit, rows, newdata, cluster))
+    grid = _quartiles(rows) if times is None else np.unique(as_times(times))
+    if len(grid) == 0:
+        raise HazregError("times is empty. Give at least one time at which to score.")
+    blank = dict.fromkeys(("estimate", "se", "lower", "upper"), math.nan)
+    table = pd.DataFrame(
+        {"metric": name, "time": time, **(blank if s is None else s.row(alpha)), "note": note}
+        for name, time, s, note in score_lines(fit, rows, scored, grid)
+    ).set_index("metric")
+    table.attrs = {
+        "nobs": len(rows),
+        "n_events": int(rows.y.event.sum()),
+        "n_dropped": len(rows.index) - len(rows),
+    }
+    return table
+
+
+def score_lines(fit: Results, rows: Rows, scored: Scored, times: FloatArray) -> list[Line]:
+    """Every score of `fit` on complete `rows`, at ascending `times`."""
+    curves = SurvivalCurves(
+        fit.distributions(rows), pd.RangeIndex(len(rows)), np.ones(len(rows), dtype=bool)
+    )
+    return [
+        *_concordances(fit, rows, scored, curves, float(times[-1])),
+        *_at_times(fit, scored, curves, times),
+        _likelihood(scored, curves),
+        _time_error(fit, scored, curves),
+    ]
+
+
+def _concordances(
+    fit: Results, rows: Rows, scored: Scored, curves: SurvivalCurves, tau: float
+) -> list[Line]:
+    if isinstance(fit, RegressionResults):
+        risk, note = fit.risk_scores(rows), "" if rows.strata is None else "within strata"
+        scored = Scored(scored.surv, scored.weights, rows.strata, scored.cluster)
+    else:
+        risk, note = -curves.rmst(fit.max_time).to_numpy(), "ranked by restricted mean"
+    scores = [
+        ("concordance", math.nan, Pairs(scored).score(risk)),
+        ("uno_concordance", tau, Pairs(scored, tau=tau, uno=True).score(risk)),
+    ]
+    return [_line(*each, note, "no two rows can be compared") for each in scores]
+
+
+def _at_times(
+    fit: Results, scored: Scored, curves: SurvivalCurves, times: FloatArray
+) -> list[Line]:
+    tau = float(times[-1])
+    if _covariates_change(scored, curves, tau):
+        note = "covariates change during follow-up"
+        lines: list[Line] = [(name, t, None, note) for name in ("auc", "brier") for t in times]
+        return [*lines, ("integrated_brier", tau, None, note)]
+    horizons = Horizons(scored)
+    origin, unfollowed = horizons.weights.origin, "nobody is being followed then"
+
+    def note_at(time: float) -> str:
+        notes = [f"from the first entry, at {origin:g}"] * (origin > 0)
+        return "; ".join(notes + ["beyond the training follow-up"] * bool(time > fit.max_time))
+
+    aucs, briers = [], []
+    for time, survival in zip(times, horizons.survival(curves, times), strict=True):
+        note, reason = note_at(time), "needs both events by then and subjects still followed"
+        aucs.append(_line("auc", time, horizons.auc(time, -survival), note, reason))
+        briers.append(_line("brier", time, horizons.brier(time, survival), note, unfollowed))
+    if tau <= origin:
+        return [*aucs, *briers, ("integrated_brier", tau, None, "follow-up starts later")]
+    grid = np.linspace(origin, tau, _GRID_POINTS)
+    integral = horizons.integrated_brier(grid, horizons.survival(curves, grid))
+    return [*aucs, *briers, _line("integrated_brier", tau, integral, note_at(tau), unfollowed)]
+
+
+def _covariates_change(scored: Scored, curves: SurvivalCurves, tau: float) -> bool:
+    """Whether a row that continues another of its cluster has a different prediction.
+
+    A curve holds its row's covariates fixed from the start, so it would be using the future.
+    """
+    y = scored.surv
+    if y.entry is None or scored.cluster is None:
+        return False
+    order = np.lexsort((y.time, scored.cluster))
+    row, following = order[:-1], order[1:]
+    joined = (scored.cluster[row] == scored.cluster[following]) & ~y.event[row]
+    joined &= y.time[row] == y.entry[following]
+    cumhaz = curves.evaluate("cumhaz", np.array([[tau]]))[:, 0]
+    return not np.allclose(cumhaz[row[joined]], cumhaz[following[joined]], rtol=1e-6, atol=0)
+
+
+def _likelihood(scored: Scored, curves: SurvivalCurves) -> Line:
+    if curves.distributions.jump_times is not None:
+        return "log_likelihood", math.nan, None, "step curves have no density"
+    score = mean_log_likelihood(scored, curves)
+    reason = "the density is 0 or infinite at an observed time"
+    return "log_likelihood", math.nan, score, "per row" if math.isfinite(score.estimate) else reason
+
+
+def _time_error(fit: Results, scored: Scored, curves: SurvivalCurves) -> Line:
+    entry = scored.surv.entry
+    if entry is not None and entry.any():
+        return "rmse", math.nan, None, "not defined with delayed entry"
+    score = root_mean_square(scored, curves.rmst(fit.max_time).to_numpy())
+    return "rmse", fit.max_time, score, "restricted mean, uncensored rows"
+
+
+def _line(name: str, time: float, score: Score, note: str, reason: str) -> Line:
+    return (name, time, None, reason) if math.isnan(score.estimate) else (name, time, score, note)
+
+
+def _quartiles(rows: Rows) -> FloatArray:
+    time, weights = rows.y.time[rows.y.event], rows.weights_or_ones[rows.y.event]
+    return np.unique(np.quantile(time, [0.25, 0.5, 0.75], weights=weights, method="inverted_cdf"))
+
+
+def _clusters(fit: Results, rows: Rows, newdata: Any, cluster: Any) -> Any:
+    if cluster is None:
+        if own := [rows.labels[name] for name in ("cluster", "id") if name in rows.labels]:
+            return own[0]
+        named = [fit.design.argument_columns.get(name) for name in ("cluster", "id")]
+        present = [name for name in named if name in list(getattr(newdata, "columns", ()))]
+        if not present:
+            return None
+        cluster = present[0]
+    if isinstance(cluster, str):
+        if cluster not in list(getattr(newdata, "columns", ())):
+            raise HazregError(f"cluster names the column {cluster!r}, which newdata does not have.")
+        cluster = newdata[cluster]
+    if np.shape(cluster) != rows.complete.shape:
+        raise HazregError(f"cluster must have a label for each of the {len(rows.index)} rows.")
+    return read_codes("cluster", np.asarray(cluster)[rows.complete], len(rows))
