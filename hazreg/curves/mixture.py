@@ -131,9 +131,9 @@ class Mixture(Distributions):
             if len(going) == 0:
                 break
             if 2 * len(going) <= len(subjects):
-                mixture, state = mixture.take(going), (subjects, target, low, high, guess)
-                subjects, target, low, high, guess = (array[going] for array in state)
-                last, before_last, settled = last[going], before_last[going], settled[going]
+                mixture, subjects, settled = mixture.take(going), subjects[going], settled[going]
+                state = (target, low, high, guess, last, before_last)
+                target, low, high, guess, last, before_last = (array[going] for array in state)
         return np.exp(answer)
 
 

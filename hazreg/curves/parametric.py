@@ -153,6 +153,6 @@ def _reciprocal_polynomial(terms: int = 21) -> FloatArray:
     It is (1 - P(y) / P(-1)) / (1 + y), with P the Chebyshev polynomial of that interval.
     """
     chebyshev = np.polynomial.Chebyshev.basis(terms, domain=(0, 1))
-    sizes = abs(chebyshev.convert(kind=np.polynomial.Polynomial).coef)
+    sizes = np.abs(chebyshev.convert(kind=np.polynomial.Polynomial).coef, dtype=np.float64)
     tails = np.cumsum(sizes[::-1])[::-1]
     return tails[1:] / tails[0] * (-1.0) ** np.arange(terms)

@@ -151,7 +151,7 @@ class DSEResults(DeepResults):
     def _weighted_medians(self, rows: Rows) -> FloatArray:
         mixture, half = self.distributions(rows), np.array([[0.5]])
         medians = np.hstack([expert.quantile(half) for expert in mixture.components])
-        return np.sum(mixture.weights * medians, axis=1)
+        return np.average(medians, axis=1, weights=mixture.weights)
 
     def _combine_in_keras(self, ops: Any, outputs: list[Any], numbers: list[int]) -> Any:
         count, gates, scales, shapes = self.expert_settings.experts, [], [], []

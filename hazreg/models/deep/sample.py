@@ -28,7 +28,7 @@ def canonical_sample(inputs: FloatArray, outcome: Surv, weights: FloatArray) -> 
     cut into pieces, since holding all of it out would bias the fit.
     """
     pattern = np.zeros(len(inputs))
-    directions = np.random.default_rng(0).normal(size=inputs.shape[1])
+    directions = np.random.default_rng(0).normal(size=(inputs.shape[1],))
     for column, direction in zip(inputs.T, directions, strict=True):
         pattern += direction * column
     entry = () if outcome.entry is None else (outcome.entry,)
