@@ -1,5 +1,6 @@
 """From arrays to trees: rank the columns, sort the records, and share the trees among threads."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -54,7 +55,10 @@ def grow_forest(
     depth = len(data.unit) if nodedepth is None else nodedepth
     rules = Rules(mtry, nodesize, depth, nsplit, bag_size, bootstrap == "swr")
     seeds = np.random.SeedSequence(seed).generate_state(ntree, np.uint64)
-    step = max(1, min(_CELLS_PER_TASK // len(data.unit), -(-ntree // (2 * threads.count))))
+    # Tasks are brief, for Ctrl-C and the bar. Each tree has its own seed, so their size is free.
+    passes = mtry * math.ceil((nsplit or 512) / LANES)
+    brief = _CELLS_PER_TASK // (len(data.unit) * math.ceil(passes / 8))
+    step = max(1, min(brief, math.ceil(ntree / (2 * threads.count))))
     tasks = [seeds[first : first + step] for first in range(0, ntree, step)]
 
     # A bytearray grows in place, where joining the parts at the end would hold the forest twice.
@@ -164,12 +168,16 @@ def _records(
         row, moment = np.concatenate([row, late])[order], moment[order]
         weight = np.concatenate([weight, -weights[late]])[order]
         untied[:] = False
+    share = np.empty(0)
+    if subjects is not None:
+        share = 1 / np.bincount(subjects, weights > 0)[subjects[row]]
     cell = np.concatenate([[0], np.searchsorted(grid, event_times)])
     records = Records(
         ranks=ranks.take(row, axis=0),
         moment=moment.astype(np.uint32),
         weight=weight,
         unit=unit_of_row[row],
+        share=share,
         row=row.astype(np.uint32),
         x=columns,
         levels=levels,

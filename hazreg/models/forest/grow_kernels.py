@@ -33,7 +33,7 @@ _helper = kernel_with(_nrt=False, no_cpython_wrapper=True, forceinline=True)
 
 
 class Records(NamedTuple):
-    """The training data. The first five have an entry for each record."""
+    """The training data. The first six have an entry for each record."""
 
     ranks: Indices
     """Records by columns: the place of a number among its column's distinct values, or a level."""
@@ -42,6 +42,8 @@ class Records(NamedTuple):
     weight: FloatArray
     unit: Indices
     """What is drawn into a bag: the record's row, or its subject."""
+    share: FloatArray
+    """What a unit of weight adds to a node's size: 1 / its subject's rows. Empty for all 1."""
     row: Indices
     x: FloatArray
     """Columns by rows."""
@@ -129,16 +131,16 @@ def _draw_bag(rules: Rules, random: NDArray[np.uint64], counts: Indices) -> None
 
 
 @_helper
-def _count_risk(moment: Indices, weight: FloatArray, risk: Risk) -> tuple[float, float, float]:
+def _count_risk(node: Sample, share: FloatArray, risk: Risk) -> tuple[float, float, float]:
     """Fill in `risk`. Return the node's size, its whole hazard, and the sum of c.
 
     Scores use the hazard after the record's time. The whole hazard is taken off afterwards.
     """
-    last = len(moment) - 1
+    moment, weight, last = node.moment, node.weight, len(node.moment) - 1
     size = at_risk = events = later = information = 0.0
     for i in range(last + 1):
         event = weight[i] * (moment[i] & 1)
-        size += max(weight[i], 0.0)
+        size += max(weight[i], 0.0) * (share[node.record[i]] if len(share) else 1.0)
         at_risk += weight[i]
         events += event
         closes = (i == last) | ((moment[i] ^ moment[np.uint32(min(i + 1, last))]) > 1)
@@ -408,7 +410,7 @@ def grow_trees(
             here = Sample(
                 sample.record[start:stop], sample.moment[start:stop], sample.weight[start:stop]
             )
-            size, hazard, information = _count_risk(here.moment, here.weight, risk)
+            size, hazard, information = _count_risk(here, data.share, risk)
             best, best_column, best_cut = -1.0, -1, 0.0
             large = size >= 2 * rules.nodesize - 1e-9
             if large and information > 0 and depth < rules.nodedepth:
@@ -426,7 +428,9 @@ def grow_trees(
                             constant += 1
                         continue
                     if levels > 0:
-                        budget = min(rules.nsplit if rules.nsplit else MOST_SUBSETS, int(size))
+                        budget = min(
+                            rules.nsplit if rules.nsplit else MOST_SUBSETS, int(size + 0.5)
+                        )
                         found = _try_subsets(
                             here.weight, risk, hazard, count, budget, levels, best, search
                         )

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...arrays import FloatArray, IntArray
-from ...curves.step import StepDistributions
+from ...curves.step import StepDistributions, step_quantile
 from ...errors import HazregError
 from ...threads import Threads
 from . import walk_kernels
@@ -26,7 +26,7 @@ _LAYOUT = {
     "level_bits": (np.uint8, 1),
 }
 # Rows times trees in one task: enough to be worth a thread, and brief enough for Ctrl-C.
-_LEAST_WALKS, _MOST_WALKS = 1 << 15, 1 << 23
+_LEAST_WALKS, MOST_WALKS = 1 << 15, 1 << 23
 
 
 def read_only(array: NDArray[Any], dtype: Any = None) -> NDArray[Any]:
@@ -147,7 +147,7 @@ def _share(
     """Each subject adds up its trees in order, so how subjects are shared out changes nothing."""
     n = len(subjects.rows)
     with Threads(n_jobs) as threads:
-        walks = min(max(n * trees / threads.count, _LEAST_WALKS), _MOST_WALKS)
+        walks = min(max(n * trees / threads.count, _LEAST_WALKS), MOST_WALKS)
         step = int(walks / trees) + 1
         parts = [slice(start, start + step) for start in range(0, n, step)]
         list(threads.map(lambda at: work(subjects._replace(rows=subjects.rows[at]), at), parts))
@@ -185,6 +185,11 @@ class ForestDistributions(StepDistributions):
 
     def survival(self, times: FloatArray) -> FloatArray:
         return self.look_up(self.survival_steps(), times, 1.0)
+
+    def quantile(self, probabilities: FloatArray) -> FloatArray:
+        steps = self.survival_steps()
+        found = step_quantile(self.jump_times, steps, probabilities, self.end)
+        return np.where(np.isnan(steps[:, :1]), np.nan, found)  # Those rows are in every bag.
 
     def _steps(self, survival: bool) -> FloatArray:
         forest, out = self.trees.arrays, np.zeros((len(self), len(self.jump_times)))

@@ -14,7 +14,7 @@ from ...compiled import kernel, kernel_with
 
 Indices = NDArray[np.uint32]
 
-_BATCH = 512
+_BATCH, _GROUP = 512, 16
 _helper = kernel_with(_nrt=False, no_cpython_wrapper=True)
 
 
@@ -121,24 +121,36 @@ def average_curves(forest: Forest, subjects: Subjects, survival: bool, out: Floa
     """Set `out`, which holds zeros, to the mean survival or cumulative hazard of each subject."""
     places, leaf = np.empty(_BATCH, np.uint32), np.empty(_BATCH, np.uint32)
     moving, trees = np.empty(_BATCH, np.uint32), np.zeros(len(out))
-    for tree in range(len(forest.starts) - 1):
-        node, jump = forest.starts[tree, 0], forest.starts[tree, 1]
-        column, link = forest.column[node:], forest.link[node:]
-        cells, hazards = forest.jump_cell[jump:], forest.jump_hazard[jump:]
+    # Leaves are noted for a group of trees, so that each row of `out` is fetched once for all.
+    reached, found = np.empty((_BATCH, _GROUP, 2), np.int64), np.zeros(_BATCH, np.uint32)
+    cells, hazards, ntree = forest.jump_cell, forest.jump_hazard, len(forest.starts) - 1
+    for group in range(0, ntree, _GROUP):
         for start in range(0, len(out), _BATCH):
-            count = _admitted(subjects, tree, start, min(start + _BATCH, len(out)), places)
-            _descend(forest, tree, subjects, places[:count], leaf, moving)
-            for i in range(count):
-                place, first, alive = places[i], link[leaf[i]], 1.0
-                trees[place] += 1
-                for k in range(~column[leaf[i]]):
-                    j = np.uint32(first + k)
-                    if survival:
-                        hazard = max(hazards[j], 0.0)
-                        out[place, cells[j]] += alive * hazard
-                        alive *= 1.0 - hazard
-                    else:
-                        out[place, cells[j]] += abs(hazards[j])
+            stop = min(start + _BATCH, len(out))
+            for tree in range(group, min(group + _GROUP, ntree)):
+                node, jump = forest.starts[tree, 0], forest.starts[tree, 1]
+                column, link = forest.column[node:], forest.link[node:]
+                count = _admitted(subjects, tree, start, stop, places)
+                _descend(forest, tree, subjects, places[:count], leaf, moving)
+                for i in range(count):
+                    own = np.uint32(places[i] - start)
+                    reached[own, found[own], 0] = jump + link[leaf[i]]
+                    reached[own, found[own], 1] = ~column[leaf[i]]
+                    found[own] += 1
+            for i in range(stop - start):
+                row = out[start + i]
+                for m in range(found[i]):
+                    first, alive = reached[i, m, 0], 1.0
+                    for k in range(reached[i, m, 1]):
+                        j = np.uint64(first + k)
+                        if survival:
+                            hazard = max(hazards[j], 0.0)
+                            row[cells[j]] += alive * hazard
+                            alive *= 1.0 - hazard
+                        else:
+                            row[cells[j]] += abs(hazards[j])
+                trees[start + i] += found[i]
+                found[i] = 0
     for place in range(len(out)):
         total, number = 0.0, trees[place] if trees[place] else np.nan
         for k in range(out.shape[1]):
@@ -155,6 +167,8 @@ def add_permuted_changes(
     member_starts: IntArray,
     seeds: NDArray[np.uint64],
     changes: FloatArray,
+    first_tree: int,
+    last_tree: int,
 ) -> None:
     """Add up the change in each subject's mortality when each tree sees a variable shuffled.
 
@@ -166,7 +180,7 @@ def add_permuted_changes(
     donors, moving = np.empty(n, np.uint32), np.empty(n, np.uint32)
     intact, own = np.empty(n), np.empty((len(members), n))
     last_used = np.zeros(len(forest.levels), np.int64)
-    for tree in range(len(forest.starts) - 1):
+    for tree in range(first_tree, last_tree):
         mortality = forest.value[forest.starts[tree, 0] :]
         for node in range(forest.starts[tree, 0], forest.starts[tree + 1, 0]):
             if forest.column[node] >= 0:

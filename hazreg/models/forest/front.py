@@ -1,0 +1,146 @@
+"""The formula front end of random survival forests."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from ... import options
+from ...arrays import FloatArray, IntArray
+from ...errors import HazregError
+from ...formula import Design, prepare
+from ...progress import progress_bar
+from ...results import shared_fields
+from ...surv import tie_close_times
+from ...threads import Threads
+from .grow import grow_forest
+from .results import ForestResults
+from .scoring import score
+
+MOST_TREES = 1_000_000
+MOST_LEVELS = 2_000
+
+
+def rsf(
+    formula: str,
+    data: Any,
+    *,
+    weights: Any = None,
+    subset: Any = None,
+    missing: str = "drop",
+    functions: Mapping[str, Callable[..., Any]] | None = None,
+    id: Any = None,
+    ntree: int = 500,
+    mtry: int | None = None,
+    nodesize: int = 15,
+    nodedepth: int | None = None,
+    nsplit: int = 10,
+    ntime: int = 150,
+    bootstrap: str = "swor",
+    seed: int | None = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> ForestResults:
+    """Grow a random survival forest, with the rules and defaults of R's randomForestSRC.
+
+    Args:
+        formula: Such as ``"Surv(time, event) ~ age + grade"``, or ``Surv(entry, time, event)``
+            for delayed entry. A factor is one variable, split by sets of levels.
+        data: A table with the columns that the formula names.
+        weights: Case weights, or their column's name. Whole numbers count as repeated rows
+            within a tree. Other weights are scaled to a mean of 1.
+        subset: The rows to use.
+        missing: "drop" leaves out rows with a missing value, and "raise" refuses them.
+        functions: Your own functions for the formula, by name.
+        id: The subject of each row, or its column's name, if subjects have several rows.
+            A subject's rows then enter a tree's sample together, and count as one for `nodesize`.
+        ntree: The number of trees.
+        mtry: How many variables are drawn at each node. By default the square root of their
+            number, rounded up.
+        nodesize: A node is split if it has an event and at least twice this many rows.
+        nodedepth: The greatest depth, where 0 is the root. By default there is no limit.
+        nsplit: How many random splits of each variable are tried. 0 tries all.
+        ntime: How many event times the curves jump at. 0 uses all. Splits always use all.
+        bootstrap: Each tree's sample: "swor" draws 63.2% of the rows without replacement, "swr"
+            draws 100% with replacement, and "none" takes every row.
+        seed: One seed gives one forest, whatever `n_jobs` is. By default a fresh one is drawn,
+            and kept in ``fit.options``.
+        n_jobs: The number of threads, here and in predictions. By default all cores.
+        progress: Whether to show a bar. By default it appears once the work has proved long.
+    """
+    rules: dict[str, Any] = {
+        "ntree": options.whole_number("ntree", ntree, 1, MOST_TREES),
+        "mtry": None if mtry is None else options.whole_number("mtry", mtry, 1),
+        "nodesize": options.whole_number("nodesize", nodesize, 1, 1e9),
+        "nodedepth": (
+            None if nodedepth is None else options.whole_number("nodedepth", nodedepth, 0, 1e9)
+        ),
+        "nsplit": options.whole_number("nsplit", nsplit, 0, 1e9),
+        "ntime": options.whole_number("ntime", ntime),
+        "bootstrap": options.choice("bootstrap", bootstrap, ("swor", "swr", "none")),
+        "seed": options.seed(seed),
+    }
+    if rules["ntime"] == 1:
+        raise HazregError("ntime must be at least 2, or 0 for every event time, not 1.")
+    threads = Threads(n_jobs)
+    design, rows = prepare(
+        formula,
+        data,
+        weights=weights,
+        subset=subset,
+        missing=missing,
+        functions=functions,
+        labels=None if id is None else {"id": id},
+        factors="codes",
+    )
+    levels = _count_levels(design)
+    tried = rules["mtry"] or math.ceil(math.sqrt(len(levels)))
+    if tried > len(levels):
+        raise HazregError(f"mtry is {tried}, but the formula has only {len(levels)} variables.")
+
+    with threads, progress_bar(progress, "Growing trees", rules["ntree"], "tree") as advance:
+        trees, bags = grow_forest(
+            rows.x,
+            levels,
+            tie_close_times(rows.y),
+            _as_counts(rows.weights_or_ones),
+            rows.labels.get("id"),
+            **{**rules, "mtry": tried},
+            threads=threads,
+            advance=advance,
+        )
+    out_of_bag = None if bootstrap == "none" else bags
+    mortality = concordance = None
+    if out_of_bag is not None:
+        mortality = trees.mortality(trees.subjects(rows.x, out_of_bag), n_jobs)
+        concordance = score(rows, mortality)
+    given = {"functions": functions, "n_jobs": None if n_jobs is None else int(n_jobs)}
+    kept = {name: value for name, value in given.items() if value is not None}
+    return ForestResults(
+        **shared_fields(design, rows, rules | kept),
+        trees=trees,
+        mtry=tried,
+        oob_concordance=math.nan if concordance is None else concordance.estimate,
+        oob_concordance_se=math.nan if concordance is None else concordance.se,
+        bags=out_of_bag,
+        oob_mortality=mortality,
+    )
+
+
+def _count_levels(design: Design) -> IntArray:
+    if not design.columns:
+        raise HazregError("A forest needs a variable to split on. For ~ 1, use survfit().")
+    counts = np.array([len(levels or ()) for levels in design.column_levels], dtype=np.int64)
+    if counts.max() > MOST_LEVELS:
+        raise HazregError(
+            f"{design.columns[counts.argmax()]!r} has {counts.max():,} levels, and the limit is "
+            f"{MOST_LEVELS:,}. Pool its rare levels, or leave it out if it identifies the rows."
+        )
+    return counts
+
+
+def _as_counts(weights: FloatArray) -> FloatArray:
+    """Node sizes and the log-rank variance count subjects, so weights need a scale."""
+    whole = (weights == np.round(weights)).all()
+    return weights if whole else weights / weights[weights > 0].mean()

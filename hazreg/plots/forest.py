@@ -1,0 +1,52 @@
+"""Plots of variable importance, partial dependence, and error by the number of trees."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .canvas import COLOURS, line_style, new_axes, plain
+
+
+def plot_importance(table: pd.DataFrame, ax: Any = None) -> Any:
+    """A point and an interval for each row of `table`, from its importance, lower and upper."""
+    if ax is None:
+        ax = new_axes(figsize=(6.0, 1.2 + 0.28 * len(table)))
+    heights = -np.arange(len(table))
+    ax.axvline(0, color="0.6", linewidth=0.8)
+    ax.hlines(heights, table["lower"], table["upper"], color=COLOURS[0])
+    ax.plot(table["importance"], heights, "o", color=COLOURS[0])
+    ax.set_yticks(heights, [plain(name) for name in table.index])
+    ax.set_ylim(0.4 - len(table), 0.6)
+    ax.set_xlabel("Loss of concordance when shuffled")
+    return ax
+
+
+def plot_partial_dependence(table: pd.DataFrame, ax: Any = None) -> Any:
+    """A series for each column of `table` against its index: points if that is categorical."""
+    ax = new_axes() if ax is None else ax
+    by_time, levels = table.columns.name == "time", isinstance(table.index, pd.CategoricalIndex)
+    positions = np.arange(len(table)) if levels else table.index
+    for number, (name, values) in enumerate(table.items()):
+        style = line_style(number)
+        if levels:
+            style |= {"linestyle": "none", "marker": "osD^v"[number % 5]}
+        ax.plot(positions, values, label=f"{name:g}" if by_time else None, **style)
+    if levels:
+        labels = [plain(level) for level in table.index]
+        ax.set_xticks(positions, labels, rotation=90 if sum(map(len, labels)) > 50 else 0)
+        ax.set_xlim(-0.5, len(table) - 0.5)
+    ax.set_xlabel(plain(table.index.name))
+    ax.set_ylabel("Mean survival probability" if by_time else "Mean mortality")
+    if by_time:
+        ax.legend(title="Time", frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
+    return ax
+
+
+def plot_error(error: pd.Series, ax: Any = None) -> Any:
+    """The out-of-bag `error` against its index, the number of trees."""
+    ax = new_axes() if ax is None else ax
+    ax.plot(error.index, error, marker="o" if len(error) < 10 else None, **line_style(0))
+    ax.set_xlabel("Number of trees")
+    ax.set_ylabel("Out-of-bag error (1 - concordance)")
+    return ax

@@ -1,0 +1,143 @@
+"""Compare the deterministic survival tree with another program's, allowing for tied splits.
+
+Two splits of a node often have the same statistic, and either may be chosen. There the statistics
+are worked out afresh, and our tree is grown again from the other's children. So every split and
+every leaf is compared, however early the first tie comes.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..arrays import FloatArray, IntArray
+from ..models.forest.grow import grow_forest
+from ..models.forest.trees import ForestDistributions, Trees
+from ..surv import Surv
+from ..threads import Threads
+
+_TIE = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    rows: IntArray
+    """In ascending order."""
+    children: tuple["Node", ...] = ()
+    trees: Trees | None = None
+    """For our leaves, the tree that they belong to; None if it would have had no event."""
+
+
+@dataclass
+class TreeMatch:
+    cumhaz: FloatArray
+    """Our curve for each row, or NaN below a node that differs."""
+    survival: FloatArray
+    same_leaves: int = 0
+    tied_splits: int = 0
+    different_nodes: list[IntArray] = field(default_factory=list)
+
+
+def from_preorder(is_leaf: Sequence[bool], labels: Sequence[int], leaf_of_row: IntArray) -> Node:
+    """A tree whose nodes are listed parent first, with `labels` that name the leaves."""
+    built: list[Node] = []
+    for leaf, label in zip(is_leaf[::-1], labels[::-1], strict=True):
+        rows = np.flatnonzero(leaf_of_row == label)
+        built.append(Node(rows) if leaf else _join(built.pop(), built.pop()))
+    return built.pop()
+
+
+def match_tree(
+    theirs: Node,
+    x: FloatArray,
+    levels: IntArray,
+    y: Surv,
+    times: FloatArray,
+    nodesize: int,
+    nodedepth: int | None,
+) -> TreeMatch:
+    """Descend `theirs` beside our own tree, and note our curves at `times`."""
+
+    def grow(rows: IntArray, depth: int) -> Node:
+        remaining = None if nodedepth is None else max(nodedepth - depth, 0)
+        return _grow(x, levels, y, rows, nodesize, remaining)
+
+    match = TreeMatch(*np.full((2, len(x), len(times)), np.nan))
+    pending = [(theirs, grow(theirs.rows, 0), 0)]
+    while pending:
+        their, our, depth = pending.pop()
+        if not their.children and not our.children:
+            match.same_leaves += 1
+            curves = _curves(our.trees, x[our.rows], times)
+            match.cumhaz[our.rows], match.survival[our.rows] = curves
+            continue
+        pairs = [
+            (a, b, depth + 1)
+            for a in their.children
+            for b in our.children
+            if np.array_equal(a.rows, b.rows)
+        ]
+        if pairs:
+            pending += pairs
+        elif their.children and abs(_log_rank(y, their) - _log_rank(y, our)) <= _TIE:
+            match.tied_splits += 1
+            pending += [(a, grow(a.rows, depth + 1), depth + 1) for a in their.children]
+        else:
+            match.different_nodes.append(their.rows)
+    return match
+
+
+def _join(left: Node, right: Node) -> Node:
+    return Node(np.union1d(left.rows, right.rows), (left, right))
+
+
+def _grow(
+    x: FloatArray, levels: IntArray, y: Surv, rows: IntArray, nodesize: int, nodedepth: int | None
+) -> Node:
+    if not y.event[rows].any():
+        return Node(rows)
+    trees, _ = grow_forest(
+        x[rows],
+        levels,
+        y.take(rows),
+        np.ones(len(rows)),
+        None,
+        ntree=1,
+        mtry=len(levels),
+        nodesize=nodesize,
+        nodedepth=nodedepth,
+        nsplit=0,
+        ntime=0,
+        bootstrap="none",
+        seed=0,
+        threads=Threads(1),
+    )
+    leaf_of_row = trees.leaves(x[rows])[0]
+    built: dict[int, Node] = {}
+    for node in reversed(range(len(trees.column))):
+        if trees.column[node] < 0:
+            built[node] = Node(rows[leaf_of_row == node], trees=trees)
+        else:
+            left = int(trees.link[node])
+            built[node] = _join(built.pop(left), built.pop(left + 1))
+    return built[0]
+
+
+def _curves(trees: Trees | None, x: FloatArray, times: FloatArray) -> tuple[FloatArray, FloatArray]:
+    if trees is None:
+        return np.zeros(1), np.ones(1)
+    curves = ForestDistributions(trees, trees.subjects(x), times[-1], 1)
+    return curves.cumhaz(times[None, :]), curves.survival(times[None, :])
+
+
+def _log_rank(y: Surv, node: Node) -> float:
+    """The textbook statistic |U| / sqrt(V) of a node's split, or 0 if it has none."""
+    if not node.children:
+        return 0.0
+    whole, left = y.take(node.rows), y.take(node.children[0].rows)
+    times, events = np.unique(whole.time[whole.event], return_counts=True)
+    at_risk = (whole.time[:, None] >= times).sum(axis=0)
+    share = (left.time[:, None] >= times).sum(axis=0) / at_risk
+    u = left.event.sum() - events @ share
+    v = np.sum(events * share * (1 - share) * (at_risk - events) / np.maximum(at_risk - 1, 1))
+    return float(abs(u) / np.sqrt(v)) if v > 0 else 0.0
