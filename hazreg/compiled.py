@@ -12,6 +12,8 @@ from typing import Any, TypeVar
 import numba
 from numba.core import event
 
+from . import progress
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered, which is what lets them vectorise. NaN and infinity keep their meaning.
@@ -52,7 +54,7 @@ class _CompileNotice(event.Listener):
             )
 
     def on_end(self, ended: event.Event) -> None:
-        pass
+        progress.restart_patience()
 
 
 event.register("numba:compile", _CompileNotice())

@@ -9,6 +9,13 @@ from typing import Any
 from . import options
 
 PATIENCE_SECONDS = 2.0
+_restarted = 0.0
+
+
+def restart_patience() -> None:
+    """The time so far went on compiling, so it does not show that the work is long."""
+    global _restarted
+    _restarted = time.monotonic()
 
 
 @contextmanager
@@ -21,7 +28,7 @@ def progress_bar(
     quick fit prints nothing and does not pay for importing tqdm.
     """
     shown = None if progress is None else options.flag("progress", progress)
-    due = time.monotonic() + (0.0 if shown else PATIENCE_SECONDS)
+    started = time.monotonic()
     bar: Any = None
     done = 0
 
@@ -30,7 +37,9 @@ def progress_bar(
         done += steps
         if bar is not None:
             bar.update(steps)
-        elif shown is not False and time.monotonic() >= due:
+        elif shown or (
+            shown is None and time.monotonic() - max(started, _restarted) > PATIENCE_SECONDS
+        ):
             from tqdm import tqdm
 
             bar = tqdm(

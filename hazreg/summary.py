@@ -10,7 +10,7 @@ import itertools
 import math
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -44,6 +44,18 @@ class _Block:
     rows: list[list[str]]
     aligns: str
 
+    def text_table(self) -> SimpleTable:
+        """Widened at its first column, so that a summary's tables line up."""
+        lines = [self.header or self.rows[0], *self.rows]
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        spare = WIDTH - sum(widths[int(self.header is not None) :]) - 2 * len(self.aligns)
+        if self.header is None and len(self.aligns) == 1:
+            rows = [[label, value.ljust(widths[1] + spare)] for label, value in self.rows]
+        else:
+            first = spare if self.header else widths[0] + spare
+            rows = [[label.ljust(first), *rest] for label, *rest in self.rows]
+        return replace(self, rows=rows).simple_table()
+
     def simple_table(self, quote: Callable[[str], str] = str) -> SimpleTable:
         return SimpleTable(
             [[quote(cell) for cell in row[1:]] for row in self.rows],
@@ -75,7 +87,7 @@ class Summary(StatsmodelsSummary):
         self.title, self.notes = title, list(notes)
         self._blocks = _fact_blocks(title, facts)
         self._blocks += [_frame_block(*item) for item in tables.items() if item[1].size]
-        self.tables = [block.simple_table() for block in self._blocks]
+        self.tables = [block.text_table() for block in self._blocks]
         self.add_extra_txt([textwrap.fill(note, WIDTH) for note in self.notes])
 
     def as_text(self) -> str:

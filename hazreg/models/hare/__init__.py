@@ -1,0 +1,7 @@
+"""HARE: hazard regression with adaptive splines. `search` explains the method."""
+
+from .bagging import BaggedHareResults
+from .front import hare
+from .results import HareResults
+
+__all__ = ["BaggedHareResults", "HareResults", "hare"]

@@ -1,0 +1,74 @@
+"""What a single HARE model and a bag of them share: a risk score and residuals."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from ... import options
+from ...arrays import FloatArray
+from ...curves import SurvivalCurves
+from ...formula import Rows
+from ...results import RegressionResults, per_row
+
+
+def risk_times(rows: Rows) -> FloatArray:
+    """The first entry time, then nine times that divide the follow-up up to the events evenly."""
+    y = rows.y
+    events = y.time[y.event]
+    start = 0.0 if y.entry is None else float(y.entry.min())
+    middle = float(
+        np.average(events, weights=None if rows.weights is None else rows.weights[y.event])
+    )
+    end = min(2 * middle - start, events.max()) if middle > start else y.time.max()
+    return start + (end - start) * np.arange(10) / 9
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class HazardResults(RegressionResults):
+    model_name: ClassVar[str] = "hare"
+
+    risk_times: FloatArray
+
+    def risk_scores(self, rows: Rows) -> FloatArray:
+        """The log of the mean cumulative hazard over `risk_times`.
+
+        Under proportional hazards that is the linear predictor, plus a constant.
+        """
+        cumhaz = self._curves(rows).evaluate("cumhaz", self.risk_times[None, :])
+        with np.errstate(divide="ignore"):
+            return np.log(cumhaz[:, 1:].mean(axis=1) - cumhaz[:, 0])
+
+    def residuals(self, type: str = "martingale", newdata: Any = None) -> pd.Series:
+        """A residual for each training row, or for each row of `newdata`.
+
+        `type` is "cox-snell", the cumulative hazard over the row's time at risk, which under a
+        good model is a censored unit exponential; or "martingale", the event indicator less that.
+        """
+        options.choice("type", type, ("martingale", "cox-snell"))
+        rows = self.rows(newdata, outcome=True)
+        y = rows.y
+        entry = np.zeros(len(y)) if y.entry is None else y.entry
+        cumhaz = self._curves(rows).evaluate("cumhaz", np.column_stack([entry, y.time]))
+        expected = cumhaz[:, 1] - cumhaz[:, 0]
+        return per_row(rows, y.event - expected if type == "martingale" else expected, type)
+
+    def plot(self, profiles: Any, times: Any = None, ax: Any = None) -> Any:
+        """Draw the hazard and the survival curve of each profile, side by side.
+
+        `profiles` is a table with a row per profile, whose index labels the curves, or a dict from
+        labels to dicts of covariates. `times` defaults to the span of follow-up, and `ax` to a new
+        pair of axes. Returns the axes.
+        """
+        from ...plots.curves import plot_curves
+
+        if isinstance(profiles, dict) and all(isinstance(p, dict) for p in profiles.values()):
+            profiles = pd.DataFrame.from_dict(profiles, orient="index")
+        span = np.linspace(self.risk_times[0], self.max_time, 601) if times is None else times
+        return plot_curves(self.predict(profiles), span, ("hazard", "survival"), ax)
+
+    def _curves(self, rows: Rows) -> SurvivalCurves:
+        """Of the complete rows alone."""
+        everyone = np.ones(len(rows), dtype=bool)
+        return SurvivalCurves(self.distributions(rows), pd.RangeIndex(len(rows)), everyone)

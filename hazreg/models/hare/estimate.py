@@ -1,0 +1,147 @@
+"""From arrays to a fitted HARE model: the search, the final fit and its covariance."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...arrays import BoolArray, FloatArray, IntArray
+from ...formula import Rows
+from ...newton import Maximum
+from ...threads import Threads
+from .likelihood import Likelihood
+from .model import LogHazard, centring_parents, term_arrays
+from .sample import Sample, are_frequencies
+from .search import Path, select_terms
+from .settings import Settings
+from .terms import TIME, Term, display_order
+
+_TOLERANCE = 1e-13
+QUADRATURE_ERROR = 1e-10
+"""The relative error of the total cumulative hazard, in the final fit of a cubic model."""
+_MAX_PANELS = 256
+
+
+@dataclass(frozen=True)
+class Estimate:
+    model: LogHazard
+    covariance: FloatArray
+    """Of the model's own, centred, coefficients."""
+    loglik: float
+    null_loglik: float
+    subjects: float
+    weight_scale: float
+    """What the weights were multiplied by. Both log-likelihoods are for the weights as given."""
+    penalty: float
+    aliased: BoolArray
+    runaway: BoolArray
+    path: Path | None
+
+
+def estimate(
+    rows: Rows,
+    names: Sequence[str],
+    settings: Settings,
+    threads: Threads,
+    advance: Callable[[int], None],
+) -> Estimate:
+    uncentred = _not_centrable(settings.basis or (), rows.x.shape[1])
+    sample = Sample(rows.x, rows.y, rows.weights, uncentred)
+    sample.check_scales(names)
+    likelihood = Likelihood(sample, settings.degree, threads)
+    rules = settings.rules(max(sample.size, 1.0))
+    path, start = None, None
+    if settings.basis is None:
+        path = select_terms(likelihood, rules, advance)
+        chosen = path.steps[path.chosen]
+        order = sorted(range(len(chosen.terms)), key=lambda j: display_order(chosen.terms[j]))
+        terms, start = [chosen.terms[j] for j in order], chosen.coefficients[order]
+    else:
+        terms = list(settings.basis)
+
+    aliased = (
+        _aliased(likelihood, terms)
+        if settings.basis or settings.keep
+        else np.zeros(len(terms), bool)
+    )
+    fit = _final_fit(likelihood, terms, None if aliased.any() else start)
+    runaway = _runaway(fit, terms, sample) & ~aliased
+    coefficients = fit.coefficients if runaway.any() else fit.coefficients + fit.step
+    ranges = sample.lowest, sample.highest, sample.centres
+    model = LogHazard(settings.degree, *term_arrays(terms), *ranges, coefficients)
+    covariance = fit.covariance
+    if not are_frequencies(rows.weights):
+        middle = _score_variance(likelihood, model, rows.labels.get("id"))
+        covariance = covariance @ middle @ covariance
+    scale = sample.weight_scale
+    return Estimate(
+        model,
+        covariance,
+        fit.loglik / scale,
+        likelihood.null_loglik / scale,
+        sample.size,
+        scale,
+        rules.penalty,
+        aliased,
+        runaway,
+        path,
+    )
+
+
+def _not_centrable(terms: Sequence[Term], n_covariates: int) -> set[int]:
+    """Covariates whose origin matters, because given terms do not respect the hierarchy."""
+    any_centres = [1.0] * n_covariates
+    return {
+        variable
+        for term in terms
+        for parent, _ in centring_parents(term, any_centres)
+        if parent not in terms
+        for variable, _ in set(term) - set(parent)
+    }
+
+
+def _aliased(likelihood: Likelihood, terms: Sequence[Term]) -> BoolArray:
+    """Terms that are combinations of earlier ones, whatever the coefficients."""
+    return likelihood.fit(terms, math.inf).whitener.diagonal() == 0
+
+
+def _final_fit(likelihood: Likelihood, terms: Sequence[Term], start: FloatArray | None) -> Maximum:
+    fit = likelihood.fit(terms, _TOLERANCE, start)
+    while likelihood.degree == 3 and likelihood.panels < _MAX_PANELS:
+        likelihood.refine_quadrature()
+        finer = likelihood.derivatives(likelihood.table(terms), fit.coefficients)
+        total_hazard = fit.information[0, 0]
+        fit = likelihood.fit(terms, _TOLERANCE, fit.coefficients, finer)
+        if abs(finer[2][0, 0] - total_hazard) <= QUADRATURE_ERROR * total_hazard:
+            break
+    return fit
+
+
+def _runaway(fit: Maximum, terms: Sequence[Term], sample: Sample) -> BoolArray:
+    """Where the log-likelihood has stopped rising, yet Newton's step still moves the hazard."""
+    spreads = (sample.highest - sample.lowest).tolist()
+    reach = [
+        math.prod(min(knot, spreads[v]) if v == TIME else spreads[v] for v, knot in term)
+        for term in terms
+    ]
+    size = np.abs(fit.step)
+    moving = ~(size * reach <= 1e-3) & ~(size <= 1e-4 * np.abs(fit.coefficients))
+    return moving | (fit.whitener.diagonal() == 0)
+
+
+def _score_variance(
+    likelihood: Likelihood, model: LogHazard, subject_codes: IntArray | None
+) -> FloatArray:
+    """The middle of the sandwich: the sum of the squared scores of rows, or of subjects."""
+    sample, p = likelihood.sample, len(model.coefficients)
+    shares = likelihood.row_shares(p)
+    likelihood.candidate_sums(likelihood.table(model.terms), model.coefficients, [], shares)
+    assert sample.weights is not None
+    scores = model.term_values(sample.x.T, sample.y.time)
+    scores *= (sample.weights * sample.y.event)[:, None]
+    scores -= shares[: len(scores), :p]
+    if subject_codes is not None:
+        codes = subject_codes[sample.by_time]
+        scores = np.column_stack([np.bincount(codes, column) for column in scores.T])
+    return scores.T @ scores

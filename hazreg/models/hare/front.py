@@ -1,0 +1,116 @@
+"""`hare`: from a formula and a table to a fitted model."""
+
+import warnings
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from ... import options
+from ...errors import HazregWarning
+from ...formula import prepare
+from ...progress import progress_bar
+from ...threads import Threads
+from .assemble import assemble
+from .bagging import BaggedHareResults, fit_bag
+from .estimate import estimate
+from .names import Vocabulary
+from .results import HareResults, runaway_message
+from .settings import read_settings
+
+
+def hare(
+    formula: str,
+    data: Any,
+    *,
+    weights: Any = None,
+    subset: Any = None,
+    missing: str = "drop",
+    functions: Mapping[str, Callable[..., Any]] | None = None,
+    id: Any = None,
+    penalty: float | None = None,
+    maxdim: int | None = None,
+    prophaz: bool = False,
+    additive: bool = False,
+    linear: Any = None,
+    include: Any = None,
+    exclude: Any = None,
+    keep: Any = None,
+    basis: Any = None,
+    min_events: int = 5,
+    degree: int = 1,
+    bag: int = 0,
+    seed: int | None = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> HareResults | BaggedHareResults:
+    """Hazard regression that finds non-linear, interacting and non-proportional effects itself.
+
+    The log-hazard is a sum of splines in time, splines in the covariates, and products of two of
+    them (Kooperberg, Stone and Truong, 1995). Terms are added and deleted stepwise, and chosen by
+    BIC. In the options, a name may be a data column, a term of the formula, a column of the design
+    such as one dummy, or "time".
+
+    Args:
+        formula: Such as ``"Surv(time, event) ~ er + size + age"``: the covariates to choose from.
+        data: A pandas or polars frame, or a dict of columns.
+        weights: A column or an array. Whole numbers count repeated rows, and any others are
+            sampling weights.
+        subset: An expression or a mask that picks the rows to use.
+        missing: "drop" leaves out and counts incomplete rows, and "raise" refuses them.
+        functions: Your own functions for the formula, by name.
+        id: A column or array that tells subjects apart, when a subject has several rows. Bagging
+            and resampling then draw whole subjects.
+        penalty: What a term must gain in twice the log-likelihood. The default, log n, is BIC.
+        maxdim: The most terms that the search holds. By default 6 n^0.2, or fewer once adding
+            stops paying.
+        prophaz: Allow no products with time, so that hazards are proportional.
+        additive: Allow no products at all.
+        linear: Variables that get no knots, or True for every covariate.
+        include: The only pairs of variables that may form products, such as ``[("er", "time")]``.
+        exclude: Pairs of variables that may not form products.
+        keep: Variables or terms that stay in the model, such as the treatment.
+        basis: Fit these terms and do not search: another fit's `basis`, or a list of term names.
+        min_events: The fewest events that a selected term may rest on. 0 turns the guard off.
+        degree: 1 for linear splines, or 3 for smooth cubic ones.
+        bag: Average the distributions of this many fits, each on 70% of the subjects.
+        seed: Fixes the subsamples of `bag`. A single fit involves no chance.
+        n_jobs: How many cores to use; all by default. It does not change the result.
+        progress: Whether to show a progress bar. By default only a long fit does.
+    """
+    design, rows = prepare(
+        formula,
+        data,
+        weights=weights,
+        subset=subset,
+        missing=missing,
+        functions=functions,
+        labels={"id": id},
+    )
+    words = Vocabulary(design)
+    settings, keywords = read_settings(
+        {
+            "penalty": penalty,
+            "maxdim": maxdim,
+            "prophaz": prophaz,
+            "additive": additive,
+            "linear": linear,
+            "include": include,
+            "exclude": exclude,
+            "keep": keep,
+            "basis": basis,
+            "min_events": min_events,
+            "degree": degree,
+        },
+        words,
+    )
+    if functions:
+        keywords["functions"] = functions
+    if options.whole_number("bag", bag, 0, 10_000):
+        keywords |= {"bag": int(bag), "seed": options.seed(seed)}
+        return fit_bag(design, rows, keywords, settings, n_jobs, progress)
+
+    with Threads(n_jobs) as threads, progress_bar(progress, "HARE", None, " steps") as advance:
+        found = estimate(rows, words.variables, settings, threads, advance)
+    fit = assemble(design, rows, keywords, words, found)
+    if fit.runaway:
+        warnings.warn(runaway_message(fit.runaway), HazregWarning, stacklevel=2)
+    return fit

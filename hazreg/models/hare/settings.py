@@ -1,0 +1,172 @@
+"""`hare`'s own keywords, checked and turned into the rules of the search."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ... import options
+from ...errors import HazregError, listing
+from .names import Vocabulary, as_list
+from .search import Rules
+from .terms import LINEAR, TIME, Term, with_ancestors
+
+MAX_TERMS = 500
+SEARCH_DEFAULTS = {
+    "penalty": None,
+    "maxdim": None,
+    "prophaz": False,
+    "additive": False,
+    "linear": None,
+    "include": None,
+    "exclude": None,
+    "keep": None,
+    "min_events": 5,
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The keywords in terms of variable numbers. Defaults that depend on the rows are None."""
+
+    degree: int
+    basis: tuple[Term, ...] | None
+    penalty: float | None
+    maxdim: int | None
+    prophaz: bool
+    additive: bool
+    linear: frozenset[int]
+    include: frozenset[tuple[int, int]] | None
+    exclude: frozenset[tuple[int, int]]
+    keep: tuple[Term, ...]
+    min_events: int
+
+    def may_interact(self, first: int, second: int) -> bool:
+        """For two variables in ascending order."""
+        if self.additive or (self.prophaz and first == TIME) or (first, second) in self.exclude:
+            return False
+        return self.include is None or (first, second) in self.include
+
+    def rules(self, subjects: float) -> Rules:
+        room = len(with_ancestors(self.keep)) - 1
+        default_maxdim = min(math.floor(6 * subjects**0.2 + 1e-9) + room, MAX_TERMS)
+        return Rules(
+            penalty=math.log(subjects) if self.penalty is None else self.penalty,
+            maxdim=self.maxdim or default_maxdim,
+            stops_early=self.maxdim is None,
+            linear=self.linear,
+            may_interact=self.may_interact,
+            keep=self.keep,
+            min_events=self.min_events,
+        )
+
+
+def read_settings(given: dict[str, Any], words: Vocabulary) -> tuple[Settings, dict[str, Any]]:
+    """The settings, and the keywords again as plain data, from which a refit can read them."""
+    plain = {
+        "penalty": _optional(options.number, "penalty", given["penalty"], 0),
+        "maxdim": _optional(options.whole_number, "maxdim", given["maxdim"], 1, MAX_TERMS),
+        "prophaz": options.flag("prophaz", given["prophaz"]),
+        "additive": options.flag("additive", given["additive"]),
+        "linear": _names_or_all(given["linear"]),
+        "include": _optional(_pairs, "include", given["include"]),
+        "exclude": _optional(_pairs, "exclude", given["exclude"]),
+        "keep": None if given["keep"] is None else as_list(given["keep"], "keep"),
+        "min_events": options.whole_number("min_events", given["min_events"]),
+        "degree": options.whole_number("degree", given["degree"]),
+    }
+    if plain["degree"] not in (1, 3):
+        raise HazregError(f"degree must be 1 (linear splines) or 3 (cubic), not {given['degree']}.")
+    basis = None if given["basis"] is None else tuple(words.read_basis(given["basis"]))
+    if basis is not None:
+        plain["basis"] = words.basis_columns(basis)
+        if idle := [name for name, default in SEARCH_DEFAULTS.items() if plain[name] != default]:
+            raise HazregError(
+                f"basis fixes the terms, so there is no search for {listing(idle)} to steer. "
+                "To start a search from given terms, pass them as keep."
+            )
+    settings = _in_variable_numbers(plain, basis, words)
+    _check_consistent(settings, words)
+    return settings, plain
+
+
+def _in_variable_numbers(
+    plain: dict[str, Any], basis: tuple[Term, ...] | None, words: Vocabulary
+) -> Settings:
+    if plain["linear"] is True:
+        linear = frozenset(range(len(words.variables) - 1))
+    else:
+        linear = frozenset(
+            c for name in plain["linear"] or () for c in words.columns(name, "linear")
+        )
+
+    def pairs(option: str) -> frozenset[tuple[int, int]]:
+        return frozenset(
+            (min(a, b), max(a, b))
+            for first, second in plain[option] or ()
+            for a in words.columns(first, option)
+            for b in words.columns(second, option)
+        )
+
+    return Settings(
+        degree=plain["degree"],
+        basis=basis,
+        penalty=plain["penalty"],
+        maxdim=plain["maxdim"],
+        prophaz=plain["prophaz"],
+        additive=plain["additive"],
+        linear=linear,
+        include=None if plain["include"] is None else pairs("include"),
+        exclude=pairs("exclude"),
+        keep=tuple(term for text in plain["keep"] or () for term in words.parse(text, "keep")),
+        min_events=plain["min_events"],
+    )
+
+
+def _check_consistent(settings: Settings, words: Vocabulary) -> None:
+    if settings.include is not None and settings.exclude:
+        raise HazregError("Give include (the only products allowed) or exclude, not both.")
+    kept = with_ancestors(settings.keep)
+    wanted = [("include", pair) for pair in sorted(settings.include or ())]
+    wanted += [("keep", (term[0][0], term[1][0])) for term in kept if len(term) == 2]
+    for option, (first, second) in wanted:
+        if not settings.may_interact(first, second):
+            raise HazregError(
+                f"{option} asks for a product of {words.variables[first]!r} and "
+                f"{words.variables[second]!r}, which additive, prophaz, include or exclude forbids."
+            )
+    for variable, knot in (factor for term in kept for factor in term):
+        if knot != LINEAR and variable in settings.linear:
+            name = words.variables[variable]
+            raise HazregError(f"keep asks for a knot in {name!r}, which linear forbids.")
+    most = settings.maxdim or MAX_TERMS
+    if (size := len(settings.basis or kept)) > most:
+        raise HazregError(
+            f"The terms asked for make {size} with the intercept, and the limit is {most}"
+            + (". Raise maxdim." if most < MAX_TERMS else ".")
+        )
+
+
+def _optional(check: Any, name: str, value: Any, *bounds: float) -> Any:
+    return None if value is None else check(name, value, *bounds)
+
+
+def _names_or_all(value: Any) -> list[str] | bool | None:
+    if value is None or isinstance(value, bool | np.bool_):
+        return bool(value) or None
+    return as_list(value, "linear")
+
+
+def _pairs(option: str, value: Any) -> list[list[str]]:
+    """Pairs written as "a:b" or ("a", "b"), alone or in a list."""
+    items = as_list(value, option)
+    if len(items) == 2 and all(isinstance(item, str) and ":" not in item for item in items):
+        items = [items]
+    pairs = [item.split(":") if isinstance(item, str) else as_list(item, option) for item in items]
+    for item, pair in zip(items, pairs, strict=True):
+        if len(pair) != 2 or not all(isinstance(name, str) for name in pair):
+            raise HazregError(
+                f"{option} takes pairs of names, such as ('er', 'time') or 'er:size', not {item!r}."
+            )
+    return [[name.strip() for name in pair] for pair in pairs]
