@@ -34,6 +34,4 @@ def survival_interval(
             else:
                 factor = np.where(margin == 0, 1.0, np.exp(-margin / log))
                 lower, upper = np.exp(log * factor), np.exp(log / factor)
-    if (certain := (margin == 0) & (survival == 0)).any():  # Only a robust error is 0 there.
-        lower, upper = np.where(certain, 0.0, lower), np.where(certain, 0.0, upper)
     return np.maximum(lower, 0.0), np.minimum(upper, 1.0)

@@ -27,12 +27,11 @@ class Estimates:
 
     @cached_property
     def log_se(self) -> FloatArray:
-        """That of log survival. As in R, at a survival of 0 only the robust one exists."""
-        steps, robust = self.steps, self.robust_log_variance
-        if robust is not None:
-            return np.sqrt(np.where(steps.survival > 0, robust, 0.0))
-        greenwood = steps.running_sum(greenwood_terms(steps))
-        return np.sqrt(np.where(steps.survival > 0, greenwood, np.inf))
+        """That of log survival. It is infinite at a survival of 0."""
+        steps, variance = self.steps, self.robust_log_variance
+        if variance is None:
+            variance = steps.running_sum(greenwood_terms(steps))
+        return np.sqrt(np.where(steps.survival > 0, variance, np.inf))
 
     @cached_property
     def cumhaz_se(self) -> FloatArray:

@@ -12,7 +12,7 @@ from .curves import Estimates
 def columns_at_steps(estimates: Estimates, alpha: float, conf_type: str) -> dict[str, FloatArray]:
     steps = estimates.steps
     lower, upper = survival_interval(steps.survival, estimates.log_se, alpha, conf_type)
-    with np.errstate(invalid="ignore"):  # Greenwood's error does not exist at a survival of 0.
+    with np.errstate(invalid="ignore"):  # The error does not exist at a survival of 0.
         se = steps.survival * estimates.log_se
     return {
         "at_risk": steps.at_risk,

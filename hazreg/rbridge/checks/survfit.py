@@ -19,6 +19,8 @@ function(time, event, entry, group, weights, cluster, robust, conf_type, p, tau)
       list(y ~ 1, data, weights = data$w, robust = robust, conf.type = conf_type, model = TRUE),
       list(timefix = FALSE), if (robust) list(cluster = data$unit, id = data$row)
     ))
+    # At a survival of 0, R's robust limits are 0 or NA as rounding has it.
+    for (part in c("std.err", "lower", "upper")) fit[[part]][fit$surv == 0] <- NA
     at <- summary(fit, censored = TRUE, rmean = "none")
     # quantile() interpolates in a limit as if it never rose. A limit counts when it first gets there.
     falling <- fit
