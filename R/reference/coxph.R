@@ -55,11 +55,13 @@ answer <- function(case) {
       rmst = summary(own, rmean = times[5])$table[["rmean"]]
     )
   }
-  # anova(fit) leaves the weights out of its inner fits, so weighted ones are made here.
+  # anova(fit) leaves weights and offsets out of its inner fits, so those are made here.
   in_turn <- function() {
     labels <- attr(terms(fit), "term.labels")
     refit <- function(k) {
-      arguments[[1]] <- update(arguments[[1]], reformulate(c("1", head(labels, k)), "."))
+      kept <- c("1", head(labels, k), if (!is.null(offset)) "offset(shift)")
+      arguments[[1]] <- update(arguments[[1]], reformulate(kept, "."))
+      arguments[[2]]$shift <- offset
       do.call(coxph, arguments)
     }
     do.call(anova, lapply(0:length(labels), refit))
@@ -80,8 +82,8 @@ answer <- function(case) {
     residuals = sapply(kinds, function(kind) every_tenth(residuals(fit, kind)), simplify = FALSE),
     zph = sapply(transforms, function(g) unname(cox.zph(fit, g)$table), simplify = FALSE),
     zph_columns = unname(cox.zph(fit, terms = FALSE)$table),
-    zph_residuals = every_tenth(cox.zph(fit)$y),
-    anova = if (!robust) unname(as.matrix(if (is.null(case$weights)) anova(fit) else in_turn())),
+    zph_residuals = with(cox.zph(fit), every_tenth(rowsum(y, time))),
+    anova = if (!robust) unname(as.matrix(if (is.null(c(case$weights, offset))) anova(fit) else in_turn())),
     last_cumhaz = I(unname(tapply(cumhaz, layers, max))),
     times = times, curves = lapply(c(2, 60, 120), curve)
   ))

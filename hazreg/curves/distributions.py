@@ -49,6 +49,11 @@ class Distributions(ABC):
         return 1
 
     @property
+    def setup_cost(self) -> int:
+        """How many numbers a method may go through per call. Blocks grow to be worth that."""
+        return 0
+
+    @property
     def jump_times(self) -> FloatArray | None:
         """Where step curves may jump, ascending; None if the curves are continuous."""
         return None

@@ -36,6 +36,10 @@ class ProportionalDistributions(StepDistributions):
         return 1
 
     @property
+    def setup_cost(self) -> int:
+        return len(self.baseline.times)
+
+    @property
     def jump_times(self) -> FloatArray:
         times = np.delete(self.baseline.times, self.baseline.starts[:-1])
         return times if self.strata is None else np.unique(times)

@@ -156,7 +156,8 @@ class SurvivalCurves:
         values = np.empty((len(self), columns))
         values[~self.complete] = np.nan
         positions = None if subjects == len(self) else np.flatnonzero(self.complete)
-        step = max(1, _BLOCK_CELLS // max(columns, self.distributions.width))
+        cells = max(_BLOCK_CELLS, 2 * self.distributions.setup_cost)
+        step = max(1, cells // max(columns, self.distributions.width))
         for start in range(0, subjects if columns else 0, step):
             rows = slice(start, start + step)
             block = self.distributions if subjects <= step else self.distributions.take(rows)

@@ -56,11 +56,19 @@ class RiskSets:
 
     def mean_of_tied(self, values: FloatArray) -> FloatArray:
         """Replace each event's value, or row of values, by the mean of those tied with it."""
-        counts = np.diff(self.event_starts)
-        if len(counts) == len(values):
+        events, counts = self._tied_events
+        if not len(events):
             return values
-        sums = np.add.reduceat(values, self.event_starts[:-1], axis=0)
-        return np.repeat((sums.T / counts).T, counts, axis=0)
+        sums = np.add.reduceat(values[events], np.cumsum(counts) - counts, axis=0)
+        means = values.copy()
+        means[events] = np.repeat((sums.T / counts).T, counts, axis=0)
+        return means
+
+    @cached_property
+    def _tied_events(self) -> tuple[IntArray, IntArray]:
+        """The events that are tied with another, and the sizes of their groups."""
+        counts = np.diff(self.event_starts)
+        return np.flatnonzero(np.repeat(counts > 1, counts)), counts[counts > 1]
 
     def weighted(self, values: FloatArray) -> FloatArray:
         return values if self.weights is None else values * self.weights
