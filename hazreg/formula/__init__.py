@@ -1,6 +1,13 @@
-"""R's formulas: from a string and a table to an outcome and a design matrix."""
+"""R's formulas: from a string and a table to an outcome and a design matrix.
 
-from .design import Design, Variable, prepare
+The steps follow R's. `parser` reads the text and `terms` expands it. `evaluate` computes each
+variable on the `table` with a fixed set of `functions`, `frame` finds the complete rows, and
+`matrix` codes them. `training` does this for a fit, and leaves a `Design` that repeats it.
+"""
+
+from .design import Design
+from .matrix import Variable
 from .rows import Rows
+from .training import prepare
 
 __all__ = ["Design", "Rows", "Variable", "prepare"]

@@ -1,25 +1,30 @@
 """A design: everything needed to turn new rows into the columns that a model was fitted on."""
 
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
-from typing import Any, Literal
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
 
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ..arrays import BoolArray, FloatArray
+from ..errors import HazregError
+from . import frame, matrix
+from .evaluate import Scope
+from .functions import Learnt
+from .functions.factors import combinations
+from .matrix import Variable
 from .rows import Rows
-
-
-@dataclass(frozen=True)
-class Variable:
-    """One variable of the model frame, such as ``age``, ``ns(age, 3)`` or ``factor(grade)``."""
-
-    name: str
-    inputs: tuple[str, ...]
-    """The data columns that it reads."""
-    levels: tuple[str, ...] | None
-    """The levels of a factor, reference first, or None for numbers."""
+from .table import Table
+from .terms import Terms, expand
+from .values import Value, known_positions
 
 
 @dataclass(frozen=True, eq=False)
 class Design:
+    """Plain data, but for `functions`. Expressions are held as text and parsed when needed."""
+
     formula: str
     """As the user wrote it, with any ``.`` written out."""
     response: str
@@ -29,30 +34,81 @@ class Design:
     """The columns of each term of the formula, by the term's label."""
     term_variables: dict[str, tuple[str, ...]]
     variables: dict[str, Variable]
+    """The variables of the terms, and each strata() and offset()."""
     column_levels: tuple[tuple[str, ...] | None, ...]
-    """With ``factors="codes"``, the levels that each factor's column counts from 0."""
+    """With ``factors="codes"`` or ``"groups"``, the levels that each column counts from 0."""
     strata_levels: tuple[str, ...]
     inputs: tuple[str, ...]
     """The data columns that the right-hand side reads."""
     argument_columns: dict[str, str]
-    """The column of `Rows.source` that holds the weights and each of the labels."""
+    """What to pass with `Rows.source` for the weights and each of the labels."""
+    factors: str = "dummies"
+    event_code: int = 1
+    """The numeric status that means an event: 1 if it is coded 0/1, and 2 if 1/2."""
+    input_kinds: dict[str, str] = field(default_factory=dict)
+    """What each column held in training: number, logical, date, text or factor."""
+    learnt: Learnt = field(default_factory=dict)
+    """Knots, centres, medians and the like, by the text of the expression that learnt them."""
+    function_names: tuple[str, ...] = ()
+    """Which of the user's functions the formula calls."""
+    functions: dict[str, Callable[..., Any]] = field(default_factory=dict)
+    """Those functions. They are code, so a saved model leaves them out."""
 
     def rows(self, data: Any, *, outcome: bool = False) -> Rows:
-        """Apply the design to new data. With `outcome`, read and require that too."""
-        raise NotImplementedError
+        """Apply the design to new `data`. With `outcome`, read and require that too."""
+        table, terms = Table(data), expand(self.formula)
+        supplied = set(self.function_names)
+        scope = Scope(table, self.functions or {}, False, self.learnt, self.input_kinds, supplied)
+        values = frame.evaluate_variables(terms, scope)
+        response = frame.evaluate_response(terms.response, scope) if outcome else None
+        needed = [*values.values(), *(response.values if response else ())]
+        kept = frame.rows_present(frame.find_missing(needed, None, table.index), None)
+        index = table.index if kept is None else table.index[kept]
+
+        codes = {
+            name: known_positions(frame.take(values[name], kept), variable.levels)
+            for name, variable in self.variables.items()
+            if variable.levels is not None
+        }
+        strata = stratum_of_rows(terms, self.variables, codes)
+        return Rows(
+            x=self.matrix(values, codes, kept, index),
+            index=table.index,
+            complete=np.ones(len(table), dtype=bool) if kept is None else kept,
+            outcome=response.outcome(kept, self.event_code, index) if response else None,
+            offset=frame.total_offset(terms, values, kept),
+            strata=None if strata is None else known_positions(strata, self.strata_levels),
+        )
+
+    def matrix(
+        self,
+        values: Mapping[str, Value],
+        codes: Mapping[str, NDArray[Any]],
+        kept: BoolArray | None,
+        index: pd.Index,
+    ) -> FloatArray:
+        """The columns of the `kept` rows of `values`, given their factors' `codes` and `index`."""
+
+        def data_of(name: str) -> NDArray[Any]:
+            if name in codes:
+                return codes[name]
+            value = values[name]
+            width = len(value.labels) if value.kind == "matrix" else 1
+            if value.labelled or width != len(self.variables[name].suffixes):
+                raise HazregError(f"{name} is not of the kind that the model was fitted to.")
+            return value.data if kept is None else value.data[kept]
+
+        terms, dummies = expand(self.formula).terms, self.factors == "dummies"
+        return matrix.fill(terms, self.variables, self.terms, dummies, data_of, index)
 
 
-def prepare(
-    formula: str,
-    data: Any,
-    *,
-    weights: Any = None,
-    subset: Any = None,
-    missing: str = "drop",
-    functions: Mapping[str, Callable[..., Any]] | None = None,
-    labels: Mapping[str, Any] | None = None,
-    specials: Collection[Literal["strata", "offset", "cluster"]] = (),
-    factors: Literal["dummies", "codes", "groups"] = "dummies",
-    require_events: bool = True,
-) -> tuple[Design, Rows]:
-    raise NotImplementedError
+def stratum_of_rows(
+    terms: Terms, variables: Mapping[str, Variable], codes: Mapping[str, NDArray[Any]]
+) -> Value | None:
+    """All the strata() of a formula as one factor, from the `codes` of each."""
+    names = [call.text for call in terms.specials["strata"]]
+    if not names:
+        return None
+    factors = [Value("factor", codes[n], labels=tuple(variables[n].levels or ())) for n in names]
+    joint = factors[0] if len(factors) == 1 else combinations(factors, ", ")
+    return replace(joint, name=" + ".join(names))

@@ -1,6 +1,8 @@
 """The rows of a table once a formula has been applied to them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -8,10 +10,42 @@ import pandas as pd
 from ..arrays import BoolArray, FloatArray, IntArray
 from ..surv import Surv
 
+EVENT_CODES = "hazreg.event_codes"
+"""The key of `Rows.source`'s ``attrs`` that notes a status coded 1/2. Without it, a resample
+that happens to hold only 1s would be read as all events."""
+
+_COPY_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """The raw columns of a fit. Few fits need them as a table, so that is made on demand."""
+
+    columns: dict[str, pd.Series]
+    kept: BoolArray | None
+    event_codes: dict[str, int]
+
+    @classmethod
+    def of(
+        cls, columns: Mapping[str, pd.Series], kept: BoolArray | None, event_codes: dict[str, int]
+    ) -> "Source":
+        """Safe from later changes to the table that `columns` were just taken from."""
+        own = {
+            name: column if _COPY_ON_WRITE else column.copy() for name, column in columns.items()
+        }
+        return cls(own, kept, event_codes)
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        table = pd.DataFrame(self.columns, copy=False)
+        table = table if self.kept is None else table[self.kept]
+        table.attrs = {EVENT_CODES: self.event_codes} if self.event_codes else {}
+        return table
+
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """The complete rows of a table, as arrays. They may share its memory, so are read-only."""
+    """The complete rows of a table, as contiguous, writable arrays that share no memory with it."""
 
     x: FloatArray
     """The design matrix, without an intercept. Column-major, so each column is contiguous."""
@@ -26,11 +60,15 @@ class Rows:
     """Positions in `Design.strata_levels`."""
     labels: dict[str, IntArray] = field(default_factory=dict)
     """Codes from 0 for groupings passed beside the formula, such as "cluster" and "id"."""
-    source: pd.DataFrame | None = None
-    """For training rows: the columns that they came from, enough to fit the model again."""
+    origin: Source | None = None
 
     def __len__(self) -> int:
         return len(self.x)
+
+    @property
+    def source(self) -> pd.DataFrame | None:
+        """For training rows: the columns that they came from, enough to fit the model again."""
+        return None if self.origin is None else self.origin.table
 
     @property
     def y(self) -> Surv:

@@ -35,7 +35,7 @@ def partial_dependence(
         )
     rows, grid = fit.rows(data), None if times is None else as_times(times)
     given = Table(rows.source if data is None else data)
-    table = pd.DataFrame({name: given.series(name).array for name in design.inputs})
+    table = pd.DataFrame({name: given.column(name).array for name in design.inputs})
     if len(table) > len(rows):
         table = table[rows.complete]
     bags, weights = fit.bags if data is None else None, rows.weights_or_ones

@@ -1,0 +1,6 @@
+"""The fixed table of functions that a formula may call. Importing a module registers its own."""
+
+from . import arithmetic, bases, factors, summaries
+from .registry import FUNCTIONS, Learnt, Site
+
+__all__ = ["FUNCTIONS", "Learnt", "Site", "arithmetic", "bases", "factors", "summaries"]

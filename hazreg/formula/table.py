@@ -1,0 +1,210 @@
+"""Users' tables, whatever their type, as named columns of `Value`."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..errors import HazregError, listing, suggestion
+from .values import Kind, Value, as_text, label_of, labelled, read_number
+
+_NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
+_DAY = np.timedelta64(1, "D")
+_FEW_CODES = 10
+
+
+class Table:
+    """Reads a column when it is first asked for, so that unused ones cost nothing."""
+
+    def __init__(self, data: Any) -> None:
+        self.frame = data if _is_polars(data, "DataFrame") else _as_pandas(data)
+        is_pandas = isinstance(self.frame, pd.DataFrame)
+        self.index: pd.Index = self.frame.index if is_pandas else pd.RangeIndex(len(data))
+        labels = self.frame.columns.tolist() if is_pandas else self.frame.columns
+        self.names: dict[str, list[Any]] = {}
+        for label in labels:
+            self.names.setdefault(str(label), []).append(label)
+        self.series: dict[str, pd.Series] = {}
+        """The columns that have been read."""
+        self._values: dict[str, Value] = {}
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def column(self, name: str) -> pd.Series:
+        if name not in self.series:
+            if name not in self.names:
+                raise HazregError(
+                    f"The data have no column {name!r}. {suggestion(name, self.names)}"
+                )
+            column = self.frame[self.names[name][0]]
+            if len(self.names[name]) > 1 or len(column.shape) > 1:
+                raise HazregError(f"The data have several columns named {name!r}. Rename them.")
+            self.series[name] = column if isinstance(column, pd.Series) else _from_polars(column)
+        return self.series[name]
+
+    def value(self, name: str) -> Value:
+        if name not in self._values:
+            self._values[name] = read_column(self.column(name), name)
+        return self._values[name]
+
+    def noted(self, topic: str, key: str, default: int) -> int:
+        """A note that `Rows.source` left in the table's ``attrs``."""
+        notes = self.frame.attrs if isinstance(self.frame, pd.DataFrame) else {}
+        return notes.get(topic, {}).get(key, default)
+
+    def beside(self, values: Any, name: str) -> pd.Series:
+        """`values`, which were passed beside the table with one for each row, as a column."""
+        if isinstance(values, pd.Series) and not values.index.equals(self.index):
+            raise HazregError(
+                f"The index of {name} is not that of the data. Match them by label with "
+                f"{name}.reindex(data.index), or by position with {name}.to_numpy()."
+            )
+        if _is_polars(values, "Series"):
+            values = _from_polars(values).array
+        ordered = hasattr(values, "__len__") and not isinstance(values, Mapping | set | bytes)
+        if not ordered or getattr(values, "ndim", 1) != 1 or len(values) != len(self):
+            raise HazregError(
+                f"{name} must be a column's name, an expression in a string, or {len(self)} "
+                "values, one for each row of the data."
+            )
+        return pd.Series(values, index=self.index, copy=True)
+
+
+def _is_polars(data: Any, kind: str) -> bool:
+    return type(data).__name__ == kind and type(data).__module__.startswith("polars")
+
+
+def _from_polars(column: Any) -> pd.Series:
+    if type(column.dtype).__name__ == "Enum":
+        codes = column.to_physical().cast(int).fill_null(-1).to_numpy()
+        return pd.Series(pd.Categorical.from_codes(codes, column.dtype.categories.to_list()))
+    values = column.to_numpy()
+    if values.ndim != 1:
+        raise HazregError(f"The column {column.name!r} has several values in each row.")
+    series = pd.Series(values, dtype=values.dtype, copy=False)
+    return series.astype("category") if type(column.dtype).__name__ == "Categorical" else series
+
+
+def _as_pandas(data: Any) -> pd.DataFrame:
+    if isinstance(data, pd.DataFrame):
+        return data
+    index = None
+    if isinstance(data, pd.Series):
+        if not data.index.is_unique:
+            raise HazregError("A Series stands for one row, so its index must name the columns.")
+        index, data = [0 if data.name is None else data.name], data.to_dict()
+    elif isinstance(data, Mapping):
+        data = dict(data)
+        indexes = [column.index for column in data.values() if isinstance(column, pd.Series)]
+        if not all(other.equals(indexes[0]) for other in indexes):
+            raise HazregError("The Series in the data have different indexes. Align them first.")
+        if not any(pd.api.types.is_list_like(column) for column in data.values()):
+            index = [0]
+    elif isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data):
+        index, data = list(range(len(data))), [dict(row) for row in data]
+    else:
+        raise HazregError(
+            "The data must be a pandas or polars DataFrame, a dict of columns, or rows given as "
+            f"a dict, a Series or a list of dicts; not {type(data).__name__}."
+        )
+    try:
+        return pd.DataFrame(data, index=index)
+    except (TypeError, ValueError) as error:
+        raise HazregError(f"The data do not make a table: {error}.") from None
+
+
+def read_column(column: pd.Series, name: str) -> Value:
+    value = _read(column, name)
+    value.name = name
+    return value
+
+
+def _read(column: pd.Series, name: str) -> Value:
+    dtype = column.dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        levels = [label_of(level) for level in dtype.categories.tolist()]
+        factor = labelled("factor", column.array.codes, levels)
+        factor.ordered = bool(dtype.ordered)
+        return factor
+    if dtype.kind in "biuf":
+        kind: Kind = "logical" if dtype.kind == "b" else "number"
+        if isinstance(dtype, np.dtype):
+            return Value(kind, column.values)
+        if dtype.kind in "iu" and not column.hasnans:
+            return Value(kind, column.to_numpy())  # Floats would merge long identifiers.
+        return Value(kind, column.to_numpy(np.float64, na_value=np.nan))
+    holds = pd.api.types.infer_dtype(column) if pd.api.types.is_object_dtype(dtype) else ""
+    try:
+        if holds in _NUMERIC or holds == "boolean":
+            numbers = column.to_numpy(np.float64, na_value=np.nan)
+            return Value("logical" if holds == "boolean" else "number", numbers)
+        if dtype.kind == "m" or holds.startswith("timedelta"):
+            return Value("number", pd.TimedeltaIndex(column).to_numpy() / _DAY)
+        if dtype.kind == "M" or holds.startswith("date"):
+            moments = pd.DatetimeIndex(pd.to_datetime(column, utc=True)).tz_localize(None)
+            return Value("date", (moments.to_numpy() - np.datetime64(0, "D")) / _DAY)
+        codes, distinct = pd.factorize(column)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise HazregError(f"The column {name!r} cannot be read: {error}.") from None
+    items = distinct.tolist()
+    for item in items:
+        if not isinstance(item, str | int | np.bool_) and read_number(str(item)) is None:
+            raise HazregError(
+                f"The column {name!r} holds {item!r}, which is neither a number nor text."
+            )
+    text = labelled("text", codes, [label_of(item) for item in items])
+    only_text = bool(items) and all(isinstance(item, str) for item in items)
+    spells_numbers = not only_text and all(read_number(s) is not None for s in text.labels)
+    return spelt_numbers(text) if spells_numbers else text
+
+
+def spelt_numbers(text: Value) -> Value:
+    """The numbers that the labels of text or a factor spell. Other labels are `undefined`."""
+    numbers = np.array([*map(read_number, text.labels), None], dtype=np.float64)[text.data]
+    faulty = np.isnan(numbers) & (text.data >= 0)
+    undefined = faulty if faulty.any() else None
+    return Value("number", numbers, text.per_row, undefined=undefined, name=text.name)
+
+
+def refuse_numbers_as_text(text: Value) -> None:
+    """Text that is mostly numbers would get a column for each value, which is rarely meant."""
+    numbers = [read_number(label) for label in text.labels]
+    words = [label for label, number in zip(text.labels, numbers, strict=True) if number is None]
+    found = [number for number in numbers if number is not None]
+    if words and len(found) >= max(2, len(words)):
+        raise HazregError(
+            f"{text.name} holds numbers, but also {listing(words, 4)}. Replace those by numbers "
+            f"or missing values, or if they are all categories write factor({text.name})."
+        )
+    if not words and (len(found) > _FEW_CODES or not all(n.is_integer() for n in found)):
+        raise HazregError(
+            f"{text.name} holds numbers as text, such as {text.labels[0]!r}. "
+            f"Write as.numeric({text.name}), or if they are categories factor({text.name})."
+        )
+
+
+def conform(value: Value, kind: str) -> Value:
+    """A column of new data, read as the `kind` that it was in the training data."""
+    if value.kind == kind or (value.kind, kind) == ("logical", "number"):
+        return value
+    if value.missing().all():
+        blank = -1 if kind in ("text", "factor") else np.nan
+        return Value(kind, np.full(len(value.data), blank), name=value.name)  # type: ignore[arg-type]
+    if kind in ("text", "factor"):
+        return replace(as_text(value), kind="text" if kind == "text" else "factor")
+    if kind != "date" and value.kind != "date":
+        read = spelt_numbers(value) if value.labelled else value
+        fits = ~read.missing() if kind == "number" else (read.data == 0) | (read.data == 1)
+        if (fits | value.missing()).all():
+            return replace(read, kind="number" if kind == "number" else "logical")
+        text = as_text(value)
+        found = repr(text.labels[text.data[~fits & ~value.missing()][0]])
+    else:
+        found = f"{value.kind} values"
+    raise HazregError(
+        f"The column {value.name!r} held {kind} values when the model was fitted, "
+        f"but here it holds {found}."
+    )

@@ -1,0 +1,201 @@
+"""R's algebra of terms: from the right-hand side of a formula to an ordered list of products.
+
+A term is a set of variables. Terms are ordered by their size and then as they arise, and the
+variables of a term as they first appear in the formula. In a term, a factor is coded by contrasts
+if the rest of the term lies within an earlier term (the intercept is always there), and otherwise
+by an indicator for every level: the rule of Chambers and Hastie, "Statistical Models in S".
+"""
+
+import functools
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from ..errors import HazregError
+from . import limits
+from .parser import parse_formula
+from .syntax import Call, Chain, Constant, Dot, Group, Node, Unary, quote_name
+
+SPECIALS = ("strata", "offset", "cluster")
+_OPERATORS = {"+", "-", "*", "/", ":", "^", "%in%"}
+
+Products = dict[frozenset[str], None]
+"""An ordered set of terms."""
+
+
+@dataclass(frozen=True)
+class Term:
+    label: str
+    variables: tuple[str, ...]
+    all_levels: tuple[bool, ...]
+    """For each variable: if it is a factor, does every level get a column?"""
+
+
+@dataclass(frozen=True)
+class Terms:
+    response: Node
+    terms: tuple[Term, ...]
+    """The terms that give columns, so not strata(), offset() or cluster() by themselves."""
+    variables: dict[str, Node]
+    """What the terms are made of, with every strata() and offset()."""
+    specials: dict[str, tuple[Call, ...]]
+    removed: tuple[Node, ...]
+    """Variables that are named but in no term, as id is in ``. - id``."""
+
+
+def write_out_dot(formula: str, columns: Iterable[str]) -> str:
+    """`formula` with each ``.`` replaced by the sum of the `columns` not in its outcome."""
+    response, right = parse_formula(formula)
+    dots = _dots_of(formula)
+    if not dots:
+        return formula
+    in_response = set(response.names())
+    total = " + ".join(quote_name(name) for name in columns if name not in in_response) or "1"
+    limits.enforce(len(total) * len(dots), limits.CHARACTERS, "characters once . is written out")
+    added = [right]
+    if isinstance(right, Chain) and right.operators[0] in "+-":
+        signs = ("+", *right.operators)
+        added = [part for sign, part in zip(signs, right.parts, strict=True) if sign == "+"]
+    for dot in reversed(dots):
+        written = total if dot in added else f"({total})"
+        formula = formula[: dot.position] + written + formula[dot.position + 1 :]
+    return formula
+
+
+@functools.lru_cache(maxsize=128)
+def _dots_of(formula: str) -> tuple[Dot, ...]:
+    def within(node: Node) -> Iterator[Dot]:
+        if isinstance(node, Dot):
+            yield node
+        elif _combines_terms(node):
+            for part in node.parts:
+                yield from within(part)
+
+    return tuple(within(parse_formula(formula)[1]))
+
+
+@functools.lru_cache(maxsize=128)
+def expand(formula: str) -> Terms:
+    """The terms of a formula that has no ``.`` left in it."""
+    response, right = parse_formula(formula)
+    algebra = _Algebra()
+    products = sorted(algebra.expand(right), key=len)
+    named = algebra.variables
+    place = {name: position for position, name in enumerate(named)}
+    used = frozenset[str]().union(*products)
+    special = {
+        name: node
+        for name, node in named.items()
+        if isinstance(node, Call) and node.function in SPECIALS
+    }
+    for name, call in special.items():
+        alone = all(len(product) == 1 for product in products if name in product)
+        if call.function != "strata" and not (alone and name in used):
+            raise HazregError(f"{name} can only be added to a formula, not crossed or subtracted.")
+
+    terms = []
+    earlier = defaultdict[str, list[frozenset[str]]](list)
+    for product in products:
+        names = tuple(sorted(product, key=place.__getitem__))
+        if len(names) > 1 or names[0] not in special:
+            all_levels = tuple(not _covered(product - {name}, earlier) for name in names)
+            terms.append(Term(":".join(names), names, all_levels))
+        for name in names:
+            earlier[name].append(product)
+
+    specials = {
+        kind: tuple(c for c in special.values() if c.function == kind and c.text in used)
+        for kind in SPECIALS
+    }
+    variables = {n: v for n, v in named.items() if n in used and v not in specials["cluster"]}
+    removed = tuple(node for name, node in named.items() if name not in used)
+    return Terms(response, tuple(terms), variables, specials, removed)
+
+
+def _covered(margin: frozenset[str], earlier: defaultdict[str, list[frozenset[str]]]) -> bool:
+    if not margin:
+        return True
+    return any(margin <= term for term in min((earlier[name] for name in margin), key=len))
+
+
+def _combines_terms(node: Node) -> bool:
+    if isinstance(node, Chain):
+        return _OPERATORS.issuperset(node.operators)
+    return isinstance(node, Group) or (isinstance(node, Unary) and node.operator != "!")
+
+
+class _Algebra:
+    def __init__(self) -> None:
+        self.variables: dict[str, Node] = {}
+        self.products = 0
+
+    def expand(self, node: Node) -> Products:
+        if isinstance(node, Constant):
+            if node.text not in ("0", "1"):
+                raise HazregError(
+                    f"{node.text} cannot be a term. Arithmetic goes inside I(), as in I(age/10), "
+                    "and a column's name goes in backticks, not quotes."
+                )
+            return {}
+        if not _combines_terms(node):
+            if isinstance(node, Chain) and node.operators[0] == "|":
+                raise HazregError(
+                    f"Cannot fit {node.text}: random effects and conditioning with | are not "
+                    "supported. Use strata() or cluster(), or for a logical 'or' write I(a | b)."
+                )
+            self.variables.setdefault(node.text, node)
+            return {frozenset([node.text]): None}
+        terms = self.expand(node.parts[0])
+        if isinstance(node, Chain):
+            for operator, part in zip(node.operators, node.parts[1:], strict=True):
+                terms = self.combine(terms, operator, part)
+                limits.enforce(len(terms), limits.TERMS, "terms in the formula")
+        return {} if isinstance(node, Unary) and node.operator == "-" else terms
+
+    def combine(self, left: Products, operator: str, node: Node) -> Products:
+        if operator == "^":
+            return self.power(left, node)
+        right = self.expand(node)
+        if operator == "+":
+            left.update(right)
+            return left
+        if operator == "-":
+            for term in right:
+                left.pop(term, None)
+            return left
+        if not left or not right:
+            raise HazregError(
+                f"In a formula, {operator} needs variables on both sides. "
+                "Arithmetic goes inside I(), as in I(1/age)."
+            )
+        if operator == ":":
+            return self.cross(left, right)
+        if operator == "*":
+            return left | right | self.cross(left, right)
+        if operator == "/":
+            return left | self.cross({frozenset[str]().union(*left): None}, right)
+        return self.cross(left, {frozenset[str]().union(*right): None})
+
+    def power(self, base: Products, exponent: Node) -> Products:
+        order = exponent.value if isinstance(exponent, Constant) else None
+        if not isinstance(order, float) or not order.is_integer() or order < 1:
+            raise HazregError(
+                "In a formula, ^ gives the order of interactions, so needs a whole number and "
+                f"not {exponent.text}. Arithmetic goes inside I(), as in I(age^0.5)."
+            )
+        terms = base
+        for _ in range(min(int(order), len(base) + 1) - 1):
+            terms = self.cross(base, terms)
+        return terms
+
+    def cross(self, left: Products, right: Products) -> Products:
+        self.products += len(left) * len(right)
+        limits.enforce(self.products, limits.PRODUCTS, "products of terms in the formula")
+        crossed: Products = {}
+        for first in left:
+            for second in right:
+                term = first | second
+                limits.enforce(len(term), limits.INTERACTION_ORDER, "variables in an interaction")
+                crossed[term] = None
+            limits.enforce(len(crossed), limits.TERMS, "terms in the formula")
+        return crossed

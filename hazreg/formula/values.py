@@ -1,0 +1,215 @@
+"""What an expression evaluates to, and R's conversions between the kinds of value."""
+
+import math
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ..arrays import BoolArray, FloatArray, IntArray
+from ..errors import HazregError, listing
+from .syntax import number_text
+
+Kind = Literal["number", "logical", "date", "text", "factor", "matrix", "contrast"]
+
+# The Unicode collation order of ASCII's signs, all of which come before the digits.
+_SIGNS = "\t\n _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$"
+_COLLATION = str.maketrans(_SIGNS, "".join(map(chr, range(len(_SIGNS)))))
+
+
+@dataclass(slots=True, eq=False)
+class Value:
+    """A column, or a vector written in the formula. Never changed once it is handed on."""
+
+    kind: Kind
+    data: NDArray[Any]
+    """Numbers of any type, NaN if missing; for text and factors positions in `labels`, or -1.
+    Dates are days since 1970. It may be the caller's own memory."""
+    per_row: bool = True
+    labels: tuple[str, ...] = ()
+    """The levels of a factor, the distinct texts in no order, or a matrix's column names."""
+    ordered: bool = False
+    contrast: str = "treatment"
+    undefined: BoolArray | None = None
+    """Rows that are missing through faulty arithmetic, such as log(-1), not through the data."""
+    name: str = "a value"
+    """The expression that gave it, for messages."""
+
+    @property
+    def labelled(self) -> bool:
+        return self.kind in ("text", "factor")
+
+    def missing(self) -> BoolArray:
+        if self.labelled:
+            return self.data < 0
+        absent = np.isnan(self.data)
+        return absent.any(axis=1) if self.kind == "matrix" else absent
+
+    def numbers(self) -> FloatArray:
+        """As floats. Only numbers and logicals will do."""
+        if self.kind in ("number", "logical"):
+            return self.data.astype(np.float64, copy=False)
+        if self.labelled:
+            words = [label for label in self.labels if read_number(label) is None]
+            cure = f"If these are numbers, write as.numeric(as.character({self.name}))."
+            raise HazregError(
+                f"{self.name} must be numeric here, but holds the {self.kind} values "
+                f"{listing(words or self.labels, 4)}. {'' if words else cure}".strip()
+            )
+        if self.kind == "date":
+            present = self.data[~self.missing()]
+            example = f", such as {np.datetime64(int(present[0]), 'D')}" if len(present) else ""
+            raise HazregError(
+                f"{self.name} holds dates{example}. Subtract another date to get days, "
+                f"or write as.numeric({self.name}) for days since 1970."
+            )
+        raise HazregError(f"{self.name} is a {self.kind}, but one column of numbers is needed.")
+
+    def texts(self) -> list[str]:
+        """The label of each element of a vector written in the formula."""
+        text = as_text(self)
+        if self.per_row or text.missing().any():
+            raise HazregError(f"Expected values such as c('a', 'b') without NA, not {self.name}.")
+        return [text.labels[code] for code in text.data]
+
+    def vector(self) -> FloatArray:
+        """The numbers of a vector written in the formula."""
+        if self.per_row or np.isnan(self.numbers()).any():
+            raise HazregError(f"Expected numbers such as c(1, 2) without NA, not {self.name}.")
+        return self.numbers()
+
+    def scalar(self) -> float:
+        if self.per_row or len(self.data) != 1 or not np.isfinite(self.numbers()[0]):
+            raise HazregError(f"Expected one finite number, not {self.name}.")
+        return float(self.data[0])
+
+    def whole(self, low: int, high: int) -> int:
+        number = self.scalar()
+        if not number.is_integer() or not low <= number <= high:
+            raise HazregError(f"Expected a whole number from {low} to {high}, not {self.name}.")
+        return int(number)
+
+    def word(self) -> str:
+        if self.per_row or len(self.data) != 1:
+            raise HazregError(f"Expected one value, not {self.name}.")
+        return self.texts()[0]
+
+
+def constant(value: bool | float | str | Sequence[float] | FloatArray) -> Value:
+    if isinstance(value, str):
+        return Value("text", np.zeros(1, dtype=np.int64), False, (value,))
+    kind: Kind = "logical" if isinstance(value, bool) else "number"
+    return Value(kind, np.array(value, dtype=np.float64, ndmin=1), False)
+
+
+def flag(value: Value | None, default: bool = False) -> bool:
+    return default if value is None else bool(value.scalar())
+
+
+def matrix(columns: FloatArray, names: Iterable[object] | None = None) -> Value:
+    """Columns named 1, 2, ... by default. As in R, a single one is not numbered."""
+    if columns.shape[1] == 1:
+        return Value("number", columns[:, 0])
+    names = range(1, columns.shape[1] + 1) if names is None else names
+    return Value("matrix", columns, labels=tuple(map(str, names)))
+
+
+def read_number(text: str) -> float | None:
+    """The finite number that `text` spells, if any."""
+    try:
+        number = float(text)
+    except ValueError:
+        return None
+    return number if math.isfinite(number) and "_" not in text else None
+
+
+def label_of(item: object) -> str:
+    """The level that stands for `item`. It is the same for 2 and 2.0, whatever their types."""
+    if isinstance(item, bool | np.bool_):
+        return "TRUE" if item else "FALSE"
+    if isinstance(item, float | np.floating):
+        return (
+            str(int(item)) if item.is_integer() and abs(item) < 2**53 else number_text(float(item))
+        )
+    return str(item)
+
+
+def labelled(kind: Kind, codes: NDArray[Any], labels: Sequence[str], per_row: bool = True) -> Value:
+    """Text or a factor, in which labels that repeat are merged."""
+    value = Value(kind, codes, per_row, tuple(labels))
+    distinct = tuple(dict.fromkeys(labels))
+    return value if len(distinct) == len(labels) else with_levels(value, distinct, kind)
+
+
+def as_text(value: Value) -> Value:
+    """Any vector as labels. Those of numbers and logicals come in ascending order."""
+    if value.labelled:
+        return value
+    value.numbers()
+    codes, distinct = pd.factorize(value.data, sort=True)
+    items = distinct.astype(bool) if value.kind == "logical" else distinct
+    text = labelled("text", codes, [label_of(item) for item in items.tolist()], value.per_row)
+    return replace(text, name=value.name)
+
+
+def as_factor(value: Value) -> Value:
+    """A factor stays as it is. Anything else gets its distinct values as levels, in R's order."""
+    if value.kind == "text":
+        return with_levels(value, sorted(value.labels, key=collation_key))
+    return replace(as_text(value), kind="factor")
+
+
+def collation_key(text: str) -> tuple[str, str, str]:
+    """Sorts as R does in English: by letters, then by accents, then lower case first."""
+    folded = letters = text.casefold()
+    if not text.isascii():
+        folded = unicodedata.normalize("NFKD", folded)
+        letters = "".join(sign for sign in folded if not unicodedata.combining(sign))
+    return letters.translate(_COLLATION), folded, text.swapcase()
+
+
+def positions_in(value: Value, levels: Sequence[str]) -> IntArray:
+    """Where each element of text or a factor is in `levels`; -1 if missing or not there."""
+    place = {level: position for position, level in enumerate(levels)}
+    return np.array([*(place.get(label, -1) for label in value.labels), -1])[value.data]
+
+
+def with_levels(value: Value, levels: Sequence[str], kind: Kind = "factor") -> Value:
+    return replace(value, kind=kind, data=positions_in(value, levels), labels=tuple(levels))
+
+
+def drop_unused(factor: Value) -> Value:
+    used = np.zeros(len(factor.labels) + 1, dtype=bool)
+    used[factor.data] = True
+    if used[:-1].all():
+        return factor
+    return with_levels(factor, [factor.labels[code] for code in np.flatnonzero(used[:-1])])
+
+
+def known_positions(value: Value, levels: Sequence[str]) -> IntArray:
+    """`positions_in` the `levels` of the training data, which must include every one here."""
+    text = as_text(value)
+    positions = positions_in(text, levels)
+    if (unseen := (positions < 0) & (text.data >= 0)).any():
+        new = [text.labels[code] for code in np.unique(text.data[unseen])]
+        raise HazregError(
+            f"{value.name} has the level{'s' * (len(new) > 1)} {listing(new)}, which the model "
+            f"was not fitted to. The known levels are {listing(levels, 20)}."
+        )
+    return positions
+
+
+def aligned(*values: Value) -> bool:
+    """Check that `values` can be combined element by element. Is the result a column?"""
+    per_row = any(value.per_row for value in values)
+    lengths = {len(value.data) for value in values if not value.per_row} - {1}
+    if len(lengths) > (0 if per_row else 1):
+        raise HazregError(
+            f"The lengths of {' and '.join(value.name for value in values)} differ. "
+            "To test for one of several values, use %in%."
+        )
+    return per_row
