@@ -100,14 +100,15 @@ class RiskSets:
         """`totals`, and the `risk`-weighted means of the row-major `x`, which may go in `out`."""
         totals = np.empty(len(self.event_rows))
         means = np.empty((len(totals), x.shape[1])) if out is None else out
-        sweeps.risk_set_means(x, risk, totals, means, *self._layout)
+        sweeps.risk_set_means(x, risk, totals, means, *self.layout)
         return totals, means
 
     def while_at_risk(self, values: FloatArray) -> FloatArray:
         """For each row, the sum of the `values` of the events for which it is at risk."""
-        return sweeps.sum_while_at_risk(values, *self._layout)
+        return sweeps.sum_while_at_risk(values, *self.layout)
 
     @property
-    def _layout(self) -> tuple[Any, ...]:
+    def layout(self) -> tuple[Any, ...]:
+        """The last arguments of each of the `sweeps`."""
         ties = self.order.tie_starts, self.order.stratum_ties, self.tie_events
         return self.event, *ties, self._entry_order, self._entered, self.efron

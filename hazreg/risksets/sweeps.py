@@ -1,4 +1,4 @@
-"""The two sweeps over time from which everything in a Cox model is built.
+"""The sweeps over time from which everything in a Cox model is built.
 
 With c[i, e] the share of row i that is at risk for event e, `risk_set_means` sums over i and
 `sum_while_at_risk` sums over e. The share is 0 or 1, except among d tied events under Efron's
@@ -139,6 +139,67 @@ def sum_while_at_risk(
                     sums[i] = total + error
                 sums[i] -= missed * event[i]
     return sums
+
+
+@kernel
+def add_scores(
+    x: FloatArray,
+    risk: FloatArray,
+    increments: FloatArray,
+    means: FloatArray,
+    expected: FloatArray,
+    weights: FloatArray,
+    groups: IntArray,
+    out: FloatArray,
+    event: BoolArray,
+    tie_starts: IntArray,
+    stratum_ties: IntArray,
+    tie_events: IntArray,
+    entry_order: IntArray,
+    entered: IntArray,
+    efron: bool,
+) -> None:
+    """Add each row's score residual, times its weight, to its group's row of `out`.
+
+    That is the integral of the row's x less the risk set's mean, against the row's martingale.
+    The sums of increments * means are those of `sum_while_at_risk`, for all columns at once.
+    """
+    p = x.shape[1]
+    delayed = len(entry_order) > 0
+    sums, errors, own, missed = np.empty(p), np.empty(p), np.empty(p), np.empty(p)
+    at_entry = np.empty((len(entry_order), 2, p))
+    for s in range(len(stratum_ties) - 1):
+        place = tie_starts[stratum_ties[s]]
+        for tie in range(stratum_ties[s], stratum_ties[s + 1]):
+            if place == tie_starts[tie]:
+                for j in range(p):
+                    sums[j] = errors[j] = 0.0
+            while delayed and place < entered[tie]:
+                i = entry_order[place]
+                for j in range(p):
+                    at_entry[i, 0, j], at_entry[i, 1, j] = sums[j], errors[j]
+                place += 1
+            first = tie_events[tie]
+            d = tie_events[tie + 1] - first
+            for e in range(first, first + d):
+                earlier, share = e > first, 1.0 / d
+                gone = (e - first) * share * efron
+                for j in range(p):
+                    term = increments[e] * means[e, j]
+                    sums[j], errors[j] = _add(sums[j], errors[j], term)
+                    own[j] = (own[j] if earlier else 0.0) + share * means[e, j]
+                    missed[j] = (missed[j] if earlier else 0.0) + gone * term
+            for i in range(tie_starts[tie], tie_starts[tie + 1]):
+                group, died, r, w = groups[i], event[i], risk[i], weights[i]
+                for j in range(p):
+                    if delayed:
+                        total = (sums[j] - at_entry[i, 0, j]) + (errors[j] - at_entry[i, 1, j])
+                    else:
+                        total = sums[j] + errors[j]
+                    score = r * total - x[i, j] * expected[i]
+                    if died:
+                        score += x[i, j] - own[j] - r * missed[j]
+                    out[group, j] += w * score
 
 
 @kernel

@@ -34,7 +34,7 @@ def sequential(fit: "CoxResults") -> pd.DataFrame:
             logliks.append(fit.llf)
         else:
             part = likelihood.of_columns(np.array(columns, dtype=np.int64))
-            logliks.append(estimate(part).state.loglik)
+            logliks.append(estimate(part, part.at(np.zeros(len(columns)))).state.loglik)
         sizes.append(len(columns))
     return _deviance_table(["NULL", *fit.design.terms], logliks, sizes)
 

@@ -32,10 +32,12 @@ class Estimate:
     state: State
 
 
-def estimate(likelihood: PartialLikelihood) -> Estimate:
+def estimate(likelihood: PartialLikelihood, null: State) -> Estimate:
+    """`null` is the state at coefficients of 0, and is used up."""
     zeros = np.zeros(likelihood.x.shape[1])
     events = float(likelihood.sets.event_weights.sum())
-    last = [(zeros, likelihood.at(zeros))]
+    last = [(zeros, null)]
+    del null
     llnull, null_score, null_information = likelihood.derivatives(last[0][1])
     if not (math.isfinite(llnull) and np.isfinite(null_information).all()):
         raise HazregError(

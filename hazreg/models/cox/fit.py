@@ -81,9 +81,10 @@ def coxph(
     likelihood = PartialLikelihood.of(rows, ties)
     sets, centres = likelihood.sets, likelihood.centres
     robust_score = None
-    if sandwich:  # At the null, before the fit's own state takes up memory.
-        null = score_spread(likelihood, likelihood.at(np.zeros(len(names))), clusters)
-    fitted = estimate(likelihood)
+    states = [likelihood.at(np.zeros(len(names)))]
+    if sandwich:
+        null = score_spread(likelihood, states[0], clusters)
+    fitted = estimate(likelihood, states.pop())  # Hands over the only reference, to save memory.
     state, known, covariance = fitted.state, fitted.estimable, fitted.covariance
     infinite = tuple(names[j] for j in np.flatnonzero(fitted.unsettled))
     for name in infinite:

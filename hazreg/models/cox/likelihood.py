@@ -21,7 +21,6 @@ from ...risksets import RiskSets
 
 _SMALLEST_TOTAL = 1e-280
 _BLOCK_CELLS = 1 << 15
-_CENTRE_SAMPLE = 15
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,12 +50,7 @@ class PartialLikelihood:
     def of(cls, rows: Rows, ties: str) -> Self:
         sets = RiskSets(rows.y, rows.weights, rows.strata, ties)
         order, starts = sets.order.rows, sets.order.stratum_starts
-        # A median resists outliers, and makes a column that is constant in a stratum exactly 0.
-        shares = (np.arange(_CENTRE_SAMPLE) + 0.5) / _CENTRE_SAMPLE
-        sample = (starts[:-1, None] + np.diff(starts)[:, None] * shares).astype(np.int64)
-        centres = np.empty((len(sample), rows.x.shape[1]))
-        for j, column in enumerate(rows.x.T):
-            centres[:, j] = np.sort(column[order[sample]])[:, _CENTRE_SAMPLE // 2]
+        centres = np.empty((len(starts) - 1, rows.x.shape[1]))
         x = np.empty(rows.x.shape)
         columns = np.ascontiguousarray(rows.x.T).view()
         columns.flags.writeable = False  # One signature for the kernel, whoever owns the rows.
@@ -132,6 +126,11 @@ def _place_rows(
         for j in range(len(columns)):
             out[places[i], j] = columns[j, i]
     for s in range(len(centres)):
+        # A median of three rows resists an outlier, and makes a constant column exactly 0.
+        first, size = starts[s], starts[s + 1] - starts[s]
+        for j in range(len(columns)):
+            a, b = out[first + size // 4, j], out[first + size // 2, j]
+            centres[s, j] = max(min(a, b), min(max(a, b), out[first + 3 * size // 4, j]))
         for i in range(starts[s], starts[s + 1]):
             for j in range(len(columns)):
                 out[i, j] -= centres[s, j]

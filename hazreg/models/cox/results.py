@@ -187,8 +187,7 @@ class CoxResults(CoefficientResults):
             values = residuals.deviance(event, expected) if type == "deviance" else event - expected
             return per_row(rows, values * weights, type)
         if type in ("score", "dfbeta", "dfbetas"):
-            values = residuals.score(likelihood, state)
-            values *= weights[:, None]
+            values = residuals.score(likelihood, state, weighted)
             if type == "dfbetas":
                 covariance = covariance / np.sqrt(np.diag(self.naive_covariance))
             return per_row(rows, values if type == "score" else values @ covariance, self.names)

@@ -74,7 +74,9 @@ def test_proportional_hazards(case):
         assert_close(fit.zph(transform).table, table)
     assert_close(fit.zph(terms=False).table, r["zph_columns"])
     if "weights" not in r and "strata" not in r["formula"]:
-        assert_close(fit.zph().scaled_residuals.groupby("time").sum().iloc[::10], r["zph_residuals"])
+        assert_close(
+            fit.zph().scaled_residuals.groupby("time").sum().iloc[::10], r["zph_residuals"]
+        )
 
 
 def test_curves_and_bands(case):
