@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,13 @@ from numpy.typing import NDArray
 
 from ..arrays import BoolArray, FloatArray
 from ..errors import HazregError
-from . import frame, matrix
+from . import frame, limits, matrix
 from .evaluate import Scope
 from .functions import Learnt
 from .functions.factors import combinations
 from .matrix import Variable
 from .rows import Rows
-from .table import Table
+from .table import MANY_COLUMNS, Table
 from .terms import Terms, expand
 from .values import Value, known_positions
 
@@ -56,6 +57,8 @@ class Design:
 
     def rows(self, data: Any, *, outcome: bool = False) -> Rows:
         """Apply the design to new `data`. With `outcome`, read and require that too."""
+        if not outcome and (plain := self._plain_rows(data)) is not None:
+            return plain
         table, terms = Table(data), expand(self.formula)
         supplied = set(self.function_names)
         scope = Scope(table, self.functions or {}, False, self.learnt, self.input_kinds, supplied)
@@ -79,6 +82,30 @@ class Design:
             offset=frame.total_offset(terms, values, kept),
             strata=None if strata is None else known_positions(strata, self.strata_levels),
         )
+
+    @cached_property
+    def _plain_columns(self) -> pd.Index | None:
+        """The columns of the data, if the design is many columns of numbers just as they are."""
+        plain = len(self.columns) > MANY_COLUMNS and self.columns == self.inputs
+        plain = plain and tuple(self.variables) == self.columns and not any(self.column_levels)
+        numbers = plain and all(self.input_kinds.get(name) == "number" for name in self.inputs)
+        return pd.Index(self.inputs) if numbers else None
+
+    def _plain_rows(self, data: Any) -> Rows | None:
+        """Take such columns in one step. Anything but finite numbers goes the long way."""
+        wanted = self._plain_columns
+        if wanted is None or not isinstance(data, pd.DataFrame) or data.columns.nlevels > 1:
+            return None
+        if not data.columns.is_unique or len(data) * len(wanted) > limits.CELLS:
+            return None
+        positions = data.columns.get_indexer(wanted)
+        if positions.min() < 0:
+            return None
+        x = data.take(positions, axis=1).to_numpy()
+        if x.dtype.kind not in "iuf" or not np.isfinite(x).all():
+            return None
+        # A view of the caller's table would change with it.
+        return Rows(np.array(x, np.float64, order="F"), data.index, np.ones(len(x), dtype=bool))
 
     def matrix(
         self,

@@ -24,20 +24,28 @@ class Source:
     columns: dict[str, pd.Series]
     kept: BoolArray | None
     event_codes: dict[str, int]
+    together: pd.DataFrame | None = None
+    """Further columns, of a wide table."""
 
     @classmethod
     def of(
-        cls, columns: Mapping[str, pd.Series], kept: BoolArray | None, event_codes: dict[str, int]
+        cls,
+        columns: Mapping[str, pd.Series],
+        kept: BoolArray | None,
+        event_codes: dict[str, int],
+        together: pd.DataFrame | None = None,
     ) -> "Source":
         """Safe from later changes to the table that `columns` were just taken from."""
         own = {
             name: column if _COPY_ON_WRITE else column.copy() for name, column in columns.items()
         }
-        return cls(own, kept, event_codes)
+        return cls(own, kept, event_codes, together)
 
     @cached_property
     def table(self) -> pd.DataFrame:
         table = pd.DataFrame(self.columns, copy=False)
+        if self.together is not None:
+            table = pd.concat([table, self.together], axis=1)
         table = table if self.kept is None else table[self.kept]
         table.attrs = {EVENT_CODES: self.event_codes} if self.event_codes else {}
         return table

@@ -1,18 +1,21 @@
 """Users' tables, whatever their type, as named columns of `Value`."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from ..errors import HazregError, listing, suggestion
-from .values import Kind, Value, as_text, label_of, labelled, read_number
+from .values import Kind, Value, as_text, collation_key, label_of, labelled, read_number
 
 _NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 _DAY = np.timedelta64(1, "D")
 _FEW_CODES = 10
+MANY_COLUMNS, _FEW_ROWS = 64, 10_000
 
 
 class Table:
@@ -47,8 +50,29 @@ class Table:
 
     def value(self, name: str) -> Value:
         if name not in self._values:
-            self._values[name] = read_column(self.column(name), name)
+            if len(self._values) >= MANY_COLUMNS and name in self._plain_numbers:
+                self._values[name] = Value("number", self._plain_numbers[name], name=name)
+            else:
+                self._values[name] = read_column(self.column(name), name)
         return self._values[name]
+
+    @cached_property
+    def _plain_numbers(self) -> dict[str, NDArray[Any]]:
+        """A short, wide table's numbers, read at once: a Series costs more than a short column."""
+        frame, found = self.frame, dict[str, NDArray[Any]]()
+        if isinstance(frame, pd.DataFrame) and len(self) <= _FEW_ROWS and frame.columns.is_unique:
+            dtypes = frame.dtypes.to_numpy()
+            for dtype in set(dtypes):
+                if isinstance(dtype, np.dtype) and dtype.kind in "iuf":
+                    part = frame.loc[:, [each == dtype for each in dtypes]]
+                    found.update(zip(part.columns.tolist(), part.to_numpy().T, strict=True))
+        return found
+
+    def as_read(self, names: Collection[str]) -> tuple[dict[str, pd.Series], pd.DataFrame | None]:
+        """The columns `names`: those read singly, and a frame of those read at once."""
+        together = [name for name in names if name not in self.series]
+        singly = {name: self.series[name] for name in names if name in self.series}
+        return singly, self.frame[together] if together else None
 
     def noted(self, topic: str, key: str, default: int) -> int:
         """A note that `Rows.source` left in the table's ``attrs``."""
@@ -84,8 +108,10 @@ def _from_polars(column: Any) -> pd.Series:
     values = column.to_numpy()
     if values.ndim != 1:
         raise HazregError(f"The column {column.name!r} has several values in each row.")
-    series = pd.Series(values, dtype=values.dtype, copy=False)
-    return series.astype("category") if type(column.dtype).__name__ == "Categorical" else series
+    if type(column.dtype).__name__ == "Categorical":  # Unlike an Enum, it has no order of its own.
+        levels = sorted(column.drop_nulls().unique().to_list(), key=collation_key)
+        return pd.Series(pd.Categorical(values, levels))
+    return pd.Series(values, dtype=object if values.dtype == object else None, copy=False)
 
 
 def _as_pandas(data: Any) -> pd.DataFrame:

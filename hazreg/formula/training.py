@@ -115,7 +115,8 @@ def prepare(
         functions={name: functions[name] for name in sorted(scope.supplied)},
     )
     complete = np.ones(len(table), dtype=bool) if kept is None else kept
-    used = {name: table.column(name) for name in scope.kinds} | arguments.columns
+    used, together = table.as_read(scope.kinds)
+    noted = {design.response: 2} if event_code == 2 else {}
     return design, Rows(
         x=design.matrix(values, codes, kept, index),
         index=table.index if asked is None else table.index[asked],
@@ -125,7 +126,7 @@ def prepare(
         offset=frame.total_offset(terms, values, kept),
         strata=None if strata is None else strata.data,
         labels={name: _group_codes(frame.take(value, kept)) for name, value in groupings.items()},
-        origin=Source.of(used, kept, {design.response: 2} if event_code == 2 else {}),
+        origin=Source.of(used | arguments.columns, kept, noted, together),
     )
 
 
