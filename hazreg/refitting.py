@@ -1,0 +1,127 @@
+"""Repeat a whole fit on some of its own subjects: the step inside each bootstrap and fold."""
+
+import importlib
+import inspect
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from .arrays import FloatArray, IntArray
+from .errors import HazregError, suggestion
+from .formula import Rows
+from .resampling import Draw, Sampler
+from .results import Results
+
+Fit = TypeVar("Fit", bound=Results)
+
+
+class Bootstrap(NamedTuple):
+    draw: Draw
+    weights: FloatArray | None
+    """Of the rows drawn."""
+
+
+class Refitter(Generic[Fit]):
+    """Draws subjects from the training rows of `fit`, and fits the model to them. It pickles.
+
+    The subjects are those of `id`, or else the fit's own ``cluster`` or ``id``, or else the rows.
+    """
+
+    def __init__(self, fit: Fit, id: Any = None) -> None:
+        self.fit, self.rows = fit, fit.rows()
+        source = self.rows.source
+        assert source is not None
+        self.table: pd.DataFrame = source
+        """The raw columns of the training rows."""
+        self.groups = subject_codes(self.rows, id)
+        self.sampler = Sampler(len(self.rows), self.groups)
+        model = getattr(importlib.import_module("hazreg"), fit.model_name)
+        self._keywords = set(inspect.signature(model).parameters)
+
+    @property
+    def unit(self) -> str:
+        """What is drawn, for a note."""
+        return "rows" if self.groups is None else "subjects"
+
+    def bootstrap(self, rng: np.random.Generator) -> Bootstrap:
+        """A sample with replacement. A row whose weight counts repeats is that many subjects."""
+        weights = self.rows.weights
+        if self.groups is None and weights is not None and (weights == np.floor(weights)).all():
+            counts = rng.multinomial(int(weights.sum()), weights / weights.sum())
+            drawn = np.flatnonzero(counts)
+            return Bootstrap(self.sampler.take(drawn), counts[drawn].astype(float))
+        draw = self.sampler.bootstrap(rng)
+        return Bootstrap(draw, None if weights is None else weights[draw.rows])
+
+    def refit(self, draw: Draw, rng: np.random.Generator, weights: FloatArray | None = None) -> Fit:
+        """The whole fit on the rows of `draw`, with any new `weights` for those rows.
+
+        A subject who was drawn twice counts as two, and any seed of the model comes from `rng`.
+        """
+        data = self.table.take(draw.rows)
+        data.index = pd.RangeIndex(len(data))
+        columns: dict[str, Any] = {} if weights is None else {"weights": weights}
+        passed = self.fit.design.argument_columns
+        if "cluster" in passed:
+            columns["cluster"] = self._renumbered("cluster", draw)
+        if "id" in passed or (self.groups is not None and "id" in self._keywords):
+            columns["id"] = self._renumbered("id", draw)
+        if self.fit.options.get("seed") is not None:
+            columns["seed"] = int(rng.integers(2**31 - 1))
+        if "progress" in self._keywords:
+            columns["progress"] = False
+        return self.fit.refit(data, **columns)
+
+    def _renumbered(self, label: str, draw: Draw) -> IntArray:
+        """The fit's own grouping, kept apart between the copies of whatever was drawn."""
+        own = self.rows.labels.get(label)
+        return draw.groups if own is None else draw.groups * (own.max() + 1) + own[draw.rows]
+
+
+def subject_codes(rows: Rows, id: Any = None) -> IntArray | None:
+    """A code from 0 for the subject of each training row, or None if each row is a subject."""
+    if id is None:
+        codes = rows.labels.get("cluster", rows.labels.get("id"))
+        if codes is None and _may_continue(rows):
+            raise HazregError(
+                "These (start, stop] rows do not say whose they are, and resampling must keep a "
+                "subject's rows together. Pass id=data['id'] with the column that tells subjects "
+                "apart, or id=data.index if every row is a different subject."
+            )
+        return codes
+    codes = pd.factorize(_labels_of_rows(rows, id), sort=True)[0].astype(np.int64)
+    if codes.min() < 0:
+        raise HazregError(f"id is missing in row {rows.kept_index[codes.argmin()]!r}.")
+    return codes
+
+
+def _may_continue(rows: Rows) -> bool:
+    """Whether some row starts no earlier than another stops, so that they may share a subject."""
+    entry = rows.y.entry
+    return entry is not None and bool(entry.max() >= rows.y.time.min())
+
+
+def _labels_of_rows(rows: Rows, id: Any) -> Any:
+    if isinstance(id, str):
+        source = rows.source
+        assert source is not None
+        if id not in source.columns:
+            raise HazregError(
+                f"A fit keeps only the columns that it uses, and {id!r} is not one of them. "
+                f"Pass the values, as in id=data[{id!r}]. {suggestion(id, source.columns)}"
+            )
+        return source[id].to_numpy()
+    if isinstance(id, pd.Series) and not id.index.equals(rows.index):
+        if not id.index.is_unique or not rows.kept_index.isin(id.index).all():
+            raise HazregError("id is a Series whose index does not match the training rows.")
+        return id.reindex(rows.kept_index).to_numpy()
+    values = np.asarray(id)
+    if values.shape == (len(rows.index),):
+        return values[rows.complete]
+    if values.shape != (len(rows),):
+        raise HazregError(
+            f"id needs one value for each of the {len(rows.index):,} training rows, but has shape "
+            f"{values.shape}. If the fit took a subset, pass a Series: it is matched by its index."
+        )
+    return values
