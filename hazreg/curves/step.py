@@ -46,6 +46,8 @@ class StepDistributions(Distributions):
     def look_up(self, steps: FloatArray, times: FloatArray, before: float) -> FloatArray:
         """The values at `times` of curves that are `before` until they take the (n, k) `steps`."""
         passed = np.searchsorted(self.jump_times, times, side="right")
+        if len(times) == 1:  # Whole columns are several times quicker to take.
+            return _starting_at(before, steps).take(passed[0], axis=1)
         return np.take_along_axis(_starting_at(before, steps), passed, axis=1)
 
     def cumhaz(self, times: FloatArray) -> FloatArray:
