@@ -27,7 +27,7 @@ FITS = [
     (10_000, 10, 20, 1, "95% censored"),
     (10_000, 10, 20, 1, "ten times"),
 ]
-PREDICTIONS = [(1_500, 7, 100), (10_000, 10, 20), (100_000, 10, 10), (100, 5_000, 100)]
+PREDICTIONS = [(1_500, 7, 100), (10_000, 10, 20), (100_000, 10, 10), (100, 5_000, 500)]
 R_MOST_ROWS = 10_000
 
 R_TIMES = """
@@ -89,7 +89,7 @@ def time_hazreg(task, data, new, trees, threads):
 def time_rftvc(task, data, new, trees, threads, leaves):
     from rftvc import SurvivalForestTV, inspection, make_survival_y
 
-    x, y = data.iloc[:, 2:], make_survival_y(data["time"], data["event"] == 1)
+    x, y = data.iloc[:, 2:].to_numpy(), make_survival_y(data["time"], data["event"] == 1)
 
     def grow(leaf_size, count=trees):
         mtry = math.ceil(math.sqrt(x.shape[1]))
@@ -109,12 +109,15 @@ def time_rftvc(task, data, new, trees, threads, leaves):
     if task == "fit":
         best = first if first > 1 else min(first, least(lambda: grow(size)))
         return {"fit": best, "leaves": mean_leaves(forest)}
-    new = new.iloc[:, 2:]
+    new = new.iloc[:, 2:].to_numpy()
     once = {"oob": True, "n_repeats": 1, "n_bootstrap": 0, "n_jobs": threads}
+    # Each variable costs it the same, and thousands would take minutes.
+    once["features"] = some = list(range(min(x.shape[1], 50)))
+    shuffles = least(lambda: inspection.permutation_importance(forest, x, y, **once))
     return {
         "risk": least(lambda: forest.predict(new)),
         "survival": least(lambda: forest.predict_survival_function(new)),
-        "importance": least(lambda: inspection.permutation_importance(forest, x, y, **once)),
+        "importance": shuffles * x.shape[1] / len(some),
     }
 
 
@@ -126,7 +129,7 @@ def time_sksurv(task, data, new, trees, threads, leaves):
 
     grid = np.quantile(data["time"], np.linspace(0, 1, 150))
     y = Surv.from_arrays(data["event"] == 1, grid[np.searchsorted(grid, data["time"])])
-    x, new = data.iloc[:, 2:], new.iloc[:, 2:]
+    x, new = data.iloc[:, 2:].to_numpy(), new.iloc[:, 2:].to_numpy()
     mtry = math.ceil(math.sqrt(x.shape[1]))
     forest = RandomSurvivalForest(
         trees, max_features=mtry, min_samples_split=30, min_samples_leaf=5, n_jobs=threads

@@ -23,9 +23,11 @@ def plot_importance(table: pd.DataFrame, ax: Any = None) -> Any:
 
 
 def plot_partial_dependence(table: pd.DataFrame, ax: Any = None) -> Any:
-    """A series for each column of `table` against its index: points if that is categorical."""
+    """A series for each column of `table` against its index, as points if that holds levels."""
     ax = new_axes() if ax is None else ax
-    by_time, levels = table.columns.name == "time", isinstance(table.index, pd.CategoricalIndex)
+    table = table.sort_index()
+    by_time = table.columns.name == "time"
+    levels = isinstance(table.index, pd.CategoricalIndex) or len(table) <= 2
     positions = np.arange(len(table)) if levels else table.index
     for number, (name, values) in enumerate(table.items()):
         style = line_style(number)

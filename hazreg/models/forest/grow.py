@@ -54,7 +54,7 @@ def grow_forest(
     bag_size = max(1, round(0.632 * units)) if bootstrap == "swor" else units
     depth = len(data.unit) if nodedepth is None else nodedepth
     rules = Rules(mtry, nodesize, depth, nsplit, bag_size, bootstrap == "swr")
-    seeds = np.random.SeedSequence(seed).generate_state(ntree, np.uint64)
+    seeds = np.random.PCG64(seed).random_raw(ntree)
     # Tasks are brief, for Ctrl-C and the bar. Each tree has its own seed, so their size is free.
     passes = mtry * math.ceil((nsplit or 512) / LANES)
     brief = _CELLS_PER_TASK // (len(data.unit) * math.ceil(passes / 8))
@@ -124,7 +124,8 @@ def _grow_some(
     )
     nodes, jumps, n_bytes = sizes.sum(axis=0)
     used = (nodes, nodes, nodes, jumps, jumps, n_bytes)
-    grown = [room[:size].copy() for room, size in zip(out, used, strict=True)]
+    rooms: tuple[NDArray[Any], ...] = out
+    grown = [room[:size].copy() for room, size in zip(rooms, used, strict=True)]
     return [*grown, sizes, np.packbits(in_bag, axis=1, bitorder="little")]
 
 

@@ -57,7 +57,7 @@ def permutation_importance(
         )
 
     groups, losses = list(variables.values()), []
-    seeds = np.random.SeedSequence([seed, 1]).generate_state(len(groups), np.uint64)
+    seeds = np.random.PCG64([seed, 1]).random_raw(len(groups))
     step = max(1, _MOST_CELLS // len(rows))
     bar = progress_bar(progress, "Shuffling", len(groups) * len(trees), "tree")
     with Threads(n_jobs) as threads, bar as advance:

@@ -75,7 +75,7 @@ class ForestResults(RegressionResults):
     def leaves(self, newdata: Any = None) -> pd.DataFrame:
         """The leaf that each row of `newdata`, or each training row, reaches: a column per tree."""
         rows = self.rows(newdata)
-        table = per_row(rows, self.trees.leaves(rows.x).T, [""] * len(self.trees))
+        table = per_row(rows, self.trees.leaves(rows.x).T.astype(float), [""] * len(self.trees))
         return table.set_axis(pd.RangeIndex(len(self.trees), name="tree"), axis=1)
 
     def importance(

@@ -40,7 +40,7 @@ def error_by_trees(trees: Trees, rows: Rows, bags: Bags, n_jobs: int | None) -> 
         trees.add_mortality(subjects, range(first, last), total, count, n_jobs)
         known = count > 0
         if known.sum() > scored:
-            pairs, scored = pairs_of(rows, known), known.sum()
+            pairs, scored = pairs_of(rows, known), int(known.sum())
         if pairs is not None:
             error[last] = 1 - pairs.estimate(total[known] / count[known])
     return error

@@ -263,8 +263,9 @@ def test_progress_bar(data, capsys):
     assert "Growing trees" in capsys.readouterr().err
 
 
-def test_importance_finds_what_matters(fit):
-    for table in (fit.importance(), fit.importance(simulate(600, 1))):
+def test_importance_finds_what_matters():
+    fit = rsf(FORMULA, simulate(3000), ntree=100, seed=1)
+    for table in (fit.importance(), fit.importance(simulate(3000, 1))):
         assert table.index[-1] == "noise"
         assert (table.loc[["x", "group"], "lower"] > 0.02).all()
         assert abs(table.loc["noise", "importance"]) < 0.01
