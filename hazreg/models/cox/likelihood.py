@@ -86,7 +86,8 @@ class PartialLikelihood:
         if not math.isfinite(state.loglik):
             return state.loglik, np.empty(0), np.empty((0, 0))
         score = sets.weighted(sets.event - state.expected) @ self.x
-        return state.loglik, score, self.information(state)
+        with np.errstate(over="ignore", invalid="ignore"):  # Callers look for what is not finite.
+            return state.loglik, score, self.information(state)
 
     def information(self, state: State, factors: FloatArray | None = None) -> FloatArray:
         """The sum of the risk sets' covariances, each times its event's non-negative factor."""

@@ -222,8 +222,9 @@ class CoxResults(CoefficientResults):
         if len(known) < len(self.names):
             likelihood = likelihood.of_columns(known)
         groups = {name: columns for name, columns in groups.items() if columns}
-        surv = rows.y if rows.weights is None else rows.y.take(rows.weights > 0)
-        return check_proportionality(likelihood, surv, self.coefficients[known], groups, transform)
+        return check_proportionality(
+            likelihood, rows.y, self.coefficients[known], groups, transform
+        )
 
     def summary(self, alpha: float = 0.05) -> "Summary":
         """Coefficients, hazard ratios with intervals of level 1 - `alpha`, and global tests."""

@@ -68,25 +68,20 @@ def check(fit: CoxResults, tolerance: float = 1e-7) -> CrossCheck:
             "stop at an arbitrary value, and there is nothing to compare."
         )
     rows = fit.rows()
-    # R refuses a weight of 0, which is the same as leaving the row out.
-    kept = np.flatnonzero(rows.weights_or_ones > 0)
-    y = rows.y.take(kept)
-    subjects = np.unique(np.linspace(0, len(kept) - 1, _SUBJECTS).astype(int))
+    y = rows.y
+    subjects = np.unique(np.linspace(0, len(y) - 1, _SUBJECTS).astype(int))
     times = np.unique(np.quantile(y.time[y.event], np.linspace(0, 1, _TIMES), method="lower"))
-    extras = {
-        "weights": rows.weights,
-        "offset": rows.offset,
-        "strata": rows.strata,
-        "cluster": rows.labels.get("cluster"),
-    }
     theirs = run_r(
         _SOURCE,
         ["survival"],
         time=y.time,
         event=y.event,
         entry=y.entry,
-        terms=[rows.x[np.ix_(kept, columns)] for columns in fit.design.terms.values() if columns],
-        **{name: None if values is None else values[kept] for name, values in extras.items()},
+        terms=[rows.x[:, list(columns)] for columns in fit.design.terms.values() if columns],
+        weights=rows.weights,
+        offset=rows.offset,
+        strata=rows.strata,
+        cluster=rows.labels.get("cluster"),
         ties=fit.options["ties"],
         robust=fit.robust,
         subjects=subjects + 1,
@@ -107,13 +102,13 @@ def check(fit: CoxResults, tolerance: float = 1e-7) -> CrossCheck:
         compare("Coefficients", name, fit.coefficients[j], theirs["coef"][j], np.nan_to_num(se[j]))
     for j in np.flatnonzero(known).tolist():
         compare("Standard errors", fit.names[j], se[j], np.sqrt(theirs["var"][j, j]))
-    compare("Fit", "events", np.count_nonzero(y.event), theirs["events"])
+    compare("Fit", "events", fit.n_events, theirs["events"])
     compare("Fit", "null log-likelihood", fit.llnull, theirs["loglik"][0], 1.0)
     compare("Fit", "log-likelihood", fit.llf, theirs["loglik"][1], 1.0)
     compare("Fit", "concordance", fit.concordance.estimate, theirs["concordance"][0])
     compare("Fit", "its standard error", fit.concordance.se, theirs["concordance"][1], 1e-6)
 
-    positions = np.flatnonzero(rows.complete)[kept]
+    positions = np.flatnonzero(rows.complete)
     for kind in ("martingale", "deviance"):
         compare("Residuals", kind, fit.residuals(kind).iloc[positions], theirs[kind], 1.0)
     if known.any():

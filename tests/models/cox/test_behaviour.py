@@ -231,6 +231,7 @@ def test_wald_test_of_a_term():
         (lambda d: coxph(PLAIN, d, robust=False, cluster="family"), "robust=False"),
         (lambda d: coxph(PLAIN, d.assign(one=1), cluster="one"), "several clusters"),
         (lambda d: coxph(PLAIN + " + offset(b * 1000)", d), "offset"),
+        (lambda d: coxph(PLAIN, d.assign(a=d.a * 1e200)), "Rescale"),
         (lambda d: coxph(PLAIN, d).residuals("pearson"), "martingale"),
         (lambda d: coxph(PLAIN, d).zph("sqrt"), "km"),
         (lambda d: coxph(PLAIN, d).zph(lambda t: t[:2]), "each event time"),
