@@ -32,7 +32,7 @@ def linear_constraints(hypotheses: Any, names: Sequence[str]) -> tuple[FloatArra
     try:
         with np.errstate(all="ignore"):
             parsed = patsy.DesignInfo(placeholders).linear_constraint(given)
-    except (patsy.PatsyError, TypeError, ValueError, AssertionError, RecursionError) as error:
+    except Exception as error:  # patsy meets malformed input with errors of many types.
         reason = getattr(error, "message", error)
         raise HazregError(
             f"Cannot read the hypotheses {hypotheses!r:.200}: {reason}. Give a string such as "
@@ -45,8 +45,8 @@ def linear_constraints(hypotheses: Any, names: Sequence[str]) -> tuple[FloatArra
 
 
 def _with_placeholders(text: str, names: Sequence[str], placeholders: Sequence[str]) -> str:
-    if len(text) > _LONGEST:
-        raise HazregError(f"A hypothesis may have at most {_LONGEST:,} characters.")
+    if not 0 < len(text.strip()) <= _LONGEST:
+        raise HazregError(f"A hypothesis must have from 1 to {_LONGEST:,} characters.")
     longest_first = sorted(range(len(names)), key=lambda position: -len(names[position]))
     patterns = [f"(?P<{placeholders[j]}>{_pattern(names[j])})" for j in longest_first]
     token = re.compile("|".join([*patterns, rf"{_NUMBER}(?![\w.])|[-+*/=,()]|\s+"]))

@@ -9,6 +9,7 @@ import pandas as pd
 from ..arrays import BoolArray, FloatArray
 from ..errors import HazregError, listing
 from ..surv import Surv, find_event_code, make_surv, name_rows, read_event_code
+from . import limits
 from .evaluate import Scope
 from .functions.registry import match_arguments
 from .syntax import Call, Constant, Node
@@ -18,11 +19,12 @@ from .values import Value, drop_unused
 
 
 def evaluate_variables(terms: Terms, scope: Scope) -> dict[str, Value]:
-    offsets = terms.specials["offset"]
-    return {
-        name: scope.column(only_argument(node) if node in offsets else node)
-        for name, node in terms.variables.items()
-    }
+    offsets, values, width = terms.specials["offset"], {}, 0
+    for name, node in terms.variables.items():
+        value = values[name] = scope.column(only_argument(node) if node in offsets else node)
+        width += len(value.labels) if value.kind == "matrix" else 1
+        limits.enforce_design(len(scope.table), width)
+    return values
 
 
 def only_argument(call: Node) -> Node:

@@ -6,6 +6,8 @@ CHARACTERS = 300_000
 NESTING = 100
 TERMS = 25_000
 INTERACTION_ORDER = 20
+SPECIALS = 100
+"""Uses of strata(), offset() and cluster(), and separately of ``.``."""
 PRODUCTS = 500_000
 """Pairs of terms crossed while expanding one formula, counting those that repeat."""
 COLUMNS = 25_000
@@ -23,5 +25,7 @@ def enforce(size: float, limit: int, what: str, cure: str = "") -> None:
 
 
 def enforce_design(rows: int, columns: int, cure: str = "") -> None:
+    if columns <= COLUMNS and rows * columns <= CELLS:
+        return
     enforce(columns, COLUMNS, f"columns in the design ({columns:,})", cure)
     enforce(rows * columns, CELLS, f"cells in the design ({rows:,} by {columns:,})", cure)

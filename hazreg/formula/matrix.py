@@ -47,8 +47,7 @@ def column_names(
             for name, all_levels in zip(term.variables, term.all_levels, strict=True)
         ]
         width = math.prod(map(len, parts))
-        if len(names) + width > min(limits.COLUMNS, limits.CELLS // max(rows, 1)):
-            limits.enforce_design(rows, len(names) + width, f"{term.label} gives {width:,}.")
+        limits.enforce_design(rows, len(names) + width, f"{term.label} gives {width:,}.")
         product = parts[0]
         for part in parts[1:]:
             product = [f"{earlier}:{name}" for name in part for earlier in product]

@@ -49,6 +49,7 @@ def write_out_dot(formula: str, columns: Iterable[str]) -> str:
     dots = _dots_of(formula)
     if not dots:
         return formula
+    limits.enforce(len(dots), limits.SPECIALS, "uses of . in the formula")
     in_response = set(response.names())
     total = " + ".join(quote_name(name) for name in columns if name not in in_response) or "1"
     limits.enforce(len(total) * len(dots), limits.CHARACTERS, "characters once . is written out")
@@ -88,6 +89,7 @@ def expand(formula: str) -> Terms:
         for name, node in named.items()
         if isinstance(node, Call) and node.function in SPECIALS
     }
+    limits.enforce(len(special), limits.SPECIALS, "uses of strata(), offset() and cluster()")
     for name, call in special.items():
         alone = all(len(product) == 1 for product in products if name in product)
         if call.function != "strata" and not (alone and name in used):

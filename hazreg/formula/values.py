@@ -132,9 +132,9 @@ def label_of(item: object) -> str:
     if isinstance(item, bool | np.bool_):
         return "TRUE" if item else "FALSE"
     if isinstance(item, float | np.floating):
-        return (
-            str(int(item)) if item.is_integer() and abs(item) < 2**53 else number_text(float(item))
-        )
+        number = float(item)
+        whole = number.is_integer() and abs(number) < 2**53
+        return str(int(number)) if whole else number_text(number)
     return str(item)
 
 

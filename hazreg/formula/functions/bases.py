@@ -15,10 +15,14 @@ from .summaries import quantiles, variance
 _HIGHEST_DEGREE = 25
 
 
-def _finite(x: Value) -> FloatArray:
-    numbers = x.numbers()
+def _column(x: Value) -> FloatArray:
     if not x.per_row:
         raise HazregError(f"{x.name} is not a column.")
+    return x.numbers()
+
+
+def _finite(x: Value) -> FloatArray:
+    numbers = _column(x)
     if not (finite := np.isfinite(numbers)).any():
         raise HazregError(f"{x.name} has no finite values.")
     return numbers[finite]
@@ -26,7 +30,7 @@ def _finite(x: Value) -> FloatArray:
 
 def _columns(x: Value, width: int, basis: Callable[[FloatArray], FloatArray]) -> Value:
     """`basis` at the finite values of `x`. Infinite ones are `undefined`."""
-    numbers = x.numbers()
+    numbers = _column(x)
     if width < 1:
         raise HazregError("it would have no columns.")
     limits.enforce(width, limits.BASIS, "columns in one spline")
@@ -97,7 +101,6 @@ def _standardize(
 def _poly(site: Site, x: Value, degree: Value | None = None, raw: Value | None = None) -> Value:
     order = 1 if degree is None else degree.whole(1, _HIGHEST_DEGREE)
     if flag(raw):
-        _ = site.training and _finite(x)
         return _columns(x, order, lambda numbers: numbers[:, None] ** np.arange(1, order + 1))
     learnt = site.learn(lambda: learn_polynomials(_finite(x), order))
     return _columns(x, order, lambda numbers: polynomials(numbers, learnt))

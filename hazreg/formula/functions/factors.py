@@ -18,7 +18,6 @@ from ..values import (
     flag,
     known_positions,
     labelled,
-    read_number,
     with_levels,
 )
 from .registry import Site, function, refuse_keywords
@@ -131,11 +130,10 @@ def _with_contrast(
     if site.training and base is not None:
         reference = factor.labels[base.whole(1, len(factor.labels)) - 1]
     if site.training and reference is not None:
-        position = read_number(reference)  # In patsy, a number that is no level counts from 0.
-        if reference not in factor.labels and position in range(-1, len(factor.labels)):
-            reference = (
-                factor.labels[int(reference)] if reference.lstrip("-").isdigit() else reference
-            )
+        # In patsy, a whole number that is not a level is a position, counted from 0.
+        count = len(factor.labels)
+        if reference not in factor.labels and reference in map(str, range(-count, count)):
+            reference = factor.labels[int(reference)]
         factor = _with_reference(factor, reference)
     return replace(factor, contrast=name)
 
@@ -145,8 +143,12 @@ def _treatment(site: Site, reference: Value | None = None) -> Value:
     return contrast("Treatment", () if reference is None else (reference.word(),))
 
 
+def _plain_contrast(name: str) -> None:
+    function(name)(lambda site: contrast(name))
+
+
 for _name in ("Sum", "Helmert", "Poly", "Diff"):
-    function(_name)(lambda site: contrast(site.text.removesuffix("()").rpartition(":")[2]))
+    _plain_contrast(_name)
 
 
 @function("cut")
