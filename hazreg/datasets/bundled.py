@@ -79,4 +79,4 @@ def load(name: str) -> pd.DataFrame:
     describe(name)
     levels = json.loads((FOLDER / "catalogue.json").read_text())["levels"][name]
     types = {column: pd.CategoricalDtype(order) for column, order in levels.items()}
-    return pd.read_csv(FOLDER / f"{name}.csv", dtype=types, float_precision="round_trip")
+    return pd.read_csv(FOLDER / f"{name}.csv", dtype=types)

@@ -10,8 +10,6 @@ import numpy as np
 
 from ...arrays import FloatArray
 from ...errors import HazregError
-from .. import limits
-from ..table import spelt_numbers
 from ..values import (
     Value,
     aligned,
@@ -19,9 +17,9 @@ from ..values import (
     constant,
     flag,
     known_positions,
-    matrix,
     positions_in,
 )
+from .conversions import as_date, sequence, truth_of
 from .registry import Site, function, refuse_keywords
 
 _ARITHMETIC = {
@@ -57,13 +55,13 @@ def compute(operation: Callable[..., Any], *values: Value) -> Value:
 
 def unary(operator: str, value: Value) -> Value:
     if operator == "!":
-        return Value("logical", 1 - _truth(value), value.per_row)
+        return Value("logical", 1 - truth_of(value), value.per_row)
     return compute(np.negative if operator == "-" else np.positive, value)
 
 
 def binary(site: Site, operator: str, left: Value, right: Value) -> Value:
     if operator == ":":
-        return _sequence(left.scalar(), right.scalar(), None)
+        return sequence(left.scalar(), right.scalar(), None)
     if operator == "%in%":
         return _is_in(site, left, right)
     if operator in _COMPARISONS:
@@ -73,20 +71,16 @@ def binary(site: Site, operator: str, left: Value, right: Value) -> Value:
             left, right = replace(left, kind="number"), replace(right, kind="number")
         return compute(_ARITHMETIC[operator], left, right)
     per_row = aligned(left, right)
-    first, second = _truth(left), _truth(right)
+    first, second = truth_of(left), truth_of(right)
     decisive = float(operator == "|")  # FALSE & NA is FALSE, and TRUE | NA is TRUE.
     settled = (first == decisive) | (second == decisive)
     return Value("logical", np.where(settled, decisive, np.minimum(first, second)), per_row)
 
 
-def _truth(value: Value) -> FloatArray:
-    return np.abs(np.sign(value.numbers()))
-
-
 def _compare(site: Site, operator: str, left: Value, right: Value) -> Value:
     per_row = aligned(left, right)
     if "date" in (left.kind, right.kind):
-        first, second = _as_date(site, left).data, _as_date(site, right).data
+        first, second = as_date(site, left).data, as_date(site, right).data
     elif not (left.labelled or right.labelled):
         first, second = left.numbers(), right.numbers()
     elif operator in ("==", "!="):
@@ -193,7 +187,7 @@ def _clip(site: Site, a: Value, a_min: Value | None = None, a_max: Value | None 
 @function("xor")
 def _xor(site: Site, x: Value, y: Value) -> Value:
     per_row = aligned(x, y)
-    return Value("logical", np.abs(_truth(x) - _truth(y)), per_row)
+    return Value("logical", np.abs(truth_of(x) - truth_of(y)), per_row)
 
 
 @function("is.na", "np.isnan")
@@ -205,7 +199,7 @@ def _is_missing(site: Site, x: Value) -> Value:
 def choose(site: Site, test: Value, yes: Value, no: Value) -> Value:
     """A factor gives its labels, where R's would give its codes."""
     per_row = aligned(test, yes, no)
-    truth = _truth(test)
+    truth = truth_of(test)
 
     def pick(if_true: Any, if_false: Any, if_missing: Any) -> Any:
         return np.where(truth == 1, if_true, np.where(truth == 0, if_false, if_missing))
@@ -224,101 +218,3 @@ def choose(site: Site, test: Value, yes: Value, no: Value) -> Value:
     if any(fault is not False for fault in faults):
         result.undefined = pick(*faults)
     return result
-
-
-@function("as.numeric", "as.double")
-def _as_number(site: Site, x: Value) -> Value:
-    if x.kind == "factor":
-        positions = known_positions(x, site.learn(lambda: {"levels": x.labels})["levels"])
-        return Value("number", np.where(positions < 0, np.nan, positions + 1), x.per_row)
-    if x.kind == "text":
-        return spelt_numbers(x)
-    return Value("number", x.data if x.kind == "date" else x.numbers(), x.per_row)
-
-
-@function("as.integer")
-def _as_integer(site: Site, x: Value) -> Value:
-    number = _as_number(site, x)
-    return replace(number, data=np.trunc(number.numbers()))
-
-
-@function("as.logical")
-def _as_logical(site: Site, x: Value) -> Value:
-    return Value("logical", _truth(x), x.per_row)
-
-
-@function("as.character")
-def _as_character(site: Site, x: Value) -> Value:
-    text = as_text(x)
-    return Value("text", text.data, x.per_row, text.labels)
-
-
-@function("as.Date")
-def _as_date(site: Site, x: Value) -> Value:
-    if x.kind == "date":
-        return replace(x)
-    text = as_text(x)
-    try:
-        dates = np.array([*text.labels, "NaT"], dtype="datetime64[D]")
-        if not all(label[4:5] == "-" for label in text.labels):
-            raise ValueError
-    except ValueError:
-        raise HazregError(f"{x.name} must hold dates written like '2020-01-31'.") from None
-    days = (dates - np.datetime64(0, "D")) / np.timedelta64(1, "D")
-    return Value("date", days[text.data], x.per_row)
-
-
-@function("cbind")
-def _bind(site: Site, *values: Value) -> Value:
-    if not all(value.per_row for value in values):
-        raise HazregError("each argument must be a column.")
-    limits.enforce_design(len(values[0].data), len(values))
-    names = (
-        keyword or (value.name if value.name.replace(".", "_").isidentifier() else "")
-        for keyword, value in zip(site.keywords, values, strict=True)
-    )
-    return matrix(np.array([value.numbers() for value in values]).T, names)
-
-
-@function("c", "np.array")
-def _concatenate(site: Site, *values: Value) -> Value:
-    for value in values:
-        if value.per_row:
-            raise HazregError(f"{value.name} is a column. Write text in quotes.")
-    limits.enforce(sum(len(value.data) for value in values), limits.SEQUENCE, "values")
-    if any(value.labelled for value in values):
-        texts = [as_text(value) for value in values]
-        labels = tuple(dict.fromkeys(label for text in texts for label in text.labels))
-        return Value(
-            "text", np.concatenate([positions_in(t, labels) for t in texts]), False, labels
-        )
-    numbers = np.concatenate([value.numbers() for value in values])
-    return Value(
-        "logical" if all(v.kind == "logical" for v in values) else "number", numbers, False
-    )
-
-
-@function("seq")
-def _seq(
-    site: Site, from_: Value, to: Value, by: Value | None = None, length_out: Value | None = None
-) -> Value:
-    if length_out is None:
-        return _sequence(from_.scalar(), to.scalar(), None if by is None else by.scalar())
-    if by is not None:
-        raise HazregError("give by or length.out, not both.")
-    return constant(np.linspace(from_.scalar(), to.scalar(), length_out.whole(1, limits.SEQUENCE)))
-
-
-def _sequence(start: float, stop: float, step: float | None) -> Value:
-    step = math.copysign(1, stop - start) if step is None else step
-    if step == 0 or (stop - start) / step < 0:
-        raise HazregError(f"steps of {step:g} do not lead from {start:g} to {stop:g}.")
-    steps = (stop - start) / step + 1e-10
-    limits.enforce(steps, limits.SEQUENCE, "values in a sequence")
-    numbers = start + step * np.arange(int(steps) + 1)
-    return constant(np.clip(numbers, min(start, stop), max(start, stop)))
-
-
-@function("unique")
-def _unique(site: Site, x: Value) -> Value:
-    return constant(list(dict.fromkeys(x.vector().tolist())))
