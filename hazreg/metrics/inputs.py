@@ -58,12 +58,17 @@ def read_scored(
     surv = make_surv(time, event, entry)
     if len(surv) == 0:
         raise HazregError("There are no rows to score.")
-    if weights is not None:
-        weights = read_numbers("weights", weights, len(surv))
-        if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
-            raise HazregError("weights must be finite and not negative, and not all 0.")
     codes = [read_codes(*named, len(surv)) for named in [("strata", strata), ("cluster", cluster)]]
-    return Scored(surv, weights, *codes)
+    return Scored(surv, read_weights(weights, len(surv)), *codes)
+
+
+def read_weights(values: Any, size: int) -> FloatArray | None:
+    if values is None:
+        return None
+    weights = read_numbers("weights", values, size)
+    if not (np.isfinite(weights).all() and (weights >= 0).all() and weights.any()):
+        raise HazregError("weights must be finite and not negative, and not all 0.")
+    return weights
 
 
 def read_numbers(name: str, values: Any, size: int, columns: int | None = None) -> FloatArray:

@@ -5,19 +5,46 @@ the total of its elder siblings, so the weight below a rank is one read per leve
 rank is one vector addition per level. Unlike a binary indexed tree, neither takes a branch.
 """
 
+from typing import Any
+
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 
 from ..arrays import BoolArray, FloatArray, IntArray
 from ..compiled import kernel, kernel_with
 
 _BITS = 4
 _BRANCHES = 1 << _BITS
+_AHEAD = 12  # How many rows ahead the tree is fetched, which hides the wait for memory.
 
 
 def tree_levels(ranks: int) -> IntArray:
     """Where each level of a tree over ranks 0 to `ranks` starts, and the last ends."""
     shifts = range(_BITS, max(ranks, 1).bit_length() + _BITS, _BITS)
     return np.cumsum([0, *(((ranks >> shift) + 1) * _BRANCHES for shift in shifts)])
+
+
+@intrinsic
+def _prefetch(typing: Any, array: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        byte, word = ir.IntType(8).as_pointer(), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [byte, word, word, word])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [byte], kind)
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), byte)
+        builder.call(function, [address, word(1), word(3), word(1)])  # To write, in every cache.
+
+    return types.void(array, index), generate
+
+
+@kernel_with(inline="always")
+def _fetch(tree: FloatArray, at_rank: FloatArray, rank: int) -> None:
+    node = rank & -_BRANCHES
+    for slot in (node, node + _BRANCHES // 2, node + _BRANCHES - 1):
+        _prefetch(tree, slot)
+    _prefetch(at_rank, rank)
 
 
 @kernel_with(inline="always")
@@ -102,7 +129,10 @@ def count_pairs(
                                 events += weight
                 for i in range(tie_starts[g], tie_starts[g + 1]):
                     if event[i] == dying:
-                        rank = ranks[i]
+                        rank, ahead = ranks[i], ranks[max(i - _AHEAD, 0)]
+                        _fetch(at_risk, at_rank, ahead)
+                        if detailed:
+                            _fetch(passed, passed_at_rank, ahead)
                         _add(at_risk, levels, rank, weights[i])
                         at_rank[rank] += weights[i]
                         total += weights[i]

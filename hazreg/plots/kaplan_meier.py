@@ -44,6 +44,7 @@ def plot_kaplan_meier(
         ax = new_axes(figsize=(6.4, 4.0 + risk_table * (0.35 + 0.2 * len(curves))))
     for number, (label, curve) in enumerate(curves):
         style = line_style(number)
+        curve = _up_to(curve, end)
         shown = _visible(curve.time, end - start)
         time = np.append(origin, curve.time[shown])
         survival, lower, upper = (
@@ -69,8 +70,7 @@ def plot_kaplan_meier(
         ylabel="Cumulative incidence" if cumulative else "Survival probability",
     )
     if len(curves) > 1:
-        corner = "upper left" if cumulative else _free_corner(curves, (start + end) / 2)
-        ax.legend(frameon=False, loc=corner)
+        ax.legend(frameon=False, loc=_free_corner(curves, start, end, cumulative))
     if risk_table:
         _print_counts(ax, [label for label, _ in curves], ticks, at_risk(ticks))
     return ax
@@ -91,6 +91,17 @@ def _time_axis(
     return ticks[(ticks >= origin) & (ticks <= end)], origin, end
 
 
+def _up_to(curve: Curve, end: float) -> Curve:
+    """The curve cut off at `end`, so that what comes later does not set the height of the axes."""
+    count = int(np.searchsorted(curve.time, end, side="right"))
+    if count == len(curve.time):
+        return curve
+    heights = (np.append(1.0, values[:count])[np.r_[1 : count + 1, count]] for values in curve[1:4])
+    return Curve._make(
+        [np.append(curve.time[:count], end), *heights, np.append(curve.censored[:count], 0)]
+    )
+
+
 def _visible(time: FloatArray, span: float) -> Any:
     """All steps of an ordinary curve, and of a huge one the last in each sliver of the axis."""
     if len(time) <= _RESOLUTION:
@@ -98,9 +109,15 @@ def _visible(time: FloatArray, span: float) -> Any:
     return np.flatnonzero(np.diff(np.floor(time * (_RESOLUTION / span)), append=np.inf))
 
 
-def _free_corner(curves: Sequence[tuple[str, Curve]], middle: float) -> str:
+def _free_corner(
+    curves: Sequence[tuple[str, Curve]], start: float, end: float, cumulative: bool
+) -> str:
+    middle = (start + end) / 2
     halfway = [np.append(1.0, c.survival)[np.searchsorted(c.time, middle)] for _, c in curves]
-    return "upper right" if max(halfway) + min(halfway) < 1 else "lower left"
+    steep = max(halfway) + min(halfway) < 1
+    if cumulative:
+        return "lower right" if steep else "upper left"
+    return "upper right" if steep else "lower left"
 
 
 def _print_counts(ax: Any, labels: list[str], ticks: FloatArray, counts: FloatArray) -> None:

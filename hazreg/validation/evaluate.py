@@ -15,8 +15,9 @@ from ..formula import Rows
 from ..metrics import Pairs, Score
 from ..metrics.at_times import Horizons
 from ..metrics.averages import mean_log_likelihood, root_mean_square
-from ..metrics.inputs import Scored, read_codes
+from ..metrics.inputs import Scored
 from ..results import RegressionResults, Results
+from .scored_rows import scored_rows
 
 _GRID_POINTS = 100
 Line = tuple[str, float, Score | None, str]
@@ -28,6 +29,7 @@ def evaluate(
     newdata: Any = None,
     *,
     times: ArrayLike | None = None,
+    weights: Any = None,
     cluster: Any = None,
     alpha: float = 0.05,
 ) -> pd.DataFrame:
@@ -39,8 +41,10 @@ def evaluate(
             default the training rows, whose scores flatter the model.
         times: For the Brier score and the AUC. Uno's concordance and the integrated Brier score go
             up to the last of them. By default the quartiles of the event times in `newdata`.
-        cluster: Labels of rows that belong together, for the intervals: a column's name or an array.
-            By default the fit's own `cluster` or `id`, if `newdata` has that column.
+        weights: Case weights: a column's name or an array. By default the fit's own, if `newdata`
+            has that column.
+        cluster: Labels of rows that belong together, for the intervals. By default the fit's own
+            `cluster` or `id`, likewise.
         alpha: The intervals have level 1 - `alpha`. They are for the sampling of the scored
             subjects, given this fit.
 
@@ -53,12 +57,12 @@ def evaluate(
         raise HazregError(f"evaluate needs a fitted hazreg model, not {type(fit).__name__}.")
     options.fraction("alpha", alpha)
     rows = fit.rows(newdata, outcome=True)
-    if not (rows.y.event & (rows.weights_or_ones > 0)).any():
+    scored = scored_rows(fit, rows, newdata, weights, cluster)
+    if not (rows.y.event & (scored.weights_or_ones > 0)).any():
         raise HazregError(
             f"Scoring needs events, and the {len(rows)} complete rows of the data have none."
         )
-    scored = Scored(rows.y, rows.weights, None, _clusters(fit, rows, newdata, cluster))
-    grid = _quartiles(rows) if times is None else np.unique(as_times(times))
+    grid = _quartiles(scored) if times is None else np.unique(as_times(times))
     if len(grid) == 0:
         raise HazregError("times is empty. Give at least one time at which to score.")
     blank = dict.fromkeys(("estimate", "se", "lower", "upper"), math.nan)
@@ -165,24 +169,7 @@ def _line(name: str, time: float, score: Score, note: str, reason: str) -> Line:
     return (name, time, None, reason) if math.isnan(score.estimate) else (name, time, score, note)
 
 
-def _quartiles(rows: Rows) -> FloatArray:
-    time, weights = rows.y.time[rows.y.event], rows.weights_or_ones[rows.y.event]
+def _quartiles(scored: Scored) -> FloatArray:
+    y = scored.surv
+    time, weights = y.time[y.event], scored.weights_or_ones[y.event]
     return np.unique(np.quantile(time, [0.25, 0.5, 0.75], weights=weights, method="inverted_cdf"))
-
-
-def _clusters(fit: Results, rows: Rows, newdata: Any, cluster: Any) -> Any:
-    if cluster is None:
-        if own := [rows.labels[name] for name in ("cluster", "id") if name in rows.labels]:
-            return own[0]
-        named = [fit.design.argument_columns.get(name) for name in ("cluster", "id")]
-        present = [name for name in named if name in list(getattr(newdata, "columns", ()))]
-        if not present:
-            return None
-        cluster = present[0]
-    if isinstance(cluster, str):
-        if cluster not in list(getattr(newdata, "columns", ())):
-            raise HazregError(f"cluster names the column {cluster!r}, which newdata does not have.")
-        cluster = newdata[cluster]
-    if np.shape(cluster) != rows.complete.shape:
-        raise HazregError(f"cluster must have a label for each of the {len(rows.index)} rows.")
-    return read_codes("cluster", np.asarray(cluster)[rows.complete], len(rows))

@@ -31,9 +31,10 @@ class Estimates:
         steps, variance = self.steps, self.robust_log_variance
         if variance is None:
             variance = steps.running_sum(greenwood_terms(steps))
-        return np.sqrt(np.where(steps.survival > 0, variance, np.inf))
+        se = np.sqrt(variance)
+        se[steps.survival == 0] = np.inf
+        return se
 
-    @cached_property
     def cumhaz_se(self) -> FloatArray:
         robust = self.robust_cumhaz_variance
         return np.sqrt(

@@ -70,7 +70,7 @@ def survfit(
         factors="groups",
         require_events=False,
     )
-    group, levels = find_groups(design, rows, with_strata=True)
+    group, levels = find_groups(rows, with_strata=True)
     line = Timeline(rows.y, rows.weights, group if len(levels) > 1 else None)
     steps, entries = line.steps, None
     if line.entry is not None:

@@ -9,18 +9,13 @@ from ...formula import Design, Rows
 EVERYONE = "all"
 
 
-def find_groups(design: Design, rows: Rows, *, with_strata: bool) -> tuple[IntArray, IntArray]:
+def find_groups(rows: Rows, *, with_strata: bool) -> tuple[IntArray, IntArray]:
     """Each row's group, and for each group its level of each variable."""
     columns = _level_columns(rows, with_strata)
     group, count = _combinations(columns, len(rows))
-    member = np.zeros(count, dtype=np.int64)
-    member[group] = np.arange(len(rows))
-    levels = np.array([column[member] for column in columns], dtype=np.int64).reshape(-1, count).T
-    if rows.weights is not None and not (totals := np.bincount(group, rows.weights)).all():
-        raise HazregError(
-            f"Every weight is 0 in the group {listing(group_labels(design, levels[totals == 0]))}. "
-            "Leave it out with subset."
-        )
+    levels = np.zeros((count, len(columns)), dtype=np.int64)
+    for found, column in zip(levels.T, columns, strict=True):
+        found[group] = column
     return group, levels
 
 

@@ -133,7 +133,7 @@ def survdiff(
             "survdiff takes weights for counts of subjects, so they must be whole numbers. For "
             "sampling or propensity weights, use the robust score test of coxph(..., robust=True)."
         )
-    group, levels = find_groups(design, rows, with_strata=False)
+    group, levels = find_groups(rows, with_strata=False)
     if not 2 <= len(levels) <= MAX_GROUPS:
         raise HazregError(
             f"survdiff compares from 2 to {MAX_GROUPS} groups, but the formula makes "

@@ -41,7 +41,7 @@ class KaplanMeierResults(Results):
     group_levels: IntArray
     """For each group, its level of each variable, and then its stratum if the formula has any."""
     group_sizes: IntArray
-    """The number of rows in each group, without those of weight 0."""
+    """The number of rows in each group."""
 
     @cached_property
     def groups(self) -> tuple[str, ...]:
@@ -60,7 +60,7 @@ class KaplanMeierResults(Results):
     def table(self, times: ArrayLike | None = None, alpha: float = 0.05) -> pd.DataFrame:
         """The curves by group and time, with intervals of level 1 - `alpha`.
 
-        The columns are at_risk, events, censored, survival with its se, lower and upper, and Nelson
+        The columns are time, at_risk, events, censored, survival with its se, lower and upper, and Nelson
         and Aalen's cumhaz with cumhaz_se. By default there is a row for each observed time, with
         the counts at that time. At chosen `times`, the counts are those of `risk_table`, and an
         estimate beyond its group's follow-up is NaN, unless survival has reached 0.
@@ -68,13 +68,7 @@ class KaplanMeierResults(Results):
         steps = self.estimates.steps
         columns = tables.columns_at_steps(self.estimates, alpha, self.options["conf_type"])
         if times is None:
-            group = np.repeat(np.arange(len(self.groups)), np.diff(steps.starts))
-            distinct, place = np.unique(steps.time, return_inverse=True)
-            index = pd.MultiIndex(
-                [self.groups, distinct], [group, place], names=["group", "time"],
-                verify_integrity=False,
-            )  # fmt: skip
-            return pd.DataFrame(columns, index)
+            return self._by_group({"time": steps.time.copy(), **columns}, np.diff(steps.starts))
         grid = as_times(times)
         found = tables.counts_at(steps, self.entries, grid)
         unknown = grid > self._known_until[:, None]
@@ -91,8 +85,9 @@ class KaplanMeierResults(Results):
         """
         grid = as_times(times)
         counts = tables.counts_at(self.estimates.steps, self.entries, grid)
-        table = self._by_group_and("time", grid, counts)
-        return table if (table.to_numpy() % 1).any() else table.astype(np.int64)
+        if not any((values % 1).any() for values in counts.values()):
+            counts = {name: values.astype(np.int64) for name, values in counts.items()}
+        return self._by_group_and("time", grid, counts)
 
     def quantile(self, p: ArrayLike = (0.25, 0.5, 0.75), alpha: float = 0.05) -> pd.DataFrame:
         """By group, the times by which the event has probability `p`; NaN where not reached.
@@ -107,7 +102,7 @@ class KaplanMeierResults(Results):
         curves = zip(("estimate", "lower", "upper"), (steps.survival, *band), strict=True)
         found = {name: tables.quantiles(steps, curve, grid) for name, curve in curves}
         table = self._by_group_and("p", grid, found)
-        return table.droplevel("p") if np.ndim(p) == 0 else table
+        return table.drop(columns="p") if np.ndim(p) == 0 else table
 
     def median(self, alpha: float = 0.05) -> pd.DataFrame:
         """Each group's median, with limits of level 1 - `alpha`; NaN where not reached."""
@@ -238,5 +233,11 @@ class KaplanMeierResults(Results):
     def _by_group_and(
         self, name: str, grid: FloatArray, columns: dict[str, FloatArray]
     ) -> pd.DataFrame:
-        index = pd.MultiIndex.from_product([self.groups, grid], names=["group", name])
-        return pd.DataFrame({key: values.ravel() for key, values in columns.items()}, index)
+        flat = {key: values.ravel() for key, values in columns.items()}
+        return self._by_group({name: np.tile(grid, len(self.groups)), **flat}, len(grid))
+
+    def _by_group(self, columns: dict[str, Any], lengths: Any) -> pd.DataFrame:
+        """A table that takes over the `columns`, with each group's label on `lengths` rows."""
+        codes = np.repeat(np.arange(len(self.groups), dtype=np.int32), lengths)
+        labels = pd.Categorical.from_codes(codes, self.groups, validate=False)
+        return pd.DataFrame(columns, pd.CategoricalIndex(labels, name="group"), copy=False)

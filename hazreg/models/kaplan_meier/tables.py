@@ -15,15 +15,15 @@ def columns_at_steps(estimates: Estimates, alpha: float, conf_type: str) -> dict
     with np.errstate(invalid="ignore"):  # The error does not exist at a survival of 0.
         se = steps.survival * estimates.log_se
     return {
-        "at_risk": steps.at_risk,
-        "events": steps.events,
-        "censored": steps.censored,
-        "survival": steps.survival,
+        "at_risk": steps.at_risk.copy(),
+        "events": steps.events.copy(),
+        "censored": steps.censored.copy(),
+        "survival": steps.survival.copy(),
         "se": se,
         "lower": lower,
         "upper": upper,
-        "cumhaz": estimates.cumhaz,
-        "cumhaz_se": estimates.cumhaz_se,
+        "cumhaz": estimates.cumhaz.copy(),
+        "cumhaz_se": estimates.cumhaz_se(),
     }
 
 

@@ -14,11 +14,16 @@ from ...product_limit import ProductLimit, Timeline
 
 def greenwood_terms(steps: ProductLimit) -> FloatArray:
     """What each step adds to the variance of log survival. Where survival reaches 0, nothing."""
-    return _per_event(steps) * (steps.events / steps.at_risk)
+    terms = _per_event(steps)
+    terms *= steps.events
+    terms /= steps.at_risk
+    return terms
 
 
 def aalen_terms(steps: ProductLimit) -> FloatArray:
-    return steps.events / steps.at_risk**2
+    terms = steps.events / steps.at_risk
+    terms /= steps.at_risk
+    return terms
 
 
 def jackknife_variances(line: Timeline, cluster: IntArray | None) -> tuple[FloatArray, FloatArray]:
@@ -43,7 +48,8 @@ def area_influence(line: Timeline, remaining: FloatArray) -> FloatArray:
 
 def _per_event(steps: ProductLimit) -> FloatArray:
     survivors = steps.at_risk - steps.events
-    return 1 / np.where((steps.survival > 0) & (survivors > 0), survivors, np.inf)
+    survivors[(steps.survival == 0) | (survivors <= 0)] = np.inf
+    return np.reciprocal(survivors, out=survivors)
 
 
 @kernel

@@ -50,8 +50,7 @@ def check(fit: KaplanMeierResults, tolerance: float = 1e-7) -> CrossCheck:
     """Estimate the curves in R, and require every number to agree to a relative `tolerance`."""
     tolerance = options.fraction("tolerance", tolerance)
     rows = fit.rows()
-    kept = np.flatnonzero(rows.weights_or_ones)
-    y, means = rows.y.take(kept), fit.rmst()
+    y, means = rows.y, fit.rmst()
     cluster = rows.labels.get("cluster", rows.labels.get("id", np.arange(len(rows))))
     theirs = run_r(
         _SOURCE,
@@ -59,20 +58,20 @@ def check(fit: KaplanMeierResults, tolerance: float = 1e-7) -> CrossCheck:
         time=y.time,
         event=y.event,
         entry=y.entry,
-        group=fit.distributions(rows).group[kept],
-        weights=rows.weights_or_ones[kept],
-        cluster=cluster[kept],
+        group=fit.distributions(rows).group,
+        weights=rows.weights_or_ones,
+        cluster=cluster,
         robust=fit.robust,
         conf_type=fit.options["conf_type"],
         p=_PROBABILITIES,
         tau=means["tau"].iloc[0],
     )
-    curves = fit.table().reset_index("time")
+    curves = fit.table()
     if "id" in rows.labels:  # R is not told the subjects, so it counts every row's end.
         curves = curves.drop(columns="censored")
     sections = [
         ("Curves", "", curves),
-        ("Quantiles", "quantile_", fit.quantile(_PROBABILITIES)),
+        ("Quantiles", "quantile_", fit.quantile(_PROBABILITIES).drop(columns="p")),
         ("Restricted means", "rmst_", means[["estimate", "se"]]),
     ]
     lines = []

@@ -1,0 +1,64 @@
+"""The weights and clusters of the rows that a fit is scored on."""
+
+from typing import Any
+
+import numpy as np
+
+from ..errors import HazregError
+from ..formula import Rows
+from ..formula.arguments import RESERVED, Arguments
+from ..formula.frame import only_argument
+from ..formula.parser import parse_expression
+from ..formula.table import Table
+from ..formula.terms import expand
+from ..metrics.inputs import Scored, read_codes, read_weights
+from ..results import Results
+
+
+def scored_rows(
+    fit: Results, rows: Rows, newdata: Any, weights: Any = None, cluster: Any = None
+) -> Scored:
+    """The complete `rows` of `newdata`, or for None the training rows, with what goes beside them.
+
+    Unless they are given, weights and clusters are read as the fit read its own, if the columns
+    for that are there.
+    """
+    found = {"weights": rows.weights, "cluster": rows.labels.get("cluster", rows.labels.get("id"))}
+    given = {"weights": weights, "cluster": cluster}
+    if newdata is None and weights is None and cluster is None:
+        return Scored(rows.y, found["weights"], None, found["cluster"])  # type: ignore[arg-type]
+    table = Table(rows.source if newdata is None else newdata)
+    arguments = Arguments(table, fit.design.functions or {})
+    kept = slice(None) if newdata is None else rows.complete
+    for keyword, value in given.items():
+        if value is None and newdata is not None:
+            value = _as_fitted(fit, keyword, table)
+        if value is not None:
+            column = arguments.read(keyword, value)
+            if column.missing()[kept].any():
+                raise HazregError(
+                    f"{keyword} is missing in {column.missing()[kept].sum()} of the rows to score. "
+                    "Fill it in, or drop those rows."
+                )
+            values = np.asarray(column.numbers() if keyword == "weights" else column.data)[kept]
+            found[keyword] = values
+    return Scored(
+        rows.y,
+        read_weights(found["weights"], len(rows)),
+        None,
+        read_codes("cluster", found["cluster"], len(rows)),
+    )
+
+
+def _as_fitted(fit: Results, keyword: str, table: Table) -> str | None:
+    passed = fit.design.argument_columns
+    texts = [passed.get(keyword)]
+    if keyword == "cluster":
+        texts += [only_argument(call).text for call in expand(fit.formula).specials["cluster"]]
+        texts += [passed.get("id")]
+    for text in filter(None, texts):
+        if text in table.names or (
+            text not in RESERVED and set(parse_expression(text).names()) <= set(table.names)
+        ):
+            return text
+    return None
