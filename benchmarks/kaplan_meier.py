@@ -40,7 +40,8 @@ function(section, formula, data, budget) {
   call <- switch(section,
     survfit = function() with(survfit(formula, data), surv[which(n.event > 0)[1]]),
     survdiff = function() survdiff(formula, data)$chisq,
-    concordance = function() concordance(formula, data, reverse = TRUE, keepstrata = 1e4)$concordance
+    concordance = function()
+      concordance(formula, data, reverse = TRUE, keepstrata = 1e4)$concordance
   )
   times <- c()
   while (sum(times) < budget) {

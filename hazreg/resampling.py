@@ -1,6 +1,6 @@
 """The one seeded routine behind every bootstrap, bag and cross-validation.
 
-Resample b gets the b-th seed spawned from the user's, so its value does not depend on where it runs.
+Resample b gets the b-th seed spawned from the user's, so it is the same wherever it runs.
 Work starts in this process, and moves to joblib's worker processes only once that will repay
 starting them. They are fresh interpreters, never forks, so TensorFlow may be loaded. Inside
 ``joblib.parallel_config(backend=...)``, everything goes to that backend instead.
@@ -105,7 +105,7 @@ def resample(
 
     Args:
         task: A picklable function. It takes all its randomness from `rng`, including the seed of
-            any model that it fits. `resample_number(rng)` tells which resample it is, such as a fold.
+            any model that it fits. `resample_number(rng)` tells which resample or fold it is.
         resamples: How many.
         seed: None draws a fresh one, which the result records.
         n_jobs: The most cores to use. By default all, or what ``joblib.parallel_config`` says.
@@ -149,8 +149,8 @@ def resample_number(rng: np.random.Generator) -> int:
 def percentile_interval(replicates: Any, alpha: float = 0.05) -> tuple[FloatArray, FloatArray]:
     """The limits of level 1 - `alpha` along the first axis; NaN where any replicate is NaN.
 
-    With B replicates, the quantile p is the (B + 1) p-th smallest. NumPy's default would lie further
-    in, and cover too little when B is a few hundred.
+    With B replicates, the quantile p is the (B + 1) p-th smallest. NumPy's default would lie
+    further in, and cover too little when B is a few hundred.
     """
     tail = options.fraction("alpha", alpha) / 2
     values = np.asarray(replicates, dtype=float)

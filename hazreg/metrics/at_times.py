@@ -113,7 +113,7 @@ def brier_score(
         event: Whether it ended in an event: 0/1, 1/2 or False/True.
         survival: ``fit.predict(data)``, or probabilities with a column for each of `times`.
         times: One time or several.
-        entry: The start of each row's follow-up. The score is then of survival from the first entry.
+        entry: The start of each row's follow-up. Survival is then counted from the first entry.
         weights: Case weights. The standard error takes them for sampling weights.
         cluster: Labels of rows that belong together, such as one subject's, for the standard error.
         censoring: ``(time, event)`` or ``(time, event, weights)`` of other rows, such as the

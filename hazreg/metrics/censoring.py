@@ -2,8 +2,8 @@
 
 By a horizon, a row's outcome is known if it has had its event, or is at risk at the horizon. Events
 come before censoring at the same time, so a row censored at the horizon has survived it. A known
-row stands for the share S(u-) / n(u) of all subjects, where u is its event time or the horizon, S is
-the Kaplan-Meier curve and n the weight at risk. Without delayed entry that is exactly the usual
+row stands for the share S(u-) / n(u) of all subjects, where u is its event time or the horizon, S
+is the Kaplan-Meier curve and n the weight at risk. Without delayed entry that is exactly the usual
 1 / (N G(u-)), with G the chance of being uncensored. Unlike that form, it still holds with delayed
 entry, and when follow-up is split over several rows.
 """
@@ -35,14 +35,17 @@ def read_censoring(censoring: Any, scored: Scored) -> Timeline | None:
 
 
 def chance_observed(line: Timeline, censoring: Timeline | None) -> FloatArray:
-    """At each step, the chance that a subject who is free of the event is being followed."""
+    """At each step, the chance that a subject who is free of the event is being followed.
+
+    It is NaN for those who enter after the Kaplan-Meier curve has fallen to 0.
+    """
     steps = line.steps
     if censoring is not None:
         return _uncensored_before(censoring, steps.time)
     before = steps.before(steps.survival, 1.0)
-    followed = steps.at_risk / np.where(before > 0, before, np.inf)
+    followed = steps.at_risk / np.where(before > 0, before, np.nan)
     sizes = np.diff(steps.starts)
-    most = np.maximum.reduceat(followed, steps.starts[:-1][sizes > 0])
+    most = np.fmax.reduceat(followed, steps.starts[:-1][sizes > 0])
     return followed / np.repeat(most, sizes[sizes > 0])
 
 

@@ -93,8 +93,11 @@ def bootstrap(
     spread = replicates.std(axis=0, ddof=1) if len(replicates) > 1 else estimate * np.nan
     parts = [estimate, spread, *percentile_interval(replicates, alpha)]
     index = getattr(values[0], "index", None)
-    labelled = [float(part) if np.ndim(part) == 0 else pd.Series(part, index) for part in parts]
-    return Bootstrap(*labelled, replicates=replicates, n_failed=drawn.n_failed, seed=drawn.seed)  # type: ignore[misc]
+    labelled: list[Any] = [
+        float(part) if np.ndim(part) == 0 else pd.Series(part, index) for part in parts
+    ]
+    labelled += [replicates, drawn.n_failed, drawn.seed]
+    return Bootstrap(*labelled)
 
 
 def _plain(values: Any) -> Any:

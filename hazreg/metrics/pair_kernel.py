@@ -26,7 +26,7 @@ def tree_levels(ranks: int) -> IntArray:
     return np.cumsum([0, *(((ranks >> shift) + 1) * _BRANCHES for shift in shifts)])
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def _prefetch(typing: Any, array: Any, index: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
@@ -82,7 +82,7 @@ def count_pairs(
 ) -> tuple[float, float, float]:
     """The weight of the concordant pairs, of those tied on risk, and of all comparable pairs.
 
-    Ranks must rise with the stratum: later strata, which are swept first, then never count as below.
+    Ranks must rise with the stratum: those swept earlier then never count as below.
     Unless they are empty, `met` gains each row's total of its partners' weights, and `won` the
     concordant part of it. For that, a second tree holds the events passed, and is read as a row
     joins the risk set and as it leaves.

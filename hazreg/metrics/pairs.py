@@ -1,6 +1,7 @@
 """Harrell's and Uno's concordance, as R's survival::concordance defines them."""
 
 import math
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,13 +10,15 @@ import numpy as np
 from .. import options
 from ..arrays import FloatArray, IntArray
 from ..curves import SurvivalCurves
-from ..errors import HazregError
+from ..errors import HazregError, HazregWarning
 from ..product_limit import Timeline
 from ..risksets import sort_by_time
 from .censoring import chance_observed, read_censoring
 from .inputs import Scored, read_numbers, read_scored
 from .pair_kernel import count_pairs, tree_levels
 from .score import PROBABILITY, Score
+
+EMPTIED = "the Kaplan-Meier curve falls to 0 before all subjects have entered"
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -49,7 +52,7 @@ class Pairs:
         self._time_weights = np.ones(len(line.order.tie_starts) - 1)
         if uno:
             chance = chance_observed(line, censoring)
-            self._time_weights = np.where(chance > 0, chance, np.inf) ** -2
+            self._time_weights = np.where(chance == 0, np.inf, chance) ** -2
         if tau is not None:
             self._time_weights[line.steps.time > options.number("tau", tau, 0)] = 0.0
 
@@ -151,7 +154,10 @@ def uno_concordance(
         time, event, risk, entry=entry, weights=weights, strata=strata, cluster=cluster
     )
     pairs = Pairs(scored, tau=tau, uno=True, censoring=read_censoring(censoring, scored))
-    return pairs.score(_read_risk(risk, len(scored)))
+    score = pairs.score(_read_risk(risk, len(scored)))
+    if math.isnan(score.concordant):
+        warnings.warn(f"Uno's concordance is NaN: {EMPTIED}.", HazregWarning, stacklevel=2)
+    return score
 
 
 def _read_risk(risk: Any, size: int) -> FloatArray:

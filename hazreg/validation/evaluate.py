@@ -16,6 +16,7 @@ from ..metrics import Pairs, Score
 from ..metrics.at_times import Horizons
 from ..metrics.averages import mean_log_likelihood, root_mean_square
 from ..metrics.inputs import Scored
+from ..metrics.pairs import EMPTIED
 from ..results import RegressionResults, Results
 from .scored_rows import scored_rows
 
@@ -103,7 +104,10 @@ def _concordances(
         ("concordance", math.nan, Pairs(scored).score(risk)),
         ("uno_concordance", tau, Pairs(scored, tau=tau, uno=True).score(risk)),
     ]
-    return [_line(*each, note, "no two rows can be compared") for each in scores]
+    return [
+        _line(name, time, s, note, EMPTIED if math.isnan(s.tied) else "no two rows can be compared")
+        for name, time, s in scores
+    ]
 
 
 def _at_times(

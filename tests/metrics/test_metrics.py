@@ -152,6 +152,14 @@ def test_a_time_beyond_follow_up_is_not_scored():
         assert np.isnan(metrics.brier_score([1, 2], [1, 0], [0.5, 0.5], 3).estimate)
 
 
+def test_no_weights_exist_once_the_curve_has_died_before_all_entered():
+    y, entry = ([1, 3, 4], [1, 1, 1]), [0, 2, 2]
+    with pytest.warns(HazregWarning, match="falls to 0"):
+        assert np.isnan(metrics.uno_concordance(*y, [3, 2, 1], entry=entry).estimate)
+    with pytest.warns(HazregWarning, match="NaN"):
+        assert np.isnan(metrics.brier_score(*y, [0.5] * 3, 3, entry=entry).estimate)
+
+
 def test_bootstrap_agrees_with_the_jackknife():
     d = follow_up(300)
     other = d.x + np.random.default_rng(9).normal(size=300)

@@ -125,7 +125,7 @@ def survdiff(
         subset=subset,
         missing=missing,
         functions=functions,
-        specials=("strata",),
+        specials=["strata"],
         factors="groups",
     )
     if rows.weights is not None and (rows.weights % 1).any():

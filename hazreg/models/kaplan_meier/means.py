@@ -27,7 +27,7 @@ def greenwood_variances(steps: ProductLimit, remaining: FloatArray) -> FloatArra
 def covariances_with(
     reference: int, influence: FloatArray, group: IntArray, cluster: IntArray | None
 ) -> tuple[FloatArray, FloatArray]:
-    """Each group's variance, and its covariance with `reference` through the clusters they share."""
+    """Each group's variance, and its covariance with `reference` through shared clusters."""
     if cluster is None:
         variances = np.bincount(group, influence**2)
         return variances, np.zeros(len(variances))

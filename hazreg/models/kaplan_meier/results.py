@@ -37,7 +37,7 @@ class KaplanMeierResults(Results):
 
     estimates: Estimates
     entries: ProductLimit | None
-    """With delayed entry, steps whose `at_risk` is the weight that enters at their time or later."""
+    """With delayed entry, steps whose `at_risk` is the weight that enters then or later."""
     group_levels: IntArray
     """For each group, its level of each variable, and then its stratum if the formula has any."""
     group_sizes: IntArray
@@ -60,10 +60,10 @@ class KaplanMeierResults(Results):
     def table(self, times: ArrayLike | None = None, alpha: float = 0.05) -> pd.DataFrame:
         """The curves by group and time, with intervals of level 1 - `alpha`.
 
-        The columns are time, at_risk, events, censored, survival with its se, lower and upper, and Nelson
-        and Aalen's cumhaz with cumhaz_se. By default there is a row for each observed time, with
-        the counts at that time. At chosen `times`, the counts are those of `risk_table`, and an
-        estimate beyond its group's follow-up is NaN, unless survival has reached 0.
+        The columns are time, at_risk, events, censored, survival with its se, lower and upper,
+        and Nelson and Aalen's cumhaz with cumhaz_se. By default there is a row for each observed
+        time, with the counts at that time. At chosen `times`, the counts are those of `risk_table`,
+        and an estimate beyond its group's follow-up is NaN, unless survival has reached 0.
         """
         steps = self.estimates.steps
         columns = tables.columns_at_steps(self.estimates, alpha, self.options["conf_type"])

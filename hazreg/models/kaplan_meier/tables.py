@@ -38,7 +38,7 @@ def value_at(
 def counts_at(
     steps: ProductLimit, entries: ProductLimit | None, times: FloatArray
 ) -> dict[str, FloatArray]:
-    """By group and time: who is at risk at that time, and has had an event or been censored by it."""
+    """By group and time: who is at risk then, and has had an event or been censored by then."""
     following = _positions(steps, times, "left")
     followed = following < steps.starts[1:, None]
     following = np.minimum(following, len(steps.time) - 1)

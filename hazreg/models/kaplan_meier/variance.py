@@ -1,8 +1,11 @@
 """Variances of the curves: Greenwood's and Aalen's, or the infinitesimal jackknife.
 
 Both -log S(t) and the Nelson-Aalen H(t) have, by the weight of row k, a derivative of the form
-sum over steps s <= t of  per_event(s) * (dN_k(s) - Y_k(s) * d / n),  where dN_k marks the row's event,
-Y_k marks its being at risk, and `per_event` is 1 / (n - d) for the first and 1 / n for the second.
+
+    sum over steps s <= t of  per_event(s) * (dN_k(s) - Y_k(s) * d / n),
+
+where dN_k marks the row's event and Y_k its being at risk. `per_event` is 1 / (n - d) for the
+first, and 1 / n for the second.
 """
 
 import numpy as np

@@ -43,11 +43,12 @@ def check(score: Score, tolerance: float = 1e-7) -> CrossCheck:
     if score.inputs is None or (scored.surv.entry is not None and score.name != "concordance"):
         raise HazregError(
             f"R's survival has no counterpart of this {score.name}. It has Harrell's concordance, "
-            "and without entry times or outside censoring, Uno's and the Brier score and AUC at one "
-            "time."
+            "and without entry times or outside censoring, Uno's and the Brier score and AUC at "
+            "one time."
         )
     kept = np.flatnonzero(scored.weights_or_ones)
     y, (prediction, at) = scored.surv.take(kept), score.inputs
+    shared: dict[str, object]
     shared = {"time": y.time, "event": y.event, "prediction": prediction[kept], "at": at}
     shared["weights"] = scored.weights_or_ones[kept]
     ours: dict[str, object] = {"estimate": score.estimate}

@@ -22,7 +22,7 @@ function(time, event, entry, group, weights, cluster, robust, conf_type, p, tau)
     # At a survival of 0, R's robust limits are 0 or NA as rounding has it.
     for (part in c("std.err", "lower", "upper")) fit[[part]][fit$surv == 0] <- NA
     at <- summary(fit, censored = TRUE, rmean = "none")
-    # quantile() interpolates in a limit as if it never rose. A limit counts when it first gets there.
+    # quantile() takes it that a limit never rises. Here its first crossing counts.
     falling <- fit
     for (limit in c("lower", "upper"))
       falling[[limit]] <- cummin(ifelse(is.na(fit[[limit]]), 1, fit[[limit]]))
@@ -30,8 +30,8 @@ function(time, event, entry, group, weights, cluster, robust, conf_type, p, tau)
     mean <- if (tau < min(fit$time)) c(tau, 0) else
       summary(fit, rmean = tau)$table[c("rmean", "se(rmean)")]
     if (robust && mean[2] > 0) {
-      influence <- data$w * residuals(fit, times = tau, type = "auc", collapse = FALSE, weighted = FALSE)
-      mean[2] <- sqrt(sum(rowsum(influence, data$unit)^2))
+      influence <- residuals(fit, times = tau, type = "auc", collapse = FALSE, weighted = FALSE)
+      mean[2] <- sqrt(sum(rowsum(data$w * influence, data$unit)^2))
     }
     list(
       time = at$time, at_risk = at$n.risk, events = at$n.event, censored = at$n.censor,
