@@ -2,9 +2,9 @@
 
 import math
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -62,6 +62,10 @@ class CoefficientResults(RegressionResults):
     def model(self) -> SimpleNamespace:
         """The names that statsmodels' `summary_col` looks for."""
         return SimpleNamespace(exog_names=list(self.names), endog_names=self.model_name)
+
+    def with_coefficients(self, coefficients: FloatArray) -> Self:
+        """The same terms with other `coefficients`. A step baseline is not estimated again."""
+        return replace(self, coefficients=coefficients)
 
     def cov_params(self) -> pd.DataFrame:
         return pd.DataFrame(self.covariance, list(self.names), list(self.names), copy=True)

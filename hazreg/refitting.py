@@ -54,8 +54,14 @@ class Refitter(Generic[Fit]):
         draw = self.sampler.bootstrap(rng)
         return Bootstrap(draw, None if weights is None else weights[draw.rows])
 
-    def refit(self, draw: Draw, rng: np.random.Generator, weights: FloatArray | None = None) -> Fit:
-        """The whole fit on the rows of `draw`, with any new `weights` for those rows.
+    def refit(
+        self,
+        draw: Draw,
+        rng: np.random.Generator,
+        weights: FloatArray | None = None,
+        **changes: Any,
+    ) -> Fit:
+        """The whole fit on the rows of `draw`, with any new `weights` and other keywords.
 
         A subject who was drawn twice counts as two, and any seed of the model comes from `rng`.
         """
@@ -71,7 +77,7 @@ class Refitter(Generic[Fit]):
             columns["seed"] = int(rng.integers(2**31 - 1))
         if "progress" in self._keywords:
             columns["progress"] = False
-        return self.fit.refit(data, **columns)
+        return self.fit.refit(data, **columns, **changes)
 
     def _renumbered(self, label: str, draw: Draw) -> IntArray:
         """The fit's own grouping, kept apart between the copies of whatever was drawn."""

@@ -64,9 +64,26 @@ class Distributions(ABC):
     def log_survival_se(self, times: FloatArray) -> FloatArray:
         """The standard error of log survival, for models that have a formula for it."""
         raise HazregError(
-            "This model has no formula for confidence bands. Get them by resampling: call "
-            "fit.refit on bootstrap samples of the data, and take percentiles of the predictions."
+            "These curves have no formula for confidence bands. Get them with "
+            "hazreg.confidence_bands(fit, newdata, times), which resamples the fit."
         )
+
+    @property
+    def has_errors(self) -> bool:
+        """Whether `log_survival_se` is available."""
+        return type(self).log_survival_se is not Distributions.log_survival_se
+
+    def log_hazard_ratio(self, reference: Self, times: FloatArray) -> FloatArray:
+        """Of each subject against the one subject of `reference`."""
+        if self.jump_times is not None:
+            raise HazregError(
+                "This model's curves are steps that are not proportional, so it has no hazard "
+                "ratio. Compare survival with hazreg.standardize, or fit hare() or coxph()."
+            )
+        # At time 0 a hazard may be 0 or infinite, so the ratio is read just after.
+        times = np.maximum(times, 1e-30)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.log(self.hazard(times)) - np.log(reference.hazard(times))
 
     def density(self, times: FloatArray) -> FloatArray:
         survival = self.survival(times)

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..arrays import FloatArray, IntArray
 from ..compiled import VECTOR_MATH, kernel, kernel_with
+from ..errors import HazregError
 from ..risksets import Baseline
 from .step import FLAT_TOLERANCE, StepDistributions, middle_of_stretch
 
@@ -54,6 +55,15 @@ class ProportionalDistributions(StepDistributions):
     def cumhaz(self, times: FloatArray) -> FloatArray:
         with np.errstate(over="ignore"):
             return self.baseline.cumhaz[self._step_at(times)] * self._risk
+
+    def log_hazard_ratio(self, reference: Self, times: FloatArray) -> FloatArray:
+        if (self._stratum != reference._stratum).any():
+            raise HazregError(
+                "The profiles are in different strata, whose hazards the model does not relate. "
+                "Compare their survival with hazreg.standardize, or take the variable out of "
+                "strata()."
+            )
+        return (self.linear - reference.linear)[:, None].repeat(times.shape[1], axis=1)
 
     def quantile(self, probabilities: FloatArray) -> FloatArray:
         baseline = self.baseline

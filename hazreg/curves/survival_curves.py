@@ -13,6 +13,7 @@ from .. import options
 from ..arrays import BoolArray, FloatArray
 from ..errors import HazregError
 from .bands import survival_interval
+from .conditional import conditional
 from .distributions import Distributions
 
 Quantity = Literal["survival", "cumhaz", "hazard", "density", "rmst"]
@@ -100,6 +101,25 @@ class SurvivalCurves:
         values = self.evaluate(quantity, np.where(unknown, 0.0, own)[:, None])[:, 0]
         values[unknown] = np.nan
         return pd.Series(values, index=self.index, name=quantity, copy=False)
+
+    def given(self, time: ArrayLike) -> "SurvivalCurves":
+        """The curves of those who are known to have outlived `time`: S(t) / S(time) from then on.
+
+        `time` is one for all, or one for each subject by position. Times still count from the
+        origin, so subtract it from a median to get the time that remains. A subject whose `time`
+        is NaN, or who has no chance of outliving it, gives NaN.
+        """
+        starts = _as_numbers("time", time, math.inf, allow_nan=np.ndim(time) > 0)
+        if np.ndim(time) == 0:
+            starts = starts.repeat(len(self))
+        elif len(starts) != len(self):
+            raise HazregError(
+                f"given() needs one time, or one for each of the {len(self)} subjects, "
+                f"not {len(starts)}."
+            )
+        alive = self.at(starts).to_numpy() > 0
+        base = self.distributions.take(np.flatnonzero(alive[self.complete]))
+        return SurvivalCurves(conditional(base, starts[alive, None]), self.index, alive)
 
     def quantile(self, p: ArrayLike) -> pd.Series | pd.DataFrame:
         """The time by which the event has probability `p`, or NaN where that is not reached.

@@ -1,0 +1,213 @@
+"""Intervals for anything computed from a fit: by repeating the fit, or by the delta method."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+
+from .. import options
+from ..arrays import FloatArray
+from ..curves.bands import normal_quantile
+from ..errors import HazregError, HazregWarning, listing
+from ..inference import CoefficientResults
+from ..refitting import Bootstrap, Refitter
+from ..resampling import MAX_RESAMPLES, percentile_interval, resample
+from ..results import Results
+
+Statistic = Callable[[Results, Bootstrap | None], FloatArray]
+"""Picklable. It gets a fit, and the resample behind it if that is not the original."""
+Limits = tuple[FloatArray, FloatArray]
+
+RESAMPLES = 200
+MAX_REPLICATES = 250_000_000
+_STEP = 1e-5  # In standard errors.
+
+
+@dataclass(frozen=True)
+class Request:
+    """The keywords that every effect shares."""
+
+    interval: str | None
+    resamples: int | None
+    seed: int | None
+    alpha: float
+    id: Any
+    n_jobs: int | None
+    progress: bool | None
+
+    def method(self, fit: Results, has_wald: bool) -> str:
+        """Whether the interval is "bootstrap", "wald" or "none"."""
+        options.fraction("alpha", self.alpha)
+        if self.interval is not None:
+            options.choice("interval", self.interval, ("bootstrap", "wald"))
+        if self.resamples is not None:
+            count = options.whole_number("resamples", self.resamples, 0, MAX_RESAMPLES)
+            if count == 0 and self.interval is None:
+                return "none"
+        if self.interval == "wald":
+            if not has_wald:
+                raise HazregError(
+                    f"This {fit.model_name} fit has no Wald interval for that. "
+                    "Leave out interval= to get one by resampling."
+                )
+            if self.resamples or self.id is not None:
+                raise HazregError("resamples and id steer resampling, not a Wald interval.")
+            return "wald"
+        asked = self.interval == "bootstrap" or self.resamples is not None or self.id is not None
+        if has_wald and not asked and not fit.selects_terms:
+            return "wald"
+        if fit.training is None:
+            wald = ", interval='wald' for intervals that take the terms as given" * has_wald
+            raise HazregError(
+                "This interval comes from resampling the training rows, and a saved model holds "
+                f"none. Pass resamples=0 for the estimates alone{wald}, or use fit.refit(data)."
+            )
+        return "bootstrap"
+
+
+@dataclass(frozen=True, eq=False)
+class Estimates:
+    estimate: FloatArray
+    lower: FloatArray
+    upper: FloatArray
+    about: dict[str, Any]
+    """How the limits were found, with `notes` in words."""
+
+    def columns(self, part: Any = ...) -> dict[str, FloatArray]:
+        return {name: getattr(self, name)[part].ravel() for name in ("estimate", "lower", "upper")}
+
+
+def with_intervals(
+    fit: Results,
+    statistic: Statistic,
+    request: Request,
+    wald: Callable[[FloatArray], Limits] | None,
+    keep: Sequence[str] = (),
+) -> Estimates:
+    """The `statistic` of `fit`, with limits.
+
+    `wald` gives Wald's limits from the estimates, where there are any. `keep` names the design
+    columns whose effect is asked for.
+    """
+    estimate = statistic(fit, None)
+    method = request.method(fit, wald is not None)
+    about: dict[str, Any] = {"interval": method, "alpha": request.alpha}
+    level = f"Pointwise {100 * (1 - request.alpha):g}%"
+    if method == "none":
+        unknown = np.full(estimate.shape, np.nan)
+        return Estimates(estimate, unknown, unknown, about | {"notes": ["No intervals."]})
+    if method == "wald":
+        assert wald is not None
+        caveat = " They ignore that the terms were selected, so are too narrow." * fit.selects_terms
+        return Estimates(
+            estimate, *wald(estimate), about | {"notes": [f"{level} Wald intervals.{caveat}"]}
+        )
+
+    count = RESAMPLES if request.resamples is None else int(request.resamples)
+    if count * estimate.size > MAX_REPLICATES:
+        raise HazregError(
+            f"{count:,} resamples of {estimate.size:,} estimates is more than the limit of "
+            f"{MAX_REPLICATES:,} values. Ask for fewer rows or times."
+        )
+    # A search that drops the effect puts a spike at "none" among the replicates, and percentiles
+    # then cover a null effect always and a weak one too seldom. So the refits hold on to it.
+    kept = list(keep) if fit.selects_terms else []
+    changes = {"keep": [*(fit.options.get("keep") or ()), *kept]} if kept else {}
+    refitter = Refitter(fit, request.id)
+    found = resample(
+        partial(_replicate, refitter, changes, statistic),
+        count,
+        seed=request.seed,
+        n_jobs=request.n_jobs,
+        progress=request.progress,
+    )
+    lower, upper = percentile_interval(found.values, request.alpha)
+    used = len(found.values)
+    notes = [
+        f"{level} percentile intervals from {used} bootstrap resamples of {refitter.unit} (seed "
+        f"{found.seed}), each repeating the whole fit"
+        + " and the selection of terms" * fit.selects_terms
+        + f", with {listing(kept)} kept in the model" * bool(kept)
+        + "."
+    ]
+    if found.n_failed:
+        notes.append(f"{found.n_failed} more resamples failed.")
+    if found.warnings:
+        commonest = max(found.warnings, key=found.warnings.__getitem__)
+        notes.append(f"The refits gave {sum(found.warnings.values())} warnings. One: {commonest}")
+    if (used + 1) * request.alpha < 2:
+        notes.append("That is too few resamples for this level, so the intervals are too narrow.")
+    about |= {"resamples": count, "n_failed": found.n_failed, "seed": found.seed, "notes": notes}
+    return Estimates(estimate, lower, upper, about)
+
+
+def note_if_dropped(fit: Results, found: Estimates, none: float, part: Any = ...) -> None:
+    """Explain an estimate that is exactly `none` because the search left the variable out."""
+    if not fit.selects_terms or not np.allclose(found.estimate[part], none, rtol=0, atol=1e-14):
+        return
+    note = (
+        f"The selected model has no such effect, so the estimate is exactly {none:g}. To estimate "
+        "it however small it is, fit the model with the variable in keep=."
+    )
+    found.about["notes"].append(note)
+    if (found.lower[part] > none + 1e-12).any() or (found.upper[part] < none - 1e-12).any():
+        warnings.warn(f"The interval excludes the estimate. {note}", HazregWarning, stacklevel=4)
+
+
+def note_if_beyond_follow_up(fit: Results, found: Estimates, times: FloatArray) -> None:
+    if times.max() > fit.max_time:
+        found.about["notes"].append(f"Times after {fit.max_time:g} are beyond the follow-up.")
+
+
+def delta_variance(fit: CoefficientResults, statistic: Statistic) -> FloatArray:
+    """The variance that a statistic owes to the coefficients.
+
+    It is differentiated along the covariance's own axes, so that no large terms have to cancel.
+    """
+    sd = np.sqrt(fit.covariance.diagonal())
+    known = np.flatnonzero(np.isfinite(sd) & (sd > 0))
+    correlation = fit.covariance[np.ix_(known, known)] / np.outer(sd[known], sd[known])
+    variances, axes = np.linalg.eigh(correlation)
+    steps = np.zeros((len(known), len(sd)))
+    steps[:, known] = _STEP * (axes * np.sqrt(np.maximum(variances, 0))).T * sd[known]
+
+    def change(step: FloatArray) -> FloatArray:
+        up, down = (fit.with_coefficients(fit.coefficients + s) for s in (step, -step))
+        return statistic(up, None) - statistic(down, None)
+
+    variance = change(np.zeros(len(sd)))
+    with np.errstate(over="ignore"):
+        for step in steps:
+            variance += (change(step) / (2 * _STEP)) ** 2
+    for unbounded in np.flatnonzero(np.isinf(sd)):
+        step = np.where(np.arange(len(sd)) == unbounded, np.abs(fit.coefficients) / 100, 0.0)
+        variance[change(step) != 0] = np.inf
+    return variance
+
+
+def wald_limits(
+    estimate: FloatArray, variance: FloatArray, alpha: float, scale: Literal["plain", "log"]
+) -> Limits:
+    """Limits that are symmetric on the `scale`."""
+    margin = normal_quantile(alpha) * np.sqrt(variance)
+    if scale == "plain":
+        return estimate - margin, estimate + margin
+    with np.errstate(all="ignore"):
+        factor = np.where(margin == 0, 1.0, np.exp(margin / estimate))
+        return estimate / factor, estimate * factor
+
+
+def _replicate(
+    refitter: Refitter[Results],
+    changes: dict[str, Any],
+    statistic: Statistic,
+    rng: np.random.Generator,
+) -> FloatArray:
+    sample = refitter.bootstrap(rng)
+    values = statistic(refitter.refit(sample.draw, rng, sample.weights, **changes), sample)
+    if np.isnan(values).any():
+        raise HazregError("The refitted model has no estimate at some of the times.")
+    return values

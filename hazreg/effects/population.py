@@ -1,0 +1,135 @@
+"""The people over whom curves are standardised, and how they vary from sample to sample."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import FloatArray, IntArray
+from ..errors import HazregError
+from ..formula import Rows
+from ..formula.arguments import RESERVED, Arguments
+from ..formula.table import Table
+from ..refitting import Bootstrap, subject_codes
+from ..results import Results
+from .profiles import columns_of, training_table
+
+
+@dataclass(frozen=True, eq=False)
+class Population:
+    table: pd.DataFrame
+    """Complete covariates, a row per person."""
+    weights: FloatArray
+    note: str
+    positions: IntArray | None = None
+    """Where the people stand among the training rows, or None if they are others."""
+    training_weights: FloatArray | None = None
+    """The fit's weights of all the training rows."""
+    clusters: IntArray | None = None
+
+    def weights_in(self, sample: Bootstrap | None) -> FloatArray:
+        """The training rows count as often as they were drawn, and others stay as they are."""
+        if sample is None or self.positions is None:
+            return self.weights
+        assert self.training_weights is not None
+        drawn = np.bincount(sample.draw.rows, sample.weights, len(self.training_weights))
+        weights = self.weights * (drawn / self.training_weights)[self.positions]
+        if not weights.any():
+            raise HazregError("A resample holds nobody with a weight above zero.")
+        return weights
+
+    def variance_of_mean(self, values: FloatArray) -> FloatArray:
+        """Of the weighted mean along the last axis, by linearisation."""
+        assert self.training_weights is not None
+        share = self.weights / self.weights.sum()
+        parts = (values - (values @ share)[..., None]) * share
+        if self.clusters is not None:
+            totals = np.zeros((self.clusters.max() + 1, *parts.shape[:-1]))
+            np.add.at(totals, self.clusters, np.moveaxis(parts, -1, 0))
+            return np.sum(totals**2, axis=0)
+        own = self.training_weights
+        repeats = own[self.positions] if (own == np.floor(own)).all() else 1.0
+        return np.sum(parts**2 / repeats, axis=-1)
+
+
+def read_population(
+    fit: Results, data: Any, by: str, any_group: Any, weights: Any, id: Any
+) -> Population:
+    """The rows of `data` that are complete but for `by`, which they need not have."""
+    others = [name for name in fit.design.inputs if name != by]
+    source = training_table(fit) if data is None else data
+    table = columns_of(source, others)
+    complete = fit.design.rows(table.assign(**{by: any_group})).complete
+    if not complete.any():
+        raise HazregError("data has no row whose covariates are all present.")
+    training = fit.training
+    chosen = np.arange(len(table)) if data is None else _training_rows(fit, table, complete)
+    own = _read_weights(fit, source, weights, chosen is not None)
+
+    if chosen is None:
+        mass = np.ones(len(table)) if own is None else own
+        left_out = np.count_nonzero(~complete)
+        note = f"Averaged over {np.count_nonzero(complete):,} rows, which are taken as fixed"
+        note += f"; {left_out:,} with missing covariates are left out" * bool(left_out)
+        note += ", with weights." if own is not None else "."
+        return Population(table[complete], _checked(mass[complete]), note)
+
+    assert training is not None
+    codes = subject_codes(training, id)
+    first = _first_rows(training, codes)
+    mass = training.weights_or_ones if own is None else own[chosen]
+    note = f"Averaged over the {len(first):,} training "
+    note += "rows" if len(first) == len(training) else "subjects, each as at their first row"
+    note += "." if own is None and training.weights is None else ", with weights."
+    return Population(
+        table.take(chosen[first]),
+        _checked(mass[first]),
+        note,
+        first,
+        training.weights_or_ones,
+        None if codes is None else codes[first],
+    )
+
+
+def _training_rows(fit: Results, table: pd.DataFrame, complete: Any) -> IntArray | None:
+    """The positions of the training rows, if `table` is the very table that they came from."""
+    if fit.training is None:
+        return None
+    own = training_table(fit)
+    for mask in (complete, fit.training.complete):
+        if len(mask) == len(table) and np.count_nonzero(mask) == len(own):
+            part = table[mask]
+            if all(np.array_equal(part[name].to_numpy(), own[name].to_numpy()) for name in table):
+                return np.flatnonzero(mask)
+    return None
+
+
+def _read_weights(fit: Results, data: Any, weights: Any, is_training: bool) -> FloatArray | None:
+    table = Table(data)
+    if weights is None and not is_training:
+        column = fit.design.argument_columns.get("weights")
+        weights = column if column in table.names and column not in RESERVED else None
+    if weights is None:
+        return None
+    return Arguments(table, fit.design.functions or {}).weights(weights, None)[0].numbers()
+
+
+def _checked(weights: FloatArray) -> FloatArray:
+    if not weights.sum() > 0:
+        raise HazregError("The weights of data must all be present, and not all zero.")
+    return weights
+
+
+def _first_rows(rows: Rows, codes: IntArray | None) -> IntArray:
+    """One row for each person, where follow-up may be split over several."""
+    y = rows.y
+    if y.entry is None or codes is None:
+        return np.arange(len(rows))
+    order = np.lexsort((y.entry, codes))
+    same = codes[order][1:] == codes[order][:-1]
+    if (y.entry[order][1:] >= y.time[order][:-1])[same].all():
+        return np.sort(order[np.r_[True, ~same]])
+    # Rows overlap, so a code is a cluster of people, whose later rows begin where another ends.
+    starts, stops = (pd.MultiIndex.from_arrays([codes, time]) for time in (y.entry, y.time))
+    return np.flatnonzero(~starts.isin(stops))

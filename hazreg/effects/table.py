@@ -1,0 +1,40 @@
+"""A tidy table of estimates that says how they were made, and draws itself."""
+
+import html
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+
+class EffectTable(pd.DataFrame):
+    """A DataFrame of `estimate`, `lower` and `upper`, whose `attrs` say how they were made.
+
+    ``attrs["interval"]`` is "bootstrap", "wald" or "none", and ``attrs["notes"]`` is printed below
+    the table. Any table derived from this one is a plain DataFrame.
+    """
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the estimates with their intervals on `ax`, or on a new figure. Returns the axes."""
+        from ..plots.effects import plot_estimates
+
+        return plot_estimates(self, ax=ax, **self.attrs["plot"])
+
+    def __repr__(self) -> str:
+        return with_notes(super().__repr__(), self.attrs["notes"])
+
+    def _repr_html_(self) -> str | None:
+        table = super()._repr_html_()
+        return table and f"{table}<p>{html.escape(' '.join(self.attrs['notes']))}</p>"
+
+
+def effect_table(columns: Any, index: pd.Index, about: dict[str, Any], **plot: Any) -> EffectTable:
+    """`about` becomes the `attrs`, and `plot` holds the keywords of `plot_estimates`."""
+    table = EffectTable(columns, index=index)
+    table.attrs = {**about, "plot": plot}
+    return table
+
+
+def with_notes(text: str, notes: Sequence[str]) -> str:
+    return "\n".join([text, "", *(textwrap.fill(note, 88) for note in notes)])

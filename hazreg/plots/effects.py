@@ -1,0 +1,96 @@
+"""Estimates with pointwise intervals: a band along a dense grid, and bars at a few points."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import FloatArray
+from ..errors import HazregError
+from .canvas import line_style, new_axes, plain
+
+MAX_SERIES = 50
+_FEW_POINTS = 12
+_BAND = {"alpha": 0.18, "linewidth": 0}
+
+
+def plot_estimates(
+    table: pd.DataFrame,
+    x: str,
+    ylabel: str,
+    by: str | None = None,
+    title: str | None = None,
+    null: float | None = None,
+    log: bool = False,
+    steps: bool = False,
+    probability: bool = False,
+    separate: bool = False,
+    lines: tuple[FloatArray, FloatArray] | None = None,
+    ax: Any = None,
+) -> Any:
+    """Draw `estimate`, `lower` and `upper` against `x`, a series per value of `by`.
+
+    `null` is the value that means no effect, and `separate` says that `x` holds levels. `lines`
+    is a finer grid, with a row of values for each series. Returns the axes.
+    """
+    frame = pd.DataFrame(table).reset_index(drop=x in table.columns)
+    series = [(None, frame)] if by is None else list(frame.groupby(by, sort=False))
+    if len(series) > MAX_SERIES:
+        raise HazregError(
+            f"{len(series):,} curves are too many to draw. Choose up to {MAX_SERIES}."
+        )
+    ax = new_axes() if ax is None else ax
+    if null is not None:
+        ax.axhline(null, color="0.6", linewidth=0.8, zorder=0)
+    if separate:
+        frame_levels = frame[x].drop_duplicates()
+        ax.set_xticks(range(len(frame_levels)), [plain(level) for level in frame_levels])
+        ax.set_xlim(-0.5, len(frame_levels) - 0.5)
+    for number, (name, part) in enumerate(series):
+        part = part if separate else part.sort_values(x)
+        style = line_style(number)
+        colour, label = style["color"], plain(f"{name:.6g}" if isinstance(name, float) else name)
+        few = separate or len(part) <= _FEW_POINTS
+        places = part[x].to_numpy()
+        if separate:
+            shift = 0.4 * (number - (len(series) - 1) / 2) / len(series)
+            places = pd.Index(frame_levels).get_indexer(places) + shift
+        if lines is not None or not few:
+            curve = (places, part["estimate"]) if lines is None else (lines[0], lines[1][number])
+            ax.plot(*curve, label=label, drawstyle="steps-post" if steps else "default", **style)
+        if few:
+            ax.vlines(places, part["lower"], part["upper"], color=colour, clip_on=not separate)
+            marker = "osD^v"[number % 5]
+            shown = label if lines is None else None
+            ax.plot(places, part["estimate"], marker, color=colour, markersize=4.5, label=shown)
+        else:
+            limits = part["lower"], part["upper"]
+            ax.fill_between(places, *limits, color=colour, step="post" if steps else None, **_BAND)
+            ax.margins(x=0)
+    ax.set(xlabel="Time" if x == "time" else plain(x), ylabel=plain(ylabel))
+    if title:
+        ax.set_title(plain(title), fontsize="medium", wrap=True)
+    if log:
+        _ratio_axis(ax, frame)
+    if probability:
+        ax.set_ylim(0, 1.02)
+    if by is not None and 1 <= len(series) <= _FEW_POINTS:
+        ax.legend(title=None if by == "row" else plain(by), frameon=False)
+    return ax
+
+
+def _ratio_axis(ax: Any, frame: pd.DataFrame) -> None:
+    """Logarithmic, with plain numbers. A wild limit does not flatten the estimates."""
+    from matplotlib import ticker
+
+    low, high = min(frame["estimate"].min(), 1.0), max(frame["estimate"].max(), 1.0)
+    low = np.fmax(np.fmin(frame["lower"].min(), low), low / 20) / 1.1
+    high = np.fmin(np.fmax(frame["upper"].max(), high), high * 20) * 1.1
+    ax.set_yscale("log")
+    ax.set_ylim(low, high)
+    if high / low < 4:
+        ax.yaxis.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 2.5, 5, 10]))
+    else:
+        ax.yaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if high / low < 2000 else (1,)))
+    ax.yaxis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
+    ax.yaxis.set_minor_locator(ticker.NullLocator())
