@@ -16,6 +16,7 @@ from .lanes import LANES
 from .trees import Bags, Trees, read_only
 
 _CELLS_PER_TASK = 1 << 18
+_RANKS_PER_CACHE_LINE = 16
 
 
 def time_grid(event_times: FloatArray, ntime: int) -> FloatArray:
@@ -146,7 +147,7 @@ def _records(
     entry = None if y.entry is None else 2 * np.searchsorted(event_times, y.entry, "right")
 
     # Ties in time are ordered by the rows' contents, so that the order given changes nothing.
-    contents = np.einsum("ij,j->i", ranks, _mixers(ranks.shape[1]))
+    contents = np.einsum("ji,j->i", ranks, _mixers(len(ranks)))
     for more in (np.ascontiguousarray(weights).view(np.uint64), entry):
         if more is not None:
             contents = (contents + more.astype(np.uint64) % np.uint64(2**31 - 1)) * _mixers(1)
@@ -173,8 +174,10 @@ def _records(
     if subjects is not None:
         share = 1 / np.bincount(subjects, weights > 0)[subjects[row]]
     cell = np.concatenate([[0], np.searchsorted(grid, event_times)])
+    by_column = len(ranks) > _RANKS_PER_CACHE_LINE
     records = Records(
-        ranks=ranks.take(row, axis=0),
+        ranks=(ranks.take(row, axis=1) if by_column else ranks.T[row]).ravel(),
+        rank_steps=(1, len(row)) if by_column else (len(ranks), 1),
         moment=moment.astype(np.uint32),
         weight=weight,
         unit=unit_of_row[row],
@@ -205,7 +208,7 @@ def _rank_columns(
         _rank(columns[some], np.argsort(columns[some]), levels[some], ranks[some], untied[some])
 
     list(threads.map(rank, range(0, p, step)))
-    return np.ascontiguousarray(ranks.T), untied
+    return ranks, untied
 
 
 @kernel

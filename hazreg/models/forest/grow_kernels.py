@@ -36,7 +36,7 @@ class Records(NamedTuple):
     """The training data. The first six have an entry for each record."""
 
     ranks: Indices
-    """Records by columns: the place of a number among its column's distinct values, or a level."""
+    """Flat, for each column too: a level, or a number's place among its column's values."""
     moment: Indices
     """Twice the number of event times up to the record's time, plus 1 for an event."""
     weight: FloatArray
@@ -45,6 +45,8 @@ class Records(NamedTuple):
     share: FloatArray
     """What a unit of weight adds to a node's size: 1 / its subject's rows. Empty for all 1."""
     row: Indices
+    rank_steps: tuple[int, int]
+    """How far apart in `ranks` records are, and columns."""
     x: FloatArray
     """Columns by rows."""
     levels: IntArray
@@ -159,17 +161,21 @@ def _count_risk(node: Sample, share: FloatArray, risk: Risk) -> tuple[float, flo
 
 
 @_helper
+def _rank_of(data: Records, record: int, column: int) -> Any:
+    return data.ranks[np.uint64(record * data.rank_steps[0] + column * data.rank_steps[1])]
+
+
+@_helper
 def _gather(data: Records, record: Indices, column: int, visit: int, search: Search) -> int:
     """Fetch a column's values in a node and list the distinct ones. Return their number."""
     values, distinct, seen = search.values, search.distinct, search.seen
-    ranks = data.ranks[:, column]
     if data.untied[column]:
         for i in range(len(record)):
-            values[i] = distinct[i] = ranks[record[i]]
+            values[i] = distinct[i] = _rank_of(data, record[i], column)
         return len(record)
     count = 0
     for i in range(len(record)):
-        values[i] = distinct[np.uint32(count)] = value = ranks[record[i]]
+        values[i] = distinct[np.uint32(count)] = value = _rank_of(data, record[i], column)
         count += seen[value] != visit
         seen[value] = visit
     return count
@@ -195,9 +201,18 @@ def _score(weight: FloatArray, risk: Risk, hazard: float, factor: bool, search: 
 
 @_helper
 def _try_cuts(
-    weight: FloatArray, risk: Risk, hazard: float, count: int, nsplit: int, search: Search
+    weight: FloatArray,
+    risk: Risk,
+    hazard: float,
+    count: int,
+    nsplit: int,
+    rival: float,
+    search: Search,
 ) -> tuple[float, float]:
-    """The best statistic and cut among `nsplit` of the distinct values, the largest aside."""
+    """The best statistic and cut among `nsplit` of the distinct values, the largest aside.
+
+    A statistic that does not beat `rival` is of no use, and its cut is not looked for.
+    """
     distinct = search.distinct
     largest = np.uint32(0)
     for i in range(count):
@@ -217,6 +232,8 @@ def _try_cuts(
         top = best
         for lane in range(used):
             top = search.statistics[lane] if search.statistics[lane] > top else top
+        if top <= rival:
+            continue
         if best < top * (1 - _TIE):
             best_cut = np.inf
         for lane in range(used):  # Of equally good cuts, the lowest wins.
@@ -319,11 +336,11 @@ def _partition(
     data: Records, node: Sample, column: int, cut: int, best_left: NDArray[np.bool_], spare: Sample
 ) -> tuple[int, float]:
     """Move the left child's records to the front. Return their number, and the cut as a value."""
-    ranks, factor = data.ranks[:, column], data.levels[column] > 0
+    factor = data.levels[column] > 0
     left = right = at_cut = 0
     for i in range(len(node.record)):
         record, moment, weight = node.record[i], node.moment[i], node.weight[i]
-        rank = ranks[record]
+        rank = _rank_of(data, record, column)
         at_cut = record if rank == cut else at_cut
         goes_left = int(best_left[rank] if factor else rank <= cut)
         j, k = np.uint32(left), np.uint32(right)
@@ -438,7 +455,7 @@ def grow_trees(
                         found, cut = _sweep_cuts(here.weight, risk, hazard, values, search)
                     else:
                         found, cut = _try_cuts(
-                            here.weight, risk, hazard, count, rules.nsplit, search
+                            here.weight, risk, hazard, count, rules.nsplit, best, search
                         )
                     if found >= 0 and found * (1 - _TIE) > best:
                         best, best_column, best_cut = found, column, cut
