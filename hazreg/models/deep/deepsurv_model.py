@@ -16,7 +16,7 @@ from .network import Architecture, Member, network_outputs
 from .results import DeepResults
 from .sample import canonical_sample
 from .scaling import learn_scaling
-from .settings import check_settings, repeat_options, with_defaults
+from .settings import check_settings, penalty_for_size, repeat_options, with_defaults
 
 if TYPE_CHECKING:
     from ...summary import Summary
@@ -89,7 +89,8 @@ def deepsurv(
         weights, subset, missing, functions: As for every model: case weights, the rows to use,
             ``"drop"`` or ``"raise"``, and functions for the formula.
         hidden: The widths of the hidden layers: (32, 32). With () the score is linear.
-        l2: Half of this times the squared kernel weights is added to the summed loss: 10.
+        l2: Half of this times the squared kernel weights is added to the summed loss: 10, or
+            less with fewer than 800 events.
         batch_size: The rows in a step, among which its risk sets are formed: 128, and at most
             4,096.
         members: The number of networks whose scores are averaged: 5.
@@ -121,6 +122,8 @@ def deepsurv(
     from .training import Task, train
 
     case_weights = rows.weights_or_ones
+    if l2 is None:
+        settings = penalty_for_size(settings, rows.y.event, case_weights)
     scaler = learn_scaling(rows.x, case_weights, settings.scaling)
     inputs = scaler.apply(rows.x)
     architecture = settings.architecture(inputs.shape[1], outputs=1, constants=0)

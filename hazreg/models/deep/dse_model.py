@@ -23,7 +23,7 @@ from .experts import (
     with_positive_event_times,
 )
 from .scaling import learn_scaling, weighted_quantiles
-from .settings import check_settings, repeat_options, with_defaults
+from .settings import check_settings, penalty_for_size, repeat_options, with_defaults
 
 _BOTH = {"experts": 3, "distribution": "weibull"}
 PRESETS: dict[str, dict[str, Any]] = {
@@ -115,6 +115,7 @@ def dse(
         scaling: ``"rank"`` maps each column to the normal scores of its ranks. ``"standard"``, the
             paper's, only standardises.
         l2: Half of this times the squared kernel weights is added to the summed loss: 20, 0.
+            The default is lower with fewer than 800 events.
         learning_rate: Adam's step size: 0.003, 0.001.
         batch_size: The rows in a step: 128.
         epochs: The most passes over the rows: 500.
@@ -157,6 +158,8 @@ def dse(
         formula, data, weights=weights, subset=subset, missing=missing, functions=functions
     )
     outcome, case_weights = rows.y, rows.weights_or_ones
+    if l2 is None:
+        settings = penalty_for_size(settings, rows.y.event, case_weights)
     scaler = learn_scaling(rows.x, case_weights, settings.scaling)
     inputs = scaler.apply(rows.x)
     prior, architecture, trained = train_experts(

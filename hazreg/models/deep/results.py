@@ -90,7 +90,7 @@ class DeepResults(RegressionResults):
             "Hidden layers": hidden,
             "Input scaling": settings.scaling,
             **({"Dropout": f"{settings.dropout:g}"} if settings.dropout else {}),
-            "L2 penalty": f"{settings.l2:g}",
+            "L2 penalty": f"{settings.l2:.4g}",
             "Members": len(self.members),
             "Seed": settings.seed,
         }

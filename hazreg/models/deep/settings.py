@@ -1,16 +1,21 @@
 """The keywords that both deep models take, checked."""
 
+import math
 import numbers
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from ... import options
+from ...arrays import BoolArray, FloatArray
 from ...errors import HazregError
 from .network import ACTIVATIONS, Architecture, UserNetwork
 from .scaling import SCALINGS
 
 MAX_LAYERS, MAX_UNITS = 32, 4096
+_AMPLE_EVENTS = 800
 SHARED_DEFAULTS = {
     "activation": "relu",
     "dropout": 0.0,
@@ -95,6 +100,15 @@ def check_settings(values: Mapping[str, Any], max_batch: int) -> Settings:
         members=options.whole_number("members", values["members"], 1, 1000),
         seed=options.seed(values.get("seed")),
     )
+
+
+def penalty_for_size(settings: Settings, event: BoolArray, weights: FloatArray) -> Settings:
+    """Lower the default `l2` for a small study, in which it would flatten real effects.
+
+    It competes with the noise in the gradient, which grows as the root of the number of events.
+    """
+    events = max(weights[event].sum(), np.count_nonzero(event))
+    return replace(settings, l2=settings.l2 * min(math.sqrt(events / _AMPLE_EVENTS), 1.0))
 
 
 def _hidden(value: Any) -> tuple[int, ...]:

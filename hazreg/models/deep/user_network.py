@@ -5,7 +5,8 @@ import random
 from collections.abc import Iterator
 from typing import Any
 
-from ...errors import HazregError
+from ...errors import HazregError, listing
+from ...storage.values import AbsentFunction
 from .backend import building, keras
 from .network import UserNetwork
 
@@ -56,6 +57,11 @@ def rebuild(network: UserNetwork, inputs: Any, seed: int) -> Any:
     """The output of a new copy of the network on `inputs`. Its weights are drawn from `seed`."""
     config = json.loads(network.config)
     objects = {code.__name__: code for code in network.objects}
+    if absent := [name for name, code in objects.items() if isinstance(code, AbsentFunction)]:
+        raise HazregError(
+            f"The network uses your own {listing(absent)}, and a saved model holds no code. "
+            f"Load it with hazreg.load(path, functions={{{absent[0]!r}: ...}})."
+        )
     for module, name in _named_objects(config):
         built_in = module in _BUILT_IN and not name.endswith(_LOADERS)
         if not (built_in or (module, name) in _CONTAINERS or name in objects):

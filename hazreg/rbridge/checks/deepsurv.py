@@ -35,16 +35,18 @@ def check(fit: Any) -> CrossCheck:
         np.quantile(outcome.time[outcome.event], np.linspace(0, 1, 21), method="lower")
     )
     subjects = np.unique(np.linspace(0, len(rows) - 1, _SUBJECTS).astype(int))
+    # Only the order matters, and survfit miscounts risk sets when two times are a hair apart.
+    known = np.union1d(outcome.time, () if outcome.entry is None else outcome.entry)
     r = run_r(
         _SOURCE,
         ["survival"],
-        time=outcome.time,
+        time=np.searchsorted(known, outcome.time),
         event=outcome.event,
-        entry=outcome.entry,
+        entry=None if outcome.entry is None else np.searchsorted(known, outcome.entry),
         weights=rows.weights_or_ones,
         score=fit.risk_scores(rows),
         subjects=subjects + 1,
-        times=times,
+        times=np.searchsorted(known, times),
     )
     curves, section = fit.predict()[np.flatnonzero(rows.complete)[subjects]], "Breslow curves"
     comparisons = (

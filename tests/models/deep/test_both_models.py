@@ -1,6 +1,5 @@
 """What `dse` and `deepsurv` share."""
 
-import dataclasses
 import multiprocessing
 import pickle
 import subprocess
@@ -41,6 +40,15 @@ def test_a_known_nonlinear_truth_is_recovered(model):
     fit = model(FORMULA, simulate(3000), seed=0)
     assert np.abs(survival(fit) - true_survival(NEW, TIMES)).mean() < 0.03
     assert np.corrcoef(fit.risk(NEW), true_survival(NEW, [6])[:, 0])[0, 1] < -0.95
+
+
+def test_a_small_study_gains_from_its_lower_default_penalty(model):
+    data, truth = simulate(150), true_survival(NEW, TIMES)
+    errors = [
+        np.abs(survival(model(FORMULA, data, seed=0, l2=l2)) - truth).mean()
+        for l2 in (None, 20 if model is hazreg.dse else 10)
+    ]
+    assert errors[0] < errors[1]
 
 
 def test_delayed_entry_removes_the_bias_of_truncation(model):
@@ -184,9 +192,11 @@ def test_progress(quick, capsys):
     assert "epoch" in capsys.readouterr().err
 
 
-def test_the_summary_needs_no_patient_rows(quick):
+def test_a_saved_fit_is_whole_without_patient_rows(quick, tmp_path):
     fit = quick()
-    bare = dataclasses.replace(fit, training=None)
+    fit.save(tmp_path / "fit")
+    bare = hazreg.load(tmp_path / "fit")
+    assert_array_equal(survival(bare), survival(fit))
     assert bare.summary().as_text() == fit.summary().as_text()
     assert max(len(knots) for knots in bare.scaling.knots) <= 65
 

@@ -50,3 +50,9 @@ def test_crosscheck(formula):
     data = DATA.assign(time=np.ceil(DATA.time), entry=DATA.time // 3, w=1 + DATA.index % 3 / 2)
     report = hazreg.crosscheck(deepsurv(formula, data, weights="w", members=1, epochs=30, seed=0))
     assert report.ok, report
+
+
+@pytest.mark.live_r
+def test_crosscheck_on_the_age_scale():
+    formula = "Surv(age, age + time / 365.25, status == 2) ~ bili + sex"
+    assert hazreg.crosscheck(deepsurv(formula, hazreg.datasets.load("pbc"), members=1, seed=0)).ok

@@ -9,7 +9,7 @@ import pytest
 from deep_cases import FORMULA, simulate, true_log_risk
 from numpy.testing import assert_allclose, assert_array_equal
 
-from hazreg import HazregError, deepsurv, dse
+from hazreg import HazregError, deepsurv, dse, load
 from hazreg.models.deep.backend import keras
 from hazreg.models.deep.network import UserNetwork
 
@@ -25,7 +25,7 @@ def halved(x):
     return x / 2
 
 
-def test_built_in_layers_train_and_leave_the_original_alone():
+def test_built_in_layers_train_and_leave_the_original_alone(tmp_path):
     inputs = keras.Input((3,))
     frozen = layers.Dense(3, trainable=False)(inputs)
     hidden = layers.Dense(8, "relu", kernel_constraint="non_neg", kernel_regularizer="l2")
@@ -42,16 +42,24 @@ def test_built_in_layers_train_and_leave_the_original_alone():
     assert first.state[2].any(), "the moving means were not updated"
     assert fit.architecture.user.objects == ()
     assert_array_equal(pickle.loads(pickle.dumps(fit)).risk(DATA), fit.risk())
-    assert_array_equal(fit.refit().risk(), fit.risk())
+    fit.save(tmp_path / "fit")
+    assert_array_equal(load(tmp_path / "fit").risk(DATA), fit.risk())
+    assert_array_equal(load(tmp_path / "fit").refit(DATA).risk(), fit.risk())
     gate = fit.keras_model(1)(fit.network_inputs().to_numpy())["gate"]
     assert_allclose(gate, fit.gate(member=1), atol=1e-5)
 
 
-def test_a_users_own_layers_and_functions_fit_predict_and_pickle():
+def test_a_users_own_layers_and_functions_fit_predict_and_pickle(tmp_path):
     network = keras.Sequential([Magnitude(), layers.Lambda(halved), layers.Dense(4, halved)])
     fit = deepsurv(FORMULA, DATA, network=network, scaling="standard", l2=0, members=1, seed=0)
     assert fit.risk().corr(true_log_risk(DATA)) > 0.97
     assert_array_equal(pickle.loads(pickle.dumps(fit)).risk(DATA), fit.risk())
+
+    fit.save(tmp_path / "fit")
+    functions = {"Magnitude": Magnitude, "halved": halved}
+    assert_array_equal(load(tmp_path / "fit", functions=functions).risk(DATA), fit.risk())
+    with pytest.raises(HazregError, match="your own 'Magnitude', 'halved'"):
+        load(tmp_path / "fit").risk(DATA)
 
     without_code = dataclasses.replace(fit.architecture.user, objects=())
     stripped = dataclasses.replace(fit.architecture, user=without_code)
