@@ -1,6 +1,7 @@
 """What every fitted model offers. A family supplies its distributions and its summary."""
 
 import importlib
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -83,6 +84,15 @@ class Results(ABC):
         keywords = {**self.options, **self.design.argument_columns, **changes}
         formula = keywords.pop("formula", self.formula)
         return fit_model(formula, self.rows().source if data is None else data, **keywords)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to the file `path`, without its training rows, for `hazreg.load`.
+
+        If that fails, a file that is already there stays as it was.
+        """
+        from .storage import write_model
+
+        write_model(self, path)
 
     def for_saving(self) -> Self:
         """This fit, with whatever it computes lazily from its training rows filled in."""

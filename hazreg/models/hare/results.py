@@ -44,6 +44,8 @@ class SearchPath:
 class HareResults(HazardResults, CoefficientResults):
     """The result of `hare`. Coefficients are in the units of the data."""
 
+    n_events: int | None  # type: ignore[assignment]
+    """None for a model from polspline, which does not keep it."""
     log_hazard: LogHazard
     subjects: float
     """The n of BIC: rows, counted by their weights, with split follow-up counted once."""

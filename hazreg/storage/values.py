@@ -1,0 +1,103 @@
+"""Results to JSON and arrays, and back. A JSON object always has one key, which says its kind."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import HazregError
+from .archive import ARRAY_KINDS
+from .schema import conforms, saved_fields
+
+MAX_NESTING = 50
+
+
+class Encoder:
+    """Turns values into JSON, and collects their `arrays`."""
+
+    def __init__(self, classes: Mapping[str, type]) -> None:
+        self.classes = classes
+        self.arrays: list[NDArray[Any]] = []
+
+    def encode(self, value: Any, name: str = "") -> Any:
+        """`name` is the key under which `value` stands in a dict, if it does."""
+        if isinstance(value, np.bool_ | np.integer | np.floating):
+            value = value.item()
+        if isinstance(value, float):
+            return value if math.isfinite(value) else {"float": str(value)}
+        if value is None or isinstance(value, int | str):
+            return value
+        if isinstance(value, tuple):
+            return [self.encode(item) for item in value]
+        if isinstance(value, list):
+            return {"list": [self.encode(item) for item in value]}
+        if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
+            return {"dict": {key: self.encode(item, key) for key, item in value.items()}}
+        if isinstance(value, np.ndarray) and value.dtype.kind in ARRAY_KINDS:
+            self.arrays.append(value)
+            return {"array": len(self.arrays) - 1}
+        kind = type(value)
+        if self.classes.get(kind.__name__) is kind:
+            fields = {field: self.encode(getattr(value, field)) for field in saved_fields(kind)}
+            return {kind.__name__: fields}
+        if callable(value) and (name := name or getattr(value, "__name__", "")):
+            return {"function": name}
+        raise HazregError(f"This model holds a {kind.__name__}, which cannot be saved.")
+
+
+class AbsentFunction:
+    """Stands in for a user's function, so that all that does not need it still works."""
+
+    def __init__(self, name: str) -> None:
+        self.__name__ = name
+
+    def __call__(self, *_: object, **__: object) -> None:
+        raise HazregError(
+            f"A saved model holds no code, and this one needs your {self.__name__!r}. "
+            f"Load it with hazreg.load(path, functions={{{self.__name__!r}: ...}})."
+        )
+
+
+class Decoder:
+    """Builds only `classes`, and takes code only from `functions`. Bad input is a ValueError."""
+
+    def __init__(
+        self,
+        classes: Mapping[str, type],
+        array: Callable[[int], NDArray[Any]],
+        functions: Mapping[str, Callable[..., Any]],
+    ) -> None:
+        self.classes, self.array, self.functions = classes, array, functions
+
+    def decode(self, node: Any, depth: int = 0) -> Any:
+        if depth > MAX_NESTING:
+            raise ValueError(f"its values are nested more than {MAX_NESTING} deep")
+        if isinstance(node, list):
+            return tuple(self.decode(item, depth + 1) for item in node)
+        if not isinstance(node, dict):
+            return node
+        match list(node.items()):
+            case [("float", "nan" | "inf" | "-inf" as text)]:
+                return float(text)
+            case [("list", list() as items)]:
+                return list(self.decode(items, depth))
+            case [("array", int() as number)]:
+                return self.array(number)
+            case [("function", str() as name)]:
+                return self.functions.get(name, AbsentFunction(name))
+            case [(kind, dict() as parts)] if kind == "dict" or kind in self.classes:
+                values = {key: self.decode(part, depth + 1) for key, part in parts.items()}
+                return values if kind == "dict" else _build(self.classes[kind], values)
+        raise ValueError(f"it holds a value of the unknown kind {list(node)!r:.80}")
+
+
+def _build(kind: type, values: dict[str, Any]) -> Any:
+    hints = saved_fields(kind)
+    for name in sorted(hints.keys() ^ values.keys()):
+        raise ValueError(f"{kind.__name__} {'lacks' if name in hints else 'has no'} {name!r:.80}")
+    for name, hint in hints.items():
+        if not conforms(values[name], hint):
+            raise ValueError(f"{kind.__name__}.{name} is of the wrong type")
+    return kind(**values)
