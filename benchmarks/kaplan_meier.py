@@ -210,7 +210,7 @@ def side_by_side(section: str) -> None:
         ran = [peer for peer in peers if peer is not None]
         # lifelines and scikit-survival neither tie close times nor treat an entry at t as R does.
         assert np.allclose([peer[1] for peer in ran], value, rtol=1e-3), (name, value, peers)
-        ratio = f"{min(peer[0] for peer in ran) / ours:.1f}x"
+        ratio = f"{min(peer[0] for peer in ran) / ours:.2g}x"
         rows.append([name, seconds(ours), *(seconds(peer and peer[0]) for peer in peers), ratio])
     publish("kaplan_meier", section, ["Rows", *PACKAGES, "Fastest peer / hazreg"], rows)
 

@@ -25,6 +25,13 @@ Line = tuple[str, float, Score | None, str]
 """A metric's name, its time, its score unless it does not apply, and a note."""
 
 
+class Scores(pd.DataFrame):
+    """A DataFrame that prints whole. pandas would hide the estimates to make room for the notes."""
+
+    def __repr__(self) -> str:
+        return self.to_string(float_format="{:.4g}".format, na_rep="")
+
+
 def evaluate(
     fit: Results,
     newdata: Any = None,
@@ -67,10 +74,11 @@ def evaluate(
     if len(grid) == 0:
         raise HazregError("times is empty. Give at least one time at which to score.")
     blank = dict.fromkeys(("estimate", "se", "lower", "upper"), math.nan)
-    table = pd.DataFrame(
+    lines = pd.DataFrame(
         {"metric": name, "time": time, **(blank if s is None else s.row(alpha)), "note": note}
         for name, time, s, note in score_lines(fit, rows, scored, grid)
-    ).set_index("metric")
+    )
+    table = Scores(lines.set_index("metric"))
     table.attrs = {
         "nobs": len(rows),
         "n_events": int(rows.y.event.sum()),

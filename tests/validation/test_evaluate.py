@@ -30,6 +30,7 @@ def test_table_holds_the_metrics_of_the_complete_rows():
     assert_line(table, "integrated_brier", integral)
     assert np.isnan(table.estimate["log_likelihood"])
     assert "no density" in table.note["log_likelihood"]
+    assert f"{table.estimate['brier']:.4g}" in str(table)
     assert table.attrs["n_dropped"] == 5
 
 
