@@ -1,25 +1,79 @@
 """Run a command, and turn whatever goes wrong into a message and an exit code."""
 
-import argparse
+import io
+import os
 import sys
+import warnings
 from collections.abc import Sequence
 
-from ..errors import HazregError
+from ..errors import HazregError, MissingDependencyError
+
+DONE, DIFFERS, BAD_INPUT, NOT_INSTALLED, FAILED = range(5)
+INTERRUPTED, OUTPUT_CLOSED = 130, 141  # What shells report for SIGINT and SIGPIPE.
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command in `arguments`, by default the process's own, and return its exit code."""
-    parser = argparse.ArgumentParser(prog="hazreg")
-    parser.add_argument("command", choices=["fit"])
-    for name in ("model", "formula", "data"):
-        parser.add_argument(name)
-    given = parser.parse_args(arguments)
-    from .. import datasets
-    from ..catalogue import model_function
-
+    words = list(sys.argv[1:] if arguments is None else arguments)
     try:
-        print(model_function(given.model)(given.formula, datasets.load(given.data)).summary())
-    except HazregError as error:
-        print(f"hazreg: {error}", file=sys.stderr)
-        return 2
-    return 0
+        return _run(words)
+    except KeyboardInterrupt:
+        return _fail("interrupted", INTERRUPTED)
+    except BrokenPipeError:
+        _discard_output()
+        return OUTPUT_CLOSED
+    except Exception as error:
+        if "--debug" in words:
+            raise
+        return _explain(error)
+
+
+def _run(words: list[str]) -> int:
+    from .parser import parse
+
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Names need not fit the locale's encoding.
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        given = parse(words)
+    except SystemExit as stop:
+        sys.stdout.flush()
+        return BAD_INPUT if stop.code else DONE
+    from . import commands
+
+    with warnings.catch_warnings():
+        warnings.showwarning = _show_warning
+        agrees = commands.predict(given) if given.command == "predict" else commands.fit(given)
+    sys.stdout.flush()
+    return DONE if agrees else DIFFERS
+
+
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    print(f"hazreg: warning: {message}", file=sys.stderr)
+
+
+def _explain(error: Exception) -> int:
+    if isinstance(error, HazregError):
+        return _fail(
+            error, NOT_INSTALLED if isinstance(error, MissingDependencyError) else BAD_INPUT
+        )
+    if isinstance(error, MemoryError):
+        return _fail("There is not enough memory for this.", FAILED)
+    if isinstance(error, OSError):
+        _discard_output()
+        return _fail(error, FAILED)
+    return _fail(
+        f"{type(error).__name__}: {error}\nThis is a fault in hazreg. "
+        "Please report it, with what the same command prints with --debug.",
+        FAILED,
+    )
+
+
+def _fail(message: object, code: int) -> int:
+    print(f"hazreg: {message}", file=sys.stderr)
+    return code
+
+
+def _discard_output() -> None:
+    """Python flushes standard output as it exits, which would fail a second time."""
+    if sys.stdout is sys.__stdout__:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

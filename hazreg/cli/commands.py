@@ -1,0 +1,111 @@
+"""What the commands do. Each returns False only if a cross-check found a difference."""
+
+import os
+import sys
+import warnings
+from argparse import Namespace
+from collections.abc import Iterable
+from typing import Any
+
+import pandas as pd
+
+from .. import escape
+from ..catalogue import model_function, result_classes
+from ..errors import HazregError, HazregWarning
+from .keywords import given_keywords
+from .tables import Request, read_table
+
+
+def fit(given: Namespace) -> bool:
+    """Both ``fit`` and ``crosscheck``, which differ in what they print."""
+    _check_outputs(given)
+    keywords = given_keywords(given)
+    named = [value for value in keywords.values() if isinstance(value, str)]
+    data = read_table(given.data, _request(given, [given.formula, *named]))
+    fitted = model_function(given.model)(given.formula, data, **keywords)
+    if given.save is not None:
+        fitted.save(given.save)
+    check = None
+    if given.command == "crosscheck":
+        from ..rbridge import crosscheck
+
+        check = crosscheck(fitted)
+    if given.report is not None:
+        from .report import write_report
+
+        write_report(given.report, fitted, given.data, check)
+    summary = (fitted if check is None else check).summary()
+    print(getattr(summary, f"as_{given.format}")().rstrip("\n"))
+    return check is None or check.ok
+
+
+def predict(given: Namespace) -> bool:
+    from ..loading import load
+
+    if given.quantity and not given.times:
+        raise HazregError(f"--quantity {given.quantity} needs --times, such as --times 365,730.")
+    fitted = load(given.saved, names=given.names and [n.strip() for n in given.names.split(",")])
+    if given.risk and not hasattr(fitted, "risk"):
+        raise HazregError(f"--risk needs a regression model, and this is {fitted.model_name}.")
+    inputs, identifiers = fitted.design.inputs, given.id or []
+    # What was text in training stays text, although these rows may all look like numbers.
+    kinds = fitted.design.input_kinds
+    data = read_table(
+        given.data,
+        _request(
+            given,
+            [*inputs, *identifiers],
+            copied=tuple(name for name in identifiers if name not in inputs),
+            labels=tuple(name for name in inputs if kinds.get(name) in ("text", "factor")),
+        ),
+    )
+    curves = fitted.predict(data)
+    parts = [data[identifiers] if identifiers else pd.DataFrame({"row": data.index}, data.index)]
+    if given.times:
+        quantity = given.quantity or "survival"
+        parts.append(_named(getattr(curves, quantity)(given.times), quantity))
+    if given.quantiles:
+        parts.append(_named(curves.quantile(given.quantiles), "quantile"))
+    if given.risk:
+        parts.append(fitted.risk(data).to_frame())
+    if len(parts) == 1:
+        parts.append(curves.median().to_frame())
+    if lacking := int((~curves.complete).sum()):
+        message = f"{lacking:,} of {len(curves):,} rows lack a covariate, and get NA."
+        warnings.warn(message, HazregWarning, stacklevel=1)
+    _write_csv(pd.concat([part.reset_index(drop=True) for part in parts], axis=1))
+    return True
+
+
+def _request(given: Namespace, expressions: Iterable[str], **more: Any) -> Request:
+    stated = {name: getattr(given, name) for name in ("sep", "decimal", "encoding", "sheet")}
+    return Request(tuple(expressions), na=tuple(given.na), text=tuple(given.text), **stated, **more)
+
+
+def _check_outputs(given: Namespace) -> None:
+    """Refuse before a long fit what would fail after it, or would overwrite the data."""
+    outputs = [path for path in (given.save, given.report) if path is not None]
+    if not outputs:
+        return
+    from ..storage.atomic import check_target
+
+    if given.save is not None and not hasattr(result_classes(given.model)[0], "save"):
+        raise HazregError(f"{given.model} gives no model to predict from, so it has no --save.")
+    targets = [str(check_target(path)) for path in outputs]
+    if len({os.path.realpath(given.data), *targets}) <= len(targets):
+        raise HazregError("DATA, --save and --report must be different files.")
+
+
+def _named(table: pd.DataFrame, quantity: str) -> pd.DataFrame:
+    return table.rename(columns=lambda at: f"{quantity}_{at:.15g}")
+
+
+def _write_csv(table: pd.DataFrame) -> None:
+    def as_text(cell: object) -> object:
+        return escape.spreadsheet(cell) if isinstance(cell, str) else cell
+
+    for position, dtype in enumerate(table.dtypes):
+        if dtype.kind == "O":
+            table.isetitem(position, table.iloc[:, position].astype(object).map(as_text))
+    table = table.rename(columns=as_text)
+    table.to_csv(sys.stdout, index=False, na_rep="NA", lineterminator="\n")

@@ -1,0 +1,156 @@
+"""One reader for each kind of file, chosen by the ending of its name."""
+
+import csv
+import io
+import itertools
+import os
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ... import datasets
+from ...errors import HazregError, import_extra, listing, suggestion
+from .columns import tidy_typed_table
+from .grid import HEADER_WITHIN, find_header, table_from_grid
+from .request import Request
+
+SEPARATORS = ",;\t| "
+Reader = Callable[[str, Request], pd.DataFrame]
+
+
+def read_table(source: str, request: Request) -> pd.DataFrame:
+    """The table in the file `source`, on standard input for "-", or bundled under that name."""
+    reader, options = _READERS.get(Path(source).suffix.lower(), _TEXT)
+    if source in datasets.names() and not os.path.isfile(source):
+        reader, options = _bundled, ()
+    elif source != "-" and not os.path.exists(source):
+        bundled = listing(datasets.names())
+        raise HazregError(f"There is no file {source!r}. The bundled tables are {bundled}.")
+    for name in ("sep", "decimal", "encoding", "sheet"):
+        if getattr(request, name) is not None and name not in options:
+            raise HazregError(f"--{name} does not apply to a table such as {source}.")
+    try:
+        table = reader(source, request)
+    except (HazregError, MemoryError):
+        raise
+    except Exception as error:  # Each library has errors of its own.
+        cause = getattr(error, "strerror", None) or str(error).rstrip(".") or type(error).__name__
+        raise HazregError(f"Cannot read {source}: {cause:.300}.") from error
+    for name in (*request.text, *request.copied):
+        if name not in table:
+            raise HazregError(f"{source} has no column {name!r}. {suggestion(name, table)}")
+    return table
+
+
+def _bundled(source: str, request: Request) -> pd.DataFrame:
+    table = datasets.load(source)
+    return tidy_typed_table(table, request) if request.na or request.text else table
+
+
+def _delimited(source: str, request: Request) -> pd.DataFrame:
+    content = sys.stdin.buffer.read() if source == "-" else Path(source).read_bytes()
+    try:
+        text = content.decode(request.encoding or "utf-8").removeprefix("\ufeff")
+    except UnicodeError:
+        text = "\0"
+    if "\0" in text:
+        raise HazregError(
+            f"{source} is not text in the encoding {request.encoding or 'UTF-8'}. Name its "
+            "encoding, such as --encoding cp1252 or --encoding utf-16, or save it as CSV UTF-8. "
+            f"Other kinds of file must end in {', '.join(_READERS)}."
+        )
+
+    def records(separator: str, strict: bool) -> Iterator[list[str]]:
+        lines = io.StringIO(text if strict else text[: 2**20], newline="")
+        return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+    def merit(separator: str) -> tuple[int, int]:
+        top = list(itertools.islice(records(separator, False), HEADER_WITHIN))
+        header = top[find_header(top, request)] if top else []
+        named = sum(request.mentions(cell.strip()) for cell in header)
+        return named, len(header) if separator != " " else 1
+
+    csv.field_size_limit(2**24)
+    separator = request.sep or max(SEPARATORS, key=merit)
+    grid: list[list[str]] = []
+    try:
+        grid.extend(records(separator, True))
+    except csv.Error as error:
+        raise HazregError(
+            f"Row {len(grid) + 1} of {source} has a quotation mark that is not closed, or text or "
+            f"a space after a closing one ({error})."
+        ) from error
+    return table_from_grid(grid, request, separator)
+
+
+def _spreadsheet(source: str, request: Request) -> pd.DataFrame:
+    from python_calamine import CalamineWorkbook
+
+    with CalamineWorkbook.from_path(source) as book:
+        names = book.sheet_names
+        if request.sheet is not None and request.sheet not in names:
+            raise HazregError(
+                f"{source} has no sheet {request.sheet!r}. {suggestion(request.sheet, names)}"
+            )
+        chosen = names if request.sheet is None else [request.sheet]
+        sheets = {name: book.get_sheet_by_name(name) for name in chosen}
+        filled = [name for name, sheet in sheets.items() if sheet.height]
+        if len(filled) > 1:
+            raise HazregError(f"{source} has the sheets {listing(filled)}. Pick one with --sheet.")
+        rows = sheets[filled[0]].to_python(skip_empty_area=False) if filled else []
+    return table_from_grid([[_cell_text(cell) for cell in row] for row in rows], request, None)
+
+
+def _cell_text(cell: object) -> str:
+    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
+
+
+def _parquet(source: str, request: Request) -> pd.DataFrame:
+    import_extra("pyarrow", "parquet", "Reading Parquet")
+    table = pd.read_parquet(os.path.abspath(source))
+    return tidy_typed_table(table.reset_index() if any(table.index.names) else table, request)
+
+
+def _statistical(function: str) -> Reader:
+    def read(source: str, request: Request) -> pd.DataFrame:
+        import pyreadstat
+
+        table, about = getattr(pyreadstat, function)(source, encoding=request.encoding)
+        for name, labels in about.variable_value_labels.items():
+            table[name] = _labelled(table[name], labels, request)
+        return tidy_typed_table(table, request)
+
+    return read
+
+
+def _labelled(codes: pd.Series, labels: dict[Any, str], request: Request) -> pd.Series:
+    """Numbers that all have labels are a factor, in the order of the numbers."""
+    used = sorted(code for code in codes.dropna().unique() if _cell_text(code) not in request.na)
+    if not used or not all(code in labels for code in used):
+        return codes
+    levels = list(dict.fromkeys(labels[code] for code in used))
+    return codes.map({code: labels[code] for code in used}).astype(pd.CategoricalDtype(levels))
+
+
+def _rds(source: str, request: Request) -> pd.DataFrame:
+    from ...storage.rds import read_rds
+
+    table = read_rds(Path(source))
+    if not isinstance(table, pd.DataFrame):
+        raise HazregError(f"{source} does not hold a data frame.")
+    return tidy_typed_table(table, request)
+
+
+_TEXT: tuple[Reader, tuple[str, ...]] = (_delimited, ("sep", "decimal", "encoding"))
+_READERS: dict[str, tuple[Reader, tuple[str, ...]]] = {
+    **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), (_spreadsheet, ("sheet", "decimal"))),
+    ".parquet": (_parquet, ()),
+    ".dta": (_statistical("read_dta"), ("encoding",)),
+    ".sas7bdat": (_statistical("read_sas7bdat"), ("encoding",)),
+    ".xpt": (_statistical("read_xport"), ("encoding",)),
+    ".rds": (_rds, ()),
+}
+"""Each reader, with the options that it honours."""
