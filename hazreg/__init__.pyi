@@ -8,6 +8,7 @@ from .effects import standardize as standardize
 from .errors import HazregError as HazregError
 from .errors import HazregWarning as HazregWarning
 from .loading import load as load
+from .manuscript import hazard_ratio_table as hazard_ratio_table
 from .models.cox import coxph as coxph
 from .models.deep import deepsurv as deepsurv
 from .models.deep import dse as dse

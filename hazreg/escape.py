@@ -1,4 +1,4 @@
-"""Keep users' names and levels as plain text in LaTeX and in spreadsheets."""
+"""Keep users' names and levels as plain text in LaTeX, Markdown and spreadsheets."""
 
 import re
 
@@ -18,11 +18,23 @@ _LATEX = str.maketrans(
         "\n": " ",
     }
 )
+_MARKDOWN = str.maketrans(
+    {
+        **{character: "\\" + character for character in "\\`*_[]|"},
+        **{character: f"&#{ord(character)};" for character in "$~^@"},
+        **{"&": "&amp;", "<": "&lt;", ">": "&gt;", "\n": " ", "\r": " "},
+    }
+)
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+|inf)(e[-+]?\d+)?%?", re.IGNORECASE)
 
 
 def latex(text: str) -> str:
     return text.translate(_LATEX)
+
+
+def markdown(text: str) -> str:
+    """For one line or one cell. Entities serve where some dialects ignore a backslash."""
+    return text.translate(_MARKDOWN)
 
 
 def spreadsheet(text: str) -> str:

@@ -89,7 +89,7 @@ def subject_codes(rows: Rows, id: Any = None) -> IntArray | None:
     """A code from 0 for the subject of each training row, or None if each row is a subject."""
     if id is None:
         codes = rows.labels.get("cluster", rows.labels.get("id"))
-        if codes is None and _may_continue(rows):
+        if codes is None and may_continue(rows):
             raise HazregError(
                 "These (start, stop] rows do not say whose they are, and resampling must keep a "
                 "subject's rows together. Pass id=data['id'] with the column that tells subjects "
@@ -102,7 +102,7 @@ def subject_codes(rows: Rows, id: Any = None) -> IntArray | None:
     return codes
 
 
-def _may_continue(rows: Rows) -> bool:
+def may_continue(rows: Rows) -> bool:
     """Whether some row starts no earlier than another stops, so that they may share a subject."""
     entry = rows.y.entry
     return entry is not None and bool(entry.max() >= rows.y.time.min())

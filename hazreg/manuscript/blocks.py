@@ -1,0 +1,150 @@
+"""Which comparisons a table makes: a block of lines for each covariate.
+
+A line compares two settings of the data's own columns, never a coefficient, so it stays a hazard
+ratio under any contrasts, splines or products.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .. import options
+from ..arrays import FloatArray, IntArray
+from ..effects.profiles import distinct_values, is_categorical, label, training_table
+from ..errors import HazregError
+from ..formula.evaluate import Scope
+from ..formula.matrix import Variable
+from ..formula.table import Table
+from ..formula.terms import expand
+from ..formula.values import known_positions
+from ..results import Results
+
+MAX_LINES = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    name: str
+    variables: tuple[str, ...]
+    """The formula's variables that change with it."""
+    settings: pd.DataFrame
+    """The values of its data columns, in a row for each level."""
+    levels: tuple[str, ...]
+    reference: int = 0
+    codes: IntArray | None = None
+    """The level of each training row, if the levels divide them."""
+    slope: float | None = None
+    """For a straight line, what turns the contrast of its two settings into that of one step."""
+
+
+def find_blocks(
+    fit: Results, values: Mapping[str, Any], per: Mapping[str, Any], slopes: bool
+) -> list[Block]:
+    """In the order of the formula. `slopes` says that the model is linear in its columns."""
+    design, table, terms = fit.design, training_table(fit), expand(fit.formula)
+    special = {call.text for calls in terms.specials.values() for call in calls}
+    used = [variable for name, variable in design.variables.items() if name not in special]
+    scope = Scope(
+        Table(table), design.functions or {}, False, design.learnt, design.input_kinds,
+        set(design.function_names),
+    )  # fmt: skip
+    readers: dict[str, list[str]] = {}
+    for variable in used:
+        for name in variable.inputs:
+            readers.setdefault(name, []).append(variable.name)
+
+    blocks: dict[str, Block] = {}
+    for variable in used:
+        inputs, whole = list(variable.inputs), None
+        alone = all(len(readers[name]) == 1 and name not in values for name in inputs)
+        if alone and (slopes or len(inputs) == 1):
+            value = scope.column(terms.variables[variable.name])
+            if variable.levels is not None:
+                whole = _of_levels(variable, known_positions(value, variable.levels), table[inputs])
+            elif slopes and len(variable.suffixes) == 1:
+                whole = _of_slope(variable, value.data.ravel().astype(float), table[inputs], per)
+        if whole is not None:
+            blocks[whole.name] = whole
+            continue
+        for name in inputs:
+            if name not in blocks:
+                blocks[name] = _of_column(fit, table[name], tuple(readers[name]), values.get(name))
+    if not blocks:
+        raise HazregError("This model has no covariates, so there are no hazard ratios to list.")
+    if (lines := sum(len(block.levels) for block in blocks.values())) > MAX_LINES:
+        raise HazregError(f"The table would have {lines:,} lines, and the limit is {MAX_LINES:,}.")
+    return list(blocks.values())
+
+
+def rounded(numbers: FloatArray, spread: float) -> list[float]:
+    """To the second significant digit of `spread`, and without repeats."""
+    places = 1 - int(np.floor(np.log10(spread))) if spread > 0 else 12
+    return sorted({round(float(number), places) for number in numbers})
+
+
+def _of_levels(variable: Variable, codes: IntArray, columns: pd.DataFrame) -> Block:
+    assert variable.levels is not None
+    present, first = np.unique(codes, return_index=True)
+    plain = len(variable.inputs) == 1 and not {"TRUE", "FALSE"} >= set(variable.levels)
+    return Block(
+        variable.inputs[0] if plain else variable.name,
+        (variable.name,),
+        columns.take(first),
+        tuple(variable.levels[code] for code in present),
+        len(present) - 1 if variable.contrast == "SAS" else 0,
+        np.searchsorted(present, codes),
+    )
+
+
+def _of_slope(
+    variable: Variable, numbers: FloatArray, columns: pd.DataFrame, per: Mapping[str, Any]
+) -> Block | None:
+    """None for a column with two values, which are listed as levels."""
+    name, ends = variable.name.strip("`"), [numbers.argmin(), numbers.argmax()]
+    if columns.shape[1] == 1 and columns.iloc[:, 0].nunique() <= 2 and name not in per:
+        return None
+    step = options.number(f"per[{name!r}]", per.get(name, 1))
+    if step == 0:
+        raise HazregError(f"per[{name!r}] must not be 0.")
+    levels = ("", f"per {label(step)}" + " unit" * (step == 1))
+    slope = step / (float(np.ptp(numbers)) or np.nan)
+    return Block(name, (variable.name,), columns.take(ends), levels, slope=slope)
+
+
+def _of_column(fit: Results, column: pd.Series, variables: tuple[str, ...], given: Any) -> Block:
+    name, codes = str(column.name), None
+    separate = is_categorical(fit.design, column) or column.nunique() <= 2
+    if given is not None:
+        shown = list(given) if pd.api.types.is_list_like(given) else [given]
+        if len(shown) < 2 or len(set(shown)) < len(shown):
+            raise HazregError(
+                f"values[{name!r}] must list two or more different values, the reference first, "
+                f"not {given!r:.60}."
+            )
+        reference = shown[0]
+        shown = shown if separate else sorted(options.number(f"values[{name!r}]", v) for v in shown)
+    elif separate:
+        shown = distinct_values(fit.design, column)
+        reference = shown[0]
+    else:
+        shown, reference = _spread_values(column.to_numpy(float), fit.rows().weights_or_ones)
+    if separate:
+        codes = pd.Index(shown, dtype=object).get_indexer(column.astype(object))
+    levels = tuple(label(value) for value in shown)
+    return Block(
+        name, variables, pd.DataFrame({name: shown}), levels, shown.index(reference), codes
+    )
+
+
+def _spread_values(numbers: FloatArray, weights: FloatArray) -> tuple[list[Any], Any]:
+    """The 10th, 50th and 90th percentiles, or the ends if those coincide; and the median."""
+    known = ~np.isnan(numbers)
+    low, *middle, high = np.quantile(
+        numbers[known], [0, 0.1, 0.5, 0.9, 1], weights=weights[known], method="inverted_cdf"
+    )
+    chosen = np.array(middle if middle[0] < middle[2] else [low, middle[1], high])
+    shown = rounded(chosen, min(np.diff(np.unique(chosen)), default=0.0))
+    return shown, min(shown, key=lambda value: abs(value - middle[1]))

@@ -1,0 +1,83 @@
+"""The hazard ratios of a table's blocks under a Cox model: Wald contrasts of its columns."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import FloatArray
+from ..curves.bands import normal_quantile
+from ..effects.profiles import Profiles
+from ..models.cox import coxph
+from ..models.cox.results import CoxResults
+from .blocks import Block
+
+
+def contrasts(fit: CoxResults, block: Block, held: dict[str, Any]) -> FloatArray:
+    """The design row of each level, less that of the reference."""
+    others = {name: value for name, value in held.items() if name not in block.settings}
+    table = pd.DataFrame(others, index=range(len(block.settings)))
+    x = Profiles.of(fit, table.join(block.settings.reset_index(drop=True))).rows.x
+    return (x - x[block.reference]) * (1.0 if block.slope is None else block.slope)
+
+
+def wald_ratios(fit: CoxResults, contrast: FloatArray, alpha: float) -> pd.DataFrame:
+    """A row for each contrast: NaN if it involves a coefficient that has no finite estimate."""
+    unknown = np.isnan(fit.coefficients) | np.isin(fit.names, fit.infinite)
+    involved = (contrast != 0).any(axis=0) & ~unknown
+    usable = contrast[:, involved]
+    log = usable @ fit.coefficients[involved]
+    log[(contrast[:, unknown] != 0).any(axis=1) | ~contrast.any(axis=1)] = np.nan
+    se = np.sqrt(((usable @ fit.covariance[np.ix_(involved, involved)]) * usable).sum(axis=1))
+    margin = normal_quantile(alpha) * se
+    with np.errstate(all="ignore"):
+        ratios = np.exp([log, log - margin, log + margin])
+        p = [math.erfc(z / math.sqrt(2)) for z in np.abs(log) / se]
+    return pd.DataFrame(dict(zip(("estimate", "lower", "upper", "p"), (*ratios, p), strict=True)))
+
+
+def unadjusted_ratios(
+    fit: CoxResults, block: Block, contrast: FloatArray, alpha: float
+) -> pd.DataFrame:
+    """From a fit of the block's own columns alone, to the same rows and in the same strata."""
+    design, rows = fit.design, fit.rows()
+    own = [
+        column
+        for term, columns in design.terms.items()
+        if set(design.term_variables[term]) <= set(block.variables)
+        for column in columns
+    ]
+    if not own:
+        return wald_ratios(fit, np.zeros_like(contrast), alpha)
+    data: dict[str, Any] = {f"x{column}": rows.x[:, column] for column in own}
+    terms = list(data)
+    for special, values in (("strata", rows.strata), ("offset", rows.offset)):
+        if values is not None:
+            data[f"{special}_"] = values
+            terms.append(f"{special}({special}_)")
+    data |= {"time": rows.y.time, "event": rows.y.event}
+    if rows.y.entry is not None:
+        data["entry"] = rows.y.entry
+    alone = coxph(
+        f"Surv({'entry, ' * ('entry' in data)}time, event) ~ {' + '.join(terms)}",
+        data,
+        weights=rows.weights,
+        cluster=rows.labels.get("cluster"),
+        ties=fit.options["ties"],
+        robust=fit.robust,
+    )
+    return wald_ratios(alone, contrast[:, own], alpha)
+
+
+def modifiers(fit: CoxResults, block: Block) -> list[str]:
+    """The other data columns on which the block's hazard ratios depend."""
+    design = fit.design
+    partners = [
+        name
+        for variables in design.term_variables.values()
+        if not set(variables).isdisjoint(block.variables)
+        for variable in variables
+        for name in design.variables[variable].inputs
+    ]
+    return [name for name in dict.fromkeys(partners) if name not in block.settings]

@@ -1,0 +1,219 @@
+"""A table of hazard ratios, and its forms for a paper. Users' text stays text in each."""
+
+import csv
+import html
+import io
+import math
+import textwrap
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from .. import escape
+from ..errors import HazregError, suggestion
+
+REFERENCE, NOT_ESTIMABLE, NOT_SELECTED = "reference", "not estimable", "not selected"
+_MEANINGS = {
+    NOT_ESTIMABLE: "Not estimable: collinear with other terms, or with no finite estimate.",
+    NOT_SELECTED: "Not selected: the search left the variable out, which does not show that it has "
+    "no effect.",
+}
+
+
+class Line(NamedTuple):
+    label: str
+    indented: bool
+    cells: list[str]
+    estimates: pd.DataFrame | None
+    """Its rows of `HazardRatioTable.estimates`, or None for a heading."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class HazardRatioTable:
+    """What `hazard_ratio_table` returns. Print it, convert it, or call `plot`."""
+
+    _estimates: pd.DataFrame
+    _notes: tuple[str, ...]
+    _unit: str
+    alpha: float
+    digits: int
+
+    @property
+    def estimates(self) -> pd.DataFrame:
+        """The numbers, unrounded: a row for each `variable`, `level` and `column` of the table.
+
+        Each has `subjects`, `events`, `estimate`, `lower`, `upper`, `p` and a `note`.
+        """
+        return self._estimates.drop(columns="block")
+
+    @property
+    def notes(self) -> list[str]:
+        """The sentences of the footnote."""
+        present = set(self._estimates["note"])
+        return [*self._notes, *(text for note, text in _MEANINGS.items() if note in present)]
+
+    def to_frame(self) -> pd.DataFrame:
+        """The cells as text, labelled by variable and level."""
+        lines = [line for line in self._lines if line.estimates is not None]
+        index = pd.MultiIndex.from_frame(
+            pd.concat(line.estimates[:1] for line in lines)[["variable", "level"]]  # type: ignore[index]
+        )
+        return pd.DataFrame([line.cells for line in lines], index, self._header[1:])
+
+    def to_markdown(self) -> str:
+        """A pipe table with its footnote, which Pandoc can turn into a Word document."""
+        header, *body = _aligned(self._grid(escape.markdown, "&emsp;"))
+        rule = ["-" * (len(cell) - 1) + ":" for cell in header]
+        rows = [header, [rule[0][::-1], *rule[1:]], *body]
+        table = "\n".join(f"| {' | '.join(row)} |" for row in rows)
+        return f"{table}\n\n{escape.markdown(' '.join(self.notes))}\n"
+
+    def to_html(self) -> str:
+        """A ``<table>`` with its footnote."""
+
+        def row(cells: list[str], tag: str) -> str:
+            sides = ["left", *["right"] * (len(cells) - 1)]
+            parts = zip(sides, cells, strict=True)
+            inner = "".join(f'<{tag} style="text-align: {s}">{c}</{tag}>' for s, c in parts)
+            return f"<tr>{inner}</tr>"
+
+        header, *body = self._grid(html.escape, "&emsp;")
+        note = html.escape(" ".join(self.notes))
+        foot = f'<tr><td colspan="{len(header)}" style="text-align: left">{note}</td></tr>'
+        return "\n".join(
+            [
+                f"<table>\n<thead>{row(header, 'th')}</thead>\n<tbody>",
+                *(row(cells, "td") for cells in body),
+                f"</tbody>\n<tfoot>{foot}</tfoot>\n</table>\n",
+            ]
+        )
+
+    def to_latex(self) -> str:
+        """A ``tabular`` with its footnote. It needs the package booktabs."""
+        header, *body = (" & ".join(row) + r" \\" for row in self._grid(escape.latex, r"\quad "))
+        begin = rf"\begin{{tabular}}{{l{'r' * (len(self._header) - 1)}}}"
+        note = rf"\par\smallskip{{\footnotesize {escape.latex(' '.join(self.notes))}\par}}"
+        parts = [begin, r"\toprule", header, r"\midrule", *body, r"\bottomrule", r"\end{tabular}"]
+        return "\n".join([*parts, note, ""])
+
+    def to_csv(self) -> str:
+        """Comma-separated text for a spreadsheet, with the footnote in the last row."""
+        frame, out = self.to_frame().reset_index(), io.StringIO()
+        rows = [list(frame.columns), *frame.to_numpy().tolist(), [" ".join(self.notes)]]
+        csv.writer(out, lineterminator="\n").writerows(map(escape.spreadsheet, r) for r in rows)
+        return out.getvalue()
+
+    def plot(self, column: str | None = None, ax: Any = None) -> Any:
+        """Draw a forest plot on `ax`, or on a new figure. Returns the axes.
+
+        `column` picks one of several, such as "Adjusted HR". By default all are drawn.
+        """
+        from ..plots.hazard_ratios import PlotLine, plot_hazard_ratios
+
+        if column is not None and column not in self._columns:
+            raise HazregError(
+                f"The table has no column {column!r}. {suggestion(column, self._columns)}"
+            )
+        shown = self._columns if column is None else [column]
+        lines = []
+        for line in self._lines:
+            points, texts = [], []
+            if line.estimates is not None:
+                for row in line.estimates[line.estimates["column"].isin(shown)].itertuples():
+                    estimate = math.nan if row.note == NOT_SELECTED else row.estimate
+                    points.append((estimate, row.lower, row.upper))
+                    texts.append(self._ratio(row))
+            counts = " / ".join(line.cells[1::-1]) if line.cells[0] else ""
+            lines.append(PlotLine(line.label, line.indented, counts, points, texts))
+        headings = (f"Events / {self._unit.lower()}", self._with_level("HR"))
+        return plot_hazard_ratios(lines, shown, headings, ax)
+
+    def __repr__(self) -> str:
+        header, *body = ("  ".join(row).rstrip() for row in _aligned(self._grid(str, "  ")))
+        rule = "-" * len(header)
+        note = textwrap.fill(" ".join(self.notes), max(len(header), 60))
+        return "\n".join([header, rule, *body, rule, note])
+
+    def _repr_html_(self) -> str:
+        return self.to_html()
+
+    @cached_property
+    def _columns(self) -> list[str]:
+        return list(self._estimates["column"].unique())
+
+    @cached_property
+    def _has_p(self) -> bool:
+        return bool(self._estimates["p"].notna().any())
+
+    @property
+    def _header(self) -> list[str]:
+        header = ["Variable", self._unit, "Events"]
+        for column in self._columns:
+            p = column.replace("HR", "p")
+            header += [self._with_level(column), p][: 1 + self._has_p]
+        return header
+
+    def _with_level(self, column: str) -> str:
+        has_intervals = self._estimates["lower"].notna().any()
+        return f"{column} ({100 * (1 - self.alpha):g}% CI)" if has_intervals else column
+
+    @cached_property
+    def _lines(self) -> list[Line]:
+        lines, width = [], len(self._columns)
+        for _, block in self._estimates.groupby("block"):
+            title = block["variable"].iloc[0]
+            headed = REFERENCE in set(block["note"])
+            if headed:
+                lines.append(Line(title, False, [""] * (len(self._header) - 1), None))
+            for start in range(0, len(block), width):
+                rows = list((part := block[start : start + width]).itertuples())
+                first = rows[0]
+                cells = [
+                    "" if math.isnan(n) else f"{n:,.0f}" for n in (first.subjects, first.events)
+                ]
+                for row in rows:
+                    cells += [self._ratio(row), _p_value(row.p)][: 1 + self._has_p]
+                label = first.level if headed else f"{title}, {first.level}"
+                lines.append(Line(label, headed, cells, part))
+        return lines
+
+    def _grid(self, quote: Callable[[str], str], indent: str) -> list[list[str]]:
+        body = [
+            [indent * line.indented + quote(line.label), *map(quote, line.cells)]
+            for line in self._lines
+        ]
+        return [[quote(cell) for cell in self._header], *body]
+
+    def _ratio(self, row: Any) -> str:
+        if row.note in (REFERENCE, NOT_ESTIMABLE):
+            return "1 (reference)" if row.note == REFERENCE else row.note
+        places = self.digits
+        # 1.00 (1.00 to 1.00) would say nothing.
+        while places < 12 and 0 < row.upper - row.lower < 2 * 10.0**-places and row.upper > 0.5:
+            places += 1
+        estimate, lower, upper = (_number(v, places) for v in (row.estimate, row.lower, row.upper))
+        interval = "" if math.isnan(row.lower) else f" ({lower} to {upper})"
+        return (row.note or estimate) + interval
+
+
+def _number(ratio: float, places: int) -> str:
+    """With `places` decimals, unless that shows fewer than two digits or a great many."""
+    if ratio >= 1e5 or 0 < ratio < 1e-4:
+        return f"{ratio:.1e}"
+    if 0 < ratio < 0.1:
+        places = max(places, 1 - math.floor(math.log10(ratio)))
+    return f"{ratio:.{places}f}"
+
+
+def _p_value(p: float) -> str:
+    if math.isnan(p):
+        return ""
+    return "<0.001" if p < 0.001 else ">0.99" if p > 0.99 else f"{p:.{3 if p < 0.1 else 2}f}"
+
+
+def _aligned(rows: list[list[str]]) -> list[list[str]]:
+    first, *widths = (max(3, *map(len, column)) for column in zip(*rows, strict=True))
+    return [[label.ljust(first), *map(str.rjust, cells, widths)] for label, *cells in rows]
