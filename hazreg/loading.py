@@ -13,7 +13,7 @@ import pandas as pd
 from .curves import SurvivalCurves
 from .errors import HazregError
 from .formula import Rows
-from .results import Results
+from .results import RegressionResults, Results
 from .storage import read_model
 from .storage.atomic import as_path
 from .storage.model_file import reading
@@ -89,4 +89,9 @@ def _try_out(fit: Results) -> None:
         with contextlib.suppress(HazregError):
             fit.summary()
         with contextlib.suppress(HazregError):
+            design.rows(pd.DataFrame(np.nan, index, list(design.inputs)))
+        with contextlib.suppress(HazregError):
             SurvivalCurves(fit.distributions(rows), index, everyone).survival([1.0])
+        with contextlib.suppress(HazregError):
+            if isinstance(fit, RegressionResults):
+                fit.risk_scores(rows)

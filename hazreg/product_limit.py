@@ -9,6 +9,7 @@ from .arrays import BoolArray, FloatArray, IntArray
 from .compiled import kernel
 from .risksets.order import group_ties, sort_by_time
 from .risksets.sweeps import count_entered
+from .shapes import check_shapes, check_starts
 from .surv import Surv, tie_close_times, tie_sorted_times
 
 
@@ -23,6 +24,12 @@ class ProductLimit:
     events: FloatArray
     censored: FloatArray
     survival: FloatArray
+
+    def __post_init__(self) -> None:
+        check_starts(self, self.starts, len(self.time))
+        check_shapes(
+            self, dict.fromkeys(("time", "at_risk", "events", "censored", "survival"), "k")
+        )
 
     def of_stratum(self, stratum: int) -> slice:
         return slice(self.starts[stratum], self.starts[stratum + 1])

@@ -11,12 +11,18 @@ from typing import Any
 
 PREFIX = "keyword:"
 _ONLY_IN_PYTHON = ("functions", "network")
+_SHARED = {
+    "weights": "The column of case weights, or an expression for them.",
+    "subset": 'The rows to use, such as "age > 50".',
+    "missing": '"drop" leaves out and counts incomplete rows, and "raise" refuses them.',
+}
 
 
 def add_keywords(parser: argparse.ArgumentParser, model: Callable[..., Any]) -> None:
     """Give `parser` an option for each keyword of `model` that text can express."""
     group = parser.add_argument_group(f"options of {model.__name__}")
-    described = _described_arguments(inspect.getdoc(model) or "")
+    group.description = """Repeat an option for a list, or give JSON: '[["er", "time"]]'."""
+    described = _described_arguments(inspect.getdoc(model) or "") | _SHARED
     for name, parameter in inspect.signature(model).parameters.items():
         if parameter.kind is not parameter.KEYWORD_ONLY or name in _ONLY_IN_PYTHON:
             continue

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..arrays import FloatArray, IntArray
 from ..errors import HazregError
+from ..shapes import check_shapes, check_starts
 from ..surv import Surv
 from . import sweeps
 from .sets import RiskSets
@@ -23,6 +24,11 @@ class Baseline:
     """For each stratum, the linear predictor whose cumulative hazard `cumhaz` is."""
     follow_up_end: FloatArray
     """For each stratum, the last time observed."""
+
+    def __post_init__(self) -> None:
+        check_starts(self, self.starts, len(self.times), least=1)
+        shapes = {"times": "k", "cumhaz": "k", "reference": "s", "follow_up_end": "s"}
+        check_shapes(self, shapes, s=len(self.starts) - 1)
 
 
 def baseline_hazard(

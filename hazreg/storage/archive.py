@@ -96,5 +96,5 @@ def _check_sizes(document: int, arrays: int, total: int) -> None:
     ):
         if size > limit:
             raise TooLargeError(
-                f"The model is too large: it has {size:,} {what}, and a saved one at most {limit:,}."
+                f"The model is too large: it has {size:,} {what}, and the limit is {limit:,}."
             )

@@ -14,7 +14,7 @@ from ..catalogue import result_classes
 
 @cache
 def saved_fields(owner: type) -> dict[str, Any]:
-    """The annotation of each field of the dataclass `owner`, but for those about single patients."""
+    """The annotation of each field of the dataclass `owner`, but for those about patients."""
     hints = typing.get_type_hints(owner)
     fields = dataclasses.fields(owner)
     return {f.name: hints[f.name] for f in fields if f.init and not f.metadata.get("patient_rows")}

@@ -11,10 +11,8 @@ from numpy.typing import NDArray
 from ...errors import HazregError
 from .request import Request
 
-MISSING = frozenset(
-    ["", ".", "NA", "na", "N/A", "n/a", "N.A.", "n.a.", "#N/A", "<NA>", r"\N"]
-    + ["NaN", "nan", "NAN", "NaT", "NULL", "null", "Null"]
-)
+MISSING = {"", ".", "NA", "na", "N/A", "n/a", "N.A.", "n.a.", "#N/A", "<NA>", r"\N"}
+MISSING |= {"NaN", "nan", "NAN", "NaT", "NULL", "null", "Null"}
 _PERHAPS_MISSING = re.compile(r"[-?\u2010-\u2015]+|#[A-Z/0]+[!?]")
 _NUMBER = r"[-+]?(?:(?:\d+{0}?\d*|{0}\d+)(?:[eE][-+]?\d+)?|[iI]nf)"
 _GROUPED = r"[-+]?[1-9]\d{{0,2}}(?:{1}\d{{3}})+(?:{0}\d*)?"

@@ -46,8 +46,7 @@ def read_table(source: str, request: Request) -> pd.DataFrame:
 
 
 def _bundled(source: str, request: Request) -> pd.DataFrame:
-    table = datasets.load(source)
-    return tidy_typed_table(table, request) if request.na or request.text else table
+    return tidy_typed_table(datasets.load(source), request)
 
 
 def _delimited(source: str, request: Request) -> pd.DataFrame:

@@ -16,6 +16,7 @@ from ...formula import Rows
 from ...inference import CoefficientResults, wald_statistic
 from ...results import per_row
 from ...risksets import Baseline
+from ...shapes import check_shapes, require
 from . import anova, residuals
 from .bands import CoxDistributions
 from .likelihood import PartialLikelihood
@@ -62,6 +63,17 @@ class CoxResults(CoefficientResults):
     baseline_slopes: FloatArray
     """The derivatives of `baseline.cumhaz` by the coefficients."""
     saved_concordance: tuple[float, float] | None = None
+
+    def __post_init__(self) -> None:
+        shapes = {
+            "means": "p",
+            "covariance": "pp",
+            "baseline_variance": "k",
+            "baseline_slopes": "kp",
+        }
+        check_shapes(self, shapes, p=len(self.design.columns), k=len(self.baseline.times))
+        strata = len(self.design.strata_levels) or 1
+        require(len(self.baseline.reference) == strata, self, "baseline")
 
     @property
     def robust(self) -> bool:

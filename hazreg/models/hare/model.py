@@ -10,6 +10,7 @@ import numpy as np
 
 from ...arrays import FloatArray, IntArray
 from ...curves.spline import SplineHazards
+from ...shapes import check_shapes, require
 from .kernels import hinge
 from .terms import LINEAR, TIME, Term
 
@@ -44,6 +45,11 @@ class LogHazard:
     centres: FloatArray
     coefficients: FloatArray
     """With linear factors measured from `centres`, which keeps large origins from cancelling."""
+
+    def __post_init__(self) -> None:
+        shapes = {"variables": "tf", "knots": "tf", "coefficients": "t"}
+        check_shapes(self, shapes | dict.fromkeys(("lowest", "highest", "centres"), "v"), f=2)
+        require(self.degree in (1, 3), self, "degree")
 
     @cached_property
     def terms(self) -> list[Term]:

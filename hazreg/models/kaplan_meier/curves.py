@@ -9,6 +9,7 @@ import numpy as np
 from ...arrays import FloatArray, IntArray
 from ...curves.step import StepDistributions
 from ...product_limit import ProductLimit
+from ...shapes import check_shapes
 from .variance import aalen_terms, greenwood_terms
 
 
@@ -19,6 +20,10 @@ class Estimates:
     steps: ProductLimit
     robust_log_variance: FloatArray | None = None
     robust_cumhaz_variance: FloatArray | None = None
+
+    def __post_init__(self) -> None:
+        shapes = {"robust_log_variance": "k", "robust_cumhaz_variance": "k"}
+        check_shapes(self, shapes, k=len(self.steps.time))
 
     @cached_property
     def cumhaz(self) -> FloatArray:
