@@ -27,18 +27,21 @@ FITS = [
     (10_000, 10, 20, 1, "95% censored"),
     (10_000, 10, 20, 1, "ten times"),
 ]
-PREDICTIONS = [(1_500, 7, 100), (10_000, 10, 20), (100_000, 10, 10), (100, 5_000, 500)]
+PREDICTIONS = [(1_500, 7, 100), (10_000, 10, 10), (100_000, 10, 10), (100, 5_000, 500)]
 R_MOST_ROWS = 10_000
 
 R_TIMES = """
 function(data, new, task, ntree, threads) {
   options(rf.cores = threads)
-  grow <- function() rfsrc(Surv(time, event) ~ ., data, ntree = ntree, perf.type = "none")
+  grow <- function(n) rfsrc(Surv(time, event) ~ ., data, ntree = n, perf.type = "none")
   timed <- function(call) system.time(call)[["elapsed"]]
-  times <- list(fit = timed(fit <- grow()), leaves = mean(fit$leaf.count))
+  times <- list(fit = timed(fit <- grow(ntree)), leaves = mean(fit$leaf.count))
   if (task == "predict") {
     times$risk <- times$survival <- timed(predict(fit, new[-(1:2)]))
-    times$importance <- timed(predict(fit, importance = "permute", perf.type = "default"))
+    few <- if (ncol(data) > 1000) 10 else ntree  # It works in blocks of ten trees.
+    fit <- if (few < ntree) grow(few) else fit
+    shuffles <- timed(predict(fit, importance = "permute", perf.type = "default"))
+    times$importance <- shuffles * ntree / few
   }
   times
 }
@@ -162,7 +165,9 @@ def contest(task, n, p, trees, threads, unusual, peers):
     for peer in peers:
         case = json.dumps([peer, task, n, p, unusual, trees, threads, leaves])
         times[peer] = in_process(__file__, "--peer", case, peers=True, threads=threads)
-    return times | {"R": time_r(task, data, new, trees, threads)}
+    times["R"] = time_r(task, data, new, trees, threads)
+    print(n, p, unusual, times, file=sys.stderr, flush=True)
+    return times
 
 
 def ratio(theirs, ours):
