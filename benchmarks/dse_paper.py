@@ -14,7 +14,7 @@ from hazreg import metrics
 
 FORMULA = "Surv(time, event) ~ ."
 SPLITS = ("gbsg", "metabric")
-RESAMPLES = 1000
+BOOTSTRAP = {"resamples": 1000, "seed": 0, "n_jobs": 1, "progress": False}
 FIVE_YEARS = 60
 
 # Table 4.
@@ -79,7 +79,7 @@ def scores(fit, train, test):
 
 def with_interval(score, test, metric, *arguments, against=None):
     found = metrics.bootstrap(
-        metric, test.time, test.event, *arguments, against=against, resamples=RESAMPLES, seed=0
+        metric, test.time, test.event, *arguments, against=against, **BOOTSTRAP
     )
     digits = DIGITS[score]
     return f"{found.estimate:.{digits}f} ({found.lower:.{digits}f}, {found.upper:.{digits}f})"
