@@ -46,13 +46,15 @@ class Refitter(Generic[Fit]):
 
     def bootstrap(self, rng: np.random.Generator) -> Bootstrap:
         """A sample with replacement. A row whose weight counts repeats is that many subjects."""
-        weights = self.rows.weights
-        if self.groups is None and weights is not None and (weights == np.floor(weights)).all():
-            counts = rng.multinomial(int(weights.sum()), weights / weights.sum())
-            drawn = np.flatnonzero(counts)
-            return Bootstrap(self.sampler.take(drawn), counts[drawn].astype(float))
-        draw = self.sampler.bootstrap(rng)
-        return Bootstrap(draw, None if weights is None else weights[draw.rows])
+        if (repeats := self._repeats()) is None:
+            return self._with_weights(self.sampler.bootstrap(rng))
+        return self._counted(rng.multinomial(repeats.sum(), repeats / repeats.sum()))
+
+    def half(self, rng: np.random.Generator) -> Bootstrap:
+        """Half of the subjects, without replacement. Estimates vary as in the bootstrap."""
+        if (repeats := self._repeats()) is None:
+            return self._with_weights(self.sampler.subsample(rng, 0.5))
+        return self._counted(rng.binomial(repeats, 0.5))
 
     def refit(
         self,
@@ -78,6 +80,20 @@ class Refitter(Generic[Fit]):
         if "progress" in self._keywords:
             columns["progress"] = False
         return self.fit.refit(data, **columns, **changes)
+
+    def _repeats(self) -> IntArray | None:
+        weights = self.rows.weights
+        if self.groups is not None or weights is None or (weights != np.floor(weights)).any():
+            return None
+        return weights.astype(np.int64)
+
+    def _with_weights(self, draw: Draw) -> Bootstrap:
+        weights = self.rows.weights
+        return Bootstrap(draw, None if weights is None else weights[draw.rows])
+
+    def _counted(self, counts: IntArray) -> Bootstrap:
+        drawn = np.flatnonzero(counts)
+        return Bootstrap(self.sampler.take(drawn), counts[drawn].astype(float))
 
     def _renumbered(self, label: str, draw: Draw) -> IntArray:
         """The fit's own grouping, kept apart between the copies of whatever was drawn."""

@@ -54,9 +54,8 @@ def confidence_bands(
         times: By default 100 that span the follow-up.
         quantity: "survival", "cumhaz", "hazard" or "rmst".
         given: A time that the subjects are known to have reached.
-        interval: "bootstrap" repeats the whole fit, and "wald" takes the terms as given. Wald's
-            is the default for `hare` with a `basis`, and for plain survival from `coxph` and
-            `survfit`. It is on the log scale, as in R.
+        interval: As for `hazard_ratio`. Wald intervals are on the log scale, as in R. They exist
+            for `hare`, and for plain survival from `coxph` and `survfit`.
         resamples, seed, alpha, id, n_jobs, progress: As for `hazard_ratio`.
     """
     check_fit(fit)

@@ -39,10 +39,10 @@ class Request:
     progress: bool | None
 
     def method(self, fit: Results, has_wald: bool) -> str:
-        """Whether the interval is "bootstrap", "wald" or "none"."""
+        """Whether the interval is "subsample", "bootstrap", "wald" or "none"."""
         options.fraction("alpha", self.alpha)
         if self.interval is not None:
-            options.choice("interval", self.interval, ("bootstrap", "wald"))
+            options.choice("interval", self.interval, ("subsample", "bootstrap", "wald"))
         if self.resamples is not None:
             count = options.whole_number("resamples", self.resamples, 0, MAX_RESAMPLES)
             if count == 0 and self.interval is None:
@@ -56,7 +56,7 @@ class Request:
             if self.resamples or self.id is not None:
                 raise HazregError("resamples and id steer resampling, not a Wald interval.")
             return "wald"
-        asked = self.interval == "bootstrap" or self.resamples is not None or self.id is not None
+        asked = any(keyword is not None for keyword in (self.interval, self.resamples, self.id))
         if has_wald and not asked and not fit.selects_terms:
             return "wald"
         if fit.training is None:
@@ -65,7 +65,9 @@ class Request:
                 "This interval comes from resampling the training rows, and a saved model holds "
                 f"none. Pass resamples=0 for the estimates alone{wald}, or use fit.refit(data)."
             )
-        return "bootstrap"
+        # A search takes the bootstrap's repeated rows for evidence, and admits far more spurious
+        # terms than it did in the data. Half-samples vary as much, and repeat nobody.
+        return self.interval or ("subsample" if fit.selects_terms else "bootstrap")
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,13 +114,11 @@ def with_intervals(
             f"{count:,} resamples of {estimate.size:,} estimates is more than the limit of "
             f"{MAX_REPLICATES:,} values. Ask for fewer rows or times."
         )
-    # A search that drops the effect puts a spike at "none" among the replicates, and percentiles
-    # then cover a null effect always and a weak one too seldom. So the refits hold on to it.
     kept = list(keep) if fit.selects_terms else []
-    changes = {"keep": [*(fit.options.get("keep") or ()), *kept]} if kept else {}
+    changes = _search_keywords(fit, kept) if fit.selects_terms else {}
     refitter = Refitter(fit, request.id)
     found = resample(
-        partial(_replicate, refitter, changes, statistic),
+        partial(_replicate, refitter, method, changes, statistic),
         count,
         seed=request.seed,
         n_jobs=request.n_jobs,
@@ -126,8 +126,9 @@ def with_intervals(
     )
     lower, upper = percentile_interval(found.values, request.alpha)
     used = len(found.values)
+    kind = "half-samples" if method == "subsample" else "bootstrap resamples"
     notes = [
-        f"{level} percentile intervals from {used} bootstrap resamples of {refitter.unit} (seed "
+        f"{level} percentile intervals from {used} {kind} of {refitter.unit} (seed "
         f"{found.seed}), each repeating the whole fit"
         + " and the selection of terms" * fit.selects_terms
         + f", with {listing(kept)} kept in the model" * bool(kept)
@@ -200,13 +201,28 @@ def wald_limits(
         return estimate / factor, estimate * factor
 
 
+def _search_keywords(fit: Results, keep: list[str]) -> dict[str, Any]:
+    """How the refits search: as strictly as the fit did, and never dropping the effect asked for.
+
+    Dropping it would put a spike at "no effect" among the replicates. Percentiles would then cover
+    a null effect always, and a weak one too seldom.
+    """
+    from ..models.hare.results import HareResults
+
+    keywords: dict[str, Any] = {"keep": [*(fit.options.get("keep") or ()), *keep] or None}
+    if isinstance(fit, HareResults) and fit.search is not None:
+        keywords["penalty"] = fit.search.penalty
+    return keywords
+
+
 def _replicate(
     refitter: Refitter[Results],
+    method: str,
     changes: dict[str, Any],
     statistic: Statistic,
     rng: np.random.Generator,
 ) -> FloatArray:
-    sample = refitter.bootstrap(rng)
+    sample = refitter.half(rng) if method == "subsample" else refitter.bootstrap(rng)
     values = statistic(refitter.refit(sample.draw, rng, sample.weights, **changes), sample)
     if np.isnan(values).any():
         raise HazregError("The refitted model has no estimate at some of the times.")

@@ -59,9 +59,11 @@ def hazard_ratio(
         times: By default 100 that span the follow-up.
         at: Values for the other covariates, or a table from which to take typical ones. Those
             left out are held at their training median, or their commonest level.
-        interval: "bootstrap" repeats the whole fit, and "wald" takes the terms as given. The
-            default is "wald" for `coxph` and for `hare` with a `basis`, and else "bootstrap".
-        resamples: How many bootstrap resamples; 200 by default. 0 gives no interval.
+        interval: "subsample" repeats the whole fit on halves of the subjects, and is the default
+            for a model that selects its terms. "wald" takes the terms as given, and is the
+            default for `coxph` and for `hare` with a `basis`. Otherwise it is "bootstrap".
+        resamples: How many refits; 200 by default. It asks for resampling, or with 0 for no
+            interval.
         seed: Fixes the resamples. By default a fresh one is drawn, and recorded in the result.
         alpha: The intervals have level 1 - `alpha`.
         id: The subject of each training row, so that whole subjects are resampled. By default

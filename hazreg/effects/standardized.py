@@ -128,8 +128,7 @@ def standardize(
         values: The values of `by` to compare. By default all that occur in training.
         reference: The value from which differences are taken. By default the first.
         weights: A column or an array that weights the rows of `data`. By default the fit's own.
-        interval: "bootstrap" repeats the whole fit. "wald" takes the terms as given, exists for
-            `hare` alone, and is the default only for `hare` with a `basis`.
+        interval: As for `hazard_ratio`, except that only `hare` has Wald intervals here.
         resamples, seed, alpha, id, n_jobs, progress: As for `hazard_ratio`.
     """
     check_fit(fit)

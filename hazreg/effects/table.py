@@ -11,8 +11,8 @@ import pandas as pd
 class EffectTable(pd.DataFrame):
     """A DataFrame of `estimate`, `lower` and `upper`, whose `attrs` say how they were made.
 
-    ``attrs["interval"]`` is "bootstrap", "wald" or "none", and ``attrs["notes"]`` is printed below
-    the table. Any table derived from this one is a plain DataFrame.
+    ``attrs["interval"]`` is "subsample", "bootstrap", "wald" or "none", and ``attrs["notes"]`` is
+    printed below the table. A table derived from this one is a plain DataFrame.
     """
 
     def plot(self, ax: Any = None) -> Any:
