@@ -16,7 +16,7 @@ from ..compiled import kernel, kernel_with
 _inner = kernel_with(_nrt=False, no_cpython_wrapper=True)
 _nodes, _weights = np.polynomial.legendre.leggauss(8)
 _RULE = tuple(zip(((_nodes + 1) / 2).tolist(), (_weights / 2).tolist(), strict=True))
-_MAX_PANELS = 4096
+_MAX_PANELS = 1024.0
 _NEGLIGIBLE = 40.0  # exp(-40) is below rounding error.
 
 
@@ -32,7 +32,7 @@ def _steepness(c: FloatArray, end: float) -> float:
 
 
 @_inner
-def _integral(c: FloatArray, start: float, end: float) -> float:
+def _integral(c: FloatArray, start: float, end: float, most_panels: float) -> float:
     width = end - start
     if width <= 0:
         return 0.0
@@ -40,7 +40,7 @@ def _integral(c: FloatArray, start: float, end: float) -> float:
         change = abs(c[1]) * width
         peak = math.exp(c[0] + c[1] * (end if c[1] > 0 else start))
         return peak * (width if change < 1e-17 else -math.expm1(-change) / abs(c[1]))
-    panels = 1 + int(min(1.5 * _steepness(c, end) * width, _MAX_PANELS))
+    panels = 1 + int(min(1.5 * _steepness(c, end) * width, most_panels))
     total = 0.0
     for panel in range(panels):
         for node, weight in _RULE:
@@ -60,7 +60,7 @@ def _inverse(c: FloatArray, target: float, width: float) -> float:
         return min(math.log1p(max(math.copysign(math.exp(log_ratio), c[1]), -1.0)) / c[1], width)
     low, high, reached, u = 0.0, width, 0.0, width / 2
     for _ in range(200):
-        excess = reached + _integral(c, low, u) - target
+        excess = reached + _integral(c, low, u, _MAX_PANELS) - target
         if abs(excess) <= 1e-14 * target or high - low <= 1e-15 * high:
             break
         if excess < 0:
@@ -83,15 +83,16 @@ def _area(c: FloatArray, width: float) -> float:
         return width if rate == 0 else -math.expm1(-rate * width) / rate
     start = total = cumulative = 0.0
     longest = max(1 / _steepness(c, width), width / _MAX_PANELS)
-    while start < width and cumulative < _NEGLIGIBLE:
+    for _ in range(int(4 * _MAX_PANELS)):  # Each step is a panel, or uses up a unit of hazard.
+        if start >= width or not cumulative < _NEGLIGIBLE:
+            break
         step = min(longest, width - start)
-        rate = math.exp(max(_log_hazard(c, start), _log_hazard(c, start + step)))
-        if rate * step > 2 and start + 2 / rate > start:
-            step = 2 / rate
+        while _integral(c, start, start + step, 1.0) > 2 and start + step / 2 > start:
+            step /= 2
         for node, weight in _RULE:
-            gone = cumulative + _integral(c, start, start + node * step)
+            gone = cumulative + _integral(c, start, start + node * step, 1.0)
             total += weight * step * math.exp(-gone)
-        cumulative += _integral(c, start, start + step)
+        cumulative += _integral(c, start, start + step, 1.0)
         start = width if step >= width - start else start + step
     return total
 
@@ -100,7 +101,8 @@ def _area(c: FloatArray, width: float) -> float:
 def _cumulate(breaks: FloatArray, pieces: FloatArray, at_breaks: FloatArray) -> None:
     at_breaks[0] = 0.0
     for r in range(len(breaks) - 1):
-        at_breaks[r + 1] = at_breaks[r] + _integral(pieces[r], 0.0, breaks[r + 1] - breaks[r])
+        width = breaks[r + 1] - breaks[r]
+        at_breaks[r + 1] = at_breaks[r] + _integral(pieces[r], 0.0, width, _MAX_PANELS)
 
 
 @_inner
@@ -126,7 +128,7 @@ def cumhaz(breaks: FloatArray, pieces: FloatArray, times: FloatArray, out: Float
         _cumulate(breaks, pieces[i], at_breaks)
         for j, time in enumerate(times[i % len(times)]):
             r = _last_not_above(breaks, time)
-            out[i, j] = at_breaks[r] + _integral(pieces[i, r], 0.0, time - breaks[r])
+            out[i, j] = at_breaks[r] + _integral(pieces[i, r], 0.0, time - breaks[r], _MAX_PANELS)
 
 
 @kernel

@@ -9,9 +9,10 @@ import numpy as np
 
 from ... import options
 from ...arrays import FloatArray
-from ...errors import HazregError, HazregWarning, listing
+from ...errors import HazregError, HazregWarning
 from ...formula import Rows, prepare
 from ...inference import wald_statistic
+from ...outliers import refuse_outlier
 from ...results import shared_fields
 from ...risksets.baseline import accumulate, baseline_from_increments
 from ...surv import tie_close_times
@@ -88,7 +89,8 @@ def coxph(
     state, known, covariance = fitted.state, fitted.estimable, fitted.covariance
     infinite = tuple(names[j] for j in np.flatnonzero(fitted.unsettled))
     for name in infinite:
-        _refuse_outlier(name, rows.x[:, names.index(name)])
+        # A far outlier stalls Newton's method as separation does, but its estimate is just wrong.
+        refuse_outlier(name, rows.x[:, names.index(name)], _OUTLIER, "does not converge")
     if infinite:
         warnings.warn(infinite_note(infinite), HazregWarning, stacklevel=2)
     if sandwich:
@@ -149,14 +151,3 @@ def _reference_values(rows: Rows) -> FloatArray:
         if not all(np.array_equal(part, np.sign(part)) for part in (column[:32], column)):
             means[j] = np.average(column, weights=rows.weights)
     return means
-
-
-def _refuse_outlier(name: str, column: FloatArray) -> None:
-    """A far outlier stalls Newton's method as separation does, but its estimate is just wrong."""
-    deviations = np.abs(column - np.median(column))
-    if deviations.max() > _OUTLIER * np.median(deviations[deviations > 0]):
-        raise HazregError(
-            f"The coefficient of {listing([name])} does not converge, and that column holds the "
-            f"extreme value {column[deviations.argmax()]:g} against a median of "
-            f"{np.median(column):g}. Correct that value, or transform the variable, as with log()."
-        )

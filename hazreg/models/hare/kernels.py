@@ -96,9 +96,9 @@ def _integrate_exactly(
     """
     constant = len(knots) - 1
     rows = lanes * LANES
-    log_hazard, slope, hazard, mass = state[0], state[1], state[2], integrals[constant]
+    log_hazard, slope, hazard = state[0], state[1], state[2]
     for i in range(rows):
-        log_hazard[i], slope[i], mass[i] = eta[constant, i], 0.0, 0.0
+        log_hazard[i], slope[i] = eta[constant, i], 0.0
     for a in range(constant):
         knot = knots[a]
         for i in range(rows):
@@ -107,36 +107,33 @@ def _integrate_exactly(
     for i in range(rows):
         hazard[i] = _exp(log_hazard[i])
     left = 0.0
-    moment0, moment1, moment2 = state[3], state[4], state[5]
+    for i in range(rows):
+        state[3, i], state[4, i], state[5, i] = 0.0, 0.0, 0.0
     for a in range(constant):
         knot, gap = knots[a], knots[a] - left
+        for i in range(rows):
+            state[5, i] += gap * (2 * state[4, i] + gap * state[3, i])
+            state[4, i] += gap * state[3, i]
         if left < block[STOP, rows - 1]:
-            _interval_moments(block, left, knot, state, lanes)
-        else:
-            for i in range(rows):
-                moment0[i], moment1[i], moment2[i] = 0.0, 0.0, 0.0
-        first, second = integrals[a], integrals[constant + 1 + a]
-        # At the first knot there is nothing before, and `mass` is still zero.
-        first_before = integrals[a - 1] if a else mass
-        second_before = integrals[constant + a] if a else mass
+            _add_interval(block, left, knot, eta[a], state, lanes)
         for i in range(rows):
-            second[i] = second_before[i] + gap * (2 * first_before[i] + gap * mass[i]) + moment2[i]
+            integrals[a, i] = state[4, i]
         for i in range(rows):
-            first[i] = first_before[i] + gap * mass[i] + moment1[i]
-        for i in range(rows):
-            mass[i] += moment0[i]
-            slope[i] -= eta[a, i]
+            integrals[constant + 1 + a, i] = state[5, i]
         left = knot
     for i in range(rows):
         flat = max(block[STOP, i] - max(left, block[ENTRY, i]), 0.0)
-        mass[i] += block[WEIGHT, i] * hazard[i] * flat
+        integrals[constant, i] = state[3, i] + block[WEIGHT, i] * hazard[i] * flat
 
 
 @_loop
-def _interval_moments(
-    block: FloatArray, left: float, right: float, state: FloatArray, lanes: int
+def _add_interval(
+    block: FloatArray, left: float, right: float, eta: FloatArray, state: FloatArray, lanes: int
 ) -> None:
-    """Advance the hazard across an interval, and integrate it times 1, u and u^2, u = right - t."""
+    """Advance across an interval, adding the integrals of the hazard times 1, u and u^2.
+
+    u is right - t. `state` has the log-hazard, minus its slope, the hazard, and the three moments.
+    """
     for i in range(lanes * LANES):
         end = min(right, block[STOP, i])
         width = max(end - max(left, block[ENTRY, i]), 0.0)
@@ -157,10 +154,10 @@ def _interval_moments(
         f1 = (before - fall * f2) * 0.5 if small else up1
         f0 = before - fall * f1 if small else up0
         short, scale = right - end, block[WEIGHT, i] * width
-        state[0, i], state[2, i] = log_after, after
-        state[3, i] = scale * f0
-        state[4, i] = scale * (short * f0 + width * f1)
-        state[5, i] = scale * (short * (short * f0 + 2 * width * f1) + width * width * f2)
+        state[0, i], state[1, i], state[2, i] = log_after, state[1, i] - eta[i], after
+        state[3, i] += scale * f0
+        state[4, i] += scale * (short * f0 + width * f1)
+        state[5, i] += scale * (short * (short * f0 + 2 * width * f1) + width * width * f2)
 
 
 @_loop
@@ -357,6 +354,35 @@ def _weigh(
 
 
 @_loop
+def _add_time_knot(
+    z: FloatArray,
+    integrals: FloatArray,
+    knots: FloatArray,
+    ends: IntArray,
+    a: int,
+    groups: int,
+    exact: bool,
+    weighted: FloatArray,
+    totals: FloatArray,
+    lanes: int,
+) -> None:
+    """`_weigh` and `_add_candidates` in one sweep, for g_a alone: the commonest candidate."""
+    for b in range(groups):
+        first, second, gap = _pair(a, b, knots, exact)
+        for k in range(ends[b], ends[b + 1]):
+            total = 0.0
+            for i in range(lanes * LANES):
+                total += z[k, i] * (integrals[first, i] + gap * integrals[second, i])
+            totals[1 + k] += total
+    score, own, row = 0.0, 0.0, _pair(a, a, knots, exact)[0]
+    for i in range(lanes * LANES):
+        score += weighted[0, i]
+        own += integrals[row, i]
+    totals[0] += score
+    totals[-1] += own
+
+
+@_loop
 def _add_candidates(
     block: FloatArray,
     candidates: FloatArray,
@@ -469,6 +495,12 @@ def accumulate(
                     block, knots[a], roundings[a], eta[a], integrals[a], weighted[0], lanes
                 )
                 groups = a + 1 if triangular else count
+                if stop == start + 1 and not keep and candidates[candidate_order[start], 2] == ONES:
+                    out = totals[start]
+                    _add_time_knot(
+                        z, integrals, knots, ends, a, groups, exact, weighted, out, lanes
+                    )
+                    continue
                 _weigh(z, integrals, knots, ends, a, groups, exact, weighted, lanes)
                 own_weight = integrals[_pair(a, a, knots, exact)[0]]
                 _add_candidates(

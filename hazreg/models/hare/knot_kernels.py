@@ -11,7 +11,6 @@ import numpy as np
 
 from ...arrays import FloatArray, IntArray
 from ...compiled import VECTOR_MATH, kernel, kernel_with
-from .kernels import BLOCK, FIRST_COVARIATE
 
 UNUSABLE = -1.0
 """The statistic of a candidate that is collinear with the model, or barred from it."""
@@ -60,16 +59,17 @@ def bin_totals(
 ) -> None:
     """totals[c, b] sums over bins b and above: shares, x times shares, and x^2 times the mass."""
     n, width = bins.shape[1], shares.shape[1]
+    first_covariate, size = rows.shape[1] - len(bins), rows.shape[2]
     for c in covariates:
         for b in range(totals.shape[1]):
             for k in range(2 * width + 1):
                 totals[c, b, k] = 0.0
     for number in range(len(rows)):
-        start = number * BLOCK
+        start = number * size
         for c in covariates:
-            values, own_bins, own = rows[number, FIRST_COVARIATE + c], bins[c, start:], totals[c]
+            values, own_bins, own = rows[number, first_covariate + c], bins[c, start:], totals[c]
             block = shares[start:]
-            for i in range(min(BLOCK, n - start)):
+            for i in range(min(size, n - start)):
                 b, x = own_bins[i], values[i]
                 for k in range(np.uint64(width)):
                     own[b, k] += block[i, k]
@@ -92,15 +92,16 @@ def hinge_sums(
 ) -> FloatArray:
     """The `sums` of terms that are each one hinge in a covariate."""
     n, width = bins.shape[1], shares.shape[1]
+    first_covariate, size = rows.shape[1] - len(bins), rows.shape[2]
     sums = np.empty((len(hinges), width))
     for h in range(len(hinges)):
         line, knot = int(hinges[h, 2]), hinges[h, 3]
-        c = line - FIRST_COVARIATE
+        c = line - first_covariate
         order, own_bins = orders[c], bins[c]
         above, high = 0, n
         while above < high:
             middle = (above + high) // 2
-            if rows[order[middle] // BLOCK, line, order[middle] % BLOCK] > knot:
+            if rows[order[middle] // size, line, order[middle] % size] > knot:
                 high = middle
             else:
                 above = middle + 1
@@ -111,7 +112,7 @@ def hinge_sums(
         own = rest[2 * width] - knot * (rest[2 * width - 1] + sums[h, width - 1])
         while above < n and own_bins[order[above]] == split:
             row = order[above]
-            distance = rows[row // BLOCK, line, row % BLOCK] - knot
+            distance = rows[row // size, line, row % size] - knot
             for k in range(width):
                 sums[h, k] += distance * shares[row, k]
             own += distance * distance * shares[row, width - 1]

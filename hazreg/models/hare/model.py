@@ -18,8 +18,8 @@ NO_FACTOR = -2
 
 
 def rounding_at(knot: float, lowest: float, highest: float) -> float:
-    """How far a cubic hinge is rounded on each side: as far as the nearer end of the data."""
-    return max(min(knot - lowest, highest - knot), 0.0)
+    """How far a cubic hinge is rounded on each side: halfway to the nearer end of the data."""
+    return max(min(knot - lowest, highest - knot), 0.0) / 2
 
 
 def term_arrays(terms: Sequence[Term]) -> tuple[IntArray, FloatArray]:

@@ -8,10 +8,12 @@ import pandas as pd
 
 from ...arrays import FloatArray
 from ...errors import HazregError
+from ...outliers import refuse_outlier
 from ...surv import Surv
 from .kernels import BLOCK, ENTRY, EVENT_WEIGHT, FIRST_COVARIATE, LANES, ONES, STOP, WEIGHT
 from .terms import TIME
 
+_OUTLIER = 1e6  # Beyond it, rounding error hides the hinges that would contain an outlier.
 _SPREAD_LIMIT = 1e50  # A product's information holds the fourth power of a spread.
 
 
@@ -66,6 +68,7 @@ class Sample:
         # The median, unlike the mean, cannot be dragged from the bulk of the values by an outlier.
         self.centres = np.append(ordered[:, n // 2], 0.0)
         self.centres[list(uncentred)] = 0.0
+        self._quartile_gaps = ordered[:, 3 * n // 4] - ordered[:, n // 4]
         del ordered
 
         self.n_padded = -(-n // LANES) * LANES
@@ -84,6 +87,9 @@ class Sample:
                     f"The values of {name!r} spread over {spread:.3g}, and HARE works from "
                     f"{1 / _SPREAD_LIMIT:g} to {_SPREAD_LIMIT:g}. Change its unit."
                 )
+        suspects = (spreads[:TIME] > _OUTLIER * self._quartile_gaps) & ~self.binary
+        for column in np.flatnonzero(suspects):
+            refuse_outlier(names[column], self.x[column], _OUTLIER, "would rest on one row")
 
     def order_statistics(self, variable: int) -> OrderStatistics:
         """Of the event times, or of all values of a covariate."""

@@ -20,10 +20,10 @@ class EventSupport(dict[Term, float]):
         self._linear_sides: dict[int, list[BoolArray]] = {}
 
     def __missing__(self, term: Term) -> float:
-        # Events at a covariate's knot count as below it, but cannot fix the slope there alone.
-        fewest = self._emptiest(term, np.less_equal)
-        if fewest and any(v != TIME and k != LINEAR for v, k in term):
-            fewest *= self._emptiest(term, np.less) > 0
+        fewest = self._emptiest(term, np.less)
+        if fewest and len(term) == 1:
+            # Events at a knot help to fix the slope below it, given one that is lower.
+            fewest = self._emptiest(term, np.less_equal)
         self[term] = fewest
         return fewest
 
