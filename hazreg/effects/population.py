@@ -8,12 +8,11 @@ import pandas as pd
 
 from ..arrays import FloatArray, IntArray
 from ..errors import HazregError
-from ..formula import Rows
 from ..formula.arguments import RESERVED, Arguments
 from ..formula.table import Table
 from ..refitting import Bootstrap, subject_codes
 from ..results import Results
-from .profiles import columns_of, training_table
+from .profiles import columns_of, first_rows, training_table
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +76,7 @@ def read_population(
 
     assert training is not None
     codes = subject_codes(training, id)
-    first = _first_rows(training, codes)
+    first = first_rows(training, codes)
     mass = training.weights_or_ones if own is None else own[chosen]
     note = f"Averaged over the {len(first):,} training "
     note += "rows" if len(first) == len(training) else "subjects, each as at their first row"
@@ -119,17 +118,3 @@ def _checked(weights: FloatArray) -> FloatArray:
     if not weights.sum() > 0:
         raise HazregError("The weights of data must all be present, and not all zero.")
     return weights
-
-
-def _first_rows(rows: Rows, codes: IntArray | None) -> IntArray:
-    """One row for each person, where follow-up may be split over several."""
-    y = rows.y
-    if y.entry is None or codes is None:
-        return np.arange(len(rows))
-    order = np.lexsort((y.entry, codes))
-    same = codes[order][1:] == codes[order][:-1]
-    if (y.entry[order][1:] >= y.time[order][:-1])[same].all():
-        return np.sort(order[np.r_[True, ~same]])
-    # Rows overlap, so a code is a cluster of people, whose later rows begin where another ends.
-    starts, stops = (pd.MultiIndex.from_arrays([codes, time]) for time in (y.entry, y.time))
-    return np.flatnonzero(~starts.isin(stops))

@@ -12,6 +12,7 @@ from ..curves import Distributions, SurvivalCurves
 from ..errors import HazregError, listing, suggestion
 from ..formula import Design, Rows
 from ..formula.table import Table
+from ..refitting import subject_codes
 from ..results import Results
 
 
@@ -82,12 +83,12 @@ def read_profile(given: Any, argument: str) -> dict[str, Any]:
     return {str(name): _plain(value) for name, value in given.items()}
 
 
-def held_values(fit: Results, named: Sequence[str], at: Any) -> dict[str, Any]:
+def held_values(fit: Results, named: Sequence[str], at: Any, id: Any) -> dict[str, Any]:
     """Values for the covariates that are not `named`: from `at`, or else typical of training."""
     others = [name for name in fit.design.inputs if name not in named]
     if at is not None and not isinstance(at, Mapping | pd.Series):
         table = columns_of(at, others)
-        return {name: _typical(fit.design, table[name], None) for name in others}
+        return {name: typical(fit.design, table[name], None) for name in others}
     given = {} if at is None else read_profile(at, "at")
     for name in given:
         if check_covariate(fit, name, "at") in named:
@@ -98,8 +99,9 @@ def held_values(fit: Results, named: Sequence[str], at: Any) -> dict[str, Any]:
             f"A saved model holds no rows from which to take typical values of {listing(lacking)}. "
             f"Pass them, as in at={{{lacking[0]!r}: ...}}, or pass a table of patients as at."
         )
-    for name in lacking:
-        given[name] = _typical(fit.design, training_table(fit)[name], fit.rows().weights)
+    if lacking:
+        table, weights = training_people(fit, id)
+        given |= {name: typical(fit.design, table[name], weights) for name in lacking}
     return {name: given[name] for name in others}
 
 
@@ -107,6 +109,28 @@ def training_table(fit: Results) -> pd.DataFrame:
     source = fit.rows().source
     assert source is not None
     return source
+
+
+def training_people(fit: Results, id: Any) -> tuple[pd.DataFrame, FloatArray]:
+    """A row for each training subject, as far as they can be told apart, and their weights."""
+    rows = fit.rows()
+    first = first_rows(rows, subject_codes(rows, id) if id is not None or rows.labels else None)
+    table = training_table(fit)
+    return table if len(first) == len(rows) else table.take(first), rows.weights_or_ones[first]
+
+
+def first_rows(rows: Rows, codes: IntArray | None) -> IntArray:
+    """One row for each person, where follow-up may be split over several."""
+    y = rows.y
+    if y.entry is None or codes is None:
+        return np.arange(len(rows))
+    order = np.lexsort((y.entry, codes))
+    same = codes[order][1:] == codes[order][:-1]
+    if (y.entry[order][1:] >= y.time[order][:-1])[same].all():
+        return np.sort(order[np.r_[True, ~same]])
+    # Rows overlap, so a code is a cluster of people, whose later rows begin where another ends.
+    starts, stops = (pd.MultiIndex.from_arrays([codes, time]) for time in (y.entry, y.time))
+    return np.flatnonzero(~starts.isin(stops))
 
 
 def columns_of(data: Any, names: Sequence[str]) -> pd.DataFrame:
@@ -142,7 +166,7 @@ def label(value: Any) -> str:
     return f"{value:.6g}" if isinstance(value, float) else str(value)
 
 
-def _typical(design: Design, column: pd.Series, weights: FloatArray | None) -> Any:
+def typical(design: Design, column: pd.Series, weights: FloatArray | None) -> Any:
     """The median of numbers, and the commonest of anything else, both by weight."""
     codes, values = pd.factorize(column, sort=True)
     mass = np.bincount(codes + 1, weights)[1:]  # A missing value has the code -1.

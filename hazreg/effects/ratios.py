@@ -25,7 +25,9 @@ from .profiles import (
     is_categorical,
     label,
     read_profile,
+    training_people,
     training_table,
+    typical,
 )
 from .table import EffectTable, effect_table
 
@@ -73,7 +75,7 @@ def hazard_ratio(
     """
     check_fit(fit)
     first, second = _compared(fit, exposed, reference)
-    held = held_values(fit, list(first), at)
+    held = held_values(fit, list(first), at, id)
     grid = np.linspace(0, fit.max_time, _POINTS) if times is None else checked_times(times)
     request = Request(interval, resamples, seed, alpha, id, n_jobs, progress)
     found = _ratios(fit, [first, second], held, grid, request)
@@ -117,8 +119,8 @@ def effect_curve(
     """
     check_fit(fit)
     check_covariate(fit, variable, "variable")
-    values, reference, separate = _values_and_reference(fit, variable, values, reference)
-    held = held_values(fit, [variable], at)
+    values, reference, separate = _values_and_reference(fit, variable, values, reference, id)
+    held = held_values(fit, [variable], at, id)
     grid = checked_times(_middle_time(fit) if times is None else times)
     request = Request(interval, resamples, seed, alpha, id, n_jobs, progress)
     found = _ratios(fit, [{variable: value} for value in (*values, reference)], held, grid, request)
@@ -212,7 +214,7 @@ def _differ(one: Any, other: Any) -> bool:
 
 
 def _values_and_reference(
-    fit: Results, variable: str, values: Any, reference: Any
+    fit: Results, variable: str, values: Any, reference: Any, id: Any
 ) -> tuple[list[Any], Any, bool]:
     """With whether the values are separate levels, as opposed to points on a curve."""
     separate = fit.design.input_kinds.get(variable) != "number"
@@ -223,14 +225,18 @@ def _values_and_reference(
     if fit.training is not None:
         column = training_table(fit)[variable]
         separate = is_categorical(fit.design, column)
-        others = [name for name in fit.design.inputs if name != variable]
         if separate:
             levels = distinct_values(fit.design, column)
             usual, middle = levels, levels[0]
         else:
-            low, high = np.quantile(column.to_numpy(float), [0.01, 0.99])
+            people, weights = training_people(fit, id)
+            numbers = people[variable].to_numpy(float)
+            known = ~np.isnan(numbers)
+            low, high = np.quantile(
+                numbers[known], [0.01, 0.99], weights=weights[known], method="inverted_cdf"
+            )
             usual = np.linspace(low, high, _POINTS).tolist()
-            middle = held_values(fit, others, None)[variable]
+            middle = typical(fit.design, people[variable], weights)
         reference = middle if reference is None else reference
         values = usual if values is None else values
     values = list(values) if pd.api.types.is_list_like(values) else [values]

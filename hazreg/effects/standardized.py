@@ -154,7 +154,8 @@ def standardize(
 
     steps = profiles.distributions(fit).jump_times is not None
     has_wald = isinstance(fit, CoefficientResults) and not steps
-    request = Request(interval, resamples, seed, alpha, id, n_jobs, progress)
+    resampled_by = None if interval == "wald" else id  # It has also picked the population.
+    request = Request(interval, resamples, seed, alpha, resampled_by, n_jobs, progress)
     found = intervals.with_intervals(fit, averages, request, wald if has_wald else None, differing)
     others = [g for g in range(len(groups)) if g != base]
     found.about["notes"][:0] = [population.note, f"Differences are from {by} = {label(reference)}."]
@@ -188,7 +189,7 @@ def standardize(
 
 @dataclass(frozen=True, eq=False)
 class _Averages:
-    """The statistic, of shape (quantity, group, time). `profiles` is the population once a group."""
+    """The statistic, by quantity, group and time. `profiles` is the population, once a group."""
 
     profiles: Profiles
     population: Population

@@ -59,7 +59,9 @@ def plot_estimates(
             curve = (places, part["estimate"]) if lines is None else (lines[0], lines[1][number])
             ax.plot(*curve, label=label, drawstyle="steps-post" if steps else "default", **style)
         if few:
-            ax.vlines(places, part["lower"], part["upper"], color=colour, clip_on=not separate)
+            # One broken line, which unlike a collection the legend keeps clear of.
+            ends = np.column_stack([part["lower"], part["upper"], np.full(len(part), np.nan)])
+            ax.plot(places.repeat(3), ends.ravel(), color=colour)
             marker = "osD^v"[number % 5]
             shown = label if lines is None else None
             ax.plot(places, part["estimate"], marker, color=colour, markersize=4.5, label=shown)
@@ -88,7 +90,7 @@ def _ratio_axis(ax: Any, frame: pd.DataFrame) -> None:
     high = np.fmin(np.fmax(frame["upper"].max(), high), high * 20) * 1.1
     ax.set_yscale("log")
     ax.set_ylim(low, high)
-    if high / low < 4:
+    if high / low < 8:
         ax.yaxis.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 2.5, 5, 10]))
     else:
         ax.yaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if high / low < 2000 else (1,)))

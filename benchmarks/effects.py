@@ -1,0 +1,46 @@
+"""The cost of intervals by resampling: python benchmarks/effects.py [--publish]"""
+
+from functools import partial
+
+from harness import best_time, publish, seconds
+
+import hazreg
+from hazreg.rbridge.session import run_r
+
+COVARIATES = ["age", "meno", "size", "grade", "nodes", "pgr", "er", "hormon"]
+TIMES = [365, 730, 1095, 1460, 1825]
+R_TIMER = """
+function(data, covariates) {
+  x <- as.matrix(data[covariates])
+  min(replicate(5, system.time(polspline::hare(data$time, data$event, x))[["elapsed"]]))
+}
+"""
+
+
+def main() -> None:
+    data = hazreg.datasets.load("gbsg")
+    formula = f"Surv(time, event) ~ {' + '.join(COVARIATES)}"
+    hare, cox = hazreg.hare(formula, data), hazreg.coxph(formula, data)
+    one_fit = float(run_r(R_TIMER, data=data, covariates=COVARIATES))
+    compared = {"hormon": 1}, {"hormon": 0}
+    jobs = {
+        "HARE, hazard ratio at 100 times": partial(hazreg.hazard_ratio, hare, *compared),
+        "The same by bootstrap": partial(
+            hazreg.hazard_ratio, hare, *compared, interval="bootstrap"
+        ),
+        "HARE, standardised at 5 times": partial(hazreg.standardize, hare, data, "hormon", TIMES),
+        "Cox, standardised at 5 times": partial(hazreg.standardize, cox, data, "hormon", TIMES),
+    }
+    rows = [["One polspline fit", seconds(one_fit), "1", ""]]
+    for name, job in jobs.items():
+        one, every = (
+            best_time(partial(job, resamples=200, seed=1, n_jobs=n, progress=False), 1.0)
+            for n in (1, -1)
+        )
+        rows.append([name, seconds(one), f"{one / one_fit:.1f}", seconds(every)])
+    header = ["gbsg, 200 resamples", "One core", "In polspline fits", "All cores"]
+    publish("effects", "speed", header, rows)
+
+
+if __name__ == "__main__":
+    main()

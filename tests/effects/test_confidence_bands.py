@@ -1,0 +1,43 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import hazreg
+from hazreg import HazregError, confidence_bands
+
+GBSG = hazreg.datasets.load("gbsg")
+FORMULA = "Surv(time, event) ~ hormon"
+NEW = pd.DataFrame({"hormon": [1, np.nan, 0]}, index=["yes", "unknown", "no"])
+TIMES = [1500, 700]
+LIMITS = ["estimate", "lower", "upper"]
+
+
+@pytest.mark.parametrize("model", [hazreg.coxph, hazreg.survfit])
+def test_step_curves_use_their_formula_and_resampling_agrees(model):
+    fit = model(FORMULA, GBSG)
+    found = confidence_bands(fit, NEW, TIMES)
+    formula = fit.predict(NEW).conf_int(TIMES)
+    assert list(found["row"]) == list(NEW.index.repeat(2))
+    assert_allclose(found[LIMITS], np.column_stack([formula[n].to_numpy().ravel() for n in LIMITS]))
+    resampled = confidence_bands(fit, NEW, TIMES, resamples=300, seed=1, n_jobs=1)
+    assert_allclose(resampled[LIMITS], found[LIMITS], atol=0.02)
+
+
+def test_an_exponential_hazard_has_the_closed_form():
+    fit = hazreg.hare(FORMULA, GBSG, basis=["hormon"])
+    events, exposure = GBSG.query("hormon == 1")[["event", "time"]].sum()
+    limits = events / exposure * np.exp(np.array([0, -1, 1]) * 1.959963984540054 / np.sqrt(events))
+    hazard = confidence_bands(fit, {"hormon": 1}, 9, quantity="hazard")
+    assert_allclose(hazard[LIMITS], [limits], rtol=1e-7)
+    later = confidence_bands(fit, {"hormon": 1}, [5, 30], quantity="cumhaz", given=10)
+    assert_allclose(later[LIMITS], np.outer([0, 20], limits), rtol=1e-7)
+
+
+def test_a_forest_is_resampled():
+    fit = hazreg.rsf(FORMULA, GBSG, ntree=3, seed=1)
+    found = confidence_bands(fit, NEW, TIMES, given=365, resamples=40, seed=1, n_jobs=1).dropna()
+    assert_allclose(found["estimate"], fit.predict(NEW).given(365).survival(TIMES).dropna().stack())
+    assert ((found["lower"] < found["estimate"]) & (found["estimate"] < found["upper"])).all()
+    with pytest.raises(HazregError, match="confidence_bands"):
+        fit.predict(NEW).conf_int(TIMES)

@@ -1,0 +1,200 @@
+import os
+import pickle
+from dataclasses import replace
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from pandas.testing import assert_frame_equal
+
+import hazreg
+from hazreg import HazregError, HazregWarning, effect_curve, hazard_ratio
+
+GBSG = hazreg.datasets.load("gbsg")
+ON, OFF = {"hormon": 1}, {"hormon": 0}
+TIMES = [1000, 200, 600]
+LIMITS = ["estimate", "lower", "upper"]
+QUICK = {"resamples": 10, "seed": 3, "n_jobs": 1}
+
+
+def cox(terms, data=GBSG, **keywords):
+    return hazreg.coxph(f"Surv(time, event) ~ {terms}", data, **keywords)
+
+
+def hare(terms, data=GBSG, **keywords):
+    return hazreg.hare(f"Surv(time, event) ~ {terms}", data, **keywords)
+
+
+def test_a_cox_contrast_is_that_of_r(r_answers):
+    fit = cox("hormon * age + ns(nodes, 3)")
+    found = hazard_ratio(fit, ON | {"nodes": 10}, OFF | {"nodes": 2}, TIMES, at={"age": 60})
+    assert_allclose(found, np.tile(r_answers("effects")["ratio"], (3, 1)), rtol=1e-6)
+    assert list(found.columns) == LIMITS
+    assert list(found.index) == TIMES
+    assert "Wald" in repr(found)
+    assert "Wald" in found._repr_html_()
+
+
+def test_wald_limits_of_a_time_varying_effect_have_the_closed_form():
+    fit = hare("hormon + age", basis=["age", "hormon", "h(800-t)", "h(800-t):hormon"])
+    found = hazard_ratio(fit, ON, OFF, TIMES, alpha=0.1)
+    names = ["hormon", "h(800-t):hormon"]
+    contrasts = np.column_stack([np.ones(3), np.maximum(800 - np.array(TIMES), 0)])
+    se = np.sqrt(np.diag(contrasts @ fit.cov_params().loc[names, names].to_numpy() @ contrasts.T))
+    log = (contrasts @ fit.params[names])[:, None] + np.outer(se, [0, -1, 1]) * 1.6448536269514722
+    assert_allclose(found, np.exp(log), rtol=1e-8)
+
+
+@pytest.mark.parametrize("keywords", [{}, {"bag": 2, "seed": 1}, {"degree": 3}])
+def test_a_selecting_model_repeats_its_search_by_default(keywords):
+    fit = hare("nodes + pgr", **keywords)
+    found = hazard_ratio(fit, {"nodes": 8}, {"nodes": 1}, TIMES, **QUICK)
+    hazards = fit.predict({"nodes": [8, 1], "pgr": [32.5, 32.5]}).hazard(TIMES).to_numpy()
+    assert_allclose(found["estimate"], hazards[0] / hazards[1], rtol=1e-12)
+    assert (found["lower"] < found["upper"]).all()
+    assert found.attrs["interval"] == "subsample"
+    assert found.attrs["held"] == {"pgr": 32.5}
+    assert "selection of terms" in repr(found)
+    assert "too few resamples" in repr(found)
+
+
+def test_wald_intervals_after_selection_are_labelled():
+    found = hazard_ratio(hare("nodes"), {"nodes": 8}, {"nodes": 1}, 500, interval="wald")
+    assert found.attrs["interval"] == "wald"
+    assert "selected" in repr(found)
+
+
+def test_a_dropped_exposure_still_gets_an_interval_of_honest_width():
+    data = GBSG.assign(coin=np.arange(len(GBSG)) % 2)
+    compared = {"coin": 1}, {"coin": 0}, 700
+    found = hazard_ratio(hare("coin", data), *compared, resamples=100, seed=1, n_jobs=1)
+    assert found["estimate"].item() == 1
+    assert "keep=" in repr(found)
+    expected = hazard_ratio(cox("coin", data), *compared)
+    assert_allclose(found[["lower", "upper"]], expected[["lower", "upper"]], rtol=0.12)
+
+
+def test_an_interval_that_excludes_a_dropped_effect_warns():
+    with pytest.warns(HazregWarning, match="keep="):
+        hazard_ratio(hare("nodes", penalty=500), {"nodes": 8}, {"nodes": 1}, 500, **QUICK)
+
+
+@pytest.mark.parametrize("interval", ["bootstrap", "subsample"])
+def test_resampling_agrees_with_wald_where_wald_is_right(interval):
+    fit = cox("hormon + age")
+    found = hazard_ratio(fit, ON, OFF, 1, interval=interval, resamples=400, seed=2, n_jobs=1)
+    assert_allclose(found, fit.hazard_ratios().loc[["hormon"]], rtol=0.06)
+
+
+def test_the_seed_is_recorded_and_repeats_the_result():
+    fit = cox("hormon + ns(age, 2)")
+    first = hazard_ratio(fit, ON, OFF, TIMES, resamples=5)
+    again = hazard_ratio(fit, ON, OFF, TIMES, resamples=5, seed=first.attrs["seed"])
+    assert_frame_equal(first, pickle.loads(pickle.dumps(again)))
+    assert not first.equals(hazard_ratio(fit, ON, OFF, TIMES, resamples=5))
+
+
+def test_a_dask_cluster_gives_the_same_band():
+    from dask.distributed import Client, LocalCluster
+
+    fit = hare("hormon + nodes", keep="hormon")
+    place = {"host": "127.0.0.1", "dashboard_address": None}
+    place["worker_dashboard_address"] = "127.0.0.1:0"
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **place) as cluster,
+        Client(cluster) as client,
+        joblib.parallel_config(backend="dask"),
+    ):
+        found = hazard_ratio(fit, ON, OFF, TIMES, resamples=10, seed=3)
+        assert os.getpid() not in client.run(os.getpid).values()
+        assert client.run(lambda dask_worker: dask_worker.state.executed_count).popitem()[1] > 0
+    assert_frame_equal(found, hazard_ratio(fit, ON, OFF, TIMES, **QUICK), check_exact=True)
+
+
+def split_at(cut):
+    data = GBSG.assign(id=np.arange(len(GBSG)), start=0)
+    early = data.assign(time=data.time.clip(upper=cut), event=data.event * (data.time <= cut))
+    return pd.concat([early, data[data.time > cut].assign(start=cut)], ignore_index=True)
+
+
+def test_split_follow_up_is_resampled_by_subject():
+    split, formula = split_at(700), "Surv(start, time, event) ~ hormon + age"
+    expected = hazard_ratio(cox("hormon + age"), ON, OFF, 1, **QUICK, at={"age": 50})
+    bare = hazreg.coxph(formula, split)
+    for fit, id in [(hazreg.coxph(formula, split, cluster="id"), None), (bare, split["id"])]:
+        found = hazard_ratio(fit, ON, OFF, 1, id=id, **QUICK)
+        assert_allclose(found, expected, rtol=1e-7)
+        assert "of subjects" in repr(found)
+        assert found.attrs["held"] == {"age": GBSG.age.median()}
+    with pytest.raises(HazregError, match="id="):
+        hazard_ratio(bare, ON, OFF, 1, **QUICK)
+
+
+def test_other_covariates_are_held_at_typical_values():
+    data = GBSG.assign(stage=np.array(["b", "c", "a"])[GBSG.grade - 1])
+    terms = "hormon * (size + stage) + meno + factor(pmin(nodes, 3))"
+    held = hazard_ratio(cox(terms, data, weights="grade"), ON, OFF, 1).attrs["held"]
+    repeated = data.loc[data.index.repeat(data.grade)]
+    medians = repeated[["size", "nodes"]].median().to_dict()
+    assert held == medians | {"stage": "c", "meno": 1}
+
+
+def test_whole_rows_serve_as_profiles():
+    fit = cox("hormon + age")
+    found = hazard_ratio(fit, GBSG.iloc[1], GBSG.iloc[[0]], 1)
+    assert_allclose(found["estimate"], np.exp(6 * fit.params["age"]))
+
+
+def test_a_model_without_its_rows_says_what_to_pass():
+    fit = hare("nodes + pgr")
+    saved, compared = replace(fit, training=None), ({"nodes": 8}, {"nodes": 1}, TIMES)
+    with pytest.raises(HazregError, match=r"at=\{'pgr'"):
+        hazard_ratio(saved, *compared)
+    with pytest.raises(HazregError, match="resamples=0"):
+        hazard_ratio(saved, *compared, at={"pgr": 1})
+    found = hazard_ratio(saved, *compared, at=GBSG, interval="wald")
+    assert_frame_equal(found, hazard_ratio(fit, *compared, interval="wald"))
+    assert hazard_ratio(saved, *compared, at=GBSG, resamples=0)["lower"].isna().all()
+
+
+def test_effect_curves_of_a_number_and_a_factor():
+    fit = cox("log(nodes) + factor(grade)")
+    curve = effect_curve(fit, "nodes")
+    assert_allclose(curve["estimate"], (curve["nodes"] / 3) ** fit.params["log(nodes)"])
+    levels = effect_curve(fit, "grade", times=[1, 2])
+    assert list(levels["grade"]) == [1, 1, 2, 2, 3, 3]
+    assert list(levels["time"]) == [1, 2] * 3
+    assert_allclose(levels[LIMITS][::2], [[1, 1, 1], *fit.hazard_ratios().to_numpy()[1:]])
+
+
+@pytest.mark.parametrize(
+    ("exposed", "reference", "keywords", "message"),
+    [
+        ({"hormn": 1}, {"hormn": 0}, {}, "Did you mean 'hormon'"),
+        (ON | {"age": 5}, OFF, {}, "Only one .* 'age'"),
+        ({}, {}, {}, "empty"),
+        ({"hormon": [0, 1]}, OFF, {}, "one value"),
+        ({"hormon": None}, OFF, {}, "missing value"),
+        (1, 0, {}, "must map"),
+        (ON, OFF, {"at": ON}, "being compared"),
+        (ON, OFF, {"times": []}, "empty"),
+        (ON, OFF, {"times": -1}, "negative"),
+        (ON, OFF, {"interval": "wald", "resamples": 9}, "steer resampling"),
+        (ON, OFF, {"interval": "bca"}, "must be one of"),
+        (ON, OFF, {"id": [1, 2]}, "one value for each"),
+        ({"meno": 1}, {"meno": 0}, {}, "different strata"),
+        ({"twin": 1}, {"twin": 0}, {}, "could not be estimated"),
+    ],
+)
+def test_bad_requests(exposed, reference, keywords, message):
+    fit = cox("hormon + age + twin + strata(meno)", GBSG.assign(twin=GBSG.age))
+    with pytest.raises(HazregError, match=message):
+        hazard_ratio(fit, exposed, reference, **keywords)
+
+
+def test_a_forest_has_no_hazard_ratio():
+    fit = hazreg.rsf("Surv(time, event) ~ hormon + age", GBSG, ntree=2, seed=1)
+    with pytest.raises(HazregError, match="standardize"):
+        hazard_ratio(fit, ON, OFF, TIMES)

@@ -1,0 +1,39 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import hazreg
+from hazreg import HazregError
+from hazreg.refitting import Refitter, subject_codes
+
+HEART = hazreg.datasets.load("heart")
+FORMULA = "Surv(start, stop, event) ~ age"
+
+
+def test_a_subject_drawn_twice_becomes_two():
+    refitter, rng = Refitter(hazreg.coxph(FORMULA, HEART, cluster="id")), np.random.default_rng(1)
+    draw = refitter.bootstrap(rng).draw
+    assert HEART["id"].iloc[draw.rows].nunique() < 80
+    assert refitter.refit(draw, rng).n_clusters == 103
+
+
+@pytest.mark.parametrize(("method", "share"), [("bootstrap", 1), ("half", 0.5)])
+def test_whole_weights_are_drawn_as_that_many_subjects(method, share):
+    data = {"t": [1, 2, 3, 4], "e": [1, 1, 1, 0], "w": [1000, 1000, 1000, 1000]}
+    refitter = Refitter(hazreg.survfit("Surv(t, e) ~ 1", data, weights="w"))
+    sample = getattr(refitter, method)(np.random.default_rng(1))
+    assert np.ptp(sample.weights) > 0
+    assert np.allclose(sample.weights, 1000 * share, rtol=0.15)
+
+
+def test_an_id_is_matched_to_the_rows_that_were_used():
+    rows = hazreg.coxph(FORMULA, HEART, subset="age > 0").rows()
+    expected = HEART.query("age > 0")["id"].factorize(sort=True)[0]
+    assert_array_equal(subject_codes(rows, HEART["id"][::-1]), expected)
+    for id, message in [
+        (None, "whose"),
+        ("id", r"id=data\['id'\]"),
+        (HEART["id"].values, "Series"),
+    ]:
+        with pytest.raises(HazregError, match=message):
+            subject_codes(rows, id)
