@@ -20,6 +20,10 @@ from .models.kaplan_meier import survfit as survfit
 from .rbridge import crosscheck as crosscheck
 from .rbridge.polspline import from_polspline as from_polspline
 from .rbridge.polspline import to_polspline as to_polspline
+from .validation import calibrate as calibrate
+from .validation import compare as compare
+from .validation import correct_optimism as correct_optimism
+from .validation import cross_validate as cross_validate
 from .validation import evaluate as evaluate
 
 __version__: str

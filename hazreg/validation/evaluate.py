@@ -1,6 +1,7 @@
 """`evaluate`: every score that applies to a model, in one table."""
 
 import math
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,9 @@ class Scores(pd.DataFrame):
     """A DataFrame that prints whole. pandas would hide the estimates to make room for the notes."""
 
     def __repr__(self) -> str:
-        return self.to_string(float_format="{:.4g}".format, na_rep="")
+        text = self.to_string(float_format="{:.4g}".format, na_rep="")
+        notes = " ".join(self.attrs.get("notes", ()))
+        return f"{text}\n\n{textwrap.fill(notes, 88)}" if notes else text
 
 
 def evaluate(
@@ -61,18 +64,11 @@ def evaluate(
         A score that does not apply is NaN, and its note says why. ``.attrs`` holds the counts
         `nobs`, `n_events` and `n_dropped`.
     """
-    if not isinstance(fit, Results):
-        raise HazregError(f"evaluate needs a fitted hazreg model, not {type(fit).__name__}.")
+    check_model(fit, "evaluate")
     options.fraction("alpha", alpha)
     rows = fit.rows(newdata, outcome=True)
     scored = scored_rows(fit, rows, newdata, weights, cluster)
-    if not (rows.y.event & (scored.weights_or_ones > 0)).any():
-        raise HazregError(
-            f"Scoring needs events, and the {len(rows)} complete rows of the data have none."
-        )
-    grid = _quartiles(scored) if times is None else np.unique(as_times(times))
-    if len(grid) == 0:
-        raise HazregError("times is empty. Give at least one time at which to score.")
+    grid = scoring_times(scored, times)
     blank = dict.fromkeys(("estimate", "se", "lower", "upper"), math.nan)
     lines = pd.DataFrame(
         {"metric": name, "time": time, **(blank if s is None else s.row(alpha)), "note": note}
@@ -87,11 +83,32 @@ def evaluate(
     return table
 
 
-def score_lines(fit: Results, rows: Rows, scored: Scored, times: FloatArray) -> list[Line]:
-    """Every score of `fit` on complete `rows`, at ascending `times`."""
-    curves = SurvivalCurves(
+def check_model(fit: object, function: str) -> None:
+    if not isinstance(fit, Results):
+        raise HazregError(f"{function} needs a fitted hazreg model, not {type(fit).__name__}.")
+
+
+def scoring_times(scored: Scored, times: ArrayLike | None) -> FloatArray:
+    """The `times` in ascending order, or the quartiles of the events. There must be events."""
+    if not (scored.surv.event & (scored.weights_or_ones > 0)).any():
+        raise HazregError(
+            f"Scoring needs events, and the {len(scored)} complete rows of the data have none."
+        )
+    grid = _quartiles(scored) if times is None else np.unique(as_times(times))
+    if len(grid) == 0:
+        raise HazregError("times is empty. Give at least one time at which to score.")
+    return grid
+
+
+def complete_curves(fit: Results, rows: Rows) -> SurvivalCurves:
+    return SurvivalCurves(
         fit.distributions(rows), pd.RangeIndex(len(rows)), np.ones(len(rows), dtype=bool)
     )
+
+
+def score_lines(fit: Results, rows: Rows, scored: Scored, times: FloatArray) -> list[Line]:
+    """Every score of `fit` on complete `rows`, at ascending `times`."""
+    curves = complete_curves(fit, rows)
     return [
         *_concordances(fit, rows, scored, curves, float(times[-1])),
         *_at_times(fit, scored, curves, times),
@@ -122,7 +139,7 @@ def _at_times(
     fit: Results, scored: Scored, curves: SurvivalCurves, times: FloatArray
 ) -> list[Line]:
     tau = float(times[-1])
-    if _covariates_change(scored, curves, tau):
+    if covariates_change(scored, curves, tau):
         note = "covariates change during follow-up"
         lines: list[Line] = [(name, t, None, note) for name in ("auc", "brier") for t in times]
         return [*lines, ("integrated_brier", tau, None, note)]
@@ -145,7 +162,7 @@ def _at_times(
     return [*aucs, *briers, _line("integrated_brier", tau, integral, note_at(tau), unfollowed)]
 
 
-def _covariates_change(scored: Scored, curves: SurvivalCurves, tau: float) -> bool:
+def covariates_change(scored: Scored, curves: SurvivalCurves, tau: float) -> bool:
     """Whether a row that continues another of its cluster has a different prediction.
 
     A curve holds its row's covariates fixed from the start, so it would be using the future.

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from ..arrays import IntArray
 from ..errors import HazregError
 from ..formula import Rows
 from ..formula.arguments import RESERVED, Arguments
@@ -62,3 +63,8 @@ def _as_fitted(fit: Results, keyword: str, table: Table) -> str | None:
         ):
             return text
     return None
+
+
+def take_scored(scored: Scored, rows: IntArray) -> Scored:
+    parts = (scored.weights, scored.strata, scored.cluster)
+    return Scored(scored.surv.take(rows), *(None if p is None else p[rows] for p in parts))  # type: ignore[arg-type]
