@@ -5,46 +5,20 @@ import functools
 import inspect
 import io
 import pickle
-import re
-import sys
 
 import numpy as np
 import pandas as pd
 import pytest
+from every_model import MODELS, fit_model
 from numpy.testing import assert_allclose, assert_array_equal
 from simulated_follow_up import follow_up
 
 import hazreg
 from hazreg.results import RegressionResults, Results
 
-QUICK = {
-    "rsf": {"ntree": 30},
-    "dse": {"epochs": 3, "members": 1},
-    "deepsurv": {"epochs": 3, "members": 1},
-}
-RIGHT_SIDES = {"survfit": "arm + I(x > 0)"}
 TIMES = [1.0, 0.0, 0.25, 2.5, 1e6, 0.25]
 DATA = follow_up(240, ties=False)[["time", "event", "x", "arm"]]
 NEW = DATA[["x", "arm"]][:6]
-
-
-def fits_a_model(function):
-    if not (inspect.isfunction(function) and function.__module__.startswith("hazreg.models.")):
-        return False
-    returned = inspect.signature(function).return_annotation
-    names = re.findall(r"\w+", str(returned))
-    kinds = [returned, *(getattr(sys.modules[function.__module__], name, None) for name in names)]
-    return any(inspect.isclass(kind) and issubclass(kind, Results) for kind in kinds)
-
-
-MODELS = [name for name in hazreg.__all__ if fits_a_model(getattr(hazreg, name))]
-
-
-def fit_model(name, data, **keywords):
-    function = getattr(hazreg, name)
-    seed = {"seed": 1} if "seed" in inspect.signature(function).parameters else {}
-    formula = f"Surv(time, event) ~ {RIGHT_SIDES.get(name, 'arm + x')}"
-    return function(formula, data, **QUICK.get(name, {}), **seed, **keywords)
 
 
 @functools.cache
