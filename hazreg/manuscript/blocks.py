@@ -109,9 +109,11 @@ def _of_slope(
     step = options.number(f"per[{name!r}]", per.get(name, 1))
     if step == 0:
         raise HazregError(f"per[{name!r}] must not be 0.")
-    levels = ("", f"per {label(step)}" + " unit" * (step == 1))
+    per_step = f"per {label(step)}" + " unit" * (step == 1)
+    if step == 1 and columns.shape[1] == 1 and name == f"log2({columns.columns[0]})":
+        per_step = "per doubling"
     slope = step / (float(np.ptp(numbers)) or np.nan)
-    return Block(name, (variable.name,), columns.take(ends), levels, slope=slope)
+    return Block(name, (variable.name,), columns.take(ends), ("", per_step), slope=slope)
 
 
 def _of_column(fit: Results, column: pd.Series, variables: tuple[str, ...], given: Any) -> Block:

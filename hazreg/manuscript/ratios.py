@@ -23,6 +23,7 @@ from . import cox
 from .blocks import Block, find_blocks, rounded
 from .table import NOT_ESTIMABLE, NOT_SELECTED, REFERENCE, HazardRatioTable
 
+_RESAMPLES = {"bootstrap": "bootstrap resamples", "subsample": "half-samples"}
 Columns = dict[str, pd.DataFrame]
 """For one block, the estimates under each heading."""
 
@@ -84,7 +85,7 @@ def hazard_ratio_table(
     for keyword, given in (("labels", labels), ("levels", levels), ("values", values)):
         _check_names(keyword, given, names)
     _check_steps(per, blocks)
-    held = held_values(fit, [], at)
+    held = held_values(fit, [], at, id)
     titles = [str(labels.get(name, name)) for name in names]
     resampling = {"interval": interval, "resamples": resamples, "seed": seed}
     resampling |= {"n_jobs": n_jobs, "progress": progress}
@@ -170,10 +171,11 @@ def _compared_over_time(
         notes.append("Each hazard ratio compares the hazards at that time, not up to it.")
     if len(held) > 1:
         notes.append(f"As one variable changes, the others are held at {described(held)}.")
-    if found.attrs["interval"] == "bootstrap":
+    if found.attrs["interval"] in _RESAMPLES:
         selection = " and the selection of terms, with that variable kept" * fit.selects_terms
         notes.append(
-            f"Percentile intervals from {found.attrs['resamples']} bootstrap resamples (seed "
+            f"Percentile intervals from {found.attrs['resamples']} "
+            f"{_RESAMPLES[found.attrs['interval']]} (seed "
             f"{found.attrs['seed']}{f'; up to {failed} failed' * bool(failed)}), each repeating "
             f"the fit{selection}."
         )
@@ -280,7 +282,8 @@ def _check_names(keyword: str, given: Any, known: Any) -> None:
     for name in given:
         if name not in known:
             raise HazregError(
-                f"{keyword} names {name!r}, which the table does not list. {suggestion(name, known)}"
+                f"{keyword} names {name!r}, which the table does not list. "
+                + suggestion(name, known)
             )
 
 

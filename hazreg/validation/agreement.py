@@ -25,10 +25,11 @@ def cloglog_risk(curves: SurvivalCurves, scored: Scored, horizon: float) -> tupl
     Those have no logarithm, and take the nearest value that does.
     """
     origin = 0.0 if scored.surv.entry is None else scored.surv.entry.min()
-    cumhaz = curves.evaluate("cumhaz", np.array([[origin, horizon]]))
+    # Not from the cumulative hazard, which for a step curve is not -log(survival).
+    start, end = curves.evaluate("survival", np.array([[origin, horizon]])).T
     with np.errstate(all="ignore"):
-        x = np.log(cumhaz[:, 1] - (cumhaz[:, 0] if origin > 0 else 0.0))
-    x[np.isinf(cumhaz[:, 1])] = np.inf
+        x = np.log(-np.log(np.minimum(end / start if origin > 0 else end, 1.0)))
+    x[end == 0] = np.inf
     finite = np.isfinite(x)
     if not finite.any():
         raise HazregError(f"Every predicted risk by {horizon:g} is 0 or 1. Choose another horizon.")

@@ -85,7 +85,7 @@ def calibrate(
         horizon: The time by which the event is predicted, in the unit of the data.
         groups: How many groups get a Kaplan-Meier estimate of their own, to check the curve by.
         weights, cluster: As for `evaluate`. Clusters are resampled whole.
-        resamples: How many random halves of `newdata` give the intervals; 0 gives none. Each
+        resamples: How many half-samples of `newdata` give the intervals; 0 gives none. Each
             repeats the smoothing. `fit` stays as it is.
         alpha: The intervals have level 1 - `alpha`.
         seed: Fixes the resamples. By default a fresh one is drawn, and recorded in the result.
@@ -131,7 +131,7 @@ def calibrate(
         upper[apart] = np.maximum(upper[apart], estimate[apart])
         about |= {"resamples": count, "n_failed": found.n_failed, "seed": found.seed}
         notes.append(
-            f"{100 * (1 - alpha):g}% intervals from {len(replicates)} random halves of them "
+            f"{100 * (1 - alpha):g}% intervals from {len(replicates)} half-samples of them "
             f"(seed {found.seed}){f'; {found.n_failed} more failed' * bool(found.n_failed)}."
         )
     notes += [f"Risks run from the first entry, at {whole.origin:g}."] * (whole.origin > 0)

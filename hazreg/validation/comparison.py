@@ -270,11 +270,13 @@ def _tables(
                 note = "one of the models has no such score"
             p = float(mean == 0) if se == 0 else math.erfc(abs(mean) / se / math.sqrt(2))
             differences.append(line | interval(None, mean, se, alpha) | {"pvalue": p, "note": note})
-    tables = Scores(scores), Scores(differences, columns=[*scores[0]][:-1] + ["pvalue", "note"])
-    for table in tables:
-        table.set_index("metric", inplace=True)
-        table.attrs = about
-    return tables
+    return labelled(scores, about), labelled(differences, about)
+
+
+def labelled(records: list[dict[str, Any]], about: dict[str, Any]) -> Scores:
+    table = Scores(pd.DataFrame(records).set_index("metric") if records else None)
+    table.attrs = about
+    return table
 
 
 def _pooled(

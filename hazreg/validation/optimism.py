@@ -1,4 +1,4 @@
-"""`correct_optimism`: take from a model's training scores what it owes to having seen those rows."""
+"""`correct_optimism`: a model's training scores, less what they owe to the fitting."""
 
 import math
 from functools import partial
@@ -17,7 +17,7 @@ from ..refitting import Refitter
 from ..resampling import MAX_RESAMPLES, resample
 from ..results import Results
 from .agreement import Agreement, cloglog_risk
-from .comparison import interval, troubles
+from .comparison import interval, labelled, troubles
 from .evaluate import Line, Scores, check_model, complete_curves, covariates_change, scoring_times
 from .folds import recoded
 from .pairing import comparable_lines
@@ -85,19 +85,13 @@ def correct_optimism(
             | interval(metric, seen - mean, se, alpha)
             | {"note": note}
         )
-    table = Scores(Scores(records).set_index("metric"))
     notes = [
         f"From {len(found.values)} bootstrap resamples of {refitter.unit} (seed {found.seed}), "
         f"each repeating the whole fit{' and the selection of terms' * fit.selects_terms}.",
         *troubles(found, "resamples"),
     ]
-    table.attrs = {
-        "resamples": count,
-        "n_failed": found.n_failed,
-        "seed": found.seed,
-        "notes": notes,
-    }
-    return table
+    about = {"resamples": count, "n_failed": found.n_failed, "seed": found.seed, "notes": notes}
+    return labelled(records, about)
 
 
 def _lines(fit: Results, rows: Rows, scored: Scored, times: FloatArray) -> list[Line]:

@@ -1,0 +1,189 @@
+import csv
+import io
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib import pyplot
+from numpy.testing import assert_allclose
+from simulated_follow_up import follow_up, split_in_two
+
+import hazreg
+from hazreg import HazregError, coxph, hare, hazard_ratio_table
+
+GBSG = hazreg.datasets.load("gbsg")
+NUMBERS = ["estimate", "lower", "upper", "p"]
+HOSTILE = r"=<b>a|b</b> & 5% $x_1^2$ \input{f} *[y](z)*"
+
+
+def cox(terms, data=GBSG, **keywords):
+    return coxph(f"Surv(time, event) ~ {terms}", data, **keywords)
+
+
+def compared(table, variable=None, column=None):
+    rows = table.estimates.query("note != 'reference'")
+    rows = rows if variable is None else rows[rows.variable.str.startswith(variable)]
+    return rows if column is None else rows[rows.column == column]
+
+
+def assert_like(rows, answer):
+    assert_allclose(rows[NUMBERS], pd.DataFrame(answer)[NUMBERS], rtol=1e-6)
+
+
+def test_ratios_and_counts_equal_r(r_answers):
+    r = r_answers("validation")
+    fit = cox("age + factor(grade) + hormon + strata(meno)")
+    table = hazard_ratio_table(fit, per={"age": 10}, unadjusted=True)
+    assert_like(compared(table, column="Adjusted HR"), r["adjusted"])
+    assert_like(compared(table, "grade", "Unadjusted HR"), r["unadjusted"])
+    grade = table.estimates.query("variable == 'grade' and column == 'Adjusted HR'")
+    assert grade[["subjects", "events"]].to_dict("list") == r["counts"]
+    assert list(grade.note) == ["reference", "", ""]
+    assert "strata(meno)" in str(table)
+
+
+def test_splines_and_interactions_equal_r(r_answers):
+    r = r_answers("validation")
+    table = hazard_ratio_table(cox("ns(age, 3) + hormon"), values={"age": [50, 70, 40]})
+    assert_like(compared(table, "age"), r["spline"])
+    table = hazard_ratio_table(cox("hormon * age"), at={"age": 60})
+    assert_like(compared(table, "hormon"), r["interaction"])
+    assert "hormon (at age = 60)" in str(table)
+
+
+@pytest.mark.parametrize("term", ["ordered(grade)", "C(grade, contr.sum)", "grade + I(grade^2)"])
+def test_the_coding_of_a_factor_changes_no_ratio(term):
+    plain = compared(hazard_ratio_table(cox("factor(grade) + age")))
+    coded = hazard_ratio_table(cox(f"{term} + age"), values={"grade": [1, 2, 3]})
+    assert_allclose(compared(coded)[NUMBERS], plain[NUMBERS], rtol=1e-6)
+    if "I(" not in term:
+        coded = hazard_ratio_table(cox(f"{term} + age"))
+        assert_allclose(compared(coded)[NUMBERS], plain[NUMBERS], rtol=1e-6)
+
+
+def test_derived_variables_have_the_coefficients_own_ratios():
+    fit = cox(
+        "cut(size, c(0, 20, 50, 999)) + log2(nodes) + I(er > pgr) + relevel(factor(grade), '3')"
+    )
+    table = hazard_ratio_table(fit)
+    assert_allclose(compared(table)[NUMBERS[:3]], fit.hazard_ratios())
+    sizes = np.bincount(np.searchsorted([20, 50], GBSG["size"]))
+    assert list(table.estimates.subjects[:3]) == list(sizes)
+    assert list(compared(table, "log2").level) == ["per doubling"]
+
+
+def test_counts_are_of_the_subjects_used():
+    data = follow_up(seed=3).assign(entry=0.0)
+    columns = ["subjects", "events", "estimate"]
+    whole = hazard_ratio_table(cox("arm + x", data)).estimates
+    split = split_in_two(data, 0.25)
+    fit = coxph("Surv(entry, time, event) ~ arm + x", split)
+    assert "Rows" in hazard_ratio_table(fit).to_frame()
+    assert_allclose(hazard_ratio_table(fit, id=split.subject).estimates[columns], whole[columns])
+
+    weighted = hazard_ratio_table(cox("arm + x", data, weights="count", ties="breslow"))
+    repeated = cox("arm + x", data.loc[data.index.repeat(data["count"])], ties="breslow")
+    assert_allclose(weighted.estimates[columns], hazard_ratio_table(repeated).estimates[columns])
+    sampled = hazard_ratio_table(cox("arm + x", data, weights="share"))
+    assert list(sampled.estimates.subjects) == list(whole.subjects)
+
+    gaps = hazard_ratio_table(cox("arm + x", data.assign(x=data.x.mask(data.index < 7))))
+    assert gaps.estimates.subjects[:3].sum() == 143
+    assert "7 incomplete rows" in gaps.notes[0]
+
+
+def test_what_has_no_estimate_shows_no_number():
+    data = GBSG.assign(twin=GBSG.age, spared=(GBSG.event == 0) & (GBSG.index % 9 == 0))
+    with pytest.warns(hazreg.HazregWarning):
+        fit = cox("age + twin + spared", data)
+    cells = hazard_ratio_table(fit).to_frame()["HR (95% CI)"]
+    assert list(cells[1:]) == ["not estimable", "1 (reference)", "not estimable"]
+
+
+def test_a_ratio_near_one_gets_the_digits_that_it_needs():
+    fit = cox("pgr")
+    estimate, lower, upper = fit.hazard_ratios().iloc[0]
+    cell = hazard_ratio_table(fit).to_frame().iloc[0, 2]
+    assert cell == f"{estimate:.3f} ({lower:.3f} to {upper:.3f})"
+
+
+def test_hare_shows_an_effect_that_reverses_at_each_time():
+    rng = np.random.default_rng(0)
+    arm = np.arange(4000) % 2
+    true = rng.exponential(size=4000) ** np.where(arm, 1 / 2, 1)  # The ratio is 2 t.
+    data = pd.DataFrame({"time": true, "event": 1, "arm": arm, "noise": rng.normal(size=4000)})
+    fit = hare("Surv(time, event) ~ arm + noise", data)
+    table = hazard_ratio_table(fit, times=[0.25, 1], interval="wald")
+    assert_allclose(compared(table, "arm").estimate, [0.5, 2], rtol=0.2)
+    assert set(compared(table, "noise").note) == {"not selected"}
+    assert "too narrow" in str(table).replace("\n", " ")
+    assert len(hazard_ratio_table(fit, resamples=0).estimates.column.unique()) == 3
+
+
+def test_hare_resamples_as_effect_curve_does():
+    fit = hare("Surv(time, event) ~ nodes + hormon", GBSG, prophaz=True, keep=["hormon"])
+    table = hazard_ratio_table(fit, values={"nodes": [1, 10]}, resamples=40, seed=1, n_jobs=1)
+    curve = hazreg.effect_curve(fit, "nodes", [10], 1, resamples=40, seed=1, n_jobs=1)
+    assert_allclose(compared(table, "nodes", "HR")[NUMBERS[:3]], curve[NUMBERS[:3]])
+
+
+@pytest.fixture
+def hostile():
+    data = GBSG.assign(arm=np.where(GBSG.hormon, HOSTILE, "1st"))
+    return hazard_ratio_table(cox("arm + age", data), labels={"age": HOSTILE + "\n"})
+
+
+def test_users_text_stays_text(hostile):
+    page = ElementTree.fromstring(hostile.to_html().replace("&emsp;", ""))
+    assert HOSTILE in [cell.text for cell in page.iter("td")]
+    assert not list(page.iter("b"))
+    latex = hostile.to_latex()
+    assert r"\input" not in latex
+    assert r"a\textbar{}b" in latex
+    assert r"\& 5\% \$x\_1" in latex
+    rows = [row for row in hostile.to_markdown().splitlines() if row.startswith("|")]
+    assert len(rows) == 6
+    assert {row.replace(r"\|", "").count("|") for row in rows} == {6}
+    assert not any(sign in "".join(rows) for sign in ("<", "$", " *", "[y]"))
+    assert "'" + HOSTILE in [row[1] for row in list(csv.reader(io.StringIO(hostile.to_csv())))[:-1]]
+
+
+def test_the_forest_plot_draws_each_estimate_and_interval(hostile):
+    ax = hostile.plot()
+    ax.figure.canvas.draw()
+    drawn = [list(line.get_xdata()) for line in ax.lines]
+    for row in compared(hostile).itertuples():
+        assert [row.estimate] in drawn
+        assert [row.lower, row.upper] in drawn
+    assert ax.get_xscale() == "log"
+    assert all(text.get_window_extent().x0 >= 0 for text in ax.texts)
+    pyplot.close(ax.figure)
+
+
+@pytest.mark.parametrize(
+    ("keywords", "message"),
+    [
+        ({"labels": {"aeg": "Age"}}, "Did you mean 'age'"),
+        ({"levels": {"hormon": {2: "Two"}}}, "names '2'"),
+        ({"per": {"size": 10}}, "not a straight-line"),
+        ({"per": {"age": 0}}, "must not be 0"),
+        ({"values": {"size": [20]}}, "two or more"),
+        ({"values": {"sise": [20, 30]}}, "Did you mean 'size'"),
+        ({"labels": ["Age"]}, "must be a dict"),
+        ({"times": [365]}, "does not apply"),
+        ({"resamples": 100}, "does not apply"),
+    ],
+)
+def test_bad_keywords_are_refused(keywords, message):
+    with pytest.raises(HazregError, match=message):
+        hazard_ratio_table(cox("age + ns(size, 2) + hormon"), **keywords)
+
+
+def test_models_without_hazard_ratios_are_refused():
+    with pytest.raises(HazregError, match="no covariates"):
+        hazard_ratio_table(cox("strata(meno)"))
+    with pytest.raises(HazregError, match="hazard"):
+        hazard_ratio_table(hazreg.rsf("Surv(time, event) ~ age", GBSG, ntree=5, seed=1))
+    with pytest.raises(HazregError, match="unadjusted is for coxph"):
+        hazard_ratio_table(hare("Surv(time, event) ~ age", GBSG), unadjusted=True)
