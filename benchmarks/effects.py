@@ -11,7 +11,7 @@ COVARIATES = ["age", "meno", "size", "grade", "nodes", "pgr", "er", "hormon"]
 TIMES = [365, 730, 1095, 1460, 1825]
 R_TIMER = """
 function(data, covariates) {
-  x <- as.matrix(data[covariates])
+  x <- as.matrix(data[unlist(covariates)])
   min(replicate(5, system.time(polspline::hare(data$time, data$event, x))[["elapsed"]]))
 }
 """
@@ -21,7 +21,7 @@ def main() -> None:
     data = hazreg.datasets.load("gbsg")
     formula = f"Surv(time, event) ~ {' + '.join(COVARIATES)}"
     hare, cox = hazreg.hare(formula, data), hazreg.coxph(formula, data)
-    one_fit = float(run_r(R_TIMER, data=data, covariates=COVARIATES))
+    one_fit = run_r(R_TIMER, data=data, covariates=COVARIATES).item()
     compared = {"hormon": 1}, {"hormon": 0}
     jobs = {
         "HARE, hazard ratio at 100 times": partial(hazreg.hazard_ratio, hare, *compared),

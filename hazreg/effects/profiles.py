@@ -167,15 +167,18 @@ def label(value: Any) -> str:
 
 
 def typical(design: Design, column: pd.Series, weights: FloatArray | None) -> Any:
-    """The median of numbers, and the commonest of anything else, both by weight."""
+    """The median of numbers and dates, and the commonest of anything else, both by weight."""
     codes, values = pd.factorize(column, sort=True)
     mass = np.bincount(codes + 1, weights)[1:]  # A missing value has the code -1.
     if not len(mass):
         raise HazregError(f"at holds no value of {column.name!r}.")
-    if is_categorical(design, column) or not pd.api.types.is_numeric_dtype(column):
+    dates = design.input_kinds.get(str(column.name)) == "date"
+    if is_categorical(design, column) and not dates:
         return _plain(values[mass.argmax()])
     share = np.cumsum(mass) / mass.sum()
     middle = np.searchsorted(share, [0.5 - 1e-12, 0.5 + 1e-12])
+    if not pd.api.types.is_numeric_dtype(column):
+        return values[middle[0]]
     return float(values.to_numpy(float)[middle].mean())
 
 

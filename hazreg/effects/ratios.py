@@ -160,6 +160,10 @@ def _ratios(
 
     has_wald = isinstance(fit, CoefficientResults)
     found = intervals.with_intervals(fit, statistic, request, wald if has_wald else None, differing)
+    if has_wald and "resamples" in found.about:
+        # Every resample would run away in the same direction, and feign a narrow interval.
+        unbounded = np.isinf(wald(found.estimate)[1])
+        found.lower[unbounded], found.upper[unbounded] = 0.0, np.inf
     found.about["held"] = held
     if held:
         found.about["notes"].insert(0, f"Held at {described(held)}.")

@@ -88,6 +88,13 @@ def test_resampling_agrees_with_wald_where_wald_is_right(interval):
     assert_allclose(found, fit.hazard_ratios().loc[["hormon"]], rtol=0.06)
 
 
+@pytest.mark.parametrize("how", [{"interval": "wald"}, QUICK])
+def test_a_group_without_events_leaves_the_ratio_unbounded(how):
+    with pytest.warns(HazregWarning, match="finite"):
+        fit = hare("hormon", GBSG.assign(event=GBSG.event * (1 - GBSG.hormon)), keep="hormon")
+    assert_allclose(hazard_ratio(fit, ON, OFF, 500, **how), [[0, 0, np.inf]], atol=1e-6)
+
+
 def test_the_seed_is_recorded_and_repeats_the_result():
     fit = cox("hormon + ns(age, 2)")
     first = hazard_ratio(fit, ON, OFF, TIMES, resamples=5)
