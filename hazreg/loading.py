@@ -14,6 +14,7 @@ from .curves import SurvivalCurves
 from .errors import HazregError
 from .formula import Rows
 from .results import RegressionResults, Results
+from .shapes import require
 from .storage import read_model
 from .storage.atomic import as_path
 from .storage.model_file import reading
@@ -81,6 +82,7 @@ def _from_r(file: Path, formula: str | None, data: Any, names: Sequence[str] | N
 def _try_out(fit: Results) -> None:
     """Use the model once, so that parts which do not fit together are found now, and blamed."""
     design = fit.design
+    require(design.is_consistent(), fit, "design")
     everyone, index = np.ones(1, dtype=bool), pd.RangeIndex(1)
     strata = np.zeros(1, np.int64) if design.strata_levels else None
     rows = Rows(np.zeros((1, len(design.columns)), order="F"), index, everyone, strata=strata)

@@ -55,6 +55,7 @@ def predict(given: Namespace) -> bool:
         _request(
             given,
             [*inputs, *identifiers],
+            keep_empty_rows=True,
             copied=tuple(name for name in identifiers if name not in inputs),
             labels=tuple(name for name in inputs if kinds.get(name) in ("text", "factor")),
         ),

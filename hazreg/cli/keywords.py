@@ -78,7 +78,7 @@ class _Gather(argparse.Action):
 def _described_arguments(docstring: str) -> dict[str, str]:
     """The entries under "Args:". One entry may describe several names."""
     section = docstring.partition("Args:\n")[2].partition("\n\n")[0]
-    described = {}
+    described: dict[str, str] = {}
     for entry in re.split(r"\n(?= {4}\S)", section):
         names, _, text = " ".join(entry.split()).partition(": ")
         described |= dict.fromkeys(names.split(", "), text.replace("`", ""))

@@ -134,5 +134,7 @@ def numbers(text: str) -> list[float]:
 
 
 def separator(text: str) -> str:
-    (character,) = "\t" if text in ("tab", r"\t") else text
+    character = "\t" if text in ("tab", r"\t") else text
+    if len(character) != 1:
+        raise argparse.ArgumentTypeError(f"give one character, or tab, not {text!r}")
     return character

@@ -6,7 +6,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from ..errors import HazregError, MissingDependencyError
+from ..errors import HazregError, HazregWarning, MissingDependencyError
 
 DONE, DIFFERS, BAD_INPUT, NOT_INSTALLED, FAILED = range(5)
 INTERRUPTED, OUTPUT_CLOSED = 130, 141  # What shells report for SIGINT and SIGPIPE.
@@ -41,6 +41,7 @@ def _run(words: list[str]) -> int:
     from . import commands
 
     with warnings.catch_warnings():
+        warnings.simplefilter("default", HazregWarning)
         warnings.showwarning = _show_warning
         agrees = commands.predict(given) if given.command == "predict" else commands.fit(given)
     sys.stdout.flush()
@@ -76,4 +77,4 @@ def _fail(message: object, code: int) -> int:
 def _discard_output() -> None:
     """Python flushes standard output as it exits, which would fail a second time."""
     if sys.stdout is sys.__stdout__:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)

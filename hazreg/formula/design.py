@@ -83,6 +83,12 @@ class Design:
             strata=None if strata is None else known_positions(strata, self.strata_levels),
         )
 
+    def is_consistent(self) -> bool:
+        """Whether the formula and its variables give these columns. A damaged file's may not."""
+        terms, dummies = expand(self.formula).terms, self.factors == "dummies"
+        names, columns = matrix.column_names(terms, self.variables, dummies, 0)
+        return columns == self.terms and len(names) == len(self.columns) == len(self.column_levels)
+
     @cached_property
     def _plain_columns(self) -> pd.Index | None:
         """The columns of the data, if the design is many columns of numbers just as they are."""

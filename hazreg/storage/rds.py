@@ -1,5 +1,9 @@
 """Read R's .rds files without R."""
 
+import bz2
+import gzip
+import io
+import lzma
 import warnings
 from pathlib import Path
 from typing import Any
@@ -40,11 +44,6 @@ def read_rds(path: Path) -> Any:
 
 def _unpacked(path: Path) -> Any:
     """rdata would unpack a file of any size, so that is done here, up to a limit."""
-    import bz2
-    import gzip
-    import io
-    import lzma
-
     openers: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
     with open(path, "rb") as file:
         opener = openers.get(file.read(2), open)

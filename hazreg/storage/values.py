@@ -38,7 +38,7 @@ class Encoder:
         if isinstance(value, np.ndarray) and value.dtype.kind in ARRAY_KINDS:
             self.arrays.append(value)
             return {"array": len(self.arrays) - 1}
-        kind = type(value)
+        kind: Any = type(value)
         if self.classes.get(kind.__name__) is kind:
             fields = {field: self.encode(getattr(value, field)) for field in saved_fields(kind)}
             return {kind.__name__: fields}

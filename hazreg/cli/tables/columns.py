@@ -40,6 +40,12 @@ def clean(text: str) -> str:
     return unicodedata.normalize("NFC", plain).replace("\u2212", "-").strip()
 
 
+def _skeleton(label: str) -> str:
+    """What is left of a label without its case, spacing, width of letters and closing stop."""
+    folded = unicodedata.normalize("NFKC", label).casefold()
+    return re.sub(r"<[/a-z]+>|(?<=\D)[\s_]+|[\s_]+(?=\D)", "", folded).rstrip(".,;:")
+
+
 class Cells:
     """One column of text. Each distinct cell is looked at once."""
 
@@ -134,7 +140,7 @@ class Cells:
             raise self._refusal(words[0], "among numbers. If it means missing, name it with --na")
         spellings: dict[str, str] = {}
         for label in levels:
-            first = spellings.setdefault(" ".join(label.casefold().split()), label)
+            first = spellings.setdefault(_skeleton(label), label)
             if first != label:
                 raise self._refusal(label, f"but elsewhere {first!r:.60}. Spell them alike")
 

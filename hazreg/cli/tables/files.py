@@ -13,7 +13,7 @@ import pandas as pd
 
 from ... import datasets
 from ...errors import HazregError, import_extra, listing, suggestion
-from .columns import tidy_typed_table
+from .columns import clean, tidy_typed_table
 from .grid import HEADER_WITHIN, find_header, table_from_grid
 from .request import Request
 
@@ -68,9 +68,8 @@ def _delimited(source: str, request: Request) -> pd.DataFrame:
 
     def merit(separator: str) -> tuple[int, int]:
         top = list(itertools.islice(records(separator, False), HEADER_WITHIN))
-        header = top[find_header(top, request)] if top else []
-        named = sum(request.mentions(cell.strip()) for cell in header)
-        return named, len(header) if separator != " " else 1
+        named, width = _header_merit(top, request)
+        return named, 1 if separator == " " else width
 
     csv.field_size_limit(2**24)
     separator = request.sep or max(SEPARATORS, key=merit)
@@ -88,6 +87,7 @@ def _delimited(source: str, request: Request) -> pd.DataFrame:
 def _spreadsheet(source: str, request: Request) -> pd.DataFrame:
     from python_calamine import CalamineWorkbook
 
+    merges = not source.lower().endswith(".ods")
     with CalamineWorkbook.from_path(source) as book:
         names = book.sheet_names
         if request.sheet is not None and request.sheet not in names:
@@ -95,16 +95,33 @@ def _spreadsheet(source: str, request: Request) -> pd.DataFrame:
                 f"{source} has no sheet {request.sheet!r}. {suggestion(request.sheet, names)}"
             )
         chosen = names if request.sheet is None else [request.sheet]
-        sheets = {name: book.get_sheet_by_name(name) for name in chosen}
-        filled = [name for name, sheet in sheets.items() if sheet.height]
-        if len(filled) > 1:
-            raise HazregError(f"{source} has the sheets {listing(filled)}. Pick one with --sheet.")
-        rows = sheets[filled[0]].to_python(skip_empty_area=False) if filled else []
-    return table_from_grid([[_cell_text(cell) for cell in row] for row in rows], request, None)
+        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=merges) for name in chosen}
+        grids = {name: _sheet_cells(sheet, merges, request) for name, sheet in sheets.items()}
+    merits = {name: _header_merit(grid[:HEADER_WITHIN], request) for name, grid in grids.items()}
+    best = [name for name in grids if merits[name][0] == max(merits.values())[0] and grids[name]]
+    if len(best) > 1:
+        raise HazregError(f"{source} has the sheets {listing(best)}. Pick one with --sheet.")
+    return table_from_grid(grids[best[0]] if best else [], request, None)
 
 
-def _cell_text(cell: object) -> str:
-    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
+def _sheet_cells(sheet: Any, merges: bool, request: Request) -> list[list[str]]:
+    rows = sheet.to_python(skip_empty_area=False)
+    grid = [[_cell_text(cell, request.decimal or ".") for cell in row] for row in rows]
+    # A cell that is merged over several rows stands for each of them.
+    for (top, column), (bottom, _) in sheet.merged_cell_ranges if merges else ():
+        for row in grid[top + 1 : bottom + 1]:
+            row[column : column + 1] = grid[top][column : column + 1]
+    return grid
+
+
+def _cell_text(cell: object, mark: str = ".") -> str:
+    return str(cell).removesuffix(".0").replace(".", mark) if isinstance(cell, float) else str(cell)
+
+
+def _header_merit(top: list[list[str]], request: Request) -> tuple[int, int]:
+    """How many wanted columns the header among the rows `top` names, and how many it has."""
+    header = top[find_header(top, request)] if top else []
+    return sum(request.mentions(clean(cell)) for cell in header), len(header)
 
 
 def _parquet(source: str, request: Request) -> pd.DataFrame:

@@ -34,7 +34,12 @@ def table_from_grid(grid: list[list[str]], request: Request, separator: str | No
         raise HazregError("The data are empty.")
     start = find_header([grid[number] for number in filled[:HEADER_WITHIN]], request)
     header = grid[filled[start]]
-    numbers = [number for number in filled[start + 1 :] if grid[number] != header]
+    below = filled[start + 1 :]
+    if request.keep_empty_rows and below:
+        grid = [row or [""] for row in grid]
+        whole = (n for n in range(filled[start] + 1, below[-1]) if len(grid[n]) == len(header))
+        below = sorted({*below, *whole})
+    numbers = [number for number in below if grid[number] != header]
     if not numbers:
         raise HazregError("The data have a header, but no rows below it.")
     names, rows = [clean(cell) for cell in header], [grid[number] for number in numbers]

@@ -20,6 +20,8 @@ class Request:
     """Columns that are only passed on, and so stay as they were written."""
     labels: tuple[str, ...] = ()
     """Columns that a saved model knows as categories, even if these rows look like numbers."""
+    keep_empty_rows: bool = False
+    """Whether a row of empty cells between others is a subject, so that rows stay in step."""
 
     def mentions(self, name: str) -> bool:
         """Whether `name` stands as a whole word in one of the expressions."""

@@ -1,0 +1,87 @@
+"""A small fit of each model, for the tests of saved models.
+
+`python tests/saved_models.py` writes them to tests/storage/format-N for the current format N, with
+what they predict. Once a format has been released, its folder must never change.
+"""
+
+import functools
+import io
+import json
+import zipfile
+from pathlib import Path
+
+import numpy as np
+
+import hazreg
+from hazreg.storage.model_file import VERSION
+
+FOLDER = Path(__file__).parent / "storage"
+TIMES = [0, 100, 365, 730, 1500, 4000]
+FORMULA = "Surv(time, event) ~ log1p(er) + ns(size, 2) + scale(age) + factor(grade)"
+PLAIN = "Surv(time, event) ~ er + size + age + nodes + factor(grade)"
+NETWORK = {"hidden": (3,), "epochs": 3, "members": 2, "seed": 1}
+CASES = {
+    "hare": ("hare", PLAIN, {"include": [("er", "time")], "keep": "age"}),
+    "hare-cubic": ("hare", PLAIN, {"degree": 3}),
+    "hare-bagged": ("hare", PLAIN, {"bag": 3, "seed": 1}),
+    "coxph": ("coxph", FORMULA + " + strata(meno) + offset(nodes / 50)", {"robust": True}),
+    "survfit": ("survfit", "Surv(time / 10, time, event) ~ grade", {}),
+    "rsf": ("rsf", PLAIN, {"ntree": 4, "ntime": 20, "seed": 1}),
+    "dse": ("dse", FORMULA, NETWORK),
+    "deepsurv": ("deepsurv", FORMULA, NETWORK),
+}
+
+
+def training_data():
+    return hazreg.datasets.load("gbsg").iloc[::3]
+
+
+def new_data():
+    data = hazreg.datasets.load("gbsg").iloc[1::100].astype({"age": float})
+    data.loc[data.index[2], "age"] = np.nan
+    return data
+
+
+@functools.cache
+def fitted(case):
+    model, formula, keywords = CASES[case]
+    return getattr(hazreg, model)(formula, training_data(), **keywords)
+
+
+def predictions(fit):
+    curves = fit.predict(new_data())
+    found = {"survival": curves.survival(TIMES), "cumhaz": curves.cumhaz(TIMES)}
+    found |= {"median": curves.median(), "rmst": curves.rmst(1000)}
+    if hasattr(fit, "risk"):
+        found["risk"] = fit.risk(new_data())
+    return {name: values.to_numpy().tolist() for name, values in found.items()}
+
+
+def unpack(path):
+    """A saved file's document, and its other members by name."""
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    return json.loads(members.pop("model.json")), members
+
+
+def pack(path, document, members, compression=zipfile.ZIP_STORED):
+    """Write a file with sound checksums, whatever it holds."""
+    with zipfile.ZipFile(path, "w", compression) as archive:
+        archive.writestr("model.json", json.dumps(document))
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return path
+
+
+def npy_bytes(array):
+    content = io.BytesIO()
+    np.save(content, array)
+    return content.getvalue()
+
+
+if __name__ == "__main__":
+    folder = FOLDER / f"format-{VERSION}"
+    folder.mkdir(exist_ok=True)
+    for case in CASES:
+        fitted(case).save(folder / f"{case}.hazreg")
+        (folder / f"{case}.json").write_text(json.dumps(predictions(fitted(case))) + "\n")
