@@ -87,7 +87,7 @@ def hazard_ratio_table(
     _check_steps(per, blocks)
     held = held_values(fit, [], at, id)
     titles = [str(labels.get(name, name)) for name in names]
-    resampling = {"interval": interval, "resamples": resamples, "seed": seed}
+    resampling: dict[str, Any] = {"interval": interval, "resamples": resamples, "seed": seed}
     resampling |= {"n_jobs": n_jobs, "progress": progress}
 
     if isinstance(fit, CoxResults):

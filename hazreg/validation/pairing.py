@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -72,7 +71,11 @@ def take_rows(rows: Rows, positions: IntArray) -> Rows:
     """Some complete rows, with what a model needs to predict for them."""
     if len(positions) == len(rows):
         return rows
-    offset, strata = (None if v is None else v[positions] for v in (rows.offset, rows.strata))
-    index, everyone = rows.kept_index[positions], np.ones(len(positions), dtype=bool)
-    taken = Rows(np.asfortranarray(rows.x[positions]), index, everyone, rows.y.take(positions))
-    return replace(taken, offset=offset, strata=strata)
+    return Rows(
+        np.asfortranarray(rows.x[positions]),
+        rows.kept_index[positions],
+        np.ones(len(positions), dtype=bool),
+        rows.y.take(positions),
+        offset=None if rows.offset is None else rows.offset[positions],
+        strata=None if rows.strata is None else rows.strata[positions],
+    )

@@ -1,0 +1,139 @@
+"""Bias and coverage of the validation functions, in simulations with known truth.
+
+python benchmarks/validation.py [calibration] [folds] [optimism] [--publish]
+"""
+
+import sys
+import warnings
+
+import numpy as np
+import pandas as pd
+from harness import publish
+from joblib import Parallel, delayed
+from scipy.special import ndtri
+
+import hazreg
+
+SETS = 100
+ALONE = {"n_jobs": 1, "progress": False}
+FORMULA = "Surv(time, event) ~ x0 + x1 + x2 + x3 + x4 + x5"
+
+
+def censored(rng, true, columns):
+    lost = rng.uniform(0.2, 4, len(true))
+    return pd.DataFrame({**columns, "time": np.minimum(true, lost), "event": true <= lost})
+
+
+def over_data_sets(function, *arguments):
+    return np.array(Parallel(-1)(delayed(function)(seed, *arguments) for seed in range(SETS)))
+
+
+def share(covered):
+    return f"{100 * np.mean(covered):.0f}%"
+
+
+def covers(table, truth):
+    return (table["lower"].to_numpy() <= truth) & (truth <= table["upper"].to_numpy())
+
+
+def calibration_once(seed, shift, slope, bend):
+    """The truth distorts the model's own cumulative hazard by time 1."""
+    warnings.simplefilter("ignore", hazreg.HazregWarning)
+    rng = np.random.default_rng(0)
+    z = rng.normal(size=2000)
+    training = censored(rng, rng.exponential(np.exp(0.7 - 0.8 * z)), {"z": z})
+    fit = hazreg.coxph("Surv(time, event) ~ z", training)
+
+    def rates(z):
+        x = np.log(fit.predict({"z": z}).cumhaz([1.0]).to_numpy()[:, 0])
+        return np.exp(x), np.exp(shift + x + (slope - 1) * (x + 0.7) + bend * (x + 0.7) ** 2)
+
+    predicted, real = (-np.expm1(-rate) for rate in rates(ndtri((np.arange(4000) + 0.5) / 4000)))
+    gaps = np.abs(real - predicted)
+    truth = np.array([real.mean() / predicted.mean(), slope, gaps.mean(), np.quantile(gaps, 0.9)])
+    rng = np.random.default_rng([1, seed])
+    z = rng.normal(size=600)
+    data = censored(rng, rng.exponential(1 / rates(z)[1]), {"z": z})
+    found = hazreg.calibrate(fit, data, 1.0, resamples=39, seed=seed, **ALONE)
+    table = found.table.loc[["observed/expected", "slope", "ici", "e90"]]
+    x = np.log(-np.log1p(-found.curve["predicted"].to_numpy()))
+    curve = -np.expm1(-np.exp(shift + x + (slope - 1) * (x + 0.7) + bend * (x + 0.7) ** 2))
+    return [
+        truth[2],
+        table["estimate"]["ici"],
+        *covers(table, truth),
+        covers(found.curve, curve).mean(),
+    ]
+
+
+def calibration():
+    rows = []
+    cases = {"none": (0, 1, 0), "risks too low": (0.3, 1, 0), "too extreme": (0, 0.6, 0)}
+    for name, case in (cases | {"curved": (0, 1, -0.25)}).items():
+        found = over_data_sets(calibration_once, *case)
+        shares = [share(column) for column in found.T[2:]]
+        shares[1] = "no true slope" if case[2] else shares[1]
+        rows.append([name, *(f"{v:.3f}" for v in found[:, :2].mean(axis=0)), *shares])
+    header = ["Miscalibration", "True ICI", "Mean estimate", "O/E", "Slope", "ICI", "E90", "Curve"]
+    publish("validation", "calibration", header, rows)
+
+
+def cohort(rng, size, effect):
+    x = rng.normal(size=(size, 6))
+    true = rng.exponential(np.exp(0.5 - effect * (x[:, 0] + 0.5 * x[:, 1])))
+    return censored(rng, true, {f"x{j}": x[:, j] for j in range(6)})
+
+
+def true_scores(fit, population):
+    outcome = population["time"], population["event"]
+    concordance = hazreg.metrics.concordance(*outcome, fit.risk(population))
+    brier = hazreg.metrics.brier_score(*outcome, fit.predict(population), 1.0)
+    return np.array([concordance.estimate, brier.estimate])
+
+
+def folds_once(seed, effect):
+    rng = np.random.default_rng([2, seed])
+    data, population = cohort(rng, 250, effect), cohort(rng, 10_000, effect)
+    fits = [hazreg.coxph(f, data) for f in (FORMULA, "Surv(time, event) ~ x0 + x1")]
+    found = hazreg.compare(fits, times=1.0, seed=seed, **ALONE)
+    large, small = (true_scores(fit, population) for fit in fits)
+    scores = found.scores[found.scores["model"] == "coxph 1"].loc[["concordance", "brier"]]
+    gaps = found.differences.loc[["concordance", "brier"]]
+    bias = scores["estimate"].iloc[0] - large[0]
+    return [bias, *covers(scores, large), *covers(gaps, small - large)]
+
+
+def folds():
+    rows = []
+    for name, effect in (("none", 0.0), ("weak", 0.2), ("strong", 0.8)):
+        bias, *covered = over_data_sets(folds_once, effect).T
+        rows.append([name, f"{bias.mean():+.3f}", *map(share, covered)])
+    header = ["Effects", "Bias of C", "C", "Brier", "Difference in C", "Difference in Brier"]
+    publish("validation", "folds", header, rows)
+
+
+def optimism_once(seed, model, effect):
+    warnings.simplefilter("ignore", hazreg.HazregWarning)
+    rng = np.random.default_rng([3, seed])
+    fit = getattr(hazreg, model)(FORMULA, cohort(rng, 250, effect))
+    truth = true_scores(fit, cohort(rng, 10_000, effect))
+    table = hazreg.correct_optimism(fit, resamples=30, times=1.0, seed=seed, **ALONE)
+    table = table.loc[["concordance", "brier"]]
+    return [*(table[["apparent", "estimate"]].iloc[0] - truth[0]), *covers(table, truth)]
+
+
+def optimism():
+    rows = []
+    for model in ("coxph", "hare"):
+        for name, effect in (("weak", 0.2), ("strong", 0.8)):
+            before, after, *covered = over_data_sets(optimism_once, model, effect).T
+            biases = (f"{bias.mean():+.3f}" for bias in (before, after))
+            rows.append([model, name, *biases, *map(share, covered)])
+    header = ["Model", "Effects", "Bias of apparent C", "Bias of corrected C", "C", "Brier"]
+    publish("validation", "optimism", header, rows)
+
+
+if __name__ == "__main__":
+    sections = {"calibration": calibration, "folds": folds, "optimism": optimism}
+    for section in [name for name in sys.argv[1:] if name in sections] or sections:
+        sections[section]()
