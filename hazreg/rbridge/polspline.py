@@ -20,6 +20,13 @@ from .embedded import from_r, interface, to_r
 from .session import run_r
 
 AS_HARE = 'function(fields) structure(c(list(call = quote(hare())), fields), class = "hare")'
+# polspline fits a model without covariates, but predicts only from one that has some.
+EVALUATE = """function(f, at, x, fit) {
+  if (fit$ncov) return(f(at, x, fit))
+  fit$ncov <- 1
+  fit$knots <- rbind(fit$knots, 0)
+  f(at, matrix(0, length(at)), fit)
+}"""
 _FIELDS = ("ncov", "ndim", "fcts", "knots", "penalty", "max", "ranges", "logl", "sample")
 
 
@@ -75,7 +82,7 @@ def from_polspline(
     count = int(np.ravel(fields["ncov"])[0])
     design, rows = _design(fields, count, formula, data, names)
     end = float(np.ravel(fields["max"])[0])
-    ranges = np.reshape(np.asarray(fields["ranges"], dtype=float), (2, -1))[:, :count]
+    ranges = np.reshape(np.asarray(fields["ranges"] if count else [], dtype=float), (2, count))
     lowest, highest = np.append(ranges[0], 0.0), np.append(ranges[1], end)
     coefficients = table[:, 4].copy()
     log_hazard = LogHazard(

@@ -15,17 +15,17 @@ from ..models.hare.settings import Settings
 from ..models.hare.support import EventSupport
 from ..models.hare.terms import LINEAR, TIME, Term
 from ..surv import Surv
-from .polspline import read_terms
+from .polspline import EVALUATE, read_terms
 from .session import run_r
 
-_SEARCH = """
-function(time, event, x, options) {
+_SEARCH = f"""
+function(time, event, x, options) {{
   arguments <- c(list(time, event), if (ncol(x)) list(x), options, silent = FALSE)
   trace <- capture.output(fit <- do.call(hare, arguments))
-  at_exit <- function(f) if (ncol(x)) f(time, x, fit) else f(time, fit = fit)
+  at_exit <- function(f) ({EVALUATE})(f, time, x, fit)
   own <- sum(log(at_exit(hhare))[event == 1]) + sum(log1p(-at_exit(phare)))
   list(fields = unclass(fit)[names(fit) != "call"], trace = trace, own = own)
-}
+}}
 """
 _STEP = re.compile(r"(added|removed): \(([T\d,]+)\)=\(([^)]*)\).*?= *(\S+)\).*logl= *(\S+)")
 _SAME_LOGLIK = 0.03  # polspline prints two decimals, and stops once a step gains under 0.01.
@@ -34,7 +34,7 @@ CAUSES = {
     "min_events": "the first search chose a term with fewer than min_events events behind it, so "
     "hazreg searched again without such terms. polspline has no such guard",
     "keep": "polspline cannot keep terms in the model",
-    "units": "polspline depends on the covariates' units, origin and rounding to single precision. "
+    "units": "polspline depends on the data's units, origin and rounding to single precision. "
     "Given the same data centred and rescaled, it takes hazreg's step",
     "wrong knot": "polspline scores a product of a hinge in an earlier column with a later column "
     "at the wrong knot",
@@ -115,7 +115,7 @@ def explain(
     ]
     parted = _agreeing_steps(ours, theirs.steps)
     choices = [steps[parted] for steps in (ours, theirs.steps) if parted < len(steps)]
-    if _agreeing_steps(ours, run_search(_well_scaled(x), y, settings).steps) > parted:
+    if _agreeing_steps(ours, run_search(*well_scaled(x, y), settings).steps) > parted:
         cause = "units"
     else:
         cause = _likely_cause(
@@ -166,11 +166,13 @@ def _agreeing_steps(ours: list[Step], theirs: list[Step]) -> int:
     return min(len(ours), len(theirs))
 
 
-def _well_scaled(x: FloatArray) -> FloatArray:
-    """Centred, of about unit spread, and exact in single precision."""
+def well_scaled(x: FloatArray, y: Surv) -> tuple[FloatArray, Surv]:
+    """Covariates centred and of about unit spread, and all values exact in single precision."""
     centred = x - np.quantile(x, 0.5, axis=0, method="lower")
     spread = np.where(centred.std(axis=0) > 0, centred.std(axis=0), 1.0)
-    return (centred / 2 ** np.round(np.log2(spread))).astype(np.float32).astype(np.float64)
+    scaled = centred / 2 ** np.round(np.log2(spread))
+    x, time = (values.astype(np.float32).astype(np.float64) for values in (scaled, y.time))
+    return x, Surv(time, y.event)
 
 
 def _options(settings: Settings) -> dict[str, Any]:

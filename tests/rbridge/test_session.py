@@ -53,7 +53,7 @@ def test_r_tensorflow_and_kernels_work_in_any_order(order):
     steps = {
         "T": "import tensorflow; assert int(tensorflow.add(1, 1)) == 2",
         "R": "from hazreg.rbridge.session import versions; versions('survival')",
-        "K": "import hazreg as h; assert h.crosscheck(h.hare('Surv(t) ~ 1', {'t': range(1, 60)})).ok",
+        "K": "import hazreg as h; assert h.crosscheck(h.hare('Surv(t) ~ 1', {'t': range(30)})).ok",
     }
     done = python("\n".join(steps[step] for step in order))
     assert done.returncode == 0, done.stderr

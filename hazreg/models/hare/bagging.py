@@ -3,21 +3,24 @@
 from collections import Counter
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
+from ...arrays import FloatArray
 from ...curves.mixture import Mixture
 from ...errors import HazregError
 from ...formula import Design, Rows
 from ...resampling import Sampler, resample
 from ...results import shared_fields
+from ...surv import Surv
 from ...threads import Threads
 from .base import HazardResults, risk_times
 from .estimate import estimate
 from .model import LogHazard
 from .names import Vocabulary
+from .sample import are_frequencies
 from .settings import Settings
 from .terms import LINEAR, TIME
 
@@ -25,6 +28,7 @@ if TYPE_CHECKING:
     from ...summary import Summary
 
 SUBSAMPLE = 0.7
+_MOST_COUNTED = 1e9  # NumPy draws without replacement from fewer than this.
 _KINDS = ("variable", "non-linear", "interaction", "non-proportional")
 
 
@@ -84,9 +88,8 @@ def fit_bag(
     n_jobs: int | None,
     progress: bool | None,
 ) -> BaggedHareResults:
-    arrays = Rows(rows.x, pd.RangeIndex(len(rows)), rows.complete, rows.y, rows.weights)
-    sampler = Sampler(len(rows), rows.labels.get("id"))
-    task = partial(_fit_member, arrays, sampler, Vocabulary(design).variables, settings, n_jobs)
+    names = Vocabulary(design).variables
+    task = partial(_fit_member, _Pool.of(rows), names, settings, n_jobs)
     fitted = resample(
         task,
         keywords["bag"],
@@ -103,19 +106,51 @@ def fit_bag(
     )
 
 
+@dataclass(frozen=True, eq=False)
+class _Pool:
+    """The subjects to draw from, in a form that depends neither on row order nor on weighting."""
+
+    x: FloatArray
+    y: Surv
+    weights: FloatArray | None
+    sampler: Sampler | None
+    """None where the weights count subjects, who are then drawn one by one."""
+
+    @classmethod
+    def of(cls, rows: Rows) -> Self:
+        x, y, weights = rows.x, rows.y, rows.weights_or_ones
+        if "id" in rows.labels:
+            return cls(x, y, rows.weights, Sampler(len(x), rows.labels["id"]))
+        keys = np.array([*x.T, *(() if y.entry is None else (y.entry,)), y.event, y.time])
+        order = np.lexsort((weights, *keys))
+        if are_frequencies(weights) and weights.sum() < _MOST_COUNTED:
+            starts = np.flatnonzero(np.r_[True, np.diff(keys[:, order]).any(axis=0)])
+            counts = np.add.reduceat(weights[order], starts)
+            return cls(x[order[starts]], y.take(order[starts]), counts, None)
+        return cls(x[order], y.take(order), weights[order], Sampler(len(x)))
+
+    def subsample(self, rng: np.random.Generator) -> Rows:
+        if self.sampler is None:
+            assert self.weights is not None
+            size = max(1, round(SUBSAMPLE * self.weights.sum()))
+            counts = rng.multivariate_hypergeometric(self.weights.astype(np.int64), size)
+            drawn = np.flatnonzero(counts)
+            weights = None if len(drawn) == size else counts[drawn].astype(float)
+        else:
+            drawn = self.sampler.subsample(rng, SUBSAMPLE).rows
+            weights = None if self.weights is None else self.weights[drawn]
+        index, complete = pd.RangeIndex(len(drawn)), np.ones(len(drawn), bool)
+        return Rows(self.x[drawn], index, complete, self.y.take(drawn), weights)
+
+
 def _fit_member(
-    rows: Rows,
-    sampler: Sampler,
+    pool: _Pool,
     names: list[str],
     settings: Settings,
     n_jobs: int | None,
     rng: np.random.Generator,
 ) -> LogHazard:
-    drawn = sampler.subsample(rng, SUBSAMPLE).rows
-    weights = None if rows.weights is None else rows.weights[drawn]
-    part = Rows(
-        rows.x[drawn], rows.index[drawn], np.ones(len(drawn), bool), rows.y.take(drawn), weights
-    )
+    part = pool.subsample(rng)
     if not part.y.event.any():
         raise HazregError("A subsample has no events.")
     with Threads(n_jobs) as threads:

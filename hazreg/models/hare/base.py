@@ -12,6 +12,8 @@ from ...curves import SurvivalCurves
 from ...formula import Rows
 from ...results import RegressionResults, per_row
 
+_LARGEST = 1e300
+
 
 def risk_times(rows: Rows) -> FloatArray:
     """The first entry time, then nine times that divide the follow-up up to the events evenly."""
@@ -37,8 +39,10 @@ class HazardResults(RegressionResults):
         Under proportional hazards that is the linear predictor, plus a constant.
         """
         cumhaz = self._curves(rows).evaluate("cumhaz", self.risk_times[None, :])
-        with np.errstate(divide="ignore"):
-            return np.log(cumhaz[:, 1:].mean(axis=1) - cumhaz[:, 0])
+        # Far from the data a hazard leaves the range of floats. Such a row ranks first or last.
+        cumhaz = np.minimum(cumhaz, _LARGEST)
+        mean = np.maximum(cumhaz[:, 1:].mean(axis=1) - cumhaz[:, 0], 1 / _LARGEST)
+        return np.log(np.where(cumhaz[:, -1] == _LARGEST, _LARGEST, mean))
 
     def residuals(self, type: str = "martingale", newdata: Any = None) -> pd.Series:
         """A residual for each training row, or for each row of `newdata`.

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -13,14 +14,15 @@ from ...threads import Threads
 from .likelihood import Likelihood
 from .model import LogHazard, centring_parents, term_arrays
 from .sample import Sample, are_frequencies
-from .search import Path, select_terms
+from .search import Path, Rules, select_terms
 from .settings import Settings
-from .terms import TIME, Term, display_order
+from .terms import TIME, Term, display_order, with_ancestors
 
 _TOLERANCE = 1e-13
 QUADRATURE_ERROR = 1e-10
 """The relative error of the total cumulative hazard, in the final fit of a cubic model."""
 _MAX_PANELS = 256
+_MAX_SEARCHES = 4
 
 
 @dataclass(frozen=True)
@@ -51,21 +53,12 @@ def estimate(
     sample.check_scales(names)
     likelihood = Likelihood(sample, settings.degree, threads)
     rules = settings.rules(max(sample.size, 1.0))
-    path, start = None, None
     if settings.basis is None:
-        path = select_terms(likelihood, rules, advance)
-        chosen = path.steps[path.chosen]
-        order = sorted(range(len(chosen.terms)), key=lambda j: display_order(chosen.terms[j]))
-        terms, start = [chosen.terms[j] for j in order], chosen.coefficients[order]
+        path, terms, fit = _search_and_fit(likelihood, rules, advance)
     else:
-        terms = list(settings.basis)
-
-    aliased = (
-        _aliased(likelihood, terms)
-        if settings.basis or settings.keep
-        else np.zeros(len(terms), bool)
-    )
-    fit = _final_fit(likelihood, terms, None if aliased.any() else start)
+        path, terms = None, list(settings.basis)
+        fit = _final_fit(likelihood, terms, None)
+    aliased = _aliased(likelihood, terms, fit)
     runaway = _runaway(fit, terms, sample) & ~aliased
     coefficients = fit.coefficients if runaway.any() else fit.coefficients + fit.step
     ranges = sample.lowest, sample.highest, sample.centres
@@ -101,8 +94,30 @@ def _not_centrable(terms: Sequence[Term], n_covariates: int) -> set[int]:
     }
 
 
-def _aliased(likelihood: Likelihood, terms: Sequence[Term]) -> BoolArray:
+def _search_and_fit(
+    likelihood: Likelihood, rules: Rules, advance: Callable[[int], None]
+) -> tuple[Path, list[Term], Maximum]:
+    """A selected term can have enough events and still no finite estimate. It is barred as thin."""
+    barred: list[Term] = []
+    for _ in range(_MAX_SEARCHES):
+        path = select_terms(likelihood, rules, barred, advance)
+        chosen = path.steps[path.chosen]
+        order = sorted(range(len(chosen.terms)), key=lambda j: display_order(chosen.terms[j]))
+        terms = [chosen.terms[j] for j in order]
+        fit = _final_fit(likelihood, terms, chosen.coefficients[order])
+        runaway = set(compress(terms, _runaway(fit, terms, likelihood.sample)))
+        # Parents run away with their products, so the terms that were added last go first.
+        last = [term for term in chosen.terms[len(with_ancestors(rules.keep)) :] if term in runaway]
+        if not rules.min_events or not last:
+            break
+        barred.append(last[-1])
+    return path, terms, fit
+
+
+def _aliased(likelihood: Likelihood, terms: Sequence[Term], fit: Maximum) -> BoolArray:
     """Terms that are combinations of earlier ones, whatever the coefficients."""
+    if fit.whitener.diagonal().all():
+        return np.zeros(len(terms), dtype=bool)
     return likelihood.fit(terms, math.inf).whitener.diagonal() == 0
 
 

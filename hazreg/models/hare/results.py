@@ -201,9 +201,9 @@ class HareResults(HazardResults, CoefficientResults):
         if self.search is not None:
             if self.search.thin:
                 notes.append(
-                    f"A first search chose {', '.join(self.search.thin)}, with fewer than "
-                    f"{self.options['min_events']} events behind it, and was repeated without "
-                    "such terms."
+                    f"A first search chose {', '.join(self.search.thin)}, with too few events "
+                    f"behind it (min_events={self.options['min_events']}), and was repeated "
+                    "without such terms."
                 )
             notes.append(
                 "Standard errors, p-values and intervals take the selected terms as given. They "

@@ -81,6 +81,11 @@ class Sample:
         spreads = (self.highest - self.lowest).tolist()
         if spreads[TIME] == 0:
             raise HazregError("Every time is 0, so there is no follow-up to fit a hazard to.")
+        if not self.y.time[self.y.event].any():
+            raise HazregError(
+                "Every event is at time 0, where a hazard cannot describe it. Check the times, or "
+                "use logistic regression."
+            )
         for name, spread in zip(names, spreads, strict=True):
             if spread and not 1 / _SPREAD_LIMIT < spread < _SPREAD_LIMIT:
                 raise HazregError(

@@ -18,8 +18,8 @@ not the space of functions. Knots lie on order statistics, so units do not matte
 """
 
 import math
-from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -31,7 +31,7 @@ from .knot_kernels import UNUSABLE, rao_statistics
 from .knots import KnotSearch, Start, beats, run_together, search_knot, starting_points
 from .likelihood import Likelihood
 from .support import EventSupport
-from .terms import LINEAR, TIME, Term, knots_of, new_products, parents, with_ancestors
+from .terms import LINEAR, TIME, Factor, Term, knots_of, new_products, parents, with_ancestors
 
 _TOLERANCE = 1e-3
 """The log-likelihood that a model on the path may be short of its maximum."""
@@ -69,19 +69,26 @@ class Path(NamedTuple):
     """The terms with too few events that made this search replace a first one."""
 
 
-def select_terms(likelihood: Likelihood, rules: Rules, advance: Callable[[int], None]) -> Path:
+def select_terms(
+    likelihood: Likelihood, rules: Rules, barred: Sequence[Term], advance: Callable[[int], None]
+) -> Path:
     """Search freely. Only if that chooses a term with too few events, search again without such.
 
     Thin terms often pass through a search and leave it, and barring them from the start would
-    change the model for no gain.
+    change the model for no gain. `barred` terms are known to be thin already.
     """
-    path = _Search(likelihood, rules, None, advance).run()
-    if rules.min_events:
-        support, kept = EventSupport(likelihood.sample), with_ancestors(rules.keep)
-        chosen = [term for term in path.steps[path.chosen].terms if term not in kept]
-        if thin := tuple(term for term in chosen if support[term] < rules.min_events):
-            return _Search(likelihood, rules, support, advance).run()._replace(thin=thin)
-    return path
+    support = EventSupport(likelihood.sample) if rules.min_events else None
+    thin = tuple(barred)
+    if not thin:
+        path = _Search(likelihood, rules, None, (), advance).run()
+        chosen, kept = path.steps[path.chosen].terms, with_ancestors(rules.keep)
+        if support is not None:
+            uses = Counter(factor for term in chosen for factor in term)
+            selected = (term for term in chosen if term not in kept)
+            thin = tuple(t for t in selected if support.per_coefficient(t, uses) < rules.min_events)
+        if not thin:
+            return path
+    return _Search(likelihood, rules, support, barred, advance).run()._replace(thin=thin)
 
 
 class _Search:
@@ -89,7 +96,8 @@ class _Search:
         self,
         likelihood: Likelihood,
         rules: Rules,
-        support: Mapping[Term, float] | None,
+        support: EventSupport | None,
+        barred: Sequence[Term],
         advance: Callable[[int], None],
     ) -> None:
         self.likelihood, self.sample, self.rules = likelihood, likelihood.sample, rules
@@ -97,10 +105,12 @@ class _Search:
         self.kept = with_ancestors(rules.keep)
         self.steps: list[Step] = []
         first_event = self.sample.y.time[self.sample.y.event.argmax()].item()
-        self.failed: set[Term] = {((TIME, first_event),)}
+        self.failed: set[Term] = {((TIME, first_event),), *barred}
         """Terms that cannot be fitted. A hinge that ends at the first event never can."""
         self.terms: dict[Term, None] = {}
         """The current model, as an ordered set."""
+        self.uses: defaultdict[Factor, int] = defaultdict(lambda: 1)
+        """How many terms would hold each factor once a candidate with it is added."""
         covariates = _covariates_in_fixed_order(likelihood)
         self.offered: dict[Term, None] = {((c, LINEAR),): None for c in covariates}
         """The absent linear terms and permitted products."""
@@ -123,7 +133,9 @@ class _Search:
         while -2 * self.steps[-1].loglik + floor < best and self._delete():
             best = min(best, self._criterion(self.steps[-1]))
         # A model met in both passes, or an equivalent one, counts where it was first met.
-        chosen = next(i for i, s in enumerate(self.steps) if self._criterion(s) < best + _TOLERANCE)
+        chosen = next(
+            i for i, s in enumerate(self.steps) if self._criterion(s) <= best + _TOLERANCE
+        )
         return Path(self.steps, chosen, ())
 
     def _criterion(self, step: Step) -> float:
@@ -139,6 +151,8 @@ class _Search:
 
     def _enter(self, term: Term) -> None:
         self.terms[term] = None
+        for factor in term:
+            self.uses[factor] += 1
         self.offered.pop(term, None)
         for candidate in new_products(term, self.terms):
             if self.rules.may_interact(candidate[0][0], candidate[1][0]):
@@ -237,8 +251,9 @@ class _Scorer:
 
     def _allowed(self, term: Term) -> bool:
         search = self.search
-        thin = search.support is not None and search.support[term] < search.rules.min_events
-        return not thin and term not in search.failed
+        if term in search.failed or search.support is None:
+            return term not in search.failed
+        return search.support.per_coefficient(term, search.uses) >= search.rules.min_events
 
     def _searches(self, variables: Sequence[int]) -> list[KnotSearch]:
         sample, starts = self.search.sample, self.search.starts
@@ -251,7 +266,7 @@ class _Scorer:
     def _rao(self, terms: Sequence[Term], sums: FloatArray) -> list[float]:
         self._scored.append((terms, sums))
         statistics = rao_statistics(sums, self.fit.whitener, self.fit.score).tolist()
-        if self.search.support is None and not self.search.failed:
+        if self.search.support is None and self.search.failed.isdisjoint(terms):
             return statistics
         return [s if self._allowed(t) else UNUSABLE for s, t in zip(statistics, terms, strict=True)]
 

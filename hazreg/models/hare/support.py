@@ -1,6 +1,7 @@
 """How many events stand behind a term. One with too few has a coefficient that runs away."""
 
 import itertools
+from collections.abc import Mapping
 from functools import reduce
 
 import numpy as np
@@ -26,6 +27,10 @@ class EventSupport(dict[Term, float]):
             fewest = self._emptiest(term, np.less_equal)
         self[term] = fewest
         return fewest
+
+    def per_coefficient(self, term: Term, uses: Mapping[Factor, int]) -> float:
+        """Also share each factor's events among its `uses`: six events cannot carry three slopes."""
+        return min(self[term], *(self[(factor,)] / uses[factor] for factor in term))
 
     def _emptiest(self, term: Term, below: np.ufunc) -> float:
         sides = (self._sides(factor, below) for factor in term)

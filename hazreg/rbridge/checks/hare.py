@@ -16,7 +16,7 @@ from ...models.hare.sample import are_frequencies
 from ...models.hare.settings import SEARCH_DEFAULTS, read_settings
 from ...models.hare.terms import TIME, knots_of
 from ...quiet import collected_warnings
-from ..polspline import AS_HARE, polspline_fields
+from ..polspline import AS_HARE, EVALUATE, polspline_fields
 from ..polspline_search import explain, run_search, same_terms
 from ..report import Comparison, CrossCheck, compare_values
 from ..session import RError, run_r, versions
@@ -30,8 +30,7 @@ _PREDICT = f"""
 function(members, x, times, probabilities) {{
   each <- function(f, at) lapply(members, function(fields) {{
     fit <- ({AS_HARE})(fields)
-    if (!ncol(x)) return(matrix(f(at, fit = fit), nrow(x), length(at), byrow = TRUE))
-    sapply(at, function(a) f(rep(a, nrow(x)), x, fit))
+    sapply(at, function(a) ({EVALUATE})(f, rep(a, nrow(x)), x, fit))
   }})
   average <- function(f) Reduce(`+`, each(f, times)) / length(members)
   list(hazard = average(hhare), density = average(dhare), distribution = average(phare),
@@ -132,11 +131,15 @@ def _compare_searches(
     slack = 1e-7 * abs(refitted.llf)
     attained = theirs.own_loglik if math.isfinite(theirs.own_loglik) else theirs.reported_loglik
     gain = refitted.llf - attained
-    lines.append(
-        Comparison(
-            section, "log-likelihood, at least R's", refitted.llf, attained, gain, gain >= -slack
+    reached: bool | None = gain >= -slack
+    if refitted.runaway and not reached:
+        reached = None
+        notes.append(
+            f"On polspline's terms the likelihood has no maximum to reach: the coefficients of "
+            f"{', '.join(refitted.runaway)} run away, and each program stops where it gives up."
         )
-    )
+    quantity = "log-likelihood, at least R's"
+    lines.append(Comparison(section, quantity, refitted.llf, attained, gain, reached))
     if abs(theirs.reported_loglik - attained) > 0.01:
         notes.append(
             f"polspline reports a log-likelihood of {theirs.reported_loglik:.3f}, but its own "

@@ -163,6 +163,15 @@ def test_a_group_without_events_is_barred_by_default_and_named_otherwise():
         hare(EVERYTHING, data, min_events=0)
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_a_few_events_do_not_carry_many_coefficients(seed):
+    data = mixed_data(600, seed).assign(rare=np.arange(600) < 12, event=True)
+    data.loc[data.rare, "time"] = np.exp(2 * data.x0 - 2 * data.x2 + 2 * data.x3 - 3)
+    free, guarded = (hare(EVERYTHING, data, keep="rare", penalty=4, min_events=k) for k in (1, 5))
+    assert sum("rare" in name for name in free.names) > 2
+    assert sum("rare" in name for name in guarded.names) <= 12 // 5
+
+
 @pytest.mark.parametrize("min_events", [0, 5])
 def test_heavily_tied_times_keep_the_search_going_and_the_likelihood_finite(min_events):
     data = mixed_data(3000, 0)

@@ -1,0 +1,72 @@
+site_name: hazreg
+# Links to the README, docs and vignettes, so that links between pages work here and in a checkout.
+docs_dir: scripts/site
+use_directory_urls: false
+theme:
+  name: readthedocs
+  highlightjs: false
+validation:
+  links:
+    anchors: warn
+  nav:
+    omitted_files: warn
+markdown_extensions:
+  - toc:
+      permalink: true
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [.]
+          options:
+            heading_level: 3
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            show_bases: false
+            members_order: source
+            filters: ["!^_"]
+nav:
+  - README.md
+  - Vignettes:
+      - vignettes/quick-start.md
+      - vignettes/coming-from-r.md
+      - vignettes/checking-against-r.md
+      - vignettes/clinical-study.md
+      - vignettes/hazard-regression.md
+      - vignettes/deep-survival-experts.md
+  - Models:
+      - docs/formulas.md
+      - docs/hare.md
+      - docs/cox.md
+      - docs/kaplan-meier.md
+      - docs/forest.md
+      - docs/deep.md
+  - Using a model:
+      - docs/predictions.md
+      - docs/effects.md
+      - docs/metrics.md
+      - docs/validation.md
+      - docs/manuscript.md
+      - docs/saved-models.md
+  - Interfaces:
+      - docs/command-line.md
+      - docs/r-package.md
+      - docs/scikit-learn.md
+  - Look-up:
+      - docs/reference.md
+      - docs/differences-from-r.md
+      - docs/limits.md
+      - docs/datasets.md
+      - docs/architecture.md
+      - docs/changelog.md
+  - Benchmarks:
+      - docs/benchmarks/hare.md
+      - docs/benchmarks/cox.md
+      - docs/benchmarks/kaplan_meier.md
+      - docs/benchmarks/forest.md
+      - docs/benchmarks/deep.md
+      - docs/benchmarks/effects.md
+      - docs/benchmarks/validation.md
+      - docs/benchmarks/wide.md
