@@ -106,14 +106,16 @@ def _of_slope(
     name, ends = variable.name.strip("`"), [numbers.argmin(), numbers.argmax()]
     if columns.shape[1] == 1 and columns.iloc[:, 0].nunique() <= 2 and name not in per:
         return None
-    step = options.number(f"per[{name!r}]", per.get(name, 1))
+    span = float(np.ptp(numbers)) or np.nan
+    # In extreme units, the ratio per unit would print as 1 or overflow.
+    usual = 10 ** (np.floor(np.log10(span)) - 1) if span < 0.1 or span > 1e5 else 1
+    step = options.number(f"per[{name!r}]", per.get(name, usual))
     if step == 0:
         raise HazregError(f"per[{name!r}] must not be 0.")
     per_step = f"per {label(step)}" + " unit" * (step == 1)
     if step == 1 and columns.shape[1] == 1 and name == f"log2({columns.columns[0]})":
         per_step = "per doubling"
-    slope = step / (float(np.ptp(numbers)) or np.nan)
-    return Block(name, (variable.name,), columns.take(ends), ("", per_step), slope=slope)
+    return Block(name, (variable.name,), columns.take(ends), ("", per_step), slope=step / span)
 
 
 def _of_column(fit: Results, column: pd.Series, variables: tuple[str, ...], given: Any) -> Block:

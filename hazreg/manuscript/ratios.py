@@ -21,7 +21,7 @@ from ..refitting import may_continue, subject_codes
 from ..results import Results
 from . import cox
 from .blocks import Block, find_blocks, rounded
-from .table import NOT_ESTIMABLE, NOT_SELECTED, REFERENCE, HazardRatioTable
+from .table import NOT_ESTIMABLE, NOT_IN_MODEL, NOT_SELECTED, REFERENCE, HazardRatioTable
 
 _RESAMPLES = {"bootstrap": "bootstrap resamples", "subsample": "half-samples"}
 Columns = dict[str, pd.DataFrame]
@@ -162,8 +162,10 @@ def _compared_over_time(
         )
         failed = max(failed, found.attrs.get("n_failed", 0))
         table = pd.DataFrame(found)[["estimate", "lower", "upper"]]
-        table["left_out"] = fit.selects_terms and np.allclose(table["estimate"], 1, 0, 1e-14)
         count = len(headings)
+        absent = np.isclose(table["estimate"], 1, 0, 1e-14).reshape(-1, count).all(axis=1)
+        reason = NOT_SELECTED if fit.selects_terms else NOT_IN_MODEL
+        table["note"] = np.where(absent.repeat(count), reason, "")
         columns.append({heading: table[k::count] for k, heading in enumerate(headings)})
 
     notes = [f"{'HARE' if fit.model_name == 'hare' else fit.model_name} model."]
@@ -250,13 +252,10 @@ def _lines(
     parts = []
     for heading, found in columns.items():
         found = found.reset_index(drop=True)
-        status = np.select(
-            [is_reference, found["estimate"].isna(), found.get("left_out", False)],
-            [REFERENCE, NOT_ESTIMABLE, NOT_SELECTED],
-            "",
-        )
+        status = np.where(found["estimate"].isna(), NOT_ESTIMABLE, found.get("note", ""))
+        status = np.where(is_reference, REFERENCE, status)
         numbers = found.reindex(columns=["estimate", "lower", "upper", "p"])
-        numbers.loc[is_reference] = [1.0, np.nan, np.nan, np.nan]
+        numbers.loc[is_reference | (status == NOT_IN_MODEL)] = [1.0, np.nan, np.nan, np.nan]
         about = {"variable": title, "level": names, "subjects": subjects, "events": events}
         parts.append(pd.DataFrame({**about, "column": heading}).join(numbers).assign(note=status))
     table = pd.concat(parts).sort_index(kind="stable")

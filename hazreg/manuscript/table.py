@@ -15,10 +15,11 @@ import pandas as pd
 from .. import escape
 from ..errors import HazregError, suggestion
 
-REFERENCE, NOT_ESTIMABLE, NOT_SELECTED = "reference", "not estimable", "not selected"
+REFERENCE, NOT_ESTIMABLE = "reference", "not estimable"
+NOT_SELECTED, NOT_IN_MODEL = "not selected", "not in the model"
 _MEANINGS = {
     NOT_ESTIMABLE: "Not estimable: collinear with other terms, or with no finite estimate.",
-    NOT_SELECTED: "Not selected: the search left the variable out, which does not show that it has "
+    NOT_SELECTED: "Not selected: the search left that effect out, which does not show that it has "
     "no effect.",
 }
 
@@ -123,7 +124,7 @@ class HazardRatioTable:
             points, texts = [], []
             if line.estimates is not None:
                 for row in line.estimates[line.estimates["column"].isin(shown)].itertuples():
-                    estimate = math.nan if row.note == NOT_SELECTED else row.estimate
+                    estimate = math.nan if row.note else row.estimate
                     points.append((estimate, row.lower, row.upper))
                     texts.append(self._ratio(row))
             counts = " / ".join(line.cells[1::-1]) if line.cells[0] else ""

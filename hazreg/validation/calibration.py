@@ -134,8 +134,12 @@ def calibrate(
             f"{100 * (1 - alpha):g}% intervals from {len(replicates)} half-samples of them "
             f"(seed {found.seed}){f'; {found.n_failed} more failed' * bool(found.n_failed)}."
         )
+        if (len(replicates) + 1) * alpha < 2:
+            notes.append("That is too few for this level, so the intervals are too narrow.")
+        if whole.varies and np.isnan(lower).any():
+            notes.append("With so few events, a slope is infinite in some, so has no interval.")
     notes += [f"Risks run from the first entry, at {whole.origin:g}."] * (whole.origin > 0)
-    notes += [f"{moved:,} predictions of 0 or 1 were moved to the nearest other."] * bool(moved)
+    notes += [f"Predictions of 0 or 1, moved to the nearest other: {moved:,}."] * bool(moved)
     notes += ["The predictions do not vary, so have no slope."] * (not whole.varies)
 
     columns = {"estimate": estimate, "lower": lower, "upper": upper}
@@ -162,7 +166,8 @@ def _predictions(
     if covariates_change(scored, curves, horizon):
         raise HazregError(
             "Covariates change during follow-up, so a subject has no one predicted risk. Give each "
-            "subject one row, with the covariates known at the start and the whole follow-up."
+            "subject one row, with the covariates known at the start and the whole follow-up. If "
+            "each row is another subject already, pass cluster=newdata.index."
         )
     if fit.max_time < horizon <= rows.y.time.max():
         warnings.warn(
@@ -190,7 +195,14 @@ def _replicate(
     # The search would take a bootstrap's repeated rows for structure, and put knots around them.
     draw, weights = refitter.half(rng)
     drawn = Scored(whole.scored.surv.take(draw.rows), weights)
-    return _measure(Agreement(whole.x[draw.rows], drawn, whole.horizon), points)
+    try:
+        half = Agreement(whole.x[draw.rows], drawn, whole.horizon)
+    except HazregError:
+        raise HazregError(
+            f"Too few subjects have the event by {whole.horizon:g}, or are followed that long, for "
+            "half of them to show both. Choose another horizon, or pass resamples=0."
+        ) from None
+    return _measure(half, points)
 
 
 def _least_shares(gaps: FloatArray, noise: FloatArray, alpha: float) -> FloatArray:

@@ -108,6 +108,21 @@ def test_a_ratio_near_one_gets_the_digits_that_it_needs():
     assert cell == f"{estimate:.3f} ({lower:.3f} to {upper:.3f})"
 
 
+def test_extreme_units_change_only_the_step():
+    plain = hazard_ratio_table(cox("age + nodes")).estimates
+    scaled = hazard_ratio_table(cox("I(age * 1e12) + I(nodes / 1e12)")).estimates
+    assert list(scaled.level) == ["per 1e+12", "per 1e-12"]
+    assert_allclose(scaled[NUMBERS], plain[NUMBERS], rtol=1e-6)
+
+
+def test_a_term_that_a_basis_lacks_is_not_shown_as_no_effect():
+    fit = hare("Surv(time, event) ~ hormon + meno", GBSG, basis=["hormon"])
+    table = hazard_ratio_table(fit)
+    assert table.to_frame().loc[("meno", "1"), "HR (95% CI)"] == "not in the model"
+    expected = np.exp([fit.params["hormon"], *fit.conf_int().loc["hormon"]])
+    assert_allclose(compared(table, "hormon")[NUMBERS[:3]].iloc[0], expected, rtol=1e-6)
+
+
 def test_hare_shows_an_effect_that_reverses_at_each_time():
     rng = np.random.default_rng(0)
     arm = np.arange(4000) % 2
