@@ -1,6 +1,5 @@
 """`calibrate`: do the predicted risks by a horizon come true?"""
 
-import html
 import warnings
 from dataclasses import dataclass
 from functools import partial
@@ -53,8 +52,7 @@ class Calibration:
         return repr(self.table)
 
     def _repr_html_(self) -> str:
-        notes = html.escape(" ".join(self.table.attrs["notes"]))
-        return f"{self.table.to_html(float_format='{:.3f}'.format)}<p>{notes}</p>"
+        return self.table._repr_html_()
 
 
 def calibrate(

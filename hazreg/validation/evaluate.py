@@ -1,5 +1,6 @@
 """`evaluate`: every score that applies to a model, in one table."""
 
+import html
 import math
 import textwrap
 from typing import Any
@@ -9,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from .. import options
-from ..arrays import FloatArray
+from ..arrays import BoolArray, FloatArray
 from ..curves import SurvivalCurves, as_times
 from ..errors import HazregError
 from ..formula import Rows
@@ -33,6 +34,10 @@ class Scores(pd.DataFrame):
         text = self.to_string(float_format="{:.4g}".format, na_rep="")
         notes = " ".join(self.attrs.get("notes", ()))
         return f"{text}\n\n{textwrap.fill(notes, 88)}" if notes else text
+
+    def _repr_html_(self) -> str:
+        table = self.to_html(float_format="{:.4g}".format, na_rep="")
+        return f"{table}<p>{html.escape(' '.join(self.attrs.get('notes', ())))}</p>"
 
 
 def evaluate(
@@ -141,6 +146,8 @@ def _at_times(
     tau = float(times[-1])
     if covariates_change(scored, curves, tau):
         note = "covariates change during follow-up"
+        if scored.cluster is None:
+            note = "rows seem to continue with other covariates; if not, pass cluster="
         lines: list[Line] = [(name, t, None, note) for name in ("auc", "brier") for t in times]
         return [*lines, ("integrated_brier", tau, None, note)]
     horizons = Horizons(scored)
@@ -168,14 +175,36 @@ def covariates_change(scored: Scored, curves: SurvivalCurves, tau: float) -> boo
     A curve holds its row's covariates fixed from the start, so it would be using the future.
     """
     y = scored.surv
-    if y.entry is None or scored.cluster is None:
+    if y.entry is None:
         return False
+    cumhaz = curves.evaluate("cumhaz", np.array([[tau]]))[:, 0]
+    if scored.cluster is None:
+        return _seem_to_change(y.entry, y.time, y.event, cumhaz)
     order = np.lexsort((y.time, scored.cluster))
     row, following = order[:-1], order[1:]
     joined = (scored.cluster[row] == scored.cluster[following]) & ~y.event[row]
     joined &= y.time[row] == y.entry[following]
-    cumhaz = curves.evaluate("cumhaz", np.array([[tau]]))[:, 0]
     return not np.allclose(cumhaz[row[joined]], cumhaz[following[joined]], rtol=1e-6, atol=0)
+
+
+def _seem_to_change(
+    entry: FloatArray, time: FloatArray, event: BoolArray, predicted: FloatArray
+) -> bool:
+    """Whether rows start where rows with other predictions are censored, and not just by chance.
+
+    An event is never continued, so the events that fall on an entry show what chance gives.
+    """
+    met, censored = np.isin(time, entry), float(np.mean(~event))
+    found, chances = np.count_nonzero(met & ~event), np.count_nonzero(met)
+    by_chance = chances * censored + 2 * math.sqrt(chances * censored * (1 - censored))
+    if found <= min(by_chance, 0.1 * np.count_nonzero(~event)):
+        return False
+    with np.errstate(over="ignore"):  # Single precision ties what differs only by rounding.
+        keys = np.append(predicted, predicted[~event]).astype(np.float32)
+    moves = pd.Series(np.repeat([1, -1], [len(time), np.count_nonzero(~event)]))
+    net = moves.groupby([np.append(entry, time[~event]), keys]).sum()
+    at = net.index.get_level_values(0)
+    return bool(at[net > 0].isin(at[net < 0]).any())
 
 
 def _likelihood(scored: Scored, curves: SurvivalCurves) -> Line:

@@ -1,3 +1,4 @@
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -64,6 +65,23 @@ def test_a_model_scores_the_same_alone_in_company_and_on_more_cores():
     assert_allclose(of_model(both.scores, "rsf")["estimate"], alone["estimate"])
     other = cross_validate(forest, folds=3, **QUICK | {"seed": 2})
     assert other["estimate"].iloc[0] != alone["estimate"].iloc[0]
+
+
+def test_worker_processes_give_the_same_numbers():
+    fit = coxph(LARGE, GBSG)
+
+    def tables(n_jobs):
+        keywords = {"seed": 1, "n_jobs": n_jobs}
+        return [
+            cross_validate(fit, folds=3, **keywords),
+            correct_optimism(fit, resamples=4, **keywords),
+            hazreg.calibrate(fit, None, 1000, resamples=4, **keywords).curve,
+        ]
+
+    with joblib.parallel_config(backend="loky"):
+        remote = tables(2)
+    for one, other in zip(tables(1), remote, strict=True):
+        assert_frame_equal(one, other)
 
 
 def test_selection_among_noise_earns_nothing():
