@@ -14,6 +14,7 @@ from .arrays import FloatArray
 from .curves import Distributions, SurvivalCurves
 from .errors import HazregError
 from .formula import Design, Rows
+from .formula.rows import LEARNT
 
 if TYPE_CHECKING:
     from .summary import Summary
@@ -79,11 +80,17 @@ class Results(ABC):
         return self.training
 
     def refit(self, data: Any = None, **changes: Any) -> Self:
-        """Repeat the whole fit on `data` (or the training rows), with any keyword changed."""
+        """Repeat the whole fit on `data` (or the training rows), with any keyword changed.
+
+        On the training rows, the formula keeps its knots, centres and cut points.
+        """
         fit_model = getattr(importlib.import_module("hazreg"), self.model_name)
         keywords = {**self.options, **self.design.argument_columns, **changes}
         formula = keywords.pop("formula", self.formula)
-        return fit_model(formula, self.rows().source if data is None else data, **keywords)
+        if data is None and (source := self.rows().source) is not None:
+            data = source.copy(deep=False)
+            data.attrs = source.attrs | {LEARNT: self.design.learnt}
+        return fit_model(formula, data, **keywords)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to the file `path`, without its training rows, for `hazreg.load`.

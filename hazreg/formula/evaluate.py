@@ -132,7 +132,9 @@ class Scope:
             raise HazregError(f"In {node.text[:200]}: {error}") from error.__cause__
         given = [value for value in values if value is not None]
         if not result.per_row and any(value.per_row for value in given):
-            site.learn(lambda: {"summary": tuple(result.numbers().tolist())})
+            found = tuple(result.numbers().tolist())
+            if (known := site.learn(lambda: {"summary": found})["summary"]) != found:
+                return constant(known)
         if not is_supplied and FUNCTIONS[name] is arithmetic.choose:
             return result  # A fault in the branch that is not taken does no harm.
         return _inherit_faults(replace(result), given)

@@ -13,6 +13,9 @@ from ..surv import Surv
 EVENT_CODES = "hazreg.event_codes"
 """The key of `Rows.source`'s ``attrs`` that notes a status coded 1/2. Without it, a resample
 that happens to hold only 1s would be read as all events."""
+LEARNT = "hazreg.learnt"
+"""The key under which a table's ``attrs`` hold knots, means and the like for a fit to use. They
+were learnt before rows were dropped, so `Rows.source` alone would give others."""
 
 _COPY_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 

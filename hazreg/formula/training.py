@@ -16,7 +16,7 @@ from .arguments import RESERVED, Arguments
 from .design import Design, stratum_of_rows
 from .evaluate import Scope
 from .matrix import Variable
-from .rows import EVENT_CODES, Rows, Source
+from .rows import EVENT_CODES, LEARNT, Rows, Source
 from .table import Table, refuse_numbers_as_text
 from .terms import SPECIALS, Terms, expand, write_out_dot
 from .values import Value, as_factor, drop_unused, with_levels
@@ -57,7 +57,8 @@ def prepare(
     terms = expand(formula)
     _refuse_unsupported(terms, specials, factors)
 
-    scope, arguments = Scope(table, functions), Arguments(table, functions)
+    scope = Scope(table, functions, learnt=table.notes(LEARNT))
+    arguments = Arguments(table, functions)
     response = frame.evaluate_response(terms.response, scope)
     values = frame.evaluate_variables(terms, scope)
     groupings = _groupings(terms, labels or {}, arguments)
@@ -71,7 +72,9 @@ def prepare(
     kept = _rows_to_fit(lacking, asked, missing, table.index)
     index = table.index if kept is None else table.index[kept]
 
-    event_code = max(response.event_code(kept), table.noted(EVENT_CODES, terms.response.text, 1))
+    event_code = max(
+        response.event_code(kept), table.notes(EVENT_CODES).get(terms.response.text, 1)
+    )
     outcome = response.outcome(kept, event_code, index)
     if require_events and not outcome.event.any():
         raise HazregError(

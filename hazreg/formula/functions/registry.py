@@ -31,10 +31,10 @@ class Site:
 
     def learn(self, compute: Callable[[], dict[str, Any]]) -> dict[str, Any]:
         """What `compute` gives on the training data, whichever data are being read now."""
-        if self.training:
+        if self.text not in self.learnt:
+            if not self.training:
+                raise HazregError("its columns are not of the kinds that the model was fitted to.")
             self.learnt[self.text] = compute()
-        elif self.text not in self.learnt:
-            raise HazregError("its columns are not of the kinds that the model was fitted to.")
         return self.learnt[self.text]
 
 
