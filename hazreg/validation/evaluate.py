@@ -165,7 +165,7 @@ def _at_times(
     if tau <= origin:
         return [*aucs, *briers, ("integrated_brier", tau, None, "follow-up starts later")]
     grid = np.linspace(origin, tau, _GRID_POINTS)
-    integral = horizons.integrated_brier(grid, horizons.survival(curves, grid))
+    integral = horizons.integrated_brier(grid, curves)
     return [*aucs, *briers, _line("integrated_brier", tau, integral, note_at(tau), unfollowed)]
 
 

@@ -42,11 +42,28 @@ def test_one_curve_for_everyone_does_not_discriminate():
 def test_split_follow_up_scores_the_same_unless_covariates_change():
     fit = hazreg.coxph("Surv(entry, time, event) ~ x", TRAIN)
     split, columns = split_in_two(TEST, 0.5), ["time", "estimate", "se"]
-    whole = hazreg.evaluate(fit, TEST)
+    whole = hazreg.evaluate(fit, TEST, cluster=TEST.index)
     assert_allclose(hazreg.evaluate(fit, split, cluster="subject")[columns], whole[columns])
     changed = hazreg.evaluate(fit, split.assign(x=split.x + split.entry), cluster="subject")
     assert changed.estimate["brier"].isna().all()
     assert np.isfinite(changed.estimate["concordance"])
+
+
+def test_changing_covariates_are_noticed_without_clusters():
+    heart = hazreg.datasets.load("heart")
+    fit = hazreg.coxph("Surv(start, stop, event) ~ age + transplant", heart)
+    scores = hazreg.evaluate(fit)
+    assert scores.estimate[["auc", "brier", "integrated_brier"]].isna().all()
+    assert "cluster=" in scores.note["integrated_brier"]
+    assert np.isfinite(hazreg.evaluate(fit, cluster=heart.index).estimate["brier"]).all()
+    assert np.isfinite(hazreg.evaluate(fit.refit(formula=fit.formula[:-13])).estimate["auc"]).all()
+
+
+def test_entries_that_meet_censoring_times_by_chance_are_not_taken_for_changes():
+    pbc = hazreg.datasets.load("pbc")
+    fit = hazreg.coxph("Surv(age, age + time/365.25, status == 2) ~ bili", pbc)
+    assert np.isin(fit.rows().y.time[~fit.rows().y.event], pbc.age).any()
+    assert np.isfinite(hazreg.evaluate(fit).estimate["brier"]).all()
 
 
 def test_follow_up_that_outlasts_the_training_rows():
