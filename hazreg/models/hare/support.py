@@ -29,7 +29,7 @@ class EventSupport(dict[Term, float]):
         return fewest
 
     def per_coefficient(self, term: Term, uses: Mapping[Factor, int]) -> float:
-        """Also share each factor's events among its `uses`: six events cannot carry three slopes."""
+        """Also share a factor's events among its `uses`: six events cannot carry three slopes."""
         return min(self[term], *(self[(factor,)] / uses[factor] for factor in term))
 
     def _emptiest(self, term: Term, below: np.ufunc) -> float:
