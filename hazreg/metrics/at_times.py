@@ -2,24 +2,24 @@
 
 import math
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..arrays import FloatArray
+from ..arrays import FloatArray, IntArray
 from ..curves import SurvivalCurves, as_times
 from ..errors import HazregError, HazregWarning, listing
 from ..product_limit import Timeline
-from .censoring import CensoringWeights, Known, read_censoring
+from .censoring import CensoringWeights, read_censoring
 from .inputs import Scored, read_curves, read_numbers, read_scored
 from .pairs import dense_ranks
 from .score import PROBABILITY, Score
+from .time_kernels import add_brier_terms, auc_terms
 
 _BLOCK_CELLS = 1 << 23
-_Measure = Callable[[Known, FloatArray], tuple[float, FloatArray] | None]
 
 
 class Horizons:
@@ -28,71 +28,85 @@ class Horizons:
     def __init__(self, scored: Scored, censoring: Timeline | None = None) -> None:
         self._scored, self._own_censoring = scored, censoring is None
         self.weights = CensoringWeights(scored, censoring)
+        self._ranked: tuple[FloatArray, IntArray, int] | None = None
 
     def survival(self, prediction: Any, times: FloatArray) -> Iterator[FloatArray]:
         """Each time's predicted survival, of which only a few columns exist at once."""
-        size = len(self._scored)
-        if not isinstance(prediction, SurvivalCurves):
-            table = read_numbers("survival", prediction, size, len(times))
-            if table.min() < 0 or table.max() > 1:
-                raise HazregError("survival must be probabilities, or fit.predict(data).")
-            yield from table.T
+        checked = self._read(prediction, times)
+        if not isinstance(checked, SurvivalCurves):
+            yield from checked.T
             return
-        curves, origin = read_curves(prediction, size), self.weights.origin
-        start = curves.evaluate("survival", np.array([[origin]])) if origin > 0 else None
-        step = max(1, _BLOCK_CELLS // size)
+        step = max(1, _BLOCK_CELLS // len(checked))
         for first in range(0, len(times), step):
-            table = curves.evaluate("survival", times[None, first : first + step])
-            if start is not None:
-                table = np.minimum(table / np.where(start > 0, start, np.inf), 1.0)
-            yield from table.T
+            yield from self._since_origin(checked, times[first : first + step]).T
 
     def brier(self, time: float, survival: FloatArray) -> Score:
-        return self._score("Brier score", _brier, time, survival)
+        found = self._brier_sum(np.array([float(time)]), np.ones(1), survival[:, None])
+        return self._score("Brier score", *found, (survival, float(time)))
 
     def auc(self, time: float, risk: FloatArray) -> Score:
-        return self._score("AUC", _auc, time, risk)
+        known, area, influence = self.weights.at(time), math.nan, np.empty(0)
+        if known is not None:
+            if self._ranked is None or self._ranked[0] is not risk:
+                self._ranked = risk, *dense_ranks(risk[self.weights.line.order.rows])
+            terms = np.zeros(len(known.mass))
+            area = auc_terms(known.cases, known.mass, *self._ranked[1:], terms)
+            influence = self.weights.influence(known, terms)
+        return self._score("AUC", area, influence, (risk, float(time)))
 
-    def integrated_brier(self, times: FloatArray, survival: Iterable[FloatArray]) -> Score:
+    def integrated_brier(self, times: FloatArray, prediction: Any) -> Score:
         """The mean of the Brier score over ascending `times`, by the trapezoid rule."""
-        gaps = np.diff(times, prepend=times[0], append=times[-1])
-        shares = (gaps[:-1] + gaps[1:]) / (2 * (times[-1] - times[0]))
-        estimate, influence = 0.0, np.zeros(len(self._scored))
-        for time, share, column in zip(times, shares, survival, strict=True):
-            score = self.brier(time, column)
-            estimate += float(share) * score.estimate
-            influence += share * score.influence
-        return Score("integrated Brier score", estimate, influence, self._scored, PROBABILITY)
+        ends = np.concatenate([times[:1], times, times[-1:]])
+        factors = (ends[2:] - ends[:-2]) / (2 * (times[-1] - times[0]))
+        found = self._brier_sum(times, factors, self._read(prediction, times))
+        return self._score("integrated Brier score", *found, None)
 
-    def _score(self, name: str, measure: _Measure, time: float, values: FloatArray) -> Score:
-        line, known = self.weights.line, self.weights.at(time)
-        found = None if known is None else measure(known, values[line.order.rows])
-        if known is None or found is None:
+    def _read(self, prediction: Any, times: FloatArray) -> SurvivalCurves | FloatArray:
+        if isinstance(prediction, SurvivalCurves):
+            return read_curves(prediction, len(self._scored))
+        table = read_numbers("survival", prediction, len(self._scored), len(times))
+        if table.min() < 0 or table.max() > 1:
+            raise HazregError("survival must be probabilities, or fit.predict(data).")
+        return table
+
+    def _since_origin(self, curves: SurvivalCurves, times: FloatArray) -> FloatArray:
+        table = curves.evaluate("survival", times[None, :])
+        if self.weights.origin == 0:
+            return table
+        start = curves.evaluate("survival", np.array([[self.weights.origin]]))
+        return np.minimum(table / np.where(start > 0, start, np.inf), 1.0)
+
+    def _brier_sum(
+        self, times: FloatArray, factors: FloatArray, prediction: SurvivalCurves | FloatArray
+    ) -> tuple[float, FloatArray]:
+        """The sum of `factors` times the scores at `times`, and its influences, sorted."""
+        weights, line = self.weights, self.weights.line
+        shares = weights.shares(times)[0]
+        if np.isnan(shares).any():
+            return math.nan, np.empty(0)
+        size, followed = len(line.event), np.zeros(len(times))
+        past, direct = np.empty((2, size))
+        columns = line.order.time, weights.opening, line.event, line.weights, weights.event_mass
+        step = max(1, _BLOCK_CELLS // 4 // len(times))
+        for first in range(0, size, step):
+            block = slice(first, first + step)
+            rows = line.order.rows[block]
+            if isinstance(prediction, SurvivalCurves):
+                some = prediction.distributions.take(rows)
+                curves = SurvivalCurves(some, pd.RangeIndex(len(rows)), np.ones(len(rows), bool))
+                table = self._since_origin(curves, times)
+            else:
+                table = np.ascontiguousarray(prediction[rows])
+            parts = (column[block] for column in (*columns, past, direct))
+            add_brier_terms(table, times, factors, shares, *parts, followed)
+        return float(direct.sum()), weights.summed_influence(times, direct, past, followed)
+
+    def _score(self, name: str, estimate: float, influence: FloatArray, inputs: Any) -> Score:
+        line = self.weights.line
+        if math.isnan(estimate):
             return Score(name, math.nan, np.full(line.size, np.nan), self._scored)
-        influence = line.unsorted(self.weights.influence(known, found[1]))
-        inputs = (values, float(time)) if self._own_censoring else None
-        return Score(name, found[0], influence, self._scored, PROBABILITY, inputs)
-
-
-def _brier(known: Known, survival: FloatArray) -> tuple[float, FloatArray]:
-    terms = known.mass * (survival - ~known.cases) ** 2
-    return float(terms.sum()), terms
-
-
-def _auc(known: Known, risk: FloatArray) -> tuple[float, FloatArray] | None:
-    cases, controls = known.mass * known.cases, known.mass * ~known.cases
-    if not (cases.any() and controls.any()):
-        return None
-    cases, controls = cases / cases.sum(), controls / controls.sum()
-    ranks = dense_ranks(risk)[0]
-
-    def share_below(mass: FloatArray) -> FloatArray:
-        by_rank = np.bincount(ranks, mass)
-        return (np.cumsum(by_rank) - by_rank / 2)[ranks]
-
-    outranked, outranking = share_below(controls), 1 - share_below(cases)
-    area = min(float(cases @ outranked), 1.0)
-    return area, cases * (outranked - area) + controls * (outranking - area)
+        inputs = inputs if self._own_censoring else None
+        return Score(name, estimate, line.unsorted(influence), self._scored, PROBABILITY, inputs)
 
 
 def brier_score(
@@ -186,9 +200,9 @@ def integrated_brier_score(
     horizons, grid = Horizons(scored, read_censoring(censoring, scored)), as_times(times)
     if len(grid) < 2 or (np.diff(grid) < 0).any() or grid[0] == grid[-1]:
         raise HazregError("times must be an ascending grid, such as np.linspace(0, 1825, 100).")
-    score = horizons.integrated_brier(grid, horizons.survival(survival, grid))
+    score = horizons.integrated_brier(grid, survival)
     if math.isnan(score.estimate):
-        unknown = [t for t in grid if horizons.weights.at(t) is None]
+        unknown = grid[np.isnan(horizons.weights.shares(grid)[0])]
         _warn_undefined(unknown, "nobody is being followed then. End the grid earlier", 3)
     return score
 
@@ -205,8 +219,10 @@ def _by_time(scores: Iterator[Score], grid: FloatArray, single: bool, reason: st
     if single:
         found = next(scores)
     else:
-        found = pd.DataFrame([score.row() for score in scores], pd.Index(grid, name="time"))
-    undefined = np.isnan(np.atleast_1d(found.estimate))
+        rows = [score.row() for score in scores]
+        values = np.array([list(row.values()) for row in rows])
+        found = pd.DataFrame(values, pd.Index(grid, name="time"), list(rows[0]), copy=False)
+    undefined = np.isnan([found.estimate] if single else values[:, 0])
     if undefined.any():
         _warn_undefined(grid[undefined], reason, 4)
     return found

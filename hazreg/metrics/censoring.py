@@ -17,6 +17,7 @@ from ..arrays import BoolArray, FloatArray
 from ..errors import HazregError
 from ..product_limit import Timeline
 from .inputs import Scored, read_scored
+from .time_kernels import through_weights
 
 
 def read_censoring(censoring: Any, scored: Scored) -> Timeline | None:
@@ -64,10 +65,7 @@ class Known:
     cases: BoolArray
     mass: FloatArray
     """The share of all subjects that each row stands for; 0 if its outcome is unknown."""
-    at_risk: FloatArray
-    """Each row's weight if it is at risk at the horizon, and otherwise 0."""
-    passed: int
-    """The number of steps before the horizon."""
+    horizon: float
 
 
 class CensoringWeights:
@@ -77,52 +75,79 @@ class CensoringWeights:
         self.line = line = Timeline(scored.surv, scored.weights)
         self.origin = 0.0 if line.entry is None else float(line.entry.min())
         """The first entry. Scores are of subjects who were free of the event then."""
+        self.opening = np.full(len(line.event), -np.inf)
+        """A row is at risk at the horizons after this, which the first to enter always are."""
+        if line.entry is not None:
+            np.copyto(self.opening, line.entry, where=line.entry > self.origin)
         self._censoring, steps = censoring, line.steps
         self._survival = np.append(1.0, steps.survival)
         if censoring is None:
             shares = self._survival[:-1] / steps.at_risk
         else:
             shares = self._outside_shares(censoring, steps.time)
-        self._event_mass = np.where(line.event, line.weights * shares[line.last_step], 0.0)
+        self.event_mass = np.where(line.event, line.weights * shares[line.last_step], 0.0)
+
+    def shares(self, horizons: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """The mass of a unit of weight at risk at each horizon, and the weight at risk.
+
+        The first is NaN where the rows cannot tell what happens, since nobody is followed then.
+        """
+        line, steps = self.line, self.line.steps
+        passed = np.searchsorted(steps.time, horizons)
+        if line.entry is None:
+            totals = steps.at_risk.take(passed, mode="clip") * (passed < len(steps.time))
+        else:
+            totals = np.array([line.weights @ self._at_risk(horizon) for horizon in horizons])
+        if self._censoring is not None:
+            return self._outside_shares(self._censoring, horizons), totals
+        survival = self._survival[passed]
+        gone = totals == 0  # Unless all have had the event, follow-up has ended or has a gap.
+        return np.where((survival > 0) == gone, np.nan, survival / (totals + gone)), totals
 
     def at(self, horizon: float) -> Known | None:
-        """None if the rows cannot tell what happens by `horizon`, since nobody is followed then."""
-        line, time = self.line, self.line.order.time
-        passed = int(np.searchsorted(line.steps.time, horizon))
-        at_risk = line.weights * (time >= horizon)
-        if line.entry is not None:
-            at_risk *= (line.entry < horizon) | (line.entry == self.origin)
-        survival, total = self._survival[passed], at_risk.sum()
-        if self._censoring is not None:
-            share = float(self._outside_shares(self._censoring, horizon))
-        elif (survival > 0) != (total > 0):  # Follow-up has ended, or has a gap.
-            return None
-        else:
-            share = survival / total if total > 0 else 0.0
+        """None if the rows cannot tell what happens by `horizon`."""
+        share, line = self.shares(np.array([horizon]))[0][0], self.line
         if np.isnan(share):
             return None
-        mass = np.where(time < horizon, self._event_mass, at_risk * share)
-        return Known(line.event & (time <= horizon), mass, at_risk, passed)
+        time = line.order.time
+        mass = line.weights * self._at_risk(horizon) * share
+        np.copyto(mass, self.event_mass, where=time < horizon)
+        return Known(line.event & (time <= horizon), mass, horizon)
 
     def influence(self, known: Known, direct: FloatArray) -> FloatArray:
         """A statistic's influences, from `direct`: its derivative by each row's mass, times that.
 
         A row also acts through the S(u-) / n(u) of all others. Weights from other data are fixed.
         """
-        line, steps, passed = self.line, self.line.steps, known.passed
+        past = direct.copy()
+        still = past[np.searchsorted(self.line.order.time, known.horizon) :]
+        followed = still.sum(keepdims=True)
+        still[:] = 0.0
+        return self.summed_influence(np.array([float(known.horizon)]), direct, past, followed)
+
+    def summed_influence(
+        self, horizons: FloatArray, direct: FloatArray, past: FloatArray, followed: FloatArray
+    ) -> FloatArray:
+        """`influence` for a sum over ascending `horizons`, at the cost of one.
+
+        `past` is the part of `direct` from horizons after each row's end. The rest adds up to
+        `followed` at each horizon.
+        """
+        line, steps = self.line, self.line.steps
         if self._censoring is not None:
             return direct - line.weights * (direct.sum() / line.weights.sum())
-        by_step = np.bincount(line.last_step, direct)
-        later = (direct.sum() - np.cumsum(by_step))[:passed]
-        n, d = steps.at_risk[:passed], steps.events[:passed]
-        per_event, per_exposure = np.zeros(len(by_step)), np.zeros(len(by_step) + 1)
-        per_event[:passed] = later / np.where(n > d, n - d, np.inf)
-        per_exposure[1 : passed + 1] = (per_event[:passed] * d - by_step[:passed]) / n
-        exposure = np.cumsum(per_exposure)
-        through_curve = exposure[1:][line.last_step] - exposure[line.first_step]
-        through_curve -= line.event * per_event[line.last_step]
-        at_horizon = by_step[passed:].sum() / (known.at_risk.sum() or 1.0)
-        return direct + line.weights * through_curve - known.at_risk * at_horizon
+        totals, rates = self.shares(horizons)[1], np.zeros(len(horizons) + 1)
+        np.cumsum(followed / (totals + (totals == 0)), out=rates[1:])
+        rows = self.opening, line.first_step, line.event, line.order.tie_starts
+        moves = through_weights(
+            past, horizons, followed, rates, *rows, steps.time, steps.at_risk, steps.events
+        )
+        moves *= line.weights
+        moves += direct
+        return moves
+
+    def _at_risk(self, horizon: float) -> BoolArray:
+        return (self.line.order.time >= horizon) & (self.opening < horizon)
 
     def _outside_shares(self, censoring: Timeline, times: Any) -> FloatArray:
         chance = _uncensored_before(censoring, times)
