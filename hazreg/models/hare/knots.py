@@ -3,7 +3,6 @@
 from collections.abc import Callable, Generator, Sequence
 from itertools import pairwise
 
-from .knot_kernels import UNUSABLE
 from .sample import OrderStatistics
 from .terms import Term
 
@@ -12,8 +11,8 @@ CLEARANCE = 6
 
 Start = tuple[int, int, int]
 """A position to try, and the lowest and highest position of its bracket."""
-KnotSearch = Generator[list[Term], list[float], tuple[float, Term] | None]
-"""Yields terms to try, is sent their statistics, and returns the best with its statistic."""
+KnotSearch = Generator[list[Term], list[float], list[tuple[float, Term]]]
+"""Yields terms to try, is sent their statistics, and returns its finalists with theirs."""
 
 
 def beats(statistic: float, other: float) -> bool:
@@ -67,14 +66,19 @@ def search_knot(variable: int, values: OrderStatistics, starts: Sequence[Start])
             break
         low, high = (position, high) if winner > position else (low, position)
         position = winner
-    return None if best == UNUSABLE else (best, ((variable, value),))
+    return [(best, ((variable, value),))]
+
+
+def try_each(terms: list[Term]) -> KnotSearch:
+    """Candidates that need no search, but can share the first pass of those that do."""
+    return list(zip((yield terms), terms, strict=True))
 
 
 def run_together(
     searches: Sequence[KnotSearch], statistics_of: Callable[[list[Term]], list[float]]
 ) -> list[tuple[float, Term]]:
     """Advance the searches in step, so that one pass over the rows serves all their trials."""
-    found: list[tuple[float, Term] | None] = [None] * len(searches)
+    found: list[list[tuple[float, Term]]] = [[] for _ in searches]
     waiting = [(number, next(search)) for number, search in enumerate(searches)]
     while waiting:
         statistics = statistics_of([term for _, trials in waiting for term in trials])
@@ -87,4 +91,4 @@ def run_together(
             except StopIteration as finished:
                 found[number] = finished.value
             used += len(trials)
-    return [best for best in found if best is not None]
+    return [finalist for own in found for finalist in own]

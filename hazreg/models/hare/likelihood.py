@@ -15,7 +15,7 @@ from .model import rounding_at
 from .sample import Sample
 from .terms import TIME, Term
 
-_NO_SHARES = np.empty((0, 0))
+NO_SHARES = np.empty((0, 0))
 _BLOCKS_PER_CHUNK, _MAX_CHUNKS = 8, 16
 _ROWS_PER_BIN, _MAX_BINS = 16, 64
 _NODES = 6
@@ -80,7 +80,7 @@ class Likelihood:
         )
 
     def derivatives(self, table: FloatArray, coefficients: FloatArray) -> Derivatives:
-        sums = self._accumulate(table, coefficients, table, True, _NO_SHARES)
+        sums = self._accumulate(table, coefficients, table, True, NO_SHARES)
         return sums.item(0, -1), sums[:, -2].copy(), sums[:, :-2].copy()
 
     def fit(
@@ -108,7 +108,7 @@ class Likelihood:
         table: FloatArray,
         coefficients: FloatArray,
         candidates: Sequence[Term],
-        shares: FloatArray = _NO_SHARES,
+        shares: FloatArray = NO_SHARES,
     ) -> FloatArray:
         """A row per candidate: its information with each term, its score, and its own information.
 

@@ -28,8 +28,8 @@ import numpy as np
 from ...arrays import FloatArray
 from ...newton import Maximum
 from .knot_kernels import UNUSABLE, rao_statistics
-from .knots import KnotSearch, Start, beats, run_together, search_knot, starting_points
-from .likelihood import Likelihood
+from .knots import KnotSearch, Start, beats, run_together, search_knot, starting_points, try_each
+from .likelihood import NO_SHARES, Likelihood
 from .support import EventSupport
 from .terms import LINEAR, TIME, Factor, Term, knots_of, new_products, parents, with_ancestors
 
@@ -232,19 +232,23 @@ class _Scorer:
         knotted = [variable for variable, starts in search.starts.items() if starts]
         binned = [v for v in knotted if v != TIME] if likelihood.degree == 1 else []
         offered = [term for term in search.offered if self._allowed(term)]
-        shares = [likelihood.row_shares(len(self.table))] if binned else []
-        statistics = self._by_pass(offered, *shares)
-        found = [pair for pair in zip(statistics, offered, strict=True) if pair[0] != UNUSABLE]
-        found += run_together(
-            self._searches([v for v in knotted if v not in binned]), self._by_pass
-        )
+        shares = likelihood.row_shares(len(self.table)) if binned else NO_SHARES
+        unfilled = [shares]  # Only the first pass fills them.
+
+        def by_pass(terms: list[Term]) -> list[float]:
+            out = unfilled.pop() if unfilled else NO_SHARES
+            sums = likelihood.candidate_sums(self.table, self.fit.coefficients, terms, out)
+            return self._rao(terms, sums)
+
+        direct = self._searches([v for v in knotted if v not in binned])
+        found = run_together([try_each(offered), *direct], by_pass)
         if binned:
-            totals = likelihood.bin_totals(shares[0], binned)
+            totals = likelihood.bin_totals(shares, binned)
             found += run_together(
                 self._searches(binned),
-                lambda hinges: self._rao(hinges, likelihood.hinge_sums(shares[0], totals, hinges)),
+                lambda hinges: self._rao(hinges, likelihood.hinge_sums(shares, totals, hinges)),
             )
-        return found
+        return [candidate for candidate in found if candidate[0] != UNUSABLE]
 
     def sums_of(self, term: Term) -> FloatArray:
         return next(sums[terms.index(term)] for terms, sums in self._scored if term in terms)
@@ -258,10 +262,6 @@ class _Scorer:
     def _searches(self, variables: Sequence[int]) -> list[KnotSearch]:
         sample, starts = self.search.sample, self.search.starts
         return [search_knot(v, sample.order_statistics(v), starts[v]) for v in variables]
-
-    def _by_pass(self, terms: Sequence[Term], *shares: FloatArray) -> list[float]:
-        sums = self.likelihood.candidate_sums(self.table, self.fit.coefficients, terms, *shares)
-        return self._rao(terms, sums)
 
     def _rao(self, terms: Sequence[Term], sums: FloatArray) -> list[float]:
         self._scored.append((terms, sums))
