@@ -1,5 +1,7 @@
 """Run a command, and turn whatever goes wrong into a message and an exit code."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -15,6 +17,11 @@ INTERRUPTED, OUTPUT_CLOSED = 130, 141  # What shells report for SIGINT and SIGPI
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command in `arguments`, by default the process's own, and return its exit code."""
     words = list(sys.argv[1:] if arguments is None else arguments)
+    if arguments is None:
+        # The process is ours. Searching the objects of pandas and numba for garbage, again and
+        # again as they are imported and once more at exit, would take much of a short run.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     try:
         return _run(words)
     except KeyboardInterrupt:

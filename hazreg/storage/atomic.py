@@ -4,7 +4,7 @@ import os
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -37,15 +37,14 @@ def replacing(path: object) -> Iterator[BinaryIO]:
     draft = target.with_name(f".hazreg-{secrets.token_hex(8)}.tmp")
     try:
         with open(draft, "xb") as file:
-            try:
-                if target.exists():
-                    shutil.copymode(target, draft)
-                yield file
-                file.flush()
-                os.fsync(file.fileno())
-                file.close()
-                os.replace(draft, target)
-            finally:
-                draft.unlink(missing_ok=True)
+            if target.exists():
+                shutil.copymode(target, draft)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, target)
     except OSError as error:
         raise HazregError(f"Cannot write {path}: {error.strerror or error}.") from error
+    finally:
+        with suppress(OSError):
+            draft.unlink()

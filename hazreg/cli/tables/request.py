@@ -2,6 +2,9 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
+
+_WORD = re.compile(r"[\w.]+")
 
 
 @dataclass(frozen=True)
@@ -25,9 +28,15 @@ class Request:
 
     def mentions(self, name: str) -> bool:
         """Whether `name` stands as a whole word in one of the expressions."""
+        if _WORD.fullmatch(name):
+            return name in self._words
         holders = [each for each in self.expressions if name and name in each]
         return any(re.search(rf"(?<![\w.]){re.escape(name)}(?![\w.])", each) for each in holders)
 
     def uses(self, name: str) -> bool:
         """Whether the command may read the column `name`, be it through a formula's dot."""
         return self.mentions(name) or self.mentions(".")
+
+    @cached_property
+    def _words(self) -> set[str]:
+        return set(_WORD.findall(" ".join(self.expressions)))
