@@ -93,7 +93,7 @@ class Sample:
                     f"{1 / _SPREAD_LIMIT:g} to {_SPREAD_LIMIT:g}. Change its unit."
                 )
         suspects = (spreads[:TIME] > _OUTLIER * self._quartile_gaps) & ~self.binary
-        for column in np.flatnonzero(suspects):
+        for column in np.flatnonzero(suspects).tolist():
             refuse_outlier(names[column], self.x[column], _OUTLIER, "would rest on one row")
 
     def order_statistics(self, variable: int) -> OrderStatistics:
