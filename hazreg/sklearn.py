@@ -1,0 +1,236 @@
+"""Any model as a scikit-learn estimator. This is the only module that imports scikit-learn.
+
+It is left out of hazreg's own exports, since listing those would then need scikit-learn.
+"""
+
+import inspect
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from . import metrics
+from .arrays import FloatArray
+from .catalogue import model_function, result_classes
+from .curves import SurvivalCurves
+from .errors import HazregError, import_extra, listing, suggestion
+from .formula.parser import parse_expression
+from .formula.syntax import quote_name
+from .formula.table import Table
+from .results import RegressionResults, Results
+from .validation import evaluate
+from .validation.scored_rows import scored_rows
+
+if not TYPE_CHECKING:
+    import_extra("sklearn", "sklearn", "hazreg.sklearn")
+
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+__all__ = ["BrierScorer", "Estimator"]
+
+
+class Estimator(BaseEstimator):
+    """A hazreg model for `clone`, `cross_val_score`, `GridSearchCV` and `Pipeline`.
+
+    Args:
+        model: The model's name, such as ``"coxph"``.
+        formula: With its outcome, whose columns are in `X` or in `y`. Or without one, as in
+            ``"~ age + sex"``, if `y` has one boolean field for the event and one for the time.
+        **keywords: The model's own. Each is a parameter that a search may set, given here or not.
+
+    Attributes:
+        results_: The fitted hazreg model.
+    """
+
+    results_: Results
+
+    def __init__(self, model: str, formula: str = "~ .", **keywords: Any) -> None:
+        self.model, self.formula, self._keywords = model, formula, keywords
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The model, the formula and the keywords that were given. `deep` changes nothing."""
+        return {"model": self.model, "formula": self.formula, **self._keywords}
+
+    def set_params(self, **params: Any) -> Self:
+        """Change `params`: the model, the formula or any keyword of the model."""
+        model, formula = params.pop("model", self.model), params.pop("formula", self.formula)
+        _check_model(model, params)
+        self.model, self.formula, self._keywords = model, formula, self._keywords | params
+        return self
+
+    def fit(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit the model.
+
+        Args:
+            X: A data frame, or an array, whose columns are then called x0, x1 and so on.
+            y: The outcome, unless it is in `X`: a data frame or a structured array.
+            sample_weight: Case weights, in place of the keyword `weights`.
+        """
+        _check_model(self.model, self._keywords)
+        keywords = dict(self._keywords)
+        if sample_weight is not None:
+            if keywords.get("weights") is not None:
+                raise HazregError("Give sample_weight or the keyword weights, not both.")
+            keywords["weights"] = np.asarray(sample_weight)
+        formula, outcome = self.formula, _outcome_columns(y)
+        if isinstance(formula, str) and formula.lstrip().startswith("~"):
+            formula = f"{_response(outcome)} {formula}"
+        results = model_function(self.model)(formula, _joined(X, outcome), **keywords)
+        _check_outcome_is_read(results, outcome)
+        self.results_, self._array_width = results, X.shape[1] if _is_array(X) else None
+        return self
+
+    def predict(self, X: Any) -> FloatArray:
+        """A risk score for each row of `X`, higher meaning an earlier event.
+
+        For Kaplan-Meier curves it is minus the restricted mean. An incomplete row gives NaN.
+        """
+        data, fit = self._data(X), self.results_
+        if isinstance(fit, RegressionResults):
+            return fit.risk(data).to_numpy(copy=True)
+        return -fit.predict(data).rmst(fit.max_time).to_numpy()
+
+    def predict_curves(self, X: Any) -> SurvivalCurves:
+        """The survival distribution of each row of `X`."""
+        data = self._data(X)
+        return self.results_.predict(data)
+
+    def score(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
+        """Harrell's concordance on the complete rows of `X` and `y`, within any strata.
+
+        `sample_weight` holds case weights. By default they are the fit's own, if `X` has them.
+        """
+        data, fit = self._data(X, y), self.results_
+        rows = fit.rows(data, outcome=True)
+        weights = None if sample_weight is None else np.asarray(sample_weight)
+        return metrics.concordance(
+            rows.y.time,
+            rows.y.event,
+            self.predict(X)[rows.complete],
+            entry=rows.y.entry,
+            weights=scored_rows(fit, rows, data, weights, None).weights,
+            strata=rows.strata if isinstance(fit, RegressionResults) else None,
+        ).estimate
+
+    def evaluate(self, X: Any, y: Any = None, **keywords: Any) -> pd.DataFrame:
+        """Every score on `X` and `y`. The `keywords` are those of `hazreg.evaluate`."""
+        data = self._data(X, y)
+        return evaluate(self.results_, data, **keywords)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.string = True
+        return tags
+
+    def _data(self, X: Any, y: Any = None) -> Any:
+        check_is_fitted(self)
+        if _is_array(X) and self._array_width not in (None, X.shape[-1]):
+            raise HazregError(
+                f"X has {X.shape[-1]} columns, but the model was fitted to {self._array_width}."
+            )
+        outcome = _outcome_columns(y)
+        _check_outcome_is_read(self.results_, outcome)
+        return _joined(X, outcome)
+
+
+@dataclass(frozen=True)
+class BrierScorer:
+    """For ``scoring=``: minus the Brier score, since scikit-learn takes higher to be better.
+
+    Args:
+        time: When to score. It must be within the follow-up of every fold.
+        integrated: Average the score from the start to `time`, instead of taking it at `time`.
+    """
+
+    time: float
+    integrated: bool = False
+
+    def __call__(self, estimator: Any, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        while not isinstance(estimator, Estimator):
+            if hasattr(estimator, "best_estimator_"):
+                estimator = estimator.best_estimator_
+            elif hasattr(estimator, "steps"):
+                X = estimator[:-1].transform(X) if len(estimator) > 1 else X
+                estimator = estimator[-1]
+            else:
+                raise HazregError(f"BrierScorer cannot score a {type(estimator).__name__}.")
+        weights = None if sample_weight is None else np.asarray(sample_weight)
+        scores = estimator.evaluate(X, y, times=[self.time], weights=weights)
+        line = scores.loc["integrated_brier" if self.integrated else "brier"]
+        if np.isnan(line["estimate"]):
+            raise HazregError(f"There is no Brier score at time {self.time:g}: {line['note']}.")
+        return -float(line["estimate"])
+
+
+def _check_model(model: Any, keywords: dict[str, Any]) -> None:
+    if not isinstance(model, str):
+        raise HazregError(f"model must be a model's name, such as 'coxph', not {model!r}.")
+    known = list(inspect.signature(model_function(model)).parameters)[2:]
+    if not all(issubclass(each, Results) for each in result_classes(model)):
+        raise HazregError(f"{model} makes no predictions, so it cannot be an estimator.")
+    for name in keywords:
+        if name not in known:
+            raise HazregError(f"{model} has no keyword {name!r}. {suggestion(name, known)}")
+
+
+def _is_array(X: Any) -> bool:
+    return isinstance(X, np.ndarray) or hasattr(X, "toarray")
+
+
+def _outcome_columns(y: Any) -> dict[str, Any]:
+    if y is None:
+        return {}
+    if isinstance(y, np.ndarray) and y.dtype.names:
+        return {name: y[name] for name in y.dtype.names}
+    if not hasattr(y, "columns"):
+        raise HazregError(
+            "y must say which column is the time and which the event: pass a data frame or a "
+            f"structured array, not a plain {type(y).__name__}."
+        )
+    return _columns(Table(y))
+
+
+def _columns(table: Table) -> dict[str, Any]:
+    return {name: table.column(name).array for name in table.names}
+
+
+def _response(outcome: dict[str, Any]) -> str:
+    events = [name for name, column in outcome.items() if column.dtype.kind == "b"]
+    if len(outcome) != 2 or len(events) != 1:
+        raise HazregError(
+            "A formula without an outcome needs a y with two fields: the event as booleans, and "
+            "the time. Otherwise name the outcome, as in 'Surv(time, event) ~ age'."
+        )
+    (time,) = outcome.keys() - events
+    return f"Surv({quote_name(time)}, {quote_name(events[0])})"
+
+
+def _check_outcome_is_read(fit: Results, outcome: dict[str, Any]) -> None:
+    """Otherwise `y` would be ignored, or part of it would be a covariate."""
+    if not outcome:
+        return
+    read = set(parse_expression(fit.design.response).names())
+    if leaked := [name for name in outcome if name in fit.design.inputs]:
+        raise HazregError(f"y has {listing(leaked)}, which the formula uses as a covariate.")
+    if not outcome.keys() & read:
+        raise HazregError(
+            f"y has {listing(outcome)}, but the formula's outcome is {fit.design.response}. "
+            "Name the fields of y in the formula, or leave y out."
+        )
+
+
+def _joined(X: Any, outcome: dict[str, Any]) -> Any:
+    """`X` with the columns of the outcome, matched by position as scikit-learn does."""
+    if _is_array(X):
+        if X.ndim != 2:
+            raise HazregError(f"X must have rows and columns, but its shape is {X.shape}.")
+        X = pd.DataFrame(X.toarray() if hasattr(X, "toarray") else X).add_prefix("x")
+    if not outcome:
+        return X
+    table = Table(X)
+    if (rows := len(next(iter(outcome.values())))) != len(table):
+        raise HazregError(f"X has {len(table)} rows, but y has {rows}.")
+    return pd.DataFrame(_columns(table) | outcome, index=table.index)

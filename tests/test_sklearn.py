@@ -1,0 +1,165 @@
+"""The scikit-learn adapter gives what the models and metrics give when called by hand."""
+
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from every_model import MODELS, QUICK, RIGHT_SIDES, fit_model, keywords_of
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from hazreg import HazregError, coxph, evaluate, metrics
+from hazreg.sklearn import BrierScorer, Estimator
+
+FORMULA = "Surv(time, event) ~ arm + x"
+
+
+@pytest.fixture(scope="module")
+def data():
+    rng = np.random.default_rng(3)
+    x, noise, treated = rng.normal(size=240), rng.normal(size=240), rng.random(240) < 0.5
+    death, loss = rng.exponential(np.exp(-x - 0.5 * treated)), rng.exponential(3, 240)
+    columns = {"time": np.minimum(death, loss), "event": death <= loss, "x": x, "noise": noise}
+    return pd.DataFrame({**columns, "arm": np.where(treated, "b", "a")}, rng.permutation(240))
+
+
+def structured(data):
+    return np.rec.fromarrays([data.event, data.time], names=["dead?", "time in days"])
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_every_model_cross_validates_as_by_hand(model, data):
+    seed = {"seed": 1} if "seed" in keywords_of(model) else {}
+    formula = f"Surv(time, event) ~ {RIGHT_SIDES.get(model, 'arm + x')}"
+    estimator = Estimator(model, formula, **QUICK.get(model, {}), **seed)
+    assert clone(estimator).get_params() == estimator.get_params()
+    by_hand = [
+        evaluate(fit_model(model, data.iloc[train]), data.iloc[test]).loc["concordance", "estimate"]
+        for train, test in KFold(2).split(data)
+    ]
+    scores = cross_val_score(estimator, data, cv=2, error_score="raise")
+    np.testing.assert_allclose(scores, by_hand, rtol=1e-12)
+
+
+def test_a_search_sets_the_formula_and_keywords_that_were_not_given(data):
+    grid = {"formula": ["Surv(time, event) ~ noise", FORMULA], "nodesize": [10, 200]}
+    search = GridSearchCV(Estimator("rsf", ntree=20, seed=1), grid, cv=3, error_score="raise")
+    search.fit(data)
+    assert search.best_params_ == {"formula": FORMULA, "nodesize": 10}
+    assert search.best_estimator_.results_.options["nodesize"] == 10
+    assert search.estimator.get_params() == {
+        "model": "rsf",
+        "formula": "~ .",
+        "ntree": 20,
+        "seed": 1,
+    }
+    assert BrierScorer(1)(search, data) == BrierScorer(1)(search.best_estimator_, data)
+
+
+def test_a_search_sets_the_model(data):
+    estimator = Estimator("survfit", "Surv(time, event) ~ I(x > 0) + arm")
+    search = GridSearchCV(estimator, {"model": ["survfit", "coxph"]}, cv=2, error_score="raise")
+    assert search.fit(data).best_estimator_.results_.model_name == search.best_params_["model"]
+
+
+def test_every_way_to_give_the_outcome_agrees(data):
+    expected = coxph(FORMULA, data).risk(data).to_numpy()
+    X, before = data[["arm", "x"]], data.copy()
+    for formula, features, y in [
+        (FORMULA, data, None),
+        (FORMULA, X, data[["time", "event"]].astype({"event": int}).reset_index(drop=True)),
+        ("~ arm + x", X, structured(data)),
+        ("~ .", X, data[["time", "event"]]),
+        ("~ .", data.drop(columns="noise"), data[["event", "time"]]),
+        ("~ .", pl.DataFrame(X.to_dict("list")), structured(data)),
+    ]:
+        fitted = Estimator("coxph", formula).fit(features, y)
+        np.testing.assert_allclose(fitted.predict(features), expected, rtol=1e-10)
+        concordance = metrics.concordance(data.time, data.event, expected).estimate
+        assert fitted.score(features, y) == pytest.approx(concordance)
+    pd.testing.assert_frame_equal(data, before)
+
+
+@pytest.mark.parametrize("output", ["default", "pandas"])
+def test_a_pipeline_scales_the_covariates(data, output):
+    X, y = data[["x", "noise"]], structured(data)
+    pipeline = make_pipeline(StandardScaler().set_output(transform=output), Estimator("coxph"))
+    plain = coxph("Surv(time, event) ~ x + noise", data)
+    scaled = pipeline.fit(X, y)[-1].results_.params.to_numpy()
+    np.testing.assert_allclose(scaled, plain.params * X.std(ddof=0), rtol=1e-7)
+    survival = plain.predict(data).survival([1.0])
+    brier = metrics.brier_score(data.time, data.event, survival.to_numpy()[:, 0], 1.0).estimate
+    assert BrierScorer(1.0)(pipeline, X, y) == pytest.approx(-brier)
+    grid = {"estimator__ties": ["breslow"]}
+    search = GridSearchCV(pipeline, grid, scoring=BrierScorer(1.0, integrated=True), cv=2)
+    assert -0.25 < search.fit(X, y).best_score_ < 0
+    assert search.best_estimator_[-1].results_.options["ties"] == "breslow"
+
+
+def test_weights_are_repeats_in_fit_and_score(data):
+    weights = np.arange(len(data)) % 3 + 1
+    repeated = data.iloc[np.repeat(np.arange(len(data)), weights)]
+    estimator = Estimator("coxph", FORMULA, ties="breslow")
+    expected = clone(estimator).fit(repeated).score(repeated)
+    assert estimator.fit(data, sample_weight=weights).score(data, None, weights) == pytest.approx(
+        expected
+    )
+    named = data.assign(w=weights)
+    assert estimator.set_params(weights="w").fit(named).score(named) == pytest.approx(expected)
+    with pytest.raises(HazregError, match="not both"):
+        estimator.fit(named, sample_weight=weights)
+
+
+def test_strata_and_incomplete_rows(data):
+    holed = data.assign(x=data.x.mask(np.arange(len(data)) < 5))
+    estimator = Estimator("coxph", "Surv(time, event) ~ x + strata(arm)").fit(holed)
+    assert estimator.score(holed) == pytest.approx(estimator.results_.concordance.estimate)
+    assert np.isnan(cross_val_predict(estimator, holed, cv=3)).nonzero()[0].tolist() == [
+        0,
+        1,
+        2,
+        3,
+        4,
+    ]
+    copy = pickle.loads(pickle.dumps(estimator))
+    expected = estimator.results_.predict(holed).survival([1])
+    pd.testing.assert_frame_equal(copy.predict_curves(holed).survival([1]), expected)
+
+
+def test_mistakes_are_named(data):
+    y = structured(data)
+    for estimator, X, outcome, message in [
+        (Estimator("cox", FORMULA), data, None, "Did you mean 'coxph'"),
+        (Estimator(coxph, FORMULA), data, None, "model's name"),
+        (Estimator("survdiff", FORMULA), data, None, "no predictions"),
+        (Estimator("coxph", FORMULA, tie="efron"), data, None, "Did you mean 'ties'"),
+        (Estimator("coxph"), data, None, "name the outcome"),
+        (Estimator("coxph"), data, data[["time", "event"]].to_numpy(), "which column is the time"),
+        (Estimator("coxph"), data[["x"]], y[:-1], "240 rows, but y has 239"),
+        (Estimator("coxph", FORMULA), data, y, "Name the fields of y"),
+        (Estimator("coxph", "Surv(time) ~ ."), data[["x"]], data[["time", "noise"]], "covariate"),
+    ]:
+        with pytest.raises(HazregError, match=message):
+            estimator.fit(X, outcome)
+    with pytest.raises(HazregError, match="Did you mean 'ntree'"):
+        Estimator("rsf").set_params(ntrees=3)
+    with pytest.raises(NotFittedError):
+        Estimator("coxph").predict(data)
+    fitted = Estimator("coxph").fit(data[["x"]].to_numpy(), y)
+    with pytest.raises(HazregError, match="2 columns"):
+        fitted.predict(data[["noise", "x"]].to_numpy())
+    with pytest.raises(HazregError, match="no Brier score"):
+        BrierScorer(1e6)(fitted, data[["x"]].to_numpy(), y)
+
+
+def test_nothing_else_needs_scikit_learn():
+    code = "import sys; sys.modules['sklearn'] = None; from hazreg import *; import hazreg.sklearn"
+    stderr = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
+    assert "MissingDependencyError: hazreg.sklearn needs sklearn" in stderr
