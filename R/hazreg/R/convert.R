@@ -1,0 +1,96 @@
+# Only double arrays, text and lists cross to Python and back, because reticulate's own conversion
+# loses integer and logical NA. The other half is hazreg/r_package/convert.py.
+
+texts <- function(x) as.list(enc2utf8(as.character(x)))
+
+pack <- function(x) {
+  if (is.null(x)) return(list(kind = "null"))
+  if (inherits(x, "hazreg_object")) return(list(kind = "object", object = reference_of(x)))
+  if (inherits(x, "hazreg_column")) return(list(kind = "column", column = pack_column(x$values)))
+  if (inherits(x, "formula")) return(pack(formula_text(x)))
+  if (is.data.frame(x)) {
+    return(list(
+      kind = "frame", names = texts(names(x)), columns = lapply(unname(as.list(x)), pack_column),
+      rows = pack_column(attr(x, "row.names"))
+    ))
+  }
+  if (is.matrix(x)) return(pack(lapply(seq_len(nrow(x)), function(i) as.list(unname(x[i, ])))))
+  if (is.list(x) && !inherits(x, "POSIXlt")) {
+    return(list(kind = "list", names = texts(names(x)), items = lapply(unname(x), pack)))
+  }
+  if (is.function(x)) fail("An R function cannot be passed. Put its values in a column of the data.")
+  column <- pack_column(x)
+  if (column$kind == "unreadable") fail("An R ", class(x)[1], " cannot be passed.")
+  # Names on numbers, such as those of quantile(), are not keys: a profile is a list.
+  list(kind = "vector", names = list(), column = column)
+}
+
+pack_column <- function(x) {
+  column <- function(kind, values, ...) list(kind = kind, values = array(as.double(values)), ...)
+  unreadable <- function() {
+    column("unreadable", numeric(NROW(x)), class = class(if (inherits(x, "AsIs")) unclass(x) else x)[1])
+  }
+  if (NCOL(x) != 1 || is.data.frame(x)) {
+    unreadable()
+  } else if (is.factor(x)) {
+    # A level that is NA, as addNA() makes, is a category like any other.
+    labels <- replace(levels(x), is.na(levels(x)), if ("NA" %in% levels(x)) "<NA>" else "NA")
+    column("factor", unclass(x), levels = texts(labels), ordered = is.ordered(x))
+  } else if (is.character(x)) {
+    labels <- unique(x[!is.na(x)])
+    column("text", match(x, labels), levels = texts(labels))
+  } else if (inherits(x, "Date")) {
+    column("date", as.double(x) * 86400)
+  } else if (inherits(x, "POSIXt")) {
+    column("date", as.POSIXct(x))
+  } else if (is.logical(x)) {
+    column("logical", x)
+  } else if (is.numeric(x) || inherits(x, "difftime")) {
+    column(if (is.integer(x)) "integer" else "number", x)
+  } else {
+    unreadable()
+  }
+}
+
+# The text goes to hazreg's own parser, and is never run.
+formula_text <- function(formula) {
+  lines <- deparse(without_packages(formula), width.cutoff = 500L, control = "digits17")
+  paste(trimws(lines, "left"), collapse = "")
+}
+
+# survival::Surv(...) means Surv(...).
+without_packages <- function(formula) {
+  if (!"::" %in% all.names(formula)) return(formula)
+  known <- c("base", "splines", "stats", "survival")
+  if (identical(formula[[1]], quote(`::`)) && as.character(formula[[2]]) %in% known) {
+    return(formula[[3]])
+  }
+  as.call(lapply(as.list(formula), without_packages))
+}
+
+unpack <- function(x) {
+  value <- switch(x$kind,
+    null = return(NULL),
+    object = return(hazreg_object(x)),
+    `function` = return(function(...) python("invoke", list(hazreg_object(x), ...))),
+    frame = return(unpack_frame(x)),
+    list = lapply(x$items, unpack),
+    number = replace(as.double(x$values), is.nan(x$values), NA),
+    logical = as.logical(x$values),
+    text = as.character(x$levels)[as.double(x$values)]
+  )
+  if (length(x$shape) > 1) dim(value) <- x$shape
+  if (length(x$names)) names(value) <- x$names
+  value
+}
+
+unpack_frame <- function(x) {
+  frame <- list2DF(stats::setNames(lapply(x$columns, unpack), as.character(x$names)))
+  if (length(x$rows)) rownames(frame) <- make.unique(x$rows)
+  if (!length(x$notes)) return(frame)
+  structure(frame, notes = x$notes, class = c("hazreg_table", "data.frame"))
+}
+
+hazreg_object <- function(x) {
+  structure(list(reference = x$object), class = c(if (x$fit) "hazreg_fit", "hazreg_object"))
+}

@@ -1,0 +1,77 @@
+hz_fit <- function(model, formula, data, ...) fit_model(model, formula, data, parent.frame(), ...)
+
+front_end <- function(model) {
+  function(formula, data, ...) fit_model(model, formula, data, parent.frame(), ...)
+}
+
+hz_hare <- front_end("hare")
+hz_coxph <- front_end("coxph")
+hz_survfit <- front_end("survfit")
+hz_survdiff <- front_end("survdiff")
+hz_rsf <- front_end("rsf")
+hz_dse <- front_end("dse")
+hz_deepsurv <- front_end("deepsurv")
+
+fit_model <- function(.model, .formula, .data, .caller, ...) {
+  if (!is.data.frame(.data)) fail("data must be a data frame, not ", class(.data)[1], ".")
+  where <- if (inherits(.formula, "formula")) environment(.formula) else .caller
+  python("fit", c(list(.model, .formula, .data), keywords(.data, where, ...)))
+}
+
+# The arguments in `...`. Those with a value for each row are looked up in the data first.
+keywords <- function(.data, .where, ...) {
+  expressions <- as.list(substitute(list(...)))[-1]
+  values <- stats::setNames(vector("list", length(expressions)), names(expressions))
+  for (i in seq_along(values)) {
+    name <- names(expressions)[i]
+    by_row <- isTRUE(name %in% c("weights", "subset", "cluster", "id"))
+    values[i] <- list(if (by_row) row_values(name, expressions[[i]], .data, .where) else ...elt(i))
+  }
+  values
+}
+
+row_values <- function(name, expression, data, where) {
+  is_column <- is.name(expression) && as.character(expression) %in% names(data)
+  # By name, so that the fit finds the same column in other data.
+  if (is_column && name != "subset") return(as.character(expression))
+  values <- tryCatch(eval(expression, data, where), error = function(e) {
+    fail("In ", name, ": ", conditionMessage(e))
+  })
+  if (is.null(values) || (is.character(values) && length(values) == 1)) return(values)
+  if (!is.atomic(values)) fail(name, " must have a value for each row, not be a ", class(values)[1], ".")
+  if (name == "subset" && !is.null(data)) values <- as_mask(values, nrow(data))
+  structure(list(values = values), class = "hazreg_column")
+}
+
+as_mask <- function(subset, rows) {
+  if (is.logical(subset) && length(subset) == 1) return(rep(subset, rows))
+  if (!is.numeric(subset)) return(subset)
+  chosen <- seq_len(rows)[subset]
+  if (anyNA(chosen) || anyDuplicated(chosen)) {
+    fail("subset has row numbers that repeat or are not in the data. Pass data[rows, ] instead.")
+  }
+  seq_len(rows) %in% chosen
+}
+
+hz_call <- function(.name, ...) python("export", list(.name, ...))
+
+hz_crosscheck <- function(fit, ...) hz_call("crosscheck", fit, ...)
+
+hz_evaluate <- function(fit, newdata = NULL, ...) {
+  python("export", c(list("evaluate", fit, newdata), keywords(newdata, parent.frame(), ...)))
+}
+
+hz_hazard_ratio <- function(fit, exposed, reference, times = NULL, at = NULL, ...) {
+  profile <- function(x) if (is.atomic(x) && !is.null(names(x))) as.list(x) else x
+  given <- list("hazard_ratio", fit, profile(exposed), profile(reference), times, at = profile(at))
+  table <- python("export", c(given, keywords(NULL, parent.frame(), ...)))
+  structure(table, class = c("hazreg_hazard_ratio", class(table)))
+}
+
+hz_save <- function(fit, path) {
+  if (!inherits(fit, "hazreg_fit")) fail("hz_save needs a fitted model, not ", class(fit)[1], ".")
+  fit$save(path.expand(path))
+  invisible(fit)
+}
+
+hz_load <- function(path, ...) hz_call("load", path.expand(path), ...)

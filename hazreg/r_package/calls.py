@@ -1,0 +1,100 @@
+"""What the R package asks of Python. None of it knows a particular model."""
+
+import functools
+import importlib
+import inspect
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..catalogue import model_function
+from ..errors import HazregError, suggestion
+from ..results import RegressionResults, Results
+from .convert import Packed, labels_of, pack, unpack
+
+_PLOT_POINTS = 1000
+_RISK_PERCENTILES = (10, 50, 90)
+
+
+def call(action: str, arguments: Packed, keywords: Packed) -> Packed:
+    """Run one of `_ACTIONS`. The answer has `warnings`, and a `value` or an `error`."""
+    answer: Packed = {}
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        try:
+            answer["value"] = pack(_ACTIONS[action](*unpack(arguments), **(unpack(keywords) or {})))
+        except HazregError as error:
+            answer["error"] = str(error)
+    shown = (str(w.message) for w in caught if issubclass(w.category, UserWarning | RuntimeWarning))
+    return answer | {"warnings": list(dict.fromkeys(shown))}
+
+
+def _members(target: Any) -> list[str]:
+    return [name for name in dir(target) if not name.startswith("_")]
+
+
+def _member(target: Any, name: str) -> Any:
+    if name not in _members(target):
+        owner = getattr(target, "model_name", getattr(target, "__name__", type(target).__name__))
+        raise HazregError(f"{owner} has no {name!r}. {suggestion(name, _members(target))}")
+    return getattr(target, name)
+
+
+def _invoke(function: Any, /, *arguments: Any, **keywords: Any) -> Any:
+    """Call `function`, with a wrong keyword as a plain error."""
+    signature = inspect.signature(function)
+    try:
+        signature.bind(*arguments, **keywords)
+    except TypeError as error:
+        unknown = [name for name in keywords if name not in signature.parameters]
+        cure = suggestion(unknown[0], signature.parameters) if unknown else ""
+        raise HazregError(f"{function.__name__}: {error}. {cure}".strip()) from None
+    return function(*arguments, **keywords)
+
+
+def _fit(model: str, /, *arguments: Any, **keywords: Any) -> Any:
+    return _invoke(model_function(model), *arguments, **keywords)
+
+
+def _export(name: str, /, *arguments: Any, **keywords: Any) -> Any:
+    function = functools.reduce(_member, name.split("."), importlib.import_module("hazreg"))
+    return _invoke(function, *arguments, **keywords)
+
+
+def _predict(fit: Any, newdata: Any, quantity: str, *at: Any) -> Any:
+    if quantity == "score":
+        return _member(fit, "risk")(newdata)
+    return getattr(_member(fit, "predict")(newdata), quantity)(*at)
+
+
+def _curves(fit: Any, newdata: Any, quantity: str) -> dict[str, Any]:
+    """The curves to plot, a column each. Without `newdata`, those of three training rows."""
+    if not isinstance(fit, Results):
+        raise HazregError("A test has no curves to plot. Plot a fitted model.")
+    times = np.linspace(0, fit.max_time, _PLOT_POINTS + 1)[int(quantity == "hazard") :]
+    curves = fit.predict(newdata)
+    labels = labels_of(curves.index)
+    if newdata is None and isinstance(fit, RegressionResults):
+        risk = fit.risk().to_numpy()
+        ranked = np.argsort(risk, kind="stable")[: np.count_nonzero(~np.isnan(risk))]
+        curves = curves[ranked[[(len(ranked) - 1) * p // 100 for p in _RISK_PERCENTILES]]]
+        labels = [f"{p}th percentile of risk" for p in _RISK_PERCENTILES]
+    return {
+        "time": times,
+        "values": getattr(curves, quantity)(times).to_numpy().T,
+        "labels": labels,
+    }
+
+
+_ACTIONS: dict[str, Callable[..., Any]] = {
+    "fit": _fit,
+    "export": _export,
+    "member": _member,
+    "members": _members,
+    "invoke": _invoke,
+    "text": repr,
+    "predict": _predict,
+    "curves": _curves,
+}

@@ -1,0 +1,149 @@
+"""Plain data to and from R. The other half is R/hazreg/R/convert.R.
+
+reticulate's own conversion turns an integer NA into a number and a logical NA into False, and does
+not know every pandas type. So only float arrays, text and lists cross, in dicts with a ``kind``.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+Packed = dict[str, Any]
+
+
+@dataclass(frozen=True, repr=False)
+class _Unreadable:
+    """Fills a column such as a matrix, which is an error only if a formula uses it."""
+
+    r_class: str
+
+    def __repr__(self) -> str:
+        return f"an R {self.r_class}"
+
+
+def unpack(packed: Packed) -> Any:
+    """An argument from R, where a whole number is an int and a vector of one is a scalar."""
+    match packed["kind"]:
+        case "null":
+            return None
+        case "object":
+            return packed["object"].value
+        case "frame":
+            return _unpack_frame(packed)
+        case "column":
+            return _unpack_column(packed["column"])
+        case "list":
+            items = [unpack(item) for item in packed["items"]]
+        case _:
+            items = [_scalar(item) for item in pd.Series(_unpack_column(packed["column"])).tolist()]
+            if len(items) == 1 and not packed["names"]:
+                return items[0]
+    return dict(zip(packed["names"], items, strict=True)) if packed["names"] else items
+
+
+def _scalar(item: Any) -> Any:
+    if pd.isna(item):
+        return np.nan
+    return (
+        int(item) if isinstance(item, float) and item.is_integer() and abs(item) < 2**53 else item
+    )
+
+
+def _unpack_frame(packed: Packed) -> pd.DataFrame:
+    columns = dict(enumerate(map(_unpack_column, packed["columns"])))
+    frame = pd.DataFrame(columns, index=pd.Index(_unpack_column(packed["rows"])))
+    return frame.set_axis(packed["names"], axis=1)
+
+
+def _unpack_column(packed: Packed) -> Any:
+    missing = np.isnan(packed["values"])
+    values = np.where(missing, np.nan, packed["values"])  # R's NA is a signalling NaN.
+    match packed["kind"]:
+        case "integer" if not missing.any():
+            return values.astype(np.int64)
+        case "logical":
+            return pd.arrays.BooleanArray(values == 1, missing)
+        case "factor":
+            return pd.Categorical.from_codes(_codes(values), packed["levels"], packed["ordered"])
+        case "text":
+            return np.array([*packed["levels"], None], dtype=object)[_codes(values)]
+        case "date":
+            return np.where(np.isinf(values), np.nan, values * 1000).astype("datetime64[ms]")
+        case "unreadable":
+            return np.full(len(values), _Unreadable(packed["class"]))
+    return values
+
+
+def _codes(from_one: Any) -> Any:
+    return np.nan_to_num(from_one).astype(np.int64) - 1
+
+
+def pack(value: Any) -> Packed:
+    """A result for R. What is not data stays in Python, and R holds a reference to it."""
+    if value is None:
+        return {"kind": "null"}
+    if isinstance(value, pd.DataFrame):
+        return _pack_frame(value)
+    if isinstance(value, pd.Series):
+        return _pack_column(value) | {"names": labels_of(value.index)}
+    if isinstance(value, np.ndarray):
+        return _pack_column(value.ravel(order="F")) | {"shape": list(value.shape)}
+    if np.isscalar(value):
+        return _pack_column([value])
+    if isinstance(value, tuple) and hasattr(value, "_asdict"):
+        value = value._asdict()
+    if isinstance(value, Mapping):
+        items = [pack(item) for item in value.values()]
+        return {"kind": "list", "items": items, "names": labels_of(value)}
+    if isinstance(value, list | tuple):
+        if all(map(np.isscalar, value)):
+            return _pack_column(value)
+        return {"kind": "list", "items": [pack(item) for item in value]}
+    kind = "function" if callable(value) else "object"
+    return {"kind": kind, "object": _Reference(value), "fit": hasattr(value, "model_name")}
+
+
+@dataclass(frozen=True)
+class _Reference:
+    """Keeps reticulate from converting what it holds."""
+
+    value: Any
+
+
+def _pack_frame(frame: pd.DataFrame) -> Packed:
+    """Named levels of the index become columns, and an unnamed index the row names."""
+    named = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    table = frame.reset_index(named) if named else frame
+    return {
+        "kind": "frame",
+        "columns": [_pack_column(column) for _, column in table.items()],
+        "names": labels_of(table.columns),
+        "rows": None if table.index.equals(pd.RangeIndex(len(table))) else labels_of(table.index),
+        "notes": list(frame.attrs.get("notes", ())),
+    }
+
+
+def _pack_column(values: Any) -> Packed:
+    column = pd.Series(values)
+    holds = pd.api.types.infer_dtype(column)
+    if holds in ("boolean", "integer", "floating", "mixed-integer-float"):
+        numbers = column.to_numpy(np.float64, na_value=np.nan)
+        return {"kind": "logical" if holds == "boolean" else "number", "values": numbers}
+    codes, levels = pd.factorize(column)
+    return {
+        "kind": "text",
+        "values": np.where(codes < 0, np.nan, codes + 1),
+        "levels": labels_of(levels),
+    }
+
+
+def labels_of(labels: Any) -> list[str]:
+    def text(label: Any) -> str:
+        if isinstance(label, tuple):
+            return " ".join(filter(None, map(text, label)))
+        return f"{label:.15g}" if isinstance(label, float) else str(label)
+
+    return [text(label) for label in labels]
