@@ -7,6 +7,7 @@ starting them. They are fresh interpreters, never forks, so TensorFlow may be lo
 """
 
 import math
+import os
 import sys
 import time
 import warnings
@@ -190,6 +191,14 @@ class _Workers:
     last_used = -math.inf
     forgone = 0.0
     """The seconds that they would have saved earlier jobs, each too short to start them for."""
+    process = os.getpid()
+
+    @classmethod
+    def may_start(cls) -> bool:
+        """A fork inherits joblib's pool without the threads that run it, and would wait forever."""
+        import multiprocessing
+
+        return os.getpid() == cls.process and multiprocessing.parent_process() is None
 
     @classmethod
     def repay(cls, saving: float) -> bool:
@@ -212,7 +221,7 @@ def _batches(
     for number in range(count):
         each, left = spent / max(number - 1, 1), count - number
         saving = each * (left - math.ceil(left / cores))
-        threaded = prefer == "threads"
+        threaded = prefer == "threads" or not _Workers.may_start()
         if spent > 0.005 and (saving > 0.005 if threaded else _Workers.repay(saving)):
             size = math.ceil(min(_BATCH_SECONDS / each, left / (4 * cores)))
             if threaded:

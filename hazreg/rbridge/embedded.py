@@ -47,7 +47,7 @@ def r_home() -> Path:
 @cache
 def interface() -> Any:
     """rpy2's low-level interface, started. It needs no converter context, on any thread."""
-    os.environ.setdefault("R_HOME", str(r_home()))
+    os.environ["R_HOME"] = str(r_home())
     from rpy2 import rinterface
 
     rinterface.initr()

@@ -5,7 +5,9 @@ It also starts with R's libraries first on the search path: conda's R cannot loa
 in which TensorFlow or NumPy has already loaded the system's older C++ library.
 """
 
+import logging
 import os
+import signal
 import threading
 from collections.abc import Sequence
 from typing import Any
@@ -15,7 +17,7 @@ from .embedded import HOW_TO_GET_R, from_r, interface, r_home, to_r
 
 _IDLE_SECONDS = 600
 _helpers: dict[int, Any] = {}  # By process id, since a fork cannot use its parent's helper.
-_lock = threading.Lock()
+_locks: dict[int, Any] = {}  # Nor a lock that another of the parent's threads held.
 
 
 class RError(HazregError):
@@ -30,14 +32,14 @@ def run_r(function: str, packages: Sequence[str] = (), **arguments: Any) -> Any:
     """
     from joblib.externals.loky import BrokenProcessPool
 
-    with _lock:
+    with _locks.setdefault(os.getpid(), threading.Lock()):
         if os.getpid() not in _helpers:
             _helpers[os.getpid()] = _start_helper()
         helper = _helpers[os.getpid()]
         try:
             return helper.submit(_call, function, tuple(packages), arguments).result()
         except (BrokenProcessPool, KeyboardInterrupt) as error:
-            _helpers.pop(os.getpid()).shutdown(wait=False, kill_workers=True)
+            _stop_helper()
             if isinstance(error, KeyboardInterrupt):
                 raise
             raise RError("R crashed on this input. Your Python session is unharmed.") from None
@@ -52,14 +54,29 @@ def versions(package: str) -> str:
 
 
 def _start_helper() -> Any:
+    from multiprocessing import current_process, util
+
     from joblib.externals.loky import ProcessPoolExecutor
 
+    if current_process().daemon:
+        raise HazregError(
+            "R runs in a process of its own, which a worker of multiprocessing.Pool may not start. "
+            "Use joblib or concurrent.futures.ProcessPoolExecutor."
+        )
+    # Unlike atexit, this also runs in a forked worker, which would otherwise wait for its helper.
+    # The priority puts it before the closing of the helper's queues.
+    util.Finalize(None, _stop_helper, exitpriority=100)
     home = r_home()
     folders = [str(home / "lib"), os.environ.get("LD_LIBRARY_PATH", "")]
     if (home.parent / "libstdc++.so.6").exists():
         folders.insert(0, str(home.parent))
     variables = {"R_HOME": str(home), "LD_LIBRARY_PATH": os.pathsep.join(filter(None, folders))}
     return ProcessPoolExecutor(max_workers=1, timeout=_IDLE_SECONDS, env=variables)
+
+
+def _stop_helper() -> None:
+    if (helper := _helpers.pop(os.getpid(), None)) is not None:
+        helper.shutdown(kill_workers=True)
 
 
 _GUARDED_CALL = """
@@ -80,7 +97,13 @@ function(source, packages, arguments) {
 
 def _call(function: str, packages: tuple[str, ...], arguments: dict[str, Any]) -> Any:
     guarded = interface().evalr(_GUARDED_CALL)
-    answer = from_r(guarded(to_r(function), to_r(list(packages)), to_r(arguments)))
+    # Ctrl-C reaches every process of a terminal. The caller's decides whether this one ends.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    logging.getLogger("rpy2").setLevel(logging.ERROR)  # It logs what R writes to standard error.
+    try:
+        answer = from_r(guarded(to_r(function), to_r(list(packages)), to_r(arguments)))
+    except interface().embedded.RRuntimeError as error:  # Sent as it is, it would load R there.
+        raise RError(f"R stopped with: {error}") from None
     if "absent" in answer:
         raise MissingDependencyError(
             f"This needs the R package {answer['absent'][0]}, which is missing. {HOW_TO_GET_R}"

@@ -1,0 +1,160 @@
+"""Threads, forks and Ctrl-C leave every model working, and nothing changes the caller's data."""
+
+import math
+import multiprocessing
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from every_model import KINDS, fit_model, keywords_of
+from numpy.testing import assert_allclose, assert_array_equal
+from simulated_follow_up import follow_up
+
+import hazreg
+from hazreg.rbridge.session import RError, run_r
+from hazreg.resampling import _Workers, resample
+
+DATA = follow_up(200, ties=False)
+ENDLESS = {
+    "rsf": {"ntree": 1_000_000},
+    "dse": {"epochs": 100_000, "validation": 0, "members": 4},
+    "deepsurv": {"epochs": 100_000, "validation": 0, "members": 4},
+    "hare-bagged": {"bag": 10_000},
+}
+posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and process groups")
+
+
+def fit_silently(kind, data, **keywords):
+    silent = {"progress": False} if "progress" in keywords_of(kind) else {}
+    return fit_model(kind, data, **silent, **keywords)
+
+
+def answer(kind):
+    return fit_silently(kind, DATA).predict(DATA[:5]).survival([0.5, 1]).to_numpy()
+
+
+def in_new_process(function):
+    """Run a function of this file in a process group of its own, which must end in silence."""
+    done = subprocess.run(
+        [sys.executable, "-c", f"import {Path(__file__).stem} as t; t.{function.__name__}()"],
+        cwd=Path(__file__).parent,
+        capture_output=True,
+        text=True,
+        timeout=300,
+        start_new_session=True,
+    )
+    said = [line for line in done.stderr.splitlines() if "compiling numerical" not in line]
+    assert (done.returncode, said) == (0, [])
+
+
+def press_ctrl_c_during(work):
+    """As a terminal does it: to the whole group, helpers included."""
+    assert os.getpgrp() == os.getpid()
+    threading.Timer(0.4, os.killpg, (os.getpid(), signal.SIGINT)).start()
+    with pytest.raises(KeyboardInterrupt):
+        while True:
+            work()
+
+
+def test_fits_from_several_threads_at_once():
+    with ThreadPoolExecutor(8) as pool:
+        together = list(pool.map(answer, KINDS * 3))
+    assert_array_equal(together, [answer(kind) for kind in KINDS] * 3)
+
+
+def interrupt_then_fork():
+    before = {kind: answer(kind) for kind in KINDS}
+    large = follow_up(2_000, ties=False)
+    for kind, expected in before.items():
+        press_ctrl_c_during(partial(fit_silently, kind, large, **ENDLESS.get(kind, {})))
+        assert_array_equal(answer(kind), expected)
+    del before["deepsurv"]  # It starts a new Python just as dse does, which takes seconds.
+    warnings.simplefilter("ignore", DeprecationWarning)  # Python's own, on forking with threads.
+    with multiprocessing.get_context("fork").Pool(2) as pool:
+        assert_allclose(pool.map(answer, before, chunksize=1), [*before.values()], rtol=1e-6)
+
+
+@posix
+def test_fits_after_ctrl_c_and_after_a_fork():
+    in_new_process(interrupt_then_fork)
+
+
+def resample_slowly():
+    def task(rng):
+        time.sleep(0.05)
+        return os.getpid()
+
+    _Workers.forgone = math.inf  # As if earlier jobs had shown that workers are worth starting.
+    return resample(task, 8, n_jobs=2, progress=False).values
+
+
+def resample_then_fork():
+    assert len(set(resample_slowly())) > 1
+    warnings.simplefilter("ignore", DeprecationWarning)
+    run_in_a_fork(resample_slowly)
+
+
+def run_in_a_fork(function):
+    child = multiprocessing.get_context("fork").Process(target=function)
+    child.start()
+    child.join(60)
+    child.kill()
+    assert child.exitcode == 0
+
+
+@posix
+def test_resampling_in_the_fork_of_a_process_that_has_workers():
+    in_new_process(resample_then_fork)
+
+
+def add_in_r():
+    assert run_r("function(x) x + 1", x=1) == 2
+
+
+def interrupt_and_fork_r():
+    add_in_r()
+    press_ctrl_c_during(lambda: None)
+    add_in_r()
+    press_ctrl_c_during(lambda: run_r("function() Sys.sleep(1000)"))
+    with pytest.raises(RError):
+        run_r("function() invokeRestart('abort')")
+    assert "rpy2" not in sys.modules
+
+    busy = threading.Thread(target=run_r, args=("function() Sys.sleep(1)",))
+    busy.start()
+    busy.join(0.3)
+    warnings.simplefilter("ignore", DeprecationWarning)
+    run_in_a_fork(add_in_r)
+
+
+@posix
+@pytest.mark.live_r
+def test_r_after_ctrl_c_and_after_a_fork():
+    in_new_process(interrupt_and_fork_r)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_callers_data_is_neither_changed_nor_held(kind):
+    columns = {name: DATA[name].to_numpy(copy=True) for name in ("time", "event", "x", "arm")}
+    weights, subset = DATA.share.to_numpy(copy=True), DATA.site.to_numpy() >= 0
+    fit = fit_model(kind, columns, weights=weights, subset=subset)
+    scores = hazreg.evaluate(fit, columns, weights=weights)
+    pd.testing.assert_frame_equal(pd.DataFrame(columns), DATA[list(columns)], check_dtype=False)
+    assert_array_equal(weights, DATA.share)
+    assert subset.all()
+
+    expected = fit.predict().survival(1)
+    for array in (columns["time"], columns["x"], weights):
+        np.random.default_rng(0).shuffle(array)
+    pd.testing.assert_frame_equal(fit.predict().survival(1), expected)
+    pd.testing.assert_frame_equal(hazreg.evaluate(fit.refit(), DATA, weights="share"), scores)
