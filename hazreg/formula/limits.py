@@ -1,4 +1,4 @@
-"""The largest formulas and designs that are accepted. docs/formulas.md states them for users."""
+"""The largest formulas and designs that are accepted. docs/limits.md states them for users."""
 
 from ..errors import HazregError
 

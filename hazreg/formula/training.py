@@ -34,6 +34,7 @@ def prepare(
     specials: Collection[Literal["strata", "offset", "cluster"]] = (),
     factors: Literal["dummies", "codes", "groups"] = "dummies",
     require_events: bool = True,
+    check_width: Callable[[int], None] | None = None,
 ) -> tuple[Design, Rows]:
     """Learn a design from `formula` and `data`, and return it with the training rows.
 
@@ -41,7 +42,8 @@ def prepare(
     `missing` is "drop" or "raise". `functions` are the user's own, by name. `specials` are those
     that the model accepts. With `factors` "dummies" a factor is coded by contrasts; with "codes"
     it is one column of level codes; with "groups" numbers are such factors too.
-    `require_events` refuses data in which every row is censored.
+    `require_events` refuses data in which every row is censored. `check_width` may refuse the
+    number of columns, before the design takes any memory.
     """
     if not isinstance(formula, str):
         raise HazregError(
@@ -95,6 +97,8 @@ def prepare(
     strata = stratum_of_rows(terms, variables, codes)
     dummies = factors == "dummies"
     columns, term_columns = matrix.column_names(terms.terms, variables, dummies, len(index))
+    if check_width is not None:
+        check_width(len(columns))
     design = Design(
         formula=formula,
         response=terms.response.text,

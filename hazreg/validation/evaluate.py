@@ -22,6 +22,7 @@ from ..metrics.pairs import EMPTIED
 from ..results import RegressionResults, Results
 from .scored_rows import scored_rows
 
+MAX_TIMES = 10_000
 _GRID_POINTS = 100
 Line = tuple[str, float, Score | None, str]
 """A metric's name, its time, its score unless it does not apply, and a note."""
@@ -102,6 +103,11 @@ def scoring_times(scored: Scored, times: ArrayLike | None) -> FloatArray:
     grid = _quartiles(scored) if times is None else np.unique(as_times(times))
     if len(grid) == 0:
         raise HazregError("times is empty. Give at least one time at which to score.")
+    if len(grid) > MAX_TIMES:
+        raise HazregError(
+            f"times has {len(grid):,} values, and the limit is {MAX_TIMES:,}. They are the "
+            "horizons at which everyone is scored, not the subjects' own times."
+        )
     return grid
 
 

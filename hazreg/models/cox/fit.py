@@ -68,14 +68,10 @@ def coxph(
         functions=functions,
         labels={} if cluster is None else {"cluster": cluster},
         specials=("strata", "offset", "cluster"),
+        check_width=_check_width,
     )
     rows = replace(rows, outcome=tie_close_times(rows.y))
     names, clusters = design.columns, rows.labels.get("cluster")
-    if len(names) > MAX_COLUMNS:
-        raise HazregError(
-            f"The formula makes {len(names):,} columns, and coxph takes at most {MAX_COLUMNS:,}. "
-            "A factor with that many levels probably belongs in strata() or cluster()."
-        )
     n_clusters = None if clusters is None else int(np.count_nonzero(np.bincount(clusters)))
     sandwich = _uses_sandwich(own["robust"], rows.weights, n_clusters)
 
@@ -127,6 +123,14 @@ def coxph(
         baseline_variance=variance,
         baseline_slopes=accumulate(sets, slopes),
     )
+
+
+def _check_width(columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise HazregError(
+            f"The formula makes {columns:,} columns, and coxph takes at most {MAX_COLUMNS:,}. "
+            "A factor with that many levels probably belongs in strata() or cluster()."
+        )
 
 
 def _uses_sandwich(robust: bool | None, weights: FloatArray | None, clusters: int | None) -> bool:
