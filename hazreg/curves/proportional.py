@@ -7,9 +7,10 @@ from typing import Self
 import numpy as np
 
 from ..arrays import FloatArray, IntArray
-from ..compiled import VECTOR_MATH, kernel, kernel_with
+from ..compiled import VECTOR_MATH, kernel_with
 from ..errors import HazregError
 from ..risksets import Baseline
+from ..risksets.order import search_strata
 from .step import FLAT_TOLERANCE, StepDistributions, middle_of_stretch
 
 _LOG_RISK_LIMIT = 700.0  # Keeps a risk finite and positive, so that no product is 0 * infinity.
@@ -108,25 +109,7 @@ class ProportionalDistributions(StepDistributions):
         """The last step of each subject's stratum whose value is at most each limit."""
         if self.strata is None:
             return np.searchsorted(values, limits, side="right") - 1
-        starts = self.baseline.starts
-        if len(limits) == 1 and len(starts) <= len(self):
-            return _search(values, starts[:-1], starts[1:], np.array(limits))[self.strata]
-        return _search(values, starts[self.strata], starts[self.strata + 1], np.array(limits))
-
-
-@kernel
-def _search(values: FloatArray, starts: IntArray, stops: IntArray, limits: FloatArray) -> IntArray:
-    found = np.empty((len(starts), limits.shape[1]), dtype=np.int64)
-    for i in range(len(starts)):
-        for j in range(limits.shape[1]):
-            limit = limits[i if len(limits) > 1 else 0, j]
-            low, count = starts[i], stops[i] - starts[i]
-            while count > 1:
-                half = count // 2
-                low += half * (values[low + half] <= limit)
-                count -= half
-            found[i, j] = low
-    return found
+        return search_strata(values, self.baseline.starts, self.strata, limits) - 1
 
 
 @kernel_with(fastmath=VECTOR_MATH)

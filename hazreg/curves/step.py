@@ -5,6 +5,7 @@ from abc import abstractmethod
 import numpy as np
 
 from ..arrays import FloatArray, IntArray
+from ..compiled import kernel
 from ..errors import HazregError
 from .distributions import Distributions
 
@@ -46,9 +47,14 @@ class StepDistributions(Distributions):
     def look_up(self, steps: FloatArray, times: FloatArray, before: float) -> FloatArray:
         """The values at `times` of curves that are `before` until they take the (n, k) `steps`."""
         passed = np.searchsorted(self.jump_times, times, side="right")
+        if not steps.shape[1]:
+            return np.full((len(steps), times.shape[1]), before)
         if len(times) == 1:  # Whole columns are several times quicker to take.
-            return _starting_at(before, steps).take(passed[0], axis=1)
-        return np.take_along_axis(_starting_at(before, steps), passed, axis=1)
+            values = steps.take(passed[0] - 1, axis=1)
+        else:
+            values = np.take_along_axis(steps, passed - 1, axis=1)
+        np.copyto(values, before, where=passed == 0)
+        return values
 
     def cumhaz(self, times: FloatArray) -> FloatArray:
         return self.look_up(self.cumhaz_steps(), times, 0.0)
@@ -66,12 +72,8 @@ class StepDistributions(Distributions):
         )
 
     def rmst(self, horizons: FloatArray) -> FloatArray:
-        corners = np.concatenate([[0.0], self.jump_times])
-        heights = _starting_at(1.0, self.survival_steps())
-        areas = _starting_at(0.0, np.cumsum(heights[:, :-1] * np.diff(corners), axis=1))
-        passed = np.searchsorted(self.jump_times, horizons, side="right")
-        rest = np.take_along_axis(heights, passed, axis=1) * (horizons - corners[passed])
-        return np.take_along_axis(areas, passed, axis=1) + rest
+        steps = np.ascontiguousarray(self.survival_steps())
+        return _areas(np.append(0.0, self.jump_times), steps, np.array(horizons, order="C"))
 
     def mean(self) -> FloatArray:
         return self.rmst(self._ends_as_column())[:, 0]
@@ -105,15 +107,32 @@ def middle_of_stretch(
     return np.where(probabilities == 0, 0.0, middle)
 
 
+@kernel
 def _count_above(steps: FloatArray, levels: FloatArray) -> IntArray:
     """How many of each row's falling steps lie above each level, by bisection."""
-    n, k = steps.shape
-    count = np.zeros((n, levels.shape[1]), dtype=np.int64)
-    for power in reversed(range(k.bit_length())):
-        trial = np.minimum(count + (1 << power), k)
-        count = np.where(np.take_along_axis(steps, trial - 1, axis=1) > levels, trial, count)
-    return count
+    counts = np.empty((len(steps), levels.shape[1]), dtype=np.int64)
+    for i in range(len(steps)):
+        for j in range(levels.shape[1]):
+            level, low, size = levels[i if len(levels) > 1 else 0, j], 0, steps.shape[1]
+            while size > 0:
+                half = size // 2
+                low += (size - half) * (steps[i, low + half] > level)
+                size = half
+            counts[i, j] = low
+    return counts
 
 
-def _starting_at(value: float, steps: FloatArray) -> FloatArray:
-    return np.concatenate([np.full((len(steps), 1), value), steps], axis=1)
+@kernel
+def _areas(corners: FloatArray, steps: FloatArray, horizons: FloatArray) -> FloatArray:
+    """The area up to each horizon, under curves that start at 1 and step at each later corner."""
+    areas, so_far = np.empty((len(steps), horizons.shape[1])), np.zeros(len(corners))
+    for i in range(len(steps)):
+        total, height = 0.0, 1.0
+        for k in range(steps.shape[1]):
+            total += height * (corners[k + 1] - corners[k])
+            so_far[k + 1], height = total, steps[i, k]
+        for j in range(horizons.shape[1]):
+            horizon = horizons[i if len(horizons) > 1 else 0, j]
+            k = np.searchsorted(corners, horizon, "right") - 1
+            areas[i, j] = so_far[k] + (steps[i, k - 1] if k else 1.0) * (horizon - corners[k])
+    return areas

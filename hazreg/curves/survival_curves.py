@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from .. import options
 from ..arrays import BoolArray, FloatArray
 from ..errors import HazregError
-from .bands import survival_interval
+from .bands import CONF_TYPES, survival_interval
 from .conditional import conditional
 from .distributions import Distributions
 
@@ -78,14 +78,18 @@ class SurvivalCurves:
         ``["upper"]`` each have a column per time, and ``.stack()`` makes it a long table.
         """
         grid = as_times(times)
-        self._check_size(4 * len(grid))
-        log_se = self.evaluate("log_survival_se", grid[None, :])
-        survival = self.evaluate("survival", grid[None, :])
-        limits = survival_interval(survival, log_se, alpha, conf_type)
+        options.fraction("alpha", alpha)
+        options.choice("conf_type", conf_type, CONF_TYPES)
+
+        def with_limits(block: Distributions, _: slice) -> FloatArray:
+            log_se, survival = block.log_survival_se(grid[None, :]), block.survival(grid[None, :])
+            limits = survival_interval(survival, log_se, alpha, conf_type)
+            with np.errstate(invalid="ignore"):  # Greenwood's error is infinite at a survival of 0.
+                return np.hstack([survival, survival * log_se, *limits])
+
+        values = self._in_blocks(with_limits, 4 * len(grid))
         parts = ["estimate", "se", "lower", "upper"]
         columns = pd.MultiIndex.from_product([parts, grid], names=[None, "time"])
-        with np.errstate(invalid="ignore"):  # Greenwood's error is infinite where survival is 0.
-            values = np.hstack([survival, survival * log_se, *limits])
         return pd.DataFrame(values, self.index, columns, copy=False)
 
     def at(self, times: ArrayLike, quantity: Quantity = "survival") -> pd.Series:

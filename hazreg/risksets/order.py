@@ -58,3 +58,33 @@ def _deal_to_strata(
         free[strata[i]] += 1
         dealt_rows[place], dealt_time[place] = rows[i], time[i]
     return dealt_rows, dealt_time
+
+
+@kernel
+def _search_runs(
+    values: FloatArray, starts: IntArray, stops: IntArray, limits: FloatArray
+) -> IntArray:
+    found = np.empty((len(starts), limits.shape[1]), dtype=np.int64)
+    for i in range(len(starts)):
+        for j in range(limits.shape[1]):
+            limit = limits[i if len(limits) > 1 else 0, j]
+            low, count = starts[i], stops[i] - starts[i]
+            while count > 1:
+                half = count // 2
+                low += half * (values[low + half] <= limit)
+                count -= half
+            found[i, j] = low + (count > 0 and values[low] <= limit)
+    return found
+
+
+def search_strata(
+    values: FloatArray, starts: IntArray, strata: IntArray, limits: FloatArray
+) -> IntArray:
+    """The first place above each of `limits` among the `values` of each of `strata`.
+
+    Those of stratum s ascend from ``starts[s]``. `limits` has a row for each, or one for all.
+    """
+    limits = np.array(limits, order="C")
+    if len(limits) == 1 and len(starts) <= len(strata):
+        return _search_runs(values, starts[:-1], starts[1:], limits)[strata]
+    return _search_runs(values, starts[strata], starts[strata + 1], limits)

@@ -56,7 +56,7 @@ def test_areas():
 def test_what_a_plain_step_curve_refuses():
     with pytest.raises(HazregError, match="no hazard or density"):
         CURVES.density(1)
-    with pytest.raises(HazregError, match="resampling"):
+    with pytest.raises(HazregError, match="resamples"):
         CURVES.conf_int(1)
 
 

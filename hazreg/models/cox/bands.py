@@ -6,9 +6,10 @@ from typing import Self
 import numpy as np
 
 from ...arrays import FloatArray, IntArray
+from ...compiled import VECTOR_MATH, kernel_with
 from ...curves.proportional import ProportionalDistributions
 
-_CELLS = 1 << 20
+_CELLS = 1 << 18
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -23,15 +24,42 @@ class CoxDistributions(ProportionalDistributions):
         return replace(super().take(subjects), x=self.x[subjects])
 
     def log_survival_se(self, times: FloatArray) -> FloatArray:
-        steps = np.broadcast_to(self._step_at(times), (len(self), times.shape[1]))
-        variance = self.baseline_variance[steps]
-        count = max(1, _CELLS // max(steps.shape[1] * len(self.means), 1))
+        steps = self._step_at(times)
+        variance = np.empty((len(self), times.shape[1]))
+        count = max(1, _CELLS // max(times.shape[1] * len(self.means), 1))
         with np.errstate(over="ignore", invalid="ignore"):
             for start in range(0, len(self), count):
                 rows = slice(start, start + count)
-                x, at = self.x[rows, None, :] - self.means, steps[rows]
-                gradient = x * self.baseline.cumhaz[at, None] + self.baseline_slopes[at]
-                gradient = gradient.reshape(at.size, -1)
-                spread = np.einsum("ij,ij->i", gradient @ self.covariance, gradient)
-                variance[rows] += spread.reshape(at.shape)
+                x, at = self.x[rows] - self.means, steps[rows] if len(steps) > 1 else steps
+                slopes = self.baseline_slopes[at.ravel()]
+                parts = [
+                    np.ascontiguousarray(part)
+                    for factor in (x, slopes)
+                    for part in (factor, factor @ self.covariance)
+                ]
+                _spread(self.baseline.cumhaz[at], *parts, variance[rows])
+            variance += self.baseline_variance[steps]
             return np.sqrt(variance) * self._risk
+
+
+@kernel_with(fastmath=VECTOR_MATH)
+def _spread(
+    cumhaz: FloatArray,
+    x: FloatArray,
+    x_v: FloatArray,
+    slopes: FloatArray,
+    slopes_v: FloatArray,
+    out: FloatArray,
+) -> None:
+    """g V g' for each subject and time, where g = cumhaz * x + slopes, given each part times V.
+
+    `cumhaz` may have one row for all subjects, and `slopes` has a row for each of its cells.
+    """
+    for i in range(len(x)):
+        own = i if len(cumhaz) > 1 else 0
+        for t in range(out.shape[1]):
+            scale, cell, total = cumhaz[own, t], own * out.shape[1] + t, 0.0
+            for j in range(x.shape[1]):
+                gradient = scale * x[i, j] + slopes[cell, j]
+                total += gradient * (scale * x_v[i, j] + slopes_v[cell, j])
+            out[i, t] = total

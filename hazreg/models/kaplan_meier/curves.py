@@ -10,6 +10,7 @@ from ...arrays import FloatArray, IntArray
 from ...curves.step import StepDistributions
 from ...product_limit import ProductLimit
 from ...shapes import check_shapes
+from .lookup import quantiles, value_at
 from .variance import aalen_terms, greenwood_terms
 
 
@@ -53,38 +54,6 @@ class Estimates:
 
 
 @dataclass(frozen=True, eq=False)
-class _OneCurve(StepDistributions):
-    estimates: Estimates
-    part: slice
-
-    def __len__(self) -> int:
-        return 1
-
-    def take(self, subjects: slice | IntArray) -> Self:
-        return self
-
-    @property
-    def jump_times(self) -> FloatArray:
-        return self.estimates.steps.time[self.part]
-
-    @property
-    def follow_up_end(self) -> float:
-        return float(self.jump_times[-1])
-
-    def cumhaz_steps(self) -> FloatArray:
-        return self.estimates.cumhaz[None, self.part]
-
-    def survival_steps(self) -> FloatArray:
-        return self.estimates.steps.survival[None, self.part]
-
-    def survival(self, times: FloatArray) -> FloatArray:
-        return self.look_up(self.survival_steps(), times, 1.0)
-
-    def log_survival_se(self, times: FloatArray) -> FloatArray:
-        return self.look_up(self.estimates.log_se[None, self.part], times, 0.0)
-
-
-@dataclass(frozen=True, eq=False)
 class GroupDistributions(StepDistributions):
     """As in R, survival is Kaplan and Meier's and the cumulative hazard Nelson and Aalen's."""
 
@@ -102,6 +71,10 @@ class GroupDistributions(StepDistributions):
         return 1
 
     @property
+    def setup_cost(self) -> int:
+        return len(self.estimates.steps.time)
+
+    @property
     def jump_times(self) -> FloatArray:
         steps = self.estimates.steps
         return np.unique(steps.time[steps.events > 0])
@@ -117,30 +90,28 @@ class GroupDistributions(StepDistributions):
         return self.survival(self.jump_times[None, :])
 
     def survival(self, times: FloatArray) -> FloatArray:
-        return self._by_group("survival", times)
+        return self._at(self.estimates.steps.survival, times, 1.0)
 
     def cumhaz(self, times: FloatArray) -> FloatArray:
-        return self._by_group("cumhaz", times)
+        return self._at(self.estimates.cumhaz, times, 0.0)
 
     def log_survival_se(self, times: FloatArray) -> FloatArray:
-        return self._by_group("log_survival_se", times)
+        return self._at(self.estimates.log_se, times, 0.0)
 
     def quantile(self, probabilities: FloatArray) -> FloatArray:
-        return self._by_group("quantile", probabilities)
+        steps = self.estimates.steps
+        return quantiles(steps, steps.survival, probabilities, self.group)
 
     def rmst(self, horizons: FloatArray) -> FloatArray:
-        return self._by_group("rmst", horizons)
+        steps = self.estimates.steps
+        widths = steps.time - steps.before(steps.time, 0.0)
+        areas = steps.running_sum(steps.before(steps.survival, 1.0) * widths)
+        rest = self.survival(horizons) * (horizons - self._at(steps.time, horizons, 0.0))
+        return self._at(areas, horizons, 0.0) + rest
 
     def mean(self) -> FloatArray:
         """Restricted to the last time of any group, so that the groups can be compared."""
         return self.rmst(np.array([[self.estimates.ends.max()]]))[:, 0]
 
-    def _by_group(self, method: str, arguments: FloatArray) -> FloatArray:
-        values = np.empty((len(self), arguments.shape[1]))
-        order = np.argsort(self.group)
-        present, starts = np.unique(self.group[order], return_index=True)
-        for group, subjects in zip(present, np.split(order, starts[1:]), strict=False):
-            curve = _OneCurve(self.estimates, self.estimates.steps.of_stratum(group))
-            own = arguments if len(arguments) == 1 else arguments[subjects]
-            values[subjects] = getattr(curve, method)(own.reshape(1, -1)).reshape(own.shape)
-        return values
+    def _at(self, values: FloatArray, times: FloatArray, initial: float) -> FloatArray:
+        return value_at(self.estimates.steps, values, times, initial, self.group)

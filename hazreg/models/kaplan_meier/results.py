@@ -18,7 +18,7 @@ from ...formula import Rows
 from ...plots import kaplan_meier as plots
 from ...product_limit import ProductLimit, Timeline
 from ...results import Results
-from . import means, tables
+from . import lookup, means, tables
 from .curves import Estimates, GroupDistributions
 from .groups import group_labels, match_groups
 from .variance import area_influence
@@ -74,7 +74,7 @@ class KaplanMeierResults(Results):
         unknown = grid > self._known_until[:, None]
         for name in list(columns)[len(found) :]:
             initial = float(name in ("survival", "lower", "upper"))
-            values = tables.value_at(steps, columns[name], grid, initial)
+            values = lookup.value_at(steps, columns[name], grid, initial)
             found[name] = np.where(unknown, np.nan, values)
         return self._by_group_and("time", grid, found)
 
@@ -100,7 +100,7 @@ class KaplanMeierResults(Results):
             steps.survival, self.estimates.log_se, alpha, self.options["conf_type"]
         )
         curves = zip(("estimate", "lower", "upper"), (steps.survival, *band), strict=True)
-        found = {name: tables.quantiles(steps, curve, grid) for name, curve in curves}
+        found = {name: lookup.quantiles(steps, curve, grid) for name, curve in curves}
         table = self._by_group_and("p", grid, found)
         return table.drop(columns="p") if np.ndim(p) == 0 else table
 

@@ -1,12 +1,12 @@
-"""The curves as tables: at their own steps, at chosen times, and by quantile."""
+"""The curves as tables: at their own steps, and at chosen times."""
 
 import numpy as np
 
-from ...arrays import FloatArray, IntArray
+from ...arrays import FloatArray
 from ...curves.bands import survival_interval
-from ...curves.step import step_quantile
 from ...product_limit import ProductLimit
 from .curves import Estimates
+from .lookup import first_from, value_at
 
 
 def columns_at_steps(estimates: Estimates, alpha: float, conf_type: str) -> dict[str, FloatArray]:
@@ -27,19 +27,11 @@ def columns_at_steps(estimates: Estimates, alpha: float, conf_type: str) -> dict
     }
 
 
-def value_at(
-    steps: ProductLimit, values: FloatArray, times: FloatArray, initial: float
-) -> FloatArray:
-    """A row per group of the `values` at the last step up to each time, or `initial` before any."""
-    passed = _positions(steps, times, "right")
-    return np.where(passed > steps.starts[:-1, None], values[passed - 1], initial)
-
-
 def counts_at(
     steps: ProductLimit, entries: ProductLimit | None, times: FloatArray
 ) -> dict[str, FloatArray]:
     """By group and time: who is at risk then, and has had an event or been censored by then."""
-    following = _positions(steps, times, "left")
+    following = first_from(steps, times)
     followed = following < steps.starts[1:, None]
     following = np.minimum(following, len(steps.time) - 1)
     at_risk = steps.at_risk[following]
@@ -55,26 +47,6 @@ def counts_at(
     }
 
 
-def quantiles(steps: ProductLimit, curve: FloatArray, probabilities: FloatArray) -> FloatArray:
-    """A row per group of the times at which a curve, or a limit of it, first falls to 1 - p."""
-    found = np.empty((len(steps.starts) - 1, len(probabilities)))
-    for group in range(len(found)):
-        part = steps.of_stratum(group)
-        lowest, times = np.fmin.accumulate(np.append(1.0, curve[part]))[1:], steps.time[part]
-        found[group] = step_quantile(times, lowest[None, :], probabilities[None, :], times[-1])[0]
-    return found
-
-
-def _positions(steps: ProductLimit, times: FloatArray, side: str) -> IntArray:
-    """Where `times`, shared or a row per group, fall among each group's steps."""
-    own = np.broadcast_to(times, (len(steps.starts) - 1, times.shape[-1]))
-    within = [
-        steps.time[steps.of_stratum(group)].searchsorted(row, side)  # type: ignore[call-overload]
-        for group, row in enumerate(own)
-    ]
-    return steps.starts[:-1, None] + np.array(within)
-
-
 def _entering_from(entries: ProductLimit, times: FloatArray) -> FloatArray:
-    place = _positions(entries, times, "left")
+    place = first_from(entries, times)
     return np.append(entries.at_risk, 0.0)[place] * (place < entries.starts[1:, None])
