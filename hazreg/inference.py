@@ -56,7 +56,7 @@ class CoefficientResults(RegressionResults):
 
     @property
     def pvalues(self) -> pd.Series:
-        return self.tvalues.map(lambda z: math.erfc(abs(z) / math.sqrt(2))).rename("P>|z|")
+        return pd.Series(_two_sided(self.tvalues.to_numpy()), list(self.names), float, "P>|z|")
 
     @property
     def model(self) -> SimpleNamespace:
@@ -105,8 +105,17 @@ class CoefficientResults(RegressionResults):
         return matrix @ self.coefficients[known], null, covariance
 
     def _coefficient_table(self, alpha: float) -> pd.DataFrame:
-        interval = self.conf_int(alpha).set_axis([f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"], axis=1)
-        return pd.concat([self.params, self.bse, self.tvalues, self.pvalues, interval], axis=1)
+        """The coefficient, its error, z, p and the limits of level 1 - `alpha`, in one go."""
+        coef, se = self.coefficients, np.sqrt(np.diag(self.covariance))
+        with np.errstate(all="ignore"):
+            z, margin = coef / se, normal_quantile(alpha) * se
+            values = np.column_stack([coef, se, z, _two_sided(z), coef - margin, coef + margin])
+        columns = ["coef", "std err", "z", "P>|z|", f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"]
+        return pd.DataFrame(values, list(self.names), columns, copy=False)
+
+
+def _two_sided(z: FloatArray) -> list[float]:
+    return [math.erfc(abs(value) / math.sqrt(2)) for value in z.tolist()]
 
 
 def wald_statistic(effect: FloatArray, covariance: FloatArray) -> tuple[float, int]:

@@ -10,7 +10,8 @@ import itertools
 import math
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -44,17 +45,27 @@ class _Block:
     rows: list[list[str]]
     aligns: str
 
-    def text_table(self) -> SimpleTable:
-        """Widened at its first column, so that a summary's tables line up."""
-        lines = [self.header or self.rows[0], *self.rows]
+    def as_text(self) -> str:
+        """Laid out as by `SimpleTable`, which takes longer over it than most fits take.
+
+        The first column is widened, or a lone last one, so that a summary's tables line up.
+        """
+        lines = [self.header, *self.rows] if self.header else self.rows
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        spare = WIDTH - sum(widths[int(self.header is not None) :]) - 2 * len(self.aligns)
-        if self.header is None and len(self.aligns) == 1:
-            rows = [[label, value.ljust(widths[1] + spare)] for label, value in self.rows]
-        else:
-            first = spare if self.header else widths[0] + spare
-            rows = [[label.ljust(first), *rest] for label, *rest in self.rows]
-        return replace(self, rows=rows).simple_table()
+        spare = max(WIDTH - sum(widths) - 2 * len(self.aligns), 0)
+        widths[int(self.header is None and len(self.aligns) == 1)] += spare
+
+        def layout(aligns: str) -> str:
+            sides = ("<" if align == "l" else ">" for align in "l" + aligns)
+            return "  ".join(f"{{:{s}{w or ''}}}" for s, w in zip(sides, widths, strict=True))
+
+        row_layout, width = layout(self.aligns), sum(widths) + 2 * len(self.aligns)
+        parts = [self.title.center(width)] if self.title else []
+        parts.append("=" * width)
+        if self.header:
+            aligns = self.aligns if set(self.aligns) == {"l"} else "r" * len(self.aligns)
+            parts += [layout(aligns).format(*self.header), "-" * width]
+        return "\n".join([*parts, *(row_layout.format(*row) for row in self.rows), "=" * width])
 
     def simple_table(self, quote: Callable[[str], str] = str) -> SimpleTable:
         return SimpleTable(
@@ -83,15 +94,17 @@ class Summary(StatsmodelsSummary):
         notes: Sequence[str] = (),
     ) -> None:
         """`tables` maps a heading, which may be empty, to a frame whose index labels the rows."""
-        super().__init__()
         self.title, self.notes = title, list(notes)
         self._blocks = _fact_blocks(title, facts)
         self._blocks += [_frame_block(*item) for item in tables.items() if item[1].size]
-        self.tables = [block.text_table() for block in self._blocks]
         self.add_extra_txt([textwrap.fill(note, WIDTH) for note in self.notes])
 
+    @cached_property
+    def tables(self) -> list[SimpleTable]:
+        return [block.simple_table() for block in self._blocks]
+
     def as_text(self) -> str:
-        parts = [table.as_text() for table in self.tables] + [self.extra_txt]
+        parts = [block.as_text() for block in self._blocks] + [self.extra_txt]
         return "\n".join(line.rstrip() for line in "\n\n".join(parts).splitlines()).rstrip()
 
     def as_html(self) -> str:
@@ -145,8 +158,7 @@ def _fact_blocks(title: str, facts: Mapping[str, object]) -> list[_Block]:
 
 
 def _frame_block(title: str, frame: pd.DataFrame) -> _Block:
-    columns = [frame.iloc[:, j] for j in range(frame.shape[1])]
-    cells = zip(frame.index, *(column.tolist() for column in columns), strict=True)
-    rows = [[format_value(cell) for cell in row] for row in cells]
-    aligns = "".join("r" if pd.api.types.is_numeric_dtype(c) else "l" for c in columns)
+    cells = zip(frame.index.tolist(), frame.to_numpy(object).tolist(), strict=True)
+    rows = [[format_value(label), *map(format_value, row)] for label, row in cells]
+    aligns = "".join("r" if pd.api.types.is_numeric_dtype(t) else "l" for t in frame.dtypes)
     return _Block(title or None, ["", *map(str, frame.columns)], rows, aligns)

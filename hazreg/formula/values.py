@@ -152,7 +152,10 @@ def as_text(value: Value) -> Value:
     value.numbers()
     codes, distinct = pd.factorize(value.data, sort=True)
     items = distinct.astype(bool) if value.kind == "logical" else distinct
-    text = labelled("text", codes, [label_of(item) for item in items.tolist()], value.per_row)
+    if items.dtype.kind == "f" and (np.abs(items) < 2**53).all() and not (items % 1).any():
+        items = items.astype(np.int64)  # Thousands of codes are then labelled at once.
+    labels = map(str if items.dtype.kind == "i" else label_of, items.tolist())
+    text = labelled("text", codes, list(labels), value.per_row)
     return replace(text, name=value.name)
 
 
@@ -174,6 +177,8 @@ def collation_key(text: str) -> tuple[str, str, str]:
 
 def positions_in(value: Value, levels: Sequence[str]) -> IntArray:
     """Where each element of text or a factor is in `levels`; -1 if missing or not there."""
+    if value.labels == levels:
+        return value.data.astype(np.int64)
     place = {level: position for position, level in enumerate(levels)}
     return np.array([*(place.get(label, -1) for label in value.labels), -1])[value.data]
 

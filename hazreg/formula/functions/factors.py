@@ -233,9 +233,10 @@ def _strata(
 
     factors = [_add_missing(site, v) if flag(na_group) else as_factor(v) for v in values]
     if not site.learn(style)["short"]:
+        names = [f"{key or value.name}=" for key, value in zip(site.keywords, values, strict=True)]
         factors = [
-            replace(factor, labels=tuple(f"{keyword or value.name}={s}" for s in factor.labels))
-            for keyword, value, factor in zip(site.keywords, values, factors, strict=True)
+            replace(factor, labels=tuple([name + label for label in factor.labels]))
+            for name, factor in zip(names, factors, strict=True)
         ]
     return combinations(factors, ", " if sep is None else sep.word())
 
@@ -254,6 +255,10 @@ def combinations(factors: Sequence[Value], separator: str, first_fastest: bool =
     """A factor of the combinations of levels that occur."""
     if not all(factor.per_row for factor in factors):
         raise HazregError("each argument must be a column.")
+    if len(factors) == 1:
+        codes, known = factors[0].data.astype(np.int64, copy=False), factors[0].labels
+        if np.bincount(codes + 1, minlength=len(known) + 1)[1:].all():
+            return Value("factor", codes, labels=known)
     present = ~np.logical_or.reduce([factor.missing() for factor in factors])
     cells = np.zeros(np.count_nonzero(present), dtype=np.int64)
     parts: list[tuple[str, ...]] = [()]

@@ -250,8 +250,10 @@ class CoxResults(CoefficientResults):
         facts["Concordance"], facts["Concordance SE"] = self.concordance
 
         wald = self._coefficient_table(alpha)
-        ratios = self.hazard_ratios(alpha).set_axis(["HR", *wald.columns[-2:]], axis=1)
-        tables = {"": pd.concat([wald.iloc[:, :-2], ratios], axis=1)}
+        values, labels = wald.to_numpy(), wald.columns.tolist()
+        with np.errstate(over="ignore"):
+            values = np.hstack([values[:, :4], np.exp(values[:, [0, 4, 5]])])
+        tables = {"": pd.DataFrame(values, wald.index, [*labels[:4], "HR", *labels[4:]])}
         if any(len(columns) > 1 for columns in self.design.terms.values()):
             tables["Wald tests of terms"] = self.wald_test_terms()
         if self.df_model:
@@ -259,7 +261,7 @@ class CoxResults(CoefficientResults):
 
         notes = ["HR is the hazard ratio, exp(coef), and the interval is that of HR."]
         notes = notes if self.names else ["The model has no coefficients."]
-        if aliased := list(self.params.index[np.isnan(self.coefficients)]):
+        if aliased := [self.names[j] for j in np.flatnonzero(np.isnan(self.coefficients))]:
             notes.append(
                 f"Not estimable, being constant or collinear with earlier columns among those at "
                 f"risk: {listing(aliased, 50)}."
