@@ -8,6 +8,7 @@ import numpy as np
 from ...arrays import FloatArray, IntArray
 from ...compiled import VECTOR_MATH, kernel_with
 from ...curves.proportional import ProportionalDistributions
+from ...errors import HazregError
 
 _CELLS = 1 << 18
 
@@ -18,12 +19,17 @@ class CoxDistributions(ProportionalDistributions):
     means: FloatArray
     covariance: FloatArray
     baseline_variance: FloatArray
-    baseline_slopes: FloatArray
+    baseline_slopes: FloatArray | None
 
     def take(self, subjects: slice | IntArray) -> Self:
         return replace(super().take(subjects), x=self.x[subjects])
 
     def log_survival_se(self, times: FloatArray) -> FloatArray:
+        if self.baseline_slopes is None:
+            raise HazregError(
+                "A saved Cox model has no confidence bands, because what they need would reveal "
+                "patients' covariates. Fit it to the data again with fit.refit(data)."
+            )
         steps = self._step_at(times)
         variance = np.empty((len(self), times.shape[1]))
         count = max(1, _CELLS // max(times.shape[1] * len(self.means), 1))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, Self
 
@@ -14,7 +14,7 @@ from ...arrays import FloatArray
 from ...errors import HazregError, listing
 from ...formula import Rows
 from ...inference import CoefficientResults, wald_statistic
-from ...results import per_row
+from ...results import PATIENT_ROWS, per_row
 from ...risksets import Baseline
 from ...shapes import check_shapes, require
 from . import anova, residuals
@@ -60,8 +60,9 @@ class CoxResults(CoefficientResults):
     baseline: Baseline
     baseline_variance: FloatArray
     """The variance of `baseline.cumhaz`, were the coefficients known."""
-    baseline_slopes: FloatArray
-    """The derivatives of `baseline.cumhaz` by the coefficients."""
+    baseline_slopes: FloatArray | None = field(default=None, metadata=PATIENT_ROWS)
+    """The derivatives of `baseline.cumhaz` by the coefficients. They hold each risk set's mean
+    covariates, from which a patient who leaves it alone could be read off exactly."""
     saved_concordance: tuple[float, float] | None = None
 
     def __post_init__(self) -> None:

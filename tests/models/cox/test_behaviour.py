@@ -1,6 +1,5 @@
 """What must not change a Cox fit, what degenerate data gives, and what is refused."""
 
-import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +9,7 @@ from cox_data import simulated
 from numpy.testing import assert_allclose
 
 import hazreg
-from hazreg import HazregError, HazregWarning, coxph
+from hazreg import HazregError, HazregWarning, coxph, load
 
 PLAIN = "Surv(time, event) ~ a + b"
 FULL = "Surv(entry, time, event) ~ a + b + group + strata(site)"
@@ -199,12 +198,16 @@ def test_dropped_rows_keep_their_place():
     assert fit.predict(data).conf_int([1, 2]).iloc[3].isna().all()
 
 
-def test_summary_and_bands_need_no_patient_rows():
+def test_a_saved_model_keeps_its_summary_but_not_the_risk_sets_covariates(tmp_path):
     data = simulated()
     fit = coxph(FULL, data, cluster="family")
-    bare = pickle.loads(pickle.dumps(replace(fit.for_saving(), training=None)))
+    fit.save(tmp_path / "fit")
+    bare = load(tmp_path / "fit")
     assert str(bare.summary()) == str(fit.summary())
-    assert bare.predict(data).conf_int([1, 2]).equals(fit.predict(data).conf_int([1, 2]))
+    assert bare.baseline_slopes is None
+    with pytest.raises(HazregError, match="reveal patients' covariates"):
+        bare.predict(data).conf_int(1)
+    assert bare.refit(data).predict(data).conf_int(1).equals(fit.predict(data).conf_int(1))
     with pytest.raises(HazregError, match="training rows"):
         bare.residuals()
 
