@@ -43,7 +43,7 @@ def clean(text: str) -> str:
 def _skeleton(label: str) -> str:
     """What is left of a label without its case, spacing, width of letters and closing stop."""
     folded = unicodedata.normalize("NFKC", label).casefold()
-    return re.sub(r"<[/a-z]+>|(?<=\D)[\s_]+|[\s_]+(?=\D)", "", folded).rstrip(".,;:")
+    return re.sub(r"(?<=\D)[\s_]+|[\s_]+(?=\D)", "", folded).rstrip(".,;:")
 
 
 class Cells:
