@@ -12,7 +12,7 @@ import pandas as pd
 from .arrays import FloatArray
 from .curves.bands import normal_quantile as normal_quantile
 from .errors import HazregError, listing
-from .formula.constraints import linear_constraints
+from .formula.patsy_link import linear_constraints
 from .results import RegressionResults
 
 

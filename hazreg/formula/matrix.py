@@ -14,7 +14,7 @@ from ..arrays import FloatArray
 from ..errors import HazregError
 from ..surv import name_rows
 from . import limits
-from .functions.bases import learn_polynomials, polynomials
+from .patsy_link import contrast_matrix
 from .terms import Term
 
 _MOST_CONTRASTED = {"poly": 25, "sum": 2000, "helmert": 2000, "sdif": 2000}
@@ -137,22 +137,9 @@ def _multiply_out(block: FloatArray, filled: int, columns: FloatArray) -> None:
 def _write_factor(zeros: FloatArray, codes: NDArray[Any], variable: Variable) -> None:
     count, width = len(variable.levels or ()), zeros.shape[1]
     if width < count and variable.contrast in _MOST_CONTRASTED:
-        for k, column in enumerate(_contrasts(variable.contrast, count).T):
+        for k, column in enumerate(contrast_matrix(variable.contrast, count).T):
             zeros[:, k] = column[codes]
         return
     column = codes - (1 if width < count and variable.contrast == "treatment" else 0)
     rows = np.flatnonzero((column >= 0) & (column < width))
     zeros[rows, column[rows]] = 1
-
-
-def _contrasts(name: str, count: int) -> FloatArray:
-    """A row for each of `count` levels, and one column fewer."""
-    level, column = np.arange(count)[:, None], np.arange(1, count)
-    if name == "sum":
-        return np.vstack([np.eye(count - 1), np.full(count - 1, -1.0)])
-    if name == "helmert":
-        return np.where(level < column, -1.0, (level == column) * column)
-    if name == "sdif":
-        return column / count - (level < column)
-    scores = np.arange(count, dtype=np.float64)
-    return polynomials(scores, learn_polynomials(scores, count - 1))

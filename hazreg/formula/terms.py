@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from ..errors import HazregError
 from . import limits
 from .parser import parse_formula
+from .patsy_link import combine_terms
 from .syntax import Call, Chain, Constant, Dot, Group, Node, Unary, quote_name
 
 SPECIALS = ("strata", "offset", "cluster")
@@ -127,6 +128,8 @@ def _combines_terms(node: Node) -> bool:
 
 
 class _Algebra:
+    """Walks the formula, adding and removing terms. patsy crosses and nests them."""
+
     def __init__(self) -> None:
         self.variables: dict[str, Node] = {}
         self.products = 0
@@ -170,13 +173,9 @@ class _Algebra:
                 f"In a formula, {operator} needs variables on both sides. "
                 "Arithmetic goes inside I(), as in I(1/age)."
             )
-        if operator == ":":
-            return self.cross(left, right)
-        if operator == "*":
-            return left | right | self.cross(left, right)
-        if operator == "/":
-            return left | self.cross({frozenset[str]().union(*left): None}, right)
-        return self.cross(left, {frozenset[str]().union(*right): None})
+        if operator == "%in%":
+            return self.cross(left, ":", {frozenset[str]().union(*right): None})
+        return self.cross(left, operator, right)
 
     def power(self, base: Products, exponent: Node) -> Products:
         order = exponent.value if isinstance(exponent, Constant) else None
@@ -185,19 +184,27 @@ class _Algebra:
                 "In a formula, ^ gives the order of interactions, so needs a whole number and "
                 f"not {exponent.text}. Arithmetic goes inside I(), as in I(age^0.5)."
             )
+        # patsy's own ** gives the same terms, but not in R's order.
         terms = base
         for _ in range(min(int(order), len(base) + 1) - 1):
-            terms = self.cross(base, terms)
+            terms = self.cross(base, ":", terms)
         return terms
 
-    def cross(self, left: Products, right: Products) -> Products:
-        self.products += len(left) * len(right)
+    def cross(self, left: Products, operator: str, right: Products) -> Products:
+        outer = [frozenset[str]().union(*left)] if operator == "/" else left
+        self.products += len(outer) * len(right)
         limits.enforce(self.products, limits.PRODUCTS, "products of terms in the formula")
-        crossed: Products = {}
-        for first in left:
-            for second in right:
-                term = first | second
-                limits.enforce(len(term), limits.INTERACTION_ORDER, "variables in an interaction")
-                crossed[term] = None
-            limits.enforce(len(crossed), limits.TERMS, "terms in the formula")
-        return crossed
+        longest = max(map(len, outer)) + max(map(len, right))
+        if len(outer) * len(right) > limits.TERMS or longest > limits.INTERACTION_ORDER:
+            _enforce_size(outer, right)
+        return dict.fromkeys(combine_terms(left, operator, right))
+
+
+def _enforce_size(left: Iterable[frozenset[str]], right: Products) -> None:
+    """Refuse a large crossing as soon as it passes a limit. patsy would first finish it."""
+    seen: set[frozenset[str]] = set()
+    for first in left:
+        row = [first | second for second in right]
+        limits.enforce(max(map(len, row)), limits.INTERACTION_ORDER, "variables in an interaction")
+        seen.update(row)
+        limits.enforce(len(seen), limits.TERMS, "terms in the formula")

@@ -8,6 +8,7 @@ import numpy as np
 from ...arrays import FloatArray
 from ...errors import HazregError
 from .. import limits
+from ..patsy_link import cubic_regression_spline
 from ..values import Value, flag, matrix
 from .registry import Site, function
 from .summaries import quantiles, variance
@@ -102,11 +103,11 @@ def _poly(site: Site, x: Value, degree: Value | None = None, raw: Value | None =
     order = 1 if degree is None else degree.whole(1, _HIGHEST_DEGREE)
     if flag(raw):
         return _columns(x, order, lambda numbers: numbers[:, None] ** np.arange(1, order + 1))
-    learnt = site.learn(lambda: learn_polynomials(_finite(x), order))
-    return _columns(x, order, lambda numbers: polynomials(numbers, learnt))
+    learnt = site.learn(lambda: _learn_polynomials(_finite(x), order))
+    return _columns(x, order, lambda numbers: _polynomials(numbers, learnt))
 
 
-def learn_polynomials(numbers: FloatArray, degree: int) -> dict[str, Any]:
+def _learn_polynomials(numbers: FloatArray, degree: int) -> dict[str, Any]:
     """The recurrence b[k+1] p[k+1] = (x - a[k]) p[k] - b[k] p[k-1] of orthonormal polynomials."""
     if len(np.unique(numbers)) <= degree:
         raise HazregError("the degree must be less than the number of distinct values.")
@@ -121,7 +122,7 @@ def learn_polynomials(numbers: FloatArray, degree: int) -> dict[str, Any]:
     return {"center": float(center), "a": tuple(map(float, a)), "b": tuple(map(float, b))}
 
 
-def polynomials(numbers: FloatArray, learnt: dict[str, Any]) -> FloatArray:
+def _polynomials(numbers: FloatArray, learnt: dict[str, Any]) -> FloatArray:
     x, a, b = numbers - learnt["center"], learnt["a"], learnt["b"]
     columns = np.empty((len(x), len(a)), order="F")
     previous, current = np.zeros_like(x), np.full_like(x, 1 / b[0])
@@ -187,7 +188,7 @@ def _linear_beyond(spline: Any, low: float, high: float, numbers: FloatArray) ->
 
 
 def _null_space(constraints: FloatArray) -> FloatArray:
-    """From Householder's QR, which makes the columns those of R and patsy."""
+    """From Householder's QR, which makes the columns those of R."""
     return np.linalg.qr(constraints.T + 0.0, mode="complete").Q[:, len(constraints) :]
 
 
@@ -240,8 +241,6 @@ def _cr(
     constraints: Value | None = None,
 ) -> Value:
     """patsy's natural cubic spline, whose coefficients are its values at the knots."""
-    from scipy.interpolate import make_interp_spline
-
     centered = constraints is not None
     if constraints is not None and constraints.word() != "center":
         raise HazregError("constraints can only be 'center'.")
@@ -254,8 +253,7 @@ def _cr(
         limits.enforce(len(places), limits.BASIS, "knots")
         if not (np.diff(places) > 0).all():
             raise HazregError("the knots must all differ.")
-        spline = make_interp_spline(places, np.eye(len(places)), bc_type="natural")
-        return _linear_beyond(spline, 0, 1, (numbers - low) / (high - low))
+        return cubic_regression_spline((numbers - low) / (high - low), places, learnt.get("means"))
 
     def learn() -> dict[str, Any]:
         distinct = Value("number", np.unique(_finite(x)), name=x.name)
@@ -266,6 +264,4 @@ def _cr(
         return learnt
 
     learnt = site.learn(learn)
-    size = len(learnt["knots"]) + 2
-    mix = _null_space(np.array([learnt["means"]])) if centered else np.eye(size)
-    return _columns(x, size - centered, lambda numbers: basis(learnt, numbers) @ mix)
+    return _columns(x, len(learnt["knots"]) + 2 - centered, lambda numbers: basis(learnt, numbers))

@@ -1,7 +1,11 @@
-"""Linear hypotheses on named coefficients."""
+"""What patsy does for us: the algebra of terms, contrasts, its own spline, and linear hypotheses.
+
+It is never given users' expressions to read, because it would hand them to `eval` and apply
+Python's rules. It loads on first use, which a plain sum of variables never comes to.
+"""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,8 +13,54 @@ import numpy as np
 from ..arrays import FloatArray
 from ..errors import HazregError, suggestion
 
+_CONTRASTS = {"sum": "Sum", "helmert": "Helmert", "poly": "Poly", "sdif": "Diff"}
+_SPLINE_CELLS = 32_768
+"""patsy's spline makes several arrays as large as its result: this keeps them in the cache."""
 _LONGEST = 100_000
 _NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
+
+
+def combine_terms(
+    left: Iterable[frozenset[str]], operator: str, right: Iterable[frozenset[str]]
+) -> list[frozenset[str]]:
+    """The distinct terms of ``left * right``, ``left : right`` or ``left / right``, in order.
+
+    A term is a set of names, which to patsy are only placeholders.
+    """
+    from patsy.desc import Evaluator, IntermediateExpr, Term
+    from patsy.infix_parser import ParseNode
+
+    def operand(_: Any, node: Any) -> Any:
+        return IntermediateExpr(False, None, False, map(Term, node.token))
+
+    # A ready tree spares patsy's parser, which is slow and recurses once for each term.
+    evaluator = Evaluator()
+    evaluator.add_op("terms", 0, operand)
+    sides = [ParseNode("terms", side, [], None) for side in (left, right)]
+    combined = evaluator.eval(ParseNode(operator, None, sides, None))
+    return [frozenset(term.factors) for term in combined.terms]
+
+
+def contrast_matrix(name: str, count: int) -> FloatArray:
+    """R's ``contr.<name>``: a row for each of `count` levels, and one column fewer."""
+    import patsy
+
+    return getattr(patsy, _CONTRASTS[name])().code_without_intercept(list(range(count))).matrix
+
+
+def cubic_regression_spline(
+    x: FloatArray, knots: FloatArray, constraint: Sequence[float] | None
+) -> FloatArray:
+    """patsy's ``cr`` basis. `knots` includes both ends, and a `constraint` takes away a column."""
+    import patsy
+
+    ends = {"lower_bound": knots[0], "upper_bound": knots[-1]}
+    columns = np.empty((len(x), len(knots) - (constraint is not None)), order="F")
+    step = max(_SPLINE_CELLS // len(knots), 1024)
+    for start in range(0, len(x), step):
+        rows = slice(start, start + step)
+        columns[rows] = patsy.cr(x[rows], knots=knots[1:-1], constraints=constraint, **ends)
+    return columns
 
 
 def linear_constraints(hypotheses: Any, names: Sequence[str]) -> tuple[FloatArray, FloatArray]:
