@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from harness import best_time, in_process, peak_megabytes, publish, seconds
+from harness import best_time, best_time_in_r, chosen, in_process, peak_megabytes, publish, seconds
+from simulation import simulate
 
 # Name: rows, numeric columns, and what is unusual.
 CASES = {
@@ -27,36 +28,7 @@ CASES = {
 }
 SLOW_PEER_CASES = ("150 x 4", "10,000 x 10", "100,000 x 10")
 
-R_TIMER = """
-function(formula, data) {
-  times <- c()
-  while (sum(times) < 1) {
-    start <- Sys.time()
-    fit <- coxph(as.formula(formula), data)
-    times <- c(times, as.numeric(Sys.time() - start, units = "secs"))
-  }
-  c(min(times), coef(fit)[1])
-}
-"""
-
-
-def simulate(n: int, p: int, kind: str = "") -> tuple[str, pd.DataFrame]:
-    rng = np.random.default_rng(n + p)
-    x = rng.standard_normal((p, n))
-    latent = rng.exponential(np.exp(-np.linspace(1, -1, p) / np.sqrt(p) @ x))
-    censoring = rng.exponential(0.045 if kind == "censored" else 2.5, n)
-    data = pd.DataFrame(x.T, columns=[f"x{j}" for j in range(p)], copy=False)
-    outcome, terms = "Surv(time, event)", " + ".join(data.columns)
-    data["time"], data["event"] = np.minimum(latent, censoring), (latent <= censoring).astype(int)
-    if kind == "ties":
-        data["time"] = np.minimum(np.ceil(data["time"] * 5), 10)
-    elif kind == "entry":
-        data["entry"], outcome = rng.random(n), "Surv(entry, time, event)"
-        data["time"] += data["entry"] + 1e-3
-    elif kind in ("factor", "strata", "cluster"):
-        data["group"] = rng.integers(0, {"factor": 100, "strata": 5000, "cluster": n // 5}[kind], n)
-        terms += f" + {kind}(group)"
-    return f"{outcome} ~ {terms}", data
+R_CALL = "coef(coxph(as.formula(formula), data))[1]"
 
 
 def fitter(package: str, formula: str, data: pd.DataFrame) -> Callable[[], Any]:
@@ -92,9 +64,7 @@ def time_package(package: str) -> dict[str, list[float]]:
     for name in SLOW_PEER_CASES if package in ("lifelines", "scikit-survival") else CASES:
         formula, data = simulate(*CASES[name])
         if package == "R":
-            from hazreg.rbridge.session import run_r
-
-            found[name] = list(run_r(R_TIMER, ["survival"], formula=formula, data=data))
+            found[name] = best_time_in_r(R_CALL, 1.0, formula=formula, data=data)
             continue
         fit, answers = fitter(package, formula, data), []
         # The least of several runs leaves out any warming up.
@@ -164,6 +134,5 @@ if __name__ == "__main__":
     elif "--steps" in sys.argv:
         print(json.dumps(time_steps(int(sys.argv[2]))))
     else:
-        chosen = [section for section in (speed, scale) if section.__name__ in sys.argv]
-        for section in chosen or (speed, scale):
-            section()
+        for name in chosen(["speed", "scale"]):
+            globals()[name]()

@@ -9,8 +9,8 @@ import sys
 import time
 
 import numpy as np
-import pandas as pd
-from harness import best_time, in_process, peak_megabytes, publish, seconds
+import simulation
+from harness import best_time, chosen, in_process, peak_megabytes, publish, seconds
 
 FORMULA = "Surv(time, event) ~ ."
 # Rows, columns, trees, threads, and what is unusual.
@@ -57,14 +57,8 @@ function(train, test, seed) {
 
 
 def simulate(n, p, unusual="", seed=0):
-    rng = np.random.default_rng(seed)
-    x = rng.normal(size=(p, n))
-    failure = rng.exponential(np.exp(-0.7 * x[0] + 0.5 * x[1] - 0.5 * x[2] * x[3]))
-    scale = {"95% censored": 0.035, "no censoring": np.inf}.get(unusual, 2.5)
-    end = np.minimum(failure, scale * rng.exponential(size=n))
-    follow_up = np.ceil(10 * pd.Series(end).rank(pct=True)) if unusual == "ten times" else end
-    columns = {f"x{j}": column for j, column in enumerate(x)}
-    return pd.DataFrame({"time": follow_up, "event": (end == failure).astype(int), **columns})
+    kinds = {"": "", "95% censored": "censored", "no censoring": "uncensored", "ten times": "ties"}
+    return simulation.simulate(n, p, kinds[unusual], seed)[1]
 
 
 def least(call):
@@ -249,6 +243,5 @@ if __name__ == "__main__":
     elif "--large" in sys.argv:
         print(json.dumps(large_forest()))
     else:
-        sections = [fit, predict, memory, accuracy]
-        for section in [s for s in sections if s.__name__ in sys.argv] or sections:
-            section()
+        for name in chosen(["fit", "predict", "memory", "accuracy"]):
+            globals()[name]()

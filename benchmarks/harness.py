@@ -7,7 +7,7 @@ import re
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,22 @@ def best_time(call: Callable[[], object], budget: float = 2.0, warm: bool = True
     return min(times)
 
 
+def best_time_in_r(call: str, budget: float, **arguments: Any) -> list[float]:
+    """`best_time` of an expression in R with survival attached, and the number that it gives."""
+    from hazreg.rbridge.session import run_r
+
+    source = f"""function(budget, {", ".join(arguments)}) {{
+      times <- c()
+      while (sum(times) < budget) {{
+        start <- Sys.time()
+        value <- {call}
+        times <- c(times, as.numeric(Sys.time() - start, units = "secs"))
+      }}
+      unname(c(min(times), value))
+    }}"""
+    return [float(value) for value in run_r(source, ["survival"], budget=budget, **arguments)]
+
+
 def peak_megabytes() -> float:
     """This process's largest resident size so far. Unlike ru_maxrss, it is not inherited."""
     found = re.search(r"VmHWM:\s+(\d+) kB", Path("/proc/self/status").read_text())
@@ -36,13 +52,17 @@ def peak_megabytes() -> float:
 
 
 def in_process(
-    script: str | Path, *arguments: object, peers: bool = False, threads: int = 1
+    script: str | Path,
+    *arguments: object,
+    peers: bool = False,
+    threads: int = 1,
+    program: str | Path = sys.executable,
 ) -> Any:
     """Run a script in a new process, and return the JSON on the last line that it prints.
 
     Peers have an environment of their own, made on first use, since lifelines holds pandas back.
     """
-    python = _peer_python() if peers else sys.executable
+    python = peer_python() if peers else program
     limits = {f"{name}_NUM_THREADS": str(threads) for name in THREAD_VARIABLES}
     command = [str(part) for part in (python, script, *arguments)]
     done = subprocess.run(
@@ -51,7 +71,7 @@ def in_process(
     return json.loads(done.stdout.splitlines()[-1])
 
 
-def _peer_python() -> Path:
+def peer_python() -> Path:
     python, installed = PEERS / "bin" / "python", PEERS / "requirements.txt"
     wanted = ROOT / "benchmarks" / "peers.txt"
     if not installed.exists() or installed.read_text() != wanted.read_text():
@@ -65,6 +85,30 @@ def seconds(value: float | None) -> str:
     if value is None:
         return "not run"
     return f"{value * 1000:.3g} ms" if value < 0.9995 else f"{value:.3g} s"
+
+
+def figures(ours: Sequence[float], peers: Mapping[str, Sequence[Any]]) -> str:
+    """A cell of our seconds and megabytes, those of the fastest peer, and the ratio of the times.
+
+    A peer that was stopped has its cap for seconds, and None for megabytes.
+    """
+    text = f"{seconds(ours[0])}, {ours[1]:.0f} MB"
+    if not peers:
+        return text
+    name = min(peers, key=lambda peer: (peers[peer][1] is None, peers[peer][0]))
+    took, memory = peers[name]
+    if memory is None:
+        return f"{text}<br>{name} over {seconds(took)}"
+    ratio = f"{took / ours[0]:.1f}x" if took >= ours[0] else f"**{took / ours[0]:.2g}x**"
+    return f"{text}<br>{name} {seconds(took)}, {memory:.0f} MB<br>{ratio}"
+
+
+def chosen(sections: Sequence[str]) -> Sequence[str]:
+    """The sections that the command line names, or else all."""
+    named = [word for word in sys.argv[1:] if word != "--publish"]
+    if unknown := set(named) - set(sections):
+        sys.exit(f"No section {', '.join(sorted(unknown))}. There are: {', '.join(sections)}.")
+    return named or sections
 
 
 def publish(page: str, name: str, header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:

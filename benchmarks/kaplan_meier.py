@@ -14,7 +14,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from harness import best_time, in_process, publish, seconds
+import simulation
+from harness import best_time, best_time_in_r, chosen, in_process, publish, seconds
 
 # Name: rows, and what is unusual.
 CASES = {
@@ -34,41 +35,22 @@ PACKAGES = ("hazreg", "survival", "survival arrays", "R", "lifelines", "scikit-s
 BUDGET = 0.3
 Call = Callable[[], float] | None
 
-R_TIMER = """
-function(section, formula, data, budget) {
-  formula <- as.formula(formula)
-  call <- switch(section,
-    survfit = function() with(survfit(formula, data), surv[which(n.event > 0)[1]]),
-    survdiff = function() survdiff(formula, data)$chisq,
-    concordance = function()
-      concordance(formula, data, reverse = TRUE, keepstrata = 1e4)$concordance
-  )
-  times <- c()
-  while (sum(times) < budget) {
-    start <- Sys.time()
-    value <- call()
-    times <- c(times, as.numeric(Sys.time() - start, units = "secs"))
-  }
-  c(min(times), value)
+R_CALLS = {
+    "survfit": "with(survfit(as.formula(formula), data), surv[which(n.event > 0)[1]])",
+    "survdiff": "survdiff(as.formula(formula), data)$chisq",
+    "concordance": (
+        "concordance(as.formula(formula), data, reverse = TRUE, keepstrata = 1e4)$concordance"
+    ),
 }
-"""
 
 
 def simulate(n: int, kind: str) -> pd.DataFrame:
-    rng = np.random.default_rng(n)
-    risk = rng.standard_normal(n)
-    latent = rng.exponential(np.exp(-risk))
-    censoring = rng.exponential(0.035 if kind == "censored" else 3.0, n)
-    data = pd.DataFrame({"time": np.minimum(latent, censoring), "risk": risk})
-    data["event"] = (latent <= censoring).astype(int)
-    data["group"] = rng.integers({"one": 1, "groups": 100}.get(kind, 2), size=n)
-    if kind == "ties":
-        data["time"] = np.minimum(np.ceil(data["time"] * 5), 10)
-    elif kind == "entry":
-        data["entry"] = rng.random(n) * (rng.random(n) < 0.5)
-        data["time"] += data["entry"] + 1e-3
-    elif kind == "strata":
-        data["site"] = rng.integers(5000, size=n)
+    data = simulation.simulate(n, 1, kind)[1].rename(columns={"x0": "risk", "group": "site"})
+    data["group"] = np.random.default_rng(n).integers(
+        {"one": 1, "groups": 100}.get(kind, 2), size=n
+    )
+    if kind == "entry":  # With half there from the start, no curve ends before all have entered.
+        data.loc[::2, "entry"] = 0.0
     return data
 
 
@@ -190,10 +172,8 @@ def measure(package: str, section: str) -> dict[str, list[float] | None]:
                 slow = first > BUDGET and package != "hazreg" and name != "150"
                 found[name] = [first if slow else best_time(call, BUDGET, warm=False), value]
         elif (section, kind) != ("survdiff", "entry"):
-            from hazreg.rbridge.session import run_r
-
-            arguments = {"section": section, "formula": formula_for(section, kind), "data": data}
-            found[name] = run_r(R_TIMER, ["survival"], **arguments, budget=BUDGET).tolist()
+            formula = formula_for(section, kind)
+            found[name] = best_time_in_r(R_CALLS[section], BUDGET, formula=formula, data=data)
     return found
 
 
@@ -242,6 +222,5 @@ if __name__ == "__main__":
     if sys.argv[1:2] == ["measure"]:
         print(json.dumps(measure(*sys.argv[2:])))
     else:
-        named = [word for word in sys.argv[1:] if word != "--publish"]
-        for section in named or [*NOT_APPLICABLE, "resampling"]:
+        for section in chosen([*NOT_APPLICABLE, "resampling"]):
             resampling() if section == "resampling" else side_by_side(section)
