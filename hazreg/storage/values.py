@@ -41,7 +41,7 @@ class Encoder:
         kind: Any = type(value)
         if self.classes.get(kind.__name__) is kind:
             fields = {field: self.encode(getattr(value, field)) for field in saved_fields(kind)}
-            return {kind.__name__: fields}
+            return {type(value).__name__: fields}
         if callable(value) and (name := name or getattr(value, "__name__", "")):
             return {"function": name}
         raise HazregError(f"This model holds a {kind.__name__}, which cannot be saved.")
