@@ -1,5 +1,6 @@
 """The outcome: follow-up times, whether each ended in an event, and entry times."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,7 @@ from .arrays import BoolArray, FloatArray
 from .errors import HazregError, listing
 
 TIE_TOLERANCE = float(np.sqrt(np.finfo(np.float64).eps))
+_TIE_RATIO = 1e-9  # Above the error of a day found as the difference of two dates in years.
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,17 +150,30 @@ def tie_sorted_times(times: FloatArray) -> FloatArray:
     distinct = times[np.concatenate([[True], rises])]
     scale = min(distinct.mean(), 10 * distinct[(len(distinct) - 1) // 2])
     apart = gaps > TIE_TOLERANCE * scale
-    if np.array_equal(apart, rises):
+    return times if np.array_equal(apart, rises) else _first_of_runs(times, apart)
+
+
+def tie_sorted_in_proportion(times: FloatArray) -> FloatArray:
+    """`tie_sorted_times` for models of a density, to which tiny times can be far apart."""
+    gaps = np.diff(times)
+    apart = gaps > _TIE_RATIO * times[1:]
+    if np.count_nonzero(apart) == np.count_nonzero(gaps):
         return times
+    return _first_of_runs(times, apart)
+
+
+def _first_of_runs(times: FloatArray, apart: BoolArray) -> FloatArray:
     starts = np.flatnonzero(np.concatenate([[True], apart]))
     return np.repeat(times[starts], np.diff(starts, append=len(times)))
 
 
-def tie_close_times(surv: Surv) -> Surv:
-    """`surv` with its entry and exit times tied together by `tie_sorted_times`."""
+def tie_close_times(
+    surv: Surv, rule: Callable[[FloatArray], FloatArray] = tie_sorted_times
+) -> Surv:
+    """`surv` with its entry and exit times tied together by `rule`."""
     times = surv.time if surv.entry is None else np.concatenate([surv.time, surv.entry])
     ascending = np.sort(times)
-    tied = tie_sorted_times(ascending)
+    tied = rule(ascending)
     if tied is ascending:
         return surv
     # Few times move, and hashing those is much cheaper than sorting the rows.

@@ -31,7 +31,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:The curve of .* falls to 0")
 def study(ties):
     """With an effect that bends and fades, so that HARE has knots to find."""
     data = follow_up(400, seed=3, ties=ties)
-    return data.assign(x=np.where(data.time < 0.4, data.x, np.abs(data.x) - 1))
+    return data.assign(x=np.where(data.time < 0.4, data.x, np.abs(data.x) - 1).round(9))
 
 
 @pytest.fixture(params=[True, False], ids=["tied", "untied"])
@@ -89,6 +89,24 @@ def test_whole_weights_are_repeated_rows(kind, data):
     exact = EXACT.get(kind, {})
     expected = answers(fit_model(kind, repeated, **exact))
     assert_same(kind, answers(fit_model(kind, data, weights="count", **exact)), expected)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_unit_of_sampling_weights(kind):
+    data = study(False)
+    assert_same(
+        kind, *(answers(fit_model(kind, data, weights=data.share * u)) for u in (1e3, 1e-3))
+    )
+
+
+@pytest.mark.parametrize("left", ["Surv(time, event)", DELAYED])
+@pytest.mark.parametrize("kind", KINDS)
+def test_times_that_differ_by_rounding_are_tied(kind, left):
+    data = study(True)
+    factor = np.random.default_rng(0).uniform(1, 2, len(data))
+    rounded = data.assign(time=data.time * factor / factor, entry=data.entry / factor * factor)
+    assert rounded.time.nunique() > data.time.nunique()
+    assert_same(kind, *(answers(fit_model(kind, d, left=left)) for d in (rounded, data)))
 
 
 @pytest.mark.parametrize("kind", KINDS)

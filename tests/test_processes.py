@@ -1,5 +1,6 @@
 """Threads, forks and Ctrl-C leave every model working, and nothing changes the caller's data."""
 
+import contextlib
 import math
 import multiprocessing
 import os
@@ -61,7 +62,7 @@ def press_ctrl_c_during(work):
     """As a terminal does it: to the whole group, helpers included."""
     assert os.getpgrp() == os.getpid()
     threading.Timer(0.4, os.killpg, (os.getpid(), signal.SIGINT)).start()
-    with pytest.raises(KeyboardInterrupt):
+    with contextlib.suppress(KeyboardInterrupt):
         while True:
             work()
 

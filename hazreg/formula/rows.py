@@ -91,5 +91,16 @@ class Rows:
         return np.ones(len(self)) if self.weights is None else self.weights
 
     @property
+    def counts(self) -> FloatArray:
+        """How many subjects each row counts for. Weights that are not whole get a mean of 1."""
+        weights = self.weights_or_ones
+        return weights if (weights == np.round(weights)).all() else weights / weights.mean()
+
+    @property
+    def subjects(self) -> IntArray | None:
+        """Codes of the rows that are not independent: the "cluster", or failing that the "id"."""
+        return self.labels.get("cluster", self.labels.get("id"))
+
+    @property
     def kept_index(self) -> pd.Index:
         return self.index if len(self.index) == len(self) else self.index[self.complete]

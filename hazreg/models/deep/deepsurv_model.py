@@ -11,7 +11,7 @@ from ...curves.proportional import ProportionalDistributions
 from ...formula import Rows, prepare
 from ...results import shared_fields
 from ...risksets import Baseline, baseline_hazard
-from ...surv import Surv
+from ...surv import Surv, tie_close_times
 from .network import Architecture, Member, network_outputs
 from .results import DeepResults
 from .sample import canonical_sample
@@ -121,7 +121,8 @@ def deepsurv(
     from .losses import PartialLikelihood
     from .training import Task, train
 
-    case_weights = rows.weights_or_ones
+    rows = replace(rows, outcome=tie_close_times(rows.y))
+    case_weights = rows.counts
     if l2 is None:
         settings = penalty_for_size(settings, rows.y.event, case_weights)
     scaler = learn_scaling(rows.x, case_weights, settings.scaling)

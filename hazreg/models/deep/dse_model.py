@@ -1,6 +1,7 @@
 """The formula front end of Deep Survival Experts."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ from ...curves.parametric import FAMILIES
 from ...formula import Rows, prepare
 from ...metrics import log_likelihood
 from ...results import shared_fields
+from ...surv import tie_close_times, tie_sorted_in_proportion
+from ...weighting import weighted_quantiles
 from .dse_results import DSEResults
 from .experts import (
     ExpertSettings,
@@ -22,7 +25,7 @@ from .experts import (
     train_experts,
     with_positive_event_times,
 )
-from .scaling import learn_scaling, weighted_quantiles
+from .scaling import learn_scaling
 from .settings import check_settings, penalty_for_size, repeat_options, with_defaults
 
 _BOTH = {"experts": 3, "distribution": "weibull"}
@@ -157,7 +160,8 @@ def dse(
     design, rows = prepare(
         formula, data, weights=weights, subset=subset, missing=missing, functions=functions
     )
-    outcome, case_weights = rows.y, rows.weights_or_ones
+    rows = replace(rows, outcome=tie_close_times(rows.y, tie_sorted_in_proportion))
+    outcome, case_weights = rows.y, rows.counts
     if l2 is None:
         settings = penalty_for_size(settings, rows.y.event, case_weights)
     scaler = learn_scaling(rows.x, case_weights, settings.scaling)
@@ -167,7 +171,7 @@ def dse(
     )
     fitted = [member_experts(model.distribution, prior, architecture, m, inputs) for m in trained]
     event_times, event_weights = outcome.time[outcome.event], case_weights[outcome.event]
-    start, end = weighted_quantiles(event_times, event_weights, np.array([0.05, 0.95]))
+    start, end = weighted_quantiles(event_times, event_weights, [0.05, 0.95])
     passed_on = {"preset": preset, "functions": functions, "n_jobs": n_jobs, "progress": progress}
     repeat = repeat_options(given, vars(settings) | vars(model), **passed_on)
     return DSEResults(

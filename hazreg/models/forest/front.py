@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ... import options
-from ...arrays import FloatArray, IntArray
+from ...arrays import IntArray
 from ...errors import HazregError
 from ...formula import Design, prepare
 from ...progress import progress_bar
@@ -104,7 +104,7 @@ def rsf(
             rows.x,
             levels,
             tie_close_times(rows.y),
-            _as_counts(rows.weights_or_ones),
+            rows.counts,
             rows.labels.get("id"),
             **{**rules, "mtry": tried},
             threads=threads,
@@ -138,9 +138,3 @@ def _count_levels(design: Design) -> IntArray:
             f"{MOST_LEVELS:,}. Pool its rare levels, or leave it out if it identifies the rows."
         )
     return counts
-
-
-def _as_counts(weights: FloatArray) -> FloatArray:
-    """Node sizes and the log-rank variance count subjects, so weights need a scale."""
-    whole = (weights == np.round(weights)).all()
-    return weights if whole else weights / weights[weights > 0].mean()

@@ -148,7 +148,8 @@ def _records(
 
     # Ties in time are ordered by the rows' contents, so that the order given changes nothing.
     contents = np.einsum("ji,j->i", ranks, _mixers(len(ranks)))
-    for more in (np.ascontiguousarray(weights).view(np.uint64), entry):
+    rounded = weights.astype(np.float32).astype(np.float64)  # Rescaling moves the last bits.
+    for more in (rounded.view(np.uint64), entry):
         if more is not None:
             contents = (contents + more.astype(np.uint64) % np.uint64(2**31 - 1)) * _mixers(1)
     row = np.argsort(~(moment.astype(np.uint64) << np.uint64(32) | contents >> np.uint64(32)))

@@ -2,12 +2,14 @@
 
 import warnings
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from ... import options
 from ...errors import HazregWarning
 from ...formula import prepare
 from ...progress import progress_bar
+from ...surv import tie_close_times, tie_sorted_in_proportion
 from ...threads import Threads
 from .assemble import assemble
 from .bagging import BaggedHareResults, fit_bag
@@ -85,6 +87,7 @@ def hare(
         functions=functions,
         labels={"id": id},
     )
+    rows = replace(rows, outcome=tie_close_times(rows.y, tie_sorted_in_proportion))
     words = Vocabulary(design)
     settings, keywords = read_settings(
         {
