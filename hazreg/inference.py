@@ -1,6 +1,5 @@
 """Wald inference on coefficients, under statsmodels' names."""
 
-import math
 from abc import abstractmethod
 from dataclasses import dataclass, replace
 from types import SimpleNamespace
@@ -10,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from .arrays import FloatArray
-from .curves.bands import normal_quantile as normal_quantile
 from .errors import HazregError, listing
 from .formula.patsy_link import linear_constraints
 from .results import RegressionResults
+from .significance import normal_pvalues, normal_quantile, wald_statistic
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -56,7 +55,7 @@ class CoefficientResults(RegressionResults):
 
     @property
     def pvalues(self) -> pd.Series:
-        return pd.Series(_two_sided(self.tvalues.to_numpy()), list(self.names), float, "P>|z|")
+        return pd.Series(normal_pvalues(self.tvalues.to_numpy()), list(self.names), float, "P>|z|")
 
     @property
     def model(self) -> SimpleNamespace:
@@ -109,21 +108,6 @@ class CoefficientResults(RegressionResults):
         coef, se = self.coefficients, np.sqrt(np.diag(self.covariance))
         with np.errstate(all="ignore"):
             z, margin = coef / se, normal_quantile(alpha) * se
-            values = np.column_stack([coef, se, z, _two_sided(z), coef - margin, coef + margin])
+            values = np.column_stack([coef, se, z, normal_pvalues(z), coef - margin, coef + margin])
         columns = ["coef", "std err", "z", "P>|z|", f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"]
         return pd.DataFrame(values, list(self.names), columns, copy=False)
-
-
-def _two_sided(z: FloatArray) -> list[float]:
-    return [math.erfc(abs(value) / math.sqrt(2)) for value in z.tolist()]
-
-
-def wald_statistic(effect: FloatArray, covariance: FloatArray) -> tuple[float, int]:
-    """The chi-squared statistic and its degrees of freedom, which redundant rows do not add to."""
-    sd = np.sqrt(np.diag(covariance))
-    sd = np.where(sd > 0, sd, 1.0)
-    # On the scale of correlations the rank does not depend on anyone's units.
-    variances, axes = np.linalg.eigh(covariance / np.outer(sd, sd))
-    kept = variances > 1e-12 * variances.max(initial=0.0)
-    rotated = (effect / sd) @ axes[:, kept]
-    return float(np.sum(rotated**2 / variances[kept])), int(kept.sum())

@@ -1,6 +1,5 @@
 """Repeat a whole fit on some of its own subjects: the step inside each bootstrap and fold."""
 
-import importlib
 import inspect
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -8,10 +7,12 @@ import numpy as np
 import pandas as pd
 
 from .arrays import FloatArray, IntArray
+from .catalogue import model_function
 from .errors import HazregError, suggestion
 from .formula import Rows
 from .resampling import Draw, Sampler
 from .results import Results
+from .weighting import are_counts
 
 Fit = TypeVar("Fit", bound=Results)
 
@@ -36,8 +37,7 @@ class Refitter(Generic[Fit]):
         """The raw columns of the training rows."""
         self.groups = subject_codes(self.rows, id)
         self.sampler = Sampler(len(self.rows), self.groups)
-        model = getattr(importlib.import_module("hazreg"), fit.model_name)
-        self._keywords = set(inspect.signature(model).parameters)
+        self._keywords = set(inspect.signature(model_function(fit.model_name)).parameters)
 
     @property
     def unit(self) -> str:
@@ -83,7 +83,7 @@ class Refitter(Generic[Fit]):
 
     def _repeats(self) -> IntArray | None:
         weights = self.rows.weights
-        if self.groups is not None or weights is None or (weights != np.floor(weights)).any():
+        if self.groups is not None or weights is None or not are_counts(weights):
             return None
         return weights.astype(np.int64)
 
@@ -104,7 +104,7 @@ class Refitter(Generic[Fit]):
 def subject_codes(rows: Rows, id: Any = None) -> IntArray | None:
     """A code from 0 for the subject of each training row, or None if each row is a subject."""
     if id is None:
-        codes = rows.labels.get("cluster", rows.labels.get("id"))
+        codes = rows.subjects
         if codes is None and may_continue(rows):
             raise HazregError(
                 "These (start, stop] rows do not say whose they are, and resampling must keep a "

@@ -1,18 +1,12 @@
 """Pointwise confidence intervals for survival, as R's survfit builds them."""
 
-from statistics import NormalDist
-
 import numpy as np
 
 from .. import options
 from ..arrays import FloatArray
+from ..significance import normal_quantile as normal_quantile
 
 CONF_TYPES = ("log", "log-log", "plain")
-
-
-def normal_quantile(alpha: float) -> float:
-    """The multiple of a standard error that gives a two-sided interval of level 1 - alpha."""
-    return -NormalDist().inv_cdf(options.fraction("alpha", alpha) / 2)
 
 
 def survival_interval(

@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import ClassVar
 
 from ..arrays import FloatArray
-from ..curves.bands import normal_quantile
 from ..errors import HazregError
+from ..significance import difference_pvalue, normal_quantile
 from .inputs import Scored
 
 PROBABILITY = (0.0, 1.0)
@@ -76,6 +76,4 @@ class Difference(Score):
     @property
     def pvalue(self) -> float:
         """Two-sided, for a true difference of 0."""
-        if self.se == 0:
-            return float(self.estimate == 0)
-        return math.erfc(abs(self.estimate) / self.se / math.sqrt(2))
+        return difference_pvalue(self.estimate, self.se)

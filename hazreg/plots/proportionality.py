@@ -9,8 +9,8 @@ import numpy as np
 
 from .. import options
 from ..arrays import FloatArray
-from ..curves.bands import normal_quantile
 from ..errors import HazregError
+from ..significance import normal_quantile
 from .canvas import COLOURS, new_axes, plain
 
 MAX_PANELS = 36

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
 from ...errors import HazregError, listing
+from ...significance import chi2_pvalues
 from .estimate import estimate
 from .likelihood import PartialLikelihood
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 def chi2_table(tests: Mapping[str, tuple[float, float]]) -> pd.DataFrame:
     """A row for each named statistic and its degrees of freedom. With none, p is NaN."""
     chi2, df = np.array(list(tests.values()), dtype=float).reshape(-1, 2).T
-    columns = {"chi2": chi2, "df": df.astype(int), "P>chi2": _upper_tail(chi2, df)}
+    columns = {"chi2": chi2, "df": df.astype(int), "P>chi2": chi2_pvalues(chi2, df)}
     return pd.DataFrame(columns, index=list(tests))
 
 
@@ -52,14 +52,8 @@ def nested(fits: Sequence["CoxResults"]) -> pd.DataFrame:
 def _deviance_table(labels: list[str], logliks: list[float], sizes: list[int]) -> pd.DataFrame:
     chi2 = np.maximum(2 * np.diff(logliks, prepend=np.nan), 0.0)
     df = np.diff(sizes, prepend=np.nan)
-    columns = {"loglik": logliks, "chi2": chi2, "df": df, "P>chi2": _upper_tail(chi2, df)}
+    columns = {"loglik": logliks, "chi2": chi2, "df": df, "P>chi2": chi2_pvalues(chi2, df)}
     return pd.DataFrame(columns, index=labels)
-
-
-def _upper_tail(chi2: ArrayLike, df: ArrayLike) -> ArrayLike:
-    from scipy.special import chdtrc
-
-    return np.where(np.greater(df, 0), chdtrc(df, chi2), np.nan)
 
 
 def _require_likelihood(fit: "CoxResults") -> None:

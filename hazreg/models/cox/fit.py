@@ -11,11 +11,12 @@ from ... import options
 from ...arrays import FloatArray
 from ...errors import HazregError, HazregWarning
 from ...formula import Rows, prepare
-from ...inference import wald_statistic
 from ...outliers import refuse_outlier
 from ...results import shared_fields
 from ...risksets.baseline import accumulate, baseline_from_increments
+from ...significance import wald_statistic
 from ...surv import tie_close_times
+from ...weighting import are_counts
 from .estimate import estimate
 from .likelihood import PartialLikelihood
 from .residuals import score_spread
@@ -143,9 +144,7 @@ def _uses_sandwich(robust: bool | None, weights: FloatArray | None, clusters: in
         if clusters < 2:
             raise HazregError("Robust standard errors need several clusters, and there is one.")
         return True
-    if robust is None:
-        return weights is not None and bool((weights != np.floor(weights)).any())
-    return robust
+    return not are_counts(weights) if robust is None else robust
 
 
 def _reference_values(rows: Rows) -> FloatArray:

@@ -13,10 +13,11 @@ from ... import options
 from ...arrays import FloatArray
 from ...errors import HazregError, listing
 from ...formula import Rows
-from ...inference import CoefficientResults, wald_statistic
+from ...inference import CoefficientResults
 from ...results import PATIENT_ROWS, per_row
 from ...risksets import Baseline
 from ...shapes import check_shapes, require
+from ...significance import wald_statistic
 from . import anova, residuals
 from .bands import CoxDistributions
 from .likelihood import PartialLikelihood

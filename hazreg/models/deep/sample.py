@@ -6,6 +6,7 @@ import numpy as np
 
 from ...arrays import BoolArray, FloatArray, IntArray
 from ...surv import Surv
+from ...weighting import merge_copies
 
 _PIECES = 2048
 
@@ -33,9 +34,7 @@ def canonical_sample(inputs: FloatArray, outcome: Surv, weights: FloatArray) -> 
         pattern += direction * column
     entry = () if outcome.entry is None else (outcome.entry,)
     keys = np.array([pattern, *entry, outcome.event, outcome.time])
-    order = np.lexsort(keys)
-    starts = np.flatnonzero(np.r_[True, np.diff(keys[:, order]).any(axis=0)])
-    rows, merged = order[starts], np.add.reduceat(weights[order], starts)
+    rows, merged = merge_copies(keys, np.lexsort(keys), weights)
 
     _, which, recurrences = np.unique(pattern[rows], return_inverse=True, return_counts=True)
     size = max(float(merged.sum()), len(rows))

@@ -12,10 +12,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ...arrays import FloatArray
-from ...curves.bands import normal_quantile
 from ...errors import HazregError
 from ...formula import Design, Rows
 from ...progress import progress_bar
+from ...significance import normal_quantile
 from ...threads import Threads
 from .scoring import pairs_of
 from .trees import MOST_WALKS, Bags, Trees, read_only

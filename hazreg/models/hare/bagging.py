@@ -16,11 +16,11 @@ from ...resampling import Sampler, resample
 from ...results import shared_fields
 from ...surv import Surv
 from ...threads import Threads
+from ...weighting import are_counts, merge_copies
 from .base import HazardResults, risk_times
 from .estimate import estimate
 from .model import LogHazard
 from .names import Vocabulary
-from .sample import are_frequencies
 from .settings import Settings
 from .terms import LINEAR, TIME
 
@@ -123,10 +123,9 @@ class _Pool:
             return cls(x, y, rows.weights, Sampler(len(x), rows.labels["id"]))
         keys = np.array([*x.T, *(() if y.entry is None else (y.entry,)), y.event, y.time])
         order = np.lexsort((weights, *keys))
-        if are_frequencies(weights) and weights.sum() < _MOST_COUNTED:
-            starts = np.flatnonzero(np.r_[True, np.diff(keys[:, order]).any(axis=0)])
-            counts = np.add.reduceat(weights[order], starts)
-            return cls(x[order[starts]], y.take(order[starts]), counts, None)
+        if are_counts(weights) and weights.sum() < _MOST_COUNTED:
+            distinct, counts = merge_copies(keys, order, weights)
+            return cls(x[distinct], y.take(distinct), counts, None)
         return cls(x[order], y.take(order), weights[order], Sampler(len(x)))
 
     def subsample(self, rng: np.random.Generator) -> Rows:

@@ -11,9 +11,10 @@ from ...arrays import BoolArray, FloatArray, IntArray
 from ...formula import Rows
 from ...newton import Maximum
 from ...threads import Threads
+from ...weighting import are_counts
 from .likelihood import Likelihood
 from .model import LogHazard, centring_parents, term_arrays
-from .sample import Sample, are_frequencies
+from .sample import Sample
 from .search import Path, Rules, select_terms
 from .settings import Settings
 from .terms import TIME, Term, display_order, with_ancestors
@@ -64,7 +65,7 @@ def estimate(
     ranges = sample.lowest, sample.highest, sample.centres
     model = LogHazard(settings.degree, *term_arrays(terms), *ranges, coefficients)
     covariance = fit.covariance
-    if not are_frequencies(rows.weights):
+    if not are_counts(rows.weights):
         middle = _score_variance(likelihood, model, rows.labels.get("id"))
         covariance = covariance @ middle @ covariance
     scale = sample.weight_scale

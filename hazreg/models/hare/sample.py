@@ -10,6 +10,7 @@ from ...arrays import FloatArray
 from ...errors import HazregError
 from ...outliers import refuse_outlier
 from ...surv import Surv
+from ...weighting import are_counts
 from .kernels import BLOCK, ENTRY, EVENT_WEIGHT, FIRST_COVARIATE, LANES, ONES, STOP, WEIGHT
 from .terms import TIME
 
@@ -128,14 +129,9 @@ class Sample:
         return blocks
 
 
-def are_frequencies(weights: FloatArray | None) -> bool:
-    """Whole-number weights count repeated rows. Any others are sampling weights."""
-    return weights is None or bool((weights == np.round(weights)).all())
-
-
 def _weight_scale(weights: FloatArray | None) -> float:
     """Sampling weights have no scale of their own, so they get Kish's effective sample size."""
-    if weights is None or are_frequencies(weights):
+    if weights is None or are_counts(weights):
         return 1.0
     return float(weights.sum() / (weights @ weights))
 

@@ -15,6 +15,7 @@ from ...formula import Rows, prepare
 from ...product_limit import Timeline
 from ...results import shared_fields
 from ...surv import Surv
+from ...weighting import are_counts
 from .curves import Estimates
 from .groups import find_groups, group_labels
 from .results import KaplanMeierResults
@@ -92,7 +93,7 @@ def survfit(
             )
     variances: tuple[Any, ...] = ()
     if _is_robust(own["robust"], rows):
-        variances = jackknife_variances(line, rows.labels.get("cluster", rows.labels.get("id")))
+        variances = jackknife_variances(line, rows.subjects)
     return KaplanMeierResults(
         **shared_fields(design, rows, own),
         estimates=Estimates(steps, *variances),
@@ -112,8 +113,7 @@ def _is_robust(asked: bool | None, rows: Rows) -> bool:
     subject = rows.labels.get("id")
     if subject is not None and np.bincount(subject, rows.y.event).max() > 1:
         return True
-    fractional = rows.weights is not None and bool((rows.weights % 1).any())
-    return fractional and (rows.y.entry is None or subject is not None)
+    return not are_counts(rows.weights) and (rows.y.entry is None or subject is not None)
 
 
 def _continued(line: Timeline, subject: IntArray) -> BoolArray:

@@ -14,6 +14,8 @@ from ...errors import HazregError
 from ...formula import Rows, prepare
 from ...product_limit import Timeline
 from ...results import PATIENT_ROWS
+from ...significance import chi2_pvalues, wald_statistic
+from ...weighting import are_counts
 from .groups import find_groups, group_labels
 
 if TYPE_CHECKING:
@@ -49,9 +51,7 @@ class LogRankResults:
     @property
     def pvalue(self) -> float:
         """From the chi-squared distribution."""
-        from scipy.special import chdtrc
-
-        return float(chdtrc(self.df, self.statistic))
+        return float(chi2_pvalues(self.statistic, self.df))
 
     @property
     def table(self) -> pd.DataFrame:
@@ -128,7 +128,7 @@ def survdiff(
         specials=["strata"],
         factors="groups",
     )
-    if rows.weights is not None and (rows.weights % 1).any():
+    if not are_counts(rows.weights):
         raise HazregError(
             "survdiff takes weights for counts of subjects, so they must be whole numbers. For "
             "sampling or propensity weights, use the robust score test of coxph(..., robust=True)."
@@ -193,12 +193,7 @@ def _chi_squared(gap: FloatArray, covariance: FloatArray) -> tuple[float, int]:
             "There is nothing to test: no event occurs while two groups of one stratum are at risk "
             "and someone survives it."
         )
-    scale = np.sqrt(np.diag(covariance)[informative])
-    correlation = covariance[np.ix_(informative, informative)] / np.outer(scale, scale)
-    values, vectors = np.linalg.eigh(correlation)
-    kept = values > 1e-10
-    parts = (gap[informative] / scale) @ vectors[:, kept]
-    return float(np.sum(parts**2 / values[kept])), int(kept.sum())
+    return wald_statistic(gap[informative], covariance[np.ix_(informative, informative)], 1e-10)
 
 
 @kernel

@@ -1,13 +1,11 @@
 """Restricted means: the areas under the curves, their covariances, and contrasts between them."""
 
-import math
-
 import numpy as np
 import pandas as pd
 
 from ...arrays import FloatArray, IntArray
-from ...curves.bands import normal_quantile
 from ...product_limit import ProductLimit
+from ...significance import normal_pvalues, normal_quantile
 from .variance import greenwood_terms
 
 
@@ -70,7 +68,7 @@ def contrasts(
     for name in ("estimate", "lower", "upper"):
         columns[name][:, 1] = np.exp(columns[name][:, 1])
     se[:, 1] *= estimate[:, 1]
-    columns["pvalue"] = np.vectorize(math.erfc)(statistic / math.sqrt(2))
+    columns["pvalue"] = normal_pvalues(statistic)
     index = pd.MultiIndex.from_product(
         [labels, ["difference", "ratio"]], names=["group", "contrast"]
     )

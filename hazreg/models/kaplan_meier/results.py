@@ -12,12 +12,14 @@ from numpy.typing import ArrayLike
 from ... import options
 from ...arrays import FloatArray, IntArray
 from ...curves import as_times
-from ...curves.bands import normal_quantile, survival_interval
+from ...curves.bands import survival_interval
 from ...errors import HazregError, HazregWarning, listing, suggestion
 from ...formula import Rows
 from ...plots import kaplan_meier as plots
 from ...product_limit import ProductLimit, Timeline
 from ...results import Results
+from ...significance import normal_quantile
+from ...weighting import are_counts
 from . import lookup, means, tables
 from .curves import Estimates, GroupDistributions
 from .groups import group_labels, match_groups
@@ -85,7 +87,7 @@ class KaplanMeierResults(Results):
         """
         grid = as_times(times)
         counts = tables.counts_at(self.estimates.steps, self.entries, grid)
-        if not any((values % 1).any() for values in counts.values()):
+        if all(map(are_counts, counts.values())):
             counts = {name: values.astype(np.int64) for name, values in counts.items()}
         return self._by_group_and("time", grid, counts)
 
@@ -187,7 +189,7 @@ class KaplanMeierResults(Results):
         steps = self.estimates.steps
         events = np.add.reduceat(steps.events, steps.starts[:-1])
         table = self.median().set_axis(["median", "lower 95%", "upper 95%"], axis=1)
-        table.insert(0, "events", events if (events % 1).any() else events.astype(np.int64))
+        table.insert(0, "events", events.astype(np.int64) if are_counts(events) else events)
         table.insert(0, "n", self.group_sizes)
         notes = ["NaN: the curve, or its limit, does not fall to one half."] * int(
             table.isna().any(axis=None)
@@ -227,8 +229,7 @@ class KaplanMeierResults(Results):
         rows = self.rows()
         group = self.distributions(rows).group
         influence = area_influence(Timeline(rows.y, rows.weights, group), remaining)
-        cluster = rows.labels.get("cluster", rows.labels.get("id"))
-        return tau, estimate, *means.covariances_with(reference, influence, group, cluster)
+        return tau, estimate, *means.covariances_with(reference, influence, group, rows.subjects)
 
     def _by_group_and(
         self, name: str, grid: FloatArray, columns: dict[str, FloatArray]

@@ -12,10 +12,10 @@ from ...formula import Rows
 from ...models.hare import BaggedHareResults, HareResults
 from ...models.hare.model import LogHazard
 from ...models.hare.names import Vocabulary
-from ...models.hare.sample import are_frequencies
 from ...models.hare.settings import SEARCH_DEFAULTS, read_settings
 from ...models.hare.terms import TIME, knots_of
 from ...quiet import collected_warnings
+from ...weighting import are_counts
 from ..polspline import AS_HARE, EVALUATE, polspline_fields
 from ..polspline_search import explain, run_search, same_terms
 from ..report import Comparison, CrossCheck, compare_values
@@ -61,7 +61,7 @@ def check(fit: HareResults | BaggedHareResults, search: bool = True) -> CrossChe
         if beyond:
             raise HazregError(f"{notes[0]} Cross-check a single fit, with bag=0.")
         notes.append("polspline has no bagging, so R averaged its predictions from our members.")
-    elif beyond or rows.y.entry is not None or not are_frequencies(rows.weights):
+    elif beyond or rows.y.entry is not None or not are_counts(rows.weights):
         notes.append(
             "polspline's search takes only linear splines, no entry times and no sampling weights. "
             "So R refitted our terms as a Poisson regression on quadrature points in time."

@@ -14,6 +14,7 @@ from ...models.forest.results import ForestResults
 from ...models.forest.scoring import score
 from ...models.forest.trees import ForestDistributions
 from ...surv import Surv, tie_close_times
+from ...weighting import are_counts
 from ..report import Comparison, CrossCheck, compare_values
 from ..session import run_r, versions
 from ..tree_match import from_preorder, match_tree
@@ -50,7 +51,7 @@ def check(fit: ForestResults, forests: int = 12) -> CrossCheck:
     forests = options.whole_number("forests", forests, LEAST_FORESTS, 100)
     rows = fit.rows()
     weights = rows.weights_or_ones
-    if rows.y.entry is not None or "id" in rows.labels or (weights % 1).any():
+    if rows.y.entry is not None or "id" in rows.labels or not are_counts(weights):
         raise HazregError(
             "randomForestSRC has no delayed entry, no id and no fractional case weights, so it "
             "cannot check this forest. Check one that is fitted without them."

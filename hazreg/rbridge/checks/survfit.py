@@ -51,7 +51,7 @@ def check(fit: KaplanMeierResults, tolerance: float = 1e-7) -> CrossCheck:
     tolerance = options.fraction("tolerance", tolerance)
     rows = fit.rows()
     y, means = rows.y, fit.rmst()
-    cluster = rows.labels.get("cluster", rows.labels.get("id", np.arange(len(rows))))
+    cluster = np.arange(len(rows)) if rows.subjects is None else rows.subjects
     theirs = run_r(
         _SOURCE,
         ["survival"],

@@ -1,0 +1,49 @@
+"""Normal intervals, p-values and Wald's statistic. scipy.stats would take a second to load."""
+
+import math
+from statistics import NormalDist
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import options
+from .arrays import FloatArray
+
+
+def normal_quantile(alpha: float) -> float:
+    """The multiple of a standard error that gives a two-sided interval of level 1 - alpha."""
+    return -NormalDist().inv_cdf(options.fraction("alpha", alpha) / 2)
+
+
+def normal_pvalues(z: FloatArray) -> FloatArray:
+    """Two-sided, in the shape of `z`."""
+    tails = [math.erfc(abs(value) / math.sqrt(2)) for value in z.ravel().tolist()]
+    return np.reshape(tails, z.shape)
+
+
+def difference_pvalue(estimate: float, se: float) -> float:
+    """Two-sided, for a true difference of 0. With no error, any difference is certain."""
+    return float(estimate == 0 if se == 0 else normal_pvalues(np.array(estimate / se)))
+
+
+def chi2_pvalues(statistic: ArrayLike, df: ArrayLike) -> FloatArray:
+    """The upper tail, or NaN where there are no degrees of freedom."""
+    from scipy.special import chdtrc
+
+    return np.where(np.greater(df, 0), chdtrc(df, statistic), np.nan)
+
+
+def wald_statistic(
+    effect: FloatArray, covariance: FloatArray, floor: float = 0.0
+) -> tuple[float, int]:
+    """The chi-squared statistic and its degrees of freedom, which redundant rows do not add to.
+
+    An eigenvalue of the correlations counts as 0 if it is within rounding error, or below `floor`.
+    """
+    sd = np.sqrt(np.diag(covariance))
+    sd = np.where(sd > 0, sd, 1.0)
+    # On the scale of correlations the rank does not depend on anyone's units.
+    variances, axes = np.linalg.eigh(covariance / np.outer(sd, sd))
+    kept = variances > max(floor, 1e-12 * variances.max(initial=0.0))
+    rotated = (effect / sd) @ axes[:, kept]
+    return float(np.sum(rotated**2 / variances[kept])), int(kept.sum())
