@@ -13,6 +13,7 @@ from ..errors import HazregError
 from ..formula import Rows
 from ..inference import CoefficientResults
 from ..metrics.inputs import Scored
+from ..models.hare.results import HareResults
 from ..refitting import Refitter
 from ..resampling import MAX_RESAMPLES, resample
 from ..results import Results
@@ -40,7 +41,7 @@ def correct_optimism(
     score on that resample less its score on the original rows.
 
     Args:
-        fit: A `coxph` or `hare` fit with its training rows.
+        fit: A `coxph` fit, or a `hare` fit without `bag`, with its training rows.
         resamples: How many bootstrap resamples.
         times: As for `evaluate`. The calibration slope is that at the last.
         id, alpha, seed, n_jobs, progress: As for `cross_validate`.
@@ -51,9 +52,9 @@ def correct_optimism(
     """
     check_model(fit, "correct_optimism")
     options.fraction("alpha", alpha)
-    if not isinstance(fit, CoefficientResults) and fit.model_name != "hare":
+    if not isinstance(fit, CoefficientResults):
         raise HazregError(
-            f"correct_optimism is for coxph and hare, not {fit.model_name}. It scores each refit "
+            "correct_optimism is for coxph, and for hare without bag=. It scores each refit "
             "on rows of which it has seen 63%, which leaves a model that can learn rows by heart "
             "looking far too good. Use cross_validate."
         )
@@ -87,7 +88,7 @@ def correct_optimism(
         )
     notes = [
         f"From {len(found.values)} bootstrap resamples of {refitter.unit} (seed {found.seed}), "
-        f"each repeating the whole fit{' and the selection of terms' * fit.selects_terms}.",
+        f"each repeating the whole fit{' and the search, at twice the penalty' * fit.selects_terms}.",
         *troubles(found, "resamples"),
     ]
     about = {"resamples": count, "n_failed": found.n_failed, "seed": found.seed, "notes": notes}
@@ -117,11 +118,21 @@ def _slope(fit: Results, rows: Rows, scored: Scored, horizon: float) -> float:
         return math.nan
 
 
+def _search_keywords(fit: Results) -> dict[str, float]:
+    """Twice the penalty, so that a search admits noise as often in a resample as in the data.
+
+    A resample holds the data's noise and its own, which doubles a useless term's chi-squared.
+    """
+    if isinstance(fit, HareResults) and fit.search is not None:
+        return {"penalty": 2 * fit.search.penalty}
+    return {}
+
+
 def _optimism(
     refitter: Refitter[Results], scored: Scored, times: FloatArray, rng: np.random.Generator
 ) -> FloatArray:
     draw, weights = refitter.bootstrap(rng)
-    refit = refitter.refit(draw, rng, weights)
+    refit = refitter.refit(draw, rng, weights, **_search_keywords(refitter.fit))
     own = refit.rows()
     seen = Scored(own.y, own.weights, None, None if scored.cluster is None else draw.groups)
     original = recoded(refit, refitter.table)

@@ -167,6 +167,13 @@ def test_optimism_is_what_the_bootstrap_by_hand_gives():
     assert_allclose(table["se"][metrics], np.std(gaps, axis=0, ddof=1))
 
 
+def test_a_search_that_found_nothing_is_charged_little():
+    fits = [hare("Surv(time, event) ~ .", noise(250, 6, seed)) for seed in range(3)]
+    tables = [correct_optimism(fit, resamples=20, times=1, seed=0, n_jobs=1) for fit in fits]
+    corrected = np.mean([table["estimate"]["concordance"] for table in tables])
+    assert corrected == pytest.approx(0.5, abs=0.015)
+
+
 def test_optimism_takes_back_what_noise_earned():
     fits = [coxph("Surv(time, event) ~ .", noise(200, 10, seed)) for seed in range(8)]
     tables = [correct_optimism(fit, resamples=15, times=1, seed=0, n_jobs=1) for fit in fits]
