@@ -30,6 +30,20 @@ class Surv:
         return Surv(self.time[rows], self.event[rows], entry)
 
 
+def seem_continued(y: Surv) -> bool:
+    """Whether rows start where others are censored, so that they may be the same subjects.
+
+    An event is never continued, so the events that fall on an entry show what chance gives.
+    Meetings count unless they are both rare and within two standard deviations of that.
+    """
+    if y.entry is None:
+        return False
+    met, censored = np.isin(y.time, y.entry), float(np.mean(~y.event))
+    expected = np.count_nonzero(met) * censored
+    by_chance = expected + 2 * np.sqrt(expected * (1 - censored))
+    return bool(np.count_nonzero(met & ~y.event) > min(by_chance, 0.1 * censored * len(y)))
+
+
 def make_surv(
     time: Any,
     event: Any = None,

@@ -1,12 +1,13 @@
 """Degenerate data give every model a finite, sensible fit or a clear error."""
 
+import contextlib
 import re
 import warnings
 
 import numpy as np
 import pandas as pd
 import pytest
-from every_model import KINDS, RIGHT_SIDES, fit_model
+from every_model import KINDS, RIGHT_SIDES, fit_model, keywords_of
 from simulated_follow_up import follow_up
 
 import hazreg
@@ -73,7 +74,7 @@ def check_predictions(fit, data):
     assert (curves.cumhaz(times) >= 0).all(axis=None)
     area = curves.rmst(times).to_numpy()
     assert ((area >= times * survival * (1 - 1e-6)) & (area <= times * (1 + 1e-6))).all()
-    assert (curves.mean() >= area[:, -1] * (1 - 1e-6)).all()
+    assert (curves.mean() >= curves.rmst(fit.max_time) * (1 - 1e-6)).all()
     assert (curves.sample(1) >= 0).all()
     assert (curves.at(data.time) >= 0).all()
     median = curves.median().to_numpy()
@@ -109,6 +110,56 @@ def test_a_sensible_fit_or_a_clear_error(kind, case):
         assert fit.formula[:30] in fit.summary().as_text()
         check_predictions(fit, data)
         check_scores(fit, data)
+
+
+NEW = follow_up(40, seed=1, ties=False)
+NEW_CASES = {
+    "one row": NEW[:1].assign(event=True),
+    "longer follow-up": NEW.assign(time=NEW.time * 100),
+    "times of zero": NEW.assign(time=NEW.time * (NEW.index % 2)),
+    "x far outside": NEW.assign(x=NEW.x * 1e3),
+    "x near 1e12": NEW.assign(x=NEW.x * 1e12),
+}
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("kind", KINDS)
+def test_degenerate_new_data(kind):
+    fit = fit_model(kind, DATA)
+    for data in NEW_CASES.values():
+        check_predictions(fit, data)
+        check_scores(fit, data)
+    early = hazreg.evaluate(fit, NEW_CASES["longer follow-up"], times=fit.max_time)
+    assert np.isfinite(early.estimate[["auc", "brier"]]).all()
+
+
+@pytest.mark.filterwarnings("ignore::hazreg.HazregWarning", "error::RuntimeWarning")
+@pytest.mark.parametrize("shift", [2000, 100 * (ROW % 2)], ids=["late entry", "nobody at risk"])
+@pytest.mark.parametrize("kind", KINDS)
+def test_stretches_without_follow_up(kind, shift):
+    data = DATA.assign(entry=shift, time=DATA.time + shift)
+    fit = fit_model(kind, data, left="Surv(entry, time, event)")
+    check_predictions(fit, data)
+    check_scores(fit, data)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_median_that_is_not_reached_is_neither_zero_nor_infinite(kind):
+    data = DATA.assign(event=ROW % 15 == 0, time=DATA.time.where(ROW % 15 == 0, 9.0))
+    curves = fit_model(kind, data).predict(data)
+    median, unreached = curves.median(), curves.survival(9.0)[9.0] > 0.5
+    assert unreached.any()
+    assert (median.isna() | median.between(9, np.inf, "neither"))[unreached].all()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_options_are_honoured_or_refused(kind):
+    for keyword in {"seed", "n_jobs", "progress", "weights", "subset"} & set(keywords_of(kind)):
+        with pytest.raises(hazreg.HazregError, match=keyword):
+            fit_model(kind, DATA, **{keyword: "nonsense"})
+    plain = fit_model(kind, DATA, "arm").predict(DATA).survival(1)
+    with contextlib.suppress(hazreg.HazregError):
+        assert not plain.equals(fit_model(kind, DATA, "arm + offset(x)").predict(DATA).survival(1))
 
 
 @pytest.mark.parametrize("rho", [0, 1])

@@ -126,6 +126,17 @@ def test_splitting_follow_up(kind, data):
         assert_same(kind, found(0.5), found(0))
 
 
+def test_a_forest_does_not_score_a_subject_by_its_own_earlier_rows():
+    data = split_in_two(study(False), 0.5)
+    fit = fit_model("rsf", data, left=DELAYED)
+    assert np.isnan(fit.oob_concordance)
+    for ask in (fit.predict, fit.risk, fit.importance):
+        with pytest.raises(hazreg.HazregError, match="id="):
+            ask()
+    assert fit.refit(data, id="subject").oob_concordance > 0.5
+    assert fit_model("rsf", study(False), left=DELAYED).oob_concordance > 0.5
+
+
 @pytest.mark.parametrize("right", ["ns(x, 3)", "scale(x) + I(x > median(x))", "poly(x, 2)"])
 def test_refit_keeps_what_the_formula_learnt_from_dropped_rows(right):
     data = study(False).assign(site=lambda d: d.site.where(d.x < 0.5))

@@ -78,6 +78,8 @@ def _inverse(c: FloatArray, target: float, width: float) -> float:
 @_inner
 def _area(c: FloatArray, width: float) -> float:
     """The area, from a piece's break, under a survival curve that is 1 there."""
+    if width == 0:  # The rate may be infinite.
+        return 0.0
     if c[1] == 0 and c[2] == 0 and c[3] == 0:
         rate = math.exp(c[0])
         return width if rate == 0 else -math.expm1(-rate * width) / rate

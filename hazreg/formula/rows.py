@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..arrays import BoolArray, FloatArray, IntArray
 from ..surv import Surv
+from ..weighting import are_counts
 
 EVENT_CODES = "hazreg.event_codes"
 """The key of `Rows.source`'s ``attrs`` that notes a status coded 1/2. Without it, a resample
@@ -94,7 +95,7 @@ class Rows:
     def counts(self) -> FloatArray:
         """How many subjects each row counts for. Weights that are not whole get a mean of 1."""
         weights = self.weights_or_ones
-        return weights if (weights == np.round(weights)).all() else weights / weights.mean()
+        return weights if are_counts(weights) else weights / weights.mean()
 
     @property
     def subjects(self) -> IntArray | None:

@@ -20,6 +20,7 @@ from ..metrics.averages import mean_log_likelihood, root_mean_square
 from ..metrics.inputs import Scored
 from ..metrics.pairs import EMPTIED
 from ..results import RegressionResults, Results
+from ..surv import seem_continued
 from .scored_rows import scored_rows
 
 MAX_TIMES = 10_000
@@ -185,7 +186,7 @@ def covariates_change(scored: Scored, curves: SurvivalCurves, tau: float) -> boo
         return False
     cumhaz = curves.evaluate("cumhaz", np.array([[tau]]))[:, 0]
     if scored.cluster is None:
-        return _seem_to_change(y.entry, y.time, y.event, cumhaz)
+        return seem_continued(y) and _differ_where_they_meet(y.entry, y.time, y.event, cumhaz)
     order = np.lexsort((y.time, scored.cluster))
     row, following = order[:-1], order[1:]
     joined = (scored.cluster[row] == scored.cluster[following]) & ~y.event[row]
@@ -193,18 +194,10 @@ def covariates_change(scored: Scored, curves: SurvivalCurves, tau: float) -> boo
     return not np.allclose(cumhaz[row[joined]], cumhaz[following[joined]], rtol=1e-6, atol=0)
 
 
-def _seem_to_change(
+def _differ_where_they_meet(
     entry: FloatArray, time: FloatArray, event: BoolArray, predicted: FloatArray
 ) -> bool:
-    """Whether rows start where rows with other predictions are censored, and not just by chance.
-
-    An event is never continued, so the events that fall on an entry show what chance gives.
-    """
-    met, censored = np.isin(time, entry), float(np.mean(~event))
-    found, chances = np.count_nonzero(met & ~event), np.count_nonzero(met)
-    by_chance = chances * censored + 2 * math.sqrt(chances * censored * (1 - censored))
-    if found <= min(by_chance, 0.1 * np.count_nonzero(~event)):
-        return False
+    """Whether, at some time, the rows that enter have other predictions than those censored."""
     with np.errstate(over="ignore"):  # Single precision ties what differs only by rounding.
         keys = np.append(predicted, predicted[~event]).astype(np.float32)
     moves = pd.Series(np.repeat([1, -1], [len(time), np.count_nonzero(~event)]))

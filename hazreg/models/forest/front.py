@@ -12,7 +12,7 @@ from ...errors import HazregError
 from ...formula import Design, prepare
 from ...progress import progress_bar
 from ...results import shared_fields
-from ...surv import tie_close_times
+from ...surv import seem_continued, tie_close_times
 from ...threads import Threads
 from .grow import grow_forest
 from .results import ForestResults
@@ -110,7 +110,8 @@ def rsf(
             threads=threads,
             advance=advance,
         )
-    out_of_bag = None if bootstrap == "none" else bags
+    leaks = id is None and seem_continued(rows.y)  # A row out of bag has its subject in the bag.
+    out_of_bag = None if bootstrap == "none" or leaks else bags
     mortality = concordance = None
     if out_of_bag is not None:
         mortality = trees.mortality(trees.subjects(rows.x, out_of_bag), n_jobs)

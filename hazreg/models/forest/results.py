@@ -28,6 +28,10 @@ if TYPE_CHECKING:
 
 _SAMPLING = {"swor": "63.2%, no replacement", "swr": "100%, with replacement", "none": "all rows"}
 _VARIABLES_SHOWN = 20
+_NEEDS_ID = (
+    "Nothing is out of bag, because some rows seem to continue others and do not say whose they "
+    "are. Fit with id=, or with id=data.index if every row is another subject."
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -46,7 +50,7 @@ class ForestResults(RegressionResults):
     """Harrell's concordance of the out-of-bag mortality; NaN if there is none."""
     oob_concordance_se: float
     bags: Bags | None = field(default=None, metadata=PATIENT_ROWS)
-    """None for ``bootstrap="none"``."""
+    """None for ``bootstrap="none"``, and for rows that continue others without an `id`."""
     oob_mortality: FloatArray | None = field(default=None, metadata=PATIENT_ROWS)
 
     @property
@@ -172,7 +176,10 @@ class ForestResults(RegressionResults):
         }
         notes = ["Splits maximise the log-rank statistic."]
         if math.isnan(self.oob_concordance):
-            notes.append("There is no concordance, since no two rows out of bag can be compared.")
+            notes.append(
+                "There is no concordance, since no two rows out of bag can be compared. "
+                "(start, stop] rows that continue others are out of bag only if id is given."
+            )
         else:
             facts["OOB concordance"] = self.oob_concordance
             facts["Its std. error"] = self.oob_concordance_se
@@ -198,6 +205,8 @@ class ForestResults(RegressionResults):
         return frame.sort_values("splits per tree", ascending=False, kind="stable")
 
     def _subjects(self, rows: Rows) -> Subjects:
+        if rows is self.training:
+            self._refuse_unknown_subjects()
         if rows is not self.training or self.oob_mortality is None:
             return self.trees.subjects(rows.x)
         if always := np.count_nonzero(np.isnan(self.oob_mortality)):
@@ -209,7 +218,12 @@ class ForestResults(RegressionResults):
             )
         return self.trees.subjects(rows.x, self.bags)
 
+    def _refuse_unknown_subjects(self) -> None:
+        if self.bags is None and self.options["bootstrap"] != "none":
+            raise HazregError(_NEEDS_ID)
+
     def _bags(self, cure: str) -> Bags:
+        self._refuse_unknown_subjects()
         if self.bags is None:
             raise HazregError(
                 f'With bootstrap="none" no row is out of bag. {cure}, or fit with bootstrap="swor".'

@@ -107,6 +107,8 @@ def hare(
     )
     if functions:
         keywords["functions"] = functions
+    if seed is not None:
+        options.seed(seed)
     if options.whole_number("bag", bag, 0, 10_000):
         keywords |= {"bag": int(bag), "seed": options.seed(seed)}
         return fit_bag(design, rows, keywords, settings, n_jobs, progress)
