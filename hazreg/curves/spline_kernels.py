@@ -82,7 +82,7 @@ def _area(c: FloatArray, width: float) -> float:
         return 0.0
     if c[1] == 0 and c[2] == 0 and c[3] == 0:
         rate = math.exp(c[0])
-        return width if rate == 0 else -math.expm1(-rate * width) / rate
+        return width if rate == 0 or rate * width < 1e-17 else -math.expm1(-rate * width) / rate
     start = total = cumulative = 0.0
     longest = max(1 / _steepness(c, width), width / _MAX_PANELS)
     for _ in range(int(4 * _MAX_PANELS)):  # Each step is a panel, or uses up a unit of hazard.
