@@ -37,6 +37,12 @@ class SurvivalCurves:
     index: pd.Index
     complete: BoolArray
 
+    @classmethod
+    def of(cls, distributions: Distributions) -> "SurvivalCurves":
+        """The curves of `distributions`, numbered from 0 and with none missing."""
+        count = len(distributions)
+        return cls(distributions, pd.RangeIndex(count), np.ones(count, dtype=bool))
+
     def __len__(self) -> int:
         return len(self.index)
 

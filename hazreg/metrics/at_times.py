@@ -92,8 +92,7 @@ class Horizons:
             block = slice(first, first + step)
             rows = line.order.rows[block]
             if isinstance(prediction, SurvivalCurves):
-                some = prediction.distributions.take(rows)
-                curves = SurvivalCurves(some, pd.RangeIndex(len(rows)), np.ones(len(rows), bool))
+                curves = SurvivalCurves.of(prediction.distributions.take(rows))
                 table = self._since_origin(curves, times)
             else:
                 table = np.ascontiguousarray(prediction[rows])

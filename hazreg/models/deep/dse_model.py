@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ... import options
 from ...curves import SurvivalCurves
@@ -190,7 +189,7 @@ def dse(
 
 
 def _total_log_likelihood(mixture: Mixture, rows: Rows) -> float:
-    curves = SurvivalCurves(mixture, pd.RangeIndex(len(rows)), np.ones(len(rows), dtype=bool))
+    curves = SurvivalCurves.of(mixture)
     y = with_positive_event_times(rows.y)
     mean = log_likelihood(y.time, y.event, curves, entry=y.entry, weights=rows.weights)
     return mean.estimate * float(rows.weights_or_ones.sum())

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from ...arrays import FloatArray, IntArray
+from ...arrays import FloatArray
+from ...weighting import quantile_positions
 
 SCALINGS = ("rank", "standard")
 _LEVELS = np.r_[0, special.ndtr(np.linspace(-3, 3, 63)), 1]
@@ -39,7 +40,7 @@ def learn_scaling(x: FloatArray, weights: FloatArray, scaling: str) -> Scaling:
     for j, column in enumerate(x.T):
         values, shares = _distribution(column, weights)
         if scaling == "rank":
-            grid = np.unique(_quantile_positions(shares, _LEVELS))
+            grid = np.unique(quantile_positions(shares, _LEVELS))
             knots.append(values[grid])
             mid_ranks = (np.cumsum(shares) - shares / 2)[grid]
             scores.append(special.ndtri(np.clip(mid_ranks, 1e-9, 1 - 1e-9)))
@@ -52,18 +53,7 @@ def learn_scaling(x: FloatArray, weights: FloatArray, scaling: str) -> Scaling:
     return Scaling(centre, spread, tuple(knots), tuple(scores))
 
 
-def weighted_quantiles(values: FloatArray, weights: FloatArray, levels: FloatArray) -> FloatArray:
-    """The least value at which the weighted distribution function reaches each level."""
-    distinct, shares = _distribution(values, weights)
-    return distinct[_quantile_positions(shares, levels)]
-
-
 def _distribution(values: FloatArray, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
     distinct, positions = np.unique(values, return_inverse=True)
     totals = np.bincount(positions, weights)
     return distinct, totals / totals.sum()
-
-
-def _quantile_positions(shares: FloatArray, levels: FloatArray) -> IntArray:
-    # The allowance keeps rounding error from deciding a level that is met exactly.
-    return np.minimum(np.searchsorted(np.cumsum(shares), levels - 1e-10), len(shares) - 1)

@@ -8,6 +8,7 @@ from ... import options
 from ...errors import HazregError, listing
 from ...models.cox import CoxResults
 from ..report import Comparison, CrossCheck, compare_values
+from ..sending import evenly_spaced, outcome_arguments, spread_event_times
 from ..session import run_r, versions
 
 _SUBJECTS, _TIMES = 3, 12
@@ -69,14 +70,11 @@ def check(fit: CoxResults, tolerance: float = 1e-7) -> CrossCheck:
         )
     rows = fit.rows()
     y = rows.y
-    subjects = np.unique(np.linspace(0, len(y) - 1, _SUBJECTS).astype(int))
-    times = np.unique(np.quantile(y.time[y.event], np.linspace(0, 1, _TIMES), method="lower"))
+    subjects, times = evenly_spaced(len(y), _SUBJECTS), spread_event_times(y, _TIMES)
     theirs = run_r(
         _SOURCE,
         ["survival"],
-        time=y.time,
-        event=y.event,
-        entry=y.entry,
+        **outcome_arguments(y),
         terms=[rows.x[:, list(columns)] for columns in fit.design.terms.values() if columns],
         weights=rows.weights,
         offset=rows.offset,

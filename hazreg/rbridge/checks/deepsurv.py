@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..report import Comparison, CrossCheck, compare_values
+from ..sending import evenly_spaced, spread_event_times
 from ..session import run_r, versions
 
 _SUBJECTS = 20
@@ -31,10 +32,8 @@ def check(fit: Any) -> CrossCheck:
     """Give R the training rows' scores with a coefficient held at 1, and compare the curves."""
     rows = fit.rows()
     outcome = rows.y
-    times = np.unique(
-        np.quantile(outcome.time[outcome.event], np.linspace(0, 1, 21), method="lower")
-    )
-    subjects = np.unique(np.linspace(0, len(rows) - 1, _SUBJECTS).astype(int))
+    times = spread_event_times(outcome, 21)
+    subjects = evenly_spaced(len(rows), _SUBJECTS)
     # Only the order matters, and survfit miscounts risk sets when two times are a hair apart.
     known = np.union1d(outcome.time, () if outcome.entry is None else outcome.entry)
     r = run_r(

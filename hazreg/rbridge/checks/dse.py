@@ -6,6 +6,7 @@ import numpy as np
 
 from ...models.deep.experts import with_positive_event_times
 from ..report import CrossCheck, compare_values
+from ..sending import evenly_spaced, outcome_arguments
 from ..session import run_r, versions
 
 _SUBJECTS = 20
@@ -67,17 +68,14 @@ function(family, time, event, entry, weights, gate, shape, log_scale, subjects, 
 def check(fit: Any) -> CrossCheck:
     """Refit the prior in R, and have R evaluate the fitted mixture on the training rows."""
     rows = fit.rows()
-    outcome, mixture = rows.y, fit.distributions(rows)
-    time = with_positive_event_times(outcome).time
-    times = np.quantile(time[outcome.event], [0.1, 0.3, 0.5, 0.7, 0.9])
-    subjects = np.unique(np.linspace(0, len(rows) - 1, _SUBJECTS).astype(int))
+    outcome, mixture = with_positive_event_times(rows.y), fit.distributions(rows)
+    times = np.quantile(outcome.time[outcome.event], [0.1, 0.3, 0.5, 0.7, 0.9])
+    subjects = evenly_spaced(len(rows), _SUBJECTS)
     r = run_r(
         _SOURCE,
         ["survival"],
         family=fit.expert_settings.distribution,
-        time=time,
-        event=outcome.event,
-        entry=outcome.entry,
+        **outcome_arguments(outcome),
         weights=rows.weights_or_ones,
         gate=mixture.weights,
         shape=np.array([expert.shape for expert in mixture.components]),

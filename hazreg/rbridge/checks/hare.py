@@ -19,6 +19,7 @@ from ...weighting import are_counts
 from ..polspline import AS_HARE, EVALUATE, polspline_fields
 from ..polspline_search import explain, run_search, same_terms
 from ..report import Comparison, CrossCheck, compare_values
+from ..sending import evenly_spaced
 from ..session import RError, run_r, versions
 
 TOLERANCE = 1e-8
@@ -89,7 +90,7 @@ def _beyond_polspline(model: LogHazard) -> str | None:
 def _predictions(
     members: tuple[LogHazard, ...], distributions: Distributions, rows: Rows
 ) -> list[Comparison]:
-    chosen = np.linspace(0, len(rows) - 1, min(len(rows), _SUBJECTS)).astype(np.int64)
+    chosen = evenly_spaced(len(rows), _SUBJECTS)
     ours = distributions.take(chosen)
     times = np.unique(np.quantile(rows.y.time[rows.y.time > 0], [0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 1]))
     probabilities = np.array([0.05, 0.25, 0.5, 0.9])

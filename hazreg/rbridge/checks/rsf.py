@@ -16,6 +16,7 @@ from ...models.forest.trees import ForestDistributions
 from ...surv import Surv, tie_close_times
 from ...weighting import are_counts
 from ..report import Comparison, CrossCheck, compare_values
+from ..sending import evenly_spaced
 from ..session import run_r, versions
 from ..tree_match import from_preorder, match_tree
 
@@ -92,14 +93,11 @@ def _frame(x: FloatArray, levels: IntArray, y: Surv) -> pd.DataFrame:
     return pd.DataFrame({"time": y.time, "event": y.event.astype(float), **columns})
 
 
-def _evenly(count: int, most: int) -> IntArray:
-    return np.linspace(0, count - 1, min(count, most)).astype(np.int64)
-
-
 def _check_tree(fit: ForestResults, y: Surv, used: IntArray) -> tuple[list[Comparison], list[str]]:
     notes = []
     if len(used) > MOST_TREE_ROWS:
-        used = used[np.lexsort((y.time[used], y.event[used]))][_evenly(len(used), MOST_TREE_ROWS)]
+        used = used[np.lexsort((y.time[used], y.event[used]))]
+        used = used[evenly_spaced(len(used), MOST_TREE_ROWS)]
         notes.append(f"The tree is grown on {MOST_TREE_ROWS:,} of the rows.")
     nodesize, nodedepth = fit.options["nodesize"], fit.options["nodedepth"]
     # k levels split in 2^(k-1) - 1 ways, and a node with fewer rows than that tries random ones.
@@ -124,7 +122,7 @@ def _check_tree(fit: ForestResults, y: Surv, used: IntArray) -> tuple[list[Compa
 
 def _check_forest(fit: ForestResults, y: Surv, forests: int) -> list[Comparison]:
     rows, trees = fit.rows(), fit.trees
-    shown = _evenly(len(rows), 1000)
+    shown = evenly_spaced(len(rows), 1000)
     names = ("ntree", "nodesize", "nodedepth", "nsplit", "ntime", "bootstrap")
     arguments: dict[str, Any] = {name: fit.options[name] for name in names}
     arguments |= {"data": _frame(rows.x, trees.levels, y), "shown": shown + 1, "mtry": fit.mtry}

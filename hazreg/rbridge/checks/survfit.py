@@ -5,6 +5,7 @@ import numpy as np
 from ... import options
 from ...models.kaplan_meier import KaplanMeierResults
 from ..report import CrossCheck, compare_values
+from ..sending import outcome_arguments
 from ..session import run_r, versions
 
 _PROBABILITIES = np.array([0.1, 0.25, 0.5, 0.75, 0.9])
@@ -55,9 +56,7 @@ def check(fit: KaplanMeierResults, tolerance: float = 1e-7) -> CrossCheck:
     theirs = run_r(
         _SOURCE,
         ["survival"],
-        time=y.time,
-        event=y.event,
-        entry=y.entry,
+        **outcome_arguments(y),
         group=fit.distributions(rows).group,
         weights=rows.weights_or_ones,
         cluster=cluster,
