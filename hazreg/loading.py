@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .curves import SurvivalCurves
 from .errors import HazregError
 from .formula import Rows
 from .results import RegressionResults, Results
@@ -93,7 +92,7 @@ def _try_out(fit: Results) -> None:
         with contextlib.suppress(HazregError):
             design.rows(pd.DataFrame(np.nan, index, list(design.inputs)))
         with contextlib.suppress(HazregError):
-            SurvivalCurves(fit.distributions(rows), index, everyone).survival([1.0])
+            fit.complete_curves(rows).survival([1.0])
         with contextlib.suppress(HazregError):
             if isinstance(fit, RegressionResults):
                 fit.risk_scores(rows)

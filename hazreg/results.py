@@ -1,6 +1,5 @@
 """What every fitted model offers. A family supplies its distributions and its summary."""
 
-import importlib
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -11,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from .arrays import FloatArray
+from .catalogue import model_function
 from .curves import Distributions, SurvivalCurves
 from .errors import HazregError
 from .formula import Design, Rows
@@ -20,6 +20,9 @@ if TYPE_CHECKING:
     from .summary import Summary
 
 PATIENT_ROWS = {"patient_rows": True}
+_PLOT_POINTS = 601
+_MOST_JUMPS = 5000
+"""Up to this many, a plot shows each step at its own time."""
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -68,6 +71,10 @@ class Results(ABC):
         rows = self.rows(newdata)
         return SurvivalCurves(self.distributions(rows), rows.index, rows.complete)
 
+    def complete_curves(self, rows: Rows) -> SurvivalCurves:
+        """The curves of the complete `rows` alone, numbered from 0."""
+        return SurvivalCurves.of(self.distributions(rows))
+
     def rows(self, newdata: Any = None, *, outcome: bool = False) -> Rows:
         """`newdata` under this model's design, or for None the training rows."""
         if newdata is not None:
@@ -84,13 +91,13 @@ class Results(ABC):
 
         On the training rows, the formula keeps its knots, centres and cut points.
         """
-        fit_model = getattr(importlib.import_module("hazreg"), self.model_name)
-        keywords = {**self.options, **self.design.argument_columns, **changes}
+        supplied = {"functions": self.design.functions} if self.design.functions else {}
+        keywords = {**supplied, **self.options, **self.design.argument_columns, **changes}
         formula = keywords.pop("formula", self.formula)
         if data is None and (source := self.rows().source) is not None:
             data = source.copy(deep=False)
             data.attrs = source.attrs | {LEARNT: self.design.learnt}
-        return fit_model(formula, data, **keywords)
+        return model_function(self.model_name)(formula, data, **keywords)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to the file `path`, without its training rows, for `hazreg.load`.
@@ -143,6 +150,30 @@ class RegressionResults(Results):
         """A score for each row of `newdata`, higher meaning an earlier event."""
         rows = self.rows(newdata)
         return per_row(rows, self.risk_scores(rows), "risk")
+
+    def plot(self, profiles: Any, times: Any = None, ax: Any = None) -> Any:
+        """Draw the survival curve of each profile, beside its hazard unless the curves are steps.
+
+        `profiles` is a table with a row per profile, whose index labels the curves, or a dict from
+        labels to dicts of covariates. `times` defaults to the span of follow-up, and `ax` to new
+        axes: a pair, or one for steps. Returns the axes.
+        """
+        from .plots.curves import plot_curves
+
+        if isinstance(profiles, dict) and all(isinstance(p, dict) for p in profiles.values()):
+            profiles = pd.DataFrame.from_dict(profiles, orient="index")
+        curves = self.predict(profiles)
+        jumps = curves.distributions.jump_times
+        if times is None:
+            times = np.linspace(self._plot_start, self.max_time, _PLOT_POINTS)
+            if jumps is not None and len(jumps) <= _MOST_JUMPS:
+                times = np.union1d(times[[0, -1]], jumps[jumps <= self.max_time])
+        quantities = ("hazard", "survival") if jumps is None else ("survival",)
+        return plot_curves(curves, times, quantities, ax)
+
+    @property
+    def _plot_start(self) -> float:
+        return 0.0
 
 
 def shared_fields(design: Design, rows: Rows, options: dict[str, Any]) -> dict[str, Any]:

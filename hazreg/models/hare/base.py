@@ -8,7 +8,6 @@ import pandas as pd
 
 from ... import options
 from ...arrays import FloatArray
-from ...curves import SurvivalCurves
 from ...formula import Rows
 from ...results import RegressionResults, per_row
 
@@ -38,7 +37,7 @@ class HazardResults(RegressionResults):
 
         Under proportional hazards that is the linear predictor, plus a constant.
         """
-        cumhaz = self._curves(rows).evaluate("cumhaz", self.risk_times[None, :])
+        cumhaz = self.complete_curves(rows).evaluate("cumhaz", self.risk_times[None, :])
         # Far from the data a hazard leaves the range of floats. Such a row ranks first or last.
         cumhaz = np.minimum(cumhaz, _LARGEST)
         mean = np.maximum(cumhaz[:, 1:].mean(axis=1) - cumhaz[:, 0], 1 / _LARGEST)
@@ -54,25 +53,10 @@ class HazardResults(RegressionResults):
         rows = self.rows(newdata, outcome=True)
         y = rows.y
         entry = np.zeros(len(y)) if y.entry is None else y.entry
-        cumhaz = self._curves(rows).evaluate("cumhaz", np.column_stack([entry, y.time]))
+        cumhaz = self.complete_curves(rows).evaluate("cumhaz", np.column_stack([entry, y.time]))
         expected = cumhaz[:, 1] - cumhaz[:, 0]
         return per_row(rows, y.event - expected if type == "martingale" else expected, type)
 
-    def plot(self, profiles: Any, times: Any = None, ax: Any = None) -> Any:
-        """Draw the hazard and the survival curve of each profile, side by side.
-
-        `profiles` is a table with a row per profile, whose index labels the curves, or a dict from
-        labels to dicts of covariates. `times` defaults to the span of follow-up, and `ax` to a new
-        pair of axes. Returns the axes.
-        """
-        from ...plots.curves import plot_curves
-
-        if isinstance(profiles, dict) and all(isinstance(p, dict) for p in profiles.values()):
-            profiles = pd.DataFrame.from_dict(profiles, orient="index")
-        span = np.linspace(self.risk_times[0], self.max_time, 601) if times is None else times
-        return plot_curves(self.predict(profiles), span, ("hazard", "survival"), ax)
-
-    def _curves(self, rows: Rows) -> SurvivalCurves:
-        """Of the complete rows alone."""
-        everyone = np.ones(len(rows), dtype=bool)
-        return SurvivalCurves(self.distributions(rows), pd.RangeIndex(len(rows)), everyone)
+    @property
+    def _plot_start(self) -> float:
+        return float(self.risk_times[0])
