@@ -200,7 +200,7 @@ def _differ_where_they_meet(
     """Whether, at some time, the rows that enter have other predictions than those censored."""
     with np.errstate(over="ignore"):  # Single precision ties what differs only by rounding.
         keys = np.append(predicted, predicted[~event]).astype(np.float32)
-    moves = pd.Series(np.repeat([1, -1], [len(time), np.count_nonzero(~event)]))
+    moves = pd.Series(np.repeat([1, -1], [len(time), len(keys) - len(time)]))
     net = moves.groupby([np.append(entry, time[~event]), keys]).sum()
     at = net.index.get_level_values(0)
     return bool(at[net > 0].isin(at[net < 0]).any())
