@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import HazregError, suggestion
-from .functions import FUNCTIONS, Learnt, Site, arithmetic, factors, registry
+from .functions import FUNCTIONS, Learnt, Site, arithmetic, contrasts, registry
 from .functions.supplied import call_supplied
 from .syntax import Call, Chain, Constant, Dot, Group, Name, Node, Unary
 from .table import Table, conform
@@ -96,8 +96,8 @@ class Scope:
         if name not in (self.table.names if self.training else self.kinds):
             if name in _CONSTANTS:
                 return replace(constant(_CONSTANTS[name]), name=name)
-            if name in factors.CONTRAST_NAMES:
-                return replace(factors.contrast(name), name=name)
+            if name in contrasts.CONTRAST_NAMES:
+                return replace(contrasts.contrast(name), name=name)
         value = self.table.value(name)
         if self.training:
             self.kinds[name] = value.kind

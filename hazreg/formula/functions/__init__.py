@@ -1,6 +1,6 @@
 """The fixed table of functions that a formula may call. Importing a module registers its own."""
 
-from . import arithmetic, bases, conversions, factors, summaries
+from . import arithmetic, bases, contrasts, conversions, cuts, factors, splines, summaries
 from .registry import FUNCTIONS, Learnt, Site
 
 __all__ = [
@@ -9,7 +9,10 @@ __all__ = [
     "Site",
     "arithmetic",
     "bases",
+    "contrasts",
     "conversions",
+    "cuts",
     "factors",
+    "splines",
     "summaries",
 ]

@@ -7,9 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...arrays import FloatArray
 from ...errors import HazregError, suggestion
-from .. import limits
 from ..values import (
     Value,
     as_factor,
@@ -22,20 +20,9 @@ from ..values import (
 )
 from .registry import Site, function, refuse_keywords
 
-CONTRAST_NAMES = {
-    **{f"contr.{name}": name for name in ("treatment", "sum", "helmert", "poly", "SAS", "sdif")},
-    **{name: name for name in ("treatment", "sum", "helmert", "poly", "SAS")},
-    **{name.title(): name for name in ("treatment", "sum", "helmert", "poly")},
-    "Diff": "sdif",
-}
-
-
-def contrast(name: str, reference: tuple[str, ...] = ()) -> Value:
-    return Value("contrast", np.zeros(1), False, reference, contrast=CONTRAST_NAMES[name])
-
 
 @function("factor")
-def _factor(
+def make_factor(
     site: Site,
     x: Value,
     levels: Value | None = None,
@@ -65,7 +52,7 @@ def _factor(
 def _ordered(
     site: Site, x: Value, levels: Value | None = None, labels: Value | None = None
 ) -> Value:
-    return replace(_factor(site, x, levels, labels), ordered=True)
+    return replace(make_factor(site, x, levels, labels), ordered=True)
 
 
 @function("as.factor")
@@ -95,128 +82,13 @@ def _relevel(site: Site, x: Value, ref: Value) -> Value:
         return factor
     by_position = ref.kind == "number"
     first = factor.labels[ref.whole(1, len(factor.labels)) - 1] if by_position else ref.word()
-    return _with_reference(factor, first)
+    return with_reference(factor, first)
 
 
-def _with_reference(factor: Value, first: str) -> Value:
+def with_reference(factor: Value, first: str) -> Value:
     if first not in factor.labels:
         raise HazregError(f"there is no level {first!r}. {suggestion(first, factor.labels)}")
     return with_levels(factor, [first, *(label for label in factor.labels if label != first)])
-
-
-@function("C")
-def _with_contrast(
-    site: Site,
-    data: Value,
-    contrast: Value | None = None,
-    levels: Value | None = None,
-    base: Value | None = None,
-) -> Value:
-    factor = as_factor(data)
-    if levels is not None:
-        known_positions(
-            data, levels.texts()
-        )  # patsy refuses other values; R's factor() drops them.
-        factor = _factor(site, data, levels)
-    name, reference = "treatment", None
-    if contrast is not None and contrast.kind == "contrast":
-        name, reference = contrast.contrast, next(iter(contrast.labels), None)
-    elif contrast is not None:
-        if (word := contrast.word()) not in CONTRAST_NAMES:
-            raise HazregError(f"there is no contrast {word!r}. {suggestion(word, CONTRAST_NAMES)}")
-        name = CONTRAST_NAMES[word]
-    if base is not None and (name != "treatment" or reference is not None):
-        raise HazregError("base goes only with contr.treatment.")
-    if site.training and base is not None:
-        reference = factor.labels[base.whole(1, len(factor.labels)) - 1]
-    if site.training and reference is not None:
-        # In patsy, a whole number that is not a level is a position, counted from 0.
-        count = len(factor.labels)
-        if reference not in factor.labels and reference in map(str, range(-count, count)):
-            reference = factor.labels[int(reference)]
-        factor = _with_reference(factor, reference)
-    return replace(factor, contrast=name)
-
-
-@function("Treatment")
-def _treatment(site: Site, reference: Value | None = None) -> Value:
-    return contrast("Treatment", () if reference is None else (reference.word(),))
-
-
-def _plain_contrast(name: str) -> None:
-    function(name)(lambda site: contrast(name))
-
-
-for _name in ("Sum", "Helmert", "Poly", "Diff"):
-    _plain_contrast(_name)
-
-
-@function("cut")
-def _cut(
-    site: Site,
-    x: Value,
-    breaks: Value,
-    labels: Value | None = None,
-    include_lowest: Value | None = None,
-    right: Value | None = None,
-    dig_lab: Value | None = None,
-    ordered_result: Value | None = None,
-) -> Value:
-    numbers = x.numbers()
-    edges = np.array(site.learn(lambda: {"breaks": _breaks(numbers, breaks)})["breaks"])
-    closed_right, closed_end, bins = flag(right, True), flag(include_lowest), len(edges) - 1
-    codes = np.searchsorted(edges, numbers, side="left" if closed_right else "right") - 1
-    if closed_end:
-        codes[numbers == edges[0 if closed_right else -1]] = 0 if closed_right else bins - 1
-    codes[codes >= bins] = -1
-    if labels is not None and labels.kind == "logical" and not flag(labels):
-        return Value("number", np.where(codes < 0, np.nan, codes + 1), x.per_row)
-    if labels is None:
-        digits = 3 if dig_lab is None else dig_lab.whole(1, 17)
-        names = _interval_names(edges, digits, closed_right, closed_end)
-    elif len(names := labels.texts()) != bins:
-        raise HazregError(f"there are {bins} intervals, but {len(names)} labels.")
-    return replace(labelled("factor", codes, names, x.per_row), ordered=flag(ordered_result))
-
-
-def _breaks(numbers: FloatArray, breaks: Value) -> tuple[float, ...]:
-    edges = np.sort(breaks.vector())
-    if len(edges) == 1:
-        count, finite = breaks.whole(2, limits.SEQUENCE), numbers[np.isfinite(numbers)]
-        if not len(finite):
-            raise HazregError("there are no values to cut.")
-        low, high = finite.min(), finite.max()
-        margin = (high - low or abs(low) or 1) / 1000
-        edges = np.linspace(low - margin, high + margin, count + 1)
-        if low < high:
-            edges[1:-1] = np.linspace(low, high, count + 1)[1:-1]
-    if not (np.diff(edges) > 0).all():
-        raise HazregError("the breaks are not all different. Use fewer, or wrap them in unique().")
-    return tuple(edges.tolist())
-
-
-def _interval_names(
-    edges: FloatArray, digits: int, closed_right: bool, closed_end: bool
-) -> list[str]:
-    for precision in range(digits, 18):
-        ends = [f"{edge + 0.0:.{precision}g}".replace("inf", "Inf") for edge in edges]
-        if len(set(ends)) == len(ends):
-            break
-    ends = [" Inf" if end == "Inf" else end for end in ends]
-    opening, closing = "(]" if closed_right else "[)"
-    names = [f"{opening}{ends[i]},{ends[i + 1]}{closing}" for i in range(len(ends) - 1)]
-    if closed_end:
-        end = 0 if closed_right else -1
-        names[end] = f"[{names[end][1:-1]}]"
-    return names
-
-
-@function("findInterval")
-def _find_interval(site: Site, x: Value, vec: Value) -> Value:
-    if (np.diff(edges := vec.vector()) < 0).any():
-        raise HazregError("the breaks must be in ascending order.")
-    found = np.searchsorted(edges, x.numbers(), side="right")
-    return Value("number", np.where(x.missing(), np.nan, found), x.per_row)
 
 
 @function("strata")
