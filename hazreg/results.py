@@ -183,7 +183,7 @@ def shared_fields(design: Design, rows: Rows, options: dict[str, Any]) -> dict[s
         "options": options,
         "nobs": len(rows),
         "n_events": int(np.count_nonzero(rows.y.event)),
-        "n_dropped": len(rows.index) - len(rows),
+        "n_dropped": rows.n_dropped,
         "max_time": float(rows.y.time.max()),
         "training": rows,
     }

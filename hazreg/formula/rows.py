@@ -103,5 +103,10 @@ class Rows:
         return self.labels.get("cluster", self.labels.get("id"))
 
     @property
+    def n_dropped(self) -> int:
+        """How many of the rows that were asked for are incomplete."""
+        return len(self.index) - len(self)
+
+    @property
     def kept_index(self) -> pd.Index:
         return self.index if len(self.index) == len(self) else self.index[self.complete]

@@ -96,8 +96,8 @@ class Horizons:
                 table = self._since_origin(curves, times)
             else:
                 table = np.ascontiguousarray(prediction[rows])
-            parts = (column[block] for column in (*columns, past, direct))
-            add_brier_terms(table, times, factors, shares, *parts, followed)
+            parts: list[Any] = [*(column[block] for column in (*columns, past, direct)), followed]
+            add_brier_terms(table, times, factors, shares, *parts)
         return float(direct.sum()), weights.summed_influence(times, direct, past, followed)
 
     def _score(self, name: str, estimate: float, influence: FloatArray, inputs: Any) -> Score:

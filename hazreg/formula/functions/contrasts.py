@@ -5,11 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...errors import HazregError, suggestion
-from ..values import (
-    Value,
-    as_factor,
-    known_positions,
-)
+from ..values import Value, as_factor, known_positions
 from .factors import make_factor, with_reference
 from .registry import Site, function
 
@@ -35,9 +31,8 @@ def _with_contrast(
 ) -> Value:
     factor = as_factor(data)
     if levels is not None:
-        known_positions(
-            data, levels.texts()
-        )  # patsy refuses other values; R's factor() drops them.
+        # patsy refuses other values; R's factor() drops them.
+        known_positions(data, levels.texts())
         factor = make_factor(site, data, levels)
     name, reference = "treatment", None
     if contrast is not None and contrast.kind == "contrast":

@@ -7,11 +7,7 @@ import numpy as np
 from ...arrays import FloatArray
 from ...errors import HazregError
 from .. import limits
-from ..values import (
-    Value,
-    flag,
-    labelled,
-)
+from ..values import Value, flag, labelled
 from .registry import Site, function
 
 

@@ -38,12 +38,9 @@ class CoxDistributions(ProportionalDistributions):
                 rows = slice(start, start + count)
                 x, at = self.x[rows] - self.means, steps[rows] if len(steps) > 1 else steps
                 slopes = self.baseline_slopes[at.ravel()]
-                parts = [
-                    np.ascontiguousarray(part)
-                    for factor in (x, slopes)
-                    for part in (factor, factor @ self.covariance)
-                ]
-                _spread(self.baseline.cumhaz[at], *parts, variance[rows])
+                own, shared = np.ascontiguousarray(x), np.ascontiguousarray(slopes)
+                own_v, shared_v = own @ self.covariance, shared @ self.covariance
+                _spread(self.baseline.cumhaz[at], own, own_v, shared, shared_v, variance[rows])
             variance += self.baseline_variance[steps]
             return np.sqrt(variance) * self._risk
 

@@ -155,7 +155,7 @@ def survdiff(
         df=df,
         nobs=len(rows),
         n_events=int(np.count_nonzero(rows.y.event)),
-        n_dropped=len(rows.index) - len(rows),
+        n_dropped=rows.n_dropped,
         n_strata=len(line.order.stratum_ties) - 1,
         training=rows,
         group=group,
