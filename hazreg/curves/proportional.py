@@ -107,9 +107,9 @@ class ProportionalDistributions(StepDistributions):
 
     def _last_not_above(self, values: FloatArray, limits: FloatArray) -> IntArray:
         """The last step of each subject's stratum whose value is at most each limit."""
-        if self.strata is None:
+        if self.strata is None and len(limits) == 1:
             return np.searchsorted(values, limits, side="right") - 1
-        return search_strata(values, self.baseline.starts, self.strata, limits) - 1
+        return search_strata(values, self.baseline.starts, self._stratum, limits) - 1
 
 
 @kernel_with(fastmath=VECTOR_MATH)

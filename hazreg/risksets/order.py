@@ -7,6 +7,8 @@ import numpy as np
 from ..arrays import FloatArray, IntArray
 from ..compiled import kernel
 
+_BATCH = 64
+
 
 @dataclass(frozen=True, eq=False)
 class TimeOrder:
@@ -64,16 +66,26 @@ def _deal_to_strata(
 def _search_runs(
     values: FloatArray, starts: IntArray, stops: IntArray, limits: FloatArray
 ) -> IntArray:
+    """A batch is bisected in step, so that its waits for memory overlap."""
     found = np.empty((len(starts), limits.shape[1]), dtype=np.int64)
-    for i in range(len(starts)):
+    low, count, limit = np.empty(_BATCH, np.int64), np.empty(_BATCH, np.int64), np.empty(_BATCH)
+    for first in range(0, len(starts), _BATCH):
+        size = min(_BATCH, len(starts) - first)
         for j in range(limits.shape[1]):
-            limit = limits[i if len(limits) > 1 else 0, j]
-            low, count = starts[i], stops[i] - starts[i]
-            while count > 1:
-                half = count // 2
-                low += half * (values[low + half] <= limit)
-                count -= half
-            found[i, j] = low + (count > 0 and values[low] <= limit)
+            longest = 0
+            for b in range(size):
+                i = first + b
+                low[b], count[b] = starts[i], stops[i] - starts[i]
+                limit[b], longest = limits[i if len(limits) > 1 else 0, j], max(longest, count[b])
+            while longest > 1:
+                longest -= longest >> 1
+                for b in range(size):
+                    half = count[b] >> 1
+                    place = np.uint64(min(low[b] + half, len(values) - 1))
+                    low[b] += half * (values[place] <= limit[b])
+                    count[b] -= half
+            for b in range(size):
+                found[first + b, j] = low[b] + (count[b] > 0 and values[low[b]] <= limit[b])
     return found
 
 

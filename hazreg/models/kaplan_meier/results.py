@@ -67,16 +67,14 @@ class KaplanMeierResults(Results):
         time, with the counts at that time. At chosen `times`, the counts are those of `risk_table`,
         and an estimate beyond its group's follow-up is NaN, unless survival has reached 0.
         """
-        steps = self.estimates.steps
-        columns = tables.columns_at_steps(self.estimates, alpha, self.options["conf_type"])
+        steps, conf_type = self.estimates.steps, self.options["conf_type"]
         if times is None:
+            columns = tables.columns_at_steps(self.estimates, alpha, conf_type)
             return self._by_group({"time": steps.time.copy(), **columns}, np.diff(steps.starts))
         grid = as_times(times)
         found = tables.counts_at(steps, self.entries, grid)
         unknown = grid > self._known_until[:, None]
-        for name in list(columns)[len(found) :]:
-            initial = float(name in ("survival", "lower", "upper"))
-            values = lookup.value_at(steps, columns[name], grid, initial)
+        for name, values in tables.estimates_at(self.estimates, grid, alpha, conf_type).items():
             found[name] = np.where(unknown, np.nan, values)
         return self._by_group_and("time", grid, found)
 

@@ -11,20 +11,35 @@ from .lookup import first_from, value_at
 
 def columns_at_steps(estimates: Estimates, alpha: float, conf_type: str) -> dict[str, FloatArray]:
     steps = estimates.steps
-    lower, upper = survival_interval(steps.survival, estimates.log_se, alpha, conf_type)
-    with np.errstate(invalid="ignore"):  # The error does not exist at a survival of 0.
-        se = steps.survival * estimates.log_se
     return {
         "at_risk": steps.at_risk.copy(),
         "events": steps.events.copy(),
         "censored": steps.censored.copy(),
-        "survival": steps.survival.copy(),
-        "se": se,
-        "lower": lower,
-        "upper": upper,
+        **_with_interval(steps.survival.copy(), estimates.log_se, alpha, conf_type),
         "cumhaz": estimates.cumhaz.copy(),
         "cumhaz_se": estimates.cumhaz_se(),
     }
+
+
+def estimates_at(
+    estimates: Estimates, times: FloatArray, alpha: float, conf_type: str
+) -> dict[str, FloatArray]:
+    """The columns of `columns_at_steps` that are not counts, by group and time."""
+    steps = estimates.steps
+    survival = value_at(steps, steps.survival, times, 1.0)
+    return {
+        **_with_interval(survival, value_at(steps, estimates.log_se, times, 0.0), alpha, conf_type),
+        "cumhaz": value_at(steps, estimates.cumhaz, times, 0.0),
+        "cumhaz_se": value_at(steps, estimates.cumhaz_se(), times, 0.0),
+    }
+
+
+def _with_interval(
+    survival: FloatArray, log_se: FloatArray, alpha: float, conf_type: str
+) -> dict[str, FloatArray]:
+    lower, upper = survival_interval(survival, log_se, alpha, conf_type)
+    with np.errstate(invalid="ignore"):  # The error does not exist at a survival of 0.
+        return {"survival": survival, "se": survival * log_se, "lower": lower, "upper": upper}
 
 
 def counts_at(
