@@ -20,7 +20,7 @@ timed <- function(call) {
   cat("5", file = "/proc/self/clear_refs")
   before <- megabytes()
   times <- once()
-  memory <- megabytes() - before
+  memory <- max(megabytes() - before, 0)
   while (sum(times) < 0.03) times <- c(times, once())
   c(min(times), memory)
 }
@@ -39,7 +39,10 @@ contest <- function(case) {
       function() capture.output(summary(ours <<- hz_coxph(f, data))),
       function() capture.output(summary(theirs <<- coxph(f, data, model = TRUE)))
     ),
-    "hz_survfit" = list(function() hz_survfit(groups, data), function() survfit(groups, data)),
+    "hz_survfit" = list(
+      function() hz_survfit(groups, data),
+      if (max(data$arm) < 1000) function() survfit(groups, data)
+    ),
     "predict, scores" = list(
       function() predict(ours, data, "score"), function() predict(theirs, data)
     ),

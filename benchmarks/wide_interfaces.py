@@ -5,7 +5,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pyarrow
 from harness import ROOT, figures, in_process, peer_python, publish
+from pyarrow import csv
 from simulation import simulate
 from wide_worker import CASES
 
@@ -68,7 +70,7 @@ def command_line(folder):
     hazreg, python = (sys.executable, "-m", "hazreg"), (peer_python(), "-c")
     for case in SIZES:
         formula, data = simulate(*CASES[case])
-        data.round(4).to_csv(table, index=False)
+        csv.write_csv(pyarrow.table(data.round(4)), table)
         runs = 2 if case == SIZES[0] else 1
         ours = cold(*hazreg, "fit", "coxph", formula, table, "--save", saved, runs=runs)
         peers = {"survival": cold(*python, PEER_FIT, formula, table, pickled, runs=runs)}
@@ -91,8 +93,11 @@ def r_package(folder):
         cases.append({"formula": formula, "file": str(path), "columns": list(data.columns)})
     script = ROOT / "benchmarks" / "wide.R"
     found = in_process(script, folder, sys.executable, json.dumps(cases), program=RSCRIPT)
-    rows = [
-        [name, *(figures(f[name]["hazreg"], f[name]["peers"] or {}) for f in found)]
-        for name in found[0]
-    ]
+
+    def cell(case, name):
+        peers = case[name]["peers"] or {}
+        skipped = bool(found[0][name]["peers"]) and not peers
+        return figures(case[name]["hazreg"], peers) + "<br>not run" * skipped
+
+    rows = [[name, *(cell(case, name) for case in found)] for name in found[0]]
     publish("wide", "r_package", ["", *CASES], rows)

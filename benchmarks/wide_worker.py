@@ -55,7 +55,7 @@ def timed(call, cap=0):
     call()
     first = time.perf_counter() - start
     signal.setitimer(signal.ITIMER_REAL, 0)
-    memory = peak_megabytes() - before
+    memory = max(peak_megabytes() - before, 0)
     return first if first > 10 * BUDGET else min(first, best_time(call, BUDGET, False)), memory
 
 
