@@ -88,7 +88,7 @@ def correct_optimism(
         )
     notes = [
         f"From {len(found.values)} bootstrap resamples of {refitter.unit} (seed {found.seed}), "
-        f"each repeating the whole fit{' and the search, at twice the penalty' * fit.selects_terms}.",
+        f"each repeating the whole fit{', with twice the penalty' * fit.selects_terms}.",
         *troubles(found, "resamples"),
     ]
     about = {"resamples": count, "n_failed": found.n_failed, "seed": found.seed, "notes": notes}
