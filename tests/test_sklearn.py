@@ -155,8 +155,9 @@ def test_mistakes_are_named(data):
     fitted = Estimator("coxph").fit(data[["x"]].to_numpy(), y)
     with pytest.raises(HazregError, match="2 columns"):
         fitted.predict(data[["noise", "x"]].to_numpy())
+    last_is_censored = structured(data.assign(event=data.event & (data.time < 1)))
     with pytest.raises(HazregError, match="no Brier score"):
-        BrierScorer(1e6)(fitted, data[["x"]].to_numpy(), y)
+        BrierScorer(1e6)(fitted, data[["x"]].to_numpy(), last_is_censored)
 
 
 def test_nothing_else_needs_scikit_learn():

@@ -1,8 +1,10 @@
 """What the R package asks of Python. None of it knows a particular model."""
 
+import atexit
 import functools
 import importlib
 import inspect
+import threading
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -88,6 +90,12 @@ def _curves(fit: Any, newdata: Any, quantity: str) -> dict[str, Any]:
     }
 
 
+def _close() -> None:
+    """R ends without ending Python. Worker processes would outlive it, holding its output open."""
+    threading._shutdown()  # type: ignore[attr-defined]
+    atexit._run_exitfuncs()
+
+
 _ACTIONS: dict[str, Callable[..., Any]] = {
     "fit": _fit,
     "export": _export,
@@ -97,4 +105,5 @@ _ACTIONS: dict[str, Callable[..., Any]] = {
     "text": repr,
     "predict": _predict,
     "curves": _curves,
+    "close": _close,
 }

@@ -14,6 +14,16 @@ hz_deepsurv <- front_end("deepsurv")
 
 fit_model <- function(.model, .formula, .data, .caller, ...) {
   if (!is.data.frame(.data)) fail("data must be a data frame, not ", class(.data)[1], ".")
+  coded <- names(Filter(function(column) !is.null(attr(column, "contrasts")), .data))
+  if (inherits(.formula, "formula") && !"." %in% all.vars(.formula)) {
+    coded <- intersect(coded, all.vars(.formula))
+  }
+  if (length(coded)) {
+    fail(
+      coded[1], " has a contrasts attribute, which hazreg cannot follow. Remove it, and put the ",
+      "contrasts in the formula, as in C(", coded[1], ", contr.sum)."
+    )
+  }
   where <- if (inherits(.formula, "formula")) environment(.formula) else .caller
   python("fit", c(list(.model, .formula, .data), keywords(.data, where, ...)))
 }

@@ -5,7 +5,10 @@ print.hazreg_fit <- function(x, ...) {
 
 coef.hazreg_fit <- function(object, ...) coefficient_model(object)$params
 
-vcov.hazreg_fit <- function(object, ...) as.matrix(coefficient_model(object)$cov_params())
+vcov.hazreg_fit <- function(object, ...) {
+  refuse_arguments(...)
+  as.matrix(coefficient_model(object)$cov_params())
+}
 
 confint.hazreg_fit <- function(object, parm, level = 0.95, ...) {
   refuse_arguments(...)
@@ -30,7 +33,7 @@ predict.hazreg_fit <- function(object, newdata = NULL, type = "survival", times 
     survival = "times", cumhaz = "times", hazard = "times", density = "times", rmst = "times",
     quantile = "p", median = "", mean = "", score = ""
   )
-  type <- match.arg(type, names(needs))
+  if (!isTRUE(type %in% names(needs))) fail("type must be one of ", toString(names(needs)), ".")
   given <- Filter(Negate(is.null), list(times = times, p = p))
   if (paste(names(given), collapse = " ") != needs[[type]]) {
     wanted <- if (nzchar(needs[[type]])) paste(needs[[type]], "alone") else "neither"
@@ -49,5 +52,5 @@ coefficient_model <- function(fit) {
 }
 
 refuse_arguments <- function(...) {
-  if (...length()) fail("Unused arguments: ", toString(names(match.call())[-1]), ".")
+  if (...length()) fail("Unused arguments: ", toString(...names()), ".")
 }

@@ -20,6 +20,7 @@ bridge <- function() {
         conditionMessage(e)
       )
     })
+    reg.finalizer(state, function(state) python("close", list()), onexit = TRUE)
   }
   state$module
 }

@@ -1,0 +1,48 @@
+\name{hazreg_fit}
+\alias{hazreg_fit}
+\alias{$.hazreg_object}
+\alias{print.hazreg_fit}
+\alias{summary.hazreg_object}
+\alias{coef.hazreg_fit}
+\alias{vcov.hazreg_fit}
+\alias{confint.hazreg_fit}
+\alias{logLik.hazreg_fit}
+\alias{nobs.hazreg_fit}
+\alias{predict.hazreg_fit}
+\alias{plot.hazreg_fit}
+\title{Methods for Fitted Models}
+\description{
+A fit has \code{print}, \code{summary}, \code{nobs}, \code{predict} and \code{plot}. Cox models and
+hazard regression also have \code{coef}, \code{vcov}, \code{confint} and \code{logLik}. Every
+attribute and method of the Python object is reached with \code{$}, as in \code{fit$zph()}.
+}
+\usage{
+\method{confint}{hazreg_fit}(object, parm, level = 0.95, ...)
+\method{predict}{hazreg_fit}(object, newdata = NULL, type = "survival", times = NULL,
+        p = NULL, ...)
+\method{plot}{hazreg_fit}(x, newdata = NULL, type = c("survival", "cumhaz", "hazard"),
+     col = NULL, lty = 1, lwd = 2, legend = NULL, ...)
+}
+\arguments{
+  \item{object, x}{A fitted model.}
+  \item{parm}{The coefficients, by name or position. By default all.}
+  \item{level}{The confidence level of the Wald intervals.}
+  \item{newdata}{A data frame, or a list for one subject. By default \code{predict} takes the
+    training rows, and \code{plot} the Kaplan-Meier groups or else the training rows at the 10th,
+    50th and 90th percentiles of risk.}
+  \item{type}{For \code{predict}: \code{"survival"}, \code{"cumhaz"}, \code{"hazard"},
+    \code{"density"} or \code{"rmst"} at \code{times}; \code{"quantile"} at \code{p};
+    \code{"median"}; \code{"mean"}; or \code{"score"}, which is higher for an earlier event and is
+    the linear predictor of a Cox model.}
+  \item{times}{Times from the start of follow-up.}
+  \item{p}{Probabilities of having had the event.}
+  \item{col, lty, lwd}{The style of each curve, recycled.}
+  \item{legend}{A position such as \code{"topright"}, or \code{FALSE}. By default there is a legend
+    for two to eight curves.}
+  \item{...}{For \code{plot}, arguments of \code{\link{plot.default}}. The others take none.}
+}
+\value{
+\code{predict} gives a matrix with a row for each subject and a column for each of \code{times} or
+\code{p}, and otherwise a vector. A row with a missing covariate gives \code{NA}. \code{plot}
+invisibly gives a data frame for each curve. \code{nobs} counts rows, also for a Cox model.
+}

@@ -1,0 +1,44 @@
+\name{hz_fit}
+\alias{hz_fit}
+\alias{hz_hare}
+\alias{hz_coxph}
+\alias{hz_survfit}
+\alias{hz_survdiff}
+\alias{hz_rsf}
+\alias{hz_dse}
+\alias{hz_deepsurv}
+\title{Fit a Survival Model}
+\description{
+Fit hazard regression, a Cox model, Kaplan-Meier curves, a log-rank test, a random survival forest,
+Deep Survival Experts or DeepSurv. \code{hz_fit} fits any model of the Python library by its name.
+}
+\usage{
+hz_fit(model, formula, data, ...)
+hz_hare(formula, data, ...)
+hz_coxph(formula, data, ...)
+hz_survfit(formula, data, ...)
+hz_survdiff(formula, data, ...)
+hz_rsf(formula, data, ...)
+hz_dse(formula, data, ...)
+hz_deepsurv(formula, data, ...)
+}
+\arguments{
+  \item{model}{The name of the Python function, such as \code{"coxph"}.}
+  \item{formula}{A formula with \code{Surv} on its left, or its text. Every variable must be a
+    column of \code{data}. It is read by hazreg, so you cannot call your own functions in it.}
+  \item{data}{A data frame.}
+  \item{...}{The model's keywords, spelt as in Python. \code{weights}, \code{subset},
+    \code{cluster} and \code{id} are evaluated in \code{data}, and then in the formula's
+    environment. Random models take \code{seed}, and are not affected by \code{set.seed}.}
+}
+\value{
+A \code{\link{hazreg_fit}}. Bad input raises an error of class \code{hazreg_error}, and warnings
+have the class \code{hazreg_warning}.
+}
+\examples{
+\donttest{
+if (hz_available() && requireNamespace("survival")) {
+  hz_coxph(Surv(time, status) ~ age + factor(sex), survival::lung, subset = age > 50)
+}
+}
+}

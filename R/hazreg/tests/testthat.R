@@ -1,0 +1,4 @@
+library(testthat)
+library(hazreg)
+
+test_check("hazreg")

@@ -1,0 +1,77 @@
+"""The R package passes R CMD check, which runs its testthat tests, and its examples run."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from hazreg.catalogue import model_names
+from hazreg.rbridge.embedded import r_home
+
+ROOT = Path(__file__).parent.parent
+PACKAGE = ROOT / "R" / "hazreg"
+PAGES = ["docs/r-package.md", "vignettes/coming-from-r.md"]
+
+
+def run(folder, program, *arguments, **variables):
+    environment = os.environ | {
+        "RETICULATE_PYTHON": sys.executable,
+        "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
+        "LC_ALL": "C.UTF-8",
+        "R_LIBS": str(folder),
+    }
+    command = [r_home() / "bin" / program, *arguments]
+    # This waits for the output to close, so it also fails if a worker process outlives R.
+    captured = {"capture_output": True, "encoding": "utf-8", "timeout": 300}
+    done = subprocess.run(command, cwd=folder, env=environment | variables, **captured)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def library(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("library")
+    run(folder, "R", "CMD", "INSTALL", "--no-docs", "--no-test-load", "--library=.", PACKAGE)
+    return folder
+
+
+@pytest.mark.live_r
+def test_the_package_passes_its_check(tmp_path):
+    # The check reads the repositories' indexes. An empty local one keeps it off the network.
+    (tmp_path / "src" / "contrib").mkdir(parents=True)
+    (tmp_path / "src" / "contrib" / "PACKAGES").touch()
+    profile = tmp_path / "profile.R"
+    profile.write_text('options(repos = c(CRAN = Sys.getenv("EMPTY_REPOSITORY")))\n')
+    offline = {"R_PROFILE_USER": str(profile), "EMPTY_REPOSITORY": tmp_path.as_uri()}
+    run(tmp_path, "R", "CMD", "build", PACKAGE)
+    (archive,) = tmp_path.glob("*.tar.gz")
+    whole = {"_R_CHECK_TESTS_NLINES_": "0"}
+    report = run(tmp_path, "R", "CMD", "check", "--no-manual", archive, **offline, **whole)
+    assert "Status: OK" in report, report
+    tests = (tmp_path / "hazreg.Rcheck" / "tests" / "testthat.Rout").read_text(encoding="utf-8")
+    assert re.search(r"FAIL 0 \| WARN 0 \| SKIP 0 \| PASS [1-9]", tests), tests
+
+
+@pytest.mark.live_r
+@pytest.mark.parametrize("page", PAGES)
+def test_the_r_examples_run(page, library):
+    text = (ROOT / page).read_text(encoding="utf-8")
+    blocks = re.findall(r"^```r\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+    assert blocks
+    (library / "examples.R").write_text("\n".join(blocks), encoding="utf-8")
+    run(library, "Rscript", "examples.R")
+
+
+@pytest.mark.live_r
+def test_a_missing_python_is_explained(library):
+    code = "tryCatch(hazreg::hz_load('model'), hazreg_error = function(e) cat(e$message))"
+    said = run(library, "Rscript", "-e", code, RETICULATE_PYTHON=str(library / "absent"))
+    assert "needs a Python in which hazreg is installed" in said
+
+
+def test_every_model_has_its_r_function():
+    source = (PACKAGE / "R" / "fit.R").read_text(encoding="utf-8")
+    assert set(re.findall(r'^hz_(\w+) <- front_end\("\1"\)', source, re.M)) == set(model_names())
