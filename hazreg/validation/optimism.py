@@ -59,7 +59,7 @@ def correct_optimism(
             "looking far too good. Use cross_validate."
         )
     count = options.whole_number("resamples", resamples, 2, MAX_RESAMPLES)
-    refitter = Refitter(fit, id)
+    refitter: Refitter[Results] = Refitter(fit, id)
     rows = refitter.rows
     scored = Scored(rows.y, rows.weights, None, refitter.groups)
     grid = scoring_times(scored, times)
