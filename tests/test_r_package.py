@@ -21,7 +21,6 @@ def run(folder, program, *arguments, **variables):
         "RETICULATE_PYTHON": sys.executable,
         "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
         "LC_ALL": "C.UTF-8",
-        "R_LIBS": str(folder),
     }
     command = [r_home() / "bin" / program, *arguments]
     # This waits for the output to close, so it also fails if a worker process outlives R.
@@ -57,18 +56,19 @@ def test_the_package_passes_its_check(tmp_path):
 
 @pytest.mark.live_r
 @pytest.mark.parametrize("page", PAGES)
-def test_the_r_examples_run(page, library):
+def test_the_r_examples_run(page, library, tmp_path):
     text = (ROOT / page).read_text(encoding="utf-8")
     blocks = re.findall(r"^```r\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
     assert blocks
-    (library / "examples.R").write_text("\n".join(blocks), encoding="utf-8")
-    run(library, "Rscript", "examples.R")
+    (tmp_path / "examples.R").write_text("\n".join(blocks), encoding="utf-8")
+    run(tmp_path, "Rscript", "examples.R", R_LIBS=str(library))
 
 
 @pytest.mark.live_r
 def test_a_missing_python_is_explained(library):
     code = "tryCatch(hazreg::hz_load('model'), hazreg_error = function(e) cat(e$message))"
-    said = run(library, "Rscript", "-e", code, RETICULATE_PYTHON=str(library / "absent"))
+    absent = str(library / "absent")
+    said = run(library, "Rscript", "-e", code, R_LIBS=str(library), RETICULATE_PYTHON=absent)
     assert "needs a Python in which hazreg is installed" in said
 
 

@@ -28,7 +28,7 @@ pack <- function(x) {
 pack_column <- function(x) {
   column <- function(kind, values, ...) list(kind = kind, values = array(as.double(values)), ...)
   unreadable <- function() {
-    column("unreadable", numeric(NROW(x)), class = class(if (inherits(x, "AsIs")) unclass(x) else x)[1])
+    column("unreadable", numeric(NROW(x)), class = c(setdiff(class(x), "AsIs"), typeof(x))[1])
   }
   if (NCOL(x) != 1 || is.data.frame(x)) {
     unreadable()

@@ -43,11 +43,14 @@ test_that("Kaplan-Meier curves and the log-rank test are survival's", {
   expect_equal(hz_survdiff(formula, patients, rho = 1)$pvalue, survdiff(formula, patients, rho = 1)$pvalue)
 })
 
-test_that("hazard regression is polspline's", {
+test_that("hazard regression on polspline's terms is polspline's", {
   skip_if_not_installed("polspline")
   covariates <- as.matrix(veteran[c("karno", "age")])
   theirs <- polspline::hare(veteran$time, veteran$status, covariates)
-  ours <- hz_hare(Surv(time, status) ~ karno + age, veteran)
+  path <- tempfile(fileext = ".rds")
+  saveRDS(theirs, path)
+  basis <- hz_load(path, names = colnames(covariates))$basis
+  ours <- hz_hare(Surv(time, status) ~ karno + age, veteran, basis = basis)
   expect_length(coef(ours), theirs$ndim)
   expected <- 1 - polspline::phare(100, covariates[1:5, ], theirs)
   expect_equal(unname(predict(ours, veteran[1:5, ], times = 100)[, 1]), expected, tolerance = 1e-3)
