@@ -75,15 +75,19 @@ def in_fork(build, caps):
     """Time calls in a child until one is stopped: their names, the figures, and if it was late."""
     reader, writer = os.pipe()
     if (child := os.fork()) == 0:
-        resource.setrlimit(resource.RLIMIT_AS, (PEER_BYTES, PEER_BYTES))
-        signal.alarm(SETUP_CAP)
-        calls = build()
-        caps = {name: cap for name, cap in caps.items() if name in calls}
-        with open(writer, "w", buffering=1) as pipe:
-            print(json.dumps(list(caps)), file=pipe)
-            for name, cap in caps.items():
-                print(json.dumps(timed(calls[name], cap)), file=pipe)
-        os._exit(0)
+        try:
+            resource.setrlimit(resource.RLIMIT_AS, (PEER_BYTES, PEER_BYTES))
+            signal.alarm(SETUP_CAP)
+            calls = build()
+            caps = {name: cap for name, cap in caps.items() if name in calls}
+            with open(writer, "w", buffering=1) as pipe:
+                print(json.dumps(list(caps)), file=pipe)
+                for name, cap in caps.items():
+                    print(json.dumps(timed(calls[name], cap)), file=pipe)
+        except Exception as error:
+            print(f"A peer failed on {build.args[:3]}: {error}", file=sys.stderr, flush=True)
+        finally:
+            os._exit(0)
     os.close(writer)
     with open(reader) as pipe:
         lines = [json.loads(line) for line in pipe]
@@ -129,6 +133,7 @@ def hopeless(found, case, name, cap):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
+    os.environ["RUST_BACKTRACE"] = "0"  # A peer may run out of the memory that it is allowed.
     package, section, caps, folder = json.loads(sys.argv[1])
     timer = time_hazreg if package == "hazreg" else partial(time_peer, package)
     print(json.dumps(timer(section, caps, Path(folder))))
