@@ -15,6 +15,8 @@ plot.hazreg_fit <- function(x, newdata = NULL, type = c("survival", "cumhaz", "h
   }
   if (is.null(legend)) {
     corner <- c(survival = "bottomleft", cumhaz = "topleft", hazard = "topright")[[type]]
+    late <- points$value[points$time >= max(points$time) / 2]
+    if (type == "survival" && all(late < 0.7, na.rm = TRUE)) corner <- "topright"
     legend <- if (length(lines) %in% 2:8) corner else FALSE
   }
   if (!isFALSE(legend)) do.call(graphics::legend, c(list(legend, legend = names(lines), bty = "n"), style))
