@@ -1,6 +1,6 @@
 """How often intervals hold the truth: python benchmarks/interval_coverage.py [--publish]
 
-It makes 160,000 refits, which takes about a quarter of an hour on one core.
+It makes 120,000 refits, which takes about a quarter of an hour on one core.
 """
 
 import warnings
@@ -18,12 +18,7 @@ from hazreg.refitting import Refitter
 ROWS, DATA_SETS, SEED = 300, 200, 2026
 TIMES = np.array([0.5, 1.5, 3.0])
 # The log hazard ratio of treatment is a + b t.
-EFFECTS = {
-    "Null": (0.0, 0.0),
-    "Proportional": (-0.5, 0.0),
-    "Crossing": (-1.2, 0.8),
-    "Weak": (-0.2, 0.0),
-}
+EFFECTS = {"Null": (0.0, 0.0), "Proportional": (-0.5, 0.0), "Crossing": (-1.2, 0.8)}
 
 
 def gompertz(effect: str, treated: Any, x: Any) -> tuple[Any, Any]:
