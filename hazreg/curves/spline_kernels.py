@@ -76,6 +76,17 @@ def _inverse(c: FloatArray, target: float, width: float) -> float:
 
 
 @_inner
+def _is_panel(c: FloatArray, start: float, step: float, longest: float) -> bool:
+    """Whether a step is short and holds little hazard, or is of any length and holds none."""
+    end = start + step
+    if step <= longest:
+        return _integral(c, start, end, 1.0) <= 2
+    bulge = (2 * abs(c[2]) + 6 * end * abs(c[3])) * step * step / 8
+    peak = max(_log_hazard(c, start), _log_hazard(c, end)) + bulge
+    return peak + math.log(step) < -_NEGLIGIBLE
+
+
+@_inner
 def _area(c: FloatArray, width: float) -> float:
     """The area, from a piece's break, under a survival curve that is 1 there."""
     if width == 0:  # The rate may be infinite.
@@ -84,13 +95,13 @@ def _area(c: FloatArray, width: float) -> float:
         rate = math.exp(c[0])
         return width if rate == 0 or rate * width < 1e-17 else -math.expm1(-rate * width) / rate
     start = total = cumulative = 0.0
-    longest = max(1 / _steepness(c, width), width / _MAX_PANELS)
+    longest, step = max(1 / _steepness(c, width), width / _MAX_PANELS), width
     for _ in range(int(4 * _MAX_PANELS)):  # Each step is a panel, or uses up a unit of hazard.
         if start >= width or not cumulative < _NEGLIGIBLE:
             break
-        step = min(longest, width - start)
-        while _integral(c, start, start + step, 1.0) > 2 and start + step / 2 > start:
-            step /= 2
+        step = min(4 * step, width - start)
+        while not _is_panel(c, start, step, longest) and start + step / 2 > start:
+            step = max(step / 2, longest) if step > longest else step / 2
         for node, weight in _RULE:
             gone = cumulative + _integral(c, start, start + node * step, 1.0)
             total += weight * step * math.exp(-gone)

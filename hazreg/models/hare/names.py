@@ -13,7 +13,6 @@ from ...formula import Design
 from .model import LogHazard
 from .terms import CONSTANT, LINEAR, TIME, Factor, Term, knots_of
 
-INTERCEPT = "Intercept"
 BASIS_COLUMNS = ("variable1", "knot1", "variable2", "knot2")
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
 _TIME_HINGE = re.compile(rf"[hc]\(\s*({_NUMBER})\s*-\s*(?:t|time)\s*\)")
@@ -26,6 +25,7 @@ class Vocabulary:
     def __init__(self, design: Design) -> None:
         self._design = design
         self._numbers = {name: number for number, name in enumerate(design.columns)}
+        self._intercept = "(Intercept)" if "Intercept" in self._numbers else "Intercept"
         taken = {*design.columns, *design.inputs}
         self._time_names = [name for name in ("time", "t", "(time)") if name not in taken]
         self.variables = [*design.columns, self._time_names[0]]
@@ -54,7 +54,7 @@ class Vocabulary:
 
     def parse(self, text: object, option: str) -> list[Term]:
         """The terms that a name stands for. A factor in it stands for all of its columns."""
-        if text in (INTERCEPT, "1", "(Intercept)"):
+        if text in (self._intercept, "1", "(Intercept)"):
             return [CONSTANT]
         if not isinstance(text, str):
             raise HazregError(f"{option} takes names such as 'age' or 'h(age-50)', not {text!r}.")
@@ -103,7 +103,7 @@ class Vocabulary:
                 signed = f"+{text[1:]}" if text.startswith("-") else f"-{text}"
                 inside = f"{text}-t" if variable == TIME else name + signed
                 factors[variable, knot] = f"{letter}({inside})"
-        return [":".join(factors[factor] for factor in term) or INTERCEPT for term in terms]
+        return [":".join(factors[factor] for factor in term) or self._intercept for term in terms]
 
     def _factors(self, text: str, option: str) -> list[Factor]:
         text = text.strip()

@@ -20,7 +20,7 @@ not the space of functions. Knots lie on order statistics, so units do not matte
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -77,17 +77,21 @@ def select_terms(
     Thin terms often pass through a search and leave it, and barring them from the start would
     change the model for no gain. `barred` terms are known to be thin already.
     """
-    support = EventSupport(likelihood.sample) if rules.min_events else None
+    if not rules.min_events:
+        return _Search(likelihood, rules, None, (), advance).run()
+    support, kept = EventSupport(likelihood.sample), len(with_ancestors(rules.keep))
+    affordable = kept + int(support.events // rules.min_events)
     thin = tuple(barred)
     if not thin:
         path = _Search(likelihood, rules, None, (), advance).run()
-        chosen, kept = path.steps[path.chosen].terms, with_ancestors(rules.keep)
-        if support is not None:
-            uses = Counter(factor for term in chosen for factor in term)
-            selected = (term for term in chosen if term not in kept)
-            thin = tuple(t for t in selected if support.per_coefficient(t, uses) < rules.min_events)
+        chosen = path.steps[path.chosen].terms
+        uses = Counter(factor for term in chosen for factor in term)
+        selected = chosen[kept:affordable]
+        thin = tuple(t for t in selected if support.per_coefficient(t, uses) < rules.min_events)
+        thin += chosen[affordable:]
         if not thin:
             return path
+    rules = replace(rules, maxdim=min(rules.maxdim, affordable))
     return _Search(likelihood, rules, support, barred, advance).run()._replace(thin=thin)
 
 

@@ -18,6 +18,7 @@ class EventSupport(dict[Term, float]):
         self._sample = sample
         self._rows = np.flatnonzero(sample.y.event)
         self._weights = None if sample.weights is None else sample.weights[self._rows]
+        self.events = len(self._rows) if self._weights is None else float(self._weights.sum())
         self._linear_sides: dict[int, list[BoolArray]] = {}
 
     def __missing__(self, term: Term) -> float:

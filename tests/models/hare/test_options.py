@@ -106,6 +106,11 @@ def test_a_covariate_may_be_called_time():
     assert fit.refit(include=None, basis=fit.basis).llf == pytest.approx(fit.llf)
 
 
+def test_a_covariate_may_be_called_intercept(veteran):
+    fit = hare("Surv(time, status) ~ Intercept", veteran.assign(Intercept=veteran.karno), maxdim=2)
+    assert fit.names == ("(Intercept)", "Intercept")
+
+
 def test_knots_far_from_zero_keep_their_digits():
     gbsg = datasets.load("gbsg")
     assert "h(nodes-1000012)" in hare(GBSG, gbsg.assign(nodes=gbsg.nodes + 1e6)).names

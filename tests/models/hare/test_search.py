@@ -172,6 +172,12 @@ def test_a_few_events_do_not_carry_many_coefficients(seed):
     assert sum("rare" in name for name in guarded.names) <= 12 // 5
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_a_small_wide_table_gets_five_events_for_each_term(seed):
+    fit = hare(EVERYTHING, mixed_data(20, seed, columns=40))
+    assert fit.df_model <= fit.n_events / 5
+
+
 @pytest.mark.parametrize("min_events", [0, 5])
 def test_heavily_tied_times_keep_the_search_going_and_the_likelihood_finite(min_events):
     data = mixed_data(3000, 0)
