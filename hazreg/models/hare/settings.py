@@ -13,6 +13,7 @@ from .search import Rules
 from .terms import LINEAR, TIME, Term, with_ancestors
 
 MAX_TERMS = 500
+_MOST_SUBJECTS = 1e7  # For the default maxdim, which huge weights would make very slow.
 SEARCH_DEFAULTS = {
     "penalty": None,
     "maxdim": None,
@@ -50,7 +51,9 @@ class Settings:
 
     def rules(self, subjects: float) -> Rules:
         room = len(with_ancestors(self.keep)) - 1
-        default_maxdim = min(math.floor(6 * subjects**0.2 + 1e-9) + room, MAX_TERMS)
+        default_maxdim = min(
+            math.floor(6 * min(subjects, _MOST_SUBJECTS) ** 0.2 + 1e-9) + room, MAX_TERMS
+        )
         return Rules(
             penalty=math.log(subjects) if self.penalty is None else self.penalty,
             maxdim=self.maxdim or default_maxdim,
