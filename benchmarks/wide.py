@@ -51,7 +51,7 @@ SECTIONS = {
     "deepsurv": ([name for name in WITH_HAZARDS if name != "hazard"], []),
 }
 STRATIFIED = ("coxph", "survfit")
-LEAST_CAP, CAP_RATIO = 0.25, 2.5
+LEAST_CAP, CAP_PER_ROW, CAP_RATIO = 0.25, 1e-6, 2.5
 
 
 def measure(package, section, caps, folder):
@@ -65,7 +65,10 @@ def contest(section, folder):
     cases = [case for case in CASES if CASES[case][2] != "strata" or section in STRATIFIED]
     ours = measure("hazreg", section, {case: dict.fromkeys(operations) for case in cases}, folder)
     caps = {
-        case: {name: max(LEAST_CAP, CAP_RATIO * took) for name, (took, _) in found.items()}
+        case: {
+            name: max(LEAST_CAP, CAP_PER_ROW * CASES[case][0], CAP_RATIO * took)
+            for name, (took, _) in found.items()
+        }
         for case, found in ours.items()
     }
     theirs = {}
