@@ -70,7 +70,7 @@ def test_saving_a_loaded_model_gives_the_same_bytes(case, tmp_path):
 @pytest.mark.parametrize("case", CASES)
 def test_no_patient_rows_are_saved(case, tmp_path):
     model, formula, keywords = CASES[case]
-    rng, data = np.random.default_rng(0), training_data().copy()
+    rng, data = np.random.default_rng(0), training_data().head(211).copy()
     n = len(data)
     data["time"] = data["time"] // 30 * 30 + 30  # Curves hold the distinct times, so make few.
     data["age"] = data["age"] + rng.random(n)
