@@ -1,6 +1,9 @@
 """Keep users' names and levels as plain text in LaTeX, Markdown and spreadsheets."""
 
+import csv
+import io
 import re
+from collections.abc import Iterable
 
 _LATEX = str.maketrans(
     {
@@ -41,3 +44,10 @@ def spreadsheet(text: str) -> str:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
     runs = text.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r"))
     return "'" + text if runs and not _NUMBER.fullmatch(text.strip()) else text
+
+
+def csv_text(rows: Iterable[Iterable[str]]) -> str:
+    """Comma-separated `rows`, of which a spreadsheet would run no cell."""
+    out = io.StringIO()
+    csv.writer(out, lineterminator="\n").writerows(map(spreadsheet, row) for row in rows)
+    return out.getvalue()

@@ -10,8 +10,8 @@ from .arrays import FloatArray, IntArray
 from .catalogue import model_function
 from .errors import HazregError, suggestion
 from .formula import Rows
-from .resampling import Draw, Sampler
 from .results import Results
+from .sampler import Draw, Sampler
 from .weighting import are_counts
 
 Fit = TypeVar("Fit", bound=Results)

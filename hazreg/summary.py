@@ -3,9 +3,7 @@
 Importing statsmodels is slow, so results import this module inside `summary()`.
 """
 
-import csv
 import html
-import io
 import itertools
 import math
 import textwrap
@@ -127,9 +125,7 @@ class Summary(StatsmodelsSummary):
         for block in self._blocks:
             rows += [[block.title or ""], *([block.header] if block.header else []), *block.rows]
         rows += [[note] for note in self.notes]
-        out = io.StringIO()
-        csv.writer(out, lineterminator="\n").writerows(map(escape.spreadsheet, r) for r in rows)
-        return out.getvalue()
+        return escape.csv_text(rows)
 
     def __repr__(self) -> str:
         return self.as_text()

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from hazreg import HazregError, HazregWarning, resampling
-from hazreg.resampling import Sampler, percentile_interval, resample, resample_number
+from hazreg.resampling import percentile_interval, resample, resample_number
+from hazreg.sampler import Sampler
 from hazreg.threads import thread_count
 
 

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..curves import SurvivalCurves
 from ..formula import Rows
 from ..models.kaplan_meier import survfit
 from ..plots.canvas import COLOURS, new_axes, plain
@@ -47,13 +46,9 @@ def _needs_no_arguments(method: Callable[..., Any]) -> bool:
     return all(p.default is not p.empty or p.kind is p.VAR_KEYWORD for p in parameters)
 
 
-def _curves(fit: RegressionResults, rows: Rows) -> SurvivalCurves:
-    return SurvivalCurves(fit.distributions(rows), rows.kept_index, np.ones(len(rows), dtype=bool))
-
-
 def _typical_curves(fit: RegressionResults, rows: Rows) -> Any:
     ranks = np.round(np.array(_PERCENTILES) / 100 * (len(rows) - 1)).astype(int)
-    chosen = _curves(fit, rows)[np.argsort(fit.risk_scores(rows), kind="stable")[ranks]]
+    chosen = fit.complete_curves(rows)[np.argsort(fit.risk_scores(rows), kind="stable")[ranks]]
     chosen = replace(chosen, index=pd.Index([f"{each}th percentile" for each in _PERCENTILES]))
     smooth = chosen.distributions.jump_times is None
     times = np.linspace(0, fit.max_time, 601)[int(smooth) :]  # A hazard may be infinite at 0.
@@ -61,7 +56,7 @@ def _typical_curves(fit: RegressionResults, rows: Rows) -> Any:
 
 
 def _against_kaplan_meier(fit: RegressionResults, rows: Rows) -> Any:
-    risk, weights, curves = fit.risk_scores(rows), rows.weights_or_ones, _curves(fit, rows)
+    risk, weights, curves = fit.risk_scores(rows), rows.weights_or_ones, fit.complete_curves(rows)
     thirds = np.searchsorted(np.quantile(risk, [1 / 3, 2 / 3], method="lower"), risk)
     ax = new_axes()
     for third, label in enumerate(("Lower risk", "Middle", "Higher risk")):

@@ -4,7 +4,7 @@ import numpy as np
 
 from .. import options
 from ..arrays import FloatArray
-from ..significance import normal_quantile as normal_quantile
+from ..significance import normal_quantile
 
 CONF_TYPES = ("log", "log-log", "plain")
 

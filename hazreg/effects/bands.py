@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from .. import options
 from ..arrays import FloatArray
+from ..curves import SurvivalCurves
 from ..curves.bands import survival_interval
 from ..errors import HazregError
 from ..inference import CoefficientResults
@@ -16,7 +17,7 @@ from ..refitting import Bootstrap
 from ..results import Results
 from . import intervals
 from .intervals import Limits, Request
-from .profiles import Profiles, as_curves, check_fit, columns_of
+from .profiles import Profiles, check_fit, columns_of
 from .ratios import checked_times
 from .table import EffectTable, effect_table
 
@@ -68,7 +69,7 @@ def confidence_bands(
         raise HazregError("newdata has no row whose covariates are all present.")
     profiles = Profiles.of(fit, table[complete])
     statistic = partial(_predicted, profiles, quantity, given, grid)
-    curves = as_curves(profiles.distributions(fit))
+    curves = SurvivalCurves.of(profiles.distributions(fit))
     steps = curves.distributions.jump_times is not None
     by_formula = curves.distributions.has_errors and quantity == "survival" and given is None
 
@@ -107,5 +108,5 @@ def _predicted(
     fit: Results,
     _: Bootstrap | None,
 ) -> FloatArray:
-    curves = as_curves(profiles.distributions(fit))
+    curves = SurvivalCurves.of(profiles.distributions(fit))
     return (curves if given is None else curves.given(given)).evaluate(quantity, times[None, :])

@@ -10,12 +10,12 @@ import numpy as np
 
 from .. import options
 from ..arrays import FloatArray
-from ..curves.bands import normal_quantile
 from ..errors import HazregError, HazregWarning, listing
 from ..inference import CoefficientResults
 from ..refitting import Bootstrap, Refitter
 from ..resampling import MAX_RESAMPLES, percentile_interval, resample
 from ..results import Results
+from ..significance import normal_quantile
 
 Statistic = Callable[[Results, Bootstrap | None], FloatArray]
 """Picklable. It gets a fit, and the resample behind it if that is not the original."""
@@ -136,9 +136,7 @@ def with_intervals(
     ]
     if found.n_failed:
         notes.append(f"{found.n_failed} more resamples failed.")
-    if found.warnings:
-        commonest = max(found.warnings, key=found.warnings.__getitem__)
-        notes.append(f"The refits gave {sum(found.warnings.values())} warnings. One: {commonest}")
+    notes += found.notes_on_warnings()
     if (used + 1) * request.alpha < 2:
         notes.append("That is too few resamples for this level, so the intervals are too narrow.")
     about |= {"resamples": count, "n_failed": found.n_failed, "seed": found.seed, "notes": notes}

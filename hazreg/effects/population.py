@@ -12,6 +12,7 @@ from ..formula.arguments import RESERVED, Arguments
 from ..formula.table import Table
 from ..refitting import Bootstrap, subject_codes
 from ..results import Results
+from ..weighting import are_counts
 from .profiles import columns_of, first_rows, training_table
 
 
@@ -48,7 +49,7 @@ class Population:
             np.add.at(totals, self.clusters, np.moveaxis(parts, -1, 0))
             return np.sum(totals**2, axis=0)
         own = self.training_weights
-        repeats = own[self.positions] if (own == np.floor(own)).all() else 1.0
+        repeats = own[self.positions] if are_counts(own) else 1.0
         return np.sum(parts**2 / repeats, axis=-1)
 
 

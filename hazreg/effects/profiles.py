@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import FloatArray, IntArray
-from ..curves import Distributions, SurvivalCurves
+from ..curves import Distributions
 from ..errors import HazregError, listing, suggestion
 from ..formula import Design, Rows
 from ..formula.table import Table
@@ -44,11 +44,6 @@ class Profiles:
         """The design columns that are not the same in every profile."""
         differs = (self.rows.x != self.rows.x[:1]).any(axis=0)
         return [self.design.columns[j] for j in np.flatnonzero(differs)]
-
-
-def as_curves(distributions: Distributions) -> SurvivalCurves:
-    count = len(distributions)
-    return SurvivalCurves(distributions, pd.RangeIndex(count), np.ones(count, dtype=bool))
 
 
 def check_fit(fit: object) -> None:

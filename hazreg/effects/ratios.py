@@ -13,6 +13,7 @@ from ..errors import HazregError, listing
 from ..inference import CoefficientResults
 from ..refitting import Bootstrap
 from ..results import Results
+from ..weighting import weighted_quantiles
 from . import intervals
 from .intervals import Estimates, Limits, Request
 from .profiles import (
@@ -236,9 +237,7 @@ def _values_and_reference(
             people, weights = training_people(fit, id)
             numbers = people[variable].to_numpy(float)
             known = ~np.isnan(numbers)
-            low, high = np.quantile(
-                numbers[known], [0.01, 0.99], weights=weights[known], method="inverted_cdf"
-            )
+            low, high = weighted_quantiles(numbers[known], weights[known], [0.01, 0.99])
             usual = np.linspace(low, high, _POINTS).tolist()
             middle = typical(fit.design, people[variable], weights)
         reference = middle if reference is None else reference
@@ -254,4 +253,4 @@ def _middle_time(fit: Results) -> float:
         return fit.max_time / 2
     y = fit.training.y
     weights = fit.training.weights_or_ones[y.event]
-    return float(np.quantile(y.time[y.event], 0.5, weights=weights, method="inverted_cdf"))
+    return float(weighted_quantiles(y.time[y.event], weights, 0.5))

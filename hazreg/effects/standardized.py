@@ -1,6 +1,5 @@
 """Regression standardisation: everyone's predicted curve in each group, averaged."""
 
-import html
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,9 +8,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..arrays import FloatArray
-from ..curves import Distributions
+from ..curves import Distributions, SurvivalCurves
 from ..errors import HazregError, listing
 from ..inference import CoefficientResults
+from ..notes import html_with_notes, with_notes
 from ..refitting import Bootstrap
 from ..results import Results
 from . import intervals
@@ -19,7 +19,6 @@ from .intervals import Limits, Request
 from .population import Population, read_population
 from .profiles import (
     Profiles,
-    as_curves,
     check_covariate,
     check_fit,
     columns_of,
@@ -28,7 +27,7 @@ from .profiles import (
     training_table,
 )
 from .ratios import checked_times, refuse_unestimated
-from .table import EffectTable, effect_table, with_notes
+from .table import EffectTable, effect_table
 
 MAX_GROUPS = 50
 _BLOCK_CELLS = 1 << 22
@@ -91,7 +90,7 @@ class Standardized:
             f"<h4>{title}</h4>{table.to_html(index=False, max_rows=30)}"
             for title, table in self._parts()
         ]
-        return f"{''.join(parts)}<p>{html.escape(' '.join(self.survival.attrs['notes']))}</p>"
+        return html_with_notes("".join(parts), self.survival.attrs["notes"])
 
     def _parts(self) -> list[tuple[str, pd.DataFrame]]:
         return [(title, getattr(self, name)) for name, title in _TITLES.items()]
@@ -212,7 +211,10 @@ class _Averages:
         """What the averages owe to the population's being a sample, were the model known."""
         if self.population.positions is None:
             return 0.0
-        curves, size = as_curves(self.profiles.distributions(fit)), len(self.population.table)
+        curves, size = (
+            SurvivalCurves.of(self.profiles.distributions(fit)),
+            len(self.population.table),
+        )
         variances = []
         for time in self.times:
             parts = (curves.evaluate(name, np.array([[time]])) for name in ("survival", "rmst"))
@@ -234,7 +236,7 @@ def _average(
         for start in range(0, size, step):
             part = weights[start : start + step]
             first = group * size + start
-            block = as_curves(everyone.take(slice(first, first + len(part))))
+            block = SurvivalCurves.of(everyone.take(slice(first, first + len(part))))
             # Not a matrix product, whose rounding depends on the number of threads.
             total += np.einsum("i,ij->j", part, block.evaluate(quantity, times[None, :]))
     return totals / weights.sum()

@@ -1,11 +1,10 @@
 """A tidy table of estimates that says how they were made, and draws itself."""
 
-import html
-import textwrap
-from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
+
+from ..notes import html_with_notes, with_notes
 
 
 class EffectTable(pd.DataFrame):
@@ -26,7 +25,7 @@ class EffectTable(pd.DataFrame):
 
     def _repr_html_(self) -> str | None:
         table = super()._repr_html_()
-        return table and f"{table}<p>{html.escape(' '.join(self.attrs['notes']))}</p>"
+        return table and html_with_notes(table, self.attrs["notes"])
 
 
 def effect_table(columns: Any, index: pd.Index, about: dict[str, Any], **plot: Any) -> EffectTable:
@@ -34,7 +33,3 @@ def effect_table(columns: Any, index: pd.Index, about: dict[str, Any], **plot: A
     table = EffectTable(columns, index=index)
     table.attrs = {**about, "plot": plot}
     return table
-
-
-def with_notes(text: str, notes: Sequence[str]) -> str:
-    return "\n".join([text, "", *(textwrap.fill(note, 88) for note in notes)])

@@ -21,6 +21,7 @@ from ..formula.table import Table
 from ..formula.terms import expand
 from ..formula.values import known_positions
 from ..results import Results
+from ..weighting import weighted_quantiles
 
 MAX_LINES = 2000
 
@@ -146,9 +147,7 @@ def _of_column(fit: Results, column: pd.Series, variables: tuple[str, ...], give
 def _spread_values(numbers: FloatArray, weights: FloatArray) -> tuple[list[Any], Any]:
     """The 10th, 50th and 90th percentiles, or the ends if those coincide; and the median."""
     known = ~np.isnan(numbers)
-    low, *middle, high = np.quantile(
-        numbers[known], [0, 0.1, 0.5, 0.9, 1], weights=weights[known], method="inverted_cdf"
-    )
+    low, *middle, high = weighted_quantiles(numbers[known], weights[known], [0, 0.1, 0.5, 0.9, 1])
     chosen = np.array(middle if middle[0] < middle[2] else [low, middle[1], high])
     shown = rounded(chosen, min(np.diff(np.unique(chosen)), default=0.0))
     return shown, min(shown, key=lambda value: abs(value - middle[1]))

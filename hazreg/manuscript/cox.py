@@ -1,16 +1,15 @@
 """The hazard ratios of a table's blocks under a Cox model: Wald contrasts of its columns."""
 
-import math
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..arrays import FloatArray
-from ..curves.bands import normal_quantile
 from ..effects.profiles import Profiles
 from ..models.cox import coxph
 from ..models.cox.results import CoxResults
+from ..significance import normal_pvalues, normal_quantile
 from .blocks import Block
 
 
@@ -33,7 +32,7 @@ def wald_ratios(fit: CoxResults, contrast: FloatArray, alpha: float) -> pd.DataF
     margin = normal_quantile(alpha) * se
     with np.errstate(all="ignore"):
         ratios = np.exp([log, log - margin, log + margin])
-        p = [math.erfc(z / math.sqrt(2)) for z in np.abs(log) / se]
+        p = normal_pvalues(log / se)
     return pd.DataFrame(dict(zip(("estimate", "lower", "upper", "p"), (*ratios, p), strict=True)))
 
 

@@ -19,6 +19,7 @@ from ..models.cox.results import CoxResults
 from ..models.hare.results import HareResults
 from ..refitting import may_continue, subject_codes
 from ..results import Results
+from ..weighting import are_counts, weighted_quantiles
 from . import cox
 from .blocks import Block, find_blocks, rounded
 from .table import NOT_ESTIMABLE, NOT_IN_MODEL, NOT_SELECTED, REFERENCE, HazardRatioTable
@@ -199,7 +200,7 @@ def _always_proportional(fit: Results) -> bool:
 
 def _event_quartiles(rows: Rows) -> FloatArray:
     time, weights = rows.y.time[rows.y.event], rows.weights_or_ones[rows.y.event]
-    quartiles = np.quantile(time, [0.25, 0.5, 0.75], weights=weights, method="inverted_cdf")
+    quartiles = weighted_quantiles(time, weights, [0.25, 0.5, 0.75])
     return np.array(rounded(quartiles, quartiles[0]))
 
 
@@ -210,7 +211,7 @@ class _Counter:
         self.subject = rows.labels.get("id") if id is None else subject_codes(rows, id)
         self.unit = "Rows" if self.subject is None and may_continue(rows) else "Subjects"
         weights = rows.weights_or_ones
-        self.unweighted = bool((weights != np.floor(weights)).any())
+        self.unweighted = not are_counts(weights)
         self.copies = (weights > 0).astype(float) if self.unweighted else weights
         self.event = rows.y.event
 

@@ -1,8 +1,6 @@
 """A table of hazard ratios, and its forms for a paper. Users' text stays text in each."""
 
-import csv
 import html
-import io
 import math
 import textwrap
 from collections.abc import Callable
@@ -102,10 +100,9 @@ class HazardRatioTable:
 
     def to_csv(self) -> str:
         """Comma-separated text for a spreadsheet, with the footnote in the last row."""
-        frame, out = self.to_frame().reset_index(), io.StringIO()
+        frame = self.to_frame().reset_index()
         rows = [list(frame.columns), *frame.to_numpy().tolist(), [" ".join(self.notes)]]
-        csv.writer(out, lineterminator="\n").writerows(map(escape.spreadsheet, r) for r in rows)
-        return out.getvalue()
+        return escape.csv_text(rows)
 
     def plot(self, column: str | None = None, ax: Any = None) -> Any:
         """Draw a forest plot on `ax`, or on a new figure. Returns the axes.

@@ -12,7 +12,8 @@ from .. import options
 from ..arrays import FloatArray
 from ..curves import SurvivalCurves
 from ..errors import HazregError
-from ..resampling import Sampler, percentile_interval, resample
+from ..resampling import percentile_interval, resample
+from ..sampler import Sampler
 from .inputs import read_codes
 
 _PER_ROW = ("entry", "weights", "strata")

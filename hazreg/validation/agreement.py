@@ -16,6 +16,7 @@ from ..models.cox import coxph
 from ..models.hare import hare
 from ..newton import Derivatives, maximise
 from ..results import Results
+from ..weighting import weighted_quantiles
 from .scored_rows import take_scored
 
 
@@ -148,10 +149,4 @@ class Agreement:
 def distances(gaps: FloatArray, shares: FloatArray) -> FloatArray:
     """The mean, median and 90th percentile of the absolute `gaps`."""
     sizes = np.abs(gaps)
-    return np.array([shares @ sizes, *weighted_quantiles(sizes, shares, np.array([0.5, 0.9]))])
-
-
-def weighted_quantiles(values: FloatArray, shares: FloatArray, levels: FloatArray) -> FloatArray:
-    """The least value with that share at or below it, allowing for rounding in the shares' sum."""
-    order = np.argsort(values)
-    return values[order][np.searchsorted(np.cumsum(shares[order]), levels - 1e-10)]
+    return np.array([shares @ sizes, *weighted_quantiles(sizes, shares, [0.5, 0.9])])

@@ -18,8 +18,9 @@ from ..metrics.inputs import Scored
 from ..refitting import Refitter, may_continue
 from ..resampling import MAX_RESAMPLES, percentile_interval, resample
 from ..results import Results
-from .agreement import Agreement, cloglog_risk, distances, risk_of, weighted_quantiles
-from .evaluate import Scores, check_model, complete_curves, covariates_change
+from ..weighting import weighted_quantiles
+from .agreement import Agreement, cloglog_risk, distances, risk_of
+from .evaluate import Scores, check_model, covariates_change
 from .scored_rows import scored_rows, take_scored
 
 MEASURES = ("observed", "expected", "observed/expected", "slope", "horizon_slope")
@@ -110,7 +111,7 @@ def calibrate(
     lower, upper = np.full((2, len(estimate)), np.nan)
     size = len(MEASURES) + len(DISTANCES)
     about: dict[str, Any] = {"nobs": len(rows), "n_events": int(whole.cases.sum())}
-    about["n_dropped"] = len(rows.index) - len(rows)
+    about["n_dropped"] = rows.n_dropped
     notes = [
         f"Risk by time {horizon:g} in {len(rows):,} {'training ' * (newdata is None)}rows, with "
         f"{about['n_events']:,} events by then"
@@ -160,7 +161,7 @@ def _predictions(
             "These (start, stop] rows do not say whose they are. Pass cluster= with the column "
             "that tells subjects apart, or cluster=newdata.index if each row is another subject."
         )
-    curves = complete_curves(fit, rows)
+    curves = fit.complete_curves(rows)
     if covariates_change(scored, curves, horizon):
         raise HazregError(
             "Covariates change during follow-up, so a subject has no one predicted risk. Give each "

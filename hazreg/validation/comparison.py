@@ -14,11 +14,11 @@ from numpy.typing import ArrayLike
 
 from .. import options
 from ..arrays import FloatArray
-from ..curves.bands import normal_quantile
 from ..errors import HazregError, HazregWarning, listing, suggestion
 from ..formula.table import Table
 from ..resampling import Resamples, resample
 from ..results import RegressionResults, Results
+from ..significance import difference_pvalue, normal_quantile
 from .evaluate import Scores, check_model, scoring_times
 from .folds import Folds
 from .pairing import Marks, mark, shared_positions, take_rows
@@ -228,10 +228,7 @@ def _cross_validated(
 def troubles(found: Resamples[Any], what: str) -> list[str]:
     """Sentences on the refits that failed or warned."""
     notes = [f"{found.n_failed} of the {what} failed, and are left out."] * bool(found.n_failed)
-    if found.warnings:
-        commonest = max(found.warnings, key=found.warnings.__getitem__)
-        notes.append(f"The refits gave {sum(found.warnings.values())} warnings. One: {commonest}")
-    return notes
+    return notes + found.notes_on_warnings()
 
 
 def interval(metric: str | None, estimate: float, se: float, alpha: float) -> dict[str, float]:
@@ -269,7 +266,7 @@ def _tables(
                 mean, se, note = math.nan, math.nan, "pairs are compared within different strata"
             elif math.isnan(mean):
                 note = "one of the models has no such score"
-            p = float(mean == 0) if se == 0 else math.erfc(abs(mean) / se / math.sqrt(2))
+            p = difference_pvalue(mean, se)
             differences.append(line | interval(None, mean, se, alpha) | {"pvalue": p, "note": note})
     return labelled(scores, about), labelled(differences, about)
 

@@ -1,8 +1,6 @@
 """`evaluate`: every score that applies to a model, in one table."""
 
-import html
 import math
-import textwrap
 from typing import Any
 
 import numpy as np
@@ -19,8 +17,10 @@ from ..metrics.at_times import Horizons
 from ..metrics.averages import mean_log_likelihood, root_mean_square
 from ..metrics.inputs import Scored
 from ..metrics.pairs import EMPTIED
+from ..notes import html_with_notes, with_notes
 from ..results import RegressionResults, Results
 from ..surv import seem_continued
+from ..weighting import weighted_quantiles
 from .scored_rows import scored_rows
 
 MAX_TIMES = 10_000
@@ -34,12 +34,11 @@ class Scores(pd.DataFrame):
 
     def __repr__(self) -> str:
         text = self.to_string(float_format="{:.4g}".format, na_rep="")
-        notes = " ".join(self.attrs.get("notes", ()))
-        return f"{text}\n\n{textwrap.fill(notes, 88)}" if notes else text
+        return with_notes(text, [" ".join(self.attrs.get("notes", ()))])
 
     def _repr_html_(self) -> str:
         table = self.to_html(float_format="{:.4g}".format, na_rep="")
-        return f"{table}<p>{html.escape(' '.join(self.attrs.get('notes', ())))}</p>"
+        return html_with_notes(table, self.attrs.get("notes", ()))
 
 
 def evaluate(
@@ -85,7 +84,7 @@ def evaluate(
     table.attrs = {
         "nobs": len(rows),
         "n_events": int(rows.y.event.sum()),
-        "n_dropped": len(rows.index) - len(rows),
+        "n_dropped": rows.n_dropped,
     }
     return table
 
@@ -112,15 +111,9 @@ def scoring_times(scored: Scored, times: ArrayLike | None) -> FloatArray:
     return grid
 
 
-def complete_curves(fit: Results, rows: Rows) -> SurvivalCurves:
-    return SurvivalCurves(
-        fit.distributions(rows), pd.RangeIndex(len(rows)), np.ones(len(rows), dtype=bool)
-    )
-
-
 def score_lines(fit: Results, rows: Rows, scored: Scored, times: FloatArray) -> list[Line]:
     """Every score of `fit` on complete `rows`, at ascending `times`."""
-    curves = complete_curves(fit, rows)
+    curves = fit.complete_curves(rows)
     return [
         *_concordances(fit, rows, scored, curves, float(times[-1])),
         *_at_times(fit, scored, curves, times),
@@ -229,4 +222,4 @@ def _line(name: str, time: float, score: Score, note: str, reason: str) -> Line:
 def _quartiles(scored: Scored) -> FloatArray:
     y = scored.surv
     time, weights = y.time[y.event], scored.weights_or_ones[y.event]
-    return np.unique(np.quantile(time, [0.25, 0.5, 0.75], weights=weights, method="inverted_cdf"))
+    return np.unique(weighted_quantiles(time, weights, [0.25, 0.5, 0.75]))

@@ -13,8 +13,9 @@ from ..errors import HazregError
 from ..formula import Rows
 from ..metrics.inputs import Scored
 from ..refitting import Refitter
-from ..resampling import Draw, resample_number
+from ..resampling import resample_number
 from ..results import Results
+from ..sampler import Draw
 from .evaluate import scoring_times
 from .pairing import Marks, mark, shared_positions
 from .scored_rows import take_scored
@@ -106,7 +107,7 @@ def recoded(refit: Results, table: Any) -> Rows:
 def _own_subjects(fit: Results) -> Any:
     """A label for every row that the fit was offered, so that any other fit can use it."""
     rows = fit.rows()
-    codes = rows.labels.get("cluster", rows.labels.get("id"))
+    codes = rows.subjects
     if codes is None:
         return None
     labels = np.full(len(rows.index), -1)

@@ -19,7 +19,7 @@ from ..resampling import MAX_RESAMPLES, resample
 from ..results import Results
 from .agreement import Agreement, cloglog_risk
 from .comparison import interval, labelled, troubles
-from .evaluate import Line, Scores, check_model, complete_curves, covariates_change, scoring_times
+from .evaluate import Line, Scores, check_model, covariates_change, scoring_times
 from .folds import recoded
 from .pairing import comparable_lines
 
@@ -108,7 +108,7 @@ def _estimates(fit: Results, rows: Rows, scored: Scored, times: FloatArray) -> F
 
 
 def _slope(fit: Results, rows: Rows, scored: Scored, horizon: float) -> float:
-    curves = complete_curves(fit, rows)
+    curves = fit.complete_curves(rows)
     if covariates_change(scored, curves, horizon):
         return math.nan
     try:

@@ -24,7 +24,7 @@ def scored_rows(
     Unless they are given, weights and clusters are read as the fit read its own, if the columns
     for that are there.
     """
-    found = {"weights": rows.weights, "cluster": rows.labels.get("cluster", rows.labels.get("id"))}
+    found = {"weights": rows.weights, "cluster": rows.subjects}
     given = {"weights": weights, "cluster": cluster}
     if newdata is None and weights is None and cluster is None:
         return Scored(rows.y, found["weights"], None, found["cluster"])  # type: ignore[arg-type]

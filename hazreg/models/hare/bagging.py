@@ -12,8 +12,9 @@ from ...arrays import FloatArray
 from ...curves.mixture import Mixture
 from ...errors import HazregError
 from ...formula import Design, Rows
-from ...resampling import Sampler, resample
+from ...resampling import resample
 from ...results import shared_fields
+from ...sampler import Sampler
 from ...surv import Surv
 from ...threads import Threads
 from ...weighting import are_counts, merge_copies
