@@ -7,7 +7,7 @@ function's own file, so kernels that call each other share a file.
 
 import sys
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
@@ -36,6 +36,21 @@ def kernel_with(**options: Any) -> Callable[[Function], Function]:
 def kernel(function: Function) -> Function:
     """Compile `function` on first use, and keep the machine code on disk."""
     return kernel_with()(function)
+
+
+def interruptible(compiled: Function) -> Function:
+    """For a kernel that returns a tuple of arrays, where numba turns Ctrl-C into a SystemError."""
+
+    def call(*arguments: Any) -> Any:
+        try:
+            return compiled(*arguments)
+        except SystemError as error:
+            cause = error.__cause__
+            while isinstance(cause, SystemError):
+                cause = cause.__cause__
+            raise cause or error from None
+
+    return cast(Function, call)
 
 
 class _CompileNotice(event.Listener):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .arrays import FloatArray
-from .compiled import kernel
+from .compiled import interruptible, kernel
 
 COLLINEAR = 1e-11
 """A column is collinear when the earlier ones leave less than this share of its information."""
@@ -70,6 +70,7 @@ def maximise(
     )
 
 
+@interruptible
 @kernel
 def newton_step(
     information: FloatArray, score: FloatArray, collinear: float

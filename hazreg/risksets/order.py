@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import FloatArray, IntArray
-from ..compiled import kernel
+from ..compiled import interruptible, kernel
 
 _BATCH = 64
 
@@ -48,6 +48,7 @@ def group_ties(rows: IntArray, time: FloatArray, strata: IntArray | None) -> Tim
     return TimeOrder(rows, time, tie_starts, np.searchsorted(tie_starts, starts))
 
 
+@interruptible
 @kernel
 def _deal_to_strata(
     rows: IntArray, time: FloatArray, strata: IntArray, starts: IntArray

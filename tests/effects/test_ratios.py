@@ -116,7 +116,7 @@ def test_a_dask_cluster_gives_the_same_band():
     ):
         found = hazard_ratio(fit, ON, OFF, TIMES, resamples=10, seed=3)
         assert os.getpid() not in client.run(os.getpid).values()
-        assert client.run(lambda dask_worker: dask_worker.state.executed_count).popitem()[1] > 0
+        assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) > 0
     assert_frame_equal(found, hazard_ratio(fit, ON, OFF, TIMES, **QUICK), check_exact=True)
 
 

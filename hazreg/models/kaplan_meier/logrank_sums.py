@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...arrays import BoolArray, FloatArray, IntArray
-from ...compiled import kernel
+from ...compiled import interruptible, kernel
 from ...errors import HazregError
 from ...product_limit import Timeline
 from ...significance import wald_statistic
@@ -43,6 +43,7 @@ def chi_squared(gap: FloatArray, covariance: FloatArray) -> tuple[float, int]:
     return wald_statistic(gap[informative], covariance[np.ix_(informative, informative)], 1e-10)
 
 
+@interruptible
 @kernel
 def _sweep(
     event: BoolArray,
