@@ -14,6 +14,7 @@ sums     (candidates, p + 2): information with each of the p terms, score, own i
 """
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -26,8 +27,9 @@ LANES = 32
 ENTRY, STOP, WEIGHT, EVENT_WEIGHT, ONES, FIRST_COVARIATE = range(6)
 
 # Helpers allocate nothing, so they can do without reference counts and a Python entry point.
-_scalar = kernel_with(fastmath={"contract"}, _nrt=False, no_cpython_wrapper=True, forceinline=True)
-_loop = kernel_with(fastmath=VECTOR_MATH, _nrt=False, no_cpython_wrapper=True)
+# They are inlined, or else a fresh compilation and the cache would round their sums differently.
+_helper = partial(kernel_with, _nrt=False, no_cpython_wrapper=True, forceinline=True)
+_scalar, _loop = _helper(fastmath={"contract"}), _helper(fastmath=VECTOR_MATH)
 
 _EXP_SERIES = tuple(1 / math.factorial(k) for k in range(12, -1, -1))
 _MOMENT_SERIES = tuple(1 / (math.factorial(k) * (k + 3)) for k in range(10, -1, -1))
