@@ -70,7 +70,10 @@ def main() -> None:
         ["mkdocs", "build", "--strict", "--quiet"],
         ["pytest", "--quiet", "--numprocesses=auto", "--dist=loadfile", *sys.argv[1:]],
     ):
-        run(programs / program, *arguments, env=variables)
+        if program == "mypy" and programs.parent.name != ".env" and sys.version_info < (3, 12):
+            print("Skipping mypy: the last NumPy for Python 3.11 annotates bincount wrongly.")
+        else:
+            run(programs / program, *arguments, env=variables)
 
 
 if __name__ == "__main__":
