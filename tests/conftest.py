@@ -30,7 +30,7 @@ def pytest_runtest_setup(item):
         except MissingDependencyError:
             if item.config.getoption("--require-r"):
                 raise
-            pytest.skip("live R test: R or rpy2 is not installed")
+            pytest.skip(f"live R test in {item.location[0]}: R or rpy2 is not installed")
 
 
 def restore_numbers(value):

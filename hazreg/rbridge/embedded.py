@@ -48,8 +48,14 @@ def r_home() -> Path:
 def interface() -> Any:
     """rpy2's low-level interface, started. It needs no converter context, on any thread."""
     os.environ["R_HOME"] = str(r_home())
-    from rpy2 import rinterface
-
+    try:
+        from rpy2 import rinterface
+    except OSError as error:
+        raise MissingDependencyError(
+            "R cannot be loaded into this process, usually because the system's older C++ library "
+            "was loaded first. Run Python from R's own conda environment, and import numpy before "
+            f"tensorflow. Or write a file with to_polspline(fit, path), which needs neither. {error}"
+        ) from error
     rinterface.initr()
     return rinterface
 

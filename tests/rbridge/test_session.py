@@ -59,6 +59,14 @@ def test_r_tensorflow_and_kernels_work_in_any_order(order):
     assert done.returncode == 0, done.stderr
 
 
+def test_an_r_that_will_not_load_is_explained(tmp_path):
+    (tmp_path / "library").mkdir()
+    (tmp_path / "rpy2.py").write_text("raise OSError('version CXXABI not found')")
+    code = "from hazreg.rbridge.embedded import interface; interface()"
+    error = python(code, R_HOME=str(tmp_path), PYTHONPATH=str(tmp_path)).stderr
+    assert "MissingDependencyError: R cannot be loaded into this process" in error
+
+
 def test_values_agree_only_within_tolerance_and_nan_only_with_nan():
     assert compare_values("", "", [1, np.nan, np.inf], [1 + 1e-9, np.nan, np.inf], 1e-8).ok
     assert not compare_values("", "", [1, 2], [1, 2 + 1e-7], 1e-8).ok
