@@ -54,7 +54,7 @@ def interface() -> Any:
         raise MissingDependencyError(
             "R cannot be loaded into this process, usually because the system's older C++ library "
             "was loaded first. Run Python from R's own conda environment, and import numpy before "
-            f"tensorflow. Or write a file with to_polspline(fit, path), which needs neither. {error}"
+            f"tensorflow. Or write a file instead, with to_polspline(fit, path). {error}"
         ) from error
     rinterface.initr()
     return rinterface
