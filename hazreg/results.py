@@ -176,6 +176,11 @@ class RegressionResults(Results):
         return 0.0
 
 
+def check_model(fit: object, function: str) -> None:
+    if not isinstance(fit, Results):
+        raise HazregError(f"{function} needs a fitted hazreg model, not {type(fit).__name__}.")
+
+
 def shared_fields(design: Design, rows: Rows, options: dict[str, Any]) -> dict[str, Any]:
     """The fields of `Results`, from what `prepare` returned."""
     return {

@@ -14,10 +14,10 @@ from ..curves.bands import survival_interval
 from ..errors import HazregError
 from ..inference import CoefficientResults
 from ..refitting import Bootstrap
-from ..results import Results
+from ..results import Results, check_model
 from . import intervals
 from .intervals import Limits, Request
-from .profiles import Profiles, check_fit, columns_of
+from .profiles import Profiles, columns_of
 from .ratios import checked_times
 from .table import EffectTable, effect_table
 
@@ -59,7 +59,7 @@ def confidence_bands(
             for `hare`, and for plain survival from `coxph` and `survfit`.
         resamples, seed, alpha, id, n_jobs, progress: As for `hazard_ratio`.
     """
-    check_fit(fit)
+    check_model(fit, "confidence_bands")
     options.choice("quantity", quantity, _TITLES)
     given = None if given is None else options.number("given", given, 0)
     grid = np.linspace(0, fit.max_time, 100) if times is None else checked_times(times)

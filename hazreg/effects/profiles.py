@@ -46,14 +46,6 @@ class Profiles:
         return [self.design.columns[j] for j in np.flatnonzero(differs)]
 
 
-def check_fit(fit: object) -> None:
-    if not isinstance(fit, Results):
-        raise HazregError(
-            "The first argument must be a fitted model, such as the result of hare() or coxph(), "
-            f"not {type(fit).__name__}."
-        )
-
-
 def check_covariate(fit: Results, name: object, argument: str) -> str:
     if not isinstance(name, str) or name not in fit.design.inputs:
         raise HazregError(

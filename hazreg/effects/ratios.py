@@ -12,14 +12,13 @@ from ..curves import as_times
 from ..errors import HazregError, listing
 from ..inference import CoefficientResults
 from ..refitting import Bootstrap
-from ..results import Results
+from ..results import Results, check_model
 from ..weighting import weighted_quantiles
 from . import intervals
 from .intervals import Estimates, Limits, Request
 from .profiles import (
     Profiles,
     check_covariate,
-    check_fit,
     described,
     distinct_values,
     held_values,
@@ -74,7 +73,7 @@ def hazard_ratio(
         n_jobs: The most cores to use; all by default. It does not change the result.
         progress: Whether to show a bar. By default it appears once the work has proved long.
     """
-    check_fit(fit)
+    check_model(fit, "hazard_ratio")
     first, second = _compared(fit, exposed, reference)
     held = held_values(fit, list(first), at, id)
     grid = np.linspace(0, fit.max_time, _POINTS) if times is None else checked_times(times)
@@ -118,7 +117,7 @@ def effect_curve(
             the median time of the events, or for a saved model the middle of follow-up.
         at, interval, resamples, seed, alpha, id, n_jobs, progress: As for `hazard_ratio`.
     """
-    check_fit(fit)
+    check_model(fit, "effect_curve")
     check_covariate(fit, variable, "variable")
     values, reference, separate = _values_and_reference(fit, variable, values, reference, id)
     held = held_values(fit, [variable], at, id)

@@ -13,14 +13,13 @@ from ..errors import HazregError, listing
 from ..inference import CoefficientResults
 from ..notes import html_with_notes, with_notes
 from ..refitting import Bootstrap
-from ..results import Results
+from ..results import Results, check_model
 from . import intervals
 from .intervals import Limits, Request
 from .population import Population, read_population
 from .profiles import (
     Profiles,
     check_covariate,
-    check_fit,
     columns_of,
     distinct_values,
     label,
@@ -130,7 +129,7 @@ def standardize(
         interval: As for `hazard_ratio`, except that only `hare` has Wald intervals here.
         resamples, seed, alpha, id, n_jobs, progress: As for `hazard_ratio`.
     """
-    check_fit(fit)
+    check_model(fit, "standardize")
     by = check_covariate(fit, by, "by")
     grid = np.linspace(0, fit.max_time, 50) if times is None else checked_times(times)
     groups, reference = _groups(fit, data, by, values, reference)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from .. import options
 from ..arrays import FloatArray, IntArray
 from ..effects import effect_curve
-from ..effects.profiles import check_fit, described, held_values, label
+from ..effects.profiles import described, held_values, label
 from ..effects.ratios import checked_times
 from ..errors import HazregError, listing, suggestion
 from ..formula import Rows
@@ -18,7 +18,7 @@ from ..formula.terms import expand
 from ..models.cox.results import CoxResults
 from ..models.hare.results import HareResults
 from ..refitting import may_continue, subject_codes
-from ..results import Results
+from ..results import Results, check_model
 from ..weighting import are_counts, weighted_quantiles
 from . import cox
 from .blocks import Block, find_blocks, rounded
@@ -70,7 +70,7 @@ def hazard_ratio_table(
         id: The subject of each training row, to count and resample subjects with several rows.
         interval, resamples, seed, n_jobs, progress: As for `hazard_ratio`; not for `coxph`.
     """
-    check_fit(fit)
+    check_model(fit, "hazard_ratio_table")
     if fit.training is None:
         raise HazregError(
             "The table counts the training rows, and a saved model holds none. "

@@ -17,10 +17,10 @@ from ..metrics.censoring import CensoringWeights
 from ..metrics.inputs import Scored
 from ..refitting import Refitter, may_continue
 from ..resampling import MAX_RESAMPLES, percentile_interval, resample
-from ..results import Results
+from ..results import Results, check_model
 from ..weighting import weighted_quantiles
 from .agreement import Agreement, cloglog_risk, distances, risk_of
-from .evaluate import Scores, check_model, covariates_change
+from .evaluate import Scores, covariates_change
 from .scored_rows import scored_rows, take_scored
 
 MEASURES = ("observed", "expected", "observed/expected", "slope", "horizon_slope")

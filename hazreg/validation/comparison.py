@@ -17,9 +17,9 @@ from ..arrays import FloatArray
 from ..errors import HazregError, HazregWarning, listing, suggestion
 from ..formula.table import Table
 from ..resampling import Resamples, resample
-from ..results import RegressionResults, Results
+from ..results import RegressionResults, Results, check_model
 from ..significance import difference_pvalue, normal_quantile
-from .evaluate import Scores, check_model, scoring_times
+from .evaluate import Scores, scoring_times
 from .folds import Folds
 from .pairing import Marks, mark, shared_positions, take_rows
 from .scored_rows import scored_rows, take_scored

@@ -18,7 +18,7 @@ from ..metrics.averages import mean_log_likelihood, root_mean_square
 from ..metrics.inputs import Scored
 from ..metrics.pairs import EMPTIED
 from ..notes import html_with_notes, with_notes
-from ..results import RegressionResults, Results
+from ..results import RegressionResults, Results, check_model
 from ..surv import seem_continued
 from ..weighting import weighted_quantiles
 from .scored_rows import scored_rows
@@ -87,11 +87,6 @@ def evaluate(
         "n_dropped": rows.n_dropped,
     }
     return table
-
-
-def check_model(fit: object, function: str) -> None:
-    if not isinstance(fit, Results):
-        raise HazregError(f"{function} needs a fitted hazreg model, not {type(fit).__name__}.")
 
 
 def scoring_times(scored: Scored, times: ArrayLike | None) -> FloatArray:

@@ -16,10 +16,10 @@ from ..metrics.inputs import Scored
 from ..models.hare.results import HareResults
 from ..refitting import Refitter
 from ..resampling import MAX_RESAMPLES, resample
-from ..results import Results
+from ..results import Results, check_model
 from .agreement import Agreement, cloglog_risk
 from .comparison import interval, labelled, troubles
-from .evaluate import Line, Scores, check_model, covariates_change, scoring_times
+from .evaluate import Line, Scores, covariates_change, scoring_times
 from .folds import recoded
 from .pairing import comparable_lines
 
