@@ -1,5 +1,6 @@
 """What the commands do. Each returns False only if a cross-check found a difference."""
 
+import io
 import os
 import sys
 import warnings
@@ -8,6 +9,9 @@ from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 
 from .. import escape
 from ..catalogue import model_function, result_classes
@@ -102,11 +106,29 @@ def _named(table: pd.DataFrame, quantity: str) -> pd.DataFrame:
 
 
 def _write_csv(table: pd.DataFrame) -> None:
-    def as_text(cell: object) -> object:
-        return escape.spreadsheet(cell) if isinstance(cell, str) else cell
+    columns = [_as_text(column) for _, column in table.items()]
+    labels = (
+        cells for cells, dtype in zip(columns, table.dtypes, strict=True) if dtype.kind not in "iuf"
+    )
+    quoted = any(pc.any(pc.match_substring_regex(cells, '[,"\r\n]')).as_py() for cells in labels)
+    options = pyarrow.csv.WriteOptions(
+        include_header=False, quoting_style="needed" if quoted else "none"
+    )
+    sys.stdout.write(escape.csv_text([table.columns]))
+    for batch in pa.table(columns, list(table.columns)).to_batches(2**16):
+        pyarrow.csv.write_csv(batch, lines := io.BytesIO(), options)
+        sys.stdout.write(lines.getvalue().decode())
 
-    for position, dtype in enumerate(table.dtypes):
-        if dtype.kind == "O":
-            table.isetitem(position, table.iloc[:, position].astype(object).map(as_text))
-    table = table.rename(columns=as_text)
-    table.to_csv(sys.stdout, index=False, na_rep="NA", lineterminator="\n")
+
+def _as_text(column: pd.Series) -> Any:
+    """Numbers get the fewest digits that read back exactly."""
+    if column.dtype.kind in "iuf":
+        cells = pa.array(column).cast(pa.string())
+    else:
+        labels = column.astype(object).map(_as_label, na_action="ignore")
+        cells = pa.array(labels.astype(object), pa.string(), from_pandas=True)
+    return cells.fill_null("NA")
+
+
+def _as_label(cell: object) -> str:
+    return escape.spreadsheet(str(cell))

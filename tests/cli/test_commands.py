@@ -125,7 +125,7 @@ def test_levels_that_look_like_numbers_stay_levels_in_new_data(run, tmp_path):
     fit.save("fit")
     (tmp_path / "new.csv").write_text("stage\n01\n")
     median = fit.predict({"stage": "01"}).median().iloc[0]
-    assert run("predict", "fit", "new.csv").out == f"row,median\n1,{median}\n"
+    assert run("predict", "fit", "new.csv").out == f"row,median\n1,{median:g}\n"
 
 
 def test_an_empty_line_of_a_single_column_is_a_subject(run, tmp_path):

@@ -1,5 +1,7 @@
 """Files as people save them give the clean file's table, or a message that names the cause."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pyreadstat
@@ -8,7 +10,7 @@ from pandas.testing import assert_frame_equal
 from saved_models import FOLDER
 
 from hazreg import HazregError, HazregWarning
-from hazreg.cli.tables import Request, read_table
+from hazreg.cli.tables import Request, delimited, read_table
 
 CLEAN = "time,event,dose,arm\n1200,1,0.5,None\n30,0,,drug\n7,1,12.25,\n"
 TABLE = pd.DataFrame(
@@ -185,3 +187,54 @@ def test_a_tibble_from_r():
     assert table.iloc[1].isna().all()
     assert table.iloc[0].tolist() == [1, True, "placebo", "Genève", pd.Timestamp("2020-01-01")]
     assert table["arm"].cat.categories.tolist() == ["placebo", "drug"]
+
+
+def outcome_of(read_text, text, **options):
+    try:
+        with warnings.catch_warnings(record=True) as shown:
+            warnings.simplefilter("always")
+            table = read_text(text, **options)
+    except HazregError as error:
+        return str(error)
+    return table.to_csv(), table.dtypes.astype(str).tolist(), [str(w.message) for w in shown]
+
+
+ODD_LINES = [
+    *("", " ", "|||", "time|event|dose|arm", "Total|2|3|", "5|1|2", "5|1|2|a|", "5|1|2|a\r6|0|1|a"),
+    *('5|1|2|"a|b"', '5|1|2|"a""b"', '5|1|2|"a', '5|1|2|"a" ', '5|1|2| "a|b"', '5|1|2|"a\nb"'),
+    *('5|1|2|a"b', "5| 1|2| a", "5|1|NA|", '5|1|""|"a"', "5|1|Nan|a", "5|1|0x1|a", "5|1|-inf|é"),
+]
+
+
+@pytest.mark.parametrize("separator", ",;\t ")
+def test_long_files_are_split_as_short_ones_are(separator, read_text, monkeypatch):
+    """Arrow splits long, tidy files, and must agree with the csv module or stand aside."""
+    rng, tidy_table, taken = np.random.default_rng(0), delimited._tidy_table, []
+
+    def noting(*arguments):
+        taken.append(tidy_table(*arguments))
+        return taken[-1]
+
+    for odd in ["7|0|1|b", *ODD_LINES]:
+        for position in (3, 450, 500):
+            lines = [f"{n + 1}|{n % 2}|{n / 8}|{'ab'[n % 2]}" for n in range(500)]
+            lines.insert(position, odd)
+            title, end = rng.choice(["", "Trial 7\n\n"]), rng.choice(["\n", "\r\n"])
+            text = (
+                title + end.join(["time|event|dose|arm", *lines]) + str(end) * int(rng.integers(3))
+            )
+            options = {"copied": ("arm",), "keep_empty_rows": True} if rng.random() < 0.5 else {}
+            found = []
+            for splitter in (noting, lambda *_: None):
+                monkeypatch.setattr(delimited, "_tidy_table", splitter)
+                found.append(outcome_of(read_text, text.replace("|", separator), **options))
+            assert found[0] == found[1], (odd, position)
+    assert sum(table is not None for table in taken) >= 12
+
+
+def test_numbers_are_read_exactly(read_text):
+    rng = np.random.default_rng(0)
+    numbers = (rng.standard_normal(2000) * 10.0 ** rng.integers(-30, 30, 2000)).tolist()
+    text = "time;event\n" + "".join(f"{number!r};1\n" for number in numbers)
+    for spelt in (text.replace(";", ","), text.replace(".", ",")):
+        assert read_text(spelt)["time"].tolist() == numbers

@@ -2,25 +2,23 @@
 
 import re
 import unicodedata
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ...errors import HazregError
+from .numbers import PLAIN, THOUSANDS, all_match, holding, read_numbers, without_thousands
 from .request import Request
 
 MISSING = {"", ".", "NA", "na", "N/A", "n/a", "N.A.", "n.a.", "#N/A", "<NA>", r"\N"}
 MISSING |= {"NaN", "nan", "NAN", "NaT", "NULL", "null", "Null"}
 _PERHAPS_MISSING = re.compile(r"[-?\u2010-\u2015]+|#[A-Z/0]+[!?]")
-_NUMBER = r"[-+]?(?:(?:\d+{0}?\d*|{0}\d+)(?:[eE][-+]?\d+)?|[iI]nf)"
-_GROUPED = r"[-+]?[1-9]\d{{0,2}}(?:{1}\d{{3}})+(?:{0}\d*)?"
-_PLAIN = {mark: re.compile(_NUMBER.format(re.escape(mark)), re.ASCII) for mark in ".,"}
-_THOUSANDS = {
-    ".": re.compile(_GROUPED.format(r"\.", "[, '\u2019]"), re.ASCII),
-    ",": re.compile(_GROUPED.format(",", "[. '\u2019]"), re.ASCII),
-}
+_PLAIN = re.compile(PLAIN)
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d.*)?")
 _OTHER_DATE = re.compile(
     r"(\d{1,4}[-/. ]+(\d{1,2}|[^\W\d]{3,9})[-/., ]+|[^\W\d]{3,9}\.? \d{1,2},? |\d\d[A-Z]{3})"
@@ -46,35 +44,51 @@ def _skeleton(label: str) -> str:
     return re.sub(r"(?<=\D)[\s_]+|[\s_]+(?=\D)", "", folded).rstrip(".,;:")
 
 
+def cleaned(cells: Any) -> Any:
+    """`clean` for a whole Arrow array."""
+    if pc.all(pc.string_is_ascii(cells)).as_py():
+        return pc.ascii_trim_whitespace(cells)
+    distinct = pc.unique(cells).drop_null()
+    tidy = pa.array(map(clean, distinct.to_pylist()), pa.string())
+    return tidy.take(pc.index_in(cells, distinct))
+
+
 class Cells:
-    """One column of text. Each distinct cell is looked at once."""
+    """One column of text, as an Arrow array. Python looks only at distinct labels."""
 
     def __init__(self, name: str, cells: Any, rows: NDArray[Any], request: Request) -> None:
         self.name, self.cells, self.rows, self.request = name, cells, rows, request
-        self.codes, distinct = pd.factorize(cells)
-        missing = {"", "NA"} if name in request.text else MISSING
-        missing = {*missing, *request.na}
-        self.labels = [None if label in missing else label for label in map(clean, distinct)]
-        self.present = [label for label in self.labels if label is not None]
+
+    @cached_property
+    def text(self) -> Any:
+        """The cells, cleaned, and null where they are missing."""
+        missing = {"", "NA"} if self.name in self.request.text else MISSING
+        text = cleaned(self.cells)
+        return pc.if_else(pc.is_in(text, pa.array([*missing, *self.request.na])), None, text)
+
+    @cached_property
+    def present(self) -> list[str]:
+        """The distinct labels, in the order that they appear."""
+        return pc.unique(self.text).drop_null().to_pylist()
 
     def typed(self, separator: str | None) -> pd.Series:
         """The column as what its cells spell. A spreadsheet has no `separator`."""
-        if self.name in self.request.copied:
-            return pd.Series(self.cells, name=self.name)
-        known = (*self.request.text, *self.request.labels)
-        if self.name in known or not self.request.uses(self.name):
+        request = self.request
+        if self.name in (*request.text, *request.labels) and self.name not in request.copied:
             return self.as_labels()
+        if self.name in request.copied or not request.uses(self.name):
+            return pd.Series(pd.arrays.ArrowExtensionArray(self.cells), name=self.name)
         numbers = self._numbers(separator)
         if numbers is not None:
-            return self._series(numbers)
+            return pd.Series(numbers, name=self.name, copy=False)
         spelt = {label.upper() for label in self.present}
         if spelt <= {"TRUE", "FALSE"} or spelt == {"T", "F"}:
-            truths = [label and label[0] in "Tt" for label in self.labels]
+            truths = [label[0] in "Tt" for label in self.present]
             return self._series(pd.array(truths, dtype="boolean"))
         if all(map(_ISO_DATE.fullmatch, self.present)):
-            dates = pd.to_datetime(self.labels, format="ISO8601", utc=True, errors="coerce")
-            for label, unknown in zip(self.labels, dates.isna(), strict=True):
-                if label and unknown:
+            dates = pd.to_datetime(self.present, format="ISO8601", utc=True, errors="coerce")
+            for label, unknown in zip(self.present, dates.isna(), strict=True):
+                if unknown:
                     raise self._refusal(label, "which is no date. Correct it")
             return self._series(dates)
         self._refuse_doubtful_labels()
@@ -82,50 +96,48 @@ class Cells:
 
     def as_labels(self) -> pd.Series:
         """The column as text, or as a factor if the user has said that it is not numbers."""
-        text = self._series(np.array(self.labels, dtype=object))
+        text = self._series(np.array(self.present, dtype=object))
         if self.name not in self.request.text:
             return text
         from ...formula.values import collation_key
 
-        return text.astype(pd.CategoricalDtype(sorted(set(self.present), key=collation_key)))
+        return text.astype(pd.CategoricalDtype(sorted(self.present, key=collation_key)))
 
     def _series(self, distinct: Any) -> pd.Series:
-        values = pd.api.extensions.take(distinct, self.codes, allow_fill=True)
+        """The column, from what each label in `present` stands for."""
+        codes = pc.index_in(self.text, pa.array(self.present, pa.string())).fill_null(-1)
+        values = pd.api.extensions.take(distinct, np.asarray(codes), allow_fill=True)
         return pd.Series(values, name=self.name, dtype=values.dtype)
 
     def _numbers(self, separator: str | None) -> NDArray[Any] | None:
-        mark = self.request.decimal or self._decimal_mark(separator)
-        labels = self.labels
-        if not all(map(_PLAIN[mark].fullmatch, self.present)):
-            grouped = _THOUSANDS[mark].fullmatch
-            readable = all(_PLAIN[mark].fullmatch(each) or grouped(each) for each in self.present)
-            if not (self.request.decimal and readable):
-                return None
-            bare = re.compile(rf"[^-+\d{mark}]")
-            labels = [bare.sub("", each) if each and grouped(each) else each for each in labels]
-        if all(label and label.isdecimal() and len(label) < 19 for label in labels):
-            return np.array(labels, dtype=np.int64)  # Floats would merge long identifiers.
-        return np.array([float(each.replace(",", ".")) if each else np.nan for each in labels])
+        stated = self.request.decimal
+        as_written = not (stated or self.request.na or separator == ";")
+        if as_written and (numbers := read_numbers(self.cells)) is not None:
+            return numbers
+        mark = stated or self._decimal_mark(separator)
+        numbers = read_numbers(self.text, mark)
+        if numbers is None and stated:
+            return read_numbers(without_thousands(self.text, mark), mark)
+        return numbers
 
     def _decimal_mark(self, separator: str | None) -> str:
         """A mark that is always followed by three digits may as well separate thousands."""
         if separator in (",", None):
             return "."
-        commas = [label for label in self.present if "," in label]
-        if commas and not all(map(_THOUSANDS["."].fullmatch, commas)):
+        if not all_match(holding(self.text, ","), THOUSANDS["."]):
             return ","
-        points = [label for label in self.present if "." in label]
-        if separator == ";" and points and all(map(_THOUSANDS[","].fullmatch, points)):
-            raise self._number_refusal(points[0])
+        points = holding(self.text, ".") if separator == ";" else ()
+        if len(points) and all_match(points, THOUSANDS[","]):
+            raise self._number_refusal(points[0].as_py())
         return "."
 
     def _refuse_doubtful_labels(self) -> None:
         """Each of these would otherwise become a level of a factor, and change the fit."""
-        levels = list(dict.fromkeys(self.present))
+        levels = self.present
         for label in filter(_PERHAPS_MISSING.fullmatch, levels):
             if label != "-" or "+" not in levels:
                 raise self._refusal(label, f"which may mean missing. If so pass --na='{label}'")
-        words = [label for label in levels if not _PLAIN["."].fullmatch(label)] or levels
+        words = [label for label in levels if not _PLAIN.fullmatch(label)] or levels
         dates = [w for w in words if _OTHER_DATE.fullmatch(w) or _ISO_DATE.fullmatch(w)]
         if 2 * len(dates) > len(levels):
             odd = next(word for word in words if not _ISO_DATE.fullmatch(word))
@@ -152,7 +164,7 @@ class Cells:
         )
 
     def _refusal(self, label: str, why: str) -> HazregError:
-        row = self.rows[np.argmax(self.codes == self.labels.index(label))]
+        row = self.rows[pc.index(self.text, label).as_py()]
         return HazregError(
             f"In row {row}, the column {self.name!r} holds {label!r:.60}, {why}. "
             f"If its values are categories as they stand, pass --text {self.name!r}."
@@ -173,7 +185,7 @@ def tidy_typed_table(table: pd.DataFrame, request: Request) -> pd.DataFrame:
             gone = [level for level in column.cat.categories if str(level) in ("", *request.na)]
             column = column.cat.remove_categories(gone) if gone else column
         elif pd.api.types.infer_dtype(column) == "string":
-            column = Cells(name, column, np.arange(len(column)) + 1, request).as_labels()
+            column = Cells(name, pa.array(column), np.arange(len(column)) + 1, request).as_labels()
         else:
             column = column.mask(column.isin(codes)) if codes else column
             column = column.astype("category") if name in request.text else column

@@ -1,23 +1,20 @@
 """One reader for each kind of file, chosen by the ending of its name."""
 
-import csv
-import io
-import itertools
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from ... import datasets
-from ...errors import HazregError, import_extra, listing, suggestion
-from .columns import clean, tidy_typed_table
-from .grid import HEADER_WITHIN, find_header, table_from_grid
+from ...errors import HazregError, listing, suggestion
+from .columns import tidy_typed_table
+from .delimited import table_from_text
+from .grid import HEADER_WITHIN, header_merit, table_from_grid
 from .request import Request
 
-SEPARATORS = ",;\t| "
 Reader = Callable[[str, Request], pd.DataFrame]
 
 
@@ -52,36 +49,17 @@ def _bundled(source: str, request: Request) -> pd.DataFrame:
 def _delimited(source: str, request: Request) -> pd.DataFrame:
     content = sys.stdin.buffer.read() if source == "-" else Path(source).read_bytes()
     try:
-        text = content.decode(request.encoding or "utf-8").removeprefix("\ufeff")
+        content = content.decode(request.encoding or "utf-8").removeprefix("\ufeff").encode()
     except UnicodeError:
-        text = "\0"
-    if "\0" in text:
+        content = b"\0"
+    if b"\0" in content:
         raise HazregError(
             f"{source} is not text in the encoding {request.encoding or 'UTF-8'}. Name its "
             "encoding, such as --encoding cp1252 or --encoding utf-16, or save it as CSV UTF-8. "
             f"Other kinds of file must end in {', '.join(_READERS)}."
         )
 
-    def records(separator: str, strict: bool) -> Iterator[list[str]]:
-        lines = io.StringIO(text if strict else text[: 2**20], newline="")
-        return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
-
-    def merit(separator: str) -> tuple[int, int]:
-        top = list(itertools.islice(records(separator, False), HEADER_WITHIN))
-        named, width = _header_merit(top, request)
-        return named, 1 if separator == " " else width
-
-    csv.field_size_limit(2**24)
-    separator = request.sep or max(SEPARATORS, key=merit)
-    grid: list[list[str]] = []
-    try:
-        grid.extend(records(separator, True))
-    except csv.Error as error:
-        raise HazregError(
-            f"Row {len(grid) + 1} of {source} has a quotation mark that is not closed, or text or "
-            f"a space after a closing one ({error})."
-        ) from error
-    return table_from_grid(grid, request, separator)
+    return table_from_text(content, request, source)
 
 
 def _spreadsheet(source: str, request: Request) -> pd.DataFrame:
@@ -97,7 +75,7 @@ def _spreadsheet(source: str, request: Request) -> pd.DataFrame:
         chosen = names if request.sheet is None else [request.sheet]
         sheets = {name: book.get_sheet_by_name(name, load_merged_cells=merges) for name in chosen}
         grids = {name: _sheet_cells(sheet, merges, request) for name, sheet in sheets.items()}
-    merits = {name: _header_merit(grid[:HEADER_WITHIN], request) for name, grid in grids.items()}
+    merits = {name: header_merit(grid[:HEADER_WITHIN], request) for name, grid in grids.items()}
     best = [name for name in grids if merits[name][0] == max(merits.values())[0] and grids[name]]
     if len(best) > 1:
         raise HazregError(f"{source} has the sheets {listing(best)}. Pick one with --sheet.")
@@ -118,14 +96,7 @@ def _cell_text(cell: object, mark: str = ".") -> str:
     return str(cell).removesuffix(".0").replace(".", mark) if isinstance(cell, float) else str(cell)
 
 
-def _header_merit(top: list[list[str]], request: Request) -> tuple[int, int]:
-    """How many wanted columns the header among the rows `top` names, and how many it has."""
-    header = top[find_header(top, request)] if top else []
-    return sum(request.mentions(clean(cell)) for cell in header), len(header)
-
-
 def _parquet(source: str, request: Request) -> pd.DataFrame:
-    import_extra("pyarrow", "parquet", "Reading Parquet")
     table = pd.read_parquet(os.path.abspath(source))
     return tidy_typed_table(table.reset_index() if any(table.index.names) else table, request)
 

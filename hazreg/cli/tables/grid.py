@@ -3,12 +3,16 @@
 import re
 import warnings
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from ...arrays import IntArray
 from ...errors import HazregError, HazregWarning
-from .columns import Cells, clean
+from .columns import Cells, clean, cleaned
 from .request import Request
 
 HEADER_WITHIN = 100
@@ -16,7 +20,7 @@ _ROW_NAMES = ("", "Unnamed: 0", "...1")
 _TOTAL = re.compile(r"((grand |sub)?totals?|sum|mean|average)\b", re.IGNORECASE)
 
 
-def find_header(top: Sequence[Sequence[str]], request: Request) -> int:
+def _find_header(top: Sequence[Sequence[str]], request: Request) -> int:
     """The first row that names most of the wanted columns, or if none does, a full one."""
     names = [{clean(cell) for cell in row} - {""} for row in top]
     words = [{name for name in row if any(map(str.isalpha, name))} for row in names]
@@ -27,17 +31,31 @@ def find_header(top: Sequence[Sequence[str]], request: Request) -> int:
     return next(number for number, row in enumerate(names) if 2 * len(row) >= widest)
 
 
-def table_from_grid(grid: list[list[str]], request: Request, separator: str | None) -> pd.DataFrame:
-    """Typed columns, without any title, empty rows or row names. Rows count from 1 in messages."""
-    filled = [number for number, row in enumerate(grid) if "".join(row).strip()]
+def header_merit(top: list[list[str]], request: Request) -> tuple[int, int]:
+    """How many wanted columns the header among the rows `top` names, and how many it has."""
+    header = top[_find_header(top, request)] if top else []
+    return sum(request.mentions(clean(cell)) for cell in header), len(header)
+
+
+def filled_rows(grid: Sequence[Sequence[str]]) -> list[int]:
+    return [number for number, row in enumerate(grid) if "".join(row).strip()]
+
+
+def header_row(grid: list[list[str]], filled: list[int], request: Request) -> int:
+    """Which of the `filled` rows is the header."""
     if not filled:
         raise HazregError("The data are empty.")
-    start = find_header([grid[number] for number in filled[:HEADER_WITHIN]], request)
-    header = grid[filled[start]]
-    below = filled[start + 1 :]
+    return filled[_find_header([grid[number] for number in filled[:HEADER_WITHIN]], request)]
+
+
+def table_from_grid(grid: list[list[str]], request: Request, separator: str | None) -> pd.DataFrame:
+    """Typed columns, without any title, empty rows or row names. Rows count from 1 in messages."""
+    filled = filled_rows(grid)
+    start = header_row(grid, filled, request)
+    header, below = grid[start], filled[filled.index(start) + 1 :]
     if request.keep_empty_rows and below:
         grid = [row or [""] for row in grid]
-        whole = (n for n in range(filled[start] + 1, below[-1]) if len(grid[n]) == len(header))
+        whole = (n for n in range(start + 1, below[-1]) if len(grid[n]) == len(header))
         below = sorted({*below, *whole})
     numbers = [number for number in below if grid[number] != header]
     if not numbers:
@@ -47,23 +65,29 @@ def table_from_grid(grid: list[list[str]], request: Request, separator: str | No
         names.insert(0, "")
     while not names[-1]:  # Rows need not reach the separators that trail the header.
         names.pop()
-    _skip_title(grid, filled[:start], len(names))
+    skip_title(grid[:start], len(names))
     cells = np.array(_fit_to_header(rows, numbers, len(names)), dtype=object)
-    _refuse_totals(rows[-1], cells, numbers[-1])
+    columns = [pa.array(column, pa.string()) for column in cells.T]
+    return table_from_columns(names, columns, np.array(numbers) + 1, request, separator)
 
-    lines = np.array(numbers) + 1
+
+def table_from_columns(
+    names: list[str], columns: list[Any], lines: IntArray, request: Request, separator: str | None
+) -> pd.DataFrame:
+    """The table of Arrow `columns` of text, whose rows stand on the `lines` of the file."""
+    _refuse_totals(columns, lines[-1])
     labelled = names[0] in _ROW_NAMES and not request.mentions(names[0])
-    columns = []
+    typed = []
     for position, name in list(enumerate(names))[labelled:]:
-        column = Cells(name, cells[:, position], lines, request)
+        column = Cells(name, columns[position], lines, request)
         if name:
-            columns.append(column.typed(separator))
-        elif request.mentions(".") and any(column.labels):
+            typed.append(column.typed(separator))
+        elif request.mentions(".") and column.present:
             raise HazregError(f"Column {position + 1} has values, but no name in the header.")
-    if not columns:
+    if not typed:
         raise HazregError("The data have no named columns.")
-    table = pd.concat(columns, axis=1)
-    return table.set_axis([clean(cell) for cell in cells[:, 0]] if labelled else table.index + 1)
+    table = pd.concat(typed, axis=1)
+    return table.set_axis(cleaned(columns[0]).to_pandas().array if labelled else table.index + 1)
 
 
 def _starts_with_row_names(names: list[str], rows: list[list[str]]) -> bool:
@@ -76,14 +100,16 @@ def _starts_with_row_names(names: list[str], rows: list[list[str]]) -> bool:
     return len(set(first)) == len(first) and all(any(map(str.isalpha, cell)) for cell in first)
 
 
-def _skip_title(grid: list[list[str]], above: list[int], width: int) -> None:
+def skip_title(rows: list[list[str]], width: int) -> None:
+    """Pass over the `rows` above a header of that `width`, unless they look like data."""
+    above = filled_rows(rows)
     for number in above:
-        cells = [cell for cell in map(clean, grid[number]) if cell]
+        cells = [cell for cell in map(clean, rows[number]) if cell]
         numeric = sum(not any(map(str.isalpha, cell)) for cell in cells)
-        if len(grid[number]) >= width and numeric >= 2 and 2 * len(cells) > width:
+        if len(rows[number]) >= width and numeric >= 2 and 2 * len(cells) > width:
             raise HazregError(f"Row {number + 1} looks like data, but stands above the header.")
     if above:
-        title = " ".join(grid[above[0]]).strip()
+        title = " ".join(rows[above[0]]).strip()
         warnings.warn(
             f"Skipped what stands above the header, up to row {above[-1] + 1}: {title!r:.60}",
             HazregWarning,
@@ -114,7 +140,8 @@ def _first_of_length(
     return next(pair for pair in zip(rows, numbers, strict=True) if len(pair[0]) == length)
 
 
-def _refuse_totals(last: list[str], cells: np.ndarray, number: int) -> None:
-    position, first = next((j, clean(cell)) for j, cell in enumerate(last) if cell.strip())
-    if _TOTAL.match(first) and (cells[:, position] == last[position]).sum() == 1:
-        raise HazregError(f"Row {number + 1}, {first!r:.60}, sums up the others. Remove it.")
+def _refuse_totals(columns: list[Any], line: int) -> None:
+    column = next(column for column in columns if column[-1].as_py().strip())
+    first = clean(column[-1].as_py())
+    if _TOTAL.match(first) and pc.sum(pc.equal(column, column[-1])).as_py() == 1:
+        raise HazregError(f"Row {line}, {first!r:.60}, sums up the others. Remove it.")
