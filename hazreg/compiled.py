@@ -11,6 +11,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 from . import progress
 
@@ -20,15 +22,31 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 VECTOR_MATH = {"reassoc", "contract", "nsz", "arcp"}
 
 
+class _QuickCache(FunctionCache):
+    """Loads machine code without first importing the compiler's library, and with it SciPy.
+
+    That is a quarter of a short run. The compiler sets itself up if a kernel is not found.
+    """
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 def kernel_with(**options: Any) -> Callable[[Function], Function]:
     """The `kernel` decorator with further options of ``numba.njit``."""
 
     def decorate(function: Function) -> Function:
         settings = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options}
         try:
-            return numba.njit(cache=True, **settings)(function)
+            compiled = numba.njit(cache=True, **settings)(function)
         except RuntimeError:  # No folder that numba would cache in is writable.
             return numba.njit(**settings)(function)
+        cache = getattr(compiled, "_cache", None)
+        if type(cache) is FunctionCache and hasattr(cache, "_load_overload"):
+            cache.__class__ = _QuickCache
+        return compiled
 
     return decorate
 

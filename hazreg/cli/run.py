@@ -20,7 +20,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:
         # The process is ours. Searching the objects of pandas and numba for garbage, again and
         # again as they are imported and once more at exit, would take much of a short run.
-        gc.set_threshold(200_000)
+        gc.set_threshold(1_000_000)
         atexit.register(gc.freeze)
     try:
         return _run(words)
