@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from .arrays import FloatArray
+from .arrays import BoolArray, FloatArray
 from .errors import HazregError, listing
 from .formula.patsy_link import linear_constraints
 from .results import RegressionResults
@@ -61,6 +61,15 @@ class CoefficientResults(RegressionResults):
     def model(self) -> SimpleNamespace:
         """The names that statsmodels' `summary_col` looks for."""
         return SimpleNamespace(exog_names=list(self.names), endog_names=self.model_name)
+
+    @property
+    def unbounded(self) -> BoolArray:
+        """The coefficients for which no finite interval holds."""
+        return np.isinf(self.covariance.diagonal())
+
+    def estimable(self, contrasts: FloatArray) -> BoolArray:
+        unknown = [self.names[j] for j in np.flatnonzero(np.isnan(self.coefficients))]
+        return ~contrasts[:, np.isin(self.design.columns, unknown)].any(axis=1)
 
     def with_coefficients(self, coefficients: FloatArray) -> Self:
         """The same terms with other `coefficients`. A step baseline is not estimated again."""

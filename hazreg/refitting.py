@@ -12,7 +12,6 @@ from .errors import HazregError, suggestion
 from .formula import Rows
 from .results import Results
 from .sampler import Draw, Sampler
-from .weighting import are_counts
 
 Fit = TypeVar("Fit", bound=Results)
 
@@ -83,7 +82,7 @@ class Refitter(Generic[Fit]):
 
     def _repeats(self) -> IntArray | None:
         weights = self.rows.weights
-        if self.groups is not None or weights is None or not are_counts(weights):
+        if self.groups is not None or weights is None or self.fit.has_sampling_weights:
             return None
         return weights.astype(np.int64)
 

@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from .arrays import FloatArray
+from .arrays import BoolArray, FloatArray
 from .catalogue import model_function
 from .curves import Distributions, SurvivalCurves
 from .errors import HazregError
 from .formula import Design, Rows
 from .formula.rows import LEARNT
+from .weighting import are_counts
 
 if TYPE_CHECKING:
     from .summary import Summary
@@ -66,6 +67,16 @@ class Results(ABC):
         """Whether the terms were chosen from the data, so that Wald intervals are too narrow."""
         return False
 
+    @property
+    def has_sampling_weights(self) -> bool:
+        """Whether the weights are other than counts of repeated rows, as `robust=True` declares."""
+        weights = self.rows().weights
+        return weights is not None and bool(self.options.get("robust") or not are_counts(weights))
+
+    def estimable(self, contrasts: FloatArray) -> BoolArray:
+        """Whether the data determine the effect of each row of differences in the design."""
+        return np.ones(len(contrasts), dtype=bool)
+
     def predict(self, newdata: Any = None) -> SurvivalCurves:
         """The survival distribution of each row of `newdata`, or of each training row."""
         rows = self.rows(newdata)
@@ -89,7 +100,8 @@ class Results(ABC):
     def refit(self, data: Any = None, **changes: Any) -> Self:
         """Repeat the whole fit on `data` (or the training rows), with any keyword changed.
 
-        On the training rows, the formula keeps its knots, centres and cut points.
+        The fit's `subset` is taken of `data` too, unless you pass ``subset=None``. On the training
+        rows, the formula keeps its knots, centres and cut points.
         """
         supplied = {"functions": self.design.functions} if self.design.functions else {}
         keywords = {**supplied, **self.options, **self.design.argument_columns, **changes}

@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
+from every_model import MODELS, fit_model
 from numpy.testing import assert_array_equal
+from simulated_follow_up import follow_up
 
 import hazreg
 from hazreg import HazregError
@@ -37,3 +39,26 @@ def test_an_id_is_matched_to_the_rows_that_were_used():
     ]:
         with pytest.raises(HazregError, match=message):
             subject_codes(rows, id)
+
+
+@pytest.mark.parametrize("kind", MODELS)
+def test_a_refit_takes_the_subset_once(kind, tmp_path):
+    data = follow_up(300)
+    fit = fit_model(kind, data, subset="share > median(share)")
+    assert fit.nobs == fit.refit().nobs == fit.refit().refit().nobs == 150
+    fit.refit().save(tmp_path / "fit")
+    assert hazreg.load(tmp_path / "fit").refit(data).nobs == 150
+    assert fit.refit(data, subset=None).nobs == 300
+    refitter, rng = Refitter(fit), np.random.default_rng(0)
+    assert refitter.refit(refitter.bootstrap(rng).draw, rng).nobs == 150
+
+
+def test_a_subset_that_cannot_be_taken_again_is_asked_for():
+    data = follow_up(300)
+    masked = fit_model("coxph", data, subset=data.x > 0)
+    narrowed = fit_model("coxph", data, subset="x > 0").refit(subset="arm != 'a'")
+    assert masked.refit().nobs == (data.x > 0).sum()
+    assert narrowed.refit().nobs == ((data.x > 0) & (data.arm != "a")).sum()
+    for fit in (masked, narrowed):
+        with pytest.raises(HazregError, match="Pass subset= again"):
+            fit.refit(data)

@@ -181,9 +181,9 @@ def delta_variance(fit: CoefficientResults, statistic: Statistic) -> FloatArray:
     with np.errstate(over="ignore"):
         for step in steps:
             variance += (change(step) / (2 * _STEP)) ** 2
-    for unbounded in np.flatnonzero(np.isinf(sd)):
+    for unbounded in np.flatnonzero(fit.unbounded):
         step = np.where(np.arange(len(sd)) == unbounded, np.abs(fit.coefficients) / 100, 0.0)
-        variance[change(step) != 0] = np.inf
+        variance[np.abs(change(step)) > 1e-12 * np.abs(statistic(fit, None))] = np.inf
     return variance
 
 

@@ -9,10 +9,10 @@ import pandas as pd
 from ..arrays import FloatArray, IntArray
 from ..errors import HazregError
 from ..formula.arguments import RESERVED, Arguments
+from ..formula.parser import parse_expression
 from ..formula.table import Table
 from ..refitting import Bootstrap, subject_codes
 from ..results import Results
-from ..weighting import are_counts
 from .profiles import columns_of, first_rows, training_table
 
 
@@ -27,6 +27,10 @@ class Population:
     training_weights: FloatArray | None = None
     """The fit's weights of all the training rows."""
     clusters: IntArray | None = None
+    in_own_clusters: bool = False
+    """Whether `clusters` are the fit's own, each of which holds whole subjects."""
+    repeats: FloatArray | float = 1.0
+    """How many subjects each person's row counts for."""
 
     def weights_in(self, sample: Bootstrap | None) -> FloatArray:
         """The training rows count as often as they were drawn, and others stay as they are."""
@@ -41,16 +45,13 @@ class Population:
 
     def variance_of_mean(self, values: FloatArray) -> FloatArray:
         """Of the weighted mean along the last axis, by linearisation."""
-        assert self.training_weights is not None
         share = self.weights / self.weights.sum()
         parts = (values - (values @ share)[..., None]) * share
         if self.clusters is not None:
             totals = np.zeros((self.clusters.max() + 1, *parts.shape[:-1]))
             np.add.at(totals, self.clusters, np.moveaxis(parts, -1, 0))
             return np.sum(totals**2, axis=0)
-        own = self.training_weights
-        repeats = own[self.positions] if are_counts(own) else 1.0
-        return np.sum(parts**2 / repeats, axis=-1)
+        return np.sum(parts**2 / self.repeats, axis=-1)
 
 
 def read_population(
@@ -64,7 +65,7 @@ def read_population(
     if not complete.any():
         raise HazregError("data has no row whose covariates are all present.")
     training = fit.training
-    chosen = np.arange(len(table)) if data is None else _training_rows(fit, table, complete)
+    chosen = np.arange(len(table)) if data is None else _training_rows(fit, data, table, complete)
     own = _read_weights(fit, source, weights, chosen is not None)
 
     if chosen is None:
@@ -78,6 +79,15 @@ def read_population(
     assert training is not None
     codes = subject_codes(training, id)
     first = first_rows(training, codes)
+    if first is None:
+        raise HazregError(
+            "Within a cluster, some rows start where others stop, and may or may not be the same "
+            "subject. Pass id=data['id'] with the column that tells subjects apart, or "
+            "id=data.index if every row is a different subject."
+        )
+    clusters = training.labels.get("cluster")
+    nested = clusters is not None and _is_nested(codes, clusters)
+    codes = clusters if nested else codes
     mass = training.weights_or_ones if own is None else own[chosen]
     note = f"Averaged over the {len(first):,} training "
     note += "rows" if len(first) == len(training) else "subjects, each as at their first row"
@@ -89,15 +99,28 @@ def read_population(
         first,
         training.weights_or_ones,
         None if codes is None else codes[first],
+        nested,
+        1.0 if fit.has_sampling_weights else training.weights_or_ones[first],
     )
 
 
-def _training_rows(fit: Results, table: pd.DataFrame, complete: Any) -> IntArray | None:
+def _is_nested(inner: Any, outer: IntArray) -> bool:
+    holder = np.empty(inner.max() + 1, dtype=np.int64)
+    holder[inner] = outer
+    return np.array_equal(holder[inner], outer)
+
+
+def _training_rows(fit: Results, data: Any, table: pd.DataFrame, complete: Any) -> IntArray | None:
     """The positions of the training rows, if `table` is the very table that they came from."""
     if fit.training is None:
         return None
     own = training_table(fit)
-    for mask in (complete, fit.training.complete):
+    masks, origin = [complete, fit.training.complete], fit.training.origin
+    # Without its outcome, the table from which a subset was taken is a population like any other.
+    outcome = set(parse_expression(fit.design.response).names()) & set(own)
+    if origin is not None and origin.kept is not None and outcome <= set(Table(data).names):
+        masks.append(origin.kept)
+    for mask in masks:
         if len(mask) == len(table) and np.count_nonzero(mask) == len(own):
             part = table[mask]
             if all(np.array_equal(part[name].to_numpy(), own[name].to_numpy()) for name in table):

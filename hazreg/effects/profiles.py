@@ -12,8 +12,13 @@ from ..curves import Distributions
 from ..errors import HazregError, listing, suggestion
 from ..formula import Design, Rows
 from ..formula.table import Table
+from ..inference import CoefficientResults
 from ..refitting import subject_codes
 from ..results import Results
+from ..surv import seem_continued
+from ..weighting import quantile_positions, weighted_quantiles
+
+_AROUND_HALF = (0.5, 0.5 + 2e-10)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,16 +39,32 @@ class Profiles:
 
     def distributions(self, fit: Results, chosen: IntArray | None = None) -> Distributions:
         """Under `fit`, which may have learnt other knots or levels from its resample."""
-        if fit.design is self.design or _codes_alike(fit.design, self.design):
+        if _codes_alike(fit.design, self.design):
             everyone = fit.distributions(self.rows)
             return everyone if chosen is None else everyone.take(chosen)
-        table = self.table if chosen is None else self.table.take(chosen)
-        return fit.distributions(Profiles.of(fit, table).rows)
+        return fit.distributions(self._recoded(fit, chosen))
 
-    def differing_columns(self) -> list[str]:
-        """The design columns that are not the same in every profile."""
-        differs = (self.rows.x != self.rows.x[:1]).any(axis=0)
-        return [self.design.columns[j] for j in np.flatnonzero(differs)]
+    def differing_columns(self, groups: int) -> list[str]:
+        """The design columns that differ between the `groups`, which list the same people."""
+        x = self.rows.x.T.reshape(-1, groups, len(self.table) // groups)
+        return [self.design.columns[j] for j in np.flatnonzero((x != x[:, :1]).any(axis=(1, 2)))]
+
+    def check_estimable(self, fit: Results, groups: int, chosen: IntArray | None = None) -> None:
+        """Predictions count an unknown coefficient as 0, which would pass for a finding."""
+        if not isinstance(fit, CoefficientResults) or fit.df_model == len(fit.names):
+            return
+        x = self._recoded(fit, chosen).x
+        x = x.reshape(groups, len(x) // groups, -1)
+        if not all(fit.estimable(other - x[0]).all() for other in x[1:]):
+            unknown = [fit.names[j] for j in np.flatnonzero(np.isnan(fit.coefficients))]
+            raise HazregError(
+                f"This comparison depends on the effect of {listing(unknown)}, which could not be "
+                "estimated, because it is constant or collinear with other terms, as when nobody "
+                "has some combination of levels. Remove one of those terms, or merge levels."
+            )
+
+    def _recoded(self, fit: Results, chosen: IntArray | None) -> Rows:
+        return Profiles.of(fit, self.table if chosen is None else self.table.take(chosen)).rows
 
 
 def check_covariate(fit: Results, name: object, argument: str) -> str:
@@ -103,11 +124,13 @@ def training_people(fit: Results, id: Any) -> tuple[pd.DataFrame, FloatArray]:
     rows = fit.rows()
     first = first_rows(rows, subject_codes(rows, id) if id is not None or rows.labels else None)
     table = training_table(fit)
-    return table if len(first) == len(rows) else table.take(first), rows.weights_or_ones[first]
+    if first is None or len(first) == len(rows):
+        return table, rows.weights_or_ones
+    return table.take(first), rows.weights_or_ones[first]
 
 
-def first_rows(rows: Rows, codes: IntArray | None) -> IntArray:
-    """One row for each person, where follow-up may be split over several."""
+def first_rows(rows: Rows, codes: IntArray | None) -> IntArray | None:
+    """One row for each person, where follow-up may be split over several; None if in doubt."""
     y = rows.y
     if y.entry is None or codes is None:
         return np.arange(len(rows))
@@ -117,7 +140,11 @@ def first_rows(rows: Rows, codes: IntArray | None) -> IntArray:
         return np.sort(order[np.r_[True, ~same]])
     # Rows overlap, so a code is a cluster of people, whose later rows begin where another ends.
     starts, stops = (pd.MultiIndex.from_arrays([codes, time]) for time in (y.entry, y.time))
-    return np.flatnonzero(~starts.isin(stops))
+    follows, late = starts.isin(stops), y.entry > y.entry.min()
+    # Where times are coarse, strangers meet too, as entries that fall on events show.
+    if follows[late].all() or not stops[y.event].isin(starts).any():
+        return np.flatnonzero(~follows)
+    return None if seem_continued(y) else np.arange(len(rows))
 
 
 def columns_of(data: Any, names: Sequence[str]) -> pd.DataFrame:
@@ -141,7 +168,9 @@ def is_categorical(design: Design, column: pd.Series) -> bool:
     if design.input_kinds.get(str(column.name)) != "number":
         return True
     factors = [v.levels for v in design.variables.values() if v.levels and column.name in v.inputs]
-    return bool(column.nunique() <= max([2, *map(len, factors)]))
+    most = max([2, *map(len, factors)])
+    first = column.iloc[: 100 * most]  # It usually has more values than that already.
+    return all(len(pd.unique(part.dropna())) <= most for part in (first, column))
 
 
 def described(profile: Mapping[str, Any], most: int = 12) -> str:
@@ -155,18 +184,19 @@ def label(value: Any) -> str:
 
 def typical(design: Design, column: pd.Series, weights: FloatArray | None) -> Any:
     """The median of numbers and dates, and the commonest of anything else, both by weight."""
-    codes, values = pd.factorize(column, sort=True)
-    mass = np.bincount(codes + 1, weights)[1:]  # A missing value has the code -1.
-    if not len(mass):
+    if column.isna().all():
         raise HazregError(f"at holds no value of {column.name!r}.")
     dates = design.input_kinds.get(str(column.name)) == "date"
-    if is_categorical(design, column) and not dates:
-        return _plain(values[mass.argmax()])
-    share = np.cumsum(mass) / mass.sum()
-    middle = np.searchsorted(share, [0.5 - 1e-12, 0.5 + 1e-12])
-    if not pd.api.types.is_numeric_dtype(column):
-        return values[middle[0]]
-    return float(values.to_numpy(float)[middle].mean())
+    commonest = not dates and is_categorical(design, column)
+    if not commonest and pd.api.types.is_numeric_dtype(column):
+        numbers = column.to_numpy(float, na_value=np.nan)
+        known = ~np.isnan(numbers)
+        if weights is None or weights.min() == weights.max():
+            return float(np.median(numbers[known]))
+        return float(weighted_quantiles(numbers[known], weights[known], _AROUND_HALF).mean())
+    codes, values = pd.factorize(column, sort=True)
+    mass = np.bincount(codes + 1, weights)[1:].astype(float)  # A missing value has the code -1.
+    return _plain(values[mass.argmax() if commonest else quantile_positions(mass, 0.5)])
 
 
 def _plain(value: Any) -> Any:
@@ -174,8 +204,5 @@ def _plain(value: Any) -> Any:
 
 
 def _codes_alike(one: Design, other: Design) -> bool:
-    learnt = bool(one.learnt or other.learnt)
-    return not learnt and (one.variables, one.strata_levels) == (
-        other.variables,
-        other.strata_levels,
-    )
+    same = (one.variables, one.strata_levels) == (other.variables, other.strata_levels)
+    return one is other or (same and not one.learnt and not other.learnt)

@@ -150,8 +150,8 @@ def _ratios(
 ) -> Estimates:
     """Of each profile against the last."""
     profiles = Profiles.of(fit, pd.DataFrame([held | profile for profile in compared]))
-    differing = profiles.differing_columns()
-    statistic = partial(_against_last, profiles, differing, times)
+    differing = profiles.differing_columns(len(compared))
+    statistic = partial(_against_last, profiles, times)
 
     def wald(estimate: FloatArray) -> Limits:
         assert isinstance(fit, CoefficientResults)
@@ -174,23 +174,12 @@ def _ratios(
 
 
 def _against_last(
-    profiles: Profiles, differing: list[str], times: FloatArray, fit: Results, _: Bootstrap | None
+    profiles: Profiles, times: FloatArray, fit: Results, _: Bootstrap | None
 ) -> FloatArray:
-    refuse_unestimated(fit, differing)
+    profiles.check_estimable(fit, len(profiles.table))
     both = profiles.distributions(fit)
     log = both.take(slice(-1)).log_hazard_ratio(both.take(slice(-1, None)), times[None, :])
     return np.exp(np.clip(log, -_LOG_LIMIT, _LOG_LIMIT))
-
-
-def refuse_unestimated(fit: Results, columns: list[str]) -> None:
-    """Predictions count such a coefficient as 0, which would pass for a finding of no effect."""
-    if isinstance(fit, CoefficientResults):
-        unknown = [fit.names[j] for j in np.flatnonzero(np.isnan(fit.coefficients))]
-        if needed := [name for name in unknown if name in columns]:
-            raise HazregError(
-                f"The effect of {listing(needed)} could not be estimated, because it is constant "
-                "or collinear with other terms. Remove one of those terms from the formula."
-            )
 
 
 def _compared(fit: Results, exposed: Any, reference: Any) -> tuple[dict[str, Any], dict[str, Any]]:

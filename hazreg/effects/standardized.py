@@ -7,15 +7,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..arrays import FloatArray
+from ..arrays import BoolArray, FloatArray
 from ..curves import Distributions, SurvivalCurves
+from ..curves.step import StepDistributions
 from ..errors import HazregError, listing
 from ..inference import CoefficientResults
 from ..notes import html_with_notes, with_notes
 from ..refitting import Bootstrap
 from ..results import Results, check_model
 from . import intervals
-from .intervals import Limits, Request
+from .intervals import Estimates, Limits, Request
 from .population import Population, read_population
 from .profiles import (
     Profiles,
@@ -25,7 +26,7 @@ from .profiles import (
     label,
     training_table,
 )
-from .ratios import checked_times, refuse_unestimated
+from .ratios import checked_times
 from .table import EffectTable, effect_table
 
 MAX_GROUPS = 50
@@ -73,6 +74,7 @@ class Standardized:
         if jumps is not None and np.count_nonzero(jumps <= end) < 1000:
             grid = np.unique([0, *jumps[jumps <= end], end])
         lines = _average(everyone, self._averages.population.weights, "survival", grid)
+        lines[_unknown(self._averages.unfollowed(self._fit, grid), lines)] = np.nan
         return plot_estimates(
             self.survival, ax=ax, lines=(grid, lines), **self.survival.attrs["plot"]
         )
@@ -138,9 +140,8 @@ def standardize(
     copies = population.table.take(np.tile(np.arange(size), len(groups)))
     copies = copies.reset_index(drop=True).assign(**{by: pd.Index(groups).repeat(size)})
     profiles = Profiles.of(fit, copies)
-    x = profiles.rows.x.T.reshape(-1, len(groups), size)
-    differing = [fit.design.columns[j] for j in np.flatnonzero((x != x[:, :1]).any(axis=(1, 2)))]
-    averages = _Averages(profiles, population, differing, base, grid)
+    differing = profiles.differing_columns(len(groups))
+    averages = _Averages(profiles, population, base, grid)
 
     def wald(estimate: FloatArray) -> Limits:
         assert isinstance(fit, CoefficientResults)
@@ -152,7 +153,8 @@ def standardize(
 
     steps = profiles.distributions(fit).jump_times is not None
     has_wald = isinstance(fit, CoefficientResults) and not steps
-    resampled_by = None if interval == "wald" else id  # It has also picked the population.
+    # `id` has also picked the population. Clusters that hold whole subjects are still drawn whole.
+    resampled_by = None if interval == "wald" or population.in_own_clusters else id
     request = Request(interval, resamples, seed, alpha, resampled_by, n_jobs, progress)
     found = intervals.with_intervals(fit, averages, request, wald if has_wald else None, differing)
     others = [g for g in range(len(groups)) if g != base]
@@ -160,6 +162,7 @@ def standardize(
     if others and grid.max() > 0:
         intervals.note_if_dropped(fit, found, 0.0, (1, others))
     intervals.note_if_beyond_follow_up(fit, found, grid)
+    averages.blank_unfollowed(fit, found, [f"{by} = {label(group)}" for group in groups])
 
     name = f"{by} value" if by in ("time", "quantity", *found.columns()) else by
     tables = {}
@@ -191,16 +194,19 @@ class _Averages:
 
     profiles: Profiles
     population: Population
-    differing: list[str]
     base: int
     times: FloatArray
 
+    @property
+    def groups(self) -> int:
+        return len(self.profiles.table) // len(self.population.table)
+
     def __call__(self, fit: Results, sample: Bootstrap | None) -> FloatArray:
-        refuse_unestimated(fit, self.differing)
         weights, chosen = self.population.weights_in(sample), None
         if not weights.all():
-            chosen = np.flatnonzero(np.tile(weights, len(self.profiles.table) // len(weights)))
+            chosen = np.flatnonzero(np.tile(weights, self.groups))
             weights = weights[weights > 0]
+        self.profiles.check_estimable(fit, self.groups, chosen)
         everyone = self.profiles.distributions(fit, chosen)
         return self._with_differences(
             *(_average(everyone, weights, name, self.times) for name in ("survival", "rmst"))
@@ -221,8 +227,42 @@ class _Averages:
             variances.append(self.population.variance_of_mean(each))
         return np.stack(variances, axis=-1)
 
+    def unfollowed(self, fit: Results, times: FloatArray) -> FloatArray:
+        """By group and time, the share of people whose stratum's curve has ended before others'."""
+        everyone, weights = self.profiles.distributions(fit), self.population.weights
+        shares = np.zeros((self.groups, len(times)))
+        if isinstance(everyone, StepDistributions) and np.ndim(everyone.follow_up_end):
+            ends = np.reshape(everyone.follow_up_end, (self.groups, -1))
+            for share, end in zip(shares, ends, strict=True):
+                order, early = np.argsort(times), end < fit.max_time
+                first = np.searchsorted(times[order], end[early], side="right")
+                share[order] = np.bincount(first, weights[early], len(times) + 1).cumsum()[:-1]
+        return shares / weights.sum()
+
+    def blank_unfollowed(self, fit: Results, found: Estimates, names: list[str]) -> None:
+        """A curve that is carried forward would feign a benefit for the group followed least."""
+        shares = self.unfollowed(fit, self.times)
+        unknown = _unknown(shares, found.estimate[0])
+        blank = np.where(unknown, np.nan, 0.0)
+        blank = self._with_differences(blank, blank)
+        for name in ("estimate", "lower", "upper"):
+            np.copyto(getattr(found, name), np.nan, where=np.isnan(blank))
+        if unknown.any():
+            short = [name for name, own in zip(names, unknown, strict=True) if own.any()]
+            found.about["notes"].append(f"NaN: the follow-up of {listing(short)} has ended.")
+        if (carried := shares[shares <= 0.5].max(initial=0.0)) > 0:
+            found.about["notes"].append(
+                f"Up to {100 * carried:.2g}% of the population are in strata whose follow-up has "
+                "ended. Their curves are carried forward, which overstates survival."
+            )
+
     def _with_differences(self, survival: FloatArray, rmst: FloatArray) -> FloatArray:
         return np.stack([survival, survival - survival[self.base], rmst, rmst - rmst[self.base]])
+
+
+def _unknown(unfollowed: FloatArray, survival: FloatArray) -> BoolArray:
+    """Where most of a group is no longer followed, unless its curve has all but run out."""
+    return (unfollowed > 0.5) & (survival > 0.01)
 
 
 def _average(

@@ -12,11 +12,12 @@ from ..errors import HazregError
 from ..surv import name_rows
 from .evaluate import Scope
 from .parser import parse_expression
+from .rows import SUBSET
 from .syntax import Node
 from .table import Table, read_column
 from .values import Value
 
-RESERVED = ("(weights)", "(cluster)", "(id)")
+RESERVED = ("(weights)", "(cluster)", "(id)", "(subset)")
 """Where `Rows.source` keeps arguments that were given as arrays. A ``.`` passes them over."""
 
 
@@ -48,7 +49,7 @@ class Arguments:
         if given in RESERVED:
             raise HazregError(
                 f"The model's {keyword} came as an array, which does not go with these data. "
-                f"Pass {keyword}= again."
+                f"Pass {keyword}= again, as in fit.refit(data, {keyword}=...), or None for none."
             )
         try:
             return self.expression(parse_expression(given))
@@ -57,9 +58,13 @@ class Arguments:
 
     def subset(self, given: Any) -> BoolArray | None:
         """The rows chosen, or None for all. As in R, a missing condition does not choose a row."""
-        if given is None:
+        taken = self.table.notes(SUBSET).get("taken")
+        if given is None or (isinstance(given, str) and given == taken):
+            self.passed_as |= {} if taken is None else {"subset": taken}
             return None
-        condition = Arguments(self.table, self.functions).read("subset", given)
+        reader = Arguments(self.table, self.functions)  # A refit has no need of its columns.
+        condition = reader.read("subset", given)
+        self.passed_as["subset"] = reader.passed_as["subset"] if taken is None else "(subset)"
         if condition.kind != "logical":
             raise HazregError(
                 "subset must be true or false for each row, such as 'age > 50' or a boolean "

@@ -42,7 +42,7 @@ class Design:
     inputs: tuple[str, ...]
     """The data columns that the right-hand side reads."""
     argument_columns: dict[str, str]
-    """What to pass with `Rows.source` for the weights and each of the labels."""
+    """What to pass with `Rows.source` for the weights, the subset and each of the labels."""
     factors: str = "dummies"
     event_code: int = 1
     """The numeric status that means an event: 1 if it is coded 0/1, and 2 if 1/2."""

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,9 @@ from ..weighting import are_counts
 EVENT_CODES = "hazreg.event_codes"
 """The key of `Rows.source`'s ``attrs`` that notes a status coded 1/2. Without it, a resample
 that happens to hold only 1s would be read as all events."""
+SUBSET = "hazreg.subset"
+"""The key that notes the `subset` that has been taken already. Taken twice, one such as
+``age > median(age)`` would choose other rows."""
 LEARNT = "hazreg.learnt"
 """The key under which a table's ``attrs`` hold knots, means and the like for a fit to use. They
 were learnt before rows were dropped, so `Rows.source` alone would give others."""
@@ -27,7 +31,8 @@ class Source:
 
     columns: dict[str, pd.Series]
     kept: BoolArray | None
-    event_codes: dict[str, int]
+    notes: dict[str, dict[str, Any]]
+    """For the table's ``attrs``."""
     together: pd.DataFrame | None = None
     """Further columns, of a wide table."""
 
@@ -36,14 +41,14 @@ class Source:
         cls,
         columns: Mapping[str, pd.Series],
         kept: BoolArray | None,
-        event_codes: dict[str, int],
+        notes: dict[str, dict[str, Any]],
         together: pd.DataFrame | None = None,
     ) -> "Source":
         """Safe from later changes to the table that `columns` were just taken from."""
         own = {
             name: column if _COPY_ON_WRITE else column.copy() for name, column in columns.items()
         }
-        return cls(own, kept, event_codes, together)
+        return cls(own, kept, notes, together)
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -51,7 +56,7 @@ class Source:
         if self.together is not None:
             table = pd.concat([table, self.together], axis=1)
         table = table if self.kept is None else table[self.kept]
-        table.attrs = {EVENT_CODES: self.event_codes} if self.event_codes else {}
+        table.attrs = {topic: note for topic, note in self.notes.items() if note}
         return table
 
 

@@ -16,7 +16,7 @@ from .arguments import RESERVED, Arguments
 from .design import Design, stratum_of_rows
 from .evaluate import Scope
 from .matrix import Variable
-from .rows import EVENT_CODES, LEARNT, Rows, Source
+from .rows import EVENT_CODES, LEARNT, SUBSET, Rows, Source
 from .table import Table, refuse_numbers_as_text
 from .terms import SPECIALS, Terms, expand, write_out_dot
 from .values import Value, as_factor, drop_unused, with_levels
@@ -123,7 +123,11 @@ def prepare(
     )
     complete = np.ones(len(table), dtype=bool) if kept is None else kept
     used, together = table.as_read(scope.kinds)
-    noted = {design.response: 2} if event_code == 2 else {}
+    taken = arguments.passed_as.get("subset")
+    noted: dict[str, dict[str, Any]] = {
+        EVENT_CODES: {design.response: 2} if event_code == 2 else {},
+        SUBSET: {} if taken is None else {"taken": taken},
+    }
     return design, Rows(
         x=design.matrix(values, codes, kept, index),
         index=table.index if asked is None else table.index[asked],

@@ -53,7 +53,7 @@ def find_blocks(
         set(design.function_names),
     )  # fmt: skip
     readers: dict[str, list[str]] = {}
-    for variable in used:
+    for variable in (*used, *(design.variables[call.text] for call in terms.specials["offset"])):
         for name in variable.inputs:
             readers.setdefault(name, []).append(variable.name)
 

@@ -1,33 +1,42 @@
 """The hazard ratios of a table's blocks under a Cox model: Wald contrasts of its columns."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..arrays import FloatArray
 from ..effects.profiles import Profiles
+from ..formula.terms import expand
 from ..models.cox import coxph
 from ..models.cox.results import CoxResults
 from ..significance import normal_pvalues, normal_quantile
 from .blocks import Block
 
 
-def contrasts(fit: CoxResults, block: Block, held: dict[str, Any]) -> FloatArray:
-    """The design row of each level, less that of the reference."""
+class Contrasts(NamedTuple):
+    """Each level's design row and offset, less those of the reference."""
+
+    x: FloatArray
+    offset: FloatArray
+
+
+def contrasts(fit: CoxResults, block: Block, held: dict[str, Any]) -> Contrasts:
     others = {name: value for name, value in held.items() if name not in block.settings}
     table = pd.DataFrame(others, index=range(len(block.settings)))
-    x = Profiles.of(fit, table.join(block.settings.reset_index(drop=True))).rows.x
-    return (x - x[block.reference]) * (1.0 if block.slope is None else block.slope)
+    rows = Profiles.of(fit, table.join(block.settings.reset_index(drop=True))).rows
+    parts = rows.x, np.zeros(len(rows)) if rows.offset is None else rows.offset
+    scale = 1.0 if block.slope is None else block.slope
+    return Contrasts(*((part - part[block.reference]) * scale for part in parts))
 
 
-def wald_ratios(fit: CoxResults, contrast: FloatArray, alpha: float) -> pd.DataFrame:
-    """A row for each contrast: NaN if it involves a coefficient that has no finite estimate."""
-    unknown = np.isnan(fit.coefficients) | np.isin(fit.names, fit.infinite)
-    involved = (contrast != 0).any(axis=0) & ~unknown
-    usable = contrast[:, involved]
-    log = usable @ fit.coefficients[involved]
-    log[(contrast[:, unknown] != 0).any(axis=1) | ~contrast.any(axis=1)] = np.nan
+def wald_ratios(fit: CoxResults, contrast: Contrasts, alpha: float) -> pd.DataFrame:
+    """A row for each contrast: NaN if it has no finite estimate."""
+    x, infinite = contrast.x, np.isin(fit.names, fit.infinite)
+    involved = x.any(axis=0) & ~infinite & ~np.isnan(fit.coefficients)
+    usable = x[:, involved]
+    log = usable @ fit.coefficients[involved] + contrast.offset
+    log[x[:, infinite].any(axis=1) | ~fit.estimable(x) | ~x.any(axis=1)] = np.nan
     se = np.sqrt(((usable @ fit.covariance[np.ix_(involved, involved)]) * usable).sum(axis=1))
     margin = normal_quantile(alpha) * se
     with np.errstate(all="ignore"):
@@ -37,18 +46,19 @@ def wald_ratios(fit: CoxResults, contrast: FloatArray, alpha: float) -> pd.DataF
 
 
 def unadjusted_ratios(
-    fit: CoxResults, block: Block, contrast: FloatArray, alpha: float
+    fit: CoxResults, block: Block, contrast: Contrasts, alpha: float
 ) -> pd.DataFrame:
     """From a fit of the block's own columns alone, to the same rows and in the same strata."""
     design, rows = fit.design, fit.rows()
+    allowed = {*block.variables, *(call.text for call in expand(fit.formula).specials["strata"])}
     own = [
         column
         for term, columns in design.terms.items()
-        if set(design.term_variables[term]) <= set(block.variables)
+        if set(design.term_variables[term]) <= allowed
         for column in columns
     ]
     if not own:
-        return wald_ratios(fit, np.zeros_like(contrast), alpha)
+        return wald_ratios(fit, contrast._replace(x=np.zeros_like(contrast.x)), alpha)
     data: dict[str, Any] = {f"x{column}": rows.x[:, column] for column in own}
     terms = list(data)
     for special, values in (("strata", rows.strata), ("offset", rows.offset)):
@@ -66,7 +76,7 @@ def unadjusted_ratios(
         ties=fit.options["ties"],
         robust=fit.robust,
     )
-    return wald_ratios(alone, contrast[:, own], alpha)
+    return wald_ratios(alone, contrast._replace(x=contrast.x[:, own]), alpha)
 
 
 def modifiers(fit: CoxResults, block: Block) -> list[str]:

@@ -19,7 +19,7 @@ from ..models.cox.results import CoxResults
 from ..models.hare.results import HareResults
 from ..refitting import may_continue, subject_codes
 from ..results import Results, check_model
-from ..weighting import are_counts, weighted_quantiles
+from ..weighting import weighted_quantiles
 from . import cox
 from .blocks import Block, find_blocks, rounded
 from .table import NOT_ESTIMABLE, NOT_IN_MODEL, NOT_SELECTED, REFERENCE, HazardRatioTable
@@ -112,7 +112,7 @@ def hazard_ratio_table(
             resampling["id"] = id
         columns, notes = _compared_over_time(fit, blocks, held, times, resampling)
 
-    counter = _Counter(fit.rows(), id)
+    counter = _Counter(fit, id)
     parts = [
         _lines(block, title, levels, counter, found)
         for block, title, found in zip(blocks, titles, columns, strict=True)
@@ -205,13 +205,14 @@ def _event_quartiles(rows: Rows) -> FloatArray:
 
 
 class _Counter:
-    """Counts subjects and events. Whole weights are repeats, and other weights are ignored."""
+    """Counts subjects and events. Weights count as repeats, unless they are sampling weights."""
 
-    def __init__(self, rows: Rows, id: Any) -> None:
+    def __init__(self, fit: Results, id: Any) -> None:
+        rows = fit.rows()
         self.subject = rows.labels.get("id") if id is None else subject_codes(rows, id)
         self.unit = "Rows" if self.subject is None and may_continue(rows) else "Subjects"
         weights = rows.weights_or_ones
-        self.unweighted = not are_counts(weights)
+        self.unweighted = fit.has_sampling_weights
         self.copies = (weights > 0).astype(float) if self.unweighted else weights
         self.event = rows.y.event
 

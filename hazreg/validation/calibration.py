@@ -1,7 +1,7 @@
 """`calibrate`: do the predicted risks by a horizon come true?"""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -98,6 +98,8 @@ def calibrate(
     groups = options.whole_number("groups", groups, 1, 100)
     rows = fit.rows(newdata, outcome=True)
     scored = scored_rows(fit, rows, newdata, weights, cluster)
+    if scored.weights is not None and fit.options.get("robust"):  # Whole numbers are not repeats.
+        scored = replace(scored, weights=scored.weights / scored.weights[scored.weights > 0].mean())
     x, moved = _predictions(fit, rows, scored, horizon, count > 0)
     predicted = pd.Series(risk_of(x), rows.kept_index, name="predicted")
     whole = Agreement.of_informative(x, scored, horizon)

@@ -67,8 +67,8 @@ def cross_validate(
 
     Args:
         fit: Any fitted model. Its selection of terms, knots and scaling are redone in each fold.
-        data: The rows to use instead of the training rows, as a saved model needs. Any `subset`
-            that the fit took is not taken again.
+        data: The rows to use instead of the training rows, as a saved model needs. The fit's
+            `subset` is taken of them.
         folds: How many. They hold whole subjects, and equal shares of those with an event.
         repeats: How often to deal the folds. More repeats make the seed matter less.
         times: As for `evaluate`.

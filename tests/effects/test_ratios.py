@@ -205,3 +205,35 @@ def test_a_forest_has_no_hazard_ratio():
     fit = hazreg.rsf("Surv(time, event) ~ hormon + age", GBSG, ntree=2, seed=1)
     with pytest.raises(HazregError, match="standardize"):
         hazard_ratio(fit, ON, OFF, TIMES)
+
+
+@pytest.mark.parametrize("first", [1, 2, 3])
+@pytest.mark.parametrize("unit", [1e-6, 1e6])
+def test_an_empty_cell_has_no_ratio_whichever_level_is_the_reference(first, unit):
+    data = GBSG.query("grade != 1 or hormon == 0").assign(dose=lambda d: d.hormon * unit)
+    terms = f"relevel(factor(grade), ref='{first}') * dose + age"
+    fit = hazreg.coxph(f"Surv(time, event) ~ {terms}", data)
+    cells = "factor(grade) + I(hormon * (grade == 2)) + I(hormon * (grade == 3)) + age"
+    expected = hazreg.coxph(f"Surv(time, event) ~ {cells}", data).hazard_ratios()
+    compared = {"dose": unit}, {"dose": 0}, [365]
+    for grade in (2, 3):
+        found = hazard_ratio(fit, *compared, at={"grade": grade})
+        assert_allclose(found[LIMITS].iloc[0], expected.iloc[grade], rtol=1e-6)
+    with pytest.raises(HazregError, match="could not be estimated"):
+        hazard_ratio(fit, *compared, at={"grade": 1})
+    with pytest.raises(HazregError, match="could not be estimated"):
+        hazreg.standardize(fit, data.query("grade == 1"), "dose", [365], resamples=0)
+    table = hazreg.hazard_ratio_table(fit, at={"grade": 1}).estimates
+    assert table.query("variable.str.startswith('dose')").note.iloc[-1] == "not estimable"
+    with pytest.raises(HazregError, match="saved model cannot tell"):
+        hazard_ratio(replace(fit, training=None), *compared, at={"grade": 1, "age": 50})
+
+
+def test_a_robust_fit_has_no_finite_interval_for_an_infinite_coefficient():
+    data = GBSG.assign(spared=1 * ((GBSG.event == 0) & (GBSG.index % 9 == 0)))
+    with pytest.warns(HazregWarning):
+        fit = hazreg.coxph("Surv(time, event) ~ hormon + spared", data, robust=True)
+    found = hazard_ratio(fit, {"spared": 1}, {"spared": 0}, [365])
+    assert (found.lower.iloc[0], found.upper.iloc[0]) == (0, np.inf)
+    other = hazard_ratio(fit, ON, OFF, [365], at={"spared": 1})
+    assert_allclose(other[LIMITS].iloc[0], fit.hazard_ratios().iloc[0], rtol=1e-6)

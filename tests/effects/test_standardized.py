@@ -125,3 +125,59 @@ def test_text_groups_other_rows_and_a_model_without_its_rows():
 def test_bad_requests(keywords, message):
     with pytest.raises(HazregError, match=message):
         standardize(hazreg.coxph("Surv(time, event) ~ hormon + pgr", GBSG), times=9, **keywords)
+
+
+def test_an_arm_is_not_carried_beyond_its_follow_up():
+    ended = (GBSG.hormon == 1) & (GBSG.time > 500)
+    data = GBSG.assign(time=GBSG.time.mask(ended, 500), event=GBSG.event.mask(ended, 0))
+    fit = hazreg.coxph("Surv(time, event) ~ strata(hormon) + nodes", data)
+    found = standardize(fit, by="hormon", times=[1825, 365], **QUICK)
+    assert found.survival[LIMITS].isna().all(axis=1).tolist() == [False, False, True, False]
+    for table in (found.difference, found.rmst_difference):
+        assert table[LIMITS].isna().to_numpy().tolist() == [[True] * 3, [False] * 3]
+    assert "follow-up of 'hormon = 1' has ended" in str(found.survival.attrs["notes"])
+    share = f"Up to {100 * data.hormon.mean():.2g}% of the population"
+    by_nodes = standardize(fit, by="nodes", values=[1, 5], times=[1825], resamples=0)
+    assert share in str(by_nodes.survival.attrs["notes"])
+
+
+def test_the_training_table_stands_for_the_subset_that_was_fitted():
+    fit = hazreg.coxph(FORMULA, GBSG, subset="nodes > 3")
+
+    def survival(data):
+        return standardize(fit, data, "hormon", TIMES, resamples=0).survival.estimate
+
+    def averaged(data):
+        means = [fit.predict(data.assign(hormon=arm)).survival(TIMES).mean() for arm in (0, 1)]
+        return np.concatenate(means)
+
+    assert_allclose(survival(GBSG), averaged(GBSG.query("nodes > 3")))
+    assert_allclose(survival(GBSG[["nodes"]]), averaged(GBSG))
+
+
+def test_strangers_who_meet_in_a_cluster_are_not_taken_for_one_subject():
+    data = GBSG.assign(exit=GBSG.age + np.ceil(GBSG.time / 365), site=GBSG.index % 10)
+    fit = hazreg.coxph("Surv(age, exit, event) ~ hormon + nodes", data, cluster="site")
+    with pytest.raises(HazregError, match=r"id=data\.index"):
+        standardize(fit, by="hormon", times=[50], resamples=0)
+    found = standardize(fit, by="hormon", times=[50], id=data.index, **QUICK).survival
+    assert_allclose(found.estimate[0], fit.predict(data.assign(hormon=0)).survival([50]).mean())
+    # The sites are resampled, as they are with no id.
+    plain = hazreg.coxph(FORMULA, data, cluster="site")
+    tables = [
+        standardize(plain, by="hormon", times=TIMES, id=i, **QUICK) for i in (None, data.index)
+    ]
+    assert_frame_equal(tables[0].table, tables[1].table)
+    held = hazreg.hazard_ratio(fit, {"hormon": 1}, {"hormon": 0}, [50]).attrs["held"]
+    assert held == {"nodes": data.nodes.median()}
+
+
+def test_whole_weights_of_a_robust_fit_are_sampling_weights():
+    whole, nearly = (
+        hazreg.coxph(FORMULA, GBSG, weights=f"100 * grade + {more}", robust=True)
+        for more in (0, 1e-9)
+    )
+    tables = [standardize(fit, by="hormon", times=TIMES, **QUICK).table for fit in (whole, nearly)]
+    assert_allclose(tables[0][LIMITS], tables[1][LIMITS], rtol=1e-6)
+    tables = [hazreg.calibrate(fit, None, 1000, **QUICK).table for fit in (whole, nearly)]
+    assert_allclose(tables[0], tables[1], rtol=1e-4)

@@ -96,9 +96,9 @@ def test_counts_are_of_the_subjects_used():
 def test_what_has_no_estimate_shows_no_number():
     data = GBSG.assign(twin=GBSG.age, spared=(GBSG.event == 0) & (GBSG.index % 9 == 0))
     with pytest.warns(hazreg.HazregWarning):
-        fit = cox("age + twin + spared", data)
+        fit = cox("nodes + age + twin + spared", data)
     cells = hazard_ratio_table(fit).to_frame()["HR (95% CI)"]
-    assert list(cells[1:]) == ["not estimable", "1 (reference)", "not estimable"]
+    assert list(cells[1:]) == ["not estimable", "not estimable", "1 (reference)", "not estimable"]
 
 
 def test_a_ratio_near_one_gets_the_digits_that_it_needs():
@@ -202,3 +202,24 @@ def test_models_without_hazard_ratios_are_refused():
         hazard_ratio_table(hazreg.rsf("Surv(time, event) ~ age", GBSG, ntree=5, seed=1))
     with pytest.raises(HazregError, match="unadjusted is for coxph"):
         hazard_ratio_table(hare("Surv(time, event) ~ age", GBSG), unadjusted=True)
+
+
+def test_an_offset_in_the_compared_variable_is_part_of_its_ratio():
+    """The offset only moves the coefficient, so the model is the plain one."""
+    tables = [
+        hazard_ratio_table(cox(terms), unadjusted=True).estimates.query("variable == 'hormon'")
+        for terms in ("nodes + hormon + offset(0.5 * hormon)", "nodes + hormon")
+    ]
+    assert_allclose(tables[0][NUMBERS], tables[1][NUMBERS], rtol=1e-6)
+
+
+def test_an_unadjusted_ratio_within_a_stratum():
+    table = hazard_ratio_table(cox("nodes + hormon:strata(meno)"), unadjusted=True, at={"meno": 1})
+    alone = cox("hormon", subset="meno == 1").hazard_ratios().iloc[0]
+    found = table.estimates.query("level == '1' and column == 'Unadjusted HR'")
+    assert_allclose(found[NUMBERS[:3]].iloc[0], alone, rtol=1e-6)
+
+
+def test_whole_weights_of_a_robust_fit_are_not_counted_as_subjects():
+    table = hazard_ratio_table(cox("hormon", weights="100 * grade", robust=True))
+    assert "686 subjects with 299 events, counted without their weights" in table.notes[0]

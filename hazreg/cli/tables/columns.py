@@ -126,8 +126,11 @@ class Cells:
             return "."
         if not all_match(holding(self.text, ","), THOUSANDS["."]):
             return ","
-        points = holding(self.text, ".") if separator == ";" else ()
-        if len(points) and all_match(points, THOUSANDS[","]):
+        if (
+            separator == ";"
+            and len(points := holding(self.text, "."))
+            and all_match(points, THOUSANDS[","])
+        ):
             raise self._number_refusal(points[0].as_py())
         return "."
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ... import options
-from ...arrays import FloatArray
+from ...arrays import BoolArray, FloatArray
 from ...errors import HazregError, listing
 from ...formula import Rows
 from ...inference import CoefficientResults
@@ -19,6 +19,7 @@ from ...risksets import Baseline
 from ...shapes import check_shapes, require
 from ...significance import wald_statistic
 from . import anova, residuals
+from .aliasing import Aliasing
 from .bands import CoxDistributions
 from .likelihood import PartialLikelihood
 from .proportionality import ProportionalityTest, Transform, check_proportionality
@@ -105,6 +106,32 @@ class CoxResults(CoefficientResults):
             cluster=rows.labels.get("cluster"),
         )
         return Concordance(found.estimate, found.se)
+
+    @property
+    def unbounded(self) -> BoolArray:
+        # The sandwich gives a coefficient that runs to infinity a small error.
+        return super().unbounded | (np.isin(self.names, self.infinite) & self.robust)
+
+    def estimable(self, contrasts: FloatArray) -> BoolArray:
+        if self.df_model == len(self.names):
+            return super().estimable(contrasts)
+        if self.training is None:
+            raise HazregError(
+                "Some coefficients are not estimable, and a saved model cannot tell which effects "
+                "depend on them. Use fit.refit(data), or fit the model without those terms."
+            )
+        return self._aliasing.determines(contrasts)
+
+    @cached_property
+    def _aliasing(self) -> Aliasing:
+        likelihood = PartialLikelihood.of(self.rows(), self.options["ties"])
+        return Aliasing.of(likelihood, ~np.isnan(self.coefficients))
+
+    def with_coefficients(self, coefficients: FloatArray) -> Self:
+        moved = super().with_coefficients(coefficients)
+        if "_aliasing" in vars(self):
+            vars(moved)["_aliasing"] = self._aliasing  # It depends on the rows alone.
+        return moved
 
     def for_saving(self) -> Self:
         return replace(self, saved_concordance=(self.concordance.estimate, self.concordance.se))

@@ -76,8 +76,13 @@ def tune_dse(
     if len(held) == 0:
         raise HazregError("There are too few events to hold a tenth of them out for tuning.")
     assert rows.source is not None
-    shared = {name: value for name, value in keywords.items() if name != "subset"}
-    shared |= {**design.argument_columns, "preset": preset, "seed": seed, "progress": False}
+    shared = {
+        **keywords,
+        **design.argument_columns,
+        "preset": preset,
+        "seed": seed,
+        "progress": False,
+    }
     outcome, weights = rows.y.take(held), rows.weights_or_ones[held]
 
     scores = []

@@ -48,7 +48,7 @@ def survfit(
         conf_type: The scale on which intervals are symmetric: "log", "log-log" or "plain".
         robust: Whether standard errors come from the infinitesimal jackknife, not Greenwood's
             formula. As in R, by default they do with `cluster`, with weights that are not whole
-            numbers, or if an `id` has several events. With entry times, such weights need `id` too.
+            numbers, or if an `id` has several events.
         cluster: Labels of rows that are not independent: a column's name or an array.
         id: Labels of subjects whose follow-up is split over several rows. A row that the next one
             continues is then not counted as censored. It is also the default for `cluster`.
@@ -113,7 +113,7 @@ def _is_robust(asked: bool | None, rows: Rows) -> bool:
     subject = rows.labels.get("id")
     if subject is not None and np.bincount(subject, rows.y.event).max() > 1:
         return True
-    return not are_counts(rows.weights) and (rows.y.entry is None or subject is not None)
+    return not are_counts(rows.weights)
 
 
 def _continued(line: Timeline, subject: IntArray) -> BoolArray:

@@ -3,9 +3,11 @@
 from dataclasses import replace
 
 import pytest
+from numpy.testing import assert_allclose
 from simulated_follow_up import follow_up
 
 import hazreg
+from hazreg.rbridge.session import run_r
 
 pytestmark = pytest.mark.live_r
 OUTCOMES = ["Surv(time, event)", "Surv(entry, time, event)"]
@@ -66,3 +68,13 @@ def test_a_wrong_number_is_caught():
     steps = fit.estimates.steps
     wrong = replace(fit.estimates, steps=replace(steps, survival=steps.survival * (1 - 1e-6)))
     assert not hazreg.crosscheck(replace(fit, estimates=wrong)).ok
+
+
+@pytest.mark.parametrize("weights", ["count", "share"])
+def test_errors_with_entry_times_are_by_default_those_of_r(weights):
+    data = follow_up().query("count > 0")
+    source = "function(a, b, d, w) summary(survfit(Surv(a, b, d) ~ 1, weights = w), 1)$std.err"
+    columns = (data[name].to_numpy(float) for name in ("entry", "time", "event", weights))
+    expected = run_r(source, ["survival"], **dict(zip("abdw", columns, strict=True)))
+    fit = hazreg.survfit(f"{OUTCOMES[1]} ~ 1", data, weights=weights)
+    assert_allclose(fit.table([1]).se, expected)

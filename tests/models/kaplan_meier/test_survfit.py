@@ -136,9 +136,10 @@ def test_weights_order_units_and_splitting_change_nothing():
     assert_allclose(survdiff(formula, split, rho=1).statistic, statistic)
 
 
-def test_errors_do_not_depend_on_the_scale_of_sampling_weights():
+@pytest.mark.parametrize("formula", [ONE, "Surv(entry, time, event) ~ 1"])
+def test_errors_do_not_depend_on_the_scale_of_sampling_weights(formula):
     data = follow_up()
-    fits = [survfit(ONE, data, weights=data.share * scale) for scale in (1, 1000.1)]
+    fits = [survfit(formula, data, weights=data.share * scale) for scale in (1, 1000.1)]
     assert_allclose(fits[0].table().se, fits[1].table().se)
     assert_allclose(fits[0].rmst(1), fits[1].rmst(1))
 
