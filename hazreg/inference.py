@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from .arrays import BoolArray, FloatArray
+from .columns import Columns
 from .errors import HazregError, listing
 from .formula.patsy_link import linear_constraints
 from .results import RegressionResults
@@ -112,11 +113,16 @@ class CoefficientResults(RegressionResults):
         covariance = matrix @ self.covariance[np.ix_(known, known)] @ matrix.T
         return matrix @ self.coefficients[known], null, covariance
 
-    def _coefficient_table(self, alpha: float) -> pd.DataFrame:
-        """The coefficient, its error, z, p and the limits of level 1 - `alpha`, in one go."""
-        coef, se = self.coefficients, np.sqrt(np.diag(self.covariance))
+    def _coefficient_table(self, alpha: float, ratios: bool = False) -> Columns:
+        """The coefficient, its error, z, p and the limits of level 1 - `alpha`, in one go.
+
+        With `ratios`, exp(coefficient) is added as HR, and the limits are those of that.
+        """
+        coef, se = self.coefficients, np.sqrt(self.covariance.diagonal())
         with np.errstate(all="ignore"):
             z, margin = coef / se, normal_quantile(alpha) * se
-            values = np.column_stack([coef, se, z, normal_pvalues(z), coef - margin, coef + margin])
-        columns = ["coef", "std err", "z", "P>|z|", f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"]
-        return pd.DataFrame(values, list(self.names), columns, copy=False)
+            last = {f"[{alpha / 2:g}": coef - margin, f"{1 - alpha / 2:g}]": coef + margin}
+            if ratios:
+                last = {name: np.exp(log) for name, log in {"HR": coef, **last}.items()}
+        first = {"coef": coef, "std err": se, "z": z, "P>|z|": normal_pvalues(z)}
+        return Columns(self.names, first | last)

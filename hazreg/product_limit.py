@@ -36,7 +36,7 @@ class ProductLimit:
 
     def before(self, values: FloatArray, initial: float) -> FloatArray:
         """Each step's predecessor among `values`, and `initial` at the start of a stratum."""
-        shifted = np.roll(values, 1)
+        shifted = np.concatenate([values[-1:], values[:-1]])
         shifted[self.starts[self.starts < len(values)]] = initial
         return shifted
 

@@ -11,6 +11,7 @@ import pandas as pd
 
 from .arrays import BoolArray, FloatArray
 from .catalogue import model_function
+from .columns import Columns
 from .curves import Distributions, SurvivalCurves
 from .errors import HazregError
 from .formula import Design, Rows
@@ -128,7 +129,7 @@ class Results(ABC):
         self,
         title: str,
         facts: Mapping[str, object],
-        tables: Mapping[str, pd.DataFrame],
+        tables: Mapping[str, pd.DataFrame | Columns],
         notes: Sequence[str] = (),
     ) -> "Summary":
         from .summary import Summary

@@ -18,7 +18,7 @@ def normal_quantile(alpha: float) -> float:
 def normal_pvalues(z: FloatArray) -> FloatArray:
     """Two-sided, in the shape of `z`."""
     tails = [math.erfc(abs(value) / math.sqrt(2)) for value in z.ravel().tolist()]
-    return np.reshape(tails, z.shape)
+    return np.array(tails).reshape(z.shape)
 
 
 def difference_pvalue(estimate: float, se: float) -> float:
@@ -40,10 +40,10 @@ def wald_statistic(
 
     An eigenvalue of the correlations counts as 0 if it is within rounding error, or below `floor`.
     """
-    sd = np.sqrt(np.diag(covariance))
+    sd = np.sqrt(covariance.diagonal())
     sd = np.where(sd > 0, sd, 1.0)
     # On the scale of correlations the rank does not depend on anyone's units.
-    variances, axes = np.linalg.eigh(covariance / np.outer(sd, sd))
+    variances, axes = np.linalg.eigh(covariance / (sd[:, None] * sd))
     kept = variances > max(floor, 1e-12 * variances.max(initial=0.0))
     rotated = (effect / sd) @ axes[:, kept]
-    return float(np.sum(rotated**2 / variances[kept])), int(kept.sum())
+    return float(rotated @ (rotated / variances[kept])), len(rotated)

@@ -7,9 +7,11 @@ import html
 import itertools
 import math
 import textwrap
+from bisect import bisect_right
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,23 +19,25 @@ from statsmodels.iolib.summary import Summary as StatsmodelsSummary
 from statsmodels.iolib.table import SimpleTable
 
 from . import escape
+from .columns import Columns
 
 WIDTH = 78
 _PAIR_UP_TO = 24  # Facts with longer values get a line of their own.
+_FLOATS = (float, np.floating)
+_DECADES = (1e-3, 1e-2, 0.1, 1.0, 10.0)
+_BY_DECADE = ("%.7f", "%.6f", "%.5f", "%.4f", "%.3f", "%.2f")
 
 
 def format_value(value: object) -> str:
     """Four significant digits or more, whatever the unit: 0.00001234 never prints as 0.000."""
-    if isinstance(value, float | np.floating):
-        size = abs(float(value))
-        if not math.isfinite(size):
-            return "NaN" if math.isnan(size) else str(float(value))
-        if size == 0:
-            return "0"
-        if not 1e-4 <= size < 1e9:
-            return f"{value:.3e}"
-        return f"{value:.{max(3 - math.floor(math.log10(size)), 2)}f}"
-    return "" if value is None else str(value)
+    if not isinstance(value, _FLOATS):
+        return "" if value is None else str(value)
+    size = math.fabs(value)
+    if 1e-4 <= size < 1e9:
+        return _BY_DECADE[bisect_right(_DECADES, size)] % value
+    if size == 0:
+        return "0"
+    return "NaN" if math.isnan(size) else f"{value:.3e}"
 
 
 @dataclass(frozen=True)
@@ -54,16 +58,16 @@ class _Block:
         widths[int(self.header is None and len(self.aligns) == 1)] += spare
 
         def layout(aligns: str) -> str:
-            sides = ("<" if align == "l" else ">" for align in "l" + aligns)
-            return "  ".join(f"{{:{s}{w or ''}}}" for s, w in zip(sides, widths, strict=True))
+            sides = ("-" if align == "l" else "" for align in "l" + aligns)
+            return "  ".join([f"%{s}{w or ''}s" for s, w in zip(sides, widths, strict=True)])
 
         row_layout, width = layout(self.aligns), sum(widths) + 2 * len(self.aligns)
         parts = [self.title.center(width)] if self.title else []
         parts.append("=" * width)
         if self.header:
             aligns = self.aligns if set(self.aligns) == {"l"} else "r" * len(self.aligns)
-            parts += [layout(aligns).format(*self.header), "-" * width]
-        return "\n".join([*parts, *(row_layout.format(*row) for row in self.rows), "=" * width])
+            parts += [layout(aligns) % tuple(self.header), "-" * width]
+        return "\n".join([*parts, *(row_layout % tuple(row) for row in self.rows), "=" * width])
 
     def simple_table(self, quote: Callable[[str], str] = str) -> SimpleTable:
         return SimpleTable(
@@ -88,14 +92,15 @@ class Summary(StatsmodelsSummary):
         self,
         title: str,
         facts: Mapping[str, object],
-        tables: Mapping[str, pd.DataFrame],
+        tables: Mapping[str, pd.DataFrame | Columns],
         notes: Sequence[str] = (),
     ) -> None:
-        """`tables` maps a heading, which may be empty, to a frame whose index labels the rows."""
+        """`tables` maps a heading, which may be empty, to a table with labelled rows."""
         self.title, self.notes = title, list(notes)
         self._blocks = _fact_blocks(title, facts)
-        self._blocks += [_frame_block(*item) for item in tables.items() if item[1].size]
-        self.add_extra_txt([textwrap.fill(note, WIDTH) for note in self.notes])
+        blocks = itertools.starmap(_table_block, tables.items())
+        self._blocks += [block for block in blocks if block.rows and block.aligns]
+        self.add_extra_txt(["\n".join(_wrapped(note, WIDTH)) for note in self.notes])
 
     @cached_property
     def tables(self) -> list[SimpleTable]:
@@ -134,6 +139,11 @@ class Summary(StatsmodelsSummary):
         """Notebooks cannot typeset a tabular, so they are offered HTML alone."""
 
 
+def _wrapped(text: str, width: int, **options: Any) -> list[str]:
+    fits = 0 < len(text) <= width and text.isprintable()
+    return [text] if fits else textwrap.wrap(text, width, **options)
+
+
 def _fact_blocks(title: str, facts: Mapping[str, object]) -> list[_Block]:
     cells = [[f"{label}:", format_value(value)] for label, value in facts.items()]
     long = [cell for cell in cells if cell[0] == "Formula:" or len(cell[1]) > _PAIR_UP_TO]
@@ -142,7 +152,7 @@ def _fact_blocks(title: str, facts: Mapping[str, object]) -> list[_Block]:
     wrapped = [
         [label if number == 0 else "", line]
         for label, value in long
-        for number, line in enumerate(textwrap.wrap(value, WIDTH - 14, break_long_words=False))
+        for number, line in enumerate(_wrapped(value, WIDTH - 14, break_long_words=False))
     ]
     paired = [
         [*left, "  " + right[0], right[1]]
@@ -153,8 +163,12 @@ def _fact_blocks(title: str, facts: Mapping[str, object]) -> list[_Block]:
     return [_Block(None if i else title, None, *block) for i, block in enumerate(filled)]
 
 
-def _frame_block(title: str, frame: pd.DataFrame) -> _Block:
-    cells = zip(frame.index.tolist(), frame.to_numpy(object).tolist(), strict=True)
-    rows = [[format_value(label), *map(format_value, row)] for label, row in cells]
-    aligns = "".join("r" if pd.api.types.is_numeric_dtype(t) else "l" for t in frame.dtypes)
-    return _Block(title or None, ["", *map(str, frame.columns)], rows, aligns)
+def _table_block(title: str, table: pd.DataFrame | Columns) -> _Block:
+    if isinstance(table, Columns):
+        labels, columns = table.labels, list(table.values.items())
+    else:
+        labels, columns = table.index.tolist(), list(table.items())
+    cells = [map(format_value, values) for values in (labels, *(v.tolist() for _, v in columns))]
+    aligns = "".join("r" if values.dtype.kind in "biuf" else "l" for _, values in columns)
+    header = ["", *(str(name) for name, _ in columns)]
+    return _Block(title or None, header, list(map(list, zip(*cells, strict=True))), aligns)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .arrays import BoolArray, FloatArray
+from .arrays import BoolArray, FloatArray, IntArray
 from .errors import HazregError, listing
 
 TIE_TOLERANCE = float(np.sqrt(np.finfo(np.float64).eps))
@@ -28,6 +28,16 @@ class Surv:
     def take(self, rows: Any) -> "Surv":
         entry = None if self.entry is None else self.entry[rows]
         return Surv(self.time[rows], self.event[rows], entry)
+
+
+def continuations(y: Surv, subject: IntArray) -> tuple[IntArray, IntArray]:
+    """The censored rows at whose end the same subject's next row starts, and those next rows."""
+    assert y.entry is not None
+    order = np.lexsort((y.time, subject))
+    row, following = order[:-1], order[1:]
+    joined = (subject[row] == subject[following]) & (y.time[row] == y.entry[following])
+    joined &= ~y.event[row]
+    return row[joined], following[joined]
 
 
 def seem_continued(y: Surv) -> bool:
@@ -119,7 +129,7 @@ def name_rows(which: BoolArray, index: pd.Index | None = None) -> str:
 def _numbers(values: Any, name: str, length: int | None, index: pd.Index | None) -> FloatArray:
     try:
         if isinstance(values, pd.Series | pd.api.extensions.ExtensionArray):
-            plain = values.dtype.kind in "mM"
+            plain = values.dtype.kind in "mM" or values.dtype in (np.float64, np.int64, np.bool_)
             values = values.to_numpy() if plain else values.to_numpy(float, na_value=np.nan)
         if np.asarray(values).dtype.kind in "mMc":
             raise TypeError(f"its type is {np.asarray(values).dtype}")

@@ -2,20 +2,19 @@
 
 import inspect
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ..effects.profiles import curves_by_risk
 from ..formula import Rows
 from ..models.kaplan_meier import survfit
 from ..plots.canvas import COLOURS, new_axes, plain
 from ..plots.curves import plot_curves
 from ..results import RegressionResults
 
-_PERCENTILES = (10, 50, 90)
 _MOST_AVERAGED = 2000
 _MOST_COEFFICIENTS = 40
 
@@ -25,7 +24,7 @@ def figures(fit: Any) -> Iterator[tuple[str, Callable[[], Any]]]:
     if isinstance(fit, RegressionResults):
         rows = fit.rows()
         caption = "Predicted curves of the rows at the 10th, 50th and 90th percentile of risk."
-        yield caption, partial(_typical_curves, fit, rows)
+        yield caption, partial(_typical_curves, fit)
         if rows.y.entry is None:
             caption = (
                 "Mean predicted survival (dashed) and Kaplan-Meier (solid), by third of risk. "
@@ -46,10 +45,8 @@ def _needs_no_arguments(method: Callable[..., Any]) -> bool:
     return all(p.default is not p.empty or p.kind is p.VAR_KEYWORD for p in parameters)
 
 
-def _typical_curves(fit: RegressionResults, rows: Rows) -> Any:
-    ranks = np.round(np.array(_PERCENTILES) / 100 * (len(rows) - 1)).astype(int)
-    chosen = fit.complete_curves(rows)[np.argsort(fit.risk_scores(rows), kind="stable")[ranks]]
-    chosen = replace(chosen, index=pd.Index([f"{each}th percentile" for each in _PERCENTILES]))
+def _typical_curves(fit: RegressionResults) -> Any:
+    chosen = curves_by_risk(fit)
     smooth = chosen.distributions.jump_times is None
     times = np.linspace(0, fit.max_time, 601)[int(smooth) :]  # A hazard may be infinite at 0.
     return plot_curves(chosen, times, ("hazard", "survival") if smooth else ("survival",))

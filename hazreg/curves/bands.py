@@ -21,11 +21,12 @@ def survival_interval(
     with np.errstate(all="ignore"):
         if conf_type == "plain":
             lower, upper = survival * (1 - margin), survival * (1 + margin)
+        elif conf_type == "log":
+            factor = np.exp(margin, out=margin)
+            factor[survival <= 0] = np.nan
+            lower, upper = survival / factor, np.multiply(survival, factor, out=factor)
         else:
             log = np.log(np.where(survival > 0, survival, np.nan))
-            if conf_type == "log":
-                lower, upper = np.exp(log - margin), np.exp(log + margin)
-            else:
-                factor = np.where(margin == 0, 1.0, np.exp(-margin / log))
-                lower, upper = np.exp(log * factor), np.exp(log / factor)
-    return np.maximum(lower, 0.0), np.minimum(upper, 1.0)
+            factor = np.where(margin == 0, 1.0, np.exp(-margin / log))
+            lower, upper = np.exp(log * factor), np.exp(log / factor)
+    return np.maximum(lower, 0.0, out=lower), np.minimum(upper, 1.0, out=upper)

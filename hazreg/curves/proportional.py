@@ -16,6 +16,7 @@ from .step import FLAT_TOLERANCE, StepDistributions, middle_of_stretch
 _LOG_RISK_LIMIT = 700.0  # Keeps a risk finite and positive, so that no product is 0 * infinity.
 _BIN_WIDTH = 0.4
 _TERMS = 24  # (exp(_BIN_WIDTH / 2) - 1) ** _TERMS is below 2e-16.
+_TILE = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,6 +129,7 @@ def _areas(
     d^j * exp(-u) * u^j / j!. One sweep per bin integrates these terms for all its subjects.
     """
     areas, moments = np.empty(len(order)), np.zeros(_TERMS)
+    u, terms = np.empty(_TILE), np.empty(_TILE)
     first, current_bin, step = -1, 0, 0
     for i in order:
         if firsts[i] != first or bins[i] != current_bin:
@@ -136,12 +138,17 @@ def _areas(
                 moments[j] = 0.0
         centre = math.exp(current_bin * _BIN_WIDTH)
         while step < steps[i] and centre * cumhaz[step] < 100.0:  # Survival beyond is below 1e-35.
-            u = centre * cumhaz[step]
-            term = math.exp(-u) * (times[step + 1] - times[step])
+            size = min(_TILE, steps[i] - step)  # A tile of steps at a time, which vectorises.
+            for k in range(size):
+                u[k] = min(centre * cumhaz[step + k], 200.0)
+                terms[k] = math.exp(-u[k]) * (times[step + k + 1] - times[step + k])
             for j in range(_TERMS):
-                moments[j] += term
-                term *= u / (j + 1)
-            step += 1
+                total, factor = 0.0, 1.0 / (j + 1)
+                for k in range(size):
+                    total += terms[k]
+                    terms[k] *= u[k] * factor
+                moments[j] += total
+            step += size
         d = 1.0 - math.exp(log_risk[i] - current_bin * _BIN_WIDTH)
         area = 0.0
         for j in range(_TERMS - 1, -1, -1):

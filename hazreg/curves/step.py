@@ -102,8 +102,10 @@ def middle_of_stretch(
 
     A position of len(times) means never: not reached is NaN, and never left runs to `end`.
     """
-    padded = np.append(times, np.nan)
-    middle = (padded[reached] + np.where(left < len(times), padded[left], end)) / 2
+    if not len(times):
+        return np.where(probabilities == 0, 0.0, np.full(reached.shape, np.nan))
+    start = np.where(reached < len(times), times.take(reached, mode="clip"), np.nan)
+    middle = (start + np.where(left < len(times), times.take(left, mode="clip"), end)) / 2
     return np.where(probabilities == 0, 0.0, middle)
 
 

@@ -1,23 +1,24 @@
 """Covariate profiles: completing those that users give, and predicting them from any refit."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..arrays import FloatArray, IntArray
-from ..curves import Distributions
+from ..curves import Distributions, SurvivalCurves
 from ..errors import HazregError, listing, suggestion
 from ..formula import Design, Rows
 from ..formula.table import Table
 from ..inference import CoefficientResults
 from ..refitting import subject_codes
-from ..results import Results
+from ..results import RegressionResults, Results
 from ..surv import seem_continued
 from ..weighting import quantile_positions, weighted_quantiles
 
+_RISK_PERCENTILES = (10, 50, 90)
 _AROUND_HALF = (0.5, 0.5 + 2e-10)
 
 
@@ -65,6 +66,15 @@ class Profiles:
 
     def _recoded(self, fit: Results, chosen: IntArray | None) -> Rows:
         return Profiles.of(fit, self.table if chosen is None else self.table.take(chosen)).rows
+
+
+def curves_by_risk(fit: RegressionResults) -> SurvivalCurves:
+    """Those of the training rows at the 10th, 50th and 90th percentile of risk, so labelled."""
+    rows = fit.rows()
+    ranked = np.argsort(fit.risk_scores(rows), kind="stable")
+    chosen = ranked[[round(share / 100 * (len(rows) - 1)) for share in _RISK_PERCENTILES]]
+    labels = pd.Index([f"{share}th percentile of risk" for share in _RISK_PERCENTILES])
+    return replace(fit.complete_curves(rows)[chosen], index=labels)
 
 
 def check_covariate(fit: Results, name: object, argument: str) -> str:

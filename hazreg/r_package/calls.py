@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 
 from ..catalogue import model_function
+from ..effects.profiles import curves_by_risk
 from ..errors import HazregError, suggestion
 from ..results import RegressionResults, Results
 from .convert import Packed, labels_of, pack, unpack
 
 _PLOT_POINTS = 1000
-_RISK_PERCENTILES = (10, 50, 90)
 
 
 def call(action: str, arguments: Packed, keywords: Packed) -> Packed:
@@ -38,7 +38,7 @@ def _members(target: Any) -> list[str]:
 
 
 def _member(target: Any, name: str) -> Any:
-    if name not in _members(target):
+    if name.startswith("_") or not (hasattr(type(target), name) or name in _members(target)):
         owner = getattr(target, "model_name", getattr(target, "__name__", type(target).__name__))
         raise HazregError(f"{owner} has no {name!r}. {suggestion(name, _members(target))}")
     return getattr(target, name)
@@ -76,17 +76,14 @@ def _curves(fit: Any, newdata: Any, quantity: str) -> dict[str, Any]:
     if not isinstance(fit, Results):
         raise HazregError("A test has no curves to plot. Plot a fitted model.")
     times = np.linspace(0, fit.max_time, _PLOT_POINTS + 1)[int(quantity == "hazard") :]
-    curves = fit.predict(newdata)
-    labels = labels_of(curves.index)
     if newdata is None and isinstance(fit, RegressionResults):
-        risk = fit.risk().to_numpy()
-        ranked = np.argsort(risk, kind="stable")[: np.count_nonzero(~np.isnan(risk))]
-        curves = curves[ranked[[(len(ranked) - 1) * p // 100 for p in _RISK_PERCENTILES]]]
-        labels = [f"{p}th percentile of risk" for p in _RISK_PERCENTILES]
+        curves = curves_by_risk(fit)
+    else:
+        curves = fit.predict(newdata)
     return {
         "time": times,
         "values": getattr(curves, quantity)(times).to_numpy().T,
-        "labels": labels,
+        "labels": labels_of(curves.index),
     }
 
 

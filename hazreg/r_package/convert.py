@@ -54,13 +54,18 @@ def _scalar(item: Any) -> Any:
 
 def _unpack_frame(packed: Packed) -> pd.DataFrame:
     columns = dict(enumerate(map(_unpack_column, packed["columns"])))
-    frame = pd.DataFrame(columns, index=pd.Index(_unpack_column(packed["rows"])))
-    return frame.set_axis(packed["names"], axis=1)
+    rows = packed["rows"]  # Their number, if they have no names of their own.
+    index = pd.RangeIndex(1, rows + 1) if isinstance(rows, int) else pd.Index(_unpack_column(rows))
+    frame = pd.DataFrame(columns, index=index, copy=False)
+    frame.columns = packed["names"]
+    return frame
 
 
 def _unpack_column(packed: Packed) -> Any:
-    missing = np.isnan(packed["values"])
-    values = np.where(missing, np.nan, packed["values"])  # R's NA is a signalling NaN.
+    values = packed["values"]
+    missing = np.isnan(values)
+    if missing.any():
+        values = np.where(missing, np.nan, values)  # R's NA is a signalling NaN.
     match packed["kind"]:
         case "integer" if not missing.any():
             return values.astype(np.int64)
@@ -88,7 +93,7 @@ def pack(value: Any) -> Packed:
     if isinstance(value, pd.DataFrame):
         return _pack_frame(value)
     if isinstance(value, pd.Series):
-        return _pack_column(value) | {"names": labels_of(value.index)}
+        return _pack_column(value) | {"names": _row_labels(value.index)}
     if isinstance(value, np.ndarray):
         return _pack_column(value.ravel(order="F")) | {"shape": list(value.shape)}
     if np.isscalar(value):
@@ -121,7 +126,7 @@ def _pack_frame(frame: pd.DataFrame) -> Packed:
         "kind": "frame",
         "columns": [_pack_column(column) for _, column in table.items()],
         "names": labels_of(table.columns),
-        "rows": None if table.index.equals(pd.RangeIndex(len(table))) else labels_of(table.index),
+        "rows": None if table.index.equals(pd.RangeIndex(len(table))) else _row_labels(table.index),
         "notes": list(frame.attrs.get("notes", ())),
     }
 
@@ -138,6 +143,13 @@ def _pack_column(values: Any) -> Packed:
         "values": np.where(codes < 0, np.nan, codes + 1),
         "levels": labels_of(levels),
     }
+
+
+def _row_labels(index: pd.Index) -> Any:
+    """Whole numbers cross as such, since R spells them only when they are looked at."""
+    if index.dtype == np.int64 and len(index) and 0 <= index.min() <= index.max() < 2**31:
+        return index.to_numpy(np.float64)
+    return labels_of(index)
 
 
 def labels_of(labels: Any) -> list[str]:

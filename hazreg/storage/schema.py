@@ -5,11 +5,14 @@ import types
 import typing
 from collections.abc import Callable, Mapping
 from functools import cache
+from operator import call
 from typing import Any
 
 import numpy as np
 
 from ..catalogue import result_classes
+
+Test = Callable[[Any], bool]
 
 
 @cache
@@ -36,32 +39,36 @@ def classes_of(model: str) -> dict[str, type]:
     return found
 
 
-def conforms(value: object, hint: Any) -> bool:
-    """Whether `value` is what the annotation `hint` describes. Dataclasses are not entered."""
+@cache
+def field_tests(owner: type) -> dict[str, Test]:
+    """For each saved field, whether a value is what its annotation describes."""
+    return {name: _test_of(hint) for name, hint in saved_fields(owner).items()}
+
+
+def _test_of(hint: Any) -> Test:
+    """Dataclasses are not entered."""
     origin, arguments = typing.get_origin(hint) or hint, typing.get_args(hint)
     if hint is Any:
-        return True
+        return lambda value: True
     if hasattr(origin, "__value__"):  # NumPy's NDArray is a type alias in its later releases.
-        return conforms(value, origin.__value__[arguments] if arguments else origin.__value__)
-    if origin in (typing.Union, types.UnionType):
-        return any(conforms(value, each) for each in arguments)
+        return _test_of(origin.__value__[arguments] if arguments else origin.__value__)
     if origin is typing.Literal:
-        return isinstance(value, str | int) and value in arguments
+        return lambda value: isinstance(value, str | int) and value in arguments
     if origin is Callable:
-        return callable(value)
-    if origin is float:
-        return isinstance(value, float | int) and not isinstance(value, bool)
-    if origin is int:
-        return isinstance(value, int) and not isinstance(value, bool)
-    if not isinstance(value, origin):
-        return False
+        return callable
+    if origin in (float, int):
+        return lambda value: isinstance(value, (origin, int)) and not isinstance(value, bool)
     if not arguments:
-        return True
-    if isinstance(value, np.ndarray):
+        return lambda value: isinstance(value, origin)
+    if origin is np.ndarray:
         (scalar,) = typing.get_args(arguments[1])
-        return value.ndim > 0 and (scalar is Any or np.issubdtype(value.dtype, scalar))
-    if isinstance(value, Mapping):
-        return all(conforms(item, arguments[1]) for item in value.values())
+        kind = object if scalar is Any else scalar
+        return lambda v: isinstance(v, origin) and v.ndim > 0 and issubclass(v.dtype.type, kind)
+    parts = [_test_of(each) for each in arguments if each is not Ellipsis]
+    if origin in (typing.Union, types.UnionType):
+        return lambda value: any(test(value) for test in parts)
+    if issubclass(origin, Mapping):
+        return lambda value: isinstance(value, origin) and all(map(parts[1], value.values()))
     if origin is tuple and arguments[-1] is not Ellipsis:
-        return len(value) == len(arguments) and all(map(conforms, value, arguments))
-    return all(conforms(item, arguments[0]) for item in value)
+        return lambda v: isinstance(v, tuple) and len(v) == len(parts) and all(map(call, parts, v))
+    return lambda value: isinstance(value, origin) and all(map(parts[0], value))

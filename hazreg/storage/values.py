@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from ..errors import HazregError
 from .archive import ARRAY_KINDS
-from .schema import conforms, saved_fields
+from .schema import field_tests, saved_fields
 
 MAX_NESTING = 50
+_NESTED = (list, dict)
 
 
 class Encoder:
@@ -23,11 +24,13 @@ class Encoder:
 
     def encode(self, value: Any, name: str = "") -> Any:
         """`name` is the key under which `value` stands in a dict, if it does."""
+        if value is None or type(value) in (str, int):
+            return value
         if isinstance(value, np.bool_ | np.integer | np.floating):
             value = value.item()
         if isinstance(value, float):
             return value if math.isfinite(value) else {"float": str(value)}
-        if value is None or isinstance(value, int | str):
+        if isinstance(value, int | str):
             return value
         if isinstance(value, tuple):
             return [self.encode(item) for item in value]
@@ -74,9 +77,11 @@ class Decoder:
     def decode(self, node: Any, depth: int = 0) -> Any:
         if depth > MAX_NESTING:
             raise ValueError(f"its values are nested more than {MAX_NESTING} deep")
-        if isinstance(node, list):
-            return tuple(self.decode(item, depth + 1) for item in node)
-        if not isinstance(node, dict):
+        if type(node) is list:
+            return tuple(
+                [self.decode(item, depth + 1) if type(item) in _NESTED else item for item in node]
+            )
+        if type(node) is not dict:
             return node
         match list(node.items()):
             case [("float", "nan" | "inf" | "-inf" as text)]:
@@ -94,10 +99,10 @@ class Decoder:
 
 
 def _build(kind: type, values: dict[str, Any]) -> Any:
-    hints = saved_fields(kind)
-    for name in sorted(hints.keys() ^ values.keys()):
-        raise ValueError(f"{kind.__name__} {'lacks' if name in hints else 'has no'} {name!r:.80}")
-    for name, hint in hints.items():
-        if not conforms(values[name], hint):
+    tests = field_tests(kind)
+    for name in sorted(tests.keys() ^ values.keys()):
+        raise ValueError(f"{kind.__name__} {'lacks' if name in tests else 'has no'} {name!r:.80}")
+    for name, conforms in tests.items():
+        if not conforms(values[name]):
             raise ValueError(f"{kind.__name__}.{name} is of the wrong type")
     return kind(**values)

@@ -19,7 +19,7 @@ from ..metrics.inputs import Scored
 from ..metrics.pairs import EMPTIED
 from ..notes import html_with_notes, with_notes
 from ..results import RegressionResults, Results, check_model
-from ..surv import seem_continued
+from ..surv import continuations, seem_continued
 from ..weighting import weighted_quantiles
 from .scored_rows import scored_rows
 
@@ -175,11 +175,8 @@ def covariates_change(scored: Scored, curves: SurvivalCurves, tau: float) -> boo
     cumhaz = curves.evaluate("cumhaz", np.array([[tau]]))[:, 0]
     if scored.cluster is None:
         return seem_continued(y) and _differ_where_they_meet(y.entry, y.time, y.event, cumhaz)
-    order = np.lexsort((y.time, scored.cluster))
-    row, following = order[:-1], order[1:]
-    joined = (scored.cluster[row] == scored.cluster[following]) & ~y.event[row]
-    joined &= y.time[row] == y.entry[following]
-    return not np.allclose(cumhaz[row[joined]], cumhaz[following[joined]], rtol=1e-6, atol=0)
+    row, following = continuations(y, scored.cluster)
+    return not np.allclose(cumhaz[row], cumhaz[following], rtol=1e-6, atol=0)
 
 
 def _differ_where_they_meet(

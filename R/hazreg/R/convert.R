@@ -11,7 +11,7 @@ pack <- function(x) {
   if (is.data.frame(x)) {
     return(list(
       kind = "frame", names = texts(names(x)), columns = lapply(unname(as.list(x)), pack_column),
-      rows = pack_column(attr(x, "row.names"))
+      rows = if (.row_names_info(x) < 0) nrow(x) else pack_column(attr(x, "row.names"))
     ))
   }
   if (is.matrix(x)) return(pack(lapply(seq_len(nrow(x)), function(i) as.list(unname(x[i, ])))))
@@ -26,6 +26,7 @@ pack <- function(x) {
 }
 
 pack_column <- function(x) {
+  # array() copies. Python keeps what it gets, and data.table can change a column in place.
   column <- function(kind, values, ...) list(kind = kind, values = array(as.double(values)), ...)
   unreadable <- function() {
     column("unreadable", numeric(NROW(x)), class = c(setdiff(class(x), "AsIs"), typeof(x))[1])
@@ -80,13 +81,19 @@ unpack <- function(x) {
     text = as.character(x$levels)[as.double(x$values)]
   )
   if (length(x$shape) > 1) dim(value) <- x$shape
-  if (length(x$names)) names(value) <- x$names
+  if (length(x$names)) names(value) <- as_labels(x$names)
   value
 }
 
+as_labels <- function(x) if (is.numeric(x)) as.character(as.integer(x)) else x
+
 unpack_frame <- function(x) {
   frame <- list2DF(stats::setNames(lapply(x$columns, unpack), as.character(x$names)))
-  if (length(x$rows)) rownames(frame) <- make.unique(x$rows)
+  if (is.numeric(x$rows) && !anyDuplicated(x$rows)) {
+    attr(frame, "row.names") <- as_labels(x$rows)
+  } else if (length(x$rows)) {
+    rownames(frame) <- make.unique(as_labels(x$rows))
+  }
   if (!length(x$notes)) return(frame)
   structure(frame, notes = x$notes, class = c("hazreg_table", "data.frame"))
 }

@@ -25,8 +25,22 @@ fit_model <- function(.model, .formula, .data, .caller, ...) {
     )
   }
   where <- if (inherits(.formula, "formula")) environment(.formula) else .caller
-  python("fit", c(list(.model, .formula, .data), keywords(.data, where, ...)))
+  given <- keywords(.data, where, ...)
+  python("fit", c(list(.model, .formula, used_columns(.data, .formula, given)), given))
 }
+
+# Wide tables are slow to send. All is sent unless it is plain which columns are meant.
+used_columns <- function(data, formula, given) {
+  if (!inherits(formula, "formula") || "Q" %in% all.names(formula)) return(data)
+  named <- c(all.vars(formula), unlist(Filter(is.character, given[names(given) %in% BY_ROW])))
+  if (anyDuplicated(names(data)) || "." %in% named || !all(named %in% names(data))) return(data)
+  structure(
+    .subset(data, names(data) %in% named),
+    row.names = .row_names_info(data, 0L), class = "data.frame"
+  )
+}
+
+BY_ROW <- c("weights", "subset", "cluster", "id")
 
 # The arguments in `...`. Those with a value for each row are looked up in the data first.
 keywords <- function(.data, .where, ...) {
@@ -34,7 +48,7 @@ keywords <- function(.data, .where, ...) {
   values <- stats::setNames(vector("list", length(expressions)), names(expressions))
   for (i in seq_along(values)) {
     name <- names(expressions)[i]
-    by_row <- isTRUE(name %in% c("weights", "subset", "cluster", "id"))
+    by_row <- isTRUE(name %in% BY_ROW)
     values[i] <- list(if (by_row) row_values(name, expressions[[i]], .data, .where) else ...elt(i))
   }
   values

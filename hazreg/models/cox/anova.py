@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from ...columns import Columns
 from ...errors import HazregError, listing
 from ...significance import chi2_pvalues
 from .estimate import estimate
@@ -16,11 +17,11 @@ if TYPE_CHECKING:
     from .results import CoxResults
 
 
-def chi2_table(tests: Mapping[str, tuple[float, float]]) -> pd.DataFrame:
+def chi2_table(tests: Mapping[str, tuple[float, float]]) -> Columns:
     """A row for each named statistic and its degrees of freedom. With none, p is NaN."""
     chi2, df = np.array(list(tests.values()), dtype=float).reshape(-1, 2).T
     columns = {"chi2": chi2, "df": df.astype(int), "P>chi2": chi2_pvalues(chi2, df)}
-    return pd.DataFrame(columns, index=list(tests))
+    return Columns(list(tests), columns)
 
 
 def sequential(fit: "CoxResults") -> pd.DataFrame:

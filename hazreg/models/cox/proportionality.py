@@ -135,8 +135,8 @@ def check_proportionality(
 
     table = pd.concat(
         [
-            chi2_table({name: test(columns) for name, columns in groups.items()}),
-            chi2_table({"GLOBAL": test(list(range(p)))}),
+            chi2_table({name: test(columns) for name, columns in groups.items()}).to_frame(),
+            chi2_table({"GLOBAL": test(list(range(p)))}).to_frame(),
         ]
     )
 

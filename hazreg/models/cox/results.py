@@ -11,6 +11,7 @@ import pandas as pd
 
 from ... import options
 from ...arrays import BoolArray, FloatArray
+from ...columns import Columns
 from ...errors import HazregError, listing
 from ...formula import Rows
 from ...inference import CoefficientResults
@@ -181,6 +182,9 @@ class CoxResults(CoefficientResults):
 
     def global_tests(self) -> pd.DataFrame:
         """The likelihood ratio, Wald and score tests that every coefficient is 0."""
+        return self._global_tests().to_frame()
+
+    def _global_tests(self) -> Columns:
         tests = {
             "Likelihood ratio": (max(2 * (self.llf - self.llnull), 0.0), self.df_model),
             "Wald": self._wald(range(len(self.names))),
@@ -192,6 +196,9 @@ class CoxResults(CoefficientResults):
 
     def wald_test_terms(self) -> pd.DataFrame:
         """Wald's test of each term, given all the others: one row for a factor or a spline."""
+        return self._term_tests().to_frame()
+
+    def _term_tests(self) -> Columns:
         return anova.chi2_table({term: self._wald(js) for term, js in self.design.terms.items()})
 
     def anova(self, *others: "CoxResults") -> pd.DataFrame:
@@ -278,15 +285,11 @@ class CoxResults(CoefficientResults):
         facts["Log-likelihood"], facts["AIC"] = self.llf, self.aic
         facts["Concordance"], facts["Concordance SE"] = self.concordance
 
-        wald = self._coefficient_table(alpha)
-        values, labels = wald.to_numpy(), wald.columns.tolist()
-        with np.errstate(over="ignore"):
-            values = np.hstack([values[:, :4], np.exp(values[:, [0, 4, 5]])])
-        tables = {"": pd.DataFrame(values, wald.index, [*labels[:4], "HR", *labels[4:]])}
+        tables = {"": self._coefficient_table(alpha, ratios=True)}
         if any(len(columns) > 1 for columns in self.design.terms.values()):
-            tables["Wald tests of terms"] = self.wald_test_terms()
+            tables["Wald tests of terms"] = self._term_tests()
         if self.df_model:
-            tables["Global tests"] = self.global_tests()
+            tables["Global tests"] = self._global_tests()
 
         notes = ["HR is the hazard ratio, exp(coef), and the interval is that of HR."]
         notes = notes if self.names else ["The model has no coefficients."]
@@ -311,5 +314,5 @@ class CoxResults(CoefficientResults):
         return np.nan_to_num(self.coefficients)
 
     def _wald(self, columns: Sequence[int]) -> tuple[float, int]:
-        known = [j for j in columns if not np.isnan(self.coefficients[j])]
-        return wald_statistic(self.coefficients[known], self.covariance[np.ix_(known, known)])
+        known = np.array([j for j in columns if not math.isnan(self.coefficients[j])], dtype=int)
+        return wald_statistic(self.coefficients[known], self.covariance[known[:, None], known])

@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 
 from ... import options
-from ...arrays import BoolArray, IntArray
 from ...curves.bands import CONF_TYPES
 from ...errors import HazregError, HazregWarning, listing
 from ...formula import Rows, prepare
 from ...product_limit import Timeline
 from ...results import shared_fields
-from ...surv import Surv
+from ...surv import Surv, continuations
 from ...weighting import are_counts
 from .curves import Estimates
 from .groups import find_groups, group_labels
@@ -77,7 +76,9 @@ def survfit(
     if line.entry is not None:
         entries = Timeline(Surv(line.entry, line.event), line.weights, line.strata).steps
         if "id" in rows.labels:
-            lost = ~line.event & ~_continued(line, rows.labels["id"][line.order.rows])
+            # A subject who moves to another group is lost to this one.
+            subject, lost = (rows.labels["id"] * len(levels) + group)[line.order.rows], ~line.event
+            lost[continuations(Surv(line.order.time, line.event, line.entry), subject)[0]] = False
             steps = replace(steps, censored=np.bincount(line.last_step, line.weights * lost))
         restarts = (steps.before(steps.survival, 1.0) == 0) & (steps.survival == 0)
         if restarts.any():
@@ -114,16 +115,3 @@ def _is_robust(asked: bool | None, rows: Rows) -> bool:
     if subject is not None and np.bincount(subject, rows.y.event).max() > 1:
         return True
     return not are_counts(rows.weights)
-
-
-def _continued(line: Timeline, subject: IntArray) -> BoolArray:
-    """Whether the subject's next row starts where each row ends, in the same group."""
-    assert line.entry is not None
-    order = np.argsort(subject, kind="stable")  # Within a subject, by group and then by time.
-    row, following = order[:-1], order[1:]
-    joined = (subject[row] == subject[following]) & (line.order.time[row] == line.entry[following])
-    if line.strata is not None:
-        joined &= line.strata[row] == line.strata[following]
-    continued = np.zeros(len(order), dtype=bool)
-    continued[row] = joined
-    return continued

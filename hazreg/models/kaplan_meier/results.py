@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from ... import options
 from ...arrays import FloatArray, IntArray
+from ...columns import Columns
 from ...curves import as_times
 from ...curves.bands import survival_interval
 from ...errors import HazregError, HazregWarning, listing, suggestion
@@ -95,14 +96,10 @@ class KaplanMeierResults(Results):
         The limits `lower` and `upper`, of level 1 - `alpha`, are where the curve's band gets there.
         """
         grid = np.array([options.number("p", each, 0, 1) for each in as_times(p, "p")])
-        steps = self.estimates.steps
-        band = survival_interval(
-            steps.survival, self.estimates.log_se, alpha, self.options["conf_type"]
-        )
-        curves = zip(("estimate", "lower", "upper"), (steps.survival, *band), strict=True)
-        found = {name: lookup.quantiles(steps, curve, grid) for name, curve in curves}
-        table = self._by_group_and("p", grid, found)
-        return table.drop(columns="p") if np.ndim(p) == 0 else table
+        found = self._quantiles(grid, alpha)
+        if np.ndim(p) == 0:
+            return self._by_group({name: values[:, 0] for name, values in found.items()}, 1)
+        return self._by_group_and("p", grid, found)
 
     def median(self, alpha: float = 0.05) -> pd.DataFrame:
         """Each group's median, with limits of level 1 - `alpha`; NaN where not reached."""
@@ -186,19 +183,38 @@ class KaplanMeierResults(Results):
         """Each group's rows, events and median."""
         steps = self.estimates.steps
         events = np.add.reduceat(steps.events, steps.starts[:-1])
-        table = self.median().set_axis(["median", "lower 95%", "upper 95%"], axis=1)
-        table.insert(0, "events", events.astype(np.int64) if are_counts(events) else events)
-        table.insert(0, "n", self.group_sizes)
-        notes = ["NaN: the curve, or its limit, does not fall to one half."] * int(
-            table.isna().any(axis=None)
-        )
-        if len(table) > _MAX_SUMMARY_GROUPS:
-            notes.append(f"These are the first of {len(table)} groups. median() gives them all.")
+        medians = [values[:, 0] for values in self._quantiles(np.array([0.5]), 0.05).values()]
+        columns = {
+            "n": self.group_sizes,
+            "events": events.astype(np.int64) if are_counts(events) else events,
+            **dict(zip(("median", "lower 95%", "upper 95%"), medians, strict=True)),
+        }
+        shown = slice(_MAX_SUMMARY_GROUPS)
+        labels = group_labels(self.design, self.group_levels[shown])
+        table = Columns(labels, {name: values[shown] for name, values in columns.items()})
+        notes = []
+        if np.isnan(medians).any():
+            notes.append("NaN: the curve, or its limit, does not fall to one half.")
+        if len(events) > _MAX_SUMMARY_GROUPS:
+            notes.append(f"These are the first of {len(events)} groups. median() gives them all.")
         facts = {
             "Intervals": self.options["conf_type"],
             "Standard errors": "robust" if self.robust else "Greenwood",
         }
-        return self._summary("Kaplan-Meier", facts, {"": table[:_MAX_SUMMARY_GROUPS]}, notes)
+        return self._summary("Kaplan-Meier", facts, {"": table}, notes)
+
+    def _quantiles(self, p: FloatArray, alpha: float) -> dict[str, FloatArray]:
+        """By group and `p`, those of the curves and of their limits."""
+        steps = self.estimates.steps
+        band = survival_interval(
+            steps.survival, self.estimates.log_se, alpha, self.options["conf_type"]
+        )
+        curves = zip(("estimate", "lower", "upper"), (steps.survival, *band), strict=True)
+        return {name: lookup.quantiles(steps, curve, p) for name, curve in curves}
+
+    @cached_property
+    def _group_type(self) -> pd.CategoricalDtype:
+        return pd.CategoricalDtype(self.groups)
 
     @property
     def _known_until(self) -> FloatArray:
@@ -238,5 +254,5 @@ class KaplanMeierResults(Results):
     def _by_group(self, columns: dict[str, Any], lengths: Any) -> pd.DataFrame:
         """A table that takes over the `columns`, with each group's label on `lengths` rows."""
         codes = np.repeat(np.arange(len(self.groups), dtype=np.int32), lengths)
-        labels = pd.Categorical.from_codes(codes, self.groups, validate=False)
+        labels = pd.Categorical.from_codes(codes, dtype=self._group_type, validate=False)
         return pd.DataFrame(columns, pd.CategoricalIndex(labels, name="group"), copy=False)
