@@ -56,6 +56,14 @@ def kernel(function: Function) -> Function:
     return kernel_with()(function)
 
 
+def helper_with(**options: Any) -> Callable[[Function], Function]:
+    """For a function that only kernels call, and that allocates nothing.
+
+    It can do without a Python entry point, and without counting references to its arrays.
+    """
+    return kernel_with(_nrt=False, no_cpython_wrapper=True, **options)
+
+
 def interruptible(compiled: Function) -> Function:
     """For a kernel that returns a tuple of arrays, where numba turns Ctrl-C into a SystemError."""
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from .arrays import FloatArray, IntArray
 from .catalogue import model_function
+from .continuation import may_continue
 from .errors import HazregError, suggestion
 from .formula import Rows
 from .results import Results
@@ -104,7 +105,7 @@ def subject_codes(rows: Rows, id: Any = None) -> IntArray | None:
     """A code from 0 for the subject of each training row, or None if each row is a subject."""
     if id is None:
         codes = rows.subjects
-        if codes is None and may_continue(rows):
+        if codes is None and may_continue(rows.y):
             raise HazregError(
                 "These (start, stop] rows do not say whose they are, and resampling must keep a "
                 "subject's rows together. Pass id=data['id'] with the column that tells subjects "
@@ -115,12 +116,6 @@ def subject_codes(rows: Rows, id: Any = None) -> IntArray | None:
     if codes.min() < 0:
         raise HazregError(f"id is missing in row {rows.kept_index[codes.argmin()]!r}.")
     return codes
-
-
-def may_continue(rows: Rows) -> bool:
-    """Whether some row starts no earlier than another stops, so that they may share a subject."""
-    entry = rows.y.entry
-    return entry is not None and bool(entry.max() >= rows.y.time.min())
 
 
 def _labels_of_rows(rows: Rows, id: Any) -> Any:

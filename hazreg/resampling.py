@@ -69,10 +69,11 @@ def resample(
     n_jobs: int | None = None,
     progress: bool | None = None,
     description: str = "Resampling",
-    max_failed: float = 0.1,
     prefer: Literal["processes", "threads"] = "processes",
 ) -> Resamples[Value]:
     """Call ``task(rng)`` once for each resample, with a generator of its own.
+
+    A tenth of the resamples may fail, with a warning. More is an error.
 
     Args:
         task: A picklable function. It takes all its randomness from `rng`, including the seed of
@@ -82,11 +83,10 @@ def resample(
         n_jobs: The most cores to use. By default all, or what ``joblib.parallel_config`` says.
         progress: Whether to show a bar. By default it appears once the work has proved long.
         description: The bar's label.
-        max_failed: The share of resamples that may fail, with a warning. More is an error.
         prefer: "threads" suits a task that spends its time in kernels, which release the GIL.
     """
     count = options.whole_number("resamples", resamples, 1, MAX_RESAMPLES)
-    allowed = min(math.floor(options.number("max_failed", max_failed, 0, 1) * count), count - 1)
+    allowed = count // 10
     options.choice("prefer", prefer, ("processes", "threads"))
     seed = options.seed(seed)
     values, failures = {}, {}
@@ -151,7 +151,7 @@ class _Job:
         return batch
 
     def run_beside_others(self, numbers: range) -> _Batch:
-        with threads.one_thread(), collected_warnings() as raised:
+        with threads.at_most(1), collected_warnings() as raised:
             return self.run(numbers)._replace(warnings=raised)
 
 
@@ -202,7 +202,8 @@ def _batches(
                 _Workers.last_used, _Workers.forgone = time.monotonic(), 0.0
             return
         started = time.perf_counter()
-        batch = job.run(range(number, number + 1))
+        with threads.at_most(cores):
+            batch = job.run(range(number, number + 1))
         spent += (time.perf_counter() - started) * (number > 0)
         yield batch
     _Workers.forgone += spent * (1 - 1 / cores)

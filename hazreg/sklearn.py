@@ -20,8 +20,8 @@ from .formula.parser import parse_expression
 from .formula.syntax import quote_name
 from .formula.table import Table
 from .results import RegressionResults, Results
+from .scored_rows import scored_rows
 from .validation import evaluate
-from .validation.scored_rows import scored_rows
 
 if not TYPE_CHECKING:
     import_extra("sklearn", "sklearn", "hazreg.sklearn")

@@ -1,13 +1,13 @@
 """The outcome: follow-up times, whether each ended in an event, and entry times."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .arrays import BoolArray, FloatArray, IntArray
+from .arrays import BoolArray, FloatArray
 from .errors import HazregError, listing
 
 TIE_TOLERANCE = float(np.sqrt(np.finfo(np.float64).eps))
@@ -30,28 +30,12 @@ class Surv:
         return Surv(self.time[rows], self.event[rows], entry)
 
 
-def continuations(y: Surv, subject: IntArray) -> tuple[IntArray, IntArray]:
-    """The censored rows at whose end the same subject's next row starts, and those next rows."""
-    assert y.entry is not None
-    order = np.lexsort((y.time, subject))
-    row, following = order[:-1], order[1:]
-    joined = (subject[row] == subject[following]) & (y.time[row] == y.entry[following])
-    joined &= ~y.event[row]
-    return row[joined], following[joined]
-
-
-def seem_continued(y: Surv) -> bool:
-    """Whether rows start where others are censored, so that they may be the same subjects.
-
-    An event is never continued, so the events that fall on an entry show what chance gives.
-    Meetings count unless they are both rare and within two standard deviations of that.
-    """
-    if y.entry is None:
-        return False
-    met, censored = np.isin(y.time, y.entry), float(np.mean(~y.event))
-    expected = np.count_nonzero(met) * censored
-    by_chance = expected + 2 * np.sqrt(expected * (1 - censored))
-    return bool(np.count_nonzero(met & ~y.event) > min(by_chance, 0.1 * censored * len(y)))
+def with_positive_event_times(y: Surv) -> Surv:
+    """Events at 0, where a density can grow without bound, move to half the least other time."""
+    positive = y.time[y.time > 0]
+    if len(positive) == 0:
+        raise HazregError("Every time is 0, so there is no distribution of times to fit.")
+    return replace(y, time=np.maximum(y.time, y.event * positive.min() / 2))
 
 
 def make_surv(

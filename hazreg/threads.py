@@ -14,21 +14,21 @@ from .errors import HazregError
 Item = TypeVar("Item")
 Value = TypeVar("Value")
 
-_limited = ContextVar("limited", default=False)
+_limit: ContextVar[int | None] = ContextVar("limit", default=None)
 
 
 @contextmanager
-def one_thread() -> Iterator[None]:
-    """Inside, every `n_jobs` means 1: the caller is one of several that already fill the cores."""
-    token = _limited.set(True)
+def at_most(count: int) -> Iterator[None]:
+    """Inside, no `n_jobs` means more than `count`, which is the caller's own share of the cores."""
+    token = _limit.set(count)
     try:
         yield
     finally:
-        _limited.reset(token)
+        _limit.reset(token)
 
 
 def limited_to_one() -> bool:
-    return _limited.get()
+    return _limit.get() == 1
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -37,9 +37,8 @@ def thread_count(n_jobs: int | None) -> int:
     wanted = -1 if n_jobs is None else options.whole_number("n_jobs", n_jobs, -1024, 1024)
     if wanted == 0:
         raise HazregError("n_jobs must not be 0. Use 1 for one thread, or -1 for all cores.")
-    if limited_to_one():
-        return 1
-    return wanted if wanted > 0 else max(1, (cores or 1) + 1 + wanted)
+    count = wanted if wanted > 0 else max(1, (cores or 1) + 1 + wanted)
+    return min(count, _limit.get() or count)
 
 
 class Threads:

@@ -142,7 +142,7 @@ def test_refit_keeps_what_the_formula_learnt_from_dropped_rows(right):
     data = study(False).assign(site=lambda d: d.site.where(d.x < 0.5))
     fit = fit_model("coxph", data, f"{right} + site", subset="x>-1")
     pd.testing.assert_series_equal(fit.refit().refit().params, fit.params)
-    assert not np.allclose(fit.refit(fit.rows().source).params, fit.params)
+    assert not np.allclose(fit.refit(data[data.x > -1].dropna()).params, fit.params)
 
 
 def rewritings(data):

@@ -62,3 +62,15 @@ def test_a_subset_that_cannot_be_taken_again_is_asked_for():
     for fit in (masked, narrowed):
         with pytest.raises(HazregError, match="Pass subset= again"):
             fit.refit(data)
+
+
+@pytest.mark.parametrize("lacking", [False, True])
+def test_resamples_keep_what_was_learnt_from_rows_that_were_left_out(lacking):
+    data = follow_up(300, ties=False)
+    low = data.x < -0.5
+    keywords = {} if lacking else {"subset": ~low}
+    data["time"] = data.time.mask(low & lacking)
+    fit, rng = fit_model("coxph", data, "I(x > median(x))", **keywords), np.random.default_rng(0)
+    for refitter in (Refitter(fit), Refitter(fit.refit())):
+        rows = refitter.refit(refitter.bootstrap(rng).draw, rng).rows(data)
+        assert_array_equal(rows.x[:, 0], data.x > data.x.median())

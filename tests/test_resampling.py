@@ -108,3 +108,7 @@ def test_subjects_are_drawn_whole():
 
 def test_percentiles_are_order_statistics():
     np.testing.assert_allclose(percentile_interval(np.arange(1, 200)), [5, 195])
+
+
+def test_n_jobs_also_limits_the_tasks_own_threads():
+    assert {value[2] for value in run(n_jobs=1)} == {1}

@@ -7,6 +7,8 @@ import numpy as np
 
 from ..arrays import FloatArray, IntArray
 from .distributions import Distributions
+from .mixture import Mixture
+from .spline import SplineHazards
 from .step import StepDistributions
 
 _RARE = 1e-3
@@ -17,6 +19,11 @@ _PANELS = np.concatenate([[0.0], 2.0 ** np.arange(-4, 40, 0.5)])
 
 def conditional(base: Distributions, starts: FloatArray) -> Distributions:
     """`starts` is a column with each subject's own, which it has some chance of outliving."""
+    if isinstance(base, SplineHazards):
+        return base.given(starts)
+    if isinstance(base, Mixture):
+        parts = tuple(conditional(component, starts) for component in base.components)
+        return Mixture(parts, base.weights_among_survivors(starts))
     kind = Conditional if base.jump_times is None else ConditionalSteps
     return kind(base, starts)
 

@@ -69,6 +69,14 @@ class Mixture(Distributions):
             low = np.where(settled, low, self._solve(target, low, high, settled))
         return np.where(never, np.nan, low)
 
+    def weights_among_survivors(self, times: FloatArray) -> FloatArray:
+        """The `weights` of those who have reached a column of `times`."""
+        cumhaz = np.hstack([np.minimum(c.cumhaz(times), _HUGE) for c in self.components])
+        with np.errstate(divide="ignore"):
+            log = -cumhaz if self.weights is None else np.log(self.weights) - cumhaz
+        weights = np.exp(log - log.max(axis=1, keepdims=True))
+        return weights / weights.sum(axis=1, keepdims=True)
+
     def _columns(self) -> Iterator[FloatArray]:
         """Each component's weights, as a column."""
         count = len(self.components)

@@ -20,6 +20,8 @@ class SplineHazards(Distributions):
     polynomials: FloatArray
     """[piece, power, a]: shape_a in powers 0 to 3 of the time since the piece's break."""
     loadings: FloatArray
+    starts: FloatArray | None = None
+    """A column of times that the subjects are known to have reached. There is no hazard before."""
 
     @classmethod
     def interpolating(
@@ -44,14 +46,20 @@ class SplineHazards(Distributions):
         return len(self.loadings)
 
     def take(self, subjects: slice | IntArray) -> Self:
-        return replace(self, loadings=self.loadings[subjects])
+        starts = None if self.starts is None else self.starts[subjects]
+        return replace(self, loadings=self.loadings[subjects], starts=starts)
+
+    def given(self, starts: FloatArray) -> Self:
+        """Exact however large the hazard is before `starts`, where it may only be extrapolated."""
+        return replace(self, starts=np.maximum(starts, 0.0 if self.starts is None else self.starts))
 
     @property
     def width(self) -> int:
         return len(self.breaks)
 
     def hazard(self, times: FloatArray) -> FloatArray:
-        return self._evaluate(spline_kernels.hazard, times)
+        hazard = self._evaluate(spline_kernels.hazard, times)
+        return hazard if self.starts is None else np.where(times >= self.starts, hazard, 0.0)
 
     def cumhaz(self, times: FloatArray) -> FloatArray:
         return self._evaluate(spline_kernels.cumhaz, times)
@@ -61,7 +69,10 @@ class SplineHazards(Distributions):
             return self._evaluate(spline_kernels.time_to_cumhaz, -np.log1p(-probabilities))
 
     def rmst(self, horizons: FloatArray) -> FloatArray:
-        return self._evaluate(spline_kernels.area, horizons)
+        if self.starts is None:
+            return self._evaluate(spline_kernels.area, horizons)
+        later = self._evaluate(spline_kernels.area, np.maximum(horizons, self.starts))
+        return np.minimum(horizons, self.starts) + later
 
     def mean(self) -> FloatArray:
         return self.rmst(np.array([[np.inf]]))[:, 0]
@@ -72,5 +83,16 @@ class SplineHazards(Distributions):
         pieces = np.einsum("ia,ka->ik", self.loadings, flat, order="C")
         out = np.empty((len(self), arguments.shape[1]))
         arguments = np.array(arguments, dtype=np.float64, order="C")
-        kernel(self.breaks, pieces.reshape(len(self), len(self.breaks), 4), arguments, out)
+        pieces, breaks = pieces.reshape(len(self), len(self.breaks), 4), self.breaks[None, :]
+        if self.starts is not None:  # Pieces begin at the start, so earlier ones have no width.
+            breaks = np.maximum(breaks, self.starts)
+            _move_origin(pieces, breaks - self.breaks)
+        kernel(breaks, pieces, arguments, out)
         return out
+
+
+def _move_origin(cubics: FloatArray, by: FloatArray) -> None:
+    """Turn the coefficients of p(u) into those of p(u + by), by Horner's scheme."""
+    for lowest in range(3):
+        for power in range(2, lowest - 1, -1):
+            cubics[..., power] += by * cubics[..., power + 1]

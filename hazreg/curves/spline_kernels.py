@@ -1,7 +1,7 @@
 """Hazards that are exp(cubic) on each piece: values, integrals, inverses and areas.
 
 A piece is its four coefficients in the time since its break. `pieces` is [subject, piece, power],
-and `arguments` has one row that all subjects share or a row for each. Linear pieces have closed
+and breaks and arguments have one row for all subjects or a row for each. Linear pieces have closed
 forms. Cubic ones, and the area under a survival curve, use Gauss-Legendre on panels so short that
 the integrand's logarithm moves by at most about 2, where eight nodes are exact to rounding error.
 """
@@ -11,9 +11,9 @@ import math
 import numpy as np
 
 from ..arrays import FloatArray
-from ..compiled import kernel, kernel_with
+from ..compiled import helper_with, kernel
 
-_inner = kernel_with(_nrt=False, no_cpython_wrapper=True)
+_inner = helper_with()
 _nodes, _weights = np.polynomial.legendre.leggauss(8)
 _RULE = tuple(zip(((_nodes + 1) / 2).tolist(), (_weights / 2).tolist(), strict=True))
 _MAX_PANELS = 1024.0
@@ -127,17 +127,19 @@ def _last_not_above(ascending: FloatArray, value: float) -> int:
 
 
 @kernel
-def hazard(breaks: FloatArray, pieces: FloatArray, times: FloatArray, out: FloatArray) -> None:
+def hazard(all_breaks: FloatArray, pieces: FloatArray, times: FloatArray, out: FloatArray) -> None:
     for i in range(len(out)):
+        breaks = all_breaks[i if len(all_breaks) > 1 else 0]
         for j, time in enumerate(times[i % len(times)]):
             r = _last_not_above(breaks, time)
             out[i, j] = math.exp(_log_hazard(pieces[i, r], time - breaks[r]))
 
 
 @kernel
-def cumhaz(breaks: FloatArray, pieces: FloatArray, times: FloatArray, out: FloatArray) -> None:
-    at_breaks = np.empty(len(breaks))
+def cumhaz(all_breaks: FloatArray, pieces: FloatArray, times: FloatArray, out: FloatArray) -> None:
+    at_breaks = np.empty(pieces.shape[1])
     for i in range(len(out)):
+        breaks = all_breaks[i if len(all_breaks) > 1 else 0]
         _cumulate(breaks, pieces[i], at_breaks)
         for j, time in enumerate(times[i % len(times)]):
             r = _last_not_above(breaks, time)
@@ -146,10 +148,11 @@ def cumhaz(breaks: FloatArray, pieces: FloatArray, times: FloatArray, out: Float
 
 @kernel
 def time_to_cumhaz(
-    breaks: FloatArray, pieces: FloatArray, targets: FloatArray, out: FloatArray
+    all_breaks: FloatArray, pieces: FloatArray, targets: FloatArray, out: FloatArray
 ) -> None:
-    at_breaks = np.empty(len(breaks))
+    at_breaks = np.empty(pieces.shape[1])
     for i in range(len(out)):
+        breaks = all_breaks[i if len(all_breaks) > 1 else 0]
         _cumulate(breaks, pieces[i], at_breaks)
         for j, target in enumerate(targets[i % len(targets)]):
             r = _last_not_above(at_breaks, target) if target > 0 else 0
@@ -160,9 +163,10 @@ def time_to_cumhaz(
 
 
 @kernel
-def area(breaks: FloatArray, pieces: FloatArray, horizons: FloatArray, out: FloatArray) -> None:
-    at_breaks, areas = np.empty(len(breaks)), np.empty(len(breaks))
+def area(all_breaks: FloatArray, pieces: FloatArray, horizons: FloatArray, out: FloatArray) -> None:
+    at_breaks, areas = np.empty(pieces.shape[1]), np.empty(pieces.shape[1])
     for i in range(len(out)):
+        breaks = all_breaks[i if len(all_breaks) > 1 else 0]
         _cumulate(breaks, pieces[i], at_breaks)
         known, areas[0] = 0, 0.0
         for j, horizon in enumerate(horizons[i % len(horizons)]):

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from .. import options
 from ..arrays import BoolArray, FloatArray
 from ..errors import HazregError
+from ..surv import Surv
 from .bands import CONF_TYPES, survival_interval
 from .conditional import conditional
 from .distributions import Distributions
@@ -53,6 +54,8 @@ class SurvivalCurves:
 
     def __getitem__(self, rows: Any) -> "SurvivalCurves":
         """The curves of some rows, by position, slice or mask."""
+        if isinstance(rows, str):
+            raise HazregError(f"Curves go by position. Use curves[curves.index == {rows!r}].")
         positions = np.atleast_1d(np.arange(len(self))[rows])
         complete = self.complete[positions]
         subjects = (np.cumsum(self.complete) - 1)[positions[complete]]
@@ -127,9 +130,23 @@ class SurvivalCurves:
                 f"given() needs one time, or one for each of the {len(self)} subjects, "
                 f"not {len(starts)}."
             )
-        alive = self.at(starts).to_numpy() > 0
+        if self.distributions.jump_times is None:  # Smooth curves reach 0 by underflow alone.
+            alive = self.complete & ~np.isnan(starts)
+        else:
+            alive = self.at(starts).to_numpy() > 0
         base = self.distributions.take(np.flatnonzero(alive[self.complete]))
         return SurvivalCurves(conditional(base, starts[alive, None]), self.index, alive)
+
+    def survival_since(self, origin: float, times: FloatArray) -> FloatArray:
+        """Of complete rows, given survival to `origin`; 0 for those who have no chance of that."""
+        if origin == 0:
+            return self.evaluate("survival", times[None, :])
+        return np.nan_to_num(self.given(origin).evaluate("survival", times[None, :]), copy=False)
+
+    def cumhaz_at_risk(self, y: Surv) -> FloatArray:
+        """Each row's cumulative hazard from its entry to the end of its follow-up."""
+        curves = self if y.entry is None else self.given(y.entry)
+        return curves.evaluate("cumhaz", y.time[:, None])[:, 0]
 
     def quantile(self, p: ArrayLike) -> pd.Series | pd.DataFrame:
         """The time by which the event has probability `p`, or NaN where that is not reached.

@@ -8,11 +8,12 @@ import pandas as pd
 
 from ..arrays import FloatArray, IntArray
 from ..errors import HazregError
-from ..formula.arguments import RESERVED, Arguments
+from ..formula.arguments import Arguments
 from ..formula.parser import parse_expression
 from ..formula.table import Table
 from ..refitting import Bootstrap, subject_codes
 from ..results import Results
+from ..scored_rows import as_fitted
 from .profiles import columns_of, first_rows, training_table
 
 
@@ -131,8 +132,7 @@ def _training_rows(fit: Results, data: Any, table: pd.DataFrame, complete: Any) 
 def _read_weights(fit: Results, data: Any, weights: Any, is_training: bool) -> FloatArray | None:
     table = Table(data)
     if weights is None and not is_training:
-        column = fit.design.argument_columns.get("weights")
-        weights = column if column in table.names and column not in RESERVED else None
+        weights = as_fitted(fit, "weights", table)
     if weights is None:
         return None
     return Arguments(table, fit.design.functions or {}).weights(weights, None)[0].numbers()

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import FloatArray, IntArray
+from ..continuation import seem_continued
 from ..curves import Distributions, SurvivalCurves
 from ..errors import HazregError, listing, suggestion
 from ..formula import Design, Rows
@@ -15,7 +16,6 @@ from ..formula.table import Table
 from ..inference import CoefficientResults
 from ..refitting import subject_codes
 from ..results import RegressionResults, Results
-from ..surv import seem_continued
 from ..weighting import quantile_positions, weighted_quantiles
 
 _RISK_PERCENTILES = (10, 50, 90)

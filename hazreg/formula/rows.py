@@ -16,8 +16,8 @@ EVENT_CODES = "hazreg.event_codes"
 """The key of `Rows.source`'s ``attrs`` that notes a status coded 1/2. Without it, a resample
 that happens to hold only 1s would be read as all events."""
 SUBSET = "hazreg.subset"
-"""The key that notes the `subset` that has been taken already. Taken twice, one such as
-``age > median(age)`` would choose other rows."""
+"""The key that notes that rows were left out, and by which `subset` if any. Taken twice, one such
+as ``age > median(age)`` would choose other rows."""
 LEARNT = "hazreg.learnt"
 """The key under which a table's ``attrs`` hold knots, means and the like for a fit to use. They
 were learnt before rows were dropped, so `Rows.source` alone would give others."""
@@ -106,6 +106,12 @@ class Rows:
     def subjects(self) -> IntArray | None:
         """Codes of the rows that are not independent: the "cluster", or failing that the "id"."""
         return self.labels.get("cluster", self.labels.get("id"))
+
+    @property
+    def has_recurrences(self) -> bool:
+        """Whether some "id" has several events, which a likelihood would take for independent."""
+        subject = self.labels.get("id")
+        return subject is not None and bool(np.bincount(subject, self.y.event).max() > 1)
 
     @property
     def n_dropped(self) -> int:

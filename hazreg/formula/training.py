@@ -124,9 +124,11 @@ def prepare(
     complete = np.ones(len(table), dtype=bool) if kept is None else kept
     used, together = table.as_read(scope.kinds)
     taken = arguments.passed_as.get("subset")
+    partial = kept is not None or taken is not None or bool(table.notes(SUBSET))
     noted: dict[str, dict[str, Any]] = {
         EVENT_CODES: {design.response: 2} if event_code == 2 else {},
-        SUBSET: {} if taken is None else {"taken": taken},
+        SUBSET: {"taken": taken} if partial else {},
+        LEARNT: scope.learnt if partial else {},
     }
     return design, Rows(
         x=design.matrix(values, codes, kept, index),

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from .. import options
 from ..arrays import FloatArray, IntArray
+from ..continuation import may_continue
 from ..effects import effect_curve
 from ..effects.profiles import described, held_values, label
 from ..effects.ratios import checked_times
@@ -17,7 +18,7 @@ from ..formula import Rows
 from ..formula.terms import expand
 from ..models.cox.results import CoxResults
 from ..models.hare.results import HareResults
-from ..refitting import may_continue, subject_codes
+from ..refitting import subject_codes
 from ..results import Results, check_model
 from ..weighting import weighted_quantiles
 from . import cox
@@ -210,7 +211,7 @@ class _Counter:
     def __init__(self, fit: Results, id: Any) -> None:
         rows = fit.rows()
         self.subject = rows.labels.get("id") if id is None else subject_codes(rows, id)
-        self.unit = "Rows" if self.subject is None and may_continue(rows) else "Subjects"
+        self.unit = "Rows" if self.subject is None and may_continue(rows.y) else "Subjects"
         weights = rows.weights_or_ones
         self.unweighted = fit.has_sampling_weights
         self.copies = (weights > 0).astype(float) if self.unweighted else weights

@@ -38,7 +38,7 @@ class Horizons:
             return
         step = max(1, _BLOCK_CELLS // len(checked))
         for first in range(0, len(times), step):
-            yield from self._since_origin(checked, times[first : first + step]).T
+            yield from checked.survival_since(self.weights.origin, times[first : first + step]).T
 
     def brier(self, time: float, survival: FloatArray) -> Score:
         found = self._brier_sum(np.array([float(time)]), np.ones(1), survival[:, None])
@@ -69,13 +69,6 @@ class Horizons:
             raise HazregError("survival must be probabilities, or fit.predict(data).")
         return table
 
-    def _since_origin(self, curves: SurvivalCurves, times: FloatArray) -> FloatArray:
-        table = curves.evaluate("survival", times[None, :])
-        if self.weights.origin == 0:
-            return table
-        start = curves.evaluate("survival", np.array([[self.weights.origin]]))
-        return np.minimum(table / np.where(start > 0, start, np.inf), 1.0)
-
     def _brier_sum(
         self, times: FloatArray, factors: FloatArray, prediction: SurvivalCurves | FloatArray
     ) -> tuple[float, FloatArray]:
@@ -93,7 +86,7 @@ class Horizons:
             rows = line.order.rows[block]
             if isinstance(prediction, SurvivalCurves):
                 curves = SurvivalCurves.of(prediction.distributions.take(rows))
-                table = self._since_origin(curves, times)
+                table = curves.survival_since(weights.origin, times)
             else:
                 table = np.ascontiguousarray(prediction[rows])
             parts: list[Any] = [*(column[block] for column in (*columns, past, direct)), followed]

@@ -45,9 +45,7 @@ def mean_log_likelihood(scored: Scored, curves: SurvivalCurves) -> Score:
         )
     y = scored.surv
     with np.errstate(divide="ignore", invalid="ignore"):
-        terms = -curves.evaluate("cumhaz", y.time[:, None])[:, 0]
-        if y.entry is not None:
-            terms += curves.evaluate("cumhaz", y.entry[:, None])[:, 0]
+        terms = -curves.cumhaz_at_risk(y)
         terms[y.event] += np.log(curves[y.event].evaluate("hazard", y.time[y.event, None])[:, 0])
     return Score("log-likelihood", *_mean(terms, scored.weights_or_ones), scored)
 

@@ -10,11 +10,12 @@ from ..catalogue import result_classes
 from ..errors import HazregError
 from .archive import Archive, TooLargeError, write_archive
 from .atomic import replacing
+from .migrations import STEPS
 from .schema import classes_of
 from .values import Decoder, Encoder
 
 FORMAT = "hazreg model"
-VERSION = 1
+VERSION = len(STEPS) + 1
 """Any change to the saved fields of any model needs a new version, and a migration."""
 
 
@@ -56,6 +57,8 @@ def read_model(path: Path, functions: Mapping[str, Callable[..., Any]]) -> Any:
                 f"format {VERSION}. Upgrade hazreg to open it."
             )
         with reading(path):
+            for migrate in STEPS[version - 1 :]:
+                migrate(document["fit"])
             fit = Decoder(classes_of(model), archive.array, functions).decode(document.get("fit"))
             if not isinstance(fit, result_classes(model)):
                 raise ValueError(f"it holds no results of {model}")

@@ -16,8 +16,8 @@ from ..models.cox import coxph
 from ..models.hare import hare
 from ..newton import Derivatives, maximise
 from ..results import Results
+from ..scored_rows import take_scored
 from ..weighting import weighted_quantiles
-from .scored_rows import take_scored
 
 
 def cloglog_risk(curves: SurvivalCurves, scored: Scored, horizon: float) -> tuple[FloatArray, int]:
@@ -27,10 +27,9 @@ def cloglog_risk(curves: SurvivalCurves, scored: Scored, horizon: float) -> tupl
     """
     origin = 0.0 if scored.surv.entry is None else scored.surv.entry.min()
     # Not from the cumulative hazard, which for a step curve is not -log(survival).
-    start, end = curves.evaluate("survival", np.array([[origin, horizon]])).T
-    with np.errstate(all="ignore"):
-        x = np.log(-np.log(np.minimum(end / start if origin > 0 else end, 1.0)))
-    x[end == 0] = np.inf
+    survival = curves.survival_since(origin, np.array([horizon]))[:, 0]
+    with np.errstate(divide="ignore"):
+        x = np.log(-np.log(survival))
     finite = np.isfinite(x)
     if not finite.any():
         raise HazregError(f"Every predicted risk by {horizon:g} is 0 or 1. Choose another horizon.")

@@ -10,18 +10,19 @@ import pandas as pd
 
 from .. import options
 from ..arrays import FloatArray
+from ..continuation import may_continue
 from ..curves.bands import survival_interval
 from ..errors import HazregError, HazregWarning
 from ..formula import Rows
 from ..metrics.censoring import CensoringWeights
 from ..metrics.inputs import Scored
-from ..refitting import Refitter, may_continue
+from ..refitting import Refitter
 from ..resampling import MAX_RESAMPLES, percentile_interval, resample
 from ..results import Results, check_model
+from ..scored_rows import scored_rows, take_scored
 from ..weighting import weighted_quantiles
 from .agreement import Agreement, cloglog_risk, distances, risk_of
 from .evaluate import Scores, covariates_change
-from .scored_rows import scored_rows, take_scored
 
 MEASURES = ("observed", "expected", "observed/expected", "slope", "horizon_slope")
 DISTANCES = ("ici", "e50", "e90")
@@ -158,7 +159,7 @@ def _predictions(
 ) -> tuple[FloatArray, int]:
     if not len(rows):
         raise HazregError("newdata has no complete rows.")
-    if resampled and scored.cluster is None and may_continue(rows):
+    if resampled and scored.cluster is None and may_continue(rows.y):
         raise HazregError(
             "These (start, stop] rows do not say whose they are. Pass cluster= with the column "
             "that tells subjects apart, or cluster=newdata.index if each row is another subject."

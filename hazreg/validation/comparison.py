@@ -18,11 +18,11 @@ from ..errors import HazregError, HazregWarning, listing, suggestion
 from ..formula.table import Table
 from ..resampling import Resamples, resample
 from ..results import RegressionResults, Results, check_model
+from ..scored_rows import scored_rows, take_scored
 from ..significance import difference_pvalue, normal_quantile
 from .evaluate import Scores, scoring_times
 from .folds import Folds
 from .pairing import Marks, mark, shared_positions, take_rows
-from .scored_rows import scored_rows, take_scored
 
 _UNBOUNDED = ("log_likelihood", "slope")
 

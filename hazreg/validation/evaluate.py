@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from .. import options
 from ..arrays import BoolArray, FloatArray
+from ..continuation import continuations, seem_continued
 from ..curves import SurvivalCurves, as_times
 from ..errors import HazregError
 from ..formula import Rows
@@ -19,9 +20,8 @@ from ..metrics.inputs import Scored
 from ..metrics.pairs import EMPTIED
 from ..notes import html_with_notes, with_notes
 from ..results import RegressionResults, Results, check_model
-from ..surv import continuations, seem_continued
+from ..scored_rows import scored_rows
 from ..weighting import weighted_quantiles
-from .scored_rows import scored_rows
 
 MAX_TIMES = 10_000
 _GRID_POINTS = 100

@@ -16,9 +16,9 @@ from ..refitting import Refitter
 from ..resampling import resample_number
 from ..results import Results
 from ..sampler import Draw
+from ..scored_rows import take_scored
 from .evaluate import scoring_times
 from .pairing import Marks, mark, shared_positions
-from .scored_rows import take_scored
 
 
 def deal(has_event: BoolArray, folds: int, rng: np.random.Generator) -> IntArray:

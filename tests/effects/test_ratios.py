@@ -209,7 +209,7 @@ def test_a_forest_has_no_hazard_ratio():
 
 @pytest.mark.parametrize("first", [1, 2, 3])
 @pytest.mark.parametrize("unit", [1e-6, 1e6])
-def test_an_empty_cell_has_no_ratio_whichever_level_is_the_reference(first, unit):
+def test_an_empty_cell_has_no_ratio_whichever_level_is_the_reference(first, unit, tmp_path):
     data = GBSG.query("grade != 1 or hormon == 0").assign(dose=lambda d: d.hormon * unit)
     terms = f"relevel(factor(grade), ref='{first}') * dose + age"
     fit = hazreg.coxph(f"Surv(time, event) ~ {terms}", data)
@@ -225,8 +225,9 @@ def test_an_empty_cell_has_no_ratio_whichever_level_is_the_reference(first, unit
         hazreg.standardize(fit, data.query("grade == 1"), "dose", [365], resamples=0)
     table = hazreg.hazard_ratio_table(fit, at={"grade": 1}).estimates
     assert table.query("variable.str.startswith('dose')").note.iloc[-1] == "not estimable"
-    with pytest.raises(HazregError, match="saved model cannot tell"):
-        hazard_ratio(replace(fit, training=None), *compared, at={"grade": 1, "age": 50})
+    fit.save(tmp_path / "fit")
+    with pytest.raises(HazregError, match="could not be estimated"):
+        hazard_ratio(hazreg.load(tmp_path / "fit"), *compared, at={"grade": 1, "age": 50})
 
 
 def test_a_robust_fit_has_no_finite_interval_for_an_infinite_coefficient():

@@ -18,6 +18,7 @@ from hazreg.storage import archive
 TRIALS = int(os.environ.get("HAZREG_FUZZ_TRIALS", 60))
 VALUES = [None, True, -1, 0, 1, 3, 10**6, 10**30, 0.5, -1e308, "", "age", "~", [], [1], ["a"]]
 VALUES += [{"float": "nan"}, {"float": "inf"}, {"dict": {}}, {"list": []}, {"function": "f"}, {}]
+from hazreg.storage.model_file import VERSION
 
 
 @pytest.fixture
@@ -57,7 +58,7 @@ def test_a_changed_byte_is_noticed_or_harmless(saved):
     assert noticed > 250
 
 
-@pytest.mark.parametrize("change", [{"version": 2}, {"model": "finegray"}])
+@pytest.mark.parametrize("change", [{"version": VERSION + 1}, {"model": "finegray"}])
 def test_a_file_from_a_later_release(saved, change):
     document, members = unpack(saved)
     pack(saved, document | change | {"written_by": "9.1"}, members)

@@ -168,3 +168,14 @@ def test_places_that_cannot_be_written(tmp_path):
     for path, cause in [(tmp_path, "folder"), (tmp_path / "a" / "b", "no folder"), (3, "name")]:
         with pytest.raises(HazregError, match=cause):
             fitted("coxph").save(path)
+
+
+def test_a_format_1_model_keeps_its_levels_and_owns_to_what_it_lacks(tmp_path):
+    """Saved by 0.1.0, from `training_data`, with the terms below and I(2 * nodes)."""
+    hazreg.load(FOLDER / "migrated" / "format-1-cut.hazreg").save(tmp_path / "again")
+    old = hazreg.load(tmp_path / "again")
+    new = hazreg.coxph("Surv(time, event) ~ cut(age, c(0, 50, Inf)) + nodes", training_data())
+    assert (old.names[0][-9:], new.names[0][-8:]) == ("(50, Inf]", "(50,Inf]")
+    assert_allclose(old.risk(training_data()), new.risk(training_data()))
+    with pytest.raises(hazreg.HazregError, match="format 1 cannot tell"):
+        hazreg.hazard_ratio(old, {"age": 60}, {"age": 40}, [365], at={"nodes": 1})

@@ -1,6 +1,7 @@
 """Functions that cut numbers into intervals."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -23,7 +24,13 @@ def _cut(
     ordered_result: Value | None = None,
 ) -> Value:
     numbers = x.numbers()
-    edges = np.array(site.learn(lambda: {"breaks": _breaks(numbers, breaks)})["breaks"])
+
+    def learn() -> dict[str, Any]:
+        found = _breaks(numbers, breaks)
+        return {"breaks": found, "padded": found[0] == -np.inf}  # R aligns Inf with -Inf.
+
+    learnt = site.learn(learn)
+    edges = np.array(learnt["breaks"])
     closed_right, closed_end, bins = flag(right, True), flag(include_lowest), len(edges) - 1
     codes = np.searchsorted(edges, numbers, side="left" if closed_right else "right") - 1
     if closed_end:
@@ -33,7 +40,7 @@ def _cut(
         return Value("number", np.where(codes < 0, np.nan, codes + 1), x.per_row)
     if labels is None:
         digits = 3 if dig_lab is None else dig_lab.whole(1, 17)
-        names = _interval_names(edges, digits, closed_right, closed_end)
+        names = _interval_names(edges, digits, closed_right, closed_end, learnt["padded"])
     elif len(names := labels.texts()) != bins:
         raise HazregError(f"there are {bins} intervals, but {len(names)} labels.")
     return replace(labelled("factor", codes, names, x.per_row), ordered=flag(ordered_result))
@@ -56,13 +63,13 @@ def _breaks(numbers: FloatArray, breaks: Value) -> tuple[float, ...]:
 
 
 def _interval_names(
-    edges: FloatArray, digits: int, closed_right: bool, closed_end: bool
+    edges: FloatArray, digits: int, closed_right: bool, closed_end: bool, padded: bool
 ) -> list[str]:
     for precision in range(digits, 18):
         ends = [f"{edge + 0.0:.{precision}g}".replace("inf", "Inf") for edge in edges]
         if len(set(ends)) == len(ends):
             break
-    ends = [" Inf" if end == "Inf" else end for end in ends]
+    ends = [" Inf" if padded and end == "Inf" else end for end in ends]
     opening, closing = "(]" if closed_right else "[)"
     names = [f"{opening}{ends[i]},{ends[i + 1]}{closing}" for i in range(len(ends) - 1)]
     if closed_end:

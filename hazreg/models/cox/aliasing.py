@@ -11,6 +11,7 @@ from typing import Self
 import numpy as np
 
 from ...arrays import BoolArray, FloatArray
+from ...shapes import check_shapes
 from .likelihood import PartialLikelihood
 
 _NEGLIGIBLE = 1e-5  # Columns count as collinear up to about this share of their size.
@@ -23,6 +24,11 @@ class Aliasing:
     """Of the columns. B is in these units, so that its rounding error can be told."""
     mixtures: FloatArray
     """B."""
+
+    def __post_init__(self) -> None:
+        k = int(self.known.sum())
+        shapes = {"known": "p", "sizes": "p", "mixtures": "km"}
+        check_shapes(self, shapes, k=k, m=len(self.known) - k)
 
     @classmethod
     def of(cls, likelihood: PartialLikelihood, known: BoolArray) -> Self:

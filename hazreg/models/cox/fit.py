@@ -17,6 +17,7 @@ from ...risksets.baseline import accumulate, baseline_from_increments
 from ...significance import wald_statistic
 from ...surv import tie_close_times
 from ...weighting import are_counts
+from .aliasing import Aliasing
 from .estimate import estimate
 from .likelihood import PartialLikelihood
 from .residuals import score_spread
@@ -94,6 +95,7 @@ def coxph(
         robust_score = wald_statistic(null[0][known], null[1][np.ix_(known, known)])[0]
         covariance = covariance @ score_spread(likelihood, state, clusters)[1] @ covariance
         covariance = (covariance + covariance.T) / 2
+    aliasing = None if known.all() else Aliasing.of(likelihood, known)
     del likelihood  # Its sorted copy of the data makes room for the baseline.
 
     means = _reference_values(rows)
@@ -123,6 +125,7 @@ def coxph(
         baseline=baseline,
         baseline_variance=variance,
         baseline_slopes=accumulate(sets, slopes),
+        aliasing=aliasing,
     )
 
 

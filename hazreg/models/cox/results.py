@@ -67,6 +67,8 @@ class CoxResults(CoefficientResults):
     """The derivatives of `baseline.cumhaz` by the coefficients. They hold each risk set's mean
     covariates, from which a patient who leaves it alone could be read off exactly."""
     saved_concordance: tuple[float, float] | None = None
+    aliasing: Aliasing | None = None
+    """How the columns whose coefficients are NaN depend on the others."""
 
     def __post_init__(self) -> None:
         shapes = {
@@ -78,6 +80,9 @@ class CoxResults(CoefficientResults):
         check_shapes(self, shapes, p=len(self.design.columns), k=len(self.baseline.times))
         strata = len(self.design.strata_levels) or 1
         require(len(self.baseline.reference) == strata, self, "baseline")
+        require(
+            self.aliasing is None or len(self.aliasing.known) == len(self.means), self, "aliasing"
+        )
 
     @property
     def robust(self) -> bool:
@@ -116,23 +121,12 @@ class CoxResults(CoefficientResults):
     def estimable(self, contrasts: FloatArray) -> BoolArray:
         if self.df_model == len(self.names):
             return super().estimable(contrasts)
-        if self.training is None:
+        if self.aliasing is None:
             raise HazregError(
-                "Some coefficients are not estimable, and a saved model cannot tell which effects "
-                "depend on them. Use fit.refit(data), or fit the model without those terms."
+                "Some coefficients are not estimable, and a model saved in format 1 cannot tell "
+                "which effects depend on them. Use fit.refit(data)."
             )
-        return self._aliasing.determines(contrasts)
-
-    @cached_property
-    def _aliasing(self) -> Aliasing:
-        likelihood = PartialLikelihood.of(self.rows(), self.options["ties"])
-        return Aliasing.of(likelihood, ~np.isnan(self.coefficients))
-
-    def with_coefficients(self, coefficients: FloatArray) -> Self:
-        moved = super().with_coefficients(coefficients)
-        if "_aliasing" in vars(self):
-            vars(moved)["_aliasing"] = self._aliasing  # It depends on the rows alone.
-        return moved
+        return self.aliasing.determines(contrasts)
 
     def for_saving(self) -> Self:
         return replace(self, saved_concordance=(self.concordance.estimate, self.concordance.se))

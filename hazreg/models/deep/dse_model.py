@@ -13,7 +13,7 @@ from ...curves.parametric import FAMILIES
 from ...formula import Rows, prepare
 from ...metrics import log_likelihood
 from ...results import shared_fields
-from ...surv import tie_close_times, tie_sorted_in_proportion
+from ...surv import tie_close_times, tie_sorted_in_proportion, with_positive_event_times
 from ...weighting import weighted_quantiles
 from .dse_results import DSEResults
 from .experts import (
@@ -22,7 +22,6 @@ from .experts import (
     mixture_of,
     profile_experts,
     train_experts,
-    with_positive_event_times,
 )
 from .scaling import learn_scaling
 from .settings import check_settings, penalty_for_size, repeat_options, with_defaults

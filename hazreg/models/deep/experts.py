@@ -16,8 +16,7 @@ from scipy import special
 from ...arrays import FloatArray, IntArray
 from ...curves.mixture import Mixture
 from ...curves.parametric import FAMILIES, Parametric
-from ...errors import HazregError
-from ...surv import Surv
+from ...surv import Surv, with_positive_event_times
 from .network import Architecture, Member, network_outputs
 from .prior import Prior, fit_prior
 from .sample import Sample, canonical_sample
@@ -63,14 +62,6 @@ def loss_terms(model: ExpertSettings, prior: Prior, size: float) -> tuple[Expert
     ]
     unit = max(weights)
     return ExpertTerms(model.elbo, 1 / prior.shape, *(w / unit for w in weights)), unit
-
-
-def with_positive_event_times(outcome: Surv) -> Surv:
-    """Events at zero, where no expert has a usable density, move to half the least other time."""
-    positive = outcome.time[outcome.time > 0]
-    if len(positive) == 0:
-        raise HazregError("Every time is 0, so there is no distribution of times to fit.")
-    return replace(outcome, time=np.maximum(outcome.time, outcome.event * positive.min() / 2))
 
 
 def train_experts(

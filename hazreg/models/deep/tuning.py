@@ -65,6 +65,8 @@ def tune_dse(
     """
     if grid is None:
         grid = {name: values for name, values in _GRID.items() if name not in keywords}
+        if keywords.get("dropout") and "hidden" in grid:  # It needs units to drop.
+            grid["hidden"] = [layers for layers in grid["hidden"] if layers]
     candidates, seed = _candidates(grid), options.seed(seed)
     fixed = {*keywords, *_DATA_KEYWORDS, "preset", "seed", "progress"}
     if clash := sorted(fixed & {name for candidate in candidates for name in candidate}):

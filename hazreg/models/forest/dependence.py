@@ -12,6 +12,7 @@ from ...errors import HazregError, suggestion
 from ...formula import Design
 from ...formula.table import Table
 from ...progress import progress_bar
+from ...scored_rows import weights_and_clusters
 from .trees import ForestDistributions
 
 if TYPE_CHECKING:
@@ -38,7 +39,8 @@ def partial_dependence(
     table = pd.DataFrame({name: given.column(name).array for name in design.inputs})
     if len(table) > len(rows):
         table = table[rows.complete]
-    bags, weights = fit.bags if data is None else None, rows.weights_or_ones
+    bags, weights = fit.bags if data is None else None, weights_and_clusters(fit, rows, data)[0]
+    weights = np.ones(len(rows)) if weights is None else weights
     if bags is not None and fit.oob_mortality is not None:
         weights = weights * ~np.isnan(fit.oob_mortality)
     if not weights.any():

@@ -8,11 +8,12 @@ import numpy as np
 
 from ... import options
 from ...arrays import IntArray
+from ...continuation import seem_continued
 from ...errors import HazregError
 from ...formula import Design, prepare
 from ...progress import progress_bar
 from ...results import shared_fields
-from ...surv import seem_continued, tie_close_times
+from ...surv import tie_close_times
 from ...threads import Threads
 from .grow import grow_forest
 from .results import ForestResults

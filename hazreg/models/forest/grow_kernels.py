@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...arrays import FloatArray, IntArray
-from ...compiled import kernel_with
+from ...compiled import helper_with, kernel_with
 from .lanes import LANES, at_most, load, spread, store
 
 Indices = NDArray[np.uint32]
@@ -29,7 +29,7 @@ _NO_VARIANCE = 1e-10
 
 # Nothing here allocates, and counting references to arrays would cost more than a small node does.
 _kernel = kernel_with(_nrt=False)
-_helper = kernel_with(_nrt=False, no_cpython_wrapper=True, forceinline=True)
+_helper = helper_with(forceinline=True)
 
 
 class Records(NamedTuple):

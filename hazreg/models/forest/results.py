@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -17,6 +17,7 @@ from ...errors import HazregError, HazregWarning
 from ...formula import Rows
 from ...plots import forest as plots
 from ...results import PATIENT_ROWS, RegressionResults, per_row
+from ...scored_rows import weights_and_clusters
 from .dependence import partial_dependence
 from .importance import permutation_importance, variable_columns
 from .scoring import error_by_trees
@@ -93,7 +94,8 @@ class ForestResults(RegressionResults):
         """How much concordance the forest loses when each variable is shuffled, largest first.
 
         Args:
-            newdata: Test rows with their outcome. By default the training rows, out of bag.
+            newdata: Test rows with their outcome, and any weights and id as in the fit. By default
+                the training rows, out of bag.
             alpha: The intervals have level 1 - `alpha`.
             seed: For the shuffles. By default the forest's.
             progress: Whether to show a bar. By default it appears once the work has proved long.
@@ -103,6 +105,8 @@ class ForestResults(RegressionResults):
             for the sampling of the subjects who are scored, given this forest.
         """
         rows = self.rows(newdata, outcome=True)
+        weights, subjects = weights_and_clusters(self, rows, newdata)
+        rows = replace(rows, weights=weights, labels={} if subjects is None else {"id": subjects})
         return permutation_importance(
             self.trees,
             rows,

@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...arrays import FloatArray, IntArray
-from ...compiled import kernel, kernel_with
+from ...compiled import helper_with, kernel
 
 Indices = NDArray[np.uint32]
 
 _BATCH, _GROUP = 512, 16
-_helper = kernel_with(_nrt=False, no_cpython_wrapper=True)
+_helper = helper_with()
 
 
 class Forest(NamedTuple):

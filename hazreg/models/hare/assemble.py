@@ -37,6 +37,7 @@ def assemble(
         log_hazard=model,
         subjects=found.subjects,
         weight_scale=found.weight_scale,
+        recurrent=rows.has_recurrences,
         search=_search_path(found, words),
         runaway=tuple(name for name, ran in zip(names, found.runaway, strict=True) if ran),
     )

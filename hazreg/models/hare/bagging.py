@@ -1,5 +1,6 @@
 """Bagged HARE: the average distribution of fits to subsamples."""
 
+import warnings
 from collections import Counter
 from dataclasses import dataclass
 from functools import partial
@@ -10,7 +11,7 @@ import pandas as pd
 
 from ...arrays import FloatArray
 from ...curves.mixture import Mixture
-from ...errors import HazregError
+from ...errors import HazregError, HazregWarning
 from ...formula import Design, Rows
 from ...resampling import resample
 from ...results import shared_fields
@@ -30,6 +31,9 @@ if TYPE_CHECKING:
 
 SUBSAMPLE = 0.7
 _MOST_COUNTED = 1e9  # NumPy draws without replacement from fewer than this.
+_RUNAWAY = (
+    "a coefficient has no finite estimate, usually because some group or period has no events."
+)
 _KINDS = ("variable", "non-linear", "interaction", "non-proportional")
 
 
@@ -78,7 +82,8 @@ class BaggedHareResults(HazardResults):
             f"Each member is a HARE model of {SUBSAMPLE:.0%} of the subjects, and predictions "
             "average their distributions. A share is that of the members with such a term."
         )
-        return self._summary("Bagged hazard regression (HARE)", facts, {"Selected": table}, [note])
+        notes = [note, *self._notes_on_times()]
+        return self._summary("Bagged hazard regression (HARE)", facts, {"Selected": table}, notes)
 
 
 def fit_bag(
@@ -100,6 +105,8 @@ def fit_bag(
         description="Bagging",
         prefer="threads" if len(rows) > 5000 else "processes",
     )
+    if count := fitted.warnings.get(_RUNAWAY):
+        warnings.warn(f"In {count} of the members, {_RUNAWAY}", HazregWarning, stacklevel=3)
     return BaggedHareResults(
         **shared_fields(design, rows, keywords),
         risk_times=risk_times(rows),
@@ -154,4 +161,7 @@ def _fit_member(
     if not part.y.event.any():
         raise HazregError("A subsample has no events.")
     with Threads(n_jobs) as threads:
-        return estimate(part, names, settings, threads, lambda steps: None).model
+        found = estimate(part, names, settings, threads, lambda steps: None)
+    if found.runaway.any():
+        warnings.warn(_RUNAWAY, HazregWarning, stacklevel=1)
+    return found.model

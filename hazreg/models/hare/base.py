@@ -31,16 +31,19 @@ class HazardResults(RegressionResults):
     model_name: ClassVar[str] = "hare"
 
     risk_times: FloatArray
+    zero_time: float = 0.0
+    """The time at which events at 0 were placed."""
 
     def risk_scores(self, rows: Rows) -> FloatArray:
         """The log of the mean cumulative hazard over `risk_times`.
 
         Under proportional hazards that is the linear predictor, plus a constant.
         """
-        cumhaz = self.complete_curves(rows).evaluate("cumhaz", self.risk_times[None, :])
+        curves, start = self.complete_curves(rows), self.risk_times[0]
+        curves = curves.given(start) if start else curves
         # Far from the data a hazard leaves the range of floats. Such a row ranks first or last.
-        cumhaz = np.minimum(cumhaz, _LARGEST)
-        mean = np.maximum(cumhaz[:, 1:].mean(axis=1) - cumhaz[:, 0], 1 / _LARGEST)
+        cumhaz = np.minimum(curves.evaluate("cumhaz", self.risk_times[None, 1:]), _LARGEST)
+        mean = np.maximum(cumhaz.mean(axis=1), 1 / _LARGEST)
         return np.log(np.where(cumhaz[:, -1] == _LARGEST, _LARGEST, mean))
 
     def residuals(self, type: str = "martingale", newdata: Any = None) -> pd.Series:
@@ -52,10 +55,12 @@ class HazardResults(RegressionResults):
         options.choice("type", type, ("martingale", "cox-snell"))
         rows = self.rows(newdata, outcome=True)
         y = rows.y
-        entry = np.zeros(len(y)) if y.entry is None else y.entry
-        cumhaz = self.complete_curves(rows).evaluate("cumhaz", np.column_stack([entry, y.time]))
-        expected = cumhaz[:, 1] - cumhaz[:, 0]
+        expected = self.complete_curves(rows).cumhaz_at_risk(y)
         return per_row(rows, y.event - expected if type == "martingale" else expected, type)
+
+    def _notes_on_times(self) -> list[str]:
+        note = f"Many events are at time 0. They count as happening at {self.zero_time:g}."
+        return [note] if self.zero_time else []
 
     @property
     def _plot_start(self) -> float:

@@ -65,7 +65,7 @@ def estimate(
     ranges = sample.lowest, sample.highest, sample.centres
     model = LogHazard(settings.degree, *term_arrays(terms), *ranges, coefficients)
     covariance = fit.covariance
-    if not are_counts(rows.weights):
+    if rows.has_recurrences or not are_counts(rows.weights):
         middle = _score_variance(likelihood, model, rows.labels.get("id"))
         covariance = covariance @ middle @ covariance
     scale = sample.weight_scale
@@ -153,9 +153,8 @@ def _score_variance(
     sample, p = likelihood.sample, len(model.coefficients)
     shares = likelihood.row_shares(p)
     likelihood.candidate_sums(likelihood.table(model.terms), model.coefficients, [], shares)
-    assert sample.weights is not None
     scores = model.term_values(sample.x.T, sample.y.time)
-    scores *= (sample.weights * sample.y.event)[:, None]
+    scores *= (sample.y.event * (1.0 if sample.weights is None else sample.weights))[:, None]
     scores -= shares[: len(scores), :p]
     if subject_codes is not None:
         codes = subject_codes[sample.by_time]

@@ -5,11 +5,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from ... import options
 from ...errors import HazregWarning
-from ...formula import prepare
+from ...formula import Rows, prepare
 from ...progress import progress_bar
-from ...surv import tie_close_times, tie_sorted_in_proportion
+from ...surv import tie_close_times, tie_sorted_in_proportion, with_positive_event_times
 from ...threads import Threads
 from .assemble import assemble
 from .bagging import BaggedHareResults, fit_bag
@@ -17,6 +19,8 @@ from .estimate import estimate
 from .names import Vocabulary
 from .results import HareResults, runaway_message
 from .settings import read_settings
+
+_FEW_AT_ZERO = 0.05
 
 
 def hare(
@@ -60,7 +64,8 @@ def hare(
         missing: "drop" leaves out and counts incomplete rows, and "raise" refuses them.
         functions: Your own functions for the formula, by name.
         id: A column or array that tells subjects apart, when a subject has several rows. Bagging
-            and resampling then draw whole subjects.
+            and resampling then draw whole subjects. If some have several events, standard errors
+            are robust.
         penalty: What a term must gain in twice the log-likelihood. The default, log n, is BIC.
         maxdim: The most terms that the search holds. By default 6 n^0.2, or fewer once adding
             stops paying.
@@ -88,6 +93,7 @@ def hare(
         labels={"id": id},
     )
     rows = replace(rows, outcome=tie_close_times(rows.y, tie_sorted_in_proportion))
+    rows, zero_time = _with_exposure(rows)
     words = Vocabulary(design)
     settings, keywords = read_settings(
         {
@@ -111,11 +117,28 @@ def hare(
         options.seed(seed)
     if options.whole_number("bag", bag, 0, 10_000):
         keywords |= {"bag": int(bag), "seed": options.seed(seed)}
-        return fit_bag(design, rows, keywords, settings, n_jobs, progress)
+        bagged = fit_bag(design, rows, keywords, settings, n_jobs, progress)
+        return replace(bagged, zero_time=zero_time)
 
     with Threads(n_jobs) as threads, progress_bar(progress, "HARE", None, " steps") as advance:
         found = estimate(rows, words.variables, settings, threads, advance)
     fit = assemble(design, rows, keywords, words, found)
     if fit.runaway:
         warnings.warn(runaway_message(fit.runaway), HazregWarning, stacklevel=2)
-    return fit
+    return replace(fit, zero_time=zero_time) if zero_time else fit
+
+
+def _with_exposure(rows: Rows) -> tuple[Rows, float]:
+    """The rows, and the time at which events at 0 are placed.
+
+    They add to the likelihood without ever being at risk. A few do no harm. Where there are many,
+    some lie together, and a spike in the hazard over those raises the likelihood without bound.
+    """
+    y = rows.y
+    at_zero = y.event & (y.time == 0)
+    if not at_zero.any() or at_zero.sum() == y.event.sum():
+        return rows, 0.0
+    if np.average(at_zero, weights=rows.weights) <= _FEW_AT_ZERO:
+        return rows, 0.0
+    moved = with_positive_event_times(y)
+    return replace(rows, outcome=moved), float(moved.time[at_zero][0])

@@ -14,22 +14,20 @@ sums     (candidates, p + 2): information with each of the p terms, score, own i
 """
 
 import math
-from functools import partial
 
 import numpy as np
 
 from ...arrays import FloatArray, IntArray
-from ...compiled import VECTOR_MATH, kernel_with
+from ...compiled import VECTOR_MATH, helper_with, kernel_with
 
 BLOCK = 256
 LANES = 32
 """Row counts are padded to a multiple of this, so that no loop has a scalar tail."""
 ENTRY, STOP, WEIGHT, EVENT_WEIGHT, ONES, FIRST_COVARIATE = range(6)
 
-# Helpers allocate nothing, so they can do without reference counts and a Python entry point.
-# They are inlined, or else a fresh compilation and the cache would round their sums differently.
-_helper = partial(kernel_with, _nrt=False, no_cpython_wrapper=True, forceinline=True)
-_scalar, _loop = _helper(fastmath={"contract"}), _helper(fastmath=VECTOR_MATH)
+# Helpers are inlined, or else a fresh compilation and the cache would round their sums differently.
+_scalar = helper_with(forceinline=True, fastmath={"contract"})
+_loop = helper_with(forceinline=True, fastmath=VECTOR_MATH)
 
 _EXP_SERIES = tuple(1 / math.factorial(k) for k in range(12, -1, -1))
 _MOMENT_SERIES = tuple(1 / (math.factorial(k) * (k + 3)) for k in range(10, -1, -1))

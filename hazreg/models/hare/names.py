@@ -161,6 +161,12 @@ def knot_labels(variable: int, terms: Iterable[Term], model: LogHazard) -> dict[
     return labels
 
 
+def is_cubic(name: str) -> bool:
+    """Whether a term's name holds a rounded hinge."""
+    hinges = (part.strip() for part in name.split(":") if part.strip().startswith("c("))
+    return any(_TIME_HINGE.fullmatch(h) or _COVARIATE_HINGE.fullmatch(h) for h in hinges)
+
+
 def as_list(value: Any, option: str) -> list[Any]:
     """One name or several, as a list."""
     if isinstance(value, str):

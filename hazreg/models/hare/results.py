@@ -17,6 +17,7 @@ from .base import HazardResults
 from .classes import compare_classes
 from .model import LogHazard, arrays_to_terms
 from .names import Vocabulary, knot_labels
+from .settings import read_settings
 from .terms import TIME, Term
 
 if TYPE_CHECKING:
@@ -51,6 +52,8 @@ class HareResults(HazardResults, CoefficientResults):
     """The n of BIC: rows, counted by their weights, with split follow-up counted once."""
     weight_scale: float = 1.0
     """What sampling weights were multiplied by, to sum to the effective sample size."""
+    recurrent: bool = False
+    """Whether some subject has several events."""
     search: SearchPath | None = None
     runaway: tuple[str, ...] = ()
     """Terms whose coefficients have no finite estimate."""
@@ -181,12 +184,16 @@ class HareResults(HazardResults, CoefficientResults):
             return f"Hazards are not proportional for {', '.join(self.time_varying)}."
         if self.search is None:
             return "Hazards are proportional under the given terms."
-        if self.options["prophaz"] or self.options["additive"]:
+        settings = read_settings({"basis": None, **self.options}, self._words)[0]
+        columns = range(len(self.design.columns))
+        allowed = [TIME not in settings.linear and settings.may_interact(TIME, c) for c in columns]
+        if allowed and not any(allowed):
             return "Hazards are proportional, because the search was restricted to that."
-        return "Hazards are proportional: no effect that changes with time was selected."
+        among = "" if all(allowed) else ", among those allowed"
+        return f"Hazards are proportional: no effect that changes with time was selected{among}."
 
     def _inference_notes(self) -> list[str]:
-        notes = []
+        notes = self._notes_on_times()
         if aliased := [
             n for n, c in zip(self.names, self.coefficients, strict=True) if np.isnan(c)
         ]:
@@ -198,6 +205,8 @@ class HareResults(HazardResults, CoefficientResults):
                 "The weights are not whole numbers, so they count as sampling weights: standard "
                 f"errors are robust, and AIC and BIC use an effective size of {self.subjects:.1f}."
             )
+        if self.recurrent:
+            notes.append("Subjects have several events, so standard errors are robust, by id.")
         if self.search is not None:
             if self.search.thin:
                 notes.append(

@@ -4,9 +4,9 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Sequence
 
 import numpy as np
-import pandas as pd
 
 from ...arrays import FloatArray
+from ...continuation import head_counts
 from ...errors import HazregError
 from ...outliers import refuse_outlier
 from ...surv import Surv
@@ -55,10 +55,14 @@ class Sample:
         self.by_time = by_time
         self.x = np.take(x.T, by_time, axis=1)
         """A row per covariate, in the user's units."""
-        self.weight_scale = _weight_scale(weights)
-        self.weights = None if weights is None else weights[by_time] * self.weight_scale
-        self.heads = _head_counts(self.x, self.y, self.weights)
+        self.weights = None if weights is None else weights[by_time]
+        self.heads = head_counts(self.x, self.y, self.weights)
         """How many subjects each row adds, or None for one each."""
+        self.weight_scale = 1.0
+        if self.weights is not None and self.heads is not None and not are_counts(weights):
+            # Sampling weights have no scale of their own, so they get Kish's effective size.
+            scale = self.weight_scale = float(self.heads.sum() / (self.heads @ self.weights))
+            self.weights, self.heads = self.weights * scale, self.heads * scale
         self.size = float(n if self.heads is None else self.heads.sum())
 
         ordered = np.sort(self.x, axis=1)
@@ -127,29 +131,3 @@ class Sample:
         flat[WEIGHT : EVENT_WEIGHT + 1, n:] = 0.0
         blocks[...] = flat.reshape(lines, count, BLOCK).transpose(1, 0, 2)
         return blocks
-
-
-def _weight_scale(weights: FloatArray | None) -> float:
-    """Sampling weights have no scale of their own, so they get Kish's effective sample size."""
-    if weights is None or are_counts(weights):
-        return 1.0
-    return float(weights.sum() / (weights @ weights))
-
-
-def _head_counts(x: FloatArray, y: Surv, weights: FloatArray | None) -> FloatArray | None:
-    """The weights, less what only continues a row with the same covariates that was censored.
-
-    Splitting follow-up leaves the likelihood as it was, and so must leave the penalty and the
-    order statistics as they were too.
-    """
-    if y.entry is None:
-        return weights
-    n = len(y)
-    weights = np.ones(n) if weights is None else weights
-    key = pd.factorize(np.concatenate([y.entry, y.time]))[0]
-    for column in x:
-        codes, distinct = pd.factorize(column)
-        key = pd.factorize(key * len(distinct) + np.tile(codes, 2))[0]
-    entering = np.bincount(key[:n], weights, 2 * n)[key[:n]]
-    leaving = np.bincount(key[n:], weights * ~y.event, 2 * n)[key[:n]]
-    return weights * np.maximum(entering - leaving, 0.0) / entering

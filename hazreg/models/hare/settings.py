@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ... import options
 from ...errors import HazregError, listing
-from .names import Vocabulary, as_list
+from .names import Vocabulary, as_list, is_cubic
 from .search import Rules
 from .terms import LINEAR, TIME, Term, with_ancestors
 
@@ -82,6 +83,7 @@ def read_settings(given: dict[str, Any], words: Vocabulary) -> tuple[Settings, d
     if plain["degree"] not in (1, 3):
         raise HazregError(f"degree must be 1 (linear splines) or 3 (cubic), not {given['degree']}.")
     basis = None if given["basis"] is None else tuple(words.read_basis(given["basis"]))
+    _check_hinges(given, plain)
     if basis is not None:
         plain["basis"] = words.basis_columns(basis)
         if idle := [name for name, default in SEARCH_DEFAULTS.items() if plain[name] != default]:
@@ -92,6 +94,16 @@ def read_settings(given: dict[str, Any], words: Vocabulary) -> tuple[Settings, d
     settings = _in_variable_numbers(plain, basis, words)
     _check_consistent(settings, words)
     return settings, plain
+
+
+def _check_hinges(given: dict[str, Any], plain: dict[str, Any]) -> None:
+    """A cubic fit's terms would otherwise be fitted with corners."""
+    basis = given["basis"]
+    named = basis.index if isinstance(basis, pd.DataFrame) else basis
+    names = [*(plain["keep"] or ()), *(() if named is None else as_list(named, "basis"))]
+    cubic = [name for name in names if isinstance(name, str) and is_cubic(name)]
+    if cubic and plain["degree"] == 1:
+        raise HazregError(f"{cubic[0]!r} is a term of a cubic model. Pass degree=3.")
 
 
 def _in_variable_numbers(

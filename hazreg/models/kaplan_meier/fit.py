@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from ... import options
+from ...continuation import continuations
 from ...curves.bands import CONF_TYPES
 from ...errors import HazregError, HazregWarning, listing
 from ...formula import Rows, prepare
 from ...product_limit import Timeline
 from ...results import shared_fields
-from ...surv import Surv, continuations
+from ...surv import Surv
 from ...weighting import are_counts
 from .curves import Estimates
 from .groups import find_groups, group_labels
@@ -111,7 +112,4 @@ def _is_robust(asked: bool | None, rows: Rows) -> bool:
         return True
     if asked is not None:
         return asked
-    subject = rows.labels.get("id")
-    if subject is not None and np.bincount(subject, rows.y.event).max() > 1:
-        return True
-    return not are_counts(rows.weights)
+    return rows.has_recurrences or not are_counts(rows.weights)

@@ -342,3 +342,16 @@ def test_the_summary_of_a_real_forest():
     text = str(forest.summary())
     for expected in ("686", "299", "2 of 3", "factor, 3 levels", f"{forest.oob_concordance:.4f}"):
         assert expected in text
+
+
+def test_data_that_are_passed_bring_their_weights_and_subjects():
+    data = hazreg.datasets.load("gbsg").assign(w=lambda d: 1.0 + d.nodes, who=np.arange(686))
+    formula, test = "Surv(time, event) ~ age + nodes", data[400:]
+    fit = hazreg.rsf(formula, data[:400], weights="w", id="who", ntree=20, seed=1)
+    expected = np.average(fit.risk(test.assign(age=50)), weights=test.w)
+    assert fit.partial_dependence("age", [50], data=test).iloc[0, 0] == pytest.approx(expected)
+    plain = fit.importance(test)
+    assert not np.allclose(plain.importance, fit.importance(test.assign(w=1)).importance)
+    copies = test.loc[test.index.repeat(4)]
+    as_strangers = fit.importance(copies.drop(columns="who"))
+    assert fit.importance(copies).se["nodes"] > 1.5 * as_strangers.se["nodes"]

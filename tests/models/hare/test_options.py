@@ -7,7 +7,7 @@ from hare_cases import GBSG, VETERAN, mixed_data, table_1_data
 from matplotlib import pyplot
 from numpy.testing import assert_allclose, assert_array_equal
 
-from hazreg import HazregError, datasets, hare
+from hazreg import HazregError, HazregWarning, datasets, hare
 
 
 @pytest.fixture(scope="module")
@@ -190,3 +190,31 @@ def test_a_bag_averages_its_members_and_reports_what_they_chose():
     assert share["non-proportional", "x1"] > 0.5
     assert "x3:x4" in str(bag.summary())
     assert_array_equal(bag.refit(n_jobs=1).risk(), bag.risk())
+
+
+def test_a_cubic_basis_is_not_fitted_with_corners():
+    data, formula = GBSG, "Surv(time, event) ~ er + size"
+    fit = hare(formula, data, degree=3)
+    for keywords in ({"basis": fit.basis}, {"basis": list(fit.names)}, {"keep": "c(er-14):size"}):
+        with pytest.raises(HazregError, match="Pass degree=3"):
+            hare(formula, data, **keywords)
+    assert hare(formula, data, basis=fit.basis, degree=3).llf == pytest.approx(fit.llf)
+
+
+@pytest.mark.parametrize(
+    ("keywords", "reason"),
+    [
+        ({"linear": "time"}, "restricted to that"),
+        ({"include": ["er:size"]}, "restricted to that"),
+        ({"exclude": ["er:time"]}, "among those allowed"),
+    ],
+)
+def test_the_summary_says_why_hazards_are_proportional(keywords, reason):
+    fit = hare("Surv(time, event) ~ er + size", GBSG, **keywords)
+    assert any(reason in note for note in fit.summary().notes)
+
+
+def test_a_bag_warns_of_members_that_run_away():
+    data = GBSG.assign(spared=lambda d: (d.event == 0) & (d.age > 60))
+    with pytest.warns(HazregWarning, match="In 2 of the members"):
+        hare("Surv(time, event) ~ spared", data, keep="spared", bag=2, seed=0)

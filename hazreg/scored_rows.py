@@ -4,36 +4,40 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import IntArray
-from ..errors import HazregError
-from ..formula import Rows
-from ..formula.arguments import RESERVED, Arguments
-from ..formula.frame import only_argument
-from ..formula.parser import parse_expression
-from ..formula.table import Table
-from ..formula.terms import expand
-from ..metrics.inputs import Scored, read_codes, read_weights
-from ..results import Results
+from .arrays import FloatArray, IntArray
+from .errors import HazregError
+from .formula import Rows
+from .formula.arguments import RESERVED, Arguments
+from .formula.frame import only_argument
+from .formula.parser import parse_expression
+from .formula.table import Table
+from .formula.terms import expand
+from .metrics.inputs import Scored, read_codes, read_weights
+from .results import Results
 
 
 def scored_rows(
     fit: Results, rows: Rows, newdata: Any, weights: Any = None, cluster: Any = None
 ) -> Scored:
-    """The complete `rows` of `newdata`, or for None the training rows, with what goes beside them.
+    """The complete `rows` of `newdata`, or for None the training rows, as metrics take them."""
+    found, subjects = weights_and_clusters(fit, rows, newdata, weights, cluster)
+    return Scored(rows.y, found, None, subjects)
 
-    Unless they are given, weights and clusters are read as the fit read its own, if the columns
-    for that are there.
-    """
+
+def weights_and_clusters(
+    fit: Results, rows: Rows, newdata: Any, weights: Any = None, cluster: Any = None
+) -> tuple[FloatArray | None, IntArray | None]:
+    """Unless they are given, they are read as the fit read its own, if the columns are there."""
+    if newdata is None and weights is None and cluster is None:
+        return rows.weights, rows.subjects
     found = {"weights": rows.weights, "cluster": rows.subjects}
     given = {"weights": weights, "cluster": cluster}
-    if newdata is None and weights is None and cluster is None:
-        return Scored(rows.y, found["weights"], None, found["cluster"])  # type: ignore[arg-type]
     table = Table(rows.source if newdata is None else newdata)
     arguments = Arguments(table, fit.design.functions or {})
     kept = slice(None) if newdata is None else rows.complete
     for keyword, value in given.items():
         if value is None and newdata is not None:
-            value = _as_fitted(fit, keyword, table)
+            value = as_fitted(fit, keyword, table)
         if value is not None:
             column = arguments.read(keyword, value)
             if column.missing()[kept].any():
@@ -43,15 +47,12 @@ def scored_rows(
                 )
             values = np.asarray(column.numbers() if keyword == "weights" else column.data)[kept]
             found[keyword] = values
-    return Scored(
-        rows.y,
-        read_weights(found["weights"], len(rows)),
-        None,
-        read_codes("cluster", found["cluster"], len(rows)),
-    )
+    size = len(rows)
+    return read_weights(found["weights"], size), read_codes("cluster", found["cluster"], size)
 
 
-def _as_fitted(fit: Results, keyword: str, table: Table) -> str | None:
+def as_fitted(fit: Results, keyword: str, table: Table) -> str | None:
+    """The column or expression that the fit took for `keyword`, if `table` has what it reads."""
     passed = fit.design.argument_columns
     texts = [passed.get(keyword)]
     if keyword == "cluster":
