@@ -46,13 +46,13 @@ class Refitter(Generic[Fit]):
 
     def bootstrap(self, rng: np.random.Generator) -> Bootstrap:
         """A sample with replacement. A row whose weight counts repeats is that many subjects."""
-        if (repeats := self._repeats()) is None:
+        if (repeats := self.counts) is None:
             return self._with_weights(self.sampler.bootstrap(rng))
         return self._counted(rng.multinomial(repeats.sum(), repeats / repeats.sum()))
 
     def half(self, rng: np.random.Generator) -> Bootstrap:
         """Half of the subjects, without replacement. Estimates vary as in the bootstrap."""
-        if (repeats := self._repeats()) is None:
+        if (repeats := self.counts) is None:
             return self._with_weights(self.sampler.subsample(rng, 0.5))
         return self._counted(rng.binomial(repeats, 0.5))
 
@@ -81,7 +81,9 @@ class Refitter(Generic[Fit]):
             columns["progress"] = False
         return self.fit.refit(data, **columns, **changes)
 
-    def _repeats(self) -> IntArray | None:
+    @property
+    def counts(self) -> IntArray | None:
+        """How many subjects each row stands for, if its weight says so."""
         weights = self.rows.weights
         if self.groups is not None or weights is None or self.fit.has_sampling_weights:
             return None

@@ -51,6 +51,16 @@ def weights_and_clusters(
     return read_weights(found["weights"], size), read_codes("cluster", found["cluster"], size)
 
 
+def are_training_rows(fit: Results, rows: Rows) -> bool:
+    return fit.training is not None and np.array_equal(fit.training.y.time, rows.y.time)
+
+
+def flattery(fit: Results, rows: Rows) -> list[str]:
+    """A note if the training rows were passed as new ones. Not even a forest then holds any out."""
+    passed = rows is not fit.training and are_training_rows(fit, rows)
+    return ["These are the training rows, which flatter the model."] * passed
+
+
 def as_fitted(fit: Results, keyword: str, table: Table) -> str | None:
     """The column or expression that the fit took for `keyword`, if `table` has what it reads."""
     passed = fit.design.argument_columns

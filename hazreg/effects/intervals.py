@@ -14,7 +14,7 @@ from ..errors import HazregError, HazregWarning, listing
 from ..inference import CoefficientResults
 from ..refitting import Bootstrap, Refitter
 from ..resampling import MAX_RESAMPLES, percentile_interval, resample
-from ..results import Results
+from ..results import RegressionResults, Results
 from ..significance import normal_quantile
 
 Statistic = Callable[[Results, Bootstrap | None], FloatArray]
@@ -114,7 +114,7 @@ def with_intervals(
             f"{count:,} resamples of {estimate.size:,} estimates is more than the limit of "
             f"{MAX_REPLICATES:,} values. Ask for fewer rows or times."
         )
-    kept = list(keep) if fit.selects_terms else []
+    kept = _with_whole_factors(fit, keep) if fit.selects_terms else []
     changes = _search_keywords(fit, kept) if fit.selects_terms else {}
     refitter = Refitter(fit, request.id)
     found = resample(
@@ -134,6 +134,8 @@ def with_intervals(
         + f", with {listing(kept)} kept in the model" * bool(kept)
         + "."
     ]
+    if not isinstance(fit, CoefficientResults) and isinstance(fit, RegressionResults):
+        notes.append("They leave out bias, and such a model tends to understate effects.")
     if found.n_failed:
         notes.append(f"{found.n_failed} more resamples failed.")
     notes += found.notes_on_warnings()
@@ -197,6 +199,32 @@ def wald_limits(
     with np.errstate(all="ignore"):
         factor = np.where(margin == 0, 1.0, np.exp(margin / estimate))
         return estimate / factor, estimate * factor
+
+
+def _with_whole_factors(fit: Results, columns: Sequence[str]) -> list[str]:
+    """A level whose column is dropped joins the reference, which changes what is compared."""
+    design, whole = fit.design, dict[str, str]()
+    for term, own in design.terms.items():
+        variable, *others = design.term_variables[term]
+        if len(own) > 1 and not others and design.variables[variable].levels is not None:
+            whole |= {design.columns[j]: term for j in own}
+    return list(dict.fromkeys(whole.get(column, column) for column in columns))
+
+
+def note_if_merged(fit: Results, found: Estimates, columns: Sequence[str]) -> None:
+    """Say so if the search kept only some levels of a factor that is compared."""
+    from ..models.hare.results import HareResults
+
+    if isinstance(fit, HareResults) and fit.selects_terms:
+        used = {variable for term in fit.log_hazard.terms for variable, _ in term}
+        for term in _with_whole_factors(fit, columns):
+            own = fit.design.terms.get(term, ())
+            gone = [fit.design.columns[j] for j in own if j not in used]
+            if 0 < len(gone) < len(own) and term not in columns:
+                found.about["notes"].append(
+                    f"The search left out {listing(gone)}, so the estimates pool that with the "
+                    f"reference. To keep the levels apart, fit the model with keep={term!r}."
+                )
 
 
 def _search_keywords(fit: Results, keep: list[str]) -> dict[str, Any]:

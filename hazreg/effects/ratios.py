@@ -168,6 +168,7 @@ def _ratios(
     if held:
         found.about["notes"].insert(0, f"Held at {described(held)}.")
     if differing:
+        intervals.note_if_merged(fit, found, differing)
         intervals.note_if_dropped(fit, found, 1.0)
     intervals.note_if_beyond_follow_up(fit, found, times)
     return found

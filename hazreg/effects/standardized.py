@@ -160,6 +160,7 @@ def standardize(
     others = [g for g in range(len(groups)) if g != base]
     found.about["notes"][:0] = [population.note, f"Differences are from {by} = {label(reference)}."]
     if others and grid.max() > 0:
+        intervals.note_if_merged(fit, found, differing)
         intervals.note_if_dropped(fit, found, 0.0, (1, others))
     intervals.note_if_beyond_follow_up(fit, found, grid)
     averages.blank_unfollowed(fit, found, [f"{by} = {label(group)}" for group in groups])

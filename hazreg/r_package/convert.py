@@ -107,8 +107,9 @@ def pack(value: Any) -> Packed:
         if all(map(np.isscalar, value)):
             return _pack_column(value)
         return {"kind": "list", "items": [pack(item) for item in value]}
+    is_fit = hasattr(value, "model_name") and hasattr(value, "summary")
     kind = "function" if callable(value) else "object"
-    return {"kind": kind, "object": _Reference(value), "fit": hasattr(value, "model_name")}
+    return {"kind": kind, "object": _Reference(value), "fit": is_fit}
 
 
 @dataclass(frozen=True)

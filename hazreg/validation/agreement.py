@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import FloatArray
+from ..continuation import head_counts
 from ..curves import SurvivalCurves
 from ..errors import HazregError
 from ..metrics.censoring import CensoringWeights
@@ -81,7 +82,9 @@ class Agreement:
         if y.entry is not None:
             first = y.entry == self.origin
             # Those who enter late are survivors, so lower in risk than those whom they stand for.
-            only_split = np.isin(y.entry[~first], y.time[~y.event]).all()
+            # Single precision ties the predictions of one subject's rows.
+            heads = head_counts(self.x.astype(np.float32).astype(float)[None], y, weights)
+            only_split = heads is not None and np.allclose(heads[~first] / weights[~first], 0)
             weights = weights * first if only_split else self.mass
         return weights / weights.sum()
 

@@ -19,7 +19,7 @@ from ..metrics.inputs import Scored
 from ..refitting import Refitter
 from ..resampling import MAX_RESAMPLES, percentile_interval, resample
 from ..results import Results, check_model
-from ..scored_rows import scored_rows, take_scored
+from ..scored_rows import flattery, scored_rows, take_scored
 from ..weighting import weighted_quantiles
 from .agreement import Agreement, cloglog_risk, distances, risk_of
 from .evaluate import Scores, covariates_change
@@ -140,6 +140,7 @@ def calibrate(
             notes.append("That is too few for this level, so the intervals are too narrow.")
         if whole.varies and np.isnan(lower).any():
             notes.append("With so few events, a slope is infinite in some, so has no interval.")
+    notes += flattery(fit, rows)
     notes += [f"Risks run from the first entry, at {whole.origin:g}."] * (whole.origin > 0)
     notes += [f"Predictions of 0 or 1, moved to the nearest other: {moved:,}."] * bool(moved)
     notes += ["The predictions do not vary, so have no slope."] * (not whole.varies)

@@ -18,7 +18,7 @@ from ..errors import HazregError, HazregWarning, listing, suggestion
 from ..formula.table import Table
 from ..resampling import Resamples, resample
 from ..results import RegressionResults, Results, check_model
-from ..scored_rows import scored_rows, take_scored
+from ..scored_rows import are_training_rows, scored_rows, take_scored
 from ..significance import difference_pvalue, normal_quantile
 from .evaluate import Scores, scoring_times
 from .folds import Folds
@@ -173,12 +173,12 @@ def _on_new_data(
     scored = next((each for each in readings if each.cluster is not None), readings[0])
     grid = scoring_times(scored, times)
     marks = mark(models, list(map(take_rows, rows, positions)), scored, grid)
-    about = _counts(scored.surv.event, len(rows[0].index))
+    about = _counts(scored.surv.event, len(rows[0].index) - len(scored))
     about["notes"] = [f"Scored on {_described(about)}. The intervals take the fits as given."]
     seen = [
         name
         for (name, fit), own in zip(fits.items(), rows, strict=True)
-        if fit.training is not None and np.array_equal(fit.training.y.time, own.y.time)
+        if are_training_rows(fit, own)
     ]
     if seen:
         flattered = (
@@ -211,7 +211,8 @@ def _cross_validated(
     total = task.folds * repeats
     found = resample(task, total, seed=task.seed, description="Cross-validating", **running)
     rows = models[0].rows()
-    about = _counts(task.scored.surv.event, len(rows.index))
+    used = len(np.unique(task.positions[0]))
+    about = _counts(task.scored.surv.event, len(rows.index) - used)
     about |= {"seed": task.seed, "n_failed": found.n_failed}
     about["notes"] = [
         f"{task.folds}-fold cross-validation by {task.refitters[0].unit[:-1]}"
@@ -302,8 +303,8 @@ def _strata(fit: Results) -> tuple[str, ...]:
     return fit.design.strata_levels if isinstance(fit, RegressionResults) else ()
 
 
-def _counts(event: Any, offered: int) -> dict[str, Any]:
-    return {"nobs": len(event), "n_events": int(event.sum()), "n_dropped": offered - len(event)}
+def _counts(event: Any, dropped: int) -> dict[str, Any]:
+    return {"nobs": len(event), "n_events": int(event.sum()), "n_dropped": dropped}
 
 
 def _described(about: dict[str, Any]) -> str:

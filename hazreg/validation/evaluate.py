@@ -20,7 +20,7 @@ from ..metrics.inputs import Scored
 from ..metrics.pairs import EMPTIED
 from ..notes import html_with_notes, with_notes
 from ..results import RegressionResults, Results, check_model
-from ..scored_rows import scored_rows
+from ..scored_rows import flattery, scored_rows
 from ..weighting import weighted_quantiles
 
 MAX_TIMES = 10_000
@@ -86,6 +86,8 @@ def evaluate(
         "n_events": int(rows.y.event.sum()),
         "n_dropped": rows.n_dropped,
     }
+    if notes := flattery(fit, rows):
+        table.attrs["notes"] = notes
     return table
 
 

@@ -20,6 +20,8 @@ from ..scored_rows import take_scored
 from .evaluate import scoring_times
 from .pairing import Marks, mark, shared_positions
 
+MAX_COUNTED = 20_000_000
+
 
 def deal(has_event: BoolArray, folds: int, rng: np.random.Generator) -> IntArray:
     """A fold for each subject. Folds differ by at most one in their size and in their events."""
@@ -42,6 +44,8 @@ class Folds:
     times: FloatArray
     folds: int
     seed: int
+    weights: FloatArray | None = None
+    """Ones, where a row stands in `positions` once for each subject that it counts."""
 
     @classmethod
     def of(
@@ -61,9 +65,17 @@ class Folds:
         if not all(np.array_equal(other, weights[0]) for other in weights):
             raise HazregError("The models have different weights. Give each the same ones.")
         own = None if first.rows.weights is None else weights[0]
+        ones = None
+        if own is not None and first.counts is not None and own.max() > 1:
+            # Held out together, all who share an outcome would push the fit away from it.
+            copies = _copies(own)
+            positions, subject = [each[copies] for each in positions], np.arange(len(copies))
+            shared, own, ones = positions[0], None, np.ones(len(copies))
         scored = Scored(first.rows.y.take(shared), own, None, subject)
         count = options.whole_number("folds", folds, 2)
-        task = cls(refitters, positions, scored, subject, scoring_times(scored, times), count, seed)
+        task = cls(
+            refitters, positions, scored, subject, scoring_times(scored, times), count, seed, ones
+        )
         if 2 * count > (events := int(task.has_event.sum())):
             raise HazregError(
                 f"Each fold is scored by itself, so needs two subjects with an event, and there "
@@ -88,9 +100,19 @@ class Folds:
         seed = rng.integers(2**63)
         for refitter, positions in zip(self.refitters, self.positions, strict=True):
             draw = Draw(positions[~held_out], self.subject[~held_out])
-            fits.append(refitter.refit(draw, np.random.default_rng(seed)))
+            weights = None if self.weights is None else self.weights[~held_out]
+            fits.append(refitter.refit(draw, np.random.default_rng(seed), weights))
             rows.append(recoded(fits[-1], refitter.table.take(positions[held_out])))
         return mark(fits, rows, take_scored(self.scored, np.flatnonzero(held_out)), self.times)
+
+
+def _copies(counts: FloatArray) -> IntArray:
+    if counts.sum() > MAX_COUNTED:
+        raise HazregError(
+            f"The weights count {counts.sum():,.0f} subjects, and at most {MAX_COUNTED:,} can be "
+            "dealt into folds. If they are sampling weights, divide them by their mean."
+        )
+    return np.repeat(np.arange(len(counts)), counts.astype(np.int64))
 
 
 def recoded(refit: Results, table: Any) -> Rows:

@@ -238,3 +238,16 @@ def test_a_robust_fit_has_no_finite_interval_for_an_infinite_coefficient():
     assert (found.lower.iloc[0], found.upper.iloc[0]) == (0, np.inf)
     other = hazard_ratio(fit, ON, OFF, [365], at={"spared": 1})
     assert_allclose(other[LIMITS].iloc[0], fit.hazard_ratios().iloc[0], rtol=1e-6)
+
+
+def test_refits_keep_every_level_of_the_factor_that_is_compared():
+    """Were the large level c pooled with a, the ratio of b against a would be far too low."""
+    rng = np.random.default_rng(1)
+    level = rng.choice(3, 3000, p=[0.1, 0.3, 0.6])
+    time = rng.exponential(np.exp(-np.array([0, 1.5, 0.4])[level]))
+    data = {"time": time, "stage": np.array(list("abc"))[level]}
+    fit = hazreg.hare("Surv(time) ~ stage", data, penalty=100)
+    assert list(fit.params.index) == ["Intercept", "stageb"]
+    found = hazard_ratio(fit, {"stage": "b"}, {"stage": "a"}, [0.5], resamples=60, seed=1, n_jobs=1)
+    assert found.estimate.item() < found.lower.item() < np.exp(1.5) < found.upper.item()
+    assert "pool that with the reference" in str(found.attrs["notes"])

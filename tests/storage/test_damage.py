@@ -14,11 +14,11 @@ from saved_models import CASES, fitted, npy_bytes, pack, predictions, unpack
 import hazreg
 from hazreg import HazregError
 from hazreg.storage import archive
+from hazreg.storage.model_file import VERSION
 
 TRIALS = int(os.environ.get("HAZREG_FUZZ_TRIALS", 60))
 VALUES = [None, True, -1, 0, 1, 3, 10**6, 10**30, 0.5, -1e308, "", "age", "~", [], [1], ["a"]]
 VALUES += [{"float": "nan"}, {"float": "inf"}, {"dict": {}}, {"list": []}, {"function": "f"}, {}]
-from hazreg.storage.model_file import VERSION
 
 
 @pytest.fixture

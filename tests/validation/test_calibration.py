@@ -135,3 +135,20 @@ def test_extrapolation_warns_and_no_events_is_refused(fit):
         estimates(coxph(FORMULA, TRAINING[TRAINING.time < 1000]), NEW, 1500)
     with pytest.raises(HazregError, match="no event by"):
         calibrate(fit, NEW.assign(event=0), 1500)
+
+
+def test_entry_in_whole_units_is_not_taken_for_split_rows():
+    """Moving one entry off the grid must not change whom the expected risk averages over."""
+    rng = np.random.default_rng(0)
+    x, entry = rng.normal(size=3000), rng.integers(20, size=3000).astype(float)
+    time, lost = entry + rng.exponential(30 / np.exp(x)), entry + rng.integers(1, 9, 3000)
+    data = pd.DataFrame(
+        {"x": x, "entry": entry, "time": np.minimum(time, lost), "event": time < lost}
+    )
+    fit = coxph("Surv(entry, time, event) ~ x", data)
+    moved = data.assign(entry=entry + 1e-3 * (data.index == np.argmax(entry)))
+    expected = [
+        calibrate(fit, rows, 22, cluster=data.index, resamples=0).table.estimate["expected"]
+        for rows in (data, moved)
+    ]
+    assert_allclose(*expected, rtol=1e-3)

@@ -182,3 +182,20 @@ def test_optimism_takes_back_what_noise_earned():
     assert means["estimate"]["concordance"] == pytest.approx(0.5, abs=0.035)
     # In a resample the data's noise is signal, with as much noise again: a slope of one half.
     assert means["estimate"]["slope"] == pytest.approx(0.5, abs=0.15)
+
+
+def test_counted_subjects_are_dealt_one_by_one():
+    data = follow_up(1500).assign(time=lambda d: np.ceil(d.time.clip(upper=2)), x=lambda d: d.x > 0)
+    cells = data.groupby(["time", "event", "x"], as_index=False).size()
+    expanded = cells.loc[cells.index.repeat(cells["size"])]
+    formula, settings = "Surv(time, event) ~ x", {"folds": 4, "seed": 1, "times": [1]}
+    counted = cross_validate(coxph(formula, cells, weights="size"), **settings)
+    assert_frame_equal(counted, cross_validate(coxph(formula, expanded), **settings))
+    assert (counted.attrs["nobs"], counted.attrs["n_dropped"]) == (1500, 0)
+
+
+def test_training_rows_that_are_passed_as_new_are_pointed_out():
+    data = follow_up()
+    fit = coxph("Surv(time, event) ~ x", data[:100])
+    assert "flatter" in str(evaluate(fit, data[:100]))
+    assert "flatter" not in str(evaluate(fit, data[100:]))

@@ -19,10 +19,17 @@ pack <- function(x) {
     return(list(kind = "list", names = texts(names(x)), items = lapply(unname(x), pack)))
   }
   if (is.function(x)) fail("An R function cannot be passed. Put its values in a column of the data.")
-  column <- pack_column(x)
+  column <- pack_column(without_unit(x))
   if (column$kind == "unreadable") fail("An R ", class(x)[1], " cannot be passed.")
   # Names on numbers, such as those of quantile(), are not keys: a profile is a list.
   list(kind = "vector", names = list(), column = column)
+}
+
+without_unit <- function(x) {
+  if (inherits(x, "difftime")) {
+    fail("A difftime has a unit of its own. Pass as.numeric(x, units = ) in that of the follow-up.")
+  }
+  x
 }
 
 pack_column <- function(x) {

@@ -19,9 +19,9 @@ confint.hazreg_fit <- function(object, parm, level = 0.95, ...) {
 
 logLik.hazreg_fit <- function(object, ...) {
   value <- coefficient_model(object)$llf
-  df <- object$df_model
+  df <- as.double(sum(!is.na(object$params)))
   # The sample size in the model's own BIC: events for Cox, and subjects for HARE.
-  size <- if (df > 0) signif(exp((object$bic + 2 * value) / df), 9) else nobs(object)
+  size <- if (df > 0) signif(exp((object$bic - object$aic) / df + 2), 9) else nobs(object)
   structure(value, df = df, nobs = size, class = "logLik")
 }
 
@@ -39,7 +39,7 @@ predict.hazreg_fit <- function(object, newdata = NULL, type = "survival", times 
     wanted <- if (nzchar(needs[[type]])) paste(needs[[type]], "alone") else "neither"
     fail("Of times and p, type = \"", type, "\" needs ", wanted, ".")
   }
-  at <- lapply(unname(given), function(values) as.list(unname(values)))
+  at <- lapply(unname(given), function(values) as.list(unname(without_unit(values))))
   values <- python("predict", c(list(object, newdata, type), at))
   if (is.data.frame(values)) as.matrix(values, rownames.force = TRUE) else values
 }

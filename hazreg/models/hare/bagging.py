@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from ...arrays import FloatArray
+from ...arrays import FloatArray, IntArray
 from ...curves.mixture import Mixture
 from ...errors import HazregError, HazregWarning
 from ...formula import Design, Rows
@@ -123,12 +123,13 @@ class _Pool:
     weights: FloatArray | None
     sampler: Sampler | None
     """None where the weights count subjects, who are then drawn one by one."""
+    subjects: IntArray | None = None
 
     @classmethod
     def of(cls, rows: Rows) -> Self:
         x, y, weights = rows.x, rows.y, rows.weights_or_ones
         if "id" in rows.labels:
-            return cls(x, y, rows.weights, Sampler(len(x), rows.labels["id"]))
+            return cls(x, y, rows.weights, Sampler(len(x), rows.labels["id"]), rows.labels["id"])
         keys = np.array([*x.T, *(() if y.entry is None else (y.entry,)), y.event, y.time])
         order = np.lexsort((weights, *keys))
         if are_counts(weights) and weights.sum() < _MOST_COUNTED:
@@ -147,7 +148,8 @@ class _Pool:
             drawn = self.sampler.subsample(rng, SUBSAMPLE).rows
             weights = None if self.weights is None else self.weights[drawn]
         index, complete = pd.RangeIndex(len(drawn)), np.ones(len(drawn), bool)
-        return Rows(self.x[drawn], index, complete, self.y.take(drawn), weights)
+        labels = {} if self.subjects is None else {"id": self.subjects[drawn]}
+        return Rows(self.x[drawn], index, complete, self.y.take(drawn), weights, labels=labels)
 
 
 def _fit_member(

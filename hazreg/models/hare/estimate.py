@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 
 import numpy as np
@@ -16,8 +16,8 @@ from .likelihood import Likelihood
 from .model import LogHazard, centring_parents, term_arrays
 from .sample import Sample
 from .search import Path, Rules, select_terms
-from .settings import Settings
-from .terms import TIME, Term, display_order, with_ancestors
+from .settings import MAX_TERMS, Settings
+from .terms import LINEAR, TIME, Term, display_order, with_ancestors
 
 _TOLERANCE = 1e-13
 QUADRATURE_ERROR = 1e-10
@@ -54,6 +54,10 @@ def estimate(
     sample.check_scales(names)
     likelihood = Likelihood(sample, settings.degree, threads)
     rules = settings.rules(max(sample.size, 1.0))
+    if settings.basis is None and settings.penalty is None and rows.has_recurrences:
+        rules = replace(
+            rules, penalty=rules.penalty * _design_effect(likelihood, rows.labels["id"])
+        )
     if settings.basis is None:
         path, terms, fit = _search_and_fit(likelihood, rules, advance)
     else:
@@ -62,8 +66,7 @@ def estimate(
     aliased = _aliased(likelihood, terms, fit)
     runaway = _runaway(fit, terms, sample) & ~aliased
     coefficients = fit.coefficients if runaway.any() else fit.coefficients + fit.step
-    ranges = sample.lowest, sample.highest, sample.centres
-    model = LogHazard(settings.degree, *term_arrays(terms), *ranges, coefficients)
+    model = _log_hazard(likelihood, terms, coefficients)
     covariance = fit.covariance
     if rows.has_recurrences or not are_counts(rows.weights):
         middle = _score_variance(likelihood, model, rows.labels.get("id"))
@@ -81,6 +84,27 @@ def estimate(
         runaway,
         path,
     )
+
+
+def _log_hazard(
+    likelihood: Likelihood, terms: Sequence[Term], coefficients: FloatArray
+) -> LogHazard:
+    sample = likelihood.sample
+    ranges = sample.lowest, sample.highest, sample.centres
+    return LogHazard(likelihood.degree, *term_arrays(terms), *ranges, coefficients)
+
+
+def _design_effect(likelihood: Likelihood, subject_codes: IntArray) -> float:
+    """By how much a subject's repeated events inflate a useless term's chi-squared.
+
+    It is the mean ratio of robust to model-based variance, in the model of linear terms.
+    """
+    covariates = range(min(likelihood.sample.n_covariates, MAX_TERMS))
+    terms: list[Term] = [(), *(((c, LINEAR),) for c in covariates)]
+    fit = likelihood.fit(terms, _TOLERANCE)
+    model = _log_hazard(likelihood, terms, fit.coefficients)
+    ratios = np.sum(fit.covariance * _score_variance(likelihood, model, subject_codes))
+    return max(1.0, float(ratios / np.count_nonzero(fit.whitener.diagonal())))
 
 
 def _not_centrable(terms: Sequence[Term], n_covariates: int) -> set[int]:

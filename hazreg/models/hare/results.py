@@ -206,7 +206,10 @@ class HareResults(HazardResults, CoefficientResults):
                 f"errors are robust, and AIC and BIC use an effective size of {self.subjects:.1f}."
             )
         if self.recurrent:
-            notes.append("Subjects have several events, so standard errors are robust, by id.")
+            notes.append(
+                "Subjects have several events, so standard errors are robust, and the default "
+                "penalty allows for them too."
+            )
         if self.search is not None:
             if self.search.thin:
                 notes.append(

@@ -193,7 +193,7 @@ def test_a_bag_averages_its_members_and_reports_what_they_chose():
 
 
 def test_a_cubic_basis_is_not_fitted_with_corners():
-    data, formula = GBSG, "Surv(time, event) ~ er + size"
+    data, formula = datasets.load("gbsg"), "Surv(time, event) ~ er + size"
     fit = hare(formula, data, degree=3)
     for keywords in ({"basis": fit.basis}, {"basis": list(fit.names)}, {"keep": "c(er-14):size"}):
         with pytest.raises(HazregError, match="Pass degree=3"):
@@ -210,11 +210,11 @@ def test_a_cubic_basis_is_not_fitted_with_corners():
     ],
 )
 def test_the_summary_says_why_hazards_are_proportional(keywords, reason):
-    fit = hare("Surv(time, event) ~ er + size", GBSG, **keywords)
+    fit = hare("Surv(time, event) ~ er + size", datasets.load("gbsg"), **keywords)
     assert any(reason in note for note in fit.summary().notes)
 
 
 def test_a_bag_warns_of_members_that_run_away():
-    data = GBSG.assign(spared=lambda d: (d.event == 0) & (d.age > 60))
+    data = datasets.load("gbsg").assign(spared=lambda d: (d.event == 0) & (d.age > 60))
     with pytest.warns(HazregWarning, match="In 2 of the members"):
         hare("Surv(time, event) ~ spared", data, keep="spared", bag=2, seed=0)

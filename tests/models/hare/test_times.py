@@ -55,3 +55,25 @@ def test_splitting_leaves_the_effective_size_of_sampling_weights():
     data = follow_up(400, ties=False)
     fit = hare("Surv(entry, time, event) ~ x", split_in_two(data, 0.3), weights="share")
     assert_allclose(fit.subjects, data.share.sum() ** 2 / (data.share**2).sum())
+
+
+def recurrences(rng, subjects=200):
+    """Each subject has a rate of their own, and no covariate matters."""
+    counts = rng.poisson(4 * rng.gamma(1.0, size=subjects))
+    stop = np.concatenate([[*np.sort(rng.uniform(0, 4, count)), 4.0] for count in counts])
+    who = np.repeat(np.arange(subjects), counts + 1)
+    data = pd.DataFrame(rng.normal(size=(subjects, 2))[who], columns=["a", "b"])
+    return data.assign(who=who, start=np.r_[0, stop[:-1] % 4], stop=stop, event=stop < 4)
+
+
+def test_recurrent_events_get_the_sandwich_and_a_stricter_search():
+    rng, formula = np.random.default_rng(0), "Surv(start, stop, event) ~ a + b"
+    data = recurrences(rng)
+    fit = hare(formula, data, id="who", basis=["a"])
+    # With equal follow-up, this is Poisson regression on each subject's count.
+    people = data.groupby("who").agg({"a": "first", "event": "sum"})
+    x = np.column_stack([np.ones(len(people)), people.a])
+    expected = 4 * np.exp(x @ fit.params.to_numpy())
+    influence = (x.T * (people.event.to_numpy() - expected)).T @ np.linalg.inv((x.T * expected) @ x)
+    assert_allclose(fit.cov_params(), influence.T @ influence, rtol=1e-6)
+    assert np.mean([hare(formula, recurrences(rng), id="who").df_model for _ in range(20)]) < 1

@@ -106,3 +106,23 @@ test_that("plots draw the model's own curves", {
   expect_no_error(plot(hz_hazard_ratio(fit, list(age = 70), list(age = 60), c(100, 200))))
   expect_refusal(plot(fit, type = "hazard"), "hazard")
 })
+
+test_that("HARE's information criteria count its intercept", {
+  ours <- hz_hare(Surv(time, status) ~ karno, veteran, basis = "karno")
+  theirs <- survreg(Surv(time, status) ~ karno, veteran, dist = "exponential")
+  expect_equal(c(AIC(ours), BIC(ours)), AIC(theirs) + c(0, 2 * log(137) - 4))
+})
+
+test_that("a time with a unit of its own is refused, and a score prints", {
+  fit <- hz_coxph(Surv(time, status) ~ karno, veteran)
+  expect_error(predict(fit, veteran, times = as.difftime(5, units = "weeks")), "unit of its own")
+  expect_output(print(hz_call("metrics.concordance", 1:3, c(1, 1, 1), 3:1)), "concordance: 1")
+})
+
+test_that("a wide table gives what its used columns give", {
+  wide <- cbind(veteran, w = veteran$age / 50, unused = I(matrix(0, 137, 2)))[137:1, ]
+  ours <- hz_coxph(Surv(time, status) ~ karno, wide, weights = w, subset = "age > 40")
+  theirs <- coxph(Surv(time, status) ~ karno, wide, weights = w, subset = age > 40)
+  expect_equal(coef(ours), coef(theirs))
+  expect_equal(names(predict(ours, wide, "score")), rownames(wide))
+})
