@@ -171,8 +171,9 @@ def tie_sorted_in_proportion(times: FloatArray) -> FloatArray:
 
 
 def _first_of_runs(times: FloatArray, apart: BoolArray) -> FloatArray:
-    starts = np.flatnonzero(np.concatenate([[True], apart]))
-    return np.repeat(times[starts], np.diff(starts, append=len(times)))
+    firsts = times.copy()
+    firsts[1:] *= apart  # Times ascend and are not negative, so the last one left is the largest.
+    return np.maximum.accumulate(firsts, out=firsts)
 
 
 def tie_close_times(

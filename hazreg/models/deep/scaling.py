@@ -6,6 +6,8 @@ import numpy as np
 from scipy import special
 
 from ...arrays import FloatArray
+from ...compiled import kernel
+from ...shapes import require
 from ...weighting import quantile_positions
 
 SCALINGS = ("rank", "standard")
@@ -26,12 +28,34 @@ class Scaling:
     """A grid of each column's quantiles. Scores are linear between them, and flat beyond."""
     scores: tuple[FloatArray, ...] = ()
 
+    def __post_init__(self) -> None:
+        for knots, scores in zip(self.knots, self.scores, strict=True):
+            require(knots.size > 0 and knots.shape == scores.shape == (knots.size,), self, "knots")
+
     def apply(self, x: FloatArray) -> FloatArray:
         inputs = np.zeros(x.shape, order="F")
         for j in np.flatnonzero(self.spread):
-            column = np.interp(x[:, j], self.knots[j], self.scores[j]) if self.knots else x[:, j]
-            inputs[:, j] = (column - self.centre[j]) / self.spread[j]
+            column = inputs[:, j]
+            column[:] = x[:, j]
+            if self.knots:
+                _interpolate(column, self.knots[j], self.scores[j])
+            column -= self.centre[j]
+            column /= self.spread[j]
         return inputs
+
+
+@kernel
+def _interpolate(values: FloatArray, knots: FloatArray, scores: FloatArray) -> None:
+    """`np.interp` in place. Counting a few knots beats bisecting them, which mispredicts."""
+    slopes = np.zeros(len(knots))
+    for k in range(len(knots) - 1):
+        slopes[k] = (scores[k + 1] - scores[k]) / (knots[k + 1] - knots[k])
+    for i in range(len(values)):
+        value, passed = min(max(values[i], knots[0]), knots[-1]), 0
+        for k in range(len(knots)):
+            passed += knots[k] <= value
+        k = max(passed - 1, 0)
+        values[i] = slopes[k] * (value - knots[k]) + scores[k]
 
 
 def learn_scaling(x: FloatArray, weights: FloatArray, scaling: str) -> Scaling:
