@@ -118,6 +118,13 @@ def test_doubt_about_an_unused_column_stops_nothing(read_text):
     assert table["time"].tolist() == [1200, 30, 7]
 
 
+def test_a_header_in_another_letter_case(read_text):
+    formula = ("Surv(time, event) ~ `dose` + I(arm == 'Site') + cut(dose, 2, right = F)",)
+    assert_is_the_table(read_text(CLEAN.replace("time,event,dose", "TIME,Event,DOSE"), formula))
+    table = read_text("Time,TIME,EVENT,f,SITE,Cut,Right\n1,2,1,0,0,0,0\n", formula)
+    assert list(table) == ["Time", "TIME", "event", "f", "SITE", "Cut", "Right"]
+
+
 def test_kinds_of_column(read_text):
     table = read_text(
         "time,event,sex,er,size,code,day,big\n"

@@ -176,7 +176,7 @@ class Cells:
 
 def tidy_typed_table(table: pd.DataFrame, request: Request) -> pd.DataFrame:
     """A file's own types stand. Text loses stray spaces, and what spells missing is missing."""
-    table = table.rename(columns=lambda name: clean(str(name)))
+    table = table.set_axis(request.respelt([clean(str(name)) for name in table.columns]), axis=1)
     if pd.api.types.is_integer_dtype(table.index):
         table.index = pd.RangeIndex(1, len(table) + 1)
     codes = pd.to_numeric(pd.Series(request.na, dtype=object), errors="coerce").dropna().tolist()

@@ -22,7 +22,7 @@ _TOTAL = re.compile(r"((grand |sub)?totals?|sum|mean|average)\b", re.IGNORECASE)
 
 def _find_header(top: Sequence[Sequence[str]], request: Request) -> int:
     """The first row that names most of the wanted columns, or if none does, a full one."""
-    names = [{clean(cell) for cell in row} - {""} for row in top]
+    names = [set(request.respelt(list(map(clean, row)))) - {""} for row in top]
     words = [{name for name in row if any(map(str.isalpha, name))} for row in names]
     named = [sum(map(request.mentions, row)) for row in words]
     if max(named) > 0:
@@ -34,7 +34,7 @@ def _find_header(top: Sequence[Sequence[str]], request: Request) -> int:
 def header_merit(top: list[list[str]], request: Request) -> tuple[int, int]:
     """How many wanted columns the header among the rows `top` names, and how many it has."""
     header = top[_find_header(top, request)] if top else []
-    return sum(request.mentions(clean(cell)) for cell in header), len(header)
+    return sum(map(request.mentions, request.respelt(list(map(clean, header))))), len(header)
 
 
 def filled_rows(grid: Sequence[Sequence[str]]) -> list[int]:
@@ -76,6 +76,7 @@ def table_from_columns(
 ) -> pd.DataFrame:
     """The table of Arrow `columns` of text, whose rows stand on the `lines` of the file."""
     _refuse_totals(columns, lines[-1])
+    names = request.respelt(names)
     labelled = names[0] in _ROW_NAMES and not request.mentions(names[0])
     typed = []
     for position, name in list(enumerate(names))[labelled:]:

@@ -1,10 +1,15 @@
 """What a command knows about the file that it is about to read."""
 
 import re
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 _WORD = re.compile(r"[\w.]+")
+_VARIABLE = re.compile(r"""`([^`]*)`|"[^"]*"|'[^']*'|([\w.]++)(?!\s*(?:\(|=[^=]))|[\w.]+""")
+"""Captures a name, but not text, a function or a keyword."""
+_CONSTANTS = {"T", "F", "TRUE", "FALSE", "True", "False", "NA", "NULL", "Inf", "NaN", "pi"}
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,25 @@ class Request:
     def uses(self, name: str) -> bool:
         """Whether the command may read the column `name`, be it through a formula's dot."""
         return self.mentions(name) or self.mentions(".")
+
+    def respelt(self, header: Sequence[str]) -> list[str]:
+        """The `header`, in the command's own letter case where only one column can be meant."""
+        folded = Counter(name.casefold() for name in header)
+        return [
+            self._by_folded_name.get(name.casefold(), name)
+            if folded[name.casefold()] == 1 and not self.mentions(name)
+            else name
+            for name in header
+        ]
+
+    @cached_property
+    def _by_folded_name(self) -> dict[str, str]:
+        found = (_VARIABLE.findall(each) for each in self.expressions)
+        names = {quoted or bare for matches in found for quoted, bare in matches} - _CONSTANTS
+        grouped: dict[str, list[str]] = {}
+        for name in {*names, *(set(self.expressions) - _CONSTANTS), *self.text} - {""}:
+            grouped.setdefault(name.casefold(), []).append(name)
+        return {key: names[0] for key, names in grouped.items() if len(names) == 1}
 
     @cached_property
     def _words(self) -> set[str]:
