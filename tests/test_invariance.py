@@ -1,7 +1,7 @@
 """Ways of writing down the same study give every model the same answer.
 
 With one seed that holds for the models that involve chance too, with these exceptions. A forest
-draws rows whole, so weights and split rows are exact only where it draws nothing. A network's
+draws other samples, so weights and split rows are exact only where it draws nothing. A network's
 batches are made of rows, so splitting them acts like another seed. And, as in R, Efron's
 correction counts rows, so weights are repeated rows only with Breslow's.
 """

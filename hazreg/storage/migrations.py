@@ -12,6 +12,8 @@ def _from_1(fit: dict[str, Any]) -> None:
         fields["zero_time"] = 0.0
     if kind == "HareResults":
         fields["recurrent"] = False
+    if kind == "ForestResults":
+        fields["trees"]["Trees"] |= {"inherited": None, "cell_steps": None}
     for learnt in fields["design"]["Design"]["learnt"]["dict"].values():
         if "breaks" in learnt["dict"]:  # Its levels were spelt "(50, Inf]", and must stay so.
             learnt["dict"]["padded"] = True

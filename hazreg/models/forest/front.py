@@ -8,16 +8,17 @@ import numpy as np
 
 from ... import options
 from ...arrays import IntArray
-from ...continuation import seem_continued
+from ...continuation import seem_continued, seem_recurrent
 from ...errors import HazregError
 from ...formula import Design, prepare
 from ...progress import progress_bar
 from ...results import shared_fields
 from ...surv import tie_close_times
 from ...threads import Threads
+from ...weighting import are_counts
 from .grow import grow_forest
 from .results import ForestResults
-from .scoring import score
+from .scoring import score, spread_counts, standard_error
 
 MOST_TREES = 1_000_000
 MOST_LEVELS = 2_000
@@ -49,8 +50,8 @@ def rsf(
         formula: Such as ``"Surv(time, event) ~ age + grade"``, or ``Surv(entry, time, event)``
             for delayed entry. A factor is one variable, split by sets of levels.
         data: A table with the columns that the formula names.
-        weights: Case weights, or their column's name. Whole numbers count as repeated rows
-            within a tree. Other weights are scaled to a mean of 1.
+        weights: Case weights, or their column's name. Whole numbers count as repeated rows.
+            Other weights are scaled to a mean of 1.
         subset: The rows to use.
         missing: "drop" leaves out rows with a missing value, and "raise" refuses them.
         functions: Your own functions for the formula, by name.
@@ -100,23 +101,27 @@ def rsf(
     if tried > len(levels):
         raise HazregError(f"mtry is {tried}, but the formula has only {len(levels)} variables.")
 
+    y = tie_close_times(rows.y)
     with threads, progress_bar(progress, "Growing trees", rules["ntree"], "tree") as advance:
         trees, bags = grow_forest(
             rows.x,
             levels,
-            tie_close_times(rows.y),
+            y,
             rows.counts,
             rows.labels.get("id"),
             **{**rules, "mtry": tried},
             threads=threads,
+            counted=are_counts(rows.weights),
             advance=advance,
         )
-    leaks = id is None and seem_continued(rows.y)  # A row out of bag has its subject in the bag.
+    # A row out of bag would have its subject in the bag.
+    leaks = id is None and (seem_continued(y) or seem_recurrent(rows.x.T, y))
     out_of_bag = None if bootstrap == "none" or leaks else bags
     mortality = concordance = None
     if out_of_bag is not None:
-        mortality = trees.mortality(trees.subjects(rows.x, out_of_bag), n_jobs)
-        concordance = score(rows, mortality)
+        followed, their_bags = spread_counts(rows, out_of_bag)
+        mortality = trees.mortality(trees.subjects(followed.x, their_bags), n_jobs)
+        concordance, mortality = score(followed, mortality), mortality[: len(rows)]
     given = {"functions": functions, "n_jobs": None if n_jobs is None else int(n_jobs)}
     kept = {name: value for name, value in given.items() if value is not None}
     return ForestResults(
@@ -124,7 +129,7 @@ def rsf(
         trees=trees,
         mtry=tried,
         oob_concordance=math.nan if concordance is None else concordance.estimate,
-        oob_concordance_se=math.nan if concordance is None else concordance.se,
+        oob_concordance_se=math.nan if concordance is None else standard_error(concordance),
         bags=out_of_bag,
         oob_mortality=mortality,
     )

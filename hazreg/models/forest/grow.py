@@ -9,12 +9,16 @@ from numpy.typing import NDArray
 
 from ...arrays import FloatArray, IntArray
 from ...compiled import kernel
+from ...continuation import head_counts
 from ...surv import Surv
 from ...threads import Threads
+from .counted import BAG_SHARE, Counted, count_subjects, draw_subjects
 from .grow_kernels import Indices, Nodes, Records, Risk, Rules, Sample, Search, grow_trees
 from .lanes import LANES
 from .trees import Bags, Trees, read_only
 
+LEAST_AT_RISK = 5
+"""With late entrants. Fewer give noisy hazards, and more blur the covariates' effects."""
 _CELLS_PER_TASK = 1 << 18
 _RANKS_PER_CACHE_LINE = 16
 
@@ -42,19 +46,29 @@ def grow_forest(
     bootstrap: str,
     seed: int,
     threads: Threads,
+    counted: bool = False,
     advance: Callable[[int], None] = lambda trees: None,
 ) -> tuple[Trees, Bags]:
     """`x` is rows by columns, with `levels` levels in each column, or 0 for numbers.
 
-    `subjects` numbers from 0 the groups of rows that enter a bag together.
+    `subjects` numbers from 0 the groups of rows that enter a bag together. If `counted`, a
+    row stands for as many subjects as its weight, and each enters by itself.
     """
     event_times = np.unique(y.time[y.event & (weights > 0)])
     grid = time_grid(event_times, ntime)
     data, unit_of_row = _records(x, levels, y, weights, subjects, event_times, grid, threads)
     units = int(data.unit.max()) + 1
-    bag_size = max(1, round(0.632 * units)) if bootstrap == "swor" else units
+    bag_size = max(1, round(BAG_SHARE * units)) if bootstrap == "swor" else units
     depth = len(data.unit) if nodedepth is None else nodedepth
-    rules = Rules(mtry, nodesize, depth, nsplit, bag_size, bootstrap == "swr")
+    # A bag that holds some of a subject's rows has the same gaps as one with late entrants.
+    whole = subjects is not None or bootstrap == "none"
+    inherits = _has_late_entrants(x, y, weights, event_times[0], whole)
+    least = (LEAST_AT_RISK - 1e-6) * inherits
+    rules = Rules(mtry, nodesize, depth, nsplit, bag_size, bootstrap == "swr", least)
+    counts = None
+    if counted and not whole and weights.max() > 1:
+        counts = count_subjects(np.bincount(unit_of_row, weights)[:units])
+        data = data._replace(weight=np.sign(data.weight))
     seeds = np.random.PCG64(seed).random_raw(ntree)
     # Tasks are brief, for Ctrl-C and the bar. Each tree has its own seed, so their size is free.
     passes = mtry * math.ceil((nsplit or 512) / LANES)
@@ -65,22 +79,62 @@ def grow_forest(
     # A bytearray grows in place, where joining the parts at the end would hold the forest twice.
     names = (*Nodes._fields, "sizes", "bits")
     buffers, types = {name: bytearray() for name in names}, {}
-    for parts in threads.map(lambda some: _grow_some(data, rules, units, some), tasks):
+    for parts in threads.map(lambda some: _grow_some(data, rules, units, counts, some), tasks):
         for name, part in zip(names, parts, strict=True):
             buffers[name] += part.tobytes()
             types[name] = part.dtype
         advance(len(parts[-1]))
     arrays = {name: np.frombuffer(buffers[name], types[name]) for name in names}
-    bags = Bags(arrays.pop("bits").reshape(ntree, -1), unit_of_row)
+    others = None if counts is None else counts.others
+    bags = Bags(arrays.pop("bits").reshape(ntree, -1), unit_of_row, others)
     starts = np.zeros((ntree + 1, 3), np.int64)
     np.cumsum(arrays.pop("sizes").reshape(ntree, 3), axis=0, out=starts[1:])
+    inherited = arrays.pop("inherited").reshape(-1, 3)
+    if inherits:
+        steps = _steps_per_cell(y, weights, event_times, grid)
+        arrays |= {"inherited": inherited, "cell_steps": steps}
     return Trees(times=grid, levels=levels, starts=starts, **arrays), bags
 
 
+def _has_late_entrants(
+    x: FloatArray, y: Surv, weights: FloatArray, first_event: float, whole: bool
+) -> bool:
+    """Whether anyone joins after the first event. If subjects stay `whole`, continuing is not."""
+    if y.entry is None:
+        return False
+    used = weights > 0
+    y, weights = y.take(used), weights[used]
+    assert y.entry is not None
+    late = y.entry >= first_event
+    if not (whole and np.isin(y.entry[late], y.time[~y.event]).all()):
+        return bool(late.any())
+    heads = head_counts(x[used].T, y, weights)
+    return heads is not None and bool((heads > 1e-9 * weights)[late].any())
+
+
+def _steps_per_cell(
+    y: Surv, weights: FloatArray, event_times: FloatArray, grid: FloatArray
+) -> FloatArray:
+    """(sum h)^2 / sum h^2 over each cell, where h is everyone's hazard at an event time."""
+    assert y.entry is not None
+    size = len(event_times) + 1
+    entry, time = (np.searchsorted(event_times, each, "right") for each in (y.entry, y.time))
+    at_risk = np.cumsum(np.bincount(entry, weights, size) - np.bincount(time, weights, size))
+    events = np.bincount(time, weights * y.event, size)[1:]
+    hazard, cell = events / np.maximum(at_risk[:-1], events), np.searchsorted(grid, event_times)
+    share = hazard / np.bincount(cell, hazard)[cell]
+    return np.maximum(1 / np.bincount(cell, share**2), 1.0)
+
+
 def _grow_some(
-    data: Records, rules: Rules, units: int, seeds: NDArray[np.uint64]
+    data: Records,
+    rules: Rules,
+    units: int,
+    counts: Counted | None,
+    seeds: NDArray[np.uint64],
+    jumps_per_record: int = 4,
 ) -> list[NDArray[Any]]:
-    """Room is for the worst case. The pages that are never written cost nothing."""
+    """Room is for the worst case, inherited jumps aside. Pages never written cost nothing."""
     n, trees = len(data.unit) + 1, len(seeds)
     most_levels = max(int(data.levels.max()), 1)
     values = max(data.x.shape[1], most_levels)
@@ -99,20 +153,29 @@ def _grow_some(
         best_left=np.zeros(most_levels, bool),
         random=np.empty(1, np.uint64),
     )
+    inherits = rules.least_at_risk > 0
+    most_jumps = n * trees * (jumps_per_record if inherits else 1)
     out = Nodes(
         column=np.empty(2 * n * trees, np.int32),
         link=indices(2 * n * trees),
         value=np.empty(2 * n * trees),
-        jump_cell=indices(n * trees),
-        jump_hazard=np.empty(n * trees),
+        jump_cell=indices(most_jumps),
+        jump_hazard=np.empty(most_jumps),
         level_bits=np.empty(n * trees * ((most_levels + 7) // 8), np.uint8),
+        inherited=np.empty((2 * n * trees * inherits, 3), np.uint32),
     )
-    sizes, in_bag = np.empty((trees, 3), np.int64), np.zeros((trees, units + 1), bool)
-    grow_trees(
+    followed = units + 1 + (0 if counts is None else len(counts.others))
+    sizes, in_bag = np.empty((trees, 3), np.int64), np.zeros((trees, followed), bool)
+    drawn = np.empty((0 if counts is None else trees, units))
+    if counts is not None:
+        for tree, seed in enumerate(seeds):
+            drawn[tree], in_bag[tree] = draw_subjects(counts, rules.replace, int(seed))
+    had_room = grow_trees(
         data,
         rules,
         seeds,
-        indices(units),
+        np.empty(units),
+        drawn,
         Sample(indices(n), indices(n), np.empty(n)),
         Sample(indices(n), indices(n), np.empty(n)),
         Risk(*np.empty((4, n))),
@@ -123,8 +186,10 @@ def _grow_some(
         sizes,
         in_bag,
     )
+    if not had_room:
+        return _grow_some(data, rules, units, counts, seeds, 4 * jumps_per_record)
     nodes, jumps, n_bytes = sizes.sum(axis=0)
-    used = (nodes, nodes, nodes, jumps, jumps, n_bytes)
+    used = (nodes, nodes, nodes, jumps, jumps, n_bytes, nodes)
     rooms: tuple[NDArray[Any], ...] = out
     grown = [room[:size].copy() for room, size in zip(rooms, used, strict=True)]
     return [*grown, sizes, np.packbits(in_bag, axis=1, bitorder="little")]

@@ -8,6 +8,11 @@ With Y at risk, d events and L at risk on the left at each event time, the log-r
 U^2 / V. U sums, over the left child, each record's weight times (its event - the node's
 Nelson-Aalen estimate at its time). V sums c L (Y - L), where c = d (Y - d) / (Y^2 (Y - 1)). Only
 L depends on the split, so one pass without branches scores `LANES` candidates at once.
+
+With late entrants a node may have nobody at risk at times when its parent has. The hazard at each
+time is then that of the deepest node on the path with enough at risk. A child stores what it
+inherits from its parent once, for all its leaves. Splits like to set an event apart among few at
+risk, where it is then passed over, so a tree's hazards are scaled to expect the events of its bag.
 """
 
 from typing import Any, NamedTuple
@@ -64,6 +69,8 @@ class Rules(NamedTuple):
     nsplit: int
     bag_size: int
     replace: bool
+    least_at_risk: float
+    """With fewer at risk, a node inherits its parent's hazard. 0 if nothing is inherited."""
 
 
 class Sample(NamedTuple):
@@ -110,6 +117,7 @@ class Nodes(NamedTuple):
     jump_cell: Indices
     jump_hazard: FloatArray
     level_bits: NDArray[np.uint8]
+    inherited: Indices
 
 
 @_helper
@@ -122,7 +130,7 @@ def _below(state: NDArray[np.uint64], bound: int) -> Any:
 
 
 @_helper
-def _draw_bag(rules: Rules, random: NDArray[np.uint64], counts: Indices) -> None:
+def _draw_bag(rules: Rules, random: NDArray[np.uint64], counts: FloatArray) -> None:
     units, wanted = len(counts), rules.bag_size
     for unit in range(units):
         taken = 0 if rules.replace else int(_below(random, units - unit) < wanted)
@@ -382,12 +390,68 @@ def _write_leaf(
     return kept, mortality
 
 
+@_helper
+def _write_hazards(
+    data: Records,
+    node: Sample,
+    risk: Risk,
+    needed: float,
+    child_at_risk: FloatArray,
+    least: float,
+    cells: Indices,
+    jumps: FloatArray,
+) -> tuple[int, float, float]:
+    """Write a node's hazard in each cell, from the times when it has `needed` at risk and its
+    child has fewer than `least`. Return count, mortality, and the events expected of the child.
+    """
+    count, mortality, expected = 0, 0.0, 0.0
+    for i in range(len(node.moment) - 1, -1, -1):
+        if risk.hazard[i] > 0 and risk.at_risk[i] >= needed and child_at_risk[i] < least:
+            cell = data.cell[node.moment[i] >> 1]
+            if count == 0 or cells[count - 1] != cell:
+                cells[count], jumps[count] = cell, 0.0
+                count += 1
+            jumps[count - 1] += risk.hazard[i]
+            mortality += risk.hazard[i] * (data.cell[-1] + 1 - cell)
+            expected += risk.hazard[i] * child_at_risk[i]
+    return count, mortality, expected
+
+
+@_helper
+def _scale_tree(
+    factor: float, column: NDArray[np.int32], value: FloatArray, jumps: FloatArray
+) -> None:
+    for node in range(len(column)):
+        value[node] *= factor if column[node] < 0 else 1.0
+    for jump in range(len(jumps)):
+        jumps[jump] *= factor
+
+
+@_helper
+def _count_child(
+    data: Records,
+    node: Sample,
+    column: int,
+    cut: int,
+    best_left: NDArray[np.bool_],
+    left: bool,
+    at_risk: FloatArray,
+) -> None:
+    """The number at risk in one child, at each record of its parent."""
+    factor, total = data.levels[column] > 0, 0.0
+    for i in range(len(node.record)):
+        rank = _rank_of(data, node.record[i], column)
+        total += node.weight[i] * ((best_left[rank] if factor else rank <= cut) == left)
+        at_risk[i] = total
+
+
 @_kernel
 def grow_trees(
     data: Records,
     rules: Rules,
     seeds: NDArray[np.uint64],
-    counts: Indices,
+    counts: FloatArray,
+    drawn: FloatArray,
     sample: Sample,
     spare: Sample,
     risk: Risk,
@@ -397,20 +461,25 @@ def grow_trees(
     out: Nodes,
     sizes: IntArray,
     in_bag: NDArray[np.bool_],
-) -> None:
+) -> bool:
     """Grow a tree for each seed into `out`, with its numbers of nodes, jumps and bytes in `sizes`.
 
     `counts` is room for each unit, `columns` for each column, and `pending` for four numbers for
-    each record. `in_bag` is trees by units.
+    each record. `in_bag` is trees by units. So is `drawn`, the copies in each bag, unless it is
+    empty and they are drawn here. Return whether `out` had room for the jumps.
     """
     p, values = len(columns), len(search.seen)
     shuffle = rules.mtry < p or rules.nsplit > 0
+    least, inherits = rules.least_at_risk, rules.least_at_risk > 0
     visit = first_node = first_jump = first_byte = 0
     for tree in range(len(seeds)):
         search.random[0] = seeds[tree]
-        _draw_bag(rules, search.random, counts)
-        for unit in range(len(counts)):
-            in_bag[tree, unit] = counts[unit] > 0
+        if len(drawn):
+            counts = drawn[tree]
+        else:
+            _draw_bag(rules, search.random, counts)
+            for unit in range(len(counts)):
+                in_bag[tree, unit] = counts[unit] > 0
         n = 0
         for i in range(len(data.unit)):
             copies, j = counts[data.unit[i]], np.uint32(n)
@@ -422,7 +491,13 @@ def grow_trees(
 
         nodes, jumps, n_bytes, waiting = 1, 0, 0, 0
         node = start = depth = constant = 0
-        stop = n
+        stop, observed, expected = n, 0.0, 0.0
+        if inherits:
+            for i in range(n):
+                observed += sample.weight[i] * (sample.moment[i] & 1)
+            # Until a node is grown, its value is the mortality that it has inherited.
+            root = out.inherited[first_node]
+            out.value[first_node] = root[0] = root[1] = root[2] = 0
         while True:
             here = Sample(
                 sample.record[start:stop], sample.moment[start:stop], sample.weight[start:stop]
@@ -460,8 +535,29 @@ def grow_trees(
                     if found >= 0 and found * (1 - _TIE) > best:
                         best, best_column, best_cut = found, column, cut
 
-            at = first_node + node
+            at, needed = first_node + node, least if node else 0.0
+            if inherits and first_jump + jumps + 2 * (stop - start) > len(out.jump_cell):
+                return False
             if best_column >= 0:
+                for child in range(nodes, nodes + 2 * inherits):
+                    cells = out.jump_cell[first_jump + jumps :]
+                    hazards, own = out.jump_hazard[first_jump + jumps :], spare.weight
+                    _count_child(
+                        data,
+                        here,
+                        best_column,
+                        int(best_cut),
+                        search.best_left,
+                        child == nodes,
+                        own,
+                    )
+                    count, mortality, events = _write_hazards(
+                        data, here, risk, needed, own, least, cells, hazards
+                    )
+                    entry = out.inherited[first_node + child]
+                    entry[0], entry[1], entry[2] = node, jumps, count
+                    out.value[first_node + child] = out.value[at] + mortality
+                    jumps, expected = jumps + count, expected + events
                 left, value = _partition(
                     data, here, best_column, int(best_cut), search.best_left, spare
                 )
@@ -481,9 +577,14 @@ def grow_trees(
                 waiting += 1
                 continue
             free = first_jump + jumps
-            count, mortality = _write_leaf(
-                here.moment, risk.hazard, data.cell, out.jump_cell[free:], out.jump_hazard[free:]
-            )
+            cells, hazards = out.jump_cell[free:], out.jump_hazard[free:]
+            if inherits:
+                count, mortality, events = _write_hazards(
+                    data, here, risk, needed, risk.at_risk, np.inf, cells, hazards
+                )
+                mortality, expected = mortality + out.value[at], expected + events
+            else:
+                count, mortality = _write_leaf(here.moment, risk.hazard, data.cell, cells, hazards)
             out.column[at], out.link[at], out.value[at] = ~count, jumps, mortality
             jumps += count
             if waiting == 0:
@@ -492,7 +593,12 @@ def grow_trees(
             right, start = pending[waiting], stop
             node, stop, depth, constant = right[0], right[1], right[2], right[3]
 
+        if expected > 0:
+            grown = slice(first_node, first_node + nodes)
+            hazards = out.jump_hazard[first_jump : first_jump + jumps]
+            _scale_tree(observed / expected, out.column[grown], out.value[grown], hazards)
         sizes[tree, 0], sizes[tree, 1], sizes[tree, 2] = nodes, jumps, n_bytes
         first_node += nodes
         first_jump += jumps
         first_byte += n_bytes
+    return True

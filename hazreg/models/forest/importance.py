@@ -17,7 +17,7 @@ from ...formula import Design, Rows
 from ...progress import progress_bar
 from ...significance import normal_quantile
 from ...threads import Threads
-from .scoring import pairs_of
+from .scoring import pairs_of, spread_counts, standard_error
 from .trees import MOST_WALKS, Bags, Trees, read_only
 from .walk_kernels import Subjects, add_permuted_changes
 
@@ -44,6 +44,8 @@ def permutation_importance(
     n_jobs: int | None,
     progress: bool | None,
 ) -> pd.DataFrame:
+    if bags is not None:
+        rows, bags = spread_counts(rows, bags)
     trees, subjects = _with_exact_sums(trees), trees.subjects(rows.x, bags)
     total, count = np.zeros((2, len(rows)))
     trees.add_mortality(subjects, range(len(trees)), total, count, n_jobs)
@@ -58,13 +60,18 @@ def permutation_importance(
 
     groups, losses = list(variables.values()), []
     seeds = np.random.PCG64([seed, 1]).random_raw(len(groups))
+    weights = rows.weights_or_ones
+    running = np.cumsum(weights, dtype=float) if np.ptp(weights) else np.empty(0)
     step = max(1, _MOST_CELLS // len(rows))
     bar = progress_bar(progress, "Shuffling", len(groups) * len(trees), "tree")
     with Threads(n_jobs) as threads, bar as advance:
         for some in (slice(first, first + step) for first in range(0, len(groups), step)):
-            for change in _changes(trees, subjects, groups[some], seeds[some], threads, advance):
+            changes = _changes(
+                trees, subjects, running, groups[some], seeds[some], threads, advance
+            )
+            for change in changes:
                 shuffled = pairs.score((total + change[known]) / count)
-                se = intact.scored.standard_error(intact.influence - shuffled.influence)
+                se = standard_error(intact, shuffled)
                 losses.append((intact.estimate - shuffled.estimate, se))
     table = pd.DataFrame(losses, pd.Index(variables, name="variable"), ["importance", "se"])
     margin = normal_quantile(alpha) * table["se"]
@@ -83,6 +90,7 @@ def _with_exact_sums(trees: Trees) -> Trees:
 def _changes(
     trees: Trees,
     subjects: Subjects,
+    running_weight: FloatArray,
     groups: list[list[int]],
     seeds: NDArray[np.uint64],
     threads: Threads,
@@ -97,9 +105,8 @@ def _changes(
         own = subjects._replace(x=read_only(scratch))
         members = np.fromiter(itertools.chain(*groups[some]), np.int64)
         starts = np.cumsum([0, *map(len, groups[some])])
-        return partial(
-            add_permuted_changes, forest, own, scratch, members, starts, seeds[some], changes[some]
-        )
+        shared = (forest, own, scratch, members, starts, running_weight)
+        return partial(add_permuted_changes, *shared, seeds[some], changes[some])
 
     shufflers = [shuffler(slice(first, first + size)) for first in range(0, len(groups), size)]
     step = max(1, MOST_WALKS // (size * len(subjects.rows)))

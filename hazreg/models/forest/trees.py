@@ -25,6 +25,7 @@ _LAYOUT = {
     "jump_hazard": (np.float64, 1),
     "level_bits": (np.uint8, 1),
 }
+_LATE_LAYOUT = {"inherited": (np.uint32, 2), "cell_steps": (np.float64, 1)}
 # Rows times trees in one task: enough to be worth a thread, and brief enough for Ctrl-C.
 _LEAST_WALKS, MOST_WALKS = 1 << 15, 1 << 23
 
@@ -43,6 +44,8 @@ class Bags:
     bits: NDArray[np.uint8]
     """Trees by units, eight to a byte, lowest bit first."""
     unit_of_row: Indices
+    others: IntArray | None = None
+    """As in `Counted`. Their bits follow that of the unit which is in no bag."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,9 +69,16 @@ class Trees:
     jump_hazard: FloatArray
     """Survival is multiplied by 1 - h, and the cumulative hazard rises by h. Where several event
     times share a cell the cumulative hazard rises by more: a second, negative entry holds the rest.
+    In a forest that inherits, an entry is just a rise in the cumulative hazard.
     """
     level_bits: NDArray[np.uint8]
     """For each split on a factor, a bit for each level that is set if it goes right."""
+    inherited: Indices | None = None
+    """For each node: its parent, and the first and the number of the jumps that it takes from it,
+    at times when it has too few at risk. None unless there were late entrants.
+    """
+    cell_steps: FloatArray | None = None
+    """How many equal steps the event times of each cell are worth. None if `inherited` is."""
 
     def __post_init__(self) -> None:
         """Kernels do not check bounds, and the arrays may have come from a damaged file."""
@@ -76,7 +86,9 @@ class Trees:
             raise HazregError("The forest's trees are damaged. Fit the model again.")
 
     def _is_laid_out(self) -> bool:
-        for name, layout in _LAYOUT.items():
+        inherited, steps = self.inherited, self.cell_steps
+        plain = inherited is None and steps is None
+        for name, layout in (_LAYOUT if plain else _LAYOUT | _LATE_LAYOUT).items():
             array = getattr(self, name)
             if not isinstance(array, np.ndarray) or (array.dtype, array.ndim) != layout:
                 return False
@@ -88,6 +100,9 @@ class Trees:
             and (np.diff(starts, axis=0) >= [1, 0, 0]).all()
             and len(self.column) == len(self.link) == len(self.value)
             and len(self.jump_cell) == len(self.jump_hazard)
+            and (inherited is None or inherited.shape == (len(self.column), 3))
+            and (steps is None or len(steps) == len(self.times))
+            and (steps is None or ((steps >= 1) & (steps < np.inf)).all())
             and len(self.times) > 0
             and (np.diff(self.times) > 0).all()
         )
@@ -97,7 +112,10 @@ class Trees:
 
     @property
     def arrays(self) -> Forest:
-        return Forest(*(read_only(getattr(self, name)) for name in Forest._fields))
+        arrays = {name: getattr(self, name) for name in Forest._fields}
+        if self.inherited is None:
+            arrays["inherited"] = np.empty((0, 3), np.uint32)
+        return Forest(*map(read_only, arrays.values()))
 
     @property
     def mean_leaves(self) -> float:
@@ -155,7 +173,11 @@ def _share(
 
 @dataclass(frozen=True, eq=False)
 class ForestDistributions(StepDistributions):
-    """The mean of the leaves' Kaplan-Meier curves, and that of their Nelson-Aalen curves."""
+    """The mean of the leaves' Kaplan-Meier curves, and that of their Nelson-Aalen curves.
+
+    With late entrants, survival is the product-limit curve of the mean hazard. In a mean of curves,
+    a tree would lose its say about later times by the chance of its first few deaths.
+    """
 
     trees: Trees
     subjects: Subjects
@@ -195,7 +217,15 @@ class ForestDistributions(StepDistributions):
         forest, out = self.trees.arrays, np.zeros((len(self), len(self.jump_times)))
 
         def average(some: Subjects, at: slice) -> None:
-            walk_kernels.average_curves(forest, some, survival, out[at])
+            part, steps = out[at], self.trees.cell_steps
+            if steps is None:
+                walk_kernels.average_curves(forest, some, survival, part)
+                return
+            walk_kernels.average_hazards(forest, some, part)
+            if survival:
+                np.cumprod(np.maximum(1 - part / steps, 0) ** steps, axis=1, out=part)
+            else:
+                np.cumsum(part, axis=1, out=part)
 
         _share(average, self.subjects, len(self.trees), self.n_jobs)
         return out

@@ -29,6 +29,7 @@ class Forest(NamedTuple):
     jump_cell: Indices
     jump_hazard: FloatArray
     level_bits: NDArray[np.uint8]
+    inherited: Indices
 
 
 class Subjects(NamedTuple):
@@ -87,6 +88,17 @@ def _descend(
             moving[np.uint32(still)] = i
             still += column[node] >= 0
         count = still
+
+
+@_helper
+def _first_above(ascending: FloatArray, value: float) -> int:
+    """Its position, or the last if there is none."""
+    low, size = 0, len(ascending)
+    while size > 1:
+        half = size >> 1
+        low += half * (ascending[np.uint64(low + half - 1)] <= value)
+        size -= half
+    return low
 
 
 @kernel
@@ -159,12 +171,42 @@ def average_curves(forest: Forest, subjects: Subjects, survival: bool, out: Floa
 
 
 @kernel
+def average_hazards(forest: Forest, subjects: Subjects, out: FloatArray) -> None:
+    """Set `out`, which holds zeros, to the mean hazard in each cell, the inherited included."""
+    places, leaf = np.empty(_BATCH, np.uint32), np.empty(_BATCH, np.uint32)
+    moving, trees = np.empty(_BATCH, np.uint32), np.zeros(len(out))
+    for start in range(0, len(out), _BATCH):
+        for tree in range(len(forest.starts) - 1):
+            root, jump = forest.starts[tree, 0], forest.starts[tree, 1]
+            cells, hazards = forest.jump_cell[jump:], forest.jump_hazard[jump:]
+            column, link = forest.column[root:], forest.link[root:]
+            inherited = forest.inherited[root:]
+            count = _admitted(subjects, tree, start, min(start + _BATCH, len(out)), places)
+            _descend(forest, tree, subjects, places[:count], leaf, moving)
+            for i in range(count):
+                place, node = places[i], leaf[i]
+                trees[place] += 1
+                first, size = link[node], np.uint32(~column[node])
+                while True:
+                    for k in range(size):
+                        j = np.uint64(first + k)
+                        out[place, cells[j]] += hazards[j]
+                    if node == 0:
+                        break
+                    node, first, size = inherited[node, 0], inherited[node, 1], inherited[node, 2]
+    for place in range(len(out)):
+        for k in range(out.shape[1]):
+            out[place, k] /= trees[place]
+
+
+@kernel
 def add_permuted_changes(
     forest: Forest,
     subjects: Subjects,
     scratch: FloatArray,
     members: IntArray,
     member_starts: IntArray,
+    running_weight: FloatArray,
     seeds: NDArray[np.uint64],
     changes: FloatArray,
     first_tree: int,
@@ -174,11 +216,14 @@ def add_permuted_changes(
 
     Variable v is the columns ``members[member_starts[v]:member_starts[v + 1]]``, and has a seed
     and a row of `changes`. `subjects.x` is a read-only view of `scratch`, which is put back.
+    With `running_weight`, the cumulative sum of the weights, values are drawn from all rows in
+    proportion to their weights instead.
     """
     n = len(subjects.rows)
     places, leaf = np.empty(n, np.uint32), np.empty(n, np.uint32)
     donors, moving = np.empty(n, np.uint32), np.empty(n, np.uint32)
     intact, own = np.empty(n), np.empty((len(members), n))
+    lent = np.empty(n)
     last_used = np.zeros(len(forest.levels), np.int64)
     for tree in range(first_tree, last_tree):
         mortality = forest.value[forest.starts[tree, 0] :]
@@ -200,15 +245,20 @@ def add_permuted_changes(
             state = seeds[v] + np.uint64(tree) * np.uint64(0x9E3779B97F4A7C15)
             for i in range(count):  # Fisher and Yates, with Knuth's 64-bit generator.
                 state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+                if len(running_weight):
+                    point = (state >> np.uint64(11)) * 2.0**-53 * running_weight[-1]
+                    donors[i] = _first_above(running_weight, point)
+                    continue
                 pick = ((state >> np.uint64(32)) * np.uint64(i + 1)) >> np.uint64(32)
                 donors[i] = donors[pick]
-                donors[pick] = i
+                donors[pick] = places[i]
             for m in range(first, last):
                 values, kept = scratch[members[m]], own[m - first]
                 for i in range(count):
                     kept[i] = values[subjects.rows[places[i]]]
+                    lent[i] = values[subjects.rows[donors[i]]]
                 for i in range(count):
-                    values[subjects.rows[places[i]]] = kept[donors[i]]
+                    values[subjects.rows[places[i]]] = lent[i]
             _descend(forest, tree, subjects, places[:count], leaf, moving)
             for i in range(count):
                 changes[v, places[i]] += mortality[leaf[i]] - intact[i]
@@ -220,7 +270,7 @@ def add_permuted_changes(
 @kernel
 def is_sound(forest: Forest, n_times: int) -> bool:
     """Whether every walk stays inside the arrays and ends, given that `starts` is in order."""
-    sound = True
+    sound, inherits = True, len(forest.inherited) > 0
     for tree in range(len(forest.starts) - 1):
         first = forest.starts[tree, 0]
         nodes = forest.starts[tree + 1, 0] - first
@@ -230,9 +280,13 @@ def is_sound(forest: Forest, n_times: int) -> bool:
             split = (node < link) & (link + 1 < nodes) & (column < len(forest.levels))
             leaf = link + ~column <= jumps
             sound &= ((column >= 0) & split) | ((column < 0) & leaf)
+        for node in range(1, nodes if inherits else 0):
+            entry = forest.inherited[first + node]
+            sound &= (entry[0] < node) & (np.int64(entry[1]) + entry[2] <= jumps)
+    least, most = (0.0, 1e100) if inherits else (-np.inf, 1.0)
     for node in range(len(forest.value)):
         sound &= abs(forest.value[node]) < np.inf
     for jump in range(len(forest.jump_cell)):
         hazard = forest.jump_hazard[jump]
-        sound &= (forest.jump_cell[jump] < n_times) & (-np.inf < hazard) & (hazard <= 1)
+        sound &= (forest.jump_cell[jump] < n_times) & (least < hazard) & (hazard <= most)
     return sound

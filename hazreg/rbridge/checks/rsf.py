@@ -67,8 +67,8 @@ def check(fit: ForestResults, forests: int = 12) -> CrossCheck:
     settings = fit.options
     if (weights != 1).any():
         notes.append(
-            "Only the tree is compared, with each row repeated by its weight: randomForestSRC "
-            "cannot draw weighted rows into a sample whole."
+            "Only the tree is compared, with each row repeated by its weight. To compare the "
+            "forest too, fit it to the repeated rows."
         )
     elif (settings["bootstrap"], settings["nsplit"], fit.mtry) == ("none", 0, rows.x.shape[1]):
         again = fit.refit().risk_scores(rows)

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+import hazreg.models.forest.grow
 from hazreg import HazregError
 from hazreg.models.forest.grow import grow_forest
 from hazreg.models.forest.trees import ForestDistributions
@@ -145,7 +146,7 @@ def test_the_best_set_of_levels_is_found(levels):
 
 @pytest.mark.parametrize("ntime", [0, 5])
 def test_leaves_hold_weighted_kaplan_meier_and_nelson_aalen(ntime):
-    x, y = simulate(0, 400, entry=True)
+    x, y = simulate(0, 400)
     weights = np.random.default_rng(0).uniform(0.2, 2, 400)
     trees, _ = grow(x, y, weights=weights, nodedepth=3, ntime=ntime)
     found, leaves = curves(trees, x), trees.leaves(x)[0]
@@ -155,6 +156,50 @@ def test_leaves_hold_weighted_kaplan_meier_and_nelson_aalen(ntime):
         hazards = (times[:, None] <= trees.times) * (events.sum(0) / at_risk.sum(0))[:, None]
         assert_allclose(found.cumhaz_steps()[inside][0], hazards.sum(axis=0), atol=1e-12)
         assert_allclose(found.survival_steps()[inside][0], (1 - hazards).prod(axis=0), atol=1e-12)
+
+
+@pytest.mark.parametrize("nodesize", [1, 15])
+@pytest.mark.parametrize("ntime", [0, 5])
+def test_with_late_entrants_the_deepest_node_with_five_at_risk_gives_the_hazard(ntime, nodesize):
+    x, y = simulate(0, 400, entry=True, decimals=2)
+    x[:, 1] = np.random.default_rng(1).integers(4, size=400)
+    weights = np.random.default_rng(0).uniform(0.2, 2, 400)
+    trees, _ = grow(x, y, [0, 4], weights, nodesize=nodesize, ntime=ntime)
+    times, at_risk, events = risk_table(y, weights)
+    inside = trees.leaves(x) == np.arange(len(trees.column))[:, None]
+    splits = np.flatnonzero(trees.column >= 0)
+    for node in splits[::-1]:
+        inside[node] = inside[trees.link[node]] | inside[trees.link[node] + 1]
+    hazards = np.tile(events.sum(axis=0) / at_risk.sum(axis=0), (400, 1))
+    for rows in inside[1:]:  # Parents come before their children.
+        enough = at_risk[rows].sum(axis=0) >= 5
+        own = events[rows][:, enough].sum(axis=0) / at_risk[rows][:, enough].sum(axis=0)
+        hazards[np.ix_(rows, enough)] = own
+    hazards *= events.sum() / (hazards * at_risk).sum()
+    cumhaz = hazards @ (times[:, None] <= trees.times)
+    assert_allclose(curves(trees, x).cumhaz_steps(), cumhaz, atol=1e-12)
+    assert_allclose(trees.mortality(trees.subjects(x), 1), cumhaz.sum(axis=1))
+    if ntime == 0:
+        survival = np.cumprod(np.maximum(1 - hazards, 0), axis=1)
+        assert_allclose(curves(trees, x).survival_steps(), survival, atol=1e-12)
+
+
+@pytest.mark.parametrize(("ntime", "tolerance"), [(0, 1e-12), (8, 1e-4)])
+def test_with_late_entrants_a_root_is_kaplan_meier(ntime, tolerance):
+    x, y = simulate(0, 400, entry=True)
+    trees, _ = grow(x, y, nodedepth=0, ntime=ntime)
+    times, at_risk, events = risk_table(y, np.ones(400))
+    expected = np.cumprod(1 - events.sum(axis=0) / at_risk.sum(axis=0))[np.isin(times, trees.times)]
+    alive = slice(None if ntime == 0 else -1)  # Equal steps cannot reach 0, as the last cell does.
+    assert_allclose(curves(trees, x).survival_steps()[0, alive], expected[alive], atol=tolerance)
+
+
+def test_room_for_inherited_jumps_grows(monkeypatch):
+    x, y = simulate(0, 400, entry=True, decimals=3)
+    roomy, _ = grow(x, y, nodesize=1)
+    assert len(roomy.jump_cell) > 400
+    monkeypatch.setattr(hazreg.models.forest.grow._grow_some, "__defaults__", (1,))
+    assert_array_equal(grow(x, y, nodesize=1)[0].jump_hazard, roomy.jump_hazard)
 
 
 @pytest.mark.parametrize("bootstrap", ["swor", "swr"])
@@ -203,5 +248,24 @@ def test_every_cut_is_as_likely_whatever_its_number_of_rows():
 )
 def test_damaged_trees_are_refused(field, damage):
     trees, _ = grow(*simulate(0, 200), ntree=3)
+    with pytest.raises(HazregError, match="damaged"):
+        dataclasses.replace(trees, **{field: damage(getattr(trees, field))})
+
+
+@pytest.mark.parametrize(
+    ("field", "damage"),
+    [
+        ("inherited", lambda a: a + np.array([1, 0, 0], np.uint32)),
+        ("inherited", lambda a: a + np.array([0, 2**31, 2**31], np.uint32)),
+        ("inherited", lambda a: a[:-1]),
+        ("inherited", lambda a: None),
+        ("cell_steps", lambda a: a[:-1]),
+        ("cell_steps", np.zeros_like),
+        ("cell_steps", lambda a: None),
+        ("jump_hazard", np.negative),
+    ],
+)
+def test_damaged_inheritance_is_refused(field, damage):
+    trees, _ = grow(*simulate(0, 200, entry=True), ntree=3)
     with pytest.raises(HazregError, match="damaged"):
         dataclasses.replace(trees, **{field: damage(getattr(trees, field))})

@@ -1,0 +1,143 @@
+"""Forests of (start, stop] rows: delayed entry, changing covariates and recurrent events."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import hazreg
+from hazreg import HazregError, rsf
+from hazreg.continuation import seem_recurrent
+
+LEFT = "Surv(start, stop, event) ~ "
+
+
+def gompertz(age):
+    return np.exp(-9.5 + 0.085 * age) / 0.085
+
+
+def cohort(seed, n=3000):
+    """Entry at ages 40 to 80, and 5 to 10 years of follow-up. Only x matters."""
+    rng = np.random.default_rng(seed)
+    start, (x, z) = rng.uniform(40, 80, n), rng.normal(size=(2, n))
+    cumhaz = gompertz(start) + rng.exponential(size=n) / np.exp(0.5 * x)
+    death, end = (np.log(0.085 * cumhaz) + 9.5) / 0.085, start + rng.uniform(5, 10, n)
+    data = pd.DataFrame({"start": start, "stop": np.minimum(death, end), "event": death < end})
+    return data.assign(x=x, z=z, pressure=0.6 * start + rng.normal(0, 10, n))
+
+
+def visits(seed, n=800):
+    """A row each half year, with a dose that grows and has no effect on the hazard 0.3 e^(x/2)."""
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=n)
+    death = rng.exponential(1 / (0.3 * np.exp(0.5 * x)))
+    who, visit = np.nonzero(np.arange(8) / 2 < death[:, None])
+    data = pd.DataFrame({"who": who, "x": x[who], "start": visit / 2})
+    data["stop"] = np.minimum(death[who], data["start"] + 0.5)
+    dose = data["start"] + rng.normal(0, 0.1, len(data))
+    return data.assign(event=data["stop"] == death[who], dose=dose)
+
+
+def recurrences(seed, n=300, staggered=False):
+    """Subjects differ in their rates, but not by their covariates."""
+    rng, rows = np.random.default_rng(seed), []
+    for who in range(n):
+        rate, (x, z), start = rng.gamma(1), rng.normal(size=2), staggered * rng.uniform(0, 3.9)
+        while start < 4:
+            stop = start + rng.exponential(1 / rate)
+            rows.append((who, start, min(stop, 4), stop < 4, x, z))
+            start = stop
+    return pd.DataFrame(rows, columns=["who", "start", "stop", "event", "x", "z"])
+
+
+@pytest.mark.parametrize("right", ["x + z", "x + z + pressure"])
+def test_survival_on_the_scale_of_age_is_unbiased(right):
+    def error(seed):
+        data = cohort(seed)
+        curves = rsf(LEFT + right, data, ntree=60, seed=seed).predict().given(70)
+        truth = np.exp((gompertz(70) - gompertz(85)) * np.exp(0.5 * data["x"]))
+        return (curves.survival(85)[85] - truth).mean()
+
+    assert abs(np.mean([error(seed) for seed in range(12)])) < 0.03
+
+
+def test_a_changing_covariate_without_effect_leaves_survival_as_it_is():
+    def errors(seed):
+        data = visits(seed)
+        fit = rsf(LEFT + "x + dose", data, id="who", ntree=60, seed=seed)
+        first = data.drop_duplicates("who")
+        found = fit.partial_dependence("dose", [0, 2], times=4, data=first)[4]
+        return found - np.exp(-1.2 * np.exp(0.5 * first["x"])).mean()
+
+    assert_allclose(np.mean([errors(seed) for seed in range(12)], axis=0), 0, atol=0.03)
+
+
+def test_splitting_the_follow_up_of_late_entrants_changes_no_tree():
+    whole = cohort(0, 600).rename_axis("who").reset_index()
+    middle = (whole["start"] + whole["stop"]) / 2
+    halves = pd.concat([whole.assign(stop=middle, event=False), whole.assign(start=middle)])
+    rules = {"id": "who", "ntree": 1, "bootstrap": "none", "mtry": 2, "nsplit": 0}
+    a, b = (rsf(LEFT + "x + z", data, **rules).predict(whole) for data in (whole, halves))
+    assert_allclose(a.survival([60, 70, 85]), b.survival([60, 70, 85]), atol=1e-12)
+
+
+def test_entry_before_the_first_event_changes_nothing():
+    data = cohort(0, 600).eval("stop = stop - start + 1").assign(start=np.linspace(0, 1, 600))
+    rules = {"ntree": 1, "bootstrap": "none", "mtry": 2, "nsplit": 0}
+    a, b = (rsf(left + "x + z", data, **rules) for left in (LEFT, "Surv(stop, event) ~ "))
+    assert_array_equal(a.predict().survival([3, 9]), b.predict().survival([3, 9]))
+
+
+def test_inherited_hazards_are_in_mortality_and_are_saved(tmp_path):
+    data = cohort(0, 600)
+    fit = rsf(LEFT + "x + pressure", data, ntree=40, seed=0)
+    for rows in (None, data):
+        assert_allclose(fit.predict(rows).cumhaz(fit.trees.times).sum(axis=1), fit.risk(rows))
+    fit.save(tmp_path / "forest.hazreg")
+    loaded = hazreg.load(tmp_path / "forest.hazreg")
+    assert_array_equal(loaded.predict(data).survival(80), fit.predict(data).survival(80))
+
+
+def in_units(data, per_unit):
+    data = data.assign(start=np.ceil(data.start * per_unit), stop=np.ceil(data.stop * per_unit))
+    return data.query("start < stop")
+
+
+@pytest.mark.parametrize("staggered", [False, True])
+@pytest.mark.parametrize("per_year", [None, 365, 12, 2])
+def test_recurrent_events_are_out_of_bag_only_with_an_id(per_year, staggered):
+    data = recurrences(0, staggered=staggered)
+    data = data if per_year is None else in_units(data, per_year)
+    fit = rsf(LEFT + "x + z", data, ntree=30, seed=0)
+    assert np.isnan(fit.oob_concordance)
+    with pytest.raises(HazregError, match="id="):
+        fit.importance()
+    honest = fit.refit(data, id="who")
+    assert honest.oob_concordance < 0.5 + 3 * honest.oob_concordance_se
+
+
+@pytest.mark.parametrize("per_year", [None, 365])
+def test_recurrent_events_are_noticed_though_covariates_change(per_year):
+    data = recurrences(0).assign(earlier=lambda d: d.groupby("who").cumcount())
+    data = data if per_year is None else in_units(data, per_year)
+    assert np.isnan(rsf(LEFT + "x + earlier", data, ntree=5, seed=0).oob_concordance)
+
+
+@pytest.mark.parametrize("right", ["x + z", "I(x > 0)", "round(x) + round(z) + born"])
+def test_strangers_who_meet_in_whole_years_are_not_recurrences(right):
+    for seed in range(5):
+        data = in_units(cohort(seed, 2000), 1)
+        data["born"] = np.random.default_rng(seed).integers(1990, 2000, len(data)) - data["start"]
+        rows = rsf(LEFT + right, data, ntree=1, seed=0).rows()
+        assert not seem_recurrent(rows.x.T, rows.y)
+
+
+@pytest.mark.parametrize("right", ["x + z", "I(x > 0)"])
+@pytest.mark.parametrize("exact", ["neither", "censoring", "both"])
+def test_entry_in_whole_years_stays_out_of_bag(exact, right):
+    data = cohort(0).assign(start=lambda d: np.floor(d["start"]))
+    coarse = {"neither": np.ceil(data["stop"] * 365) / 365, "both": data["stop"]}
+    coarse["censoring"] = data["stop"].mask(data["event"], np.ceil(data["stop"]))
+    assert (
+        rsf(LEFT + right, data.assign(stop=coarse[exact]), ntree=50, seed=0).oob_concordance > 0.5
+    )
