@@ -11,6 +11,7 @@ import pandas as pd
 from .arrays import BoolArray, FloatArray
 from .columns import Columns
 from .errors import HazregError, listing
+from .formula import Rows
 from .formula.patsy_link import linear_constraints
 from .results import RegressionResults
 from .significance import normal_pvalues, normal_quantile, wald_statistic
@@ -71,6 +72,9 @@ class CoefficientResults(RegressionResults):
     def estimable(self, contrasts: FloatArray) -> BoolArray:
         unknown = [self.names[j] for j in np.flatnonzero(np.isnan(self.coefficients))]
         return ~contrasts[:, np.isin(self.design.columns, unknown)].any(axis=1)
+
+    def determines_curves(self, rows: Rows) -> BoolArray:
+        return self.estimable(rows.x - rows.x[:1])
 
     def with_coefficients(self, coefficients: FloatArray) -> Self:
         """The same terms with other `coefficients`. A step baseline is not estimated again."""

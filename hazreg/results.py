@@ -78,6 +78,10 @@ class Results(ABC):
         """Whether the data determine the effect of each row of differences in the design."""
         return np.ones(len(contrasts), dtype=bool)
 
+    def determines_curves(self, rows: Rows) -> BoolArray:
+        """Whether the data determine each row's curve, whichever collinear column was dropped."""
+        return np.ones(len(rows), dtype=bool)
+
     def predict(self, newdata: Any = None) -> SurvivalCurves:
         """The survival distribution of each row of `newdata`, or of each training row."""
         rows = self.rows(newdata)

@@ -1,5 +1,6 @@
 """The weights and clusters of the rows that a fit is scored on."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from .formula.parser import parse_expression
 from .formula.table import Table
 from .formula.terms import expand
 from .metrics.inputs import Scored, read_codes, read_weights
-from .results import Results
+from .results import RegressionResults, Results
 
 
 def scored_rows(
@@ -59,6 +60,11 @@ def flattery(fit: Results, rows: Rows) -> list[str]:
     """A note if the training rows were passed as new ones. Not even a forest then holds any out."""
     passed = rows is not fit.training and are_training_rows(fit, rows)
     return ["These are the training rows, which flatter the model."] * passed
+
+
+def within_strata(fit: Results, rows: Rows, scored: Scored) -> Scored:
+    """A regression ranks subjects only within its strata, each of which has a hazard of its own."""
+    return replace(scored, strata=rows.strata) if isinstance(fit, RegressionResults) else scored
 
 
 def as_fitted(fit: Results, keyword: str, table: Table) -> str | None:

@@ -19,6 +19,7 @@ from .errors import HazregError, import_extra, listing, suggestion
 from .formula.parser import parse_expression
 from .formula.syntax import quote_name
 from .formula.table import Table
+from .formula.terms import write_out_dot
 from .results import RegressionResults, Results
 from .scored_rows import scored_rows
 from .validation import evaluate
@@ -27,6 +28,7 @@ if not TYPE_CHECKING:
     import_extra("sklearn", "sklearn", "hazreg.sklearn")
 
 from sklearn.base import BaseEstimator
+from sklearn.utils.metadata_routing import MetadataRequest
 from sklearn.utils.validation import check_is_fitted
 
 __all__ = ["BrierScorer", "Estimator"]
@@ -78,7 +80,12 @@ class Estimator(BaseEstimator):
         formula, outcome = self.formula, _outcome_columns(y)
         if isinstance(formula, str) and formula.lstrip().startswith("~"):
             formula = f"{_response(outcome)} {formula}"
-        results = model_function(self.model)(formula, _joined(X, outcome), **keywords)
+        data = _joined(X, outcome)
+        if isinstance(formula, str):  # They have to be in X to be split, but are no covariates.
+            beside = [keywords.get(name) for name in ("weights", "cluster", "id")]
+            aside = {name for name in beside if isinstance(name, str)}
+            formula = write_out_dot(formula, (n for n in Table(data).names if n not in aside))
+        results = model_function(self.model)(formula, data, **keywords)
         _check_outcome_is_read(results, outcome)
         self.results_, self._array_width = results, X.shape[1] if _is_array(X) else None
         return self
@@ -163,6 +170,16 @@ class BrierScorer:
         if np.isnan(line["estimate"]):
             raise HazregError(f"There is no Brier score at time {self.time:g}: {line['note']}.")
         return -float(line["estimate"])
+
+    def get_metadata_routing(self) -> Any:
+        """Weights that are passed to a search weight this score too."""
+        request = MetadataRequest(owner=type(self).__name__)
+        request.score.add_request(param="sample_weight", alias=True)
+        return request
+
+    def _accept_sample_weight(self) -> bool:
+        """What scikit-learn asks of the scorers in a dict, without metadata routing."""
+        return True
 
 
 def _check_model(model: Any, keywords: dict[str, Any]) -> None:

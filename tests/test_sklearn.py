@@ -9,6 +9,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from every_model import MODELS, QUICK, RIGHT_SIDES, fit_model, keywords_of
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict, cross_val_score
@@ -164,3 +165,23 @@ def test_nothing_else_needs_scikit_learn():
     code = "import sys; sys.modules['sklearn'] = None; from hazreg import *; import hazreg.sklearn"
     stderr = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
     assert "MissingDependencyError: hazreg.sklearn needs sklearn" in stderr
+
+
+def test_the_dot_passes_over_weights_and_clusters(data):
+    X = data[["x"]].assign(w=1.5 + data.event, who=np.arange(240) // 2)
+    estimator = Estimator("coxph", weights="w", cluster="who").fit(X, structured(data))
+    assert estimator.results_.names == ("x",)
+
+
+@pytest.mark.parametrize("routing", [False, True])
+@pytest.mark.parametrize("scoring", [BrierScorer(0.5), {"score": BrierScorer(0.5)}])
+def test_a_search_weights_the_brier_score(routing, scoring, data):
+    weights, (train, test) = np.exp(data.x.to_numpy()), next(KFold(2).split(data))
+    fit = coxph(FORMULA, data.iloc[train], weights=weights[train])
+    expected = evaluate(fit, data.iloc[test], times=0.5, weights=weights[test]).estimate["brier"]
+    with config_context(enable_metadata_routing=routing):
+        estimator = Estimator("coxph", FORMULA)
+        estimator = estimator.set_fit_request(sample_weight=True) if routing else estimator
+        search = GridSearchCV(estimator, {"ties": ["efron"]}, scoring=scoring, cv=2, refit=False)
+        search.fit(data, sample_weight=weights)
+    np.testing.assert_allclose(search.cv_results_["split0_test_score"], -expected)

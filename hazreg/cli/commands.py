@@ -6,8 +6,10 @@ import sys
 import warnings
 from argparse import Namespace
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -65,7 +67,8 @@ def predict(given: Namespace) -> bool:
         ),
     )
     curves = fitted.predict(data)
-    parts = [data[identifiers] if identifiers else pd.DataFrame({"row": data.index}, data.index)]
+    first = {name: _spelt_out(data[name]) for name in identifiers} or {"row": data.index}
+    parts = [pd.DataFrame({name: column.array for name, column in first.items()})]
     if given.times:
         quantity = given.quantity or "survival"
         parts.append(_named(getattr(curves, quantity)(given.times), quantity))
@@ -99,6 +102,15 @@ def _check_outputs(given: Namespace) -> None:
     targets = [str(check_target(path)) for path in outputs]
     if len({os.path.realpath(given.data), *targets}) <= len(targets):
         raise HazregError("DATA, --save and --report must be different files.")
+
+
+def _spelt_out(identifiers: pd.Series) -> pd.Series:
+    """Stata holds long patient numbers as floats, which must not get an exponent."""
+    if identifiers.dtype.kind == "f":
+        return identifiers.map(partial(np.format_float_positional, trim="-"), na_action="ignore")
+    if identifiers.dtype.kind == "M":
+        return identifiers.astype(str).mask(identifiers.isna())
+    return identifiers
 
 
 def _named(table: pd.DataFrame, quantity: str) -> pd.DataFrame:

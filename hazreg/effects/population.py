@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import FloatArray, IntArray
+from ..arrays import BoolArray, FloatArray, IntArray
 from ..errors import HazregError
 from ..formula.arguments import Arguments
 from ..formula.parser import parse_expression
@@ -62,16 +62,19 @@ def read_population(
     others = [name for name in fit.design.inputs if name != by]
     source = training_table(fit) if data is None else data
     table = columns_of(source, others)
-    complete = fit.design.rows(table.assign(**{by: any_group})).complete
+    asked = np.ones(len(table), dtype=bool) if data is None else _subset_of(fit, data, table)
+    complete = asked.copy()
+    candidates = table if asked.all() else table[asked]
+    complete[asked] = fit.design.rows(candidates.assign(**{by: any_group})).complete
     if not complete.any():
         raise HazregError("data has no row whose covariates are all present.")
     training = fit.training
-    chosen = np.arange(len(table)) if data is None else _training_rows(fit, data, table, complete)
+    chosen = np.arange(len(table)) if data is None else _training_rows(fit, table, complete, asked)
     own = _read_weights(fit, source, weights, chosen is not None)
 
     if chosen is None:
         mass = np.ones(len(table)) if own is None else own
-        left_out = np.count_nonzero(~complete)
+        left_out = np.count_nonzero(asked & ~complete)
         note = f"Averaged over {np.count_nonzero(complete):,} rows, which are taken as fixed"
         note += f"; {left_out:,} with missing covariates are left out" * bool(left_out)
         note += ", with weights." if own is not None else "."
@@ -111,22 +114,43 @@ def _is_nested(inner: Any, outer: IntArray) -> bool:
     return np.array_equal(holder[inner], outer)
 
 
-def _training_rows(fit: Results, data: Any, table: pd.DataFrame, complete: Any) -> IntArray | None:
+def _subset_of(fit: Results, data: Any, table: pd.DataFrame) -> BoolArray:
+    """The fit's subset if `data` is the table that it was taken from, and otherwise every row.
+
+    Without its outcome, that table is a population like any other.
+    """
+    whole, everyone = Table(data), np.ones(len(table), dtype=bool)
+    outcome = set(parse_expression(fit.design.response).names()) & set(fit.design.input_kinds)
+    if not outcome <= set(whole.names):
+        return everyone
+    origin = None if fit.training is None else fit.training.origin
+    if origin is not None and origin.kept is not None and _are_own(fit, table, origin.kept):
+        return origin.kept
+    subset, weights = (as_fitted(fit, keyword, whole) for keyword in ("subset", "weights"))
+    if subset is None:
+        return everyone
+    arguments = Arguments(whole, fit.design.functions or {})
+    asked = arguments.subset(subset)
+    asked = asked if weights is None else arguments.weights(weights, asked)[1]
+    return asked if asked is not None and asked.sum() == fit.nobs + fit.n_dropped else everyone
+
+
+def _training_rows(
+    fit: Results, table: pd.DataFrame, complete: BoolArray, asked: BoolArray
+) -> IntArray | None:
     """The positions of the training rows, if `table` is the very table that they came from."""
     if fit.training is None:
         return None
+    masks = (asked, complete, fit.training.complete)
+    return next((np.flatnonzero(mask) for mask in masks if _are_own(fit, table, mask)), None)
+
+
+def _are_own(fit: Results, table: pd.DataFrame, mask: BoolArray) -> bool:
     own = training_table(fit)
-    masks, origin = [complete, fit.training.complete], fit.training.origin
-    # Without its outcome, the table from which a subset was taken is a population like any other.
-    outcome = set(parse_expression(fit.design.response).names()) & set(own)
-    if origin is not None and origin.kept is not None and outcome <= set(Table(data).names):
-        masks.append(origin.kept)
-    for mask in masks:
-        if len(mask) == len(table) and np.count_nonzero(mask) == len(own):
-            part = table[mask]
-            if all(np.array_equal(part[name].to_numpy(), own[name].to_numpy()) for name in table):
-                return np.flatnonzero(mask)
-    return None
+    if len(mask) != len(table) or np.count_nonzero(mask) != len(own):
+        return False
+    part = table if mask.all() else table[mask]
+    return all(np.array_equal(part[name].to_numpy(), own[name].to_numpy()) for name in table)
 
 
 def _read_weights(fit: Results, data: Any, weights: Any, is_training: bool) -> FloatArray | None:

@@ -50,16 +50,20 @@ class Profiles:
         x = self.rows.x.T.reshape(-1, groups, len(self.table) // groups)
         return [self.design.columns[j] for j in np.flatnonzero((x != x[:, :1]).any(axis=(1, 2)))]
 
-    def check_estimable(self, fit: Results, groups: int, chosen: IntArray | None = None) -> None:
-        """Predictions count an unknown coefficient as 0, which would pass for a finding."""
+    def check_estimable(
+        self, fit: Results, chosen: IntArray | None = None, *, curves: bool = False
+    ) -> None:
+        """Refuse the ratios between the profiles, or their `curves`, unless the data fix them.
+
+        Predictions count an unknown coefficient as 0, which would pass for a finding.
+        """
         if not isinstance(fit, CoefficientResults) or fit.df_model == len(fit.names):
             return
-        x = self._recoded(fit, chosen).x
-        x = x.reshape(groups, len(x) // groups, -1)
-        if not all(fit.estimable(other - x[0]).all() for other in x[1:]):
+        rows = self._recoded(fit, chosen)
+        if not (fit.determines_curves(rows) if curves else fit.estimable(rows.x - rows.x[0])).all():
             unknown = [fit.names[j] for j in np.flatnonzero(np.isnan(fit.coefficients))]
             raise HazregError(
-                f"This comparison depends on the effect of {listing(unknown)}, which could not be "
+                f"This depends on the effect of {listing(unknown)}, which could not be "
                 "estimated, because it is constant or collinear with other terms, as when nobody "
                 "has some combination of levels. Remove one of those terms, or merge levels."
             )

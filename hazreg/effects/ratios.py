@@ -177,7 +177,7 @@ def _ratios(
 def _against_last(
     profiles: Profiles, times: FloatArray, fit: Results, _: Bootstrap | None
 ) -> FloatArray:
-    profiles.check_estimable(fit, len(profiles.table))
+    profiles.check_estimable(fit)
     both = profiles.distributions(fit)
     log = both.take(slice(-1)).log_hazard_ratio(both.take(slice(-1, None)), times[None, :])
     return np.exp(np.clip(log, -_LOG_LIMIT, _LOG_LIMIT))

@@ -207,7 +207,7 @@ class _Averages:
         if not weights.all():
             chosen = np.flatnonzero(np.tile(weights, self.groups))
             weights = weights[weights > 0]
-        self.profiles.check_estimable(fit, self.groups, chosen)
+        self.profiles.check_estimable(fit, chosen, curves=True)
         everyone = self.profiles.distributions(fit, chosen)
         return self._with_differences(
             *(_average(everyone, weights, name, self.times) for name in ("survival", "rmst"))

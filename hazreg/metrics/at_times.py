@@ -64,7 +64,7 @@ class Horizons:
     def _read(self, prediction: Any, times: FloatArray) -> SurvivalCurves | FloatArray:
         if isinstance(prediction, SurvivalCurves):
             return read_curves(prediction, len(self._scored))
-        table = read_numbers("survival", prediction, len(self._scored), len(times))
+        table = _read_by_time("survival", prediction, len(self._scored), times)
         if table.min() < 0 or table.max() > 1:
             raise HazregError("survival must be probabilities, or fit.predict(data).")
         return table
@@ -164,7 +164,7 @@ def auc(
     if isinstance(risk, SurvivalCurves):
         columns = map(np.negative, horizons.survival(risk, grid))
     elif np.ndim(risk) == 2:
-        columns = read_numbers("risk", risk, len(scored), len(grid)).T
+        columns = _read_by_time("risk", risk, len(scored), grid).T
     else:
         columns = [read_numbers("risk", risk, len(scored))] * len(grid)
     reason = "it needs both events by then and subjects who are still being followed"
@@ -197,6 +197,21 @@ def integrated_brier_score(
         unknown = grid[np.isnan(horizons.weights.shares(grid)[0])]
         _warn_undefined(unknown, "nobody is being followed then. End the grid earlier", 3)
     return score
+
+
+def _read_by_time(name: str, values: Any, size: int, times: FloatArray) -> FloatArray:
+    table = read_numbers(name, values, size, len(times))
+    labelled = isinstance(values, pd.DataFrame) and values.columns.name == "time"
+    if (
+        labelled
+        and values.columns.dtype.kind in "iuf"
+        and not np.allclose(values.columns, times, 1e-9, 0)
+    ):
+        raise HazregError(
+            f"The columns of {name} are for the times {listing(values.columns.tolist())}, but "
+            f"times is {listing(times.tolist())}. Give the same times in the same order."
+        )
+    return table
 
 
 def _read_times(times: ArrayLike) -> FloatArray:

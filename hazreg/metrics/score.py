@@ -49,6 +49,8 @@ class Score:
     def __sub__(self, other: "Score") -> "Difference":
         if not isinstance(other, Score):
             return NotImplemented
+        if self.name.split()[-1] != other.name.split()[-1]:
+            raise HazregError(f"Cannot subtract a {other.name} from a {self.name}.")
         if not self.scored.same_rows_as(other.scored):
             raise HazregError(
                 "A paired difference needs both scores from the same rows, in the same order and "

@@ -14,6 +14,8 @@ import numpy as np
 from ..catalogue import model_function
 from ..effects.profiles import curves_by_risk
 from ..errors import HazregError, suggestion
+from ..formula.arguments import Arguments
+from ..formula.table import Table
 from ..results import RegressionResults, Results
 from .convert import Packed, labels_of, pack, unpack
 
@@ -87,6 +89,15 @@ def _curves(fit: Any, newdata: Any, quantity: str) -> dict[str, Any]:
     }
 
 
+def _chooses(expression: str, data: Any, mask: Any) -> bool:
+    """Whether a `subset` means here what it meant in R, so that refits can take it again."""
+    arguments = Arguments(Table(data), {})
+    try:
+        return bool(np.all(arguments.subset(expression) == arguments.subset(mask)))
+    except HazregError:
+        return False
+
+
 def _close() -> None:
     """R ends without ending Python. Worker processes would outlive it, holding its output open."""
     threading._shutdown()  # type: ignore[attr-defined]
@@ -102,5 +113,6 @@ _ACTIONS: dict[str, Callable[..., Any]] = {
     "text": repr,
     "predict": _predict,
     "curves": _curves,
+    "chooses": _chooses,
     "close": _close,
 }

@@ -5,6 +5,7 @@ import gzip
 import io
 import lzma
 import warnings
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,16 +21,19 @@ def read_rds(path: Path) -> Any:
     """The object in an .rds file: a data frame as a DataFrame, and a named list as a dict."""
     import rdata
 
-    classes = {
+    classes: dict[Any, Any] = {
         **rdata.conversion.DEFAULT_CLASS_MAP,
         "Date": lambda days, _: pd.to_datetime(np.ma.filled(1.0 * days, np.nan), unit="D"),
         "POSIXct": lambda ticks, _: pd.to_datetime(np.ma.filled(1.0 * ticks, np.nan), unit="s"),
+        "factor": partial(_factor, ordered=False),
+        "ordered": partial(_factor, ordered=True),
+        "data.frame": _data_frame,
         "integer64": lambda bits, _: np.where(
             bits.view(np.int64) == np.iinfo(np.int64).min, np.nan, bits.view(np.int64)
         ),
     }
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), np.errstate(invalid="ignore"):  # NA is a signalling NaN.
             # Of a class that rdata does not know, such as a tibble's, the contents are enough.
             warnings.filterwarnings("ignore", "Missing constructor|Unknown file type|Wrong ext")
             return rdata.read_rds(_unpacked(path), constructor_dict=classes)
@@ -40,6 +44,21 @@ def read_rds(path: Path) -> Any:
             f"{path} is damaged, or was not written by R's saveRDS(): "
             f"{str(error).rstrip('.') or type(error).__name__:.200}."
         ) from error
+
+
+def _factor(codes: Any, attributes: Any, ordered: bool) -> pd.Categorical:
+    """A level that is NA, as addNA() makes, is a category like any other."""
+    levels = ["NA" if level is None else str(level) for level in attributes["levels"]]
+    return pd.Categorical.from_codes(np.ma.filled(codes, 0) - 1, levels, ordered)
+
+
+def _data_frame(columns: Any, attributes: Any) -> pd.DataFrame:
+    """Without columns that are matrices or lists, such as a Surv, which no formula here can use."""
+    from rdata.conversion import dataframe_constructor
+
+    if isinstance(columns, dict):
+        columns = {name: part for name, part in columns.items() if getattr(part, "ndim", 0) == 1}
+    return dataframe_constructor(columns, attributes)
 
 
 def _unpacked(path: Path) -> Any:

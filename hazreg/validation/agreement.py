@@ -112,10 +112,12 @@ class Agreement:
         return -np.expm1(cumhaz[:, 0] - cumhaz[:, 1])
 
     def slope(self) -> float:
-        """The coefficient of `x` in a Cox model."""
+        """The coefficient of `x` in a Cox model, with any strata of the rows."""
         if not self.varies:
             return math.nan
-        fit = self._fit(coxph, "x", robust=False)
+        fit = self._fit(
+            coxph, "x" if self.scored.strata is None else "x + strata(stratum)", robust=False
+        )
         return math.nan if fit.infinite else float(fit.coefficients[0])
 
     def horizon_slope(self) -> float:
@@ -143,6 +145,8 @@ class Agreement:
         y, weights = self.scored.surv, self.scored.weights
         data = {"x": self.x, "time": np.minimum(y.time, self.horizon), "event": self.cases}
         outcome = "time, event"
+        if self.scored.strata is not None:
+            data["stratum"] = self.scored.strata
         if y.entry is not None:
             data["entry"], outcome = y.entry, "entry, time, event"
         return model(f"Surv({outcome}) ~ {terms}", data, weights=weights, **keywords)

@@ -19,7 +19,7 @@ from ..metrics.inputs import Scored
 from ..refitting import Refitter
 from ..resampling import MAX_RESAMPLES, percentile_interval, resample
 from ..results import Results, check_model
-from ..scored_rows import flattery, scored_rows, take_scored
+from ..scored_rows import flattery, scored_rows, take_scored, within_strata
 from ..weighting import weighted_quantiles
 from .agreement import Agreement, cloglog_risk, distances, risk_of
 from .evaluate import Scores, covariates_change
@@ -103,7 +103,7 @@ def calibrate(
         scored = replace(scored, weights=scored.weights / scored.weights[scored.weights > 0].mean())
     x, moved = _predictions(fit, rows, scored, horizon, count > 0)
     predicted = pd.Series(risk_of(x), rows.kept_index, name="predicted")
-    whole = Agreement.of_informative(x, scored, horizon)
+    whole = Agreement.of_informative(x, within_strata(fit, rows, scored), horizon)
     x = whole.x
 
     low, high = risk_of(weighted_quantiles(x, whole.shares, np.array([0.01, 0.99])))
@@ -197,7 +197,7 @@ def _replicate(
 ) -> FloatArray:
     # The search would take a bootstrap's repeated rows for structure, and put knots around them.
     draw, weights = refitter.half(rng)
-    drawn = Scored(whole.scored.surv.take(draw.rows), weights)
+    drawn = replace(take_scored(whole.scored, draw.rows), weights=weights, cluster=None)
     try:
         half = Agreement(whole.x[draw.rows], drawn, whole.horizon)
     except HazregError:

@@ -20,7 +20,7 @@ from ..metrics.inputs import Scored
 from ..metrics.pairs import EMPTIED
 from ..notes import html_with_notes, with_notes
 from ..results import RegressionResults, Results, check_model
-from ..scored_rows import flattery, scored_rows
+from ..scored_rows import flattery, scored_rows, within_strata
 from ..weighting import weighted_quantiles
 
 MAX_TIMES = 10_000
@@ -124,7 +124,7 @@ def _concordances(
 ) -> list[Line]:
     if isinstance(fit, RegressionResults):
         risk, note = fit.risk_scores(rows), "" if rows.strata is None else "within strata"
-        scored = Scored(scored.surv, scored.weights, rows.strata, scored.cluster)
+        scored = within_strata(fit, rows, scored)
     else:
         risk, note = -curves.rmst(fit.max_time).to_numpy(), "ranked by restricted mean"
     scores = [

@@ -66,7 +66,7 @@ class Folds:
             raise HazregError("The models have different weights. Give each the same ones.")
         own = None if first.rows.weights is None else weights[0]
         ones = None
-        if own is not None and first.counts is not None and own.max() > 1:
+        if own is not None and own.max() > 1 and all(r.counts is not None for r in refitters):
             # Held out together, all who share an outcome would push the fit away from it.
             copies = _copies(own)
             positions, subject = [each[copies] for each in positions], np.arange(len(copies))

@@ -17,6 +17,7 @@ from ..models.hare.results import HareResults
 from ..refitting import Refitter
 from ..resampling import MAX_RESAMPLES, resample
 from ..results import Results, check_model
+from ..scored_rows import within_strata
 from .agreement import Agreement, cloglog_risk
 from .comparison import interval, labelled, troubles
 from .evaluate import Line, Scores, covariates_change, scoring_times
@@ -113,7 +114,7 @@ def _slope(fit: Results, rows: Rows, scored: Scored, horizon: float) -> float:
         return math.nan
     try:
         x = cloglog_risk(curves, scored, horizon)[0]
-        return Agreement.of_informative(x, scored, horizon).slope()
+        return Agreement.of_informative(x, within_strata(fit, rows, scored), horizon).slope()
     except HazregError:  # No event by then, or nobody followed so long. Other scores may remain.
         return math.nan
 

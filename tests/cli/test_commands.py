@@ -219,3 +219,14 @@ def test_the_first_command_imports_only_what_it_needs():
     others = {f"hazreg.models.{name}" for name in ("cox", "deep", "forest", "kaplan_meier")}
     assert "hazreg.models.hare" in modules
     assert not modules & {*others, "matplotlib", "scipy.stats", "rpy2", "rdata", "hazreg.storage"}
+
+
+def test_identifiers_from_typed_files_are_spelt_out(run, tmp_path):
+    run("fit", "coxph", FORMULA, "veteran", "--save", "fit")
+    new = VETERAN[:2].assign(mrn=[198503121230.0, None], day=pd.to_datetime(["2020-01-01", None]))
+    new.to_parquet(tmp_path / "new.parquet")
+    lines = run("predict", "fit", "new.parquet", "--id", "mrn", "--id", "day").out.splitlines()
+    assert [line.split(",")[:2] for line in lines[1:]] == [
+        ["198503121230", "2020-01-01"],
+        ["NA"] * 2,
+    ]

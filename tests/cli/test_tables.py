@@ -70,7 +70,9 @@ def test_text_files_that_mean_the_same(name, read_text):
     assert_is_the_table(read_text(SAME[name]))
 
 
-@pytest.mark.parametrize("title", ["Trial 7\n\n", "Trial 7,,,\nSaved, by me; today\n", "time\n"])
+@pytest.mark.parametrize(
+    "title", ["Trial 7\n\n", "Trial 7,,,\nSaved, by me; today\n", "time\n", "Time,Event,Dose,Arm\n"]
+)
 def test_a_title_is_skipped_aloud(title, read_text):
     with pytest.warns(HazregWarning, match="above the header"):
         assert_is_the_table(read_text(title + CLEAN))
@@ -245,3 +247,12 @@ def test_numbers_are_read_exactly(read_text):
     text = "time;event\n" + "".join(f"{number!r};1\n" for number in numbers)
     for spelt in (text.replace(";", ","), text.replace(".", ",")):
         assert read_text(spelt)["time"].tolist() == numbers
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_frame_from_r_keeps_its_row_names_and_its_word_na():
+    table = read(FOLDER / "from-r" / "awkward.rds")
+    assert (table.index.tolist(), list(table)) == ([4, 2, 3], ["region", "lost", "day"])
+    assert table["region"].fillna("missing").tolist() == ["NA", "NA", "missing"]
+    assert table["lost"].tolist() == ["no", "NA", "NA"]
+    assert table["day"].isna().tolist() == [False, False, True]

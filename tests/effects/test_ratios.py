@@ -223,6 +223,10 @@ def test_an_empty_cell_has_no_ratio_whichever_level_is_the_reference(first, unit
         hazard_ratio(fit, *compared, at={"grade": 1})
     with pytest.raises(HazregError, match="could not be estimated"):
         hazreg.standardize(fit, data.query("grade == 1"), "dose", [365], resamples=0)
+    treated = data.assign(dose=unit)
+    with pytest.raises(HazregError, match="could not be estimated"):
+        hazreg.standardize(fit, treated, "age", [365], values=[40, 60], resamples=0)
+    hazreg.standardize(fit, treated.query("grade > 1"), "age", [365], values=[40, 60], resamples=0)
     table = hazreg.hazard_ratio_table(fit, at={"grade": 1}).estimates
     assert table.query("variable.str.startswith('dose')").note.iloc[-1] == "not estimable"
     fit.save(tmp_path / "fit")

@@ -144,8 +144,8 @@ def test_an_arm_is_not_carried_beyond_its_follow_up():
 def test_the_training_table_stands_for_the_subset_that_was_fitted():
     fit = hazreg.coxph(FORMULA, GBSG, subset="nodes > 3")
 
-    def survival(data):
-        return standardize(fit, data, "hormon", TIMES, resamples=0).survival.estimate
+    def survival(data, model=fit):
+        return standardize(model, data, "hormon", TIMES, resamples=0).survival.estimate
 
     def averaged(data):
         means = [fit.predict(data.assign(hormon=arm)).survival(TIMES).mean() for arm in (0, 1)]
@@ -153,6 +153,12 @@ def test_the_training_table_stands_for_the_subset_that_was_fitted():
 
     assert_allclose(survival(GBSG), averaged(GBSG.query("nodes > 3")))
     assert_allclose(survival(GBSG[["nodes"]]), averaged(GBSG))
+    assert_allclose(survival(GBSG[:300]), averaged(GBSG[:300]))
+    assert_allclose(survival(GBSG[::-1]), survival(None))
+    assert_allclose(survival(GBSG, replace(fit, training=None)), survival(None))
+    for subset in ("grade > 1", GBSG.grade > 1):
+        fewer = hazreg.coxph(FORMULA + " + factor(grade)", GBSG, subset=subset)
+        assert_allclose(survival(GBSG, fewer), survival(None, fewer))
 
 
 def test_strangers_who_meet_in_a_cluster_are_not_taken_for_one_subject():

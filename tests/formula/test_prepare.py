@@ -320,3 +320,12 @@ def test_plain_formulas_import_nothing_heavy():
         "assert not {'scipy', 'numba', 'patsy'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True, timeout=60)
+
+
+@pytest.mark.parametrize("condition", ["died != 0", "1 == died", "died %in% c(1, 2)"])
+def test_labels_are_not_compared_with_their_codes(condition):
+    data = {"time": [1, 2, 3], "died": pd.Categorical(["alive", "dead", "dead"])}
+    with pytest.raises(HazregError, match="holds 'alive', 'dead'"):
+        prepare(f"Surv(time, {condition}) ~ 1", data)
+    data["died"] = pd.Categorical(["0", "1", "1"])
+    assert prepare(f"Surv(time, {condition}) ~ 1", data)[1].y.event.tolist() == [False, True, True]

@@ -197,3 +197,14 @@ def test_bootstrap_agrees_with_the_jackknife():
 def test_bad_input(call, message):
     with pytest.raises(HazregError, match=message):
         call(follow_up())
+
+
+def test_inputs_that_do_not_belong_together_are_refused():
+    data = hazreg.datasets.load("gbsg")
+    fit, y = hazreg.coxph("Surv(time, event) ~ nodes", data), (data.time, data.event)
+    table = fit.predict(data).survival([365, 1825])
+    for score, values in ((metrics.brier_score, table), (metrics.auc, 1 - table)):
+        with pytest.raises(HazregError, match="same times in the same order"):
+            score(*y, values, [1825, 365])
+    with pytest.raises(HazregError, match="Cannot subtract a Brier score"):
+        metrics.concordance(*y, fit.risk()) - metrics.brier_score(*y, table[[365]], 365)

@@ -152,3 +152,11 @@ def test_entry_in_whole_units_is_not_taken_for_split_rows():
         for rows in (data, moved)
     ]
     assert_allclose(*expected, rtol=1e-3)
+
+
+def test_a_stratified_model_has_a_slope_of_one_in_its_own_rows():
+    data = follow_up(600, ties=False).assign(time=lambda d: d.time ** (1 + 2 * d.site))
+    fit = coxph("Surv(pmin(time, 1), event & time < 1) ~ x + strata(site)", data)
+    assert_allclose(estimates(fit, None, 1)["slope"], 1, rtol=1e-6)
+    table = hazreg.correct_optimism(fit, times=1, resamples=2, seed=0)
+    assert_allclose(table.apparent["slope"], 1, rtol=1e-6)

@@ -199,3 +199,9 @@ def test_training_rows_that_are_passed_as_new_are_pointed_out():
     fit = coxph("Surv(time, event) ~ x", data[:100])
     assert "flatter" in str(evaluate(fit, data[:100]))
     assert "flatter" not in str(evaluate(fit, data[100:]))
+
+
+def test_weights_are_not_counts_if_any_model_says_so():
+    data, formula = follow_up(), "Surv(time, event) ~ x"
+    fits = [coxph(formula, data, weights="count", robust=robust) for robust in (False, True)]
+    assert compare(fits, folds=3, seed=1).scores.attrs["nobs"] == (data["count"] > 0).sum()

@@ -64,7 +64,13 @@ row_values <- function(name, expression, data, where) {
   if (is.null(values) || (is.character(values) && length(values) == 1)) return(values)
   if (!is.atomic(values)) fail(name, " must have a value for each row, not be a ", class(values)[1], ".")
   if (name == "subset" && !is.null(data)) values <- as_mask(values, nrow(data))
-  structure(list(values = values), class = "hazreg_column")
+  column <- structure(list(values = values), class = "hazreg_column")
+  used <- all.vars(expression)
+  if (name == "subset" && length(used) && all(used %in% names(data))) {
+    text <- formula_text(expression)
+    if (python("chooses", list(text, as.data.frame(data)[used], column))) return(text)
+  }
+  column
 }
 
 as_mask <- function(subset, rows) {

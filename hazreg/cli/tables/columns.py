@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Set
 from functools import cached_property
 from typing import Any
 
@@ -56,15 +57,23 @@ def cleaned(cells: Any) -> Any:
 class Cells:
     """One column of text, as an Arrow array. Python looks only at distinct labels."""
 
-    def __init__(self, name: str, cells: Any, rows: NDArray[Any], request: Request) -> None:
+    def __init__(
+        self,
+        name: str,
+        cells: Any,
+        rows: NDArray[Any],
+        request: Request,
+        missing: Set[str] | None = None,
+    ) -> None:
+        """`missing` is what spells missing, if that is not the usual."""
         self.name, self.cells, self.rows, self.request = name, cells, rows, request
+        self.missing = missing or ({"", "NA"} if name in request.text else MISSING)
 
     @cached_property
     def text(self) -> Any:
         """The cells, cleaned, and null where they are missing."""
-        missing = {"", "NA"} if self.name in self.request.text else MISSING
         text = cleaned(self.cells)
-        return pc.if_else(pc.is_in(text, pa.array([*missing, *self.request.na])), None, text)
+        return pc.if_else(pc.is_in(text, pa.array([*self.missing, *self.request.na])), None, text)
 
     @cached_property
     def present(self) -> list[str]:
@@ -174,8 +183,13 @@ class Cells:
         )
 
 
-def tidy_typed_table(table: pd.DataFrame, request: Request) -> pd.DataFrame:
-    """A file's own types stand. Text loses stray spaces, and what spells missing is missing."""
+def tidy_typed_table(
+    table: pd.DataFrame, request: Request, has_nulls: bool = False
+) -> pd.DataFrame:
+    """A file's own types stand. Text loses stray spaces, and what spells missing is missing.
+
+    If the format `has_nulls` for missing text, a word such as NA is just a word.
+    """
     table = table.set_axis(request.respelt([clean(str(name)) for name in table.columns]), axis=1)
     if pd.api.types.is_integer_dtype(table.index):
         table.index = pd.RangeIndex(1, len(table) + 1)
@@ -188,7 +202,8 @@ def tidy_typed_table(table: pd.DataFrame, request: Request) -> pd.DataFrame:
             gone = [level for level in column.cat.categories if str(level) in ("", *request.na)]
             column = column.cat.remove_categories(gone) if gone else column
         elif pd.api.types.infer_dtype(column) == "string":
-            column = Cells(name, pa.array(column), np.arange(len(column)) + 1, request).as_labels()
+            rows, missing = np.arange(len(column)) + 1, {""} if has_nulls else None
+            column = Cells(name, pa.array(column), rows, request, missing).as_labels()
         else:
             column = column.mask(column.isin(codes)) if codes else column
             column = column.astype("category") if name in request.text else column

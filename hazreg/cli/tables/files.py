@@ -98,7 +98,8 @@ def _cell_text(cell: object, mark: str = ".") -> str:
 
 def _parquet(source: str, request: Request) -> pd.DataFrame:
     table = pd.read_parquet(os.path.abspath(source))
-    return tidy_typed_table(table.reset_index() if any(table.index.names) else table, request)
+    table = table.reset_index() if any(table.index.names) else table
+    return tidy_typed_table(table, request, has_nulls=True)
 
 
 def _statistical(function: str) -> Reader:
@@ -128,7 +129,9 @@ def _rds(source: str, request: Request) -> pd.DataFrame:
     table = read_rds(Path(source))
     if not isinstance(table, pd.DataFrame):
         raise HazregError(f"{source} does not hold a data frame.")
-    return tidy_typed_table(table, request)
+    return tidy_typed_table(table, request, has_nulls=True).set_axis(
+        table.index
+    )  # R's own row names.
 
 
 _TEXT: tuple[Reader, tuple[str, ...]] = (_delimited, ("sep", "decimal", "encoding"))

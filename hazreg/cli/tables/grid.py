@@ -22,10 +22,14 @@ _TOTAL = re.compile(r"((grand |sub)?totals?|sum|mean|average)\b", re.IGNORECASE)
 
 def _find_header(top: Sequence[Sequence[str]], request: Request) -> int:
     """The first row that names most of the wanted columns, or if none does, a full one."""
-    names = [set(request.respelt(list(map(clean, row)))) - {""} for row in top]
-    words = [{name for name in row if any(map(str.isalpha, name))} for row in names]
-    named = [sum(map(request.mentions, row)) for row in words]
-    if max(named) > 0:
+    names = [list(dict.fromkeys(filter(None, map(clean, row)))) for row in top]
+    words = [[name for name in row if any(map(str.isalpha, name))] for row in names]
+    # Of a row of labels and a row of names that differ only in case, the exact one wins.
+    named = [
+        (sum(map(request.mentions, request.respelt(row))), sum(map(request.mentions, row)))
+        for row in words
+    ]
+    if max(named)[0] > 0:
         return named.index(max(named))
     widest = max(map(len, names))
     return next(number for number, row in enumerate(names) if 2 * len(row) >= widest)

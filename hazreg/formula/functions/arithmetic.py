@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...arrays import FloatArray
-from ...errors import HazregError
+from ...errors import HazregError, listing
 from ..values import (
     Value,
     aligned,
@@ -18,6 +18,7 @@ from ..values import (
     flag,
     known_positions,
     positions_in,
+    read_number,
 )
 from .conversions import as_date, sequence, truth_of
 from .registry import Site, function, refuse_keywords
@@ -84,6 +85,7 @@ def _compare(site: Site, operator: str, left: Value, right: Value) -> Value:
     elif not (left.labelled or right.labelled):
         first, second = left.numbers(), right.numbers()
     elif operator in ("==", "!="):
+        _refuse_codes(site, left, right)
         text = as_text(left)
         first, second = text.data, positions_in(as_text(right), text.labels)
     else:
@@ -99,11 +101,23 @@ def _compare(site: Site, operator: str, left: Value, right: Value) -> Value:
     return Value("logical", np.where(left.missing() | right.missing(), np.nan, result), per_row)
 
 
+def _refuse_codes(site: Site, *sides: Value) -> None:
+    """Words never equal a number, so the answer would be the same in every row."""
+    for words, numbers in (sides, sides[::-1]):
+        asked = site.training and words.labelled and words.per_row and numbers.kind == "number"
+        if asked and words.labels and all(read_number(label) is None for label in words.labels):
+            raise HazregError(
+                f"{site.text} compares {words.name} with a number, but it holds "
+                f'{listing(words.labels)}. Compare it with a label, such as "{words.labels[0]}".'
+            )
+
+
 @function("np.isin")
 def _is_in(site: Site, x: Value, table: Value) -> Value:
     if table.per_row:
         raise HazregError(f"%in% needs values such as c(1, 2) on its right, not {table.name}.")
     if x.labelled or table.labelled:
+        _refuse_codes(site, x, table)
         found = positions_in(as_text(x), as_text(table).labels) >= 0
     else:
         found = np.isin(x.numbers(), table.numbers())

@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from ...arrays import BoolArray, FloatArray
+from ...arrays import BoolArray, FloatArray, IntArray
 from ...shapes import check_shapes
 from .likelihood import PartialLikelihood
 
@@ -24,10 +24,12 @@ class Aliasing:
     """Of the columns. B is in these units, so that its rounding error can be told."""
     mixtures: FloatArray
     """B."""
+    constants: FloatArray
+    """By stratum, what is left of each collinear column. The baseline hazard has taken it up."""
 
     def __post_init__(self) -> None:
         k = int(self.known.sum())
-        shapes = {"known": "p", "sizes": "p", "mixtures": "km"}
+        shapes = {"known": "p", "sizes": "p", "mixtures": "km", "constants": "sm"}
         check_shapes(self, shapes, k=k, m=len(self.known) - k)
 
     @classmethod
@@ -37,11 +39,19 @@ class Aliasing:
         information = likelihood.information(likelihood.at(np.zeros(len(known))))
         rows = (information / np.outer(sizes, sizes))[known]
         mixtures = np.linalg.solve(rows[:, known], rows[:, ~known])
-        return cls(known, sizes, np.where(np.abs(mixtures) > _NEGLIGIBLE, mixtures, 0.0))
+        mixtures[np.abs(mixtures) <= _NEGLIGIBLE] = 0.0
+        # The longest followed in each stratum, who is at risk if anyone is.
+        last = (
+            likelihood.x[likelihood.sets.order.stratum_starts[1:] - 1] + likelihood.centres
+        ) / sizes
+        return cls(known, sizes, mixtures, last[:, ~known] - last[:, known] @ mixtures)
 
-    def determines(self, contrasts: FloatArray) -> BoolArray:
-        """For each row of `contrasts`."""
-        scaled = contrasts / self.sizes
+    def determines(self, x: FloatArray, strata: IntArray | None = None) -> BoolArray:
+        """Each contrast in `x`, or if their `strata` are given, the curve of each row."""
+        scaled, constants = x / self.sizes, 0.0 if strata is None else self.constants[strata]
         own, others = scaled[:, ~self.known], scaled[:, self.known]
-        allowed = _NEGLIGIBLE * (np.abs(own) + np.abs(others) @ np.abs(self.mixtures))
-        return (np.abs(own - others @ self.mixtures) <= allowed).all(axis=1)
+        size = np.abs(own) + np.abs(others) @ np.abs(self.mixtures)
+        if strata is not None:  # Its constant is a sum of terms of about the columns' sizes, 1.
+            size += self.mixtures.any(axis=0)
+        allowed = _NEGLIGIBLE * size
+        return (np.abs(own - others @ self.mixtures - constants) <= allowed).all(axis=1)

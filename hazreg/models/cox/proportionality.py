@@ -12,14 +12,14 @@ import numpy as np
 import pandas as pd
 
 from ... import options
-from ...arrays import FloatArray
+from ...arrays import FloatArray, IntArray
 from ...errors import HazregError, suggestion
 from ...newton import newton_step
 from ...risksets import RiskSets
 from ...surv import Surv
 from .anova import chi2_table
 from .likelihood import PartialLikelihood
-from .residuals import schoenfeld
+from .residuals import schoenfeld, score_over_time
 
 if TYPE_CHECKING:
     from ...summary import Summary
@@ -45,13 +45,17 @@ class ProportionalityTest:
     transformed_time: FloatArray
     estimates: pd.Series
     residual_variances: pd.Series
+    robust: bool
 
     def summary(self) -> "Summary":
         """The tests as a statsmodels `Summary`."""
         from ...summary import Summary
 
         facts = {"Time scale": self.transform, "No. events": len(self.transformed_time)}
-        return Summary("Test of proportional hazards", facts, {"": self.table})
+        notes = [
+            "The variance is robust. R's cox.zph has no such test; robust=False gives its own."
+        ]
+        return Summary("Test of proportional hazards", facts, {"": self.table}, notes * self.robust)
 
     def plot(
         self,
@@ -107,8 +111,12 @@ def check_proportionality(
     coefficients: FloatArray,
     groups: Mapping[str, list[int]],
     transform: Transform,
+    clusters: IntArray | None,
 ) -> ProportionalityTest:
-    """`likelihood` has only estimable columns, and `groups` says which are tested together."""
+    """`likelihood` has only estimable columns, and `groups` says which are tested together.
+
+    With `clusters`, a code for each row, the variance is estimated from their scores.
+    """
     sets, state = likelihood.sets, likelihood.at(coefficients)
     time = sets.order.time[sets.event_rows]
     transformed = _transformed(surv, time, transform)
@@ -125,6 +133,12 @@ def check_proportionality(
     variance = square - explained.T @ explained
     # A column that varies at one event time only leaves rounding error for its variance.
     testable = np.diag(variance) > _NO_INFORMATION * np.diag(information)
+    if clusters is not None:
+        own = score_over_time(likelihood, state, g, clusters)
+        own -= (
+            score_over_time(likelihood, state, np.ones(len(g)), clusters) @ whitener.T @ explained
+        )
+        variance = own.T @ own
     variance *= np.outer(testable, testable)
 
     def test(columns: list[int]) -> tuple[float, int]:
@@ -150,7 +164,13 @@ def check_proportionality(
     varies = np.logical_or.reduceat(likelihood.x != 0, sets.order.stratum_starts[:-1], axis=0)
     used = (varies @ (combine != 0)).repeat(np.diff(sets.tie_events[sets.order.stratum_ties]), 0)
     events = sets.event_weights @ used
+    if clusters is not None:  # The plot's smoother takes no weights, so the residuals carry them.
+        weights = sets.weighted(np.ones(len(sets.event)))[sets.event_rows]
+        residuals *= (weights / weights.mean())[:, None]
     scaled = np.where(used, residuals @ (combine @ covariance * events) + estimates, np.nan)
+    spread = np.diag(covariance) * used.sum(axis=0)
+    if clusters is not None:
+        spread = np.nansum((scaled - estimates) ** 2, axis=0) / np.maximum(used.sum(axis=0), 1)
     order = np.lexsort((sets.order.rows[sets.event_rows], time))
     return ProportionalityTest(
         table,
@@ -158,7 +178,8 @@ def check_proportionality(
         pd.DataFrame(scaled[order], pd.Index(time[order], name="time"), list(groups), copy=False),
         transformed[order],
         pd.Series(estimates, list(groups)),
-        pd.Series(np.diag(covariance) * used.sum(axis=0), list(groups)),
+        pd.Series(spread, list(groups)),
+        clusters is not None,
     )
 
 

@@ -1,5 +1,7 @@
 """Residuals, and the sandwich that is built from them. All take time linear in the rows."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ...arrays import BoolArray, FloatArray, IntArray
@@ -29,6 +31,22 @@ def score(
     sums = np.zeros((groups.max() + 1, x.shape[1]))
     at = state.relative_risk, state.increments, state.means, state.expected
     add_scores(x, *at, weights, groups, sums, *sets.layout)
+    return sums
+
+
+def score_over_time(
+    likelihood: PartialLikelihood, state: State, factors: FloatArray, clusters: IntArray
+) -> FloatArray:
+    """Each cluster's score for the covariates times a function of time, given at each event."""
+    sets, increments = likelihood.sets, state.increments * factors
+    expected = sets.while_at_risk(increments) * state.relative_risk
+    sums = score(
+        likelihood, replace(state, increments=increments, expected=expected), True, clusters
+    )
+    # That has counted each event's own residual once, and not `factors` times.
+    more = (factors - 1) * sets.weighted(np.ones(len(sets.event)))[sets.event_rows]
+    owners = clusters[sets.order.rows[sets.event_rows]]
+    np.add.at(sums, owners, schoenfeld(likelihood, state) * more[:, None])
     return sums
 
 

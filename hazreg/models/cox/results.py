@@ -80,9 +80,10 @@ class CoxResults(CoefficientResults):
         check_shapes(self, shapes, p=len(self.design.columns), k=len(self.baseline.times))
         strata = len(self.design.strata_levels) or 1
         require(len(self.baseline.reference) == strata, self, "baseline")
-        require(
-            self.aliasing is None or len(self.aliasing.known) == len(self.means), self, "aliasing"
-        )
+        if self.aliasing is not None:
+            check_shapes(
+                self.aliasing, {"known": "p", "constants": "sm"}, p=len(self.means), s=strata
+            )
 
     @property
     def robust(self) -> bool:
@@ -121,12 +122,22 @@ class CoxResults(CoefficientResults):
     def estimable(self, contrasts: FloatArray) -> BoolArray:
         if self.df_model == len(self.names):
             return super().estimable(contrasts)
+        return self._known_aliasing.determines(contrasts)
+
+    def determines_curves(self, rows: Rows) -> BoolArray:
+        if self.df_model == len(self.names):
+            return np.ones(len(rows), dtype=bool)
+        strata = np.zeros(len(rows), dtype=np.int64) if rows.strata is None else rows.strata
+        return self._known_aliasing.determines(rows.x, strata)
+
+    @property
+    def _known_aliasing(self) -> Aliasing:
         if self.aliasing is None:
             raise HazregError(
                 "Some coefficients are not estimable, and a model saved in format 1 cannot tell "
                 "which effects depend on them. Use fit.refit(data)."
             )
-        return self.aliasing.determines(contrasts)
+        return self.aliasing
 
     def for_saving(self) -> Self:
         return replace(self, saved_concordance=(self.concordance.estimate, self.concordance.se))
@@ -245,13 +256,17 @@ class CoxResults(CoefficientResults):
             index = pd.MultiIndex.from_arrays([strata, index], names=["strata", "time"])
         return pd.DataFrame(values, index, list(self.names), copy=False)
 
-    def zph(self, transform: Transform = "km", terms: bool = True) -> ProportionalityTest:
+    def zph(
+        self, transform: Transform = "km", terms: bool = True, robust: bool | None = None
+    ) -> ProportionalityTest:
         """Test proportional hazards, as R's ``cox.zph``. Print the result, or call its `plot`.
 
         Args:
             transform: The scale of time on which a coefficient would drift: "km", "rank",
                 "identity", "log", or a function of an array of times.
             terms: Whether the columns of a factor or spline are tested together.
+            robust: Whether the variance comes from the scores of rows or clusters. By default it
+                does with sampling weights, under which R's test depends on their scale.
         """
         known = np.flatnonzero(~np.isnan(self.coefficients))
         if not len(known):
@@ -264,8 +279,11 @@ class CoxResults(CoefficientResults):
         if len(known) < len(self.names):
             likelihood = likelihood.of_columns(known)
         groups = {name: columns for name, columns in groups.items() if columns}
+        clusters = None
+        if self.has_sampling_weights if robust is None else options.flag("robust", robust):
+            clusters = rows.labels.get("cluster", np.arange(len(rows)))
         return check_proportionality(
-            likelihood, rows.y, self.coefficients[known], groups, transform
+            likelihood, rows.y, self.coefficients[known], groups, transform, clusters
         )
 
     def summary(self, alpha: float = 0.05) -> "Summary":

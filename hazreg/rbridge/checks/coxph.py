@@ -124,7 +124,8 @@ def check(fit: CoxResults, tolerance: float = 1e-7) -> CrossCheck:
         if fit.robust:
             compare("Tests", "robust score", tests["Robust score"], theirs["robust_score"], 1.0)
         if len(times) > 1:
-            compare("Tests", "proportional hazards", fit.zph().table["chi2"], theirs["zph"], 1.0)
+            plain = fit.zph(robust=False).table["chi2"]
+            compare("Tests", "proportional hazards", plain, theirs["zph"], 1.0)
 
         bands = fit.predict()[positions[subjects]].conf_int(times)
         titles = {

@@ -71,8 +71,8 @@ def test_residuals(case):
 def test_proportional_hazards(case):
     fit, r = case
     for transform, table in r["zph"].items():
-        assert_close(fit.zph(transform).table, table)
-    assert_close(fit.zph(terms=False).table, r["zph_columns"])
+        assert_close(fit.zph(transform, robust=False).table, table)
+    assert_close(fit.zph(terms=False, robust=False).table, r["zph_columns"])
     if "weights" not in r and "strata" not in r["formula"]:
         assert_close(
             fit.zph().scaled_residuals.groupby("time").sum().iloc[::10], r["zph_residuals"]

@@ -266,3 +266,37 @@ def test_crosscheck_notices_a_small_error():
     report = hazreg.crosscheck(replace(fit, coefficients=fit.coefficients * [1 + 1e-6, 1]))
     assert not report.ok
     assert "DIFFERS from R in: a," in str(report)
+
+
+@pytest.mark.parametrize("ties", ["breslow", "efron"])
+def test_the_robust_test_of_proportionality_is_the_score_test_of_a_product_with_time(ties):
+    data = simulated(grid=0.25).assign(who=lambda d: np.arange(len(d)))
+    fit = coxph(PLAIN, data, weights="share", ties=ties)
+    ticks = pd.DataFrame({"stop": np.arange(0.25, data.time.max() + 0.25, 0.25)})
+    long = data.merge(ticks, "cross").query("stop <= time")
+    long = long.assign(event=(long.event == 1) & (long.stop == long.time), at=long.a * long.stop)
+    rows = coxph(
+        "Surv(stop - 0.25, stop, event) ~ a + b + at", long, weights="share", ties=ties
+    ).with_coefficients(np.r_[fit.params, 0])
+    scores = rows.residuals("score", weighted=True).groupby(long.who).sum().to_numpy()
+    moved = [
+        rows.with_coefficients(np.r_[fit.params, 0] + step).residuals("score", weighted=True).sum()
+        for step in (*(1e-5 * np.eye(3)), *(-1e-5 * np.eye(3)))
+    ]
+    slopes = np.subtract(moved[:3], moved[3:])
+    efficient = scores[:, 2] - scores[:, :2] @ np.linalg.solve(slopes[:2, :2], slopes[:2, 2])
+    expected = efficient.sum() ** 2 / (efficient @ efficient)
+    assert_allclose(fit.zph("identity").table.chi2["a"], expected, rtol=1e-6)
+
+
+def test_the_test_of_proportionality_keeps_its_level_under_sampling_weights():
+    rng, rejected = np.random.default_rng(0), 0
+    for _ in range(200):
+        x, share = rng.normal(size=500), rng.uniform(0.1, 0.5, 500)
+        data = {"time": rng.exponential(np.exp(-x / 2)), "x": x}
+        test = coxph("Surv(time) ~ x", data, weights=1 / share).zph()
+        rejected += test.table["P>chi2"].iloc[0] < 0.05
+    assert 3 <= rejected <= 20
+    scaled = coxph("Surv(time) ~ x", data, weights=100 / share).zph()
+    assert_allclose(scaled.table, test.table)
+    assert_allclose(scaled.residual_variances, test.residual_variances)

@@ -17,3 +17,8 @@ table <- data.frame(
 )
 class(table) <- c("tbl_df", "tbl", "data.frame")
 saveRDS(table, "table.rds")
+
+awkward <- data.frame(region = c("EU", "NA", NA, "NA"), lost = addNA(factor(c("yes", NA, NA, "no"))))
+awkward$y <- survival::Surv(1:4, c(1, 0, 1, 1))
+awkward$day <- structure(c(1L, 2L, NA, 4L), class = "Date")
+saveRDS(awkward[c(4, 2, 3), ], "awkward.rds")

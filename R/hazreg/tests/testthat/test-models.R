@@ -126,3 +126,12 @@ test_that("a wide table gives what its used columns give", {
   expect_equal(coef(ours), coef(theirs))
   expect_equal(names(predict(ours, wide, "score")), rownames(wide))
 })
+
+test_that("a refit takes a subset again if it reads only the data", {
+  fit <- hz_coxph(Surv(time, status) ~ age, lung, subset = ph.ecog > 0)
+  expect_equal(coef(fit$refit(lung)), coef(coxph(Surv(time, status) ~ age, lung, subset = ph.ecog > 0)))
+  fit <- hz_coxph(Surv(time, status) ~ age, lung, subset = grepl("1", inst))
+  expect_equal(nobs(fit), sum(grepl("1", lung$inst)))
+  expect_error(fit$refit(lung), "Pass subset= again")
+  expect_equal(nobs(fit$refit(lung, subset = NULL)), 228)
+})
