@@ -28,6 +28,7 @@ _LAYOUT = {
 _LATE_LAYOUT = {"inherited": (np.uint32, 2), "cell_steps": (np.float64, 1)}
 # Rows times trees in one task: enough to be worth a thread, and brief enough for Ctrl-C.
 _LEAST_WALKS, MOST_WALKS = 1 << 15, 1 << 23
+_MOST_SETUP = 1 << 19  # Larger blocks of subjects reuse more leaves, but outgrow the cache.
 
 
 def read_only(array: NDArray[Any], dtype: Any = None) -> NDArray[Any]:
@@ -196,6 +197,10 @@ class ForestDistributions(StepDistributions):
         return self.trees.times
 
     @property
+    def setup_cost(self) -> int:
+        return min(4 * len(self.trees.jump_cell), _MOST_SETUP)
+
+    @property
     def follow_up_end(self) -> float:
         return self.end
 
@@ -206,7 +211,19 @@ class ForestDistributions(StepDistributions):
         return self._steps(survival=True)
 
     def survival(self, times: FloatArray) -> FloatArray:
-        return self.look_up(self.survival_steps(), times, 1.0)
+        few = len(times) == 1 and times.shape[1] < walk_kernels.PERIODS
+        if not few or self.trees.inherited is not None:
+            return self.look_up(self.survival_steps(), times, 1.0)
+        ends = np.sort(times[0])
+        period = np.searchsorted(ends, self.jump_times).astype(np.uint32)
+        forest, falls = self.trees.arrays, np.zeros((len(self), walk_kernels.PERIODS))
+
+        def average(some: Subjects, at: slice) -> None:
+            walk_kernels.average_falls(forest, some, period, falls[at])
+
+        _share(average, self.subjects, len(self.trees), self.n_jobs)
+        fallen = np.cumsum(falls, axis=1, out=falls).take(np.searchsorted(ends, times[0]), axis=1)
+        return 1.0 - np.minimum(fallen, 1.0)
 
     def quantile(self, probabilities: FloatArray) -> FloatArray:
         steps = self.survival_steps()

@@ -14,6 +14,7 @@ from ...compiled import helper_with, kernel
 
 Indices = NDArray[np.uint32]
 
+PERIODS = 8
 _BATCH, _GROUP = 512, 16
 _helper = helper_with()
 
@@ -168,6 +169,49 @@ def average_curves(forest: Forest, subjects: Subjects, survival: bool, out: Floa
         for k in range(out.shape[1]):
             total += out[place, k]
             out[place, k] = 1.0 - min(total, trees[place]) / number if survival else total / number
+
+
+@kernel
+def average_falls(forest: Forest, subjects: Subjects, period: Indices, out: FloatArray) -> None:
+    """Set `out`, which holds zeros, to the mean fall of survival in each of a few periods.
+
+    `period` is that of each cell. A leaf's falls are worked out once, when it is first reached.
+    """
+    places, leaf = np.empty(_BATCH, np.uint32), np.empty(_BATCH, np.uint32)
+    moving, trees = np.empty(_BATCH, np.uint32), np.zeros(len(out))
+    most = 0
+    for tree in range(len(forest.starts) - 1):
+        most = max(most, forest.starts[tree + 1, 0] - forest.starts[tree, 0])
+    falls, known = np.empty((most, PERIODS)), np.zeros(most, np.uint32)
+    for tree in range(len(forest.starts) - 1):
+        root, jump = forest.starts[tree, 0], forest.starts[tree, 1]
+        cells, hazards = forest.jump_cell[jump:], forest.jump_hazard[jump:]
+        column, link = forest.column[root:], forest.link[root:]
+        for start in range(0, len(out), _BATCH):
+            count = _admitted(subjects, tree, start, min(start + _BATCH, len(out)), places)
+            _descend(forest, tree, subjects, places[:count], leaf, moving)
+            fresh = 0
+            for i in range(count):
+                moving[np.uint32(fresh)] = leaf[i]
+                fresh += known[leaf[i]] != tree + 1
+                known[leaf[i]] = tree + 1
+            for i in range(fresh):
+                node, alive = moving[i], 1.0
+                for k in range(PERIODS):
+                    falls[node, k] = 0.0
+                for k in range(~column[node]):
+                    j = np.uint64(link[node] + k)
+                    hazard = max(hazards[j], 0.0)
+                    falls[node, period[cells[j]]] += alive * hazard
+                    alive *= 1.0 - hazard
+            for i in range(count):
+                place, node = places[i], leaf[i]
+                trees[place] += 1
+                for k in range(PERIODS):
+                    out[place, k] += falls[node, k]
+    for place in range(len(out)):
+        for k in range(PERIODS):
+            out[place, k] /= trees[place]
 
 
 @kernel

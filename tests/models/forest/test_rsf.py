@@ -89,6 +89,14 @@ def test_mortality_is_the_sum_of_the_cumulative_hazard(fit, data):
         assert_allclose(fit.predict(rows).cumhaz(fit.trees.times).sum(axis=1), fit.risk(rows))
 
 
+def test_a_few_times_get_the_values_that_they_have_among_many(fit, data):
+    grid = fit.trees.times
+    few = [grid[40], 0.0, 99.0, grid[0], grid[40], 0.3, grid[-1]]
+    for rows in (None, data):
+        among_many = fit.predict(rows).survival([*few, *grid]).to_numpy()[:, :7]
+        assert_allclose(fit.predict(rows).survival(few), among_many, atol=1e-14)
+
+
 def test_without_data_predictions_are_out_of_bag(data):
     forest = rsf("Surv(time, event) ~ noise", data, ntree=100, seed=0)
     honest = concordance(data["time"], data["event"], forest.risk())
