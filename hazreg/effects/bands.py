@@ -56,7 +56,8 @@ def confidence_bands(
         quantity: "survival", "cumhaz", "hazard" or "rmst".
         given: A time that the subjects are known to have reached.
         interval: As for `hazard_ratio`. Wald intervals are on the log scale, as in R. They exist
-            for `hare`, and for plain survival from `coxph` and `survfit`.
+            for `hare`, and for plain survival from `survfit`, and from `coxph` unless sampling
+            weights put them out.
         resamples, seed, alpha, id, n_jobs, progress: As for `hazard_ratio`.
     """
     check_model(fit, "confidence_bands")

@@ -41,3 +41,16 @@ def test_a_forest_is_resampled():
     assert ((found["lower"] < found["estimate"]) & (found["estimate"] < found["upper"])).all()
     with pytest.raises(HazregError, match="confidence_bands"):
         fit.predict(NEW).conf_int(TIMES)
+
+
+def test_cox_bands_under_survey_weights_do_not_shrink_with_their_scale():
+    data = hazreg.datasets.load("gbsg")
+    plain, survey = (
+        hazreg.coxph("Surv(time, event) ~ age", data, weights=np.full(686, w)) for w in (1, 100.5)
+    )
+    bands = [hazreg.confidence_bands(plain, data[:1], [1000])]
+    bands.append(hazreg.confidence_bands(survey, data[:1], [1000], seed=1, n_jobs=1))
+    widths = [(band.upper - band.lower).item() for band in bands]
+    assert widths[1] == pytest.approx(widths[0], rel=0.2)
+    with pytest.warns(hazreg.HazregWarning, match="about 10 times"):
+        survey.predict(data[:1]).conf_int([1000])

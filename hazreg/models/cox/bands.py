@@ -1,5 +1,6 @@
 """The standard error of a predicted curve, from the baseline's and the coefficients' (Tsiatis)."""
 
+import warnings
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -8,9 +9,10 @@ import numpy as np
 from ...arrays import FloatArray, IntArray
 from ...compiled import VECTOR_MATH, kernel_with
 from ...curves.proportional import ProportionalDistributions
-from ...errors import HazregError
+from ...errors import HazregError, HazregWarning
 
 _CELLS = 1 << 18
+_TOLERABLE = 1.2  # A 95% band then still covers 92%.
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -20,6 +22,12 @@ class CoxDistributions(ProportionalDistributions):
     covariance: FloatArray
     baseline_variance: FloatArray
     baseline_slopes: FloatArray | None
+    understatement: float = 1.0
+    """Under sampling weights, about how many times `baseline_variance` the true variance is."""
+
+    @property
+    def has_errors(self) -> bool:
+        return 1 / _TOLERABLE < self.understatement < _TOLERABLE
 
     def take(self, subjects: slice | IntArray) -> Self:
         return replace(super().take(subjects), x=self.x[subjects])
@@ -29,6 +37,14 @@ class CoxDistributions(ProportionalDistributions):
             raise HazregError(
                 "A saved Cox model has no confidence bands, because what they need would reveal "
                 "patients' covariates. Fit it to the data again with fit.refit(data)."
+            )
+        if not self.has_errors:
+            warnings.warn(
+                "These are R's bands, which take weights for counts of subjects. With these "
+                f"sampling weights the baseline's error is about {self.understatement**0.5:.2g} "
+                "times what they allow for. Use hazreg.confidence_bands(fit, newdata, times).",
+                HazregWarning,
+                stacklevel=2,
             )
         steps = self._step_at(times)
         variance = np.empty((len(self), times.shape[1]))

@@ -160,7 +160,16 @@ class CoxResults(CoefficientResults):
             covariance=np.nan_to_num(self.covariance),
             baseline_variance=self.baseline_variance,
             baseline_slopes=self.baseline_slopes,
+            understatement=self._understatement,
         )
+
+    @cached_property
+    def _understatement(self) -> float:
+        """An event of weight w adds w^2 to the baseline's variance, where R's formula has w."""
+        if self.training is None or not self.has_sampling_weights:
+            return 1.0
+        weights = self.training.weights_or_ones[self.training.y.event]
+        return float(weights @ weights / weights.sum())
 
     def basehaz(self, centered: bool = True) -> pd.DataFrame:
         """The baseline cumulative hazard: `time`, `cumhaz` and any `strata`, at each event time.

@@ -1,10 +1,12 @@
 """A Cox fit beside R's survival::coxph, on the same design matrix."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ... import options
+from ...curves import SurvivalCurves
 from ...errors import HazregError, listing
 from ...models.cox import CoxResults
 from ..report import Comparison, CrossCheck, compare_values
@@ -127,7 +129,8 @@ def check(fit: CoxResults, tolerance: float = 1e-7) -> CrossCheck:
             plain = fit.zph(robust=False).table["chi2"]
             compare("Tests", "proportional hazards", plain, theirs["zph"], 1.0)
 
-        bands = fit.predict()[positions[subjects]].conf_int(times)
+        as_in_r = replace(fit.distributions(rows).take(subjects), understatement=1.0)
+        bands = SurvivalCurves.of(as_in_r).conf_int(times)
         titles = {
             "estimate": "survival",
             "se": "standard error",

@@ -79,6 +79,7 @@ def test_proportional_hazards(case):
         )
 
 
+@pytest.mark.filterwarnings("ignore:These are R's bands")
 def test_curves_and_bands(case):
     fit, r = case
     for subject in r["curves"]:

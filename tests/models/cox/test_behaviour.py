@@ -23,6 +23,7 @@ def assert_same_model(one, other, data):
     assert_allclose(*(fit.predict(data).conf_int(times) for fit in (one, other)), rtol=1e-7)
 
 
+@pytest.mark.filterwarnings("ignore:These are R's bands")
 @pytest.mark.parametrize("grid", [None, 0.25])
 def test_row_order(grid):
     data = simulated(grid=grid)
@@ -212,6 +213,7 @@ def test_a_saved_model_keeps_its_summary_but_not_the_risk_sets_covariates(tmp_pa
         bare.residuals()
 
 
+@pytest.mark.filterwarnings("ignore:These are R's bands")
 def test_refit_repeats_the_fit():
     data = simulated()
     fit = coxph(FULL, data, ties="breslow", weights=data.share, cluster=data.family.to_numpy())
