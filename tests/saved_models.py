@@ -29,7 +29,15 @@ CASES = {
     "rsf": ("rsf", PLAIN, {"ntree": 4, "ntime": 20, "seed": 1}),
     "dse": ("dse", FORMULA, NETWORK),
     "deepsurv": ("deepsurv", FORMULA, NETWORK),
+    "coxph-aliased": ("coxph", FORMULA + " + nodes + I(2 * nodes + meno) + strata(meno)", {}),
+    "rsf-entry": (
+        "rsf",
+        PLAIN.replace("(time", "(time / 3, time"),
+        {"ntree": 4, "ntime": 20, "seed": 1},
+    ),
 }
+SINCE = {"coxph-aliased": 2, "rsf-entry": 2}
+"""The first format with a sample, for cases that were added later."""
 
 
 def training_data():

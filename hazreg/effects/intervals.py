@@ -1,6 +1,5 @@
 """Intervals for anything computed from a fit: by repeating the fit, or by the delta method."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -10,12 +9,13 @@ import numpy as np
 
 from .. import options
 from ..arrays import FloatArray
-from ..errors import HazregError, HazregWarning, listing
+from ..errors import HazregError, listing
 from ..inference import CoefficientResults
 from ..refitting import Bootstrap, Refitter
 from ..resampling import MAX_RESAMPLES, percentile_interval, resample
 from ..results import RegressionResults, Results
 from ..significance import normal_quantile
+from .selection import search_keywords, with_whole_factors
 
 Statistic = Callable[[Results, Bootstrap | None], FloatArray]
 """Picklable. It gets a fit, and the resample behind it if that is not the original."""
@@ -114,8 +114,8 @@ def with_intervals(
             f"{count:,} resamples of {estimate.size:,} estimates is more than the limit of "
             f"{MAX_REPLICATES:,} values. Ask for fewer rows or times."
         )
-    kept = _with_whole_factors(fit, keep) if fit.selects_terms else []
-    changes = _search_keywords(fit, kept) if fit.selects_terms else {}
+    kept = with_whole_factors(fit, keep) if fit.selects_terms else []
+    changes = search_keywords(fit, kept) if fit.selects_terms else {}
     refitter = Refitter(fit, request.id)
     found = resample(
         partial(_replicate, refitter, method, changes, statistic),
@@ -143,19 +143,6 @@ def with_intervals(
         notes.append("That is too few resamples for this level, so the intervals are too narrow.")
     about |= {"resamples": count, "n_failed": found.n_failed, "seed": found.seed, "notes": notes}
     return Estimates(estimate, lower, upper, about)
-
-
-def note_if_dropped(fit: Results, found: Estimates, none: float, part: Any = ...) -> None:
-    """Explain an estimate that is exactly `none` because the search left the variable out."""
-    if not fit.selects_terms or not np.allclose(found.estimate[part], none, rtol=0, atol=1e-14):
-        return
-    note = (
-        f"The selected model has no such effect, so the estimate is exactly {none:g}. To estimate "
-        "it however small it is, fit the model with the variable in keep=."
-    )
-    found.about["notes"].append(note)
-    if (found.lower[part] > none + 1e-12).any() or (found.upper[part] < none - 1e-12).any():
-        warnings.warn(f"The interval excludes the estimate. {note}", HazregWarning, stacklevel=4)
 
 
 def note_if_beyond_follow_up(fit: Results, found: Estimates, times: FloatArray) -> None:
@@ -199,46 +186,6 @@ def wald_limits(
     with np.errstate(all="ignore"):
         factor = np.where(margin == 0, 1.0, np.exp(margin / estimate))
         return estimate / factor, estimate * factor
-
-
-def _with_whole_factors(fit: Results, columns: Sequence[str]) -> list[str]:
-    """A level whose column is dropped joins the reference, which changes what is compared."""
-    design, whole = fit.design, dict[str, str]()
-    for term, own in design.terms.items():
-        variable, *others = design.term_variables[term]
-        if len(own) > 1 and not others and design.variables[variable].levels is not None:
-            whole |= {design.columns[j]: term for j in own}
-    return list(dict.fromkeys(whole.get(column, column) for column in columns))
-
-
-def note_if_merged(fit: Results, found: Estimates, columns: Sequence[str]) -> None:
-    """Say so if the search kept only some levels of a factor that is compared."""
-    from ..models.hare.results import HareResults
-
-    if isinstance(fit, HareResults) and fit.selects_terms:
-        used = {variable for term in fit.log_hazard.terms for variable, _ in term}
-        for term in _with_whole_factors(fit, columns):
-            own = fit.design.terms.get(term, ())
-            gone = [fit.design.columns[j] for j in own if j not in used]
-            if 0 < len(gone) < len(own) and term not in columns:
-                found.about["notes"].append(
-                    f"The search left out {listing(gone)}, so the estimates pool that with the "
-                    f"reference. To keep the levels apart, fit the model with keep={term!r}."
-                )
-
-
-def _search_keywords(fit: Results, keep: list[str]) -> dict[str, Any]:
-    """How the refits search: as strictly as the fit did, and never dropping the effect asked for.
-
-    Dropping it would put a spike at "no effect" among the replicates. Percentiles would then cover
-    a null effect always, and a weak one too seldom.
-    """
-    from ..models.hare.results import HareResults
-
-    keywords: dict[str, Any] = {"keep": [*(fit.options.get("keep") or ()), *keep] or None}
-    if isinstance(fit, HareResults) and fit.search is not None:
-        keywords["penalty"] = fit.search.penalty
-    return keywords
 
 
 def _replicate(

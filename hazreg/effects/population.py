@@ -14,7 +14,8 @@ from ..formula.table import Table
 from ..refitting import Bootstrap, subject_codes
 from ..results import Results
 from ..scored_rows import as_fitted
-from .profiles import columns_of, first_rows, training_table
+from .profiles import columns_of
+from .typical import first_rows, training_table
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,22 +14,18 @@ from ..inference import CoefficientResults
 from ..refitting import Bootstrap
 from ..results import Results, check_model
 from ..weighting import weighted_quantiles
-from . import intervals
+from . import intervals, selection
 from .intervals import Estimates, Limits, Request
-from .profiles import (
-    Profiles,
-    check_covariate,
-    described,
+from .profiles import Profiles, check_covariate, described, label, read_profile
+from .table import EffectTable, effect_table
+from .typical import (
     distinct_values,
     held_values,
     is_categorical,
-    label,
-    read_profile,
     training_people,
     training_table,
     typical,
 )
-from .table import EffectTable, effect_table
 
 _POINTS = 100
 _LOG_LIMIT = 700.0
@@ -168,8 +164,8 @@ def _ratios(
     if held:
         found.about["notes"].insert(0, f"Held at {described(held)}.")
     if differing:
-        intervals.note_if_merged(fit, found, differing)
-        intervals.note_if_dropped(fit, found, 1.0)
+        selection.note_if_merged(fit, found, differing)
+        selection.note_if_dropped(fit, found, 1.0)
     intervals.note_if_beyond_follow_up(fit, found, times)
     return found
 

@@ -7,30 +7,21 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..arrays import BoolArray, FloatArray
-from ..curves import Distributions, SurvivalCurves
-from ..curves.step import StepDistributions
+from ..arrays import FloatArray
 from ..errors import HazregError, listing
 from ..inference import CoefficientResults
 from ..notes import html_with_notes, with_notes
-from ..refitting import Bootstrap
 from ..results import Results, check_model
-from . import intervals
-from .intervals import Estimates, Limits, Request
-from .population import Population, read_population
-from .profiles import (
-    Profiles,
-    check_covariate,
-    columns_of,
-    distinct_values,
-    label,
-    training_table,
-)
+from . import intervals, selection
+from .averages import Averages
+from .intervals import Limits, Request
+from .population import read_population
+from .profiles import Profiles, check_covariate, columns_of, label
 from .ratios import checked_times
 from .table import EffectTable, effect_table
+from .typical import distinct_values, training_table
 
 MAX_GROUPS = 50
-_BLOCK_CELLS = 1 << 22
 _TITLES = {
     "survival": "Standardised survival",
     "difference": "Difference in survival",
@@ -52,7 +43,7 @@ class Standardized:
     rmst_difference: EffectTable
     """Each group's restricted mean less that of `reference`."""
     reference: Any
-    _averages: "_Averages"
+    _averages: Averages
     _fit: Results
 
     @property
@@ -73,8 +64,7 @@ class Standardized:
         grid = np.linspace(0, end, 301)
         if jumps is not None and np.count_nonzero(jumps <= end) < 1000:
             grid = np.unique([0, *jumps[jumps <= end], end])
-        lines = _average(everyone, self._averages.population.weights, "survival", grid)
-        lines[_unknown(self._averages.unfollowed(self._fit, grid), lines)] = np.nan
+        lines = self._averages.curves(self._fit, grid)
         return plot_estimates(
             self.survival, ax=ax, lines=(grid, lines), **self.survival.attrs["plot"]
         )
@@ -141,7 +131,7 @@ def standardize(
     copies = copies.reset_index(drop=True).assign(**{by: pd.Index(groups).repeat(size)})
     profiles = Profiles.of(fit, copies)
     differing = profiles.differing_columns(len(groups))
-    averages = _Averages(profiles, population, base, grid)
+    averages = Averages(profiles, population, base, grid)
 
     def wald(estimate: FloatArray) -> Limits:
         assert isinstance(fit, CoefficientResults)
@@ -160,8 +150,8 @@ def standardize(
     others = [g for g in range(len(groups)) if g != base]
     found.about["notes"][:0] = [population.note, f"Differences are from {by} = {label(reference)}."]
     if others and grid.max() > 0:
-        intervals.note_if_merged(fit, found, differing)
-        intervals.note_if_dropped(fit, found, 0.0, (1, others))
+        selection.note_if_merged(fit, found, differing)
+        selection.note_if_dropped(fit, found, 0.0, (1, others))
     intervals.note_if_beyond_follow_up(fit, found, grid)
     averages.blank_unfollowed(fit, found, [f"{by} = {label(group)}" for group in groups])
 
@@ -187,99 +177,6 @@ def standardize(
             probability=number == 0,
         )
     return Standardized(**tables, reference=reference, _averages=averages, _fit=fit)
-
-
-@dataclass(frozen=True, eq=False)
-class _Averages:
-    """The statistic, by quantity, group and time. `profiles` is the population, once a group."""
-
-    profiles: Profiles
-    population: Population
-    base: int
-    times: FloatArray
-
-    @property
-    def groups(self) -> int:
-        return len(self.profiles.table) // len(self.population.table)
-
-    def __call__(self, fit: Results, sample: Bootstrap | None) -> FloatArray:
-        weights, chosen = self.population.weights_in(sample), None
-        if not weights.all():
-            chosen = np.flatnonzero(np.tile(weights, self.groups))
-            weights = weights[weights > 0]
-        self.profiles.check_estimable(fit, chosen, curves=True)
-        everyone = self.profiles.distributions(fit, chosen)
-        return self._with_differences(
-            *(_average(everyone, weights, name, self.times) for name in ("survival", "rmst"))
-        )
-
-    def sampling_variance(self, fit: Results) -> FloatArray | float:
-        """What the averages owe to the population's being a sample, were the model known."""
-        if self.population.positions is None:
-            return 0.0
-        curves, size = (
-            SurvivalCurves.of(self.profiles.distributions(fit)),
-            len(self.population.table),
-        )
-        variances = []
-        for time in self.times:
-            parts = (curves.evaluate(name, np.array([[time]])) for name in ("survival", "rmst"))
-            each = self._with_differences(*(part.reshape(-1, size) for part in parts))
-            variances.append(self.population.variance_of_mean(each))
-        return np.stack(variances, axis=-1)
-
-    def unfollowed(self, fit: Results, times: FloatArray) -> FloatArray:
-        """By group and time, the share of people whose stratum's curve has ended before others'."""
-        everyone, weights = self.profiles.distributions(fit), self.population.weights
-        shares = np.zeros((self.groups, len(times)))
-        if isinstance(everyone, StepDistributions) and np.ndim(everyone.follow_up_end):
-            ends = np.reshape(everyone.follow_up_end, (self.groups, -1))
-            for share, end in zip(shares, ends, strict=True):
-                order, early = np.argsort(times), end < fit.max_time
-                first = np.searchsorted(times[order], end[early], side="right")
-                share[order] = np.bincount(first, weights[early], len(times) + 1).cumsum()[:-1]
-        return shares / weights.sum()
-
-    def blank_unfollowed(self, fit: Results, found: Estimates, names: list[str]) -> None:
-        """A curve that is carried forward would feign a benefit for the group followed least."""
-        shares = self.unfollowed(fit, self.times)
-        unknown = _unknown(shares, found.estimate[0])
-        blank = np.where(unknown, np.nan, 0.0)
-        blank = self._with_differences(blank, blank)
-        for name in ("estimate", "lower", "upper"):
-            np.copyto(getattr(found, name), np.nan, where=np.isnan(blank))
-        if unknown.any():
-            short = [name for name, own in zip(names, unknown, strict=True) if own.any()]
-            found.about["notes"].append(f"NaN: the follow-up of {listing(short)} has ended.")
-        if (carried := shares[shares <= 0.5].max(initial=0.0)) > 0:
-            found.about["notes"].append(
-                f"Up to {100 * carried:.2g}% of the population are in strata whose follow-up has "
-                "ended. Their curves are carried forward, which overstates survival."
-            )
-
-    def _with_differences(self, survival: FloatArray, rmst: FloatArray) -> FloatArray:
-        return np.stack([survival, survival - survival[self.base], rmst, rmst - rmst[self.base]])
-
-
-def _unknown(unfollowed: FloatArray, survival: FloatArray) -> BoolArray:
-    """Where most of a group is no longer followed, unless its curve has all but run out."""
-    return (unfollowed > 0.5) & (survival > 0.01)
-
-
-def _average(
-    everyone: Distributions, weights: FloatArray, quantity: str, times: FloatArray
-) -> FloatArray:
-    """A row per group and a column per time, without ever holding subjects by times."""
-    size, step = len(weights), max(1, _BLOCK_CELLS // len(times))
-    totals = np.zeros((len(everyone) // size, len(times)))
-    for group, total in enumerate(totals):
-        for start in range(0, size, step):
-            part = weights[start : start + step]
-            first = group * size + start
-            block = SurvivalCurves.of(everyone.take(slice(first, first + len(part))))
-            # Not a matrix product, whose rounding depends on the number of threads.
-            total += np.einsum("i,ij->j", part, block.evaluate(quantity, times[None, :]))
-    return totals / weights.sum()
 
 
 def _groups(fit: Results, data: Any, by: str, values: Any, reference: Any) -> tuple[list[Any], Any]:

@@ -13,7 +13,8 @@ import pandas as pd
 
 from .. import options
 from ..arrays import FloatArray, IntArray
-from ..effects.profiles import distinct_values, is_categorical, label, training_table
+from ..effects.profiles import label
+from ..effects.typical import distinct_values, is_categorical, training_table
 from ..errors import HazregError
 from ..formula.evaluate import Scope
 from ..formula.matrix import Variable

@@ -11,8 +11,9 @@ from .. import options
 from ..arrays import FloatArray, IntArray
 from ..continuation import may_continue
 from ..effects import effect_curve
-from ..effects.profiles import described, held_values, label
+from ..effects.profiles import described, label
 from ..effects.ratios import checked_times
+from ..effects.typical import held_values
 from ..errors import HazregError, listing, suggestion
 from ..formula import Rows
 from ..formula.terms import expand

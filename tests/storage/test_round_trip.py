@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from saved_models import (
     CASES,
     FOLDER,
+    SINCE,
     fitted,
     new_data,
     predictions,
@@ -48,8 +49,9 @@ def test_a_new_process_gives_identical_predictions_and_summaries(tmp_path):
         assert found[path][1] == fitted(case).summary().as_text()
 
 
-@pytest.mark.parametrize("version", range(1, VERSION + 1))
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize(
+    ("case", "version"), [(c, v) for c in CASES for v in range(SINCE.get(c, 1), VERSION + 1)]
+)
 def test_files_of_every_format_still_open(case, version):
     """If this fails after a change of fields, the format needs a new version and a migration."""
     path = FOLDER / f"format-{version}" / f"{case}.hazreg"
