@@ -12,6 +12,7 @@ import pandas as pd
 
 from .errors import HazregError
 from .formula import Rows
+from .layout import text_only
 from .results import RegressionResults, Results
 from .shapes import require
 from .storage import read_model
@@ -87,7 +88,7 @@ def _try_out(fit: Results) -> None:
     rows = Rows(np.zeros((1, len(design.columns)), order="F"), index, everyone, strata=strata)
     with warnings.catch_warnings(action="ignore"):
         # A HazregError may be about this made-up row, and otherwise is as clear when it recurs.
-        with contextlib.suppress(HazregError):
+        with contextlib.suppress(HazregError), text_only():
             fit.summary()
         with contextlib.suppress(HazregError):
             design.rows(pd.DataFrame(np.nan, index, list(design.inputs)))

@@ -4,7 +4,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ from .curves import Distributions, SurvivalCurves
 from .errors import HazregError
 from .formula import Design, Rows
 from .formula.rows import LEARNT
+from .layout import Layout, is_text_only
 from .weighting import are_counts
 
 if TYPE_CHECKING:
@@ -136,8 +137,6 @@ class Results(ABC):
         tables: Mapping[str, pd.DataFrame | Columns],
         notes: Sequence[str] = (),
     ) -> "Summary":
-        from .summary import Summary
-
         shared: dict[str, object] = {
             "Formula": self.formula,
             "No. observations": self.nobs,
@@ -146,6 +145,10 @@ class Results(ABC):
         }
         if "weights" in self.design.argument_columns:
             shared["Weights"] = self.design.argument_columns["weights"]
+        if is_text_only():
+            return cast("Summary", Layout(title, {**shared, **facts}, tables, notes))
+        from .summary import Summary
+
         return Summary(title, {**shared, **facts}, tables, notes)
 
     def __repr__(self) -> str:

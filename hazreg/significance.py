@@ -1,4 +1,4 @@
-"""Normal intervals, p-values and Wald's statistic. scipy.stats would take a second to load."""
+"""Normal intervals, p-values and Wald's statistic. SciPy takes longer to load than most fits."""
 
 import math
 from statistics import NormalDist
@@ -27,10 +27,21 @@ def difference_pvalue(estimate: float, se: float) -> float:
 
 
 def chi2_pvalues(statistic: ArrayLike, df: ArrayLike) -> FloatArray:
-    """The upper tail, or NaN where there are no degrees of freedom."""
-    from scipy.special import chdtrc
+    """The upper tail for whole degrees of freedom, or NaN where there are none."""
+    pairs = zip(np.ravel(statistic).tolist(), np.ravel(df).tolist(), strict=True)
+    return np.array([_chi2_tail(*pair) for pair in pairs]).reshape(np.shape(statistic))
 
-    return np.where(np.greater(df, 0), chdtrc(df, statistic), np.nan)
+
+def _chi2_tail(statistic: float, df: float) -> float:
+    """With h = statistic / 2, each two degrees of freedom add a term e^-h h^k / k!."""
+    if not df > 0 or math.isnan(statistic):
+        return math.nan
+    half = statistic / 2
+    if not 0 < half < math.inf:
+        return float(half <= 0)
+    powers = (df / 2 - step for step in range(1, int(df) // 2 + 1))
+    terms = (math.exp(k * math.log(half) - half - math.lgamma(k + 1)) for k in powers)
+    return min(math.fsum(terms) + df % 2 * math.erfc(math.sqrt(half)), 1.0)
 
 
 def wald_statistic(

@@ -6,6 +6,7 @@ import sys
 import warnings
 from argparse import Namespace
 from collections.abc import Iterable
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -18,6 +19,7 @@ import pyarrow.csv
 from .. import escape
 from ..catalogue import model_function, result_classes
 from ..errors import HazregError, HazregWarning
+from ..layout import text_only
 from .keywords import given_keywords
 from .tables import Request, read_table
 
@@ -40,7 +42,8 @@ def fit(given: Namespace) -> bool:
         from .report import write_report
 
         write_report(given.report, fitted, given.data, check)
-    summary = (fitted if check is None else check).summary()
+    with text_only() if given.format in ("text", "csv") else nullcontext():
+        summary = (fitted if check is None else check).summary()
     print(getattr(summary, f"as_{given.format}")().rstrip("\n"))
     return check is None or check.ok
 
