@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from harness import publish
 from joblib import Parallel, delayed
-from scipy.special import ndtri
+from scipy import special
 
 import hazreg
 
@@ -48,7 +48,9 @@ def calibration_once(seed, shift, slope, bend):
         x = np.log(fit.predict({"z": z}).cumhaz([1.0]).to_numpy()[:, 0])
         return np.exp(x), np.exp(shift + x + (slope - 1) * (x + 0.7) + bend * (x + 0.7) ** 2)
 
-    predicted, real = (-np.expm1(-rate) for rate in rates(ndtri((np.arange(4000) + 0.5) / 4000)))
+    predicted, real = (
+        -np.expm1(-rate) for rate in rates(special.ndtri((np.arange(4000) + 0.5) / 4000))
+    )
     gaps = np.abs(real - predicted)
     truth = np.array([real.mean() / predicted.mean(), slope, gaps.mean(), np.quantile(gaps, 0.9)])
     rng = np.random.default_rng([1, seed])

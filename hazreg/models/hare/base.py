@@ -59,7 +59,7 @@ class HazardResults(RegressionResults):
         return per_row(rows, y.event - expected if type == "martingale" else expected, type)
 
     def _notes_on_times(self) -> list[str]:
-        note = f"Many events are at time 0. They count as happening at {self.zero_time:g}."
+        note = f"Events at time 0 count as happening at {self.zero_time:g}."
         return [note] if self.zero_time else []
 
     @property

@@ -93,7 +93,6 @@ def hare(
         labels={"id": id},
     )
     rows = replace(rows, outcome=tie_close_times(rows.y, tie_sorted_in_proportion))
-    rows, zero_time = _with_exposure(rows)
     words = Vocabulary(design)
     settings, keywords = read_settings(
         {
@@ -117,28 +116,35 @@ def hare(
         options.seed(seed)
     if options.whole_number("bag", bag, 0, 10_000):
         keywords |= {"bag": int(bag), "seed": options.seed(seed)}
+        rows, zero_time = _with_exposure(rows)
         bagged = fit_bag(design, rows, keywords, settings, n_jobs, progress)
         return replace(bagged, zero_time=zero_time)
 
     with Threads(n_jobs) as threads, progress_bar(progress, "HARE", None, " steps") as advance:
+        rows, zero_time = _with_exposure(rows, unless_under=_FEW_AT_ZERO)
         found = estimate(rows, words.variables, settings, threads, advance)
+        if found.runaway.any() and not zero_time:
+            rows, zero_time = _with_exposure(rows)
+            if zero_time:
+                found = estimate(rows, words.variables, settings, threads, advance)
     fit = assemble(design, rows, keywords, words, found)
     if fit.runaway:
         warnings.warn(runaway_message(fit.runaway), HazregWarning, stacklevel=2)
     return replace(fit, zero_time=zero_time) if zero_time else fit
 
 
-def _with_exposure(rows: Rows) -> tuple[Rows, float]:
-    """The rows, and the time at which events at 0 are placed.
+def _with_exposure(rows: Rows, unless_under: float = 0.0) -> tuple[Rows, float]:
+    """The rows and the time at which their events at 0 are placed, unless that share is small.
 
-    They add to the likelihood without ever being at risk. A few do no harm. Where there are many,
-    some lie together, and a spike in the hazard over those raises the likelihood without bound.
+    Such events add to the likelihood without ever being at risk. Where some lie together, a spike
+    in the hazard over them raises it without bound. A few usually do no harm, and stay as they are
+    in polspline.
     """
     y = rows.y
     at_zero = y.event & (y.time == 0)
     if not at_zero.any() or at_zero.sum() == y.event.sum():
         return rows, 0.0
-    if np.average(at_zero, weights=rows.weights) <= _FEW_AT_ZERO:
+    if np.average(at_zero, weights=rows.weights) <= unless_under:
         return rows, 0.0
     moved = with_positive_event_times(y)
     return replace(rows, outcome=moved), float(moved.time[at_zero][0])

@@ -108,11 +108,9 @@ class _Search:
         self.support, self.advance = support, advance
         self.kept = with_ancestors(rules.keep)
         self.steps: list[Step] = []
-        y = self.sample.y
-        firsts = (y.time[events.argmax()].item() for events in (y.event, y.event & (y.time > 0)))
-        self.failed: set[Term] = {*(((TIME, first),) for first in firsts), *barred}
-        """Terms that cannot be fitted. A hinge that ends at the first event never can. Events at
-        time 0 do not count, since a spike there would raise the likelihood without bound."""
+        first_event = self.sample.y.time[self.sample.y.event.argmax()].item()
+        self.failed: set[Term] = {((TIME, first_event),), *barred}
+        """Terms that cannot be fitted. A hinge that ends at the first event never can."""
         self.terms: dict[Term, None] = {}
         """The current model, as an ordered set."""
         self.uses: defaultdict[Factor, int] = defaultdict(lambda: 1)

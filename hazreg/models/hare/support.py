@@ -16,8 +16,7 @@ class EventSupport(dict[Term, float]):
 
     def __init__(self, sample: Sample) -> None:
         self._sample = sample
-        # An event at time 0 was never at risk, so it puts no bound on a coefficient.
-        self._rows = np.flatnonzero(sample.y.event & (sample.y.time > 0))
+        self._rows = np.flatnonzero(sample.y.event)
         self._weights = None if sample.weights is None else sample.weights[self._rows]
         self.events = len(self._rows) if self._weights is None else float(self._weights.sum())
         self._linear_sides: dict[int, list[BoolArray]] = {}

@@ -44,6 +44,16 @@ def test_times_that_are_rounded_down_to_zero(seed):
     assert "count as happening at 0.5" in str(fit.summary())
 
 
+@pytest.mark.parametrize("seed", [120, 260])
+def test_a_few_events_at_zero_that_lie_together(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=400)
+    time = np.floor(rng.exponential(45 * np.exp(-x)))
+    fit = hare("Surv(time, event) ~ x", {"x": x, "time": np.minimum(time, 90), "event": time < 90})
+    assert (time == 0).mean() < 0.05
+    assert_allclose(fit.predict({"x": 0}).survival([30]), np.exp(-31 / 45), atol=0.08)
+
+
 def test_a_few_events_at_zero_stay_there():
     data = follow_up(ties=False)
     data.loc[:2, ["time", "event"]] = [0.0, True]
