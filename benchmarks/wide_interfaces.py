@@ -41,7 +41,7 @@ library(survival); a <- commandArgs(TRUE); summary(coxph(as.formula(a[1]), read.
 """
 
 
-def cold(*command, runs=2):
+def cold(*command, runs=5):
     return min(in_process("-c", LAUNCHER, *command) for _ in range(runs))
 
 
@@ -71,7 +71,7 @@ def command_line(folder):
     for case in SIZES:
         formula, data = simulate(*CASES[case])
         csv.write_csv(pyarrow.table(data.round(4)), table)
-        runs = 2 if case == SIZES[0] else 1
+        runs = 3 if case == SIZES[-1] else 5
         ours = cold(*hazreg, "fit", "coxph", formula, table, "--save", saved, runs=runs)
         peers = {"survival": cold(*python, PEER_FIT, formula, table, pickled, runs=runs)}
         if len(data) <= MOST_R_ROWS:
