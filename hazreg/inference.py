@@ -69,11 +69,17 @@ class CoefficientResults(RegressionResults):
         """The coefficients for which no finite interval holds."""
         return np.isinf(self.covariance.diagonal())
 
+    @property
+    def aliased(self) -> list[str]:
+        """The coefficients that are NaN, being constant or collinear with earlier ones."""
+        return [self.names[j] for j in np.flatnonzero(np.isnan(self.coefficients))]
+
     def estimable(self, contrasts: FloatArray) -> BoolArray:
-        unknown = [self.names[j] for j in np.flatnonzero(np.isnan(self.coefficients))]
-        return ~contrasts[:, np.isin(self.design.columns, unknown)].any(axis=1)
+        """Whether the data determine the effect of each row of differences in the design."""
+        return ~contrasts[:, np.isin(self.design.columns, self.aliased)].any(axis=1)
 
     def determines_curves(self, rows: Rows) -> BoolArray:
+        """Whether the data determine each row's curve, whichever collinear column was dropped."""
         return self.estimable(rows.x - rows.x[:1])
 
     def with_coefficients(self, coefficients: FloatArray) -> Self:

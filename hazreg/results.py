@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 import numpy as np
 import pandas as pd
 
-from .arrays import BoolArray, FloatArray
+from .arrays import FloatArray
 from .catalogue import model_function
 from .columns import Columns
 from .curves import Distributions, SurvivalCurves
@@ -74,14 +74,6 @@ class Results(ABC):
         """Whether the weights are other than counts of repeated rows, as `robust=True` declares."""
         weights = self.rows().weights
         return weights is not None and bool(self.options.get("robust") or not are_counts(weights))
-
-    def estimable(self, contrasts: FloatArray) -> BoolArray:
-        """Whether the data determine the effect of each row of differences in the design."""
-        return np.ones(len(contrasts), dtype=bool)
-
-    def determines_curves(self, rows: Rows) -> BoolArray:
-        """Whether the data determine each row's curve, whichever collinear column was dropped."""
-        return np.ones(len(rows), dtype=bool)
 
     def predict(self, newdata: Any = None) -> SurvivalCurves:
         """The survival distribution of each row of `newdata`, or of each training row."""

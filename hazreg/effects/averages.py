@@ -68,9 +68,9 @@ class Averages:
         everyone, weights = self.profiles.distributions(fit), self.population.weights
         shares = np.zeros((self.groups, len(times)))
         if isinstance(everyone, StepDistributions) and np.ndim(everyone.follow_up_end):
-            ends = np.reshape(everyone.follow_up_end, (self.groups, -1))
+            ends, order = np.reshape(everyone.follow_up_end, (self.groups, -1)), np.argsort(times)
             for share, end in zip(shares, ends, strict=True):
-                order, early = np.argsort(times), end < fit.max_time
+                early = end < fit.max_time
                 first = np.searchsorted(times[order], end[early], side="right")
                 share[order] = np.bincount(first, weights[early], len(times) + 1).cumsum()[:-1]
         return shares / weights.sum()

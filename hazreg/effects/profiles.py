@@ -53,13 +53,12 @@ class Profiles:
 
         Predictions count an unknown coefficient as 0, which would pass for a finding.
         """
-        if not isinstance(fit, CoefficientResults) or fit.df_model == len(fit.names):
+        if not isinstance(fit, CoefficientResults) or not fit.aliased:
             return
         rows = self._recoded(fit, chosen)
         if not (fit.determines_curves(rows) if curves else fit.estimable(rows.x - rows.x[0])).all():
-            unknown = [fit.names[j] for j in np.flatnonzero(np.isnan(fit.coefficients))]
             raise HazregError(
-                f"This depends on the effect of {listing(unknown)}, which could not be "
+                f"This depends on the effect of {listing(fit.aliased)}, which could not be "
                 "estimated, because it is constant or collinear with other terms, as when nobody "
                 "has some combination of levels. Remove one of those terms, or merge levels."
             )

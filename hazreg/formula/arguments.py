@@ -60,7 +60,8 @@ class Arguments:
         """The rows chosen, or None for all. As in R, a missing condition does not choose a row."""
         taken = self.table.notes(SUBSET).get("taken")
         if given is None or (isinstance(given, str) and given == taken):
-            self.passed_as |= {} if taken is None else {"subset": taken}
+            if taken is not None:
+                self.passed_as["subset"] = taken
             return None
         reader = Arguments(self.table, self.functions)  # A refit has no need of its columns.
         condition = reader.read("subset", given)

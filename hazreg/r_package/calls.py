@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from ..catalogue import model_function
-from ..effects.profiles import curves_by_risk
 from ..errors import HazregError, suggestion
 from ..formula.arguments import Arguments
 from ..formula.table import Table
@@ -79,6 +78,8 @@ def _curves(fit: Any, newdata: Any, quantity: str) -> dict[str, Any]:
         raise HazregError("A test has no curves to plot. Plot a fitted model.")
     times = np.linspace(0, fit.max_time, _PLOT_POINTS + 1)[int(quantity == "hazard") :]
     if newdata is None and isinstance(fit, RegressionResults):
+        from ..effects.profiles import curves_by_risk
+
         curves = curves_by_risk(fit)
     else:
         curves = fit.predict(newdata)

@@ -48,11 +48,16 @@ class RiskSets:
         return np.append(self.tie_events[:-1][np.diff(self.tie_events) > 0], self.tie_events[-1])
 
     @cached_property
+    def own_event_weights(self) -> FloatArray:
+        """The weight of each event's own row."""
+        rows = self.event_rows
+        return np.ones(len(rows)) if self.weights is None else self.weights[rows]
+
+    @cached_property
     def event_weights(self) -> FloatArray:
         """Tied events share their weight equally."""
-        if self.weights is None:
-            return np.ones(len(self.event_rows))
-        return self.mean_of_tied(self.weights[self.event_rows])
+        own = self.own_event_weights
+        return own if self.weights is None else self.mean_of_tied(own)
 
     def mean_of_tied(self, values: FloatArray) -> FloatArray:
         """Replace each event's value, or row of values, by the mean of those tied with it."""

@@ -20,6 +20,7 @@ from ...surv import Surv
 from .anova import chi2_table
 from .likelihood import PartialLikelihood
 from .residuals import schoenfeld, score_over_time
+from .residuals import score as score_residuals
 
 if TYPE_CHECKING:
     from ...summary import Summary
@@ -124,7 +125,7 @@ def check_proportionality(
         raise HazregError("The test of proportional hazards needs events at different times.")
     g = (transformed - transformed.min()) / np.ptp(transformed)  # The test ignores scale and shift.
     residuals = schoenfeld(likelihood, state)
-    score = np.dot(g * sets.weighted(np.ones(len(sets.event)))[sets.event_rows], residuals)
+    score = np.dot(g * sets.own_event_weights, residuals)
     information, cross, square = (likelihood.information(state, f) for f in (None, g, g * g))
 
     p = len(coefficients)
@@ -135,9 +136,7 @@ def check_proportionality(
     testable = np.diag(variance) > _NO_INFORMATION * np.diag(information)
     if clusters is not None:
         own = score_over_time(likelihood, state, g, clusters)
-        own -= (
-            score_over_time(likelihood, state, np.ones(len(g)), clusters) @ whitener.T @ explained
-        )
+        own -= score_residuals(likelihood, state, True, clusters) @ whitener.T @ explained
         variance = own.T @ own
     variance *= np.outer(testable, testable)
 
@@ -165,7 +164,7 @@ def check_proportionality(
     used = (varies @ (combine != 0)).repeat(np.diff(sets.tie_events[sets.order.stratum_ties]), 0)
     events = sets.event_weights @ used
     if clusters is not None:  # The plot's smoother takes no weights, so the residuals carry them.
-        weights = sets.weighted(np.ones(len(sets.event)))[sets.event_rows]
+        weights = sets.own_event_weights
         residuals *= (weights / weights.mean())[:, None]
     scaled = np.where(used, residuals @ (combine @ covariance * events) + estimates, np.nan)
     spread = np.diag(covariance) * used.sum(axis=0)

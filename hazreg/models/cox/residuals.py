@@ -44,7 +44,7 @@ def score_over_time(
         likelihood, replace(state, increments=increments, expected=expected), True, clusters
     )
     # That has counted each event's own residual once, and not `factors` times.
-    more = (factors - 1) * sets.weighted(np.ones(len(sets.event)))[sets.event_rows]
+    more = (factors - 1) * sets.own_event_weights
     owners = clusters[sets.order.rows[sets.event_rows]]
     np.add.at(sums, owners, schoenfeld(likelihood, state) * more[:, None])
     return sums

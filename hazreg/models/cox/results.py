@@ -120,12 +120,12 @@ class CoxResults(CoefficientResults):
         return super().unbounded | (np.isin(self.names, self.infinite) & self.robust)
 
     def estimable(self, contrasts: FloatArray) -> BoolArray:
-        if self.df_model == len(self.names):
+        if not self.aliased:
             return super().estimable(contrasts)
         return self._known_aliasing.determines(contrasts)
 
     def determines_curves(self, rows: Rows) -> BoolArray:
-        if self.df_model == len(self.names):
+        if not self.aliased:
             return np.ones(len(rows), dtype=bool)
         strata = np.zeros(len(rows), dtype=np.int64) if rows.strata is None else rows.strata
         return self._known_aliasing.determines(rows.x, strata)
@@ -314,7 +314,7 @@ class CoxResults(CoefficientResults):
 
         notes = ["HR is the hazard ratio, exp(coef), and the interval is that of HR."]
         notes = notes if self.names else ["The model has no coefficients."]
-        if aliased := [self.names[j] for j in np.flatnonzero(np.isnan(self.coefficients))]:
+        if aliased := self.aliased:
             notes.append(
                 f"Not estimable, being constant or collinear with earlier columns among those at "
                 f"risk: {listing(aliased, 50)}."

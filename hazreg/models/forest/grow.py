@@ -13,9 +13,10 @@ from ...continuation import head_counts
 from ...surv import Surv
 from ...threads import Threads
 from .counted import BAG_SHARE, Counted, count_subjects, draw_subjects
-from .grow_kernels import Indices, Nodes, Records, Risk, Rules, Sample, Search, grow_trees
+from .grow_kernels import Nodes, Records, Risk, Rules, Sample, Search, grow_trees
 from .lanes import LANES
 from .trees import Bags, Trees, read_only
+from .walk_kernels import Indices
 
 LEAST_AT_RISK = 5
 """With late entrants. Fewer give noisy hazards, and more blur the covariates' effects."""

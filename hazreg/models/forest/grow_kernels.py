@@ -23,8 +23,7 @@ from numpy.typing import NDArray
 from ...arrays import FloatArray, IntArray
 from ...compiled import helper_with, kernel_with
 from .lanes import LANES, at_most, load, spread, store
-
-Indices = NDArray[np.uint32]
+from .walk_kernels import Indices
 
 MOST_SUBSETS = 1023
 """The most splits of a factor that are tried with nsplit=0: all those of 11 levels."""

@@ -194,9 +194,7 @@ class HareResults(HazardResults, CoefficientResults):
 
     def _inference_notes(self) -> list[str]:
         notes = self._notes_on_times()
-        if aliased := [
-            n for n, c in zip(self.names, self.coefficients, strict=True) if np.isnan(c)
-        ]:
+        if aliased := self.aliased:
             notes.append(f"Collinear with earlier terms, so not estimated: {', '.join(aliased)}.")
         if self.runaway:
             notes.append(runaway_message(self.runaway))
