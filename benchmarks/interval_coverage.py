@@ -13,7 +13,7 @@ from harness import publish
 from joblib import Parallel, delayed
 
 import hazreg
-from hazreg.refitting import Refitter
+from hazreg.results.refitting import Refitter
 
 ROWS, DATA_SETS, SEED = 300, 200, 2026
 TIMES = np.array([0.5, 1.5, 3.0])

@@ -1,12 +1,12 @@
 from . import datasets as datasets
 from . import metrics as metrics
+from .core.errors import HazregError as HazregError
+from .core.errors import HazregWarning as HazregWarning
 from .curves import SurvivalCurves as SurvivalCurves
 from .effects import confidence_bands as confidence_bands
 from .effects import effect_curve as effect_curve
 from .effects import hazard_ratio as hazard_ratio
 from .effects import standardize as standardize
-from .errors import HazregError as HazregError
-from .errors import HazregWarning as HazregWarning
 from .loading import load as load
 from .manuscript import hazard_ratio_table as hazard_ratio_table
 from .models.cox import coxph as coxph

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .errors import HazregError
+from .core.errors import HazregError
+from .core.shapes import require
 from .formula import Rows
-from .layout import text_only
+from .report.layout import text_only
 from .results import RegressionResults, Results
-from .shapes import require
 from .storage import read_model
 from .storage.atomic import as_path
 from .storage.model_file import reading

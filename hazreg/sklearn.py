@@ -12,16 +12,16 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from . import metrics
-from .arrays import FloatArray
-from .catalogue import model_function, result_classes
+from .core.arrays import FloatArray
+from .core.catalogue import model_function, result_classes
+from .core.errors import HazregError, import_extra, listing, suggestion
 from .curves import SurvivalCurves
-from .errors import HazregError, import_extra, listing, suggestion
 from .formula.parser import parse_expression
 from .formula.syntax import quote_name
 from .formula.table import Table
 from .formula.terms import write_out_dot
+from .metrics.scored_rows import scored_rows
 from .results import RegressionResults, Results
-from .scored_rows import scored_rows
 from .validation import evaluate
 
 if not TYPE_CHECKING:

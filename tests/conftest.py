@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from hazreg.errors import MissingDependencyError
+from hazreg.core.errors import MissingDependencyError
 from hazreg.rbridge.embedded import r_home
 
 os.environ.setdefault("MPLBACKEND", "Agg")

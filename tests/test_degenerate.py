@@ -11,7 +11,7 @@ from every_model import KINDS, RIGHT_SIDES, fit_model, keywords_of
 from simulated_follow_up import follow_up
 
 import hazreg
-from hazreg.errors import HazregWarning
+from hazreg.core.errors import HazregWarning
 from hazreg.results import RegressionResults
 
 DATA = follow_up(150, ties=False)[["time", "event", "x", "arm"]]

@@ -23,7 +23,7 @@ from simulated_follow_up import follow_up
 
 import hazreg
 from hazreg.rbridge.session import RError, run_r
-from hazreg.resampling import _Workers, resample
+from hazreg.resampling.runner import _Workers, resample
 
 DATA = follow_up(200, ties=False)
 ENDLESS = {

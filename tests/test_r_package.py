@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from hazreg.catalogue import model_names
+from hazreg.core.catalogue import model_names
 from hazreg.rbridge.embedded import r_home
 
 ROOT = Path(__file__).parent.parent

@@ -6,7 +6,7 @@ from simulated_follow_up import follow_up
 
 import hazreg
 from hazreg import HazregError
-from hazreg.refitting import Refitter, subject_codes
+from hazreg.results.refitting import Refitter, subject_codes
 
 HEART = hazreg.datasets.load("heart")
 FORMULA = "Surv(start, stop, event) ~ age"

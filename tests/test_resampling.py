@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from hazreg import HazregError, HazregWarning, resampling
+from hazreg.data.sampler import Sampler
+from hazreg.numerics.threads import thread_count
 from hazreg.resampling import percentile_interval, resample, resample_number
-from hazreg.sampler import Sampler
-from hazreg.threads import thread_count
 
 
 def make_task(pause=0.0):
@@ -43,7 +43,7 @@ def test_a_small_job_starts_no_process():
 
 def test_a_long_job_moves_to_workers_that_use_one_thread_each(monkeypatch):
     monkeypatch.setattr(resampling, "_COLD_START", 0.1)
-    monkeypatch.setattr(resampling._Workers, "last_used", -np.inf)
+    monkeypatch.setattr(resampling.runner._Workers, "last_used", -np.inf)
     _, process, threads = run(0.02, n_jobs=2)[-1]
     assert process != os.getpid()
     assert threads == 1

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from hazreg.significance import chi2_pvalues
+from hazreg.numerics.significance import chi2_pvalues
 
 
 @pytest.mark.parametrize("df", [1, 2, 3, 4, 9, 50, 201, 5000])

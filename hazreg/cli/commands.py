@@ -16,10 +16,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from .. import escape
-from ..catalogue import model_function, result_classes
-from ..errors import HazregError, HazregWarning
-from ..layout import text_only
+from ..core.catalogue import model_function, result_classes
+from ..core.errors import HazregError, HazregWarning
+from ..report import escape
+from ..report.layout import text_only
 from .keywords import given_keywords
 from .tables import Request, read_table
 

@@ -5,7 +5,7 @@ import importlib
 from collections.abc import Sequence
 from typing import Any
 
-from ..catalogue import model_function, model_names
+from ..core.catalogue import model_function, model_names
 from .keywords import add_keywords
 
 _EXAMPLES = """examples:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from matplotlib import pyplot
 
-from ..errors import HazregError, HazregWarning, MissingDependencyError
+from ..core.errors import HazregError, HazregWarning, MissingDependencyError
 from ..rbridge import CrossCheck, crosscheck
 from ..storage.atomic import replacing
 from .figures import figures

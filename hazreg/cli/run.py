@@ -8,7 +8,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from ..errors import HazregError, HazregWarning, MissingDependencyError
+from ..core.errors import HazregError, HazregWarning, MissingDependencyError
 
 DONE, DIFFERS, BAD_INPUT, NOT_INSTALLED, FAILED = range(5)
 INTERRUPTED, OUTPUT_CLOSED = 130, 141  # What shells report for SIGINT and SIGPIPE.

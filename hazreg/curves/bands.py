@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from .. import options
-from ..arrays import FloatArray
-from ..significance import normal_quantile
+from ..core import options
+from ..core.arrays import FloatArray
+from ..numerics.significance import normal_quantile
 
 CONF_TYPES = ("log", "log-log", "plain")
 

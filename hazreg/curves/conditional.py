@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from ..arrays import FloatArray, IntArray
+from ..core.arrays import FloatArray, IntArray
 from .distributions import Distributions
 from .mixture import Mixture
 from .spline import SplineHazards

@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from ..arrays import FloatArray, IntArray
-from ..errors import HazregError
+from ..core.arrays import FloatArray, IntArray
+from ..core.errors import HazregError
 
 
 class Distributions(ABC):

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from ..arrays import BoolArray, FloatArray, IntArray
+from ..core.arrays import BoolArray, FloatArray, IntArray
 from .distributions import Distributions
 
 _TOLERANCE = 1e-13

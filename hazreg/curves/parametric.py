@@ -13,7 +13,7 @@ from typing import Self
 import numpy as np
 from scipy import special
 
-from ..arrays import FloatArray, IntArray
+from ..core.arrays import FloatArray, IntArray
 from .distributions import Distributions
 
 

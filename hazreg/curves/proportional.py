@@ -6,11 +6,11 @@ from typing import Self
 
 import numpy as np
 
-from ..arrays import FloatArray, IntArray
-from ..compiled import VECTOR_MATH, kernel_with
-from ..errors import HazregError
-from ..risksets import Baseline
-from ..risksets.order import search_strata
+from ..core.arrays import FloatArray, IntArray
+from ..core.errors import HazregError
+from ..numerics.compiled import VECTOR_MATH, kernel_with
+from ..numerics.risksets import Baseline
+from ..numerics.risksets.order import search_strata
 from .step import FLAT_TOLERANCE, StepDistributions, middle_of_stretch
 
 _LOG_RISK_LIMIT = 700.0  # Keeps a risk finite and positive, so that no product is 0 * infinity.

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from ..arrays import FloatArray, IntArray
+from ..core.arrays import FloatArray, IntArray
 from . import spline_kernels
 from .distributions import Distributions
 

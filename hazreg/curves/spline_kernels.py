@@ -10,8 +10,8 @@ import math
 
 import numpy as np
 
-from ..arrays import FloatArray
-from ..compiled import helper_with, kernel
+from ..core.arrays import FloatArray
+from ..numerics.compiled import helper_with, kernel
 
 _inner = helper_with()
 _nodes, _weights = np.polynomial.legendre.leggauss(8)

@@ -4,9 +4,9 @@ from abc import abstractmethod
 
 import numpy as np
 
-from ..arrays import FloatArray, IntArray
-from ..compiled import kernel
-from ..errors import HazregError
+from ..core.arrays import FloatArray, IntArray
+from ..core.errors import HazregError
+from ..numerics.compiled import kernel
 from .distributions import Distributions
 
 FLAT_TOLERANCE = float(np.sqrt(np.finfo(float).eps))

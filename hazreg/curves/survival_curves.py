@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from .. import options
-from ..arrays import BoolArray, FloatArray
-from ..errors import HazregError
-from ..surv import Surv
+from ..core import options
+from ..core.arrays import BoolArray, FloatArray
+from ..core.errors import HazregError
+from ..core.surv import Surv
 from .bands import CONF_TYPES, survival_interval
 from .conditional import conditional
 from .distributions import Distributions

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from ..errors import HazregError, suggestion
+from ..core.errors import HazregError, suggestion
 
 FOLDER = Path(__file__).parent / "tables"
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from .. import options
-from ..errors import HazregError
+from ..core import options
+from ..core.errors import HazregError
 
 SOURCE = (
     "https://raw.githubusercontent.com/jaredleekatzman/DeepSurv/"

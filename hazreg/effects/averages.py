@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import BoolArray, FloatArray
+from ..core.arrays import BoolArray, FloatArray
+from ..core.errors import listing
 from ..curves import Distributions, SurvivalCurves
 from ..curves.step import StepDistributions
-from ..errors import listing
-from ..refitting import Bootstrap
 from ..results import Results
+from ..results.refitting import Bootstrap
 from .intervals import Estimates
 from .population import Population
 from .profiles import Profiles

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from .. import options
-from ..arrays import FloatArray
+from ..core import options
+from ..core.arrays import FloatArray
+from ..core.errors import HazregError
 from ..curves import SurvivalCurves
 from ..curves.bands import survival_interval
-from ..errors import HazregError
 from ..inference import CoefficientResults
-from ..refitting import Bootstrap
 from ..results import Results, check_model
+from ..results.refitting import Bootstrap
 from . import intervals
 from .intervals import Limits, Request
 from .profiles import Profiles, columns_of

@@ -7,14 +7,14 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .. import options
-from ..arrays import FloatArray
-from ..errors import HazregError, listing
+from ..core import options
+from ..core.arrays import FloatArray
+from ..core.errors import HazregError, listing
 from ..inference import CoefficientResults
-from ..refitting import Bootstrap, Refitter
+from ..numerics.significance import normal_quantile
 from ..resampling import MAX_RESAMPLES, percentile_interval, resample
 from ..results import RegressionResults, Results
-from ..significance import normal_quantile
+from ..results.refitting import Bootstrap, Refitter
 from .selection import search_keywords, with_whole_factors
 
 Statistic = Callable[[Results, Bootstrap | None], FloatArray]

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import BoolArray, FloatArray, IntArray
-from ..errors import HazregError
+from ..core.arrays import BoolArray, FloatArray, IntArray
+from ..core.errors import HazregError
 from ..formula.arguments import Arguments
 from ..formula.parser import parse_expression
 from ..formula.table import Table
-from ..refitting import Bootstrap, subject_codes
+from ..metrics.scored_rows import as_fitted
 from ..results import Results
-from ..scored_rows import as_fitted
+from ..results.refitting import Bootstrap, subject_codes
 from .profiles import columns_of
 from .typical import first_rows, training_table
 

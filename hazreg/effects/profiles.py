@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import IntArray
+from ..core.arrays import IntArray
+from ..core.errors import HazregError, listing, suggestion
 from ..curves import Distributions, SurvivalCurves
-from ..errors import HazregError, listing, suggestion
 from ..formula import Design, Rows
 from ..formula.table import Table
 from ..inference import CoefficientResults

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..arrays import FloatArray
+from ..core.arrays import FloatArray
+from ..core.errors import HazregError, listing
 from ..curves import as_times
-from ..errors import HazregError, listing
 from ..inference import CoefficientResults
-from ..refitting import Bootstrap
+from ..numerics.weighting import weighted_quantiles
 from ..results import Results, check_model
-from ..weighting import weighted_quantiles
+from ..results.refitting import Bootstrap
 from . import intervals, selection
 from .intervals import Estimates, Limits, Request
 from .profiles import Profiles, check_covariate, described, label, read_profile

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..errors import HazregWarning, listing
+from ..core.errors import HazregWarning, listing
 from ..models.hare.results import HareResults
 from ..results import Results
 

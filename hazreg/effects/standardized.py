@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..arrays import FloatArray
-from ..errors import HazregError, listing
+from ..core.arrays import FloatArray
+from ..core.errors import HazregError, listing
 from ..inference import CoefficientResults
-from ..notes import html_with_notes, with_notes
+from ..report.notes import html_with_notes, with_notes
 from ..results import Results, check_model
 from . import intervals, selection
 from .averages import Averages

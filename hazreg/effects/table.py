@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..notes import html_with_notes, with_notes
+from ..report.notes import html_with_notes, with_notes
 
 
 class EffectTable(pd.DataFrame):

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import FloatArray, IntArray
-from ..continuation import seem_continued
-from ..errors import HazregError, listing
+from ..core.arrays import FloatArray, IntArray
+from ..core.errors import HazregError, listing
+from ..data.continuation import seem_continued
 from ..formula import Design, Rows
-from ..refitting import subject_codes
+from ..numerics.weighting import quantile_positions, weighted_quantiles
 from ..results import Results
-from ..weighting import quantile_positions, weighted_quantiles
+from ..results.refitting import subject_codes
 from .profiles import check_covariate, columns_of, plain, read_profile
 
 _AROUND_HALF = (0.5, 0.5 + 2e-10)

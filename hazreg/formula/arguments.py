@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import BoolArray
-from ..errors import HazregError
-from ..surv import name_rows
+from ..core.arrays import BoolArray
+from ..core.errors import HazregError
+from ..core.surv import name_rows
 from .evaluate import Scope
 from .parser import parse_expression
 from .rows import SUBSET

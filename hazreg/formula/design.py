@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..arrays import BoolArray, FloatArray
-from ..errors import HazregError
+from ..core.arrays import BoolArray, FloatArray
+from ..core.errors import HazregError
 from . import frame, limits, matrix
 from .evaluate import Scope
 from .functions import Learnt

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import HazregError, suggestion
+from ..core.errors import HazregError, suggestion
 from .functions import FUNCTIONS, Learnt, Site, arithmetic, contrasts, registry
 from .functions.supplied import call_supplied
 from .syntax import Call, Chain, Constant, Dot, Group, Name, Node, Unary

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from ..arrays import BoolArray, FloatArray
-from ..errors import HazregError, listing
-from ..surv import Surv, find_event_code, make_surv, name_rows, read_event_code
+from ..core.arrays import BoolArray, FloatArray
+from ..core.errors import HazregError, listing
+from ..core.surv import Surv, find_event_code, make_surv, name_rows, read_event_code
 from . import limits
 from .evaluate import Scope
 from .functions.registry import match_arguments

@@ -1,6 +1,6 @@
 """The largest formulas and designs that are accepted. docs/limits.md states them for users."""
 
-from ..errors import HazregError
+from ..core.errors import HazregError
 
 CHARACTERS = 300_000
 NESTING = 100

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..arrays import FloatArray
-from ..errors import HazregError
-from ..surv import name_rows
+from ..core.arrays import FloatArray
+from ..core.errors import HazregError
+from ..core.surv import name_rows
 from . import limits
 from .patsy_link import contrast_matrix
 from .terms import Term

@@ -7,7 +7,7 @@ import functools
 import re
 from typing import NamedTuple, NoReturn
 
-from ..errors import HazregError
+from ..core.errors import HazregError
 from . import limits
 from .syntax import (
     KEYWORDS,

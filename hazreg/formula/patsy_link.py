@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import FloatArray
-from ..errors import HazregError, suggestion
+from ..core.arrays import FloatArray
+from ..core.errors import HazregError, suggestion
 
 _CONTRASTS = {"sum": "Sum", "helmert": "Helmert", "poly": "Poly", "sdif": "Diff"}
 _SPLINE_CELLS = 32_768

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import BoolArray, FloatArray, IntArray
-from ..surv import Surv
-from ..weighting import are_counts
+from ..core.arrays import BoolArray, FloatArray, IntArray
+from ..core.surv import Surv
+from ..numerics.weighting import are_counts
 
 EVENT_CODES = "hazreg.event_codes"
 """The key of `Rows.source`'s ``attrs`` that notes a status coded 1/2. Without it, a resample

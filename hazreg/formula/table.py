@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..errors import HazregError, listing, suggestion
+from ..core.errors import HazregError, listing, suggestion
 from .values import Kind, Value, as_text, collation_key, label_of, labelled, read_number
 
 _NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}

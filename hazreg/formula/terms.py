@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from ..errors import HazregError
+from ..core.errors import HazregError
 from . import limits
 from .parser import parse_formula
 from .patsy_link import combine_terms

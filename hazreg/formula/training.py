@@ -7,10 +7,10 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from .. import options
-from ..arrays import BoolArray, IntArray
-from ..errors import HazregError, HazregWarning, listing
-from ..surv import name_rows
+from ..core import options
+from ..core.arrays import BoolArray, IntArray
+from ..core.errors import HazregError, HazregWarning, listing
+from ..core.surv import name_rows
 from . import frame, matrix
 from .arguments import RESERVED, Arguments
 from .design import Design, stratum_of_rows

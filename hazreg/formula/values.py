@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..arrays import BoolArray, FloatArray, IntArray
-from ..errors import HazregError, listing
+from ..core.arrays import BoolArray, FloatArray, IntArray
+from ..core.errors import HazregError, listing
 from .syntax import number_text
 
 Kind = Literal["number", "logical", "date", "text", "factor", "matrix", "contrast"]

@@ -11,18 +11,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .. import options
-from ..arrays import FloatArray, IntArray
+from ..core import options
+from ..core.arrays import FloatArray, IntArray
+from ..core.errors import HazregError
 from ..effects.profiles import label
 from ..effects.typical import distinct_values, is_categorical, training_table
-from ..errors import HazregError
 from ..formula.evaluate import Scope
 from ..formula.matrix import Variable
 from ..formula.table import Table
 from ..formula.terms import expand
 from ..formula.values import known_positions
+from ..numerics.weighting import weighted_quantiles
 from ..results import Results
-from ..weighting import weighted_quantiles
 
 MAX_LINES = 2000
 

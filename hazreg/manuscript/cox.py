@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..arrays import FloatArray
+from ..core.arrays import FloatArray
 from ..effects.profiles import Profiles
 from ..formula.terms import expand
 from ..models.cox import coxph
 from ..models.cox.results import CoxResults
-from ..significance import normal_pvalues, normal_quantile
+from ..numerics.significance import normal_pvalues, normal_quantile
 from .blocks import Block
 
 

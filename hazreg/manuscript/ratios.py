@@ -7,21 +7,21 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from .. import options
-from ..arrays import FloatArray, IntArray
-from ..continuation import may_continue
+from ..core import options
+from ..core.arrays import FloatArray, IntArray
+from ..core.errors import HazregError, listing, suggestion
+from ..data.continuation import may_continue
 from ..effects import effect_curve
 from ..effects.profiles import described, label
 from ..effects.ratios import checked_times
 from ..effects.typical import held_values
-from ..errors import HazregError, listing, suggestion
 from ..formula import Rows
 from ..formula.terms import expand
 from ..models.cox.results import CoxResults
 from ..models.hare.results import HareResults
-from ..refitting import subject_codes
+from ..numerics.weighting import weighted_quantiles
 from ..results import Results, check_model
-from ..weighting import weighted_quantiles
+from ..results.refitting import subject_codes
 from . import cox
 from .blocks import Block, find_blocks, rounded
 from .table import NOT_ESTIMABLE, NOT_IN_MODEL, NOT_SELECTED, REFERENCE, HazardRatioTable

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from .. import escape
-from ..errors import HazregError, suggestion
+from ..core.errors import HazregError, suggestion
+from ..report import escape
 
 REFERENCE, NOT_ESTIMABLE = "reference", "not estimable"
 NOT_SELECTED, NOT_IN_MODEL = "not selected", "not in the model"

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..arrays import FloatArray, IntArray
+from ..core.arrays import FloatArray, IntArray
+from ..core.errors import HazregError, HazregWarning, listing
 from ..curves import SurvivalCurves, as_times
-from ..errors import HazregError, HazregWarning, listing
-from ..product_limit import Timeline
+from ..numerics.product_limit import Timeline
 from .censoring import CensoringWeights, read_censoring
 from .inputs import Scored, read_curves, read_numbers, read_scored
 from .pairs import dense_ranks

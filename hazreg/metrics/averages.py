@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import FloatArray
+from ..core.arrays import FloatArray
+from ..core.errors import HazregError
 from ..curves import SurvivalCurves
-from ..errors import HazregError
 from .inputs import Scored, read_curves, read_numbers, read_scored
 from .score import Score
 

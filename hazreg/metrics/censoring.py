@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import BoolArray, FloatArray
-from ..errors import HazregError
-from ..product_limit import Timeline
+from ..core.arrays import BoolArray, FloatArray
+from ..core.errors import HazregError
+from ..numerics.product_limit import Timeline
 from .inputs import Scored, read_scored
 from .time_kernels import through_weights
 

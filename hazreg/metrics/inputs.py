@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import FloatArray, IntArray
+from ..core.arrays import FloatArray, IntArray
+from ..core.errors import HazregError
+from ..core.surv import Surv, make_surv
 from ..curves import SurvivalCurves
-from ..errors import HazregError
-from ..surv import Surv, make_surv
 
 
 @dataclass(frozen=True, eq=False)

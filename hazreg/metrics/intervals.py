@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .. import options
-from ..arrays import FloatArray
+from ..core import options
+from ..core.arrays import FloatArray
+from ..core.errors import HazregError
 from ..curves import SurvivalCurves
-from ..errors import HazregError
+from ..data.sampler import Sampler
 from ..resampling import percentile_interval, resample
-from ..sampler import Sampler
 from .inputs import read_codes
 
 _PER_ROW = ("entry", "weights", "strata")

@@ -12,8 +12,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from ..arrays import BoolArray, FloatArray, IntArray
-from ..compiled import kernel, kernel_with
+from ..core.arrays import BoolArray, FloatArray, IntArray
+from ..numerics.compiled import kernel, kernel_with
 
 _BITS = 4
 _BRANCHES = 1 << _BITS

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from .. import options
-from ..arrays import FloatArray, IntArray
+from ..core import options
+from ..core.arrays import FloatArray, IntArray
+from ..core.errors import HazregError, HazregWarning
 from ..curves import SurvivalCurves
-from ..errors import HazregError, HazregWarning
-from ..product_limit import Timeline
-from ..risksets import sort_by_time
+from ..numerics.product_limit import Timeline
+from ..numerics.risksets import sort_by_time
 from .censoring import chance_observed, read_censoring
 from .inputs import Scored, read_numbers, read_scored
 from .pair_kernel import count_pairs, tree_levels

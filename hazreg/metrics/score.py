@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
 
-from ..arrays import FloatArray
-from ..errors import HazregError
-from ..significance import difference_pvalue, normal_quantile
+from ..core.arrays import FloatArray
+from ..core.errors import HazregError
+from ..numerics.significance import difference_pvalue, normal_quantile
 from .inputs import Scored
 
 PROBABILITY = (0.0, 1.0)

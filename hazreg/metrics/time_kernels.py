@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..arrays import BoolArray, FloatArray, IntArray
-from ..compiled import VECTOR_MATH, kernel, kernel_with
+from ..core.arrays import BoolArray, FloatArray, IntArray
+from ..numerics.compiled import VECTOR_MATH, kernel, kernel_with
 
 
 @kernel_with(fastmath=VECTOR_MATH)

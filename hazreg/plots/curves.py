@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..errors import HazregError
+from ..core.errors import HazregError
 from .canvas import line_style, new_axes, plain
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..arrays import FloatArray
+from ..core.arrays import FloatArray
 from .canvas import line_style, new_axes
 
 

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import FloatArray
-from ..errors import HazregError
+from ..core.arrays import FloatArray
+from ..core.errors import HazregError
 from .canvas import line_style, new_axes, plain
 
 MAX_SERIES = 50

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import FloatArray
-from ..errors import HazregError
+from ..core.arrays import FloatArray
+from ..core.errors import HazregError
 from .canvas import line_style, new_axes, plain
 
 MAX_CURVES = 28  # As many as have a style of their own.

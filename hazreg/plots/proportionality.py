@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from .. import options
-from ..arrays import FloatArray
-from ..errors import HazregError
-from ..significance import normal_quantile
+from ..core import options
+from ..core.arrays import FloatArray
+from ..core.errors import HazregError
+from ..numerics.significance import normal_quantile
 from .canvas import COLOURS, new_axes, plain
 
 MAX_PANELS = 36

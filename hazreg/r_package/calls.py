@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from ..catalogue import model_function
-from ..errors import HazregError, suggestion
+from ..core.catalogue import model_function
+from ..core.errors import HazregError, suggestion
 from ..formula.arguments import Arguments
 from ..formula.table import Table
 from ..results import RegressionResults, Results

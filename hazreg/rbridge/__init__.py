@@ -7,7 +7,7 @@ import importlib
 import importlib.util
 from typing import Any
 
-from ..errors import HazregError
+from ..core.errors import HazregError
 from .report import CrossCheck
 
 __all__ = ["CrossCheck", "crosscheck"]

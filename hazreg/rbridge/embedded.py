@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import MissingDependencyError
+from ..core.errors import MissingDependencyError
 
 HOW_TO_GET_R = (
     "The quickest way to get all of it is one conda environment:\n"

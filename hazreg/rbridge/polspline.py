@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import HazregError, listing
+from ..core.errors import HazregError, listing
 from ..formula import Design, Rows, prepare
 from ..models.hare import HareResults
 from ..models.hare.base import risk_times

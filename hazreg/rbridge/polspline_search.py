@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import FloatArray
+from ..core.arrays import FloatArray
+from ..core.surv import Surv
 from ..models.hare import HareResults
 from ..models.hare.model import arrays_to_terms
 from ..models.hare.names import Vocabulary
@@ -14,7 +15,6 @@ from ..models.hare.sample import Sample
 from ..models.hare.settings import Settings
 from ..models.hare.support import EventSupport
 from ..models.hare.terms import LINEAR, TIME, Term
-from ..surv import Surv
 from .polspline import EVALUATE, read_terms
 from .session import run_r
 

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 if TYPE_CHECKING:
-    from ..summary import Summary
+    from ..report.summary import Summary
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class CrossCheck:
         return table.rename(columns={"ours": "hazreg", "theirs": "R"})
 
     def summary(self) -> "Summary":
-        from ..summary import Summary
+        from ..report.summary import Summary
 
         sections: dict[str, dict[str, list[object]]] = {}
         for line in self.comparisons:

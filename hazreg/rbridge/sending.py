@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import FloatArray, IntArray
-from ..surv import Surv
+from ..core.arrays import FloatArray, IntArray
+from ..core.surv import Surv
 
 
 def outcome_arguments(y: Surv) -> dict[str, Any]:

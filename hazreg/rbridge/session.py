@@ -12,7 +12,7 @@ import threading
 from collections.abc import Sequence
 from typing import Any
 
-from ..errors import HazregError, MissingDependencyError
+from ..core.errors import HazregError, MissingDependencyError
 from .embedded import HOW_TO_GET_R, from_r, interface, r_home, to_r
 
 _IDLE_SECONDS = 600

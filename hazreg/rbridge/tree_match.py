@@ -10,11 +10,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..arrays import FloatArray, IntArray
+from ..core.arrays import FloatArray, IntArray
+from ..core.surv import Surv
 from ..models.forest.grow import grow_forest
 from ..models.forest.trees import ForestDistributions, Trees
-from ..surv import Surv
-from ..threads import Threads
+from ..numerics.threads import Threads
 
 _TIE = 1e-9
 

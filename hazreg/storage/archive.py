@@ -15,7 +15,7 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from ..errors import HazregError
+from ..core.errors import HazregError
 
 DOCUMENT = "model.json"
 ARRAY_KINDS = "biuf"

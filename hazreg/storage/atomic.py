@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from ..errors import HazregError
+from ..core.errors import HazregError
 
 
 def as_path(path: object) -> Path:

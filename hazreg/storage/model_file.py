@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ..catalogue import result_classes
-from ..errors import HazregError
+from ..core.catalogue import result_classes
+from ..core.errors import HazregError
 from .archive import Archive, TooLargeError, write_archive
 from .atomic import replacing
 from .migrations import STEPS

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import HazregError
+from ..core.errors import HazregError
 
 MAX_BYTES = 2 * 2**30
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..catalogue import result_classes
+from ..core.catalogue import result_classes
 
 Test = Callable[[Any], bool]
 

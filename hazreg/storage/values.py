@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import HazregError
+from ..core.errors import HazregError
 from .archive import ARRAY_KINDS
 from .schema import field_tests, saved_fields
 

@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import FloatArray
-from ..continuation import head_counts
+from ..core.arrays import FloatArray
+from ..core.errors import HazregError
 from ..curves import SurvivalCurves
-from ..errors import HazregError
+from ..data.continuation import head_counts
 from ..metrics.censoring import CensoringWeights
 from ..metrics.inputs import Scored
+from ..metrics.scored_rows import take_scored
 from ..models.cox import coxph
 from ..models.hare import hare
-from ..newton import Derivatives, maximise
+from ..numerics.newton import Derivatives, maximise
+from ..numerics.weighting import weighted_quantiles
 from ..results import Results
-from ..scored_rows import take_scored
-from ..weighting import weighted_quantiles
 
 
 def cloglog_risk(curves: SurvivalCurves, scored: Scored, horizon: float) -> tuple[FloatArray, int]:

@@ -8,19 +8,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .. import options
-from ..arrays import FloatArray
-from ..continuation import may_continue
+from ..core import options
+from ..core.arrays import FloatArray
+from ..core.errors import HazregError, HazregWarning
 from ..curves.bands import survival_interval
-from ..errors import HazregError, HazregWarning
+from ..data.continuation import may_continue
 from ..formula import Rows
 from ..metrics.censoring import CensoringWeights
 from ..metrics.inputs import Scored
-from ..refitting import Refitter
+from ..metrics.scored_rows import flattery, scored_rows, take_scored, within_strata
+from ..numerics.weighting import weighted_quantiles
 from ..resampling import MAX_RESAMPLES, percentile_interval, resample
 from ..results import Results, check_model
-from ..scored_rows import flattery, scored_rows, take_scored, within_strata
-from ..weighting import weighted_quantiles
+from ..results.refitting import Refitter
 from .agreement import Agreement, cloglog_risk, distances, risk_of
 from .evaluate import Scores, covariates_change
 

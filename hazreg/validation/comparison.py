@@ -12,14 +12,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from .. import options
-from ..arrays import FloatArray
-from ..errors import HazregError, HazregWarning, listing, suggestion
+from ..core import options
+from ..core.arrays import FloatArray
+from ..core.errors import HazregError, HazregWarning, listing, suggestion
 from ..formula.table import Table
+from ..metrics.scored_rows import are_training_rows, scored_rows, take_scored
+from ..numerics.significance import difference_pvalue, normal_quantile
 from ..resampling import Resamples, resample
 from ..results import RegressionResults, Results, check_model
-from ..scored_rows import are_training_rows, scored_rows, take_scored
-from ..significance import difference_pvalue, normal_quantile
 from .evaluate import Scores, scoring_times
 from .folds import Folds
 from .pairing import Marks, mark, shared_positions, take_rows

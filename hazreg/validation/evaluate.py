@@ -7,21 +7,21 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from .. import options
-from ..arrays import BoolArray, FloatArray
-from ..continuation import continuations, seem_continued
+from ..core import options
+from ..core.arrays import BoolArray, FloatArray
+from ..core.errors import HazregError
 from ..curves import SurvivalCurves, as_times
-from ..errors import HazregError
+from ..data.continuation import continuations, seem_continued
 from ..formula import Rows
 from ..metrics import Pairs, Score
 from ..metrics.at_times import Horizons
 from ..metrics.averages import mean_log_likelihood, root_mean_square
 from ..metrics.inputs import Scored
 from ..metrics.pairs import EMPTIED
-from ..notes import html_with_notes, with_notes
+from ..metrics.scored_rows import flattery, scored_rows, within_strata
+from ..numerics.weighting import weighted_quantiles
+from ..report.notes import html_with_notes, with_notes
 from ..results import RegressionResults, Results, check_model
-from ..scored_rows import flattery, scored_rows, within_strata
-from ..weighting import weighted_quantiles
 
 MAX_TIMES = 10_000
 _GRID_POINTS = 100

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import options
-from ..arrays import BoolArray, FloatArray, IntArray
-from ..errors import HazregError
+from ..core import options
+from ..core.arrays import BoolArray, FloatArray, IntArray
+from ..core.errors import HazregError
+from ..data.sampler import Draw
 from ..formula import Rows
 from ..metrics.inputs import Scored
-from ..refitting import Refitter
+from ..metrics.scored_rows import take_scored
 from ..resampling import resample_number
 from ..results import Results
-from ..sampler import Draw
-from ..scored_rows import take_scored
+from ..results.refitting import Refitter
 from .evaluate import scoring_times
 from .pairing import Marks, mark, shared_positions
 

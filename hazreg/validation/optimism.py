@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import options
-from ..arrays import FloatArray
-from ..errors import HazregError
+from ..core import options
+from ..core.arrays import FloatArray
+from ..core.errors import HazregError
 from ..formula import Rows
 from ..inference import CoefficientResults
 from ..metrics.inputs import Scored
+from ..metrics.scored_rows import within_strata
 from ..models.hare.results import HareResults
-from ..refitting import Refitter
 from ..resampling import MAX_RESAMPLES, resample
 from ..results import Results, check_model
-from ..scored_rows import within_strata
+from ..results.refitting import Refitter
 from .agreement import Agreement, cloglog_risk
 from .comparison import interval, labelled, troubles
 from .evaluate import Line, Scores, covariates_change, scoring_times

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import BoolArray, FloatArray, IntArray
-from ..errors import HazregError
+from ..core.arrays import BoolArray, FloatArray, IntArray
+from ..core.errors import HazregError
 from ..formula import Rows
 from ..metrics.inputs import Scored
 from ..results import Results

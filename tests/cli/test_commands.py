@@ -11,9 +11,9 @@ from numpy.testing import assert_array_equal
 from saved_models import FOLDER
 
 import hazreg
-from hazreg.catalogue import model_names
 from hazreg.cli import commands, main, report
-from hazreg.errors import MissingDependencyError
+from hazreg.core.catalogue import model_names
+from hazreg.core.errors import MissingDependencyError
 from hazreg.rbridge.report import Comparison, CrossCheck
 
 FORMULA = "Surv(time, status) ~ celltype + karno"

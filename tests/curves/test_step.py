@@ -8,11 +8,11 @@ import pytest
 from numpy.testing import assert_allclose
 
 from hazreg import HazregError, SurvivalCurves
+from hazreg.core.surv import Surv
 from hazreg.curves.bands import survival_interval
 from hazreg.curves.proportional import ProportionalDistributions
 from hazreg.curves.step import StepDistributions
-from hazreg.risksets import baseline_hazard
-from hazreg.surv import Surv
+from hazreg.numerics.risksets import baseline_hazard
 
 
 @dataclass

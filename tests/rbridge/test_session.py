@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from hazreg.errors import MissingDependencyError
+from hazreg.core.errors import MissingDependencyError
 from hazreg.rbridge.report import compare_values
 from hazreg.rbridge.session import RError, run_r
 

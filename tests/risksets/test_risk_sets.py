@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from hazreg import HazregError
-from hazreg.risksets import RiskSets, baseline_hazard, sort_by_time
-from hazreg.surv import Surv
+from hazreg.core.surv import Surv
+from hazreg.numerics.risksets import RiskSets, baseline_hazard, sort_by_time
 
 
 def test_sorting_and_ties_with_an_empty_stratum():

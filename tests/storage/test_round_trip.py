@@ -21,7 +21,7 @@ from saved_models import (
 
 import hazreg
 from hazreg import HazregError
-from hazreg.catalogue import model_names, result_classes
+from hazreg.core.catalogue import model_names, result_classes
 from hazreg.storage import archive
 from hazreg.storage.model_file import VERSION
 

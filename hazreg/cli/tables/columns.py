@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ...errors import HazregError
+from ...core.errors import HazregError
 from .numbers import PLAIN, THOUSANDS, all_match, holding, read_numbers, without_thousands
 from .request import Request
 

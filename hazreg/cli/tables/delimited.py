@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from ...errors import HazregError
+from ...core.errors import HazregError
 from .columns import clean
 from .grid import (
     HEADER_WITHIN,

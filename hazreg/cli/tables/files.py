@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from ... import datasets
-from ...errors import HazregError, listing, suggestion
+from ...core.errors import HazregError, listing, suggestion
 from .columns import tidy_typed_table
 from .delimited import table_from_text
 from .grid import HEADER_WITHIN, header_merit, table_from_grid

@@ -10,8 +10,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...arrays import IntArray
-from ...errors import HazregError, HazregWarning
+from ...core.arrays import IntArray
+from ...core.errors import HazregError, HazregWarning
 from .columns import Cells, clean, cleaned
 from .request import Request
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import FloatArray
-from ...errors import HazregError, listing
+from ...core.arrays import FloatArray
+from ...core.errors import HazregError, listing
 from ..values import (
     Value,
     aligned,

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...errors import HazregError, suggestion
+from ...core.errors import HazregError, suggestion
 from ..values import Value, as_factor, known_positions
 from .factors import make_factor, with_reference
 from .registry import Site, function

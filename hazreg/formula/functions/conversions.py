@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...arrays import FloatArray
-from ...errors import HazregError
+from ...core.arrays import FloatArray
+from ...core.errors import HazregError
 from .. import limits
 from ..table import spelt_numbers
 from ..values import (

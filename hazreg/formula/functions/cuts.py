@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import FloatArray
-from ...errors import HazregError
+from ...core.arrays import FloatArray
+from ...core.errors import HazregError
 from .. import limits
 from ..values import Value, flag, labelled
 from .registry import Site, function

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...errors import HazregError, suggestion
+from ...core.errors import HazregError, suggestion
 from ..values import (
     Value,
     as_factor,

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from ...errors import HazregError, suggestion
+from ...core.errors import HazregError, suggestion
 from ..values import Value
 
 Learnt = dict[str, dict[str, Any]]

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import FloatArray
-from ...errors import HazregError
+from ...core.arrays import FloatArray
+from ...core.errors import HazregError
 from .. import limits
 from ..patsy_link import cubic_regression_spline
 from ..values import Value, flag

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import FloatArray
-from ...errors import HazregError
+from ...core.arrays import FloatArray
+from ...core.errors import HazregError
 from ..values import Value, constant, flag
 from .registry import Site, function, refuse_keywords
 

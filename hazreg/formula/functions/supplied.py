@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...arrays import IntArray
-from ...errors import HazregError
+from ...core.arrays import IntArray
+from ...core.errors import HazregError
 from ..table import read_column
 from ..values import Value, as_text, constant, matrix, positions_in
 from .registry import Site

@@ -10,8 +10,8 @@ from typing import Self
 
 import numpy as np
 
-from ...arrays import BoolArray, FloatArray, IntArray
-from ...shapes import check_shapes
+from ...core.arrays import BoolArray, FloatArray, IntArray
+from ...core.shapes import check_shapes
 from .likelihood import PartialLikelihood
 
 _NEGLIGIBLE = 1e-5  # Columns count as collinear up to about this share of their size.

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from ...columns import Columns
-from ...errors import HazregError, listing
-from ...significance import chi2_pvalues
+from ...core.errors import HazregError, listing
+from ...numerics.significance import chi2_pvalues
+from ...report.columns import Columns
 from .estimate import estimate
 from .likelihood import PartialLikelihood
 

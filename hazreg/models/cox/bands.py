@@ -6,10 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from ...arrays import FloatArray, IntArray
-from ...compiled import VECTOR_MATH, kernel_with
+from ...core.arrays import FloatArray, IntArray
+from ...core.errors import HazregError, HazregWarning
 from ...curves.proportional import ProportionalDistributions
-from ...errors import HazregError, HazregWarning
+from ...numerics.compiled import VECTOR_MATH, kernel_with
 
 _CELLS = 1 << 18
 _TOLERABLE = 1.2  # A 95% band then still covers 92%.

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...arrays import BoolArray, FloatArray
-from ...errors import HazregError
-from ...newton import COLLINEAR, Derivatives, maximise, newton_step
+from ...core.arrays import BoolArray, FloatArray
+from ...core.errors import HazregError
+from ...numerics.newton import COLLINEAR, Derivatives, maximise, newton_step
 from .likelihood import PartialLikelihood, State
 
 # Gains in log-likelihood per event. Newton's method squares the first in one step, unless a

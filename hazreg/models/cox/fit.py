@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from ... import options
-from ...arrays import FloatArray
-from ...errors import HazregError, HazregWarning
+from ...core import options
+from ...core.arrays import FloatArray
+from ...core.errors import HazregError, HazregWarning
+from ...core.surv import tie_close_times
+from ...data.outliers import refuse_outlier
 from ...formula import Rows, prepare
-from ...outliers import refuse_outlier
+from ...numerics.risksets.baseline import accumulate, baseline_from_increments
+from ...numerics.significance import wald_statistic
+from ...numerics.weighting import are_counts
 from ...results import shared_fields
-from ...risksets.baseline import accumulate, baseline_from_increments
-from ...significance import wald_statistic
-from ...surv import tie_close_times
-from ...weighting import are_counts
 from .aliasing import Aliasing
 from .estimate import estimate
 from .likelihood import PartialLikelihood

@@ -13,11 +13,11 @@ from typing import Self
 
 import numpy as np
 
-from ...arrays import FloatArray, IntArray
-from ...compiled import kernel
+from ...core.arrays import FloatArray, IntArray
 from ...formula import Rows
-from ...newton import Derivatives
-from ...risksets import RiskSets
+from ...numerics.compiled import kernel
+from ...numerics.newton import Derivatives
+from ...numerics.risksets import RiskSets
 
 _SMALLEST_TOTAL = 1e-280
 _BLOCK_CELLS = 1 << 15

@@ -11,19 +11,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from ... import options
-from ...arrays import FloatArray, IntArray
-from ...errors import HazregError, suggestion
-from ...newton import newton_step
-from ...risksets import RiskSets
-from ...surv import Surv
+from ...core import options
+from ...core.arrays import FloatArray, IntArray
+from ...core.errors import HazregError, suggestion
+from ...core.surv import Surv
+from ...numerics.newton import newton_step
+from ...numerics.risksets import RiskSets
 from .anova import chi2_table
 from .likelihood import PartialLikelihood
 from .residuals import schoenfeld, score_over_time
 from .residuals import score as score_residuals
 
 if TYPE_CHECKING:
-    from ...summary import Summary
+    from ...report.summary import Summary
 
 Transform = str | Callable[[FloatArray], Any]
 TRANSFORMS = ("km", "rank", "identity", "log")
@@ -50,7 +50,7 @@ class ProportionalityTest:
 
     def summary(self) -> "Summary":
         """The tests as a statsmodels `Summary`."""
-        from ...summary import Summary
+        from ...report.summary import Summary
 
         facts = {"Time scale": self.transform, "No. events": len(self.transformed_time)}
         notes = [

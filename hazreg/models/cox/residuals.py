@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...arrays import BoolArray, FloatArray, IntArray
-from ...risksets.sweeps import add_scores
+from ...core.arrays import BoolArray, FloatArray, IntArray
+from ...numerics.risksets.sweeps import add_scores
 from .likelihood import PartialLikelihood, State
 
 

@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from ... import options
-from ...arrays import BoolArray, FloatArray
-from ...columns import Columns
-from ...errors import HazregError, listing
+from ...core import options
+from ...core.arrays import BoolArray, FloatArray
+from ...core.errors import HazregError, listing
+from ...core.shapes import check_shapes, require
 from ...formula import Rows
 from ...inference import CoefficientResults
+from ...numerics.risksets import Baseline
+from ...numerics.significance import wald_statistic
+from ...report.columns import Columns
 from ...results import PATIENT_ROWS, per_row
-from ...risksets import Baseline
-from ...shapes import check_shapes, require
-from ...significance import wald_statistic
 from . import anova, residuals
 from .aliasing import Aliasing
 from .bands import CoxDistributions
@@ -26,7 +26,7 @@ from .likelihood import PartialLikelihood
 from .proportionality import ProportionalityTest, Transform, check_proportionality
 
 if TYPE_CHECKING:
-    from ...summary import Summary
+    from ...report.summary import Summary
 
 RESIDUALS = ("martingale", "deviance", "score", "dfbeta", "dfbetas", "schoenfeld", "scaledsch")
 

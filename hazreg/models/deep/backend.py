@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from ...errors import HazregError, import_extra
+from ...core.errors import HazregError, import_extra
 
 _NEEDED_FOR = "Training a deep model, or building its Keras network,"
 

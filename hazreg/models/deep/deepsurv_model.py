@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from ...arrays import FloatArray
+from ...core.arrays import FloatArray
+from ...core.surv import Surv, tie_close_times
 from ...curves.proportional import ProportionalDistributions
 from ...formula import Rows, prepare
+from ...numerics.risksets import Baseline, baseline_hazard
 from ...results import shared_fields
-from ...risksets import Baseline, baseline_hazard
-from ...surv import Surv, tie_close_times
 from .network import Architecture, Member, network_outputs
 from .results import DeepResults
 from .sample import canonical_sample
@@ -19,7 +19,7 @@ from .scaling import learn_scaling
 from .settings import check_settings, penalty_for_size, repeat_options, with_defaults
 
 if TYPE_CHECKING:
-    from ...summary import Summary
+    from ...report.summary import Summary
 
 _DEFAULTS = {"hidden": (32, 32), "l2": 10.0}
 

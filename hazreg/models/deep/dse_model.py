@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from ... import options
+from ...core import options
+from ...core.surv import tie_close_times, tie_sorted_in_proportion, with_positive_event_times
 from ...curves import SurvivalCurves
 from ...curves.mixture import Mixture
 from ...curves.parametric import FAMILIES
 from ...formula import Rows, prepare
 from ...metrics import log_likelihood
+from ...numerics.weighting import weighted_quantiles
 from ...results import shared_fields
-from ...surv import tie_close_times, tie_sorted_in_proportion, with_positive_event_times
-from ...weighting import weighted_quantiles
 from .dse_results import DSEResults
 from .experts import (
     ExpertSettings,

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from ...arrays import FloatArray
+from ...core.arrays import FloatArray
 from ...curves.mixture import Mixture
 from ...curves.parametric import FAMILIES, Parametric
 from ...formula import Rows
@@ -17,7 +17,7 @@ from .prior import Prior
 from .results import DeepResults
 
 if TYPE_CHECKING:
-    from ...summary import Summary
+    from ...report.summary import Summary
 
 _NAMES = {"weibull": "Weibull", "lognormal": "log-normal", "loglogistic": "log-logistic"}
 

@@ -13,10 +13,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from ...arrays import FloatArray, IntArray
+from ...core.arrays import FloatArray, IntArray
+from ...core.surv import Surv, with_positive_event_times
 from ...curves.mixture import Mixture
 from ...curves.parametric import FAMILIES, Parametric
-from ...surv import Surv, with_positive_event_times
 from .network import Architecture, Member, network_outputs
 from .prior import Prior, fit_prior
 from .sample import Sample, canonical_sample

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import FloatArray
+from ...core.arrays import FloatArray
 from .backend import building, keras, tf
 from .network import Architecture, Member
 from .user_network import rebuild

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...arrays import FloatArray
-from ...errors import HazregError
+from ...core.arrays import FloatArray
+from ...core.errors import HazregError
 
 Weights = tuple[NDArray[Any], ...]
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import optimize
 
-from ...arrays import FloatArray
+from ...core.arrays import FloatArray
+from ...core.surv import Surv
 from ...curves.parametric import FAMILIES
-from ...surv import Surv
 
 _SHAPES = (0.01, 1000.0)
 """Bounds, since the likelihood has no maximum when every event comes at the last time."""

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ... import options
-from ...errors import HazregError
+from ...core import options
+from ...core.errors import HazregError
 from ...plots import deep as plots
 from ...results import RegressionResults, per_row
 from .network import Architecture, Member

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...arrays import BoolArray, FloatArray, IntArray
-from ...surv import Surv
-from ...weighting import merge_copies
+from ...core.arrays import BoolArray, FloatArray, IntArray
+from ...core.surv import Surv
+from ...numerics.weighting import merge_copies
 
 _PIECES = 2048
 

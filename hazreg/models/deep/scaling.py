@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from ...arrays import FloatArray
-from ...compiled import kernel
-from ...shapes import require
-from ...weighting import quantile_positions
+from ...core.arrays import FloatArray
+from ...core.shapes import require
+from ...numerics.compiled import kernel
+from ...numerics.weighting import quantile_positions
 
 SCALINGS = ("rank", "standard")
 _LEVELS = np.r_[0, special.ndtr(np.linspace(-3, 3, 63)), 1]

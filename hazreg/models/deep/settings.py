@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ... import options
-from ...arrays import BoolArray, FloatArray
-from ...errors import HazregError
+from ...core import options
+from ...core.arrays import BoolArray, FloatArray
+from ...core.errors import HazregError
 from .network import ACTIVATIONS, Architecture, UserNetwork
 from .scaling import SCALINGS
 

@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import FloatArray, IntArray
-from ...errors import HazregError
-from ...progress import progress_bar
-from ...threads import Threads
+from ...core.arrays import FloatArray, IntArray
+from ...core.errors import HazregError
+from ...core.progress import progress_bar
+from ...numerics.threads import Threads
 from .backend import building, in_forked_process, tf
 from .layers import build_model
 from .loop import EPOCHS_PER_CALL, Adam, Best, Loop, Loss, Plan, loop_for

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ... import options
-from ...errors import HazregError, listing
+from ...core import options
+from ...core.errors import HazregError, listing
+from ...core.progress import progress_bar
 from ...formula import prepare
 from ...metrics import concordance, rmse
-from ...progress import progress_bar
 from .dse_model import dse
 from .dse_results import DSEResults
 from .sample import stratified_split

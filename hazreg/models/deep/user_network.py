@@ -5,7 +5,7 @@ import random
 from collections.abc import Iterator
 from typing import Any
 
-from ...errors import HazregError, listing
+from ...core.errors import HazregError, listing
 from ...storage.values import AbsentFunction
 from .backend import building, keras
 from .network import UserNetwork

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...arrays import BoolArray, FloatArray, IntArray
+from ...core.arrays import BoolArray, FloatArray, IntArray
 
 BAG_SHARE = 0.632
 _MOST_EXACT = 1e9  # NumPy's limit for the hypergeometric distribution.

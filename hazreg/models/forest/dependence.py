@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from ...core.errors import HazregError, suggestion
+from ...core.progress import progress_bar
 from ...curves import SurvivalCurves, as_times
-from ...errors import HazregError, suggestion
 from ...formula import Design
 from ...formula.table import Table
-from ...progress import progress_bar
-from ...scored_rows import weights_and_clusters
+from ...metrics.scored_rows import weights_and_clusters
 from .trees import ForestDistributions
 
 if TYPE_CHECKING:

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from ... import options
-from ...arrays import IntArray
-from ...continuation import seem_continued, seem_recurrent
-from ...errors import HazregError
+from ...core import options
+from ...core.arrays import IntArray
+from ...core.errors import HazregError
+from ...core.progress import progress_bar
+from ...core.surv import tie_close_times
+from ...data.continuation import seem_continued, seem_recurrent
 from ...formula import Design, prepare
-from ...progress import progress_bar
+from ...numerics.threads import Threads
+from ...numerics.weighting import are_counts
 from ...results import shared_fields
-from ...surv import tie_close_times
-from ...threads import Threads
-from ...weighting import are_counts
 from .grow import grow_forest
 from .results import ForestResults
 from .scoring import score, spread_counts, standard_error

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...arrays import FloatArray, IntArray
-from ...compiled import kernel
-from ...continuation import head_counts
-from ...surv import Surv
-from ...threads import Threads
+from ...core.arrays import FloatArray, IntArray
+from ...core.surv import Surv
+from ...data.continuation import head_counts
+from ...numerics.compiled import kernel
+from ...numerics.threads import Threads
 from .counted import BAG_SHARE, Counted, count_subjects, draw_subjects
 from .grow_kernels import Nodes, Records, Risk, Rules, Sample, Search, grow_trees
 from .lanes import LANES

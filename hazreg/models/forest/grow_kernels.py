@@ -20,8 +20,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...arrays import FloatArray, IntArray
-from ...compiled import helper_with, kernel_with
+from ...core.arrays import FloatArray, IntArray
+from ...numerics.compiled import helper_with, kernel_with
 from .lanes import LANES, at_most, load, spread, store
 from .walk_kernels import Indices
 

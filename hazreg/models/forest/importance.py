@@ -11,12 +11,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ...arrays import FloatArray
-from ...errors import HazregError
+from ...core.arrays import FloatArray
+from ...core.errors import HazregError
+from ...core.progress import progress_bar
 from ...formula import Design, Rows
-from ...progress import progress_bar
-from ...significance import normal_quantile
-from ...threads import Threads
+from ...numerics.significance import normal_quantile
+from ...numerics.threads import Threads
 from .scoring import pairs_of, spread_counts, standard_error
 from .trees import MOST_WALKS, Bags, Trees, read_only
 from .walk_kernels import Subjects, add_permuted_changes

@@ -10,14 +10,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ... import options
-from ...arrays import FloatArray
+from ...core import options
+from ...core.arrays import FloatArray
+from ...core.errors import HazregError, HazregWarning
 from ...curves import SurvivalCurves
-from ...errors import HazregError, HazregWarning
 from ...formula import Rows
+from ...metrics.scored_rows import weights_and_clusters
 from ...plots import forest as plots
 from ...results import PATIENT_ROWS, RegressionResults, per_row
-from ...scored_rows import weights_and_clusters
 from .dependence import partial_dependence
 from .importance import permutation_importance, variable_columns
 from .scoring import error_by_trees
@@ -25,7 +25,7 @@ from .trees import Bags, ForestDistributions, Trees
 from .walk_kernels import Subjects
 
 if TYPE_CHECKING:
-    from ...summary import Summary
+    from ...report.summary import Summary
 
 _SAMPLING = {"swor": "63.2%, no replacement", "swr": "100%, with replacement", "none": "all rows"}
 _VARIABLES_SHOWN = 20

@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ...arrays import BoolArray, FloatArray
+from ...core.arrays import BoolArray, FloatArray
 from ...formula import Rows
 from ...metrics import Concordance, Pairs
 from ...metrics.inputs import Scored
-from ...weighting import are_counts
+from ...numerics.weighting import are_counts
 from .trees import Bags, Trees
 
 _MOST_POINTS = 100

@@ -7,10 +7,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ...arrays import FloatArray, IntArray
+from ...core.arrays import FloatArray, IntArray
+from ...core.errors import HazregError
 from ...curves.step import StepDistributions, step_quantile
-from ...errors import HazregError
-from ...threads import Threads
+from ...numerics.threads import Threads
 from . import walk_kernels
 from .walk_kernels import Forest, Indices, Subjects
 

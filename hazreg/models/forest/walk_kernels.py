@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...arrays import FloatArray, IntArray
-from ...compiled import helper_with, kernel
+from ...core.arrays import FloatArray, IntArray
+from ...numerics.compiled import helper_with, kernel
 
 Indices = NDArray[np.uint32]
 

@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from ...arrays import FloatArray, IntArray
+from ...core.arrays import FloatArray, IntArray
+from ...core.errors import HazregError, HazregWarning
+from ...core.surv import Surv
 from ...curves.mixture import Mixture
-from ...errors import HazregError, HazregWarning
+from ...data.sampler import Sampler
 from ...formula import Design, Rows
+from ...numerics.threads import Threads
+from ...numerics.weighting import are_counts, merge_copies
 from ...resampling import resample
 from ...results import shared_fields
-from ...sampler import Sampler
-from ...surv import Surv
-from ...threads import Threads
-from ...weighting import are_counts, merge_copies
 from .base import HazardResults, risk_times
 from .estimate import estimate
 from .model import LogHazard
@@ -27,7 +27,7 @@ from .settings import Settings
 from .terms import LINEAR, TIME
 
 if TYPE_CHECKING:
-    from ...summary import Summary
+    from ...report.summary import Summary
 
 SUBSAMPLE = 0.7
 _MOST_COUNTED = 1e9  # NumPy draws without replacement from fewer than this.

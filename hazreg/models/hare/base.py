@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from ... import options
-from ...arrays import FloatArray
+from ...core import options
+from ...core.arrays import FloatArray
 from ...formula import Rows
 from ...results import RegressionResults, per_row
 

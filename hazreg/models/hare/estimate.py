@@ -7,11 +7,11 @@ from itertools import compress
 
 import numpy as np
 
-from ...arrays import BoolArray, FloatArray, IntArray
+from ...core.arrays import BoolArray, FloatArray, IntArray
 from ...formula import Rows
-from ...newton import Maximum
-from ...threads import Threads
-from ...weighting import are_counts
+from ...numerics.newton import Maximum
+from ...numerics.threads import Threads
+from ...numerics.weighting import are_counts
 from .likelihood import Likelihood
 from .model import LogHazard, centring_parents, term_arrays
 from .sample import Sample

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from ... import options
-from ...errors import HazregWarning
+from ...core import options
+from ...core.errors import HazregWarning
+from ...core.progress import progress_bar
+from ...core.surv import tie_close_times, tie_sorted_in_proportion, with_positive_event_times
 from ...formula import Rows, prepare
-from ...progress import progress_bar
-from ...surv import tie_close_times, tie_sorted_in_proportion, with_positive_event_times
-from ...threads import Threads
+from ...numerics.threads import Threads
 from .assemble import assemble
 from .bagging import BaggedHareResults, fit_bag
 from .estimate import estimate

@@ -17,8 +17,8 @@ import math
 
 import numpy as np
 
-from ...arrays import FloatArray, IntArray
-from ...compiled import VECTOR_MATH, helper_with, kernel_with
+from ...core.arrays import FloatArray, IntArray
+from ...numerics.compiled import VECTOR_MATH, helper_with, kernel_with
 
 BLOCK = 256
 LANES = 32

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import FloatArray, IntArray
-from ...compiled import VECTOR_MATH, kernel, kernel_with
+from ...core.arrays import FloatArray, IntArray
+from ...numerics.compiled import VECTOR_MATH, kernel, kernel_with
 
 UNUSABLE = -1.0
 """The statistic of a candidate that is collinear with the model, or barred from it."""

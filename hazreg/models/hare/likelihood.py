@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...arrays import FloatArray
-from ...newton import Derivatives, Maximum, maximise
-from ...threads import Threads
+from ...core.arrays import FloatArray
+from ...numerics.newton import Derivatives, Maximum, maximise
+from ...numerics.threads import Threads
 from . import kernels, knot_kernels
 from .kernels import ENTRY, EVENT_WEIGHT, FIRST_COVARIATE, ONES, STOP, WEIGHT
 from .model import rounding_at

@@ -8,9 +8,9 @@ from itertools import combinations
 
 import numpy as np
 
-from ...arrays import FloatArray, IntArray
+from ...core.arrays import FloatArray, IntArray
+from ...core.shapes import check_shapes, require
 from ...curves.spline import SplineHazards
-from ...shapes import check_shapes, require
 from .kernels import hinge
 from .terms import LINEAR, TIME, Term
 

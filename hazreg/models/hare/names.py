@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...errors import HazregError, suggestion
+from ...core.errors import HazregError, suggestion
 from ...formula import Design
 from .model import LogHazard
 from .terms import CONSTANT, LINEAR, TIME, Factor, Term, knots_of

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from ...arrays import FloatArray, IntArray
+from ...core.arrays import FloatArray, IntArray
+from ...core.errors import HazregError
 from ...curves.spline import SplineHazards
-from ...errors import HazregError
 from ...formula import Rows
 from ...inference import CoefficientResults
 from .base import HazardResults
@@ -21,7 +21,7 @@ from .settings import read_settings
 from .terms import TIME, Term
 
 if TYPE_CHECKING:
-    from ...summary import Summary
+    from ...report.summary import Summary
 
 
 @dataclass(frozen=True, eq=False)

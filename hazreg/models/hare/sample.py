@@ -5,12 +5,12 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from ...arrays import FloatArray
-from ...continuation import head_counts
-from ...errors import HazregError
-from ...outliers import refuse_outlier
-from ...surv import Surv
-from ...weighting import are_counts
+from ...core.arrays import FloatArray
+from ...core.errors import HazregError
+from ...core.surv import Surv
+from ...data.continuation import head_counts
+from ...data.outliers import refuse_outlier
+from ...numerics.weighting import are_counts
 from .kernels import BLOCK, ENTRY, EVENT_WEIGHT, FIRST_COVARIATE, LANES, ONES, STOP, WEIGHT
 from .terms import TIME
 

@@ -25,8 +25,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...arrays import FloatArray
-from ...newton import Maximum
+from ...core.arrays import FloatArray
+from ...numerics.newton import Maximum
 from .knot_kernels import UNUSABLE, rao_statistics
 from .knots import KnotSearch, Start, beats, run_together, search_knot, starting_points, try_each
 from .likelihood import NO_SHARES, Likelihood

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ... import options
-from ...errors import HazregError, listing
+from ...core import options
+from ...core.errors import HazregError, listing
 from .names import Vocabulary, as_list, is_cubic
 from .search import Rules
 from .terms import LINEAR, TIME, Term, with_ancestors

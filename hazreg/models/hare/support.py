@@ -6,7 +6,7 @@ from functools import reduce
 
 import numpy as np
 
-from ...arrays import BoolArray
+from ...core.arrays import BoolArray
 from .sample import Sample
 from .terms import LINEAR, TIME, Factor, Term
 

@@ -6,10 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from ...arrays import FloatArray, IntArray
+from ...core.arrays import FloatArray, IntArray
+from ...core.shapes import check_shapes
 from ...curves.step import StepDistributions
-from ...product_limit import ProductLimit
-from ...shapes import check_shapes
+from ...numerics.product_limit import ProductLimit
 from .lookup import quantiles, value_at
 from .variance import aalen_terms, greenwood_terms
 

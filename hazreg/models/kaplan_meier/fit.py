@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from ... import options
-from ...continuation import continuations
+from ...core import options
+from ...core.errors import HazregError, HazregWarning, listing
+from ...core.surv import Surv
 from ...curves.bands import CONF_TYPES
-from ...errors import HazregError, HazregWarning, listing
+from ...data.continuation import continuations
 from ...formula import Rows, prepare
-from ...product_limit import Timeline
+from ...numerics.product_limit import Timeline
+from ...numerics.weighting import are_counts
 from ...results import shared_fields
-from ...surv import Surv
-from ...weighting import are_counts
 from .curves import Estimates
 from .groups import find_groups, group_labels
 from .results import KaplanMeierResults

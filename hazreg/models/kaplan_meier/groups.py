@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ...arrays import IntArray
-from ...errors import HazregError, listing
+from ...core.arrays import IntArray
+from ...core.errors import HazregError, listing
 from ...formula import Design, Rows
 
 EVERYONE = "all"

@@ -7,19 +7,19 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from ... import options
-from ...arrays import FloatArray, IntArray
-from ...errors import HazregError
+from ...core import options
+from ...core.arrays import FloatArray, IntArray
+from ...core.errors import HazregError
 from ...formula import Rows, prepare
-from ...product_limit import Timeline
+from ...numerics.product_limit import Timeline
+from ...numerics.significance import chi2_pvalues
+from ...numerics.weighting import are_counts
 from ...results import PATIENT_ROWS
-from ...significance import chi2_pvalues
-from ...weighting import are_counts
 from .groups import find_groups, group_labels
 from .logrank_sums import chi_squared, moments
 
 if TYPE_CHECKING:
-    from ...summary import Summary
+    from ...report.summary import Summary
 
 MAX_GROUPS = 2000
 
@@ -69,7 +69,7 @@ class LogRankResults:
 
     def summary(self) -> "Summary":
         """A statsmodels `Summary`: print it, or use `as_html`, `as_latex` or `as_csv`."""
-        from ...summary import Summary
+        from ...report.summary import Summary
 
         facts = {
             "Formula": self.formula,

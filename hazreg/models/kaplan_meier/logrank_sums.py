@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ...arrays import BoolArray, FloatArray, IntArray
-from ...compiled import interruptible, kernel
-from ...errors import HazregError
-from ...product_limit import Timeline
-from ...significance import wald_statistic
+from ...core.arrays import BoolArray, FloatArray, IntArray
+from ...core.errors import HazregError
+from ...numerics.compiled import interruptible, kernel
+from ...numerics.product_limit import Timeline
+from ...numerics.significance import wald_statistic
 
 
 def moments(

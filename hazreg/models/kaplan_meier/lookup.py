@@ -6,11 +6,11 @@ row for all, or a row for each.
 
 import numpy as np
 
-from ...arrays import FloatArray, IntArray
-from ...compiled import kernel
+from ...core.arrays import FloatArray, IntArray
 from ...curves.step import FLAT_TOLERANCE, middle_of_stretch
-from ...product_limit import ProductLimit
-from ...risksets.order import search_strata
+from ...numerics.compiled import kernel
+from ...numerics.product_limit import ProductLimit
+from ...numerics.risksets.order import search_strata
 
 
 def value_at(

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from ...arrays import FloatArray, IntArray
-from ...product_limit import ProductLimit
-from ...significance import normal_pvalues, normal_quantile
+from ...core.arrays import FloatArray, IntArray
+from ...numerics.product_limit import ProductLimit
+from ...numerics.significance import normal_pvalues, normal_quantile
 from .variance import greenwood_terms
 
 

@@ -9,25 +9,25 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ... import options
-from ...arrays import FloatArray, IntArray
-from ...columns import Columns
+from ...core import options
+from ...core.arrays import FloatArray, IntArray
+from ...core.errors import HazregError, HazregWarning, listing, suggestion
 from ...curves import as_times
 from ...curves.bands import survival_interval
-from ...errors import HazregError, HazregWarning, listing, suggestion
 from ...formula import Rows
+from ...numerics.product_limit import ProductLimit, Timeline
+from ...numerics.significance import normal_quantile
+from ...numerics.weighting import are_counts
 from ...plots import kaplan_meier as plots
-from ...product_limit import ProductLimit, Timeline
+from ...report.columns import Columns
 from ...results import Results
-from ...significance import normal_quantile
-from ...weighting import are_counts
 from . import lookup, means, tables
 from .curves import Estimates, GroupDistributions
 from .groups import group_labels, match_groups
 from .variance import area_influence
 
 if TYPE_CHECKING:
-    from ...summary import Summary
+    from ...report.summary import Summary
 
 _MAX_SUMMARY_GROUPS = 100
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ...arrays import FloatArray
+from ...core.arrays import FloatArray
 from ...curves.bands import survival_interval
-from ...product_limit import ProductLimit
+from ...numerics.product_limit import ProductLimit
 from .curves import Estimates
 from .lookup import first_from, value_at
 

@@ -10,9 +10,9 @@ first, and 1 / n for the second.
 
 import numpy as np
 
-from ...arrays import BoolArray, FloatArray, IntArray
-from ...compiled import kernel
-from ...product_limit import ProductLimit, Timeline
+from ...core.arrays import BoolArray, FloatArray, IntArray
+from ...numerics.compiled import kernel
+from ...numerics.product_limit import ProductLimit, Timeline
 
 
 def greenwood_terms(steps: ProductLimit) -> FloatArray:

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ... import options
+from ...core import options
+from ...core.errors import HazregError, listing
 from ...curves import SurvivalCurves
-from ...errors import HazregError, listing
 from ...models.cox import CoxResults
 from ..report import Comparison, CrossCheck, compare_values
 from ..sending import evenly_spaced, outcome_arguments, spread_event_times

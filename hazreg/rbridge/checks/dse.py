@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ...surv import with_positive_event_times
+from ...core.surv import with_positive_event_times
 from ..report import CrossCheck, compare_values
 from ..sending import evenly_spaced, outcome_arguments
 from ..session import run_r, versions

@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import FloatArray
+from ...core.arrays import FloatArray
+from ...core.errors import HazregError
+from ...core.quiet import collected_warnings
 from ...curves import Distributions
-from ...errors import HazregError
 from ...formula import Rows
 from ...models.hare import BaggedHareResults, HareResults
 from ...models.hare.model import LogHazard
 from ...models.hare.names import Vocabulary
 from ...models.hare.settings import SEARCH_DEFAULTS, read_settings
 from ...models.hare.terms import TIME, knots_of
-from ...quiet import collected_warnings
-from ...weighting import are_counts
+from ...numerics.weighting import are_counts
 from ..polspline import AS_HARE, EVALUATE, polspline_fields
 from ..polspline_search import explain, run_search, same_terms
 from ..report import Comparison, CrossCheck, compare_values

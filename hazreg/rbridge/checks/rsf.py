@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ... import options
-from ...arrays import FloatArray, IntArray
-from ...errors import HazregError
+from ...core import options
+from ...core.arrays import FloatArray, IntArray
+from ...core.errors import HazregError
+from ...core.surv import Surv, tie_close_times
 from ...models.forest.results import ForestResults
 from ...models.forest.scoring import score
 from ...models.forest.trees import ForestDistributions
-from ...surv import Surv, tie_close_times
-from ...weighting import are_counts
+from ...numerics.weighting import are_counts
 from ..report import Comparison, CrossCheck, compare_values
 from ..sending import evenly_spaced
 from ..session import run_r, versions

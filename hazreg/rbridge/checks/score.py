@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ... import options
-from ...errors import HazregError
+from ...core import options
+from ...core.errors import HazregError
 from ...metrics import Concordance, Score
 from ..report import CrossCheck, compare_values
 from ..session import run_r, versions

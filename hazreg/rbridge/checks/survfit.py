@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ... import options
+from ...core import options
 from ...models.kaplan_meier import KaplanMeierResults
 from ..report import CrossCheck, compare_values
 from ..sending import outcome_arguments

@@ -5,12 +5,12 @@ import pandas as pd
 import pytest
 from scipy import special, stats
 
+from hazreg.core.surv import Surv
 from hazreg.models.deep.backend import tf
 from hazreg.models.deep.deepsurv_model import _as_ranks
 from hazreg.models.deep.experts import ExpertSettings, loss_terms
 from hazreg.models.deep.losses import ExpertLoss, PartialLikelihood, Targets
 from hazreg.models.deep.prior import Prior
-from hazreg.surv import Surv
 
 LAWS = {
     "weibull": lambda shape, scale: stats.weibull_min(shape, scale=scale),

@@ -5,10 +5,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
+from hazreg.core.surv import Surv
 from hazreg.models.deep.sample import canonical_sample, stratified_split
 from hazreg.models.deep.scaling import learn_scaling
 from hazreg.models.deep.training import _walks
-from hazreg.surv import Surv
 
 
 def test_ranks_become_standardised_normal_scores():

@@ -9,11 +9,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import hazreg.models.forest.grow
 from hazreg import HazregError
+from hazreg.core.surv import Surv
 from hazreg.models.forest.grow import grow_forest
 from hazreg.models.forest.trees import ForestDistributions
+from hazreg.numerics.threads import Threads
 from hazreg.rbridge.tree_match import from_preorder, match_tree
-from hazreg.surv import Surv
-from hazreg.threads import Threads
 
 
 def grow(x, y, levels=None, weights=None, subjects=None, **changes):

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import hazreg
 from hazreg import HazregError, rsf
-from hazreg.continuation import seem_recurrent
+from hazreg.data.continuation import seem_recurrent
 
 LEFT = "Surv(start, stop, event) ~ "
 

@@ -7,11 +7,11 @@ from numpy.testing import assert_allclose
 from scipy.integrate import quad_vec
 
 from hazreg import hare
+from hazreg.core.surv import Surv
 from hazreg.models.hare.likelihood import Likelihood
 from hazreg.models.hare.sample import Sample
 from hazreg.models.hare.terms import LINEAR, TIME
-from hazreg.surv import Surv
-from hazreg.threads import Threads
+from hazreg.numerics.threads import Threads
 
 A, B, BEND = (0, LINEAR), (1, LINEAR), (0, 0.3)
 EARLY, LATE = (TIME, 0.4), (TIME, 1.1)

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import FloatArray, IntArray
-from ..errors import HazregError
-from ..shapes import check_shapes, check_starts
-from ..surv import Surv
+from ...core.arrays import FloatArray, IntArray
+from ...core.errors import HazregError
+from ...core.shapes import check_shapes, check_starts
+from ...core.surv import Surv
 from . import sweeps
 from .sets import RiskSets
 

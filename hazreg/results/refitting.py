@@ -6,13 +6,13 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import numpy as np
 import pandas as pd
 
-from .arrays import FloatArray, IntArray
-from .catalogue import model_function
-from .continuation import may_continue
-from .errors import HazregError, suggestion
-from .formula import Rows
-from .results import Results
-from .sampler import Draw, Sampler
+from ..core.arrays import FloatArray, IntArray
+from ..core.catalogue import model_function
+from ..core.errors import HazregError, suggestion
+from ..data.continuation import may_continue
+from ..data.sampler import Draw, Sampler
+from ..formula import Rows
+from .fitted import Results
 
 Fit = TypeVar("Fit", bound=Results)
 

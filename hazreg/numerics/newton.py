@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import FloatArray
+from ..core.arrays import FloatArray
 from .compiled import interruptible, kernel
 
 COLLINEAR = 1e-11

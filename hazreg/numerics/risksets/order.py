@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import FloatArray, IntArray
+from ...core.arrays import FloatArray, IntArray
 from ..compiled import interruptible, kernel
 
 _BATCH = 64

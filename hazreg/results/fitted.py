@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 import numpy as np
 import pandas as pd
 
-from .arrays import FloatArray
-from .catalogue import model_function
-from .columns import Columns
-from .curves import Distributions, SurvivalCurves
-from .errors import HazregError
-from .formula import Design, Rows
-from .formula.rows import LEARNT
-from .layout import Layout, is_text_only
-from .weighting import are_counts
+from ..core.arrays import FloatArray
+from ..core.catalogue import model_function
+from ..core.errors import HazregError
+from ..curves import Distributions, SurvivalCurves
+from ..formula import Design, Rows
+from ..formula.rows import LEARNT
+from ..numerics.weighting import are_counts
+from ..report.columns import Columns
+from ..report.layout import Layout, is_text_only
 
 if TYPE_CHECKING:
-    from .summary import Summary
+    from ..report.summary import Summary
 
 PATIENT_ROWS = {"patient_rows": True}
 _PLOT_POINTS = 601
@@ -114,7 +114,7 @@ class Results(ABC):
 
         If that fails, a file that is already there stays as it was.
         """
-        from .storage import write_model
+        from ..storage import write_model
 
         write_model(self, path)
 
@@ -139,7 +139,7 @@ class Results(ABC):
             shared["Weights"] = self.design.argument_columns["weights"]
         if is_text_only():
             return cast("Summary", Layout(title, {**shared, **facts}, tables, notes))
-        from .summary import Summary
+        from ..report.summary import Summary
 
         return Summary(title, {**shared, **facts}, tables, notes)
 
@@ -170,7 +170,7 @@ class RegressionResults(Results):
         labels to dicts of covariates. `times` defaults to the span of follow-up, and `ax` to new
         axes: a pair, or one for steps. Returns the axes.
         """
-        from .plots.curves import plot_curves
+        from ..plots.curves import plot_curves
 
         if isinstance(profiles, dict) and all(isinstance(p, dict) for p in profiles.values()):
             profiles = pd.DataFrame.from_dict(profiles, orient="index")

@@ -8,8 +8,8 @@ from contextvars import ContextVar
 from types import TracebackType
 from typing import Self, TypeVar
 
-from . import options
-from .errors import HazregError
+from ..core import options
+from ..core.errors import HazregError
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")

@@ -6,8 +6,8 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import options
-from .arrays import FloatArray
+from ..core import options
+from ..core.arrays import FloatArray
 
 
 def normal_quantile(alpha: float) -> float:

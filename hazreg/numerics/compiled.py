@@ -14,7 +14,7 @@ from numba.core import event
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
 
-from . import progress
+from ..core import progress
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

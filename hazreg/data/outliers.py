@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from .arrays import FloatArray
-from .errors import HazregError
+from ..core.arrays import FloatArray
+from ..core.errors import HazregError
 
 
 def refuse_outlier(name: str, column: FloatArray, limit: float, problem: str) -> None:

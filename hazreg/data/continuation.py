@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from .arrays import FloatArray, IntArray
-from .surv import Surv
+from ..core.arrays import FloatArray, IntArray
+from ..core.surv import Surv
 
 
 def may_continue(y: Surv) -> bool:

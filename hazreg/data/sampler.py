@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from . import options
-from .arrays import IntArray
+from ..core import options
+from ..core.arrays import IntArray
 
 
 class Draw(NamedTuple):

@@ -8,13 +8,13 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from .arrays import BoolArray, FloatArray
-from .columns import Columns
-from .errors import HazregError, listing
-from .formula import Rows
-from .formula.patsy_link import linear_constraints
-from .results import RegressionResults
-from .significance import normal_pvalues, normal_quantile, wald_statistic
+from ..core.arrays import BoolArray, FloatArray
+from ..core.errors import HazregError, listing
+from ..formula import Rows
+from ..formula.patsy_link import linear_constraints
+from ..numerics.significance import normal_pvalues, normal_quantile, wald_statistic
+from ..report.columns import Columns
+from ..results import RegressionResults
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -10,7 +10,7 @@ second number, so that a large term, once taken out again, leaves nothing behind
 
 import numpy as np
 
-from ..arrays import BoolArray, FloatArray, IntArray
+from ...core.arrays import BoolArray, FloatArray, IntArray
 from ..compiled import kernel, kernel_with
 
 

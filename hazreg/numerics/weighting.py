@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .arrays import FloatArray, IntArray
+from ..core.arrays import FloatArray, IntArray
 
 
 def are_counts(weights: FloatArray | None) -> bool:

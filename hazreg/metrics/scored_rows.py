@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import FloatArray, IntArray
-from .errors import HazregError
-from .formula import Rows
-from .formula.arguments import RESERVED, Arguments
-from .formula.frame import only_argument
-from .formula.parser import parse_expression
-from .formula.table import Table
-from .formula.terms import expand
-from .metrics.inputs import Scored, read_codes, read_weights
-from .results import RegressionResults, Results
+from ..core.arrays import FloatArray, IntArray
+from ..core.errors import HazregError
+from ..formula import Rows
+from ..formula.arguments import RESERVED, Arguments
+from ..formula.frame import only_argument
+from ..formula.parser import parse_expression
+from ..formula.table import Table
+from ..formula.terms import expand
+from ..results import RegressionResults, Results
+from .inputs import Scored, read_codes, read_weights
 
 
 def scored_rows(

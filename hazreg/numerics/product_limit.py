@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from .arrays import BoolArray, FloatArray, IntArray
+from ..core.arrays import BoolArray, FloatArray, IntArray
+from ..core.shapes import check_shapes, check_starts
+from ..core.surv import Surv, tie_close_times, tie_sorted_times
 from .compiled import kernel
 from .risksets.order import group_ties, sort_by_time
 from .risksets.sweeps import count_entered
-from .shapes import check_shapes, check_starts
-from .surv import Surv, tie_close_times, tie_sorted_times
 
 
 @dataclass(frozen=True, eq=False)

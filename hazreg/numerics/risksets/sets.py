@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..arrays import FloatArray, IntArray
-from ..surv import Surv
+from ...core.arrays import FloatArray, IntArray
+from ...core.surv import Surv
 from . import sweeps
 from .order import sort_by_time
 

@@ -19,11 +19,12 @@ from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
-from . import options, threads
-from .arrays import FloatArray
-from .errors import HazregError, HazregWarning
-from .progress import progress_bar
-from .quiet import collected_warnings
+from ..core import options
+from ..core.arrays import FloatArray
+from ..core.errors import HazregError, HazregWarning
+from ..core.progress import progress_bar
+from ..core.quiet import collected_warnings
+from ..numerics import threads
 
 Value = TypeVar("Value")
 Task = Callable[[np.random.Generator], Any]

@@ -1,0 +1,1 @@
+"""Errors, option checks, array types, the plain outcome and progress: what every layer uses."""

@@ -1,0 +1,1 @@
+"""Estimators on plain arrays, and how their kernels are compiled and run side by side."""
