@@ -6,39 +6,48 @@ from simulated_follow_up import follow_up
 
 import hazreg
 from hazreg import HazregError
-from hazreg.results.refitting import Refitter, subject_codes
+from hazreg.data.units import Draw
 
 HEART = hazreg.datasets.load("heart")
 FORMULA = "Surv(start, stop, event) ~ age"
 
 
-def test_a_subject_drawn_twice_becomes_two():
-    refitter, rng = Refitter(hazreg.coxph(FORMULA, HEART, cluster="id")), np.random.default_rng(1)
-    draw = refitter.bootstrap(rng).draw
-    assert HEART["id"].iloc[draw.rows].nunique() < 80
-    assert refitter.refit(draw, rng).n_clusters == 103
+def bootstrap_refit(fit, seed=0):
+    frame, rng = fit.model_frame(), np.random.default_rng(seed)
+    return fit.specification.for_resample(rng).fit(frame.take(frame.rows.units.bootstrap(rng)))
 
 
-@pytest.mark.parametrize(("method", "share"), [("bootstrap", 1), ("half", 0.5)])
-def test_whole_weights_are_drawn_as_that_many_subjects(method, share):
-    data = {"t": [1, 2, 3, 4], "e": [1, 1, 1, 0], "w": [1000, 1000, 1000, 1000]}
-    refitter = Refitter(hazreg.survfit("Surv(t, e) ~ 1", data, weights="w"))
-    sample = getattr(refitter, method)(np.random.default_rng(1))
-    assert np.ptp(sample.weights) > 0
-    assert np.allclose(sample.weights, 1000 * share, rtol=0.15)
+def test_a_cluster_drawn_twice_becomes_two():
+    again = bootstrap_refit(hazreg.coxph(FORMULA + " + cluster(id)", HEART))
+    assert again.rows().source["id"].nunique() < 80
+    assert again.unit_counts.n_clusters == 103
+
+
+def test_a_matched_pair_drawn_twice_becomes_two_strata():
+    data = follow_up(200).assign(pair=np.arange(200) // 2)
+    fit = hazreg.coxph("Surv(time, event) ~ x + strata(pair)", data, cluster="pair")
+    again = bootstrap_refit(fit)
+    assert_array_equal(np.bincount(again.rows().strata), np.full(100, 2))
+    first = again.rows().source.iloc[:1]
+    assert_array_equal(again.predict(first).survival([1]), again.predict().survival([1])[:1])
+
+
+def test_a_resample_keeps_the_coding_of_the_status():
+    frame = hazreg.survfit("Surv(t, e) ~ 1", {"t": [1, 2, 3], "e": [1, 1, 2]}).model_frame()
+    censored = np.array([0, 1])
+    assert not frame.take(Draw(censored, frame.rows.units.take(censored))).rows.y.event.any()
 
 
 def test_an_id_is_matched_to_the_rows_that_were_used():
-    rows = hazreg.coxph(FORMULA, HEART, subset="age > 0").rows()
+    fit = hazreg.coxph(FORMULA, HEART, subset="age > 0")
     expected = HEART.query("age > 0")["id"].factorize(sort=True)[0]
-    assert_array_equal(subject_codes(rows, HEART["id"][::-1]), expected)
-    for id, message in [
-        (None, "whose"),
-        ("id", r"id=data\['id'\]"),
-        (HEART["id"].values, "Series"),
-    ]:
+    for id in (HEART["id"][::-1], HEART["id"].values, expected):
+        assert_array_equal(fit.model_frame(id=id).rows.units.subject, expected)
+    for id, message in [("id", r"id=data\['id'\]"), ([1, 2], "each of the 172 rows")]:
         with pytest.raises(HazregError, match=message):
-            subject_codes(rows, id)
+            fit.model_frame(id=id)
+    with pytest.raises(HazregError, match="no subject identifier"):
+        bootstrap_refit(fit)
 
 
 @pytest.mark.parametrize("kind", MODELS)
@@ -49,8 +58,7 @@ def test_a_refit_takes_the_subset_once(kind, tmp_path):
     fit.refit().save(tmp_path / "fit")
     assert hazreg.load(tmp_path / "fit").refit(data).nobs == 150
     assert fit.refit(data, subset=None).nobs == 300
-    refitter, rng = Refitter(fit), np.random.default_rng(0)
-    assert refitter.refit(refitter.bootstrap(rng).draw, rng).nobs == 150
+    assert bootstrap_refit(fit).nobs == 150
 
 
 def test_a_subset_that_cannot_be_taken_again_is_asked_for():
@@ -70,7 +78,7 @@ def test_resamples_keep_what_was_learnt_from_rows_that_were_left_out(lacking):
     low = data.x < -0.5
     keywords = {} if lacking else {"subset": ~low}
     data["time"] = data.time.mask(low & lacking)
-    fit, rng = fit_model("coxph", data, "I(x > median(x))", **keywords), np.random.default_rng(0)
-    for refitter in (Refitter(fit), Refitter(fit.refit())):
-        rows = refitter.refit(refitter.bootstrap(rng).draw, rng).rows(data)
+    fit = fit_model("coxph", data, "I(x > median(x))", **keywords)
+    for each in (fit, fit.refit()):
+        rows = bootstrap_refit(each).rows(data)
         assert_array_equal(rows.x[:, 0], data.x > data.x.median())

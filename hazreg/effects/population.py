@@ -132,7 +132,9 @@ def _subset_of(fit: Results, data: Any, table: pd.DataFrame) -> BoolArray:
         return everyone
     arguments = Arguments(whole, fit.design.functions or {})
     asked = arguments.subset(subset)
-    asked = asked if weights is None else arguments.weights(weights, asked)[1]
+    asked = (
+        asked if weights is None else arguments.positive(arguments.read("weights", weights), asked)
+    )
     return asked if asked is not None and asked.sum() == fit.nobs + fit.n_dropped else everyone
 
 
@@ -160,7 +162,7 @@ def _read_weights(fit: Results, data: Any, weights: Any, is_training: bool) -> F
         weights = as_fitted(fit, "weights", table)
     if weights is None:
         return None
-    return Arguments(table, fit.design.functions or {}).weights(weights, None)[0].numbers()
+    return Arguments(table, fit.design.functions or {}).read("weights", weights).numbers()
 
 
 def _checked(weights: FloatArray) -> FloatArray:

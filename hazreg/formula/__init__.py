@@ -7,7 +7,7 @@ variable on the `table` with a fixed set of `functions`, `frame` finds the compl
 
 from .design import Design
 from .matrix import Variable
-from .rows import Rows
-from .training import prepare
+from .model_frame import ModelFrame, prepare
+from .rows import Accepts, Rows
 
-__all__ = ["Design", "Rows", "Variable", "prepare"]
+__all__ = ["Accepts", "Design", "ModelFrame", "Rows", "Variable", "prepare"]

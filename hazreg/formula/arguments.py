@@ -1,4 +1,4 @@
-"""The keywords that give a value for each row: subset, weights and labels such as cluster."""
+"""The keywords that give a value for each row: subset, weights, id and cluster."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -9,25 +9,28 @@ import pandas as pd
 
 from ..core.arrays import BoolArray
 from ..core.errors import HazregError
-from ..core.surv import name_rows
+from ..core.surv import Surv, name_rows
+from ..data.units import SamplingUnits
 from .evaluate import Scope
 from .parser import parse_expression
-from .rows import SUBSET
 from .syntax import Node
 from .table import Table, read_column
 from .values import Value
 
-RESERVED = ("(weights)", "(cluster)", "(id)", "(subset)")
-"""Where `Rows.source` keeps arguments that were given as arrays. A ``.`` passes them over."""
+UNIT_KEYWORDS = ("weights", "id", "cluster")
+
+
+def as_recorded(given: Any) -> str | bool | None:
+    """What a design keeps of an argument: its text, False for ``id=False``, or None for values."""
+    return given if isinstance(given, str) or given is False else None
 
 
 @dataclass
 class Arguments:
-    """Reads the keywords, and notes what a refit will need of them."""
+    """Reads the keywords from a table, and collects the columns that they name."""
 
     table: Table
     functions: Mapping[str, Callable[..., Any]]
-    passed_as: dict[str, str] = field(default_factory=dict)
     columns: dict[str, pd.Series] = field(default_factory=dict)
 
     def expression(self, node: Node) -> Value:
@@ -38,34 +41,26 @@ class Arguments:
         return value
 
     def read(self, keyword: str, given: Any) -> Value:
+        """`given` is a column's name, an expression or a value for each row."""
         if not isinstance(given, str):
-            name = self.passed_as[keyword] = f"({keyword})"
-            self.columns[name] = self.table.beside(given, keyword)
-            return read_column(self.columns[name], keyword)
-        self.passed_as[keyword] = given
+            return read_column(self.table.beside(given, keyword), keyword)
         if given in self.table.names:
             self.columns[given] = self.table.column(given)
             return self.table.value(given)
-        if given in RESERVED:
-            raise HazregError(
-                f"The model's {keyword} came as an array, which does not go with these data. "
-                f"Pass {keyword}= again, as in fit.refit(data, {keyword}=...), or None for none."
-            )
         try:
-            return self.expression(parse_expression(given))
+            value = self.expression(parse_expression(given))
         except HazregError as error:
             raise HazregError(f"In {keyword}={given[:200]!r}: {error}") from error.__cause__
+        if value.kind == "matrix":
+            raise HazregError(f"{keyword} must be one column, but {value.name} is several.")
+        return value
 
     def subset(self, given: Any) -> BoolArray | None:
         """The rows chosen, or None for all. As in R, a missing condition does not choose a row."""
-        taken = self.table.notes(SUBSET).get("taken")
-        if given is None or (isinstance(given, str) and given == taken):
-            if taken is not None:
-                self.passed_as["subset"] = taken
+        if given is None:
             return None
-        reader = Arguments(self.table, self.functions)  # A refit has no need of its columns.
-        condition = reader.read("subset", given)
-        self.passed_as["subset"] = reader.passed_as["subset"] if taken is None else "(subset)"
+        # A refit of the chosen rows has no need of the condition's columns.
+        condition = Arguments(self.table, self.functions).read("subset", given)
         if condition.kind != "logical":
             raise HazregError(
                 "subset must be true or false for each row, such as 'age > 50' or a boolean "
@@ -73,9 +68,17 @@ class Arguments:
             )
         return condition.data == 1
 
-    def weights(self, given: Any, asked: BoolArray | None) -> tuple[Value, BoolArray | None]:
-        """The weights, and the `asked` rows less those whose weight is zero."""
-        weights = self.read("weights", given)
+    def unit_values(self, given: Mapping[str, Any]) -> dict[str, Value]:
+        """Those of the weights, the id and the cluster that have a value for each row."""
+        return {
+            keyword: self.read(keyword, value)
+            for keyword in UNIT_KEYWORDS
+            if (value := given.get(keyword)) is not None
+            and not (keyword == "id" and value is False)
+        }
+
+    def positive(self, weights: Value, asked: BoolArray | None) -> BoolArray | None:
+        """The `asked` rows, less those whose weight is zero."""
         numbers = weights.numbers()
         asked = np.ones(len(numbers), dtype=bool) if asked is None else asked
         if (negative := (numbers < 0) & asked).any():
@@ -84,4 +87,31 @@ class Arguments:
                 f"{name_rows(negative, self.table.index)}."
             )
         asked = asked & (numbers != 0)
-        return weights, None if asked.all() else asked
+        return None if asked.all() else asked
+
+
+def declare_units(
+    values: Mapping[str, Value],
+    kept: BoolArray | None,
+    size: int,
+    follow_up: Surv | None,
+    weight_type: str | None,
+    own_subjects: bool,
+) -> SamplingUnits:
+    """The units of the `size` rows that are `kept` of `Arguments.unit_values`."""
+    rows = slice(None) if kept is None else kept
+    labels = {name: _labels(values[name], rows) for name in ("id", "cluster") if name in values}
+    return SamplingUnits.declare(
+        size,
+        follow_up,
+        weights=values["weights"].numbers()[rows].copy() if "weights" in values else None,
+        weight_type=weight_type,
+        id=False if own_subjects else labels.get("id"),
+        cluster=labels.get("cluster"),
+    )
+
+
+def _labels(value: Value, rows: Any) -> Any:
+    if value.labelled:
+        return pd.Categorical.from_codes(value.data[rows], list(value.labels), validate=False)
+    return value.data[rows]

@@ -16,6 +16,7 @@ from .evaluate import Scope
 from .functions import Learnt
 from .functions.factors import combinations
 from .matrix import Variable
+from .response import evaluate_response
 from .rows import Rows
 from .table import MANY_COLUMNS, Table
 from .terms import Terms, expand
@@ -41,8 +42,8 @@ class Design:
     strata_levels: tuple[str, ...]
     inputs: tuple[str, ...]
     """The data columns that the right-hand side reads."""
-    argument_columns: dict[str, str]
-    """What to pass with `Rows.source` for the weights, the subset and each of the labels."""
+    arguments: dict[str, str | bool | None]
+    """The text given as `weights`, `id`, `cluster` or `subset`, or None if it was values."""
     factors: str = "dummies"
     event_code: int = 1
     """The numeric status that means an event: 1 if it is coded 0/1, and 2 if 1/2."""
@@ -55,6 +56,18 @@ class Design:
     functions: dict[str, Callable[..., Any]] = field(default_factory=dict)
     """Those functions. They are code, so a saved model leaves them out."""
 
+    @staticmethod
+    def upgrade(fields: dict[str, Any], version: int) -> None:
+        if version < 2:
+            for learnt in fields["learnt"].values():
+                if "breaks" in learnt:  # Its levels were spelt "(50, Inf]", and must stay so.
+                    learnt["padded"] = True
+        if version < 3:
+            fields["arguments"] = {
+                keyword: None if text == f"({keyword})" else text
+                for keyword, text in fields.pop("argument_columns").items()
+            }
+
     def rows(self, data: Any, *, outcome: bool = False) -> Rows:
         """Apply the design to new `data`. With `outcome`, read and require that too."""
         if not outcome and (plain := self._plain_rows(data)) is not None:
@@ -63,7 +76,7 @@ class Design:
         supplied = set(self.function_names)
         scope = Scope(table, self.functions or {}, False, self.learnt, self.input_kinds, supplied)
         values = frame.evaluate_variables(terms, scope)
-        response = frame.evaluate_response(terms.response, scope) if outcome else None
+        response = evaluate_response(terms.response, scope) if outcome else None
         needed = [*values.values(), *(response.values if response else ())]
         kept = frame.rows_present(frame.find_missing(needed, None, table.index), None)
         index = table.index if kept is None else table.index[kept]

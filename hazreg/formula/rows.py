@@ -1,63 +1,58 @@
 """The rows of a table once a formula has been applied to them."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from ..core.arrays import BoolArray, FloatArray, IntArray
 from ..core.surv import Surv
-from ..numerics.weighting import are_counts
-
-EVENT_CODES = "hazreg.event_codes"
-"""The key of `Rows.source`'s ``attrs`` that notes a status coded 1/2. Without it, a resample
-that happens to hold only 1s would be read as all events."""
-SUBSET = "hazreg.subset"
-"""The key that notes that rows were left out, and by which `subset` if any. Taken twice, one such
-as ``age > median(age)`` would choose other rows."""
-LEARNT = "hazreg.learnt"
-"""The key under which a table's ``attrs`` hold knots, means and the like for a fit to use. They
-were learnt before rows were dropped, so `Rows.source` alone would give others."""
+from ..data.units import SamplingUnits
 
 _COPY_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
+
+
+@dataclass(frozen=True)
+class Accepts:
+    """What a model takes from a formula. `prepare` refuses the rest."""
+
+    specials: Collection[str] = ()
+    """Which of "strata" and "offset". Every model takes cluster()."""
+    factors: Literal["dummies", "codes", "groups"] = "dummies"
+    """A factor is coded by contrasts, or is one column of level codes. With "groups", numbers
+    are such factors too."""
+    require_events: bool = True
+    """Whether to refuse data in which every row is censored."""
+    check_width: Callable[[int], None] | None = None
+    """May refuse the number of columns, before the design takes any memory."""
 
 
 @dataclass(frozen=True, eq=False)
 class Source:
     """The raw columns of a fit. Few fits need them as a table, so that is made on demand."""
 
-    columns: dict[str, pd.Series]
-    kept: BoolArray | None
-    notes: dict[str, dict[str, Any]]
-    """For the table's ``attrs``."""
-    together: pd.DataFrame | None = None
+    columns: Mapping[str, pd.Series]
+    together: pd.DataFrame | None
     """Further columns, of a wide table."""
+    kept: BoolArray | None
+    accepts: Accepts
+    partial: bool
+    """Whether the formula learnt its knots and centres from more rows than these."""
 
-    @classmethod
-    def of(
-        cls,
-        columns: Mapping[str, pd.Series],
-        kept: BoolArray | None,
-        notes: dict[str, dict[str, Any]],
-        together: pd.DataFrame | None = None,
-    ) -> "Source":
-        """Safe from later changes to the table that `columns` were just taken from."""
-        own = {
-            name: column if _COPY_ON_WRITE else column.copy() for name, column in columns.items()
-        }
-        return cls(own, kept, notes, together)
+    def __post_init__(self) -> None:
+        if not _COPY_ON_WRITE:  # The user may go on to change the table that these came from.
+            own = {name: column.copy() for name, column in self.columns.items()}
+            object.__setattr__(self, "columns", own)
 
     @cached_property
     def table(self) -> pd.DataFrame:
         table = pd.DataFrame(self.columns, copy=False)
         if self.together is not None:
-            table = pd.concat([table, self.together], axis=1)
-        table = table if self.kept is None else table[self.kept]
-        table.attrs = {topic: note for topic, note in self.notes.items() if note}
-        return table
+            table = pd.concat([table, self.together], axis=1) if self.columns else self.together
+        return table if self.kept is None else table[self.kept]
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,12 +66,10 @@ class Rows:
     complete: BoolArray
     """Which of `index` are held in the arrays."""
     outcome: Surv | None = None
-    weights: FloatArray | None = None
     offset: FloatArray | None = None
     strata: IntArray | None = None
     """Positions in `Design.strata_levels`."""
-    labels: dict[str, IntArray] = field(default_factory=dict)
-    """Codes from 0 for groupings passed beside the formula, such as "cluster" and "id"."""
+    declared: SamplingUnits | None = None
     origin: Source | None = None
 
     def __len__(self) -> int:
@@ -93,25 +86,35 @@ class Rows:
         return self.outcome
 
     @property
+    def units(self) -> SamplingUnits:
+        """The weights, subjects and clusters. Rows that were read for prediction have none."""
+        return self.declared or SamplingUnits.declare(len(self), self.outcome)
+
+    @property
+    def weights(self) -> FloatArray | None:
+        return None if self.declared is None else self.declared.weights
+
+    @property
     def weights_or_ones(self) -> FloatArray:
         return np.ones(len(self)) if self.weights is None else self.weights
 
+    # TRANSITION: these four go once nothing reads them.
+    @property
+    def labels(self) -> dict[str, IntArray]:
+        named = {"id": self.units.subject, "cluster": self.units.cluster}
+        return {name: codes for name, codes in named.items() if codes is not None}
+
     @property
     def counts(self) -> FloatArray:
-        """How many subjects each row counts for. Weights that are not whole get a mean of 1."""
-        weights = self.weights_or_ones
-        return weights if are_counts(weights) else weights / weights.mean()
+        return self.units.scaled_weights
 
     @property
     def subjects(self) -> IntArray | None:
-        """Codes of the rows that are not independent: the "cluster", or failing that the "id"."""
-        return self.labels.get("cluster", self.labels.get("id"))
+        return self.units.groups
 
     @property
     def has_recurrences(self) -> bool:
-        """Whether some "id" has several events, which a likelihood would take for independent."""
-        subject = self.labels.get("id")
-        return subject is not None and bool(np.bincount(subject, self.y.event).max() > 1)
+        return self.units.has_recurrences(self.y)
 
     @property
     def n_dropped(self) -> int:

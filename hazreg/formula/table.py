@@ -74,10 +74,6 @@ class Table:
         singly = {name: self.series[name] for name in names if name in self.series}
         return singly, self.frame[together] if together else None
 
-    def notes(self, topic: str) -> dict[str, Any]:
-        """A copy of what an earlier fit left in the table's ``attrs``."""
-        return dict(self.frame.attrs.get(topic, {})) if isinstance(self.frame, pd.DataFrame) else {}
-
     def beside(self, values: Any, name: str) -> pd.Series:
         """`values`, which were passed beside the table with one for each row, as a column."""
         if isinstance(values, pd.Series) and not values.index.equals(self.index):

@@ -1,145 +1,118 @@
-"""Reading the training data: what every model does first."""
+"""Reading the training data: which rows are used, their outcome, and what they stand for."""
 
 import warnings
-from collections.abc import Callable, Collection, Mapping
-from typing import Any, Literal
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..core import options
-from ..core.arrays import BoolArray, IntArray
+from ..core.arrays import BoolArray
 from ..core.errors import HazregError, HazregWarning, listing
 from ..core.surv import name_rows
-from . import frame, matrix
-from .arguments import RESERVED, Arguments
-from .design import Design, stratum_of_rows
+from ..data.units import WeightType, are_whole
+from . import frame
+from .arguments import Arguments, as_recorded, declare_units
+from .design import Design
 from .evaluate import Scope
-from .matrix import Variable
-from .rows import EVENT_CODES, LEARNT, SUBSET, Rows, Source
-from .table import Table, refuse_numbers_as_text
+from .functions import Learnt
+from .learning import learn_design
+from .response import evaluate_response
+from .rows import Accepts, Rows, Source
+from .table import Table
 from .terms import SPECIALS, Terms, expand, write_out_dot
-from .values import Value, as_factor, drop_unused, with_levels
 
 
-def prepare(
+@dataclass(frozen=True)
+class Inherited:
+    """What a refit takes from the design of the rows that its own were drawn from."""
+
+    design: Design
+    arguments: dict[str, str | bool | None]
+    learnt: Learnt = field(default_factory=dict)
+    partial: bool = False
+
+
+def read_training(
     formula: str,
     data: Any,
-    *,
-    weights: Any = None,
-    subset: Any = None,
-    missing: str = "drop",
-    functions: Mapping[str, Callable[..., Any]] | None = None,
-    labels: Mapping[str, Any] | None = None,
-    specials: Collection[Literal["strata", "offset", "cluster"]] = (),
-    factors: Literal["dummies", "codes", "groups"] = "dummies",
-    require_events: bool = True,
-    check_width: Callable[[int], None] | None = None,
+    given: Mapping[str, Any],
+    accepts: Accepts,
+    implied_weight_type: WeightType | None = None,
+    inherited: Inherited | None = None,
 ) -> tuple[Design, Rows]:
-    """Learn a design from `formula` and `data`, and return it with the training rows.
-
-    `weights`, `subset` and each of `labels` is a column's name, an expression or an array.
-    `missing` is "drop" or "raise". `functions` are the user's own, by name. `specials` are those
-    that the model accepts. With `factors` "dummies" a factor is coded by contrasts; with "codes"
-    it is one column of level codes; with "groups" numbers are such factors too.
-    `require_events` refuses data in which every row is censored. `check_width` may refuse the
-    number of columns, before the design takes any memory.
-    """
+    """`given` holds the keywords that every model takes."""
     if not isinstance(formula, str):
         raise HazregError(
             "The formula comes first and must be a string, such as 'Surv(time, event) ~ age', "
             f"not {type(formula).__name__}."
         )
-    options.choice("missing", missing, ("drop", "raise"))
-    functions = _checked_functions(functions)
+    missing = options.choice("missing", given.get("missing", "drop"), ("drop", "raise"))
+    functions = _checked_functions(given.get("functions"))
     table = Table(data)
     if not len(table):
         raise HazregError("The data are empty: they have no rows.")
-    formula = write_out_dot(formula, (name for name in table.names if name not in RESERVED))
+    recorded = {
+        keyword: as_recorded(given[keyword])
+        for keyword in ("weights", "id", "cluster", "subset")
+        if given.get(keyword) is not None
+    }
+    recorded = recorded if inherited is None else inherited.arguments
+    formula = write_out_dot(formula, table.names)
     terms = expand(formula)
-    _refuse_unsupported(terms, specials, factors)
-
-    scope = Scope(table, functions, learnt=table.notes(LEARNT))
+    _refuse_unsupported(terms, accepts)
+    scope = Scope(table, functions, learnt={} if inherited is None else dict(inherited.learnt))
     arguments = Arguments(table, functions)
-    response = frame.evaluate_response(terms.response, scope)
+
+    response = evaluate_response(terms.response, scope)
     values = frame.evaluate_variables(terms, scope)
-    groupings = _groupings(terms, labels or {}, arguments)
-    needed = [*response.values, *values.values(), *groupings.values()]
-    asked, weight = arguments.subset(subset), None
-    if weights is not None:
-        weight, asked = arguments.weights(weights, asked)
-        needed.append(weight)
+    unit_values = arguments.unit_values(given)
+    for call in terms.specials["cluster"]:
+        if "cluster" not in unit_values:
+            unit_values["cluster"] = arguments.read("cluster", frame.only_argument(call).text)
+        elif inherited is None:
+            raise HazregError("Give the clusters once: with one cluster() term, or with cluster=.")
+    asked, weight_type = arguments.subset(given.get("subset")), given.get("weight_type")
+    if "weights" in unit_values:
+        asked = arguments.positive(unit_values["weights"], asked)
+    needed = [*response.values, *values.values(), *unit_values.values()]
     lacking = frame.find_missing(needed, asked, table.index)
     lacking |= _lacking_in_removed(terms, arguments, frame.rows_present(lacking, asked), missing)
     kept = _rows_to_fit(lacking, asked, missing, table.index)
     index = table.index if kept is None else table.index[kept]
 
-    event_code = max(
-        response.event_code(kept), table.notes(EVENT_CODES).get(terms.response.text, 1)
-    )
-    outcome = response.outcome(kept, event_code, index)
-    if require_events and not outcome.event.any():
+    same_response = inherited is not None and inherited.design.response == terms.response.text
+    coding = response.learn(kept, inherited.design if inherited and same_response else None)
+    outcome = response.outcome(kept, coding["event_code"], index)
+    if accepts.require_events and not outcome.event.any():
         raise HazregError(
             f"There are no events: all {len(outcome):,} rows are censored under "
             f"{terms.response.text}. Check how the status is coded."
         )
-
-    variables, codes = {}, {}
-    for name, node in terms.variables.items():
-        inputs = tuple(dict.fromkeys(n for n in node.names() if n in scope.kinds))
-        is_offset = node in terms.specials["offset"]
-        factor = None if is_offset else _factor(values[name], kept, factors)
-        if factor is None:
-            variables[name] = Variable(name, inputs, None, suffixes=values[name].labels or ("",))
-        else:
-            variables[name] = Variable(name, inputs, factor.labels, factor.contrast)
-            codes[name] = factor.data.astype(np.int64)
-    strata = stratum_of_rows(terms, variables, codes)
-    dummies = factors == "dummies"
-    columns, term_columns = matrix.column_names(terms.terms, variables, dummies, len(index))
-    if check_width is not None:
-        check_width(len(columns))
-    design = Design(
-        formula=formula,
-        response=terms.response.text,
-        columns=columns,
-        terms=term_columns,
-        term_variables={term.label: term.variables for term in terms.terms},
-        variables=variables,
-        column_levels=tuple(
-            None if dummies else variables[label].levels
-            for label, positions in term_columns.items()
-            for _ in positions
-        ),
-        strata_levels=() if strata is None else strata.labels,
-        inputs=tuple(dict.fromkeys(n for variable in variables.values() for n in variable.inputs)),
-        argument_columns=arguments.passed_as,
-        factors=factors,
-        event_code=event_code,
-        input_kinds=scope.kinds,
-        learnt=scope.learnt,
-        function_names=tuple(sorted(scope.supplied)),
-        functions={name: functions[name] for name in sorted(scope.supplied)},
+    if "weights" in unit_values and are_whole(frame.take(unit_values["weights"], kept).numbers()):
+        weight_type = weight_type or implied_weight_type
+    own_subjects = given.get("id") is False
+    units = declare_units(unit_values, kept, len(index), outcome, weight_type, own_subjects)
+    design, x, strata = learn_design(
+        formula, terms, scope, values, kept, index, accepts, arguments=recorded, **coding
     )
+
     complete = np.ones(len(table), dtype=bool) if kept is None else kept
-    used, together = table.as_read(scope.kinds)
-    taken = arguments.passed_as.get("subset")
-    partial = kept is not None or taken is not None or bool(table.notes(SUBSET))
-    noted: dict[str, dict[str, Any]] = {
-        EVENT_CODES: {design.response: 2} if event_code == 2 else {},
-        SUBSET: {"taken": taken} if partial else {},
-        LEARNT: scope.learnt if partial else {},
-    }
+    used, together = table.as_read(scope.kinds) if inherited is None else ({}, data)
+    partial = kept is not None or (inherited is not None and inherited.partial)
     return design, Rows(
-        x=design.matrix(values, codes, kept, index),
+        x=x,
         index=table.index if asked is None else table.index[asked],
         complete=complete.copy() if asked is None else complete[asked],
         outcome=outcome,
-        weights=None if weight is None else frame.take(weight, kept).numbers().copy(),
         offset=frame.total_offset(terms, values, kept),
-        strata=None if strata is None else strata.data,
-        labels={name: _group_codes(frame.take(value, kept)) for name, value in groupings.items()},
-        origin=Source.of(used | arguments.columns, kept, noted, together),
+        strata=strata,
+        declared=units,
+        origin=Source(
+            {} if inherited else used | arguments.columns, together, kept, accepts, partial
+        ),
     )
 
 
@@ -155,41 +128,24 @@ def _checked_functions(functions: Any) -> dict[str, Callable[..., Any]]:
     return dict(functions)
 
 
-def _refuse_unsupported(terms: Terms, specials: Collection[str], factors: str) -> None:
+def _refuse_unsupported(terms: Terms, accepts: Accepts) -> None:
     for kind, calls in terms.specials.items():
-        if calls and kind not in specials:
+        if calls and kind not in (*accepts.specials, "cluster"):
             raise HazregError(
                 f"This model does not support {kind}(), so remove {calls[0].text} from the "
                 "formula. coxph() supports it."
             )
     crossed = [term for term in terms.terms if len(term.variables) > 1]
-    if crossed and factors != "dummies":
+    if crossed and accepts.factors != "dummies":
         reason = (
             "trees find interactions by themselves"
-            if factors == "codes"
+            if accepts.factors == "codes"
             else "every combination of the variables is a group already"
         )
         raise HazregError(
             f"This model takes no interaction terms such as {crossed[0].label}, because {reason}. "
             f"Write {' + '.join(crossed[0].variables)}."
         )
-
-
-def _groupings(terms: Terms, labels: Mapping[str, Any], arguments: Arguments) -> dict[str, Value]:
-    found = {
-        name: arguments.read(name, given) for name, given in labels.items() if given is not None
-    }
-    for call in terms.specials["cluster"]:
-        if "cluster" in found:
-            raise HazregError("Give the clusters once: with one cluster() term, or with cluster=.")
-        found["cluster"] = arguments.expression(frame.only_argument(call))
-    return found
-
-
-def _group_codes(value: Value) -> IntArray:
-    if value.kind == "matrix":
-        raise HazregError(f"{value.name} must be one column to label the rows.")
-    return pd.factorize(value.data, sort=True)[0].astype(np.int64, copy=False)
 
 
 def _lacking_in_removed(
@@ -228,17 +184,3 @@ def _rows_to_fit(
             f"{name_rows(lacking[worst], index)}."
         )
     return kept
-
-
-def _factor(value: Value, kept: BoolArray | None, factors: str) -> Value | None:
-    """The `kept` rows of a variable as a factor without unused levels, or None for numbers."""
-    if value.kind in ("number", "matrix") and factors != "groups":
-        return None
-    value = frame.take(value, kept)
-    if value.kind == "logical" and factors != "groups":
-        return Value("factor", value.data, labels=("FALSE", "TRUE"))
-    if value.kind == "text":
-        value = with_levels(value, drop_unused(value).labels, "text")
-        if factors != "groups":
-            refuse_numbers_as_text(value)
-    return drop_unused(as_factor(value))

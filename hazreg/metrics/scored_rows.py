@@ -8,7 +8,7 @@ import numpy as np
 from ..core.arrays import FloatArray, IntArray
 from ..core.errors import HazregError
 from ..formula import Rows
-from ..formula.arguments import RESERVED, Arguments
+from ..formula.arguments import Arguments
 from ..formula.frame import only_argument
 from ..formula.parser import parse_expression
 from ..formula.table import Table
@@ -69,15 +69,13 @@ def within_strata(fit: Results, rows: Rows, scored: Scored) -> Scored:
 
 def as_fitted(fit: Results, keyword: str, table: Table) -> str | None:
     """The column or expression that the fit took for `keyword`, if `table` has what it reads."""
-    passed = fit.design.argument_columns
+    passed = fit.design.arguments
     texts = [passed.get(keyword)]
     if keyword == "cluster":
         texts += [only_argument(call).text for call in expand(fit.formula).specials["cluster"]]
         texts += [passed.get("id")]
-    for text in filter(None, texts):
-        if text in table.names or (
-            text not in RESERVED and set(parse_expression(text).names()) <= set(table.names)
-        ):
+    for text in (each for each in texts if isinstance(each, str)):
+        if text in table.names or (set(parse_expression(text).names()) <= set(table.names)):
             return text
     return None
 

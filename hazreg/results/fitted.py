@@ -3,21 +3,23 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 
 import numpy as np
 import pandas as pd
 
 from ..core.arrays import FloatArray
-from ..core.catalogue import model_function
 from ..core.errors import HazregError
 from ..curves import Distributions, SurvivalCurves
-from ..formula import Design, Rows
-from ..formula.rows import LEARNT
-from ..numerics.weighting import are_counts
+from ..curves.conditional import conditional
+from ..data.units import UnitCounts
+from ..formula import Design, ModelFrame, Rows
+from ..formula.model_frame import DATA_KEYWORDS, own_keywords
+from ..formula.observed import with_units
 from ..report.columns import Columns
 from ..report.layout import Layout, is_text_only
+from .specification import Specification, specification_of
 
 if TYPE_CHECKING:
     from ..report.summary import Summary
@@ -50,6 +52,10 @@ class Results(ABC):
     """The number of rows left out for missing values."""
     max_time: float
     """The end of follow-up in the training rows."""
+    first_entry: float
+    """The start of follow-up in the training rows. Curves are those of subjects alive then."""
+    unit_counts: UnitCounts
+    """The type of the weights, and the numbers of subjects and clusters."""
     training: Rows | None = field(default=None, metadata=PATIENT_ROWS)
 
     @abstractmethod
@@ -70,19 +76,57 @@ class Results(ABC):
         return False
 
     @property
-    def has_sampling_weights(self) -> bool:
-        """Whether the weights are other than counts of repeated rows, as `robust=True` declares."""
-        weights = self.rows().weights
-        return weights is not None and bool(self.options.get("robust") or not are_counts(weights))
+    def is_proportional(self) -> bool:
+        """Whether hazard ratios are constant in time in any refit, and not just in this fit."""
+        return False
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether the log hazard ratio is the design's columns times `coefficients`."""
+        return False
+
+    def reselection(self, keep: Sequence[str] = (), strictness: float = 1.0) -> Specification[Self]:
+        """The specification for resamples, in which any selection of terms is repeated.
+
+        The design columns in `keep` stay in, and a term must gain `strictness` times what it had
+        to gain in this fit.
+        """
+        return self.specification
+
+    @property
+    def weight_type(self) -> str | None:
+        """Either "frequency" or "sampling", or None if the fit has no weights."""
+        return self.unit_counts.weight_type
+
+    @property
+    def has_sampling_weights(self) -> bool:  # TRANSITION
+        return self.rows().units.is_sampling
+
+    @property
+    def specification(self) -> Specification[Self]:
+        """The model's own keywords, which fit it again to any model frame."""
+        return specification_of(self.model_name, self.options)
+
+    @staticmethod
+    def upgrade(fields: dict[str, Any], version: int) -> None:
+        if version < 3:  # The type of the weights was not recorded, so a refit asks for it.
+            fields |= {"unit_counts": UnitCounts(), "first_entry": 0.0}
 
     def predict(self, newdata: Any = None) -> SurvivalCurves:
         """The survival distribution of each row of `newdata`, or of each training row."""
         rows = self.rows(newdata)
-        return SurvivalCurves(self.distributions(rows), rows.index, rows.complete)
+        return SurvivalCurves(self.from_first_entry(rows), rows.index, rows.complete)
 
     def complete_curves(self, rows: Rows) -> SurvivalCurves:
         """The curves of the complete `rows` alone, numbered from 0."""
-        return SurvivalCurves.of(self.distributions(rows))
+        return SurvivalCurves.of(self.from_first_entry(rows))
+
+    def from_first_entry(self, rows: Rows) -> Distributions:
+        """Nobody was observed before the first entry, so a smooth hazard counts only from then."""
+        distributions = self.distributions(rows)
+        if self.first_entry == 0 or distributions.jump_times is not None:
+            return distributions
+        return conditional(distributions, np.full((len(rows), 1), self.first_entry))
 
     def rows(self, newdata: Any = None, *, outcome: bool = False) -> Rows:
         """`newdata` under this model's design, or for None the training rows."""
@@ -95,19 +139,64 @@ class Results(ABC):
             )
         return self.training
 
+    def model_frame(self, **about_units: Any) -> ModelFrame:
+        """The design and the training rows, with any `weights`, `weight_type`, `id` or `cluster`.
+
+        Those that are None stay as they were fitted.
+        """
+        frame = ModelFrame(self.design, self.rows())
+        given = {name: value for name, value in about_units.items() if value is not None}
+        if not given:
+            return frame
+        own, source = frame.rows.units, frame.table
+        keywords = own_keywords(own) | {
+            name: value if name == "weight_type" else frame.aligned(name, value)
+            for name, value in given.items()
+        }
+        if "weights" in given and "weight_type" not in given:
+            keywords["weight_type"] = None
+        everyone = replace(frame.rows, complete=np.ones(len(source), dtype=bool))
+        read = with_units(self.design, everyone, source, keywords, own.weight_type)
+        return frame.with_units(read.units)
+
+    def observed(self, newdata: Any = None, *, outcome: bool = True, **about_units: Any) -> Rows:
+        """The rows of `newdata`, or the training rows, with their outcome and their units.
+
+        `about_units` are an analysis's `weights`, `weight_type`, `id` and `cluster`. Those that are
+        None are read as the fit read its own, if `newdata` has the columns.
+        """
+        if newdata is None:
+            return self.model_frame(**about_units).rows
+        rows = self.rows(newdata, outcome=outcome)
+        return with_units(self.design, rows, newdata, about_units, self.unit_counts.weight_type)
+
     def refit(self, data: Any = None, **changes: Any) -> Self:
         """Repeat the whole fit on `data` (or the training rows), with any keyword changed.
 
         The fit's `subset` is taken of `data` too, unless you pass ``subset=None``. On the training
         rows, the formula keeps its knots, centres and cut points.
         """
-        supplied = {"functions": self.design.functions} if self.design.functions else {}
-        keywords = {**supplied, **self.options, **self.design.argument_columns, **changes}
-        formula = keywords.pop("formula", self.formula)
-        if data is None and (source := self.rows().source) is not None:
-            data = source.copy(deep=False)
-            data.attrs = source.attrs | {LEARNT: self.design.learnt}
-        return model_function(self.model_name)(formula, data, **keywords)
+        formula = changes.pop("formula", None)
+        about_data = {name: changes.pop(name) for name in DATA_KEYWORDS if name in changes}
+        specification = specification_of(self.model_name, self.options | changes)
+        if data is None:
+            frame = self.model_frame()
+            if formula is not None or about_data:
+                frame = frame.revised(formula, **about_data)
+            return specification.fit(frame)
+        repeated: dict[str, Any] = dict(self.design.arguments)
+        for keyword, text in repeated.items():
+            if text is None and keyword not in about_data:
+                raise HazregError(
+                    f"The model's {keyword} came as an array, which does not go with these data. "
+                    f"Pass {keyword}= again, as in fit.refit(data, {keyword}=...), or None."
+                )
+        weights = about_data.get("weights", repeated.get("weights"))
+        if isinstance(weights, str) and weights == repeated.get("weights"):
+            repeated["weight_type"] = self.weight_type
+        repeated["functions"] = self.options.get("functions") or self.design.functions
+        keywords = repeated | about_data
+        return specification.fit(specification.prepare(formula or self.formula, data, **keywords))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to the file `path`, without its training rows, for `hazreg.load`.
@@ -135,8 +224,7 @@ class Results(ABC):
             "No. events": self.n_events,
             "Dropped (missing)": self.n_dropped,
         }
-        if "weights" in self.design.argument_columns:
-            shared["Weights"] = self.design.argument_columns["weights"]
+        shared |= unit_facts(self.design, self.unit_counts, self.nobs)
         if is_text_only():
             return cast("Summary", Layout(title, {**shared, **facts}, tables, notes))
         from ..report.summary import Summary
@@ -185,7 +273,21 @@ class RegressionResults(Results):
 
     @property
     def _plot_start(self) -> float:
-        return 0.0
+        return self.first_entry
+
+
+def unit_facts(design: Design, counts: UnitCounts, n_rows: int) -> dict[str, object]:
+    """The lines of a summary that say what the rows stand for."""
+    facts: dict[str, object] = {}
+    if counts.n_subjects not in (None, n_rows):
+        facts["No. subjects"] = counts.n_subjects
+    if counts.n_clusters is not None:
+        facts["No. clusters"] = counts.n_clusters
+    if "weights" in design.arguments:
+        facts["Weights"] = design.arguments["weights"] or "given as values"
+    if counts.weight_type is not None:
+        facts["Weight type"] = counts.weight_type
+    return facts
 
 
 def check_model(fit: object, function: str) -> None:
@@ -202,6 +304,8 @@ def shared_fields(design: Design, rows: Rows, options: dict[str, Any]) -> dict[s
         "n_events": int(np.count_nonzero(rows.y.event)),
         "n_dropped": rows.n_dropped,
         "max_time": float(rows.y.time.max()),
+        "first_entry": 0.0 if rows.y.entry is None else float(rows.y.entry.min()),
+        "unit_counts": rows.units.counts(),
         "training": rows,
     }
 

@@ -1,6 +1,7 @@
-"""Repeat a whole fit on some of its own subjects: the step inside each bootstrap and fold."""
+"""TRANSITION. Repeat a whole fit on some of its own subjects."""
 
 import inspect
+from dataclasses import replace
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -11,6 +12,8 @@ from ..core.catalogue import model_function
 from ..core.errors import HazregError, suggestion
 from ..data.continuation import may_continue
 from ..data.sampler import Draw, Sampler
+from ..data.units import Draw as NewDraw
+from ..data.units import SamplingUnits
 from ..formula import Rows
 from .fitted import Results
 
@@ -67,19 +70,17 @@ class Refitter(Generic[Fit]):
 
         A subject who was drawn twice counts as two, and any seed of the model comes from `rng`.
         """
-        data = self.table.take(draw.rows)
-        data.index = pd.RangeIndex(len(data))
-        columns: dict[str, Any] = {} if weights is None else {"weights": weights}
-        passed = self.fit.design.argument_columns
-        if "cluster" in passed:
-            columns["cluster"] = self._renumbered("cluster", draw)
-        if "id" in passed or (self.groups is not None and "id" in self._keywords):
-            columns["id"] = self._renumbered("id", draw)
-        if self.fit.options.get("seed") is not None:
-            columns["seed"] = int(rng.integers(2**31 - 1))
-        if "progress" in self._keywords:
-            columns["progress"] = False
-        return self.fit.refit(data, **columns, **changes)
+        frame = self.fit.model_frame()
+        own = frame.rows.units
+        units = SamplingUnits(
+            len(draw.rows),
+            own.weights[draw.rows] if weights is None and own.weights is not None else weights,
+            own.weight_type,
+            None if self.groups is None else self._renumbered("id", draw),
+            None if own.cluster is None else self._renumbered("cluster", draw),
+        )
+        specification = replace(self.fit.specification.for_resample(rng), **changes)
+        return specification.fit(frame.take(NewDraw(draw.rows, units)))
 
     @property
     def counts(self) -> IntArray | None:

@@ -10,13 +10,10 @@ from ..core.catalogue import result_classes
 from ..core.errors import HazregError
 from .archive import Archive, TooLargeError, write_archive
 from .atomic import replacing
-from .migrations import STEPS
 from .schema import classes_of
-from .values import Decoder, Encoder
+from .values import VERSION, Decoder, Encoder
 
 FORMAT = "hazreg model"
-VERSION = len(STEPS) + 1
-"""Any change to the saved fields of any model needs a new version, and a migration."""
 
 
 def write_model(fit: Any, path: object) -> None:
@@ -57,9 +54,8 @@ def read_model(path: Path, functions: Mapping[str, Callable[..., Any]]) -> Any:
                 f"format {VERSION}. Upgrade hazreg to open it."
             )
         with reading(path):
-            for migrate in STEPS[version - 1 :]:
-                migrate(document["fit"])
-            fit = Decoder(classes_of(model), archive.array, functions).decode(document.get("fit"))
+            decoder = Decoder(classes_of(model), archive.array, functions, version)
+            fit = decoder.decode(document.get("fit"))
             if not isinstance(fit, result_classes(model)):
                 raise ValueError(f"it holds no results of {model}")
     return fit

@@ -11,6 +11,12 @@ from ..core.errors import HazregError
 from .archive import ARRAY_KINDS
 from .schema import field_tests, saved_fields
 
+VERSION = 3
+"""Any change to the saved fields of any model needs a new version.
+
+A class whose fields changed has a static method ``upgrade(fields, version)``, which brings the
+fields that were saved in that older version up to date. Those of its base classes run first.
+"""
 MAX_NESTING = 50
 _NESTED = (list, dict)
 
@@ -71,8 +77,9 @@ class Decoder:
         classes: Mapping[str, type],
         array: Callable[[int], NDArray[Any]],
         functions: Mapping[str, Callable[..., Any]],
+        version: int = VERSION,
     ) -> None:
-        self.classes, self.array, self.functions = classes, array, functions
+        self.classes, self.array, self.functions, self.version = classes, array, functions, version
 
     def decode(self, node: Any, depth: int = 0) -> Any:
         if depth > MAX_NESTING:
@@ -92,13 +99,24 @@ class Decoder:
                 return self.array(number)
             case [("function", str() as name)]:
                 return self.functions.get(name, AbsentFunction(name))
-            case [(kind, dict() as parts)] if kind == "dict" or kind in self.classes:
+            case [(kind, dict() as parts)] if (
+                kind == "dict" or kind in self.classes or self.version < VERSION
+            ):
                 values = {key: self.decode(part, depth + 1) for key, part in parts.items()}
-                return values if kind == "dict" else _build(self.classes[kind], values)
+                # A class that is gone arrives as a dict, for the upgrade of its owner to convert.
+                return (
+                    _build(self.classes[kind], values, self.version)
+                    if kind in self.classes
+                    else values
+                )
         raise ValueError(f"it holds a value of the unknown kind {list(node)!r:.80}")
 
 
-def _build(kind: type, values: dict[str, Any]) -> Any:
+def _build(kind: type, values: dict[str, Any], version: int) -> Any:
+    if version < VERSION:
+        for owner in reversed(kind.__mro__):
+            if "upgrade" in vars(owner):
+                vars(owner)["upgrade"](values, version)
     tests = field_tests(kind)
     for name in sorted(tests.keys() ^ values.keys()):
         raise ValueError(f"{kind.__name__} {'lacks' if name in tests else 'has no'} {name!r:.80}")

@@ -71,7 +71,6 @@ def test_bad_outcomes_and_data(formula, data, message):
     [
         ("age + strata(sex)", r"does not support strata\(\)"),
         ("age + offset(sex)", r"does not support offset\(\)"),
-        ("age + cluster(inst)", r"does not support cluster\(\)"),
         ("age:offset(sex)", "only be added"),
         ("log(offset(age))", "term of its own"),
         ("tt(age)", "not supported"),
@@ -110,8 +109,7 @@ def test_the_coding_of_status_is_kept():
     with pytest.raises(HazregError, match=r"coded 0 .censored. and 1"):
         read("age", VETERAN)[0].rows(LUNG, outcome=True)
     assert not read("age", subset="status == 1", require_events=False)[1].y.event.any()
-    with pytest.raises(HazregError, match="no events"):
-        read("age", rows.source.iloc[np.flatnonzero(~rows.y.event)])
+    assert rows.y.event.sum() == 165
 
 
 def test_weights_subset_and_missing_values():
@@ -120,7 +118,7 @@ def test_weights_subset_and_missing_values():
     ).assign(use=[1, 1, 1, 1, 0, np.nan])
     for weights in ("w", "w * 1", data.w, data.w.to_numpy(), data.w.tolist()):
         for subset in ("use == 1", data.use == 1, (data.use == 1).tolist()):
-            _, rows = read("1", data, weights=weights, subset=subset)
+            _, rows = read("1", data, weights=weights, weight_type="frequency", subset=subset)
             assert rows.index.tolist() == ["a", "c", "d"]
             assert rows.complete.tolist() == [True, False, True]
             assert rows.weights.tolist() == [2, 1]
@@ -149,21 +147,19 @@ def test_bad_keywords(keywords, message):
 
 def test_specials_and_labels():
     right = "age + strata(sex) + offset(log(age)) + offset(sex) + cluster(factor(inst))"
-    design, rows = read(
-        right, specials=SPECIALS, labels={"id": np.arange(228) // 2, "cluster": None}
-    )
+    design, rows = read(right, specials=SPECIALS, id=np.arange(228))
     kept = LUNG.dropna(subset="inst")
     assert (design.columns, design.strata_levels) == (("age",), ("sex=1", "sex=2"))
     assert_array_equal(rows.strata, kept.sex - 1)
     assert_allclose(rows.offset, np.log(kept.age) + kept.sex)
-    assert_array_equal(rows.labels["cluster"], kept.inst.rank(method="dense") - 1)
-    assert_array_equal(rows.labels["id"], kept.index // 2)
+    assert_array_equal(rows.units.cluster, kept.inst.rank(method="dense") - 1)
+    assert_array_equal(rows.units.subject, np.arange(227))
     new = design.rows({"age": 1, "sex": 2})
     assert (new.strata.tolist(), new.offset.tolist()) == ([1], [2])
     with pytest.raises(HazregError, match="'sex=3'"):
         design.rows({"age": 1, "sex": 3})
     with pytest.raises(HazregError, match="clusters once"):
-        read(right, specials=SPECIALS, labels={"cluster": "inst"})
+        read(right, specials=SPECIALS, cluster="inst")
 
 
 def test_codes_and_groups():
@@ -183,19 +179,18 @@ def test_codes_and_groups():
     "index", [range(228), [7] * 228, pd.MultiIndex.from_product([range(114), ["a", "b"]])]
 )
 def test_the_source_repeats_the_fit_whatever_the_caller_does_later(index):
-    data, weights = LUNG.set_axis(index).copy(), np.arange(228.0)
+    data, weights = LUNG.set_axis(index).copy(), np.arange(228.0) / 2
     before = data.copy()
-    design, rows = read(
-        ".", data[["time", "status", "sex", "wt.loss"]], weights=weights, subset="sex > 0"
-    )
+    frame = read(".", data[["time", "status", "sex", "wt.loss"]], weights=weights, subset="sex > 0")
+    rows = frame.rows
     plain = read("age", data)[1]
     pd.testing.assert_frame_equal(data, before)
     data.iloc[:, :] = 0
     weights[:] = 0
     assert_array_equal(plain.source.age, LUNG.age)
-    assert list(rows.source) == ["time", "status", "sex", "wt.loss", "(weights)"]
-    resample = np.random.default_rng(0).integers(len(rows), size=300)
-    _, again = prepare(design.formula, rows.source.iloc[resample], **design.argument_columns)
+    assert list(rows.source) == ["time", "status", "sex", "wt.loss"]
+    draw = rows.units.bootstrap(np.random.default_rng(0))
+    resample, again = draw.rows, frame.take(draw).rows
     assert_array_equal(again.x, rows.x[resample])
     assert_array_equal(again.weights, rows.weights[resample])
     assert_array_equal(again.y.event, rows.y.event[resample])
@@ -209,12 +204,13 @@ def test_arrays_are_plain_and_owned(subset):
         data,
         weights="id",
         subset=subset,
-        labels={"id": "transplant"},
+        weight_type="sampling",
+        id="transplant",
         specials=SPECIALS,
     )
     for rows in (trained, design.rows(data, outcome=True)):
         floats = [rows.x.T, rows.y.time, rows.y.entry, rows.offset, rows.weights_or_ones]
-        kinds = {"float64": floats, "int64": [rows.strata, *rows.labels.values()]}
+        kinds = {"float64": floats, "int64": [rows.strata, trained.units.subject]}
         for dtype, arrays in (kinds | {"bool": [rows.complete, rows.y.event]}).items():
             for array in arrays:
                 assert (array.dtype, array.flags.c_contiguous, array.flags.writeable) == (

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,11 +12,12 @@ from ...core.arrays import FloatArray
 from ...core.errors import HazregError, HazregWarning
 from ...core.surv import tie_close_times
 from ...data.outliers import refuse_outlier
-from ...formula import Rows, prepare
+from ...data.units import WeightType, weight_type_of
+from ...formula import Accepts, ModelFrame, Rows
 from ...numerics.risksets.baseline import accumulate, baseline_from_increments
 from ...numerics.significance import wald_statistic
 from ...numerics.weighting import are_counts
-from ...results import shared_fields
+from ...results import Specification, shared_fields
 from .aliasing import Aliasing
 from .estimate import estimate
 from .likelihood import PartialLikelihood
@@ -33,12 +34,14 @@ def coxph(
     data: Any,
     *,
     weights: Any = None,
+    weight_type: str | None = None,
+    id: Any = None,
+    cluster: Any = None,
     subset: Any = None,
     missing: str = "drop",
     functions: Mapping[str, Callable[..., Any]] | None = None,
     ties: str = "efron",
     robust: bool | None = None,
-    cluster: Any = None,
 ) -> CoxResults:
     """Fit Cox's proportional hazards model, as R's ``survival::coxph`` does.
 
@@ -55,78 +58,7 @@ def coxph(
             clusters, or weights that are not whole numbers.
         cluster: Labels of the groups whose rows may be correlated: a column's name, or values.
     """
-    own: dict[str, Any] = {
-        "ties": options.choice("ties", ties, ("efron", "breslow")),
-        "robust": None if robust is None else options.flag("robust", robust),
-    }
-    if functions is not None:
-        own["functions"] = functions
-    design, rows = prepare(
-        formula,
-        data,
-        weights=weights,
-        subset=subset,
-        missing=missing,
-        functions=functions,
-        labels={} if cluster is None else {"cluster": cluster},
-        specials=("strata", "offset", "cluster"),
-        check_width=_check_width,
-    )
-    rows = replace(rows, outcome=tie_close_times(rows.y))
-    names, clusters = design.columns, rows.labels.get("cluster")
-    n_clusters = None if clusters is None else int(np.count_nonzero(np.bincount(clusters)))
-    sandwich = _uses_sandwich(own["robust"], rows.weights, n_clusters)
-
-    likelihood = PartialLikelihood.of(rows, ties)
-    sets, centres = likelihood.sets, likelihood.centres
-    robust_score = None
-    states = [likelihood.at(np.zeros(len(names)))]
-    if sandwich:
-        null = score_spread(likelihood, states[0], clusters)
-    fitted = estimate(likelihood, states.pop())  # Hands over the only reference, to save memory.
-    state, known, covariance = fitted.state, fitted.estimable, fitted.covariance
-    infinite = tuple(names[j] for j in np.flatnonzero(fitted.unsettled))
-    for name in infinite:
-        # A far outlier stalls Newton's method as separation does, but its estimate is just wrong.
-        refuse_outlier(name, rows.x[:, names.index(name)], _OUTLIER, "does not converge")
-    if infinite:
-        warnings.warn(infinite_note(infinite), HazregWarning, stacklevel=2)
-    if sandwich:
-        robust_score = wald_statistic(null[0][known], null[1][np.ix_(known, known)])[0]
-        covariance = covariance @ score_spread(likelihood, state, clusters)[1] @ covariance
-        covariance = (covariance + covariance.T) / 2
-    aliasing = None if known.all() else Aliasing.of(likelihood, known)
-    del likelihood  # Its sorted copy of the data makes room for the baseline.
-
-    means = _reference_values(rows)
-    reference = state.shifts + (centres - means) @ fitted.coefficients
-    baseline = baseline_from_increments(sets, state.increments, reference)
-    with np.errstate(over="ignore", invalid="ignore"):
-        variance = accumulate(sets, (state.increments / state.totals)[:, None])[:, 0]
-        slopes = state.means
-        per_stratum = np.diff(sets.tie_events[sets.order.stratum_ties])
-        slopes += centres - means if len(centres) == 1 else (centres - means).repeat(per_stratum, 0)
-        slopes *= -state.increments[:, None]
-    unknown = np.where(known, 0.0, np.nan)
-    return CoxResults(
-        **shared_fields(design, rows, own),
-        names=names,
-        coefficients=fitted.coefficients + unknown,
-        covariance=covariance + unknown + unknown[:, None],
-        naive_covariance=fitted.covariance + unknown + unknown[:, None],
-        llf=state.loglik,
-        llnull=fitted.llnull,
-        score_statistic=fitted.score_statistic,
-        robust_score_statistic=robust_score,
-        n_clusters=n_clusters,
-        infinite=infinite,
-        iterations=fitted.iterations,
-        means=means,
-        baseline=baseline,
-        baseline_variance=variance,
-        baseline_slopes=accumulate(sets, slopes),
-        aliasing=aliasing,
-    )
+    return CoxSpecification.call(**locals())
 
 
 def _check_width(columns: int) -> None:
@@ -157,3 +89,82 @@ def _reference_values(rows: Rows) -> FloatArray:
         if not all(np.array_equal(part, np.sign(part)) for part in (column[:32], column)):
             means[j] = np.average(column, weights=rows.weights)
     return means
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class CoxSpecification(Specification[CoxResults]):
+    model_name = "coxph"
+    accepts = Accepts(specials=("strata", "offset"), check_width=_check_width)
+
+    ties: str
+    robust: bool | None
+
+    @property
+    def implied_weight_type(self) -> WeightType | None:
+        return weight_type_of(self.robust)
+
+    def fit(self, frame: ModelFrame) -> CoxResults:
+        design, rows = frame
+        own: dict[str, Any] = {
+            "ties": options.choice("ties", self.ties, ("efron", "breslow")),
+            "robust": None if self.robust is None else options.flag("robust", self.robust),
+        }
+        rows = replace(rows, outcome=tie_close_times(rows.y))
+        names, clusters = design.columns, rows.labels.get("cluster")
+        n_clusters = None if clusters is None else int(np.count_nonzero(np.bincount(clusters)))
+        sandwich = _uses_sandwich(own["robust"], rows.weights, n_clusters)
+
+        likelihood = PartialLikelihood.of(rows, self.ties)
+        sets, centres = likelihood.sets, likelihood.centres
+        robust_score = None
+        states = [likelihood.at(np.zeros(len(names)))]
+        if sandwich:
+            null = score_spread(likelihood, states[0], clusters)
+        fitted = estimate(
+            likelihood, states.pop()
+        )  # Hands over the only reference, to save memory.
+        state, known, covariance = fitted.state, fitted.estimable, fitted.covariance
+        infinite = tuple(names[j] for j in np.flatnonzero(fitted.unsettled))
+        for name in infinite:
+            # A far outlier stalls Newton's method as separation does, but is just wrong.
+            refuse_outlier(name, rows.x[:, names.index(name)], _OUTLIER, "does not converge")
+        if infinite:
+            warnings.warn(infinite_note(infinite), HazregWarning, stacklevel=4)
+        if sandwich:
+            robust_score = wald_statistic(null[0][known], null[1][np.ix_(known, known)])[0]
+            covariance = covariance @ score_spread(likelihood, state, clusters)[1] @ covariance
+            covariance = (covariance + covariance.T) / 2
+        aliasing = None if known.all() else Aliasing.of(likelihood, known)
+        del likelihood  # Its sorted copy of the data makes room for the baseline.
+
+        means = _reference_values(rows)
+        reference = state.shifts + (centres - means) @ fitted.coefficients
+        baseline = baseline_from_increments(sets, state.increments, reference)
+        with np.errstate(over="ignore", invalid="ignore"):
+            variance = accumulate(sets, (state.increments / state.totals)[:, None])[:, 0]
+            slopes = state.means
+            per_stratum = np.diff(sets.tie_events[sets.order.stratum_ties])
+            slopes += (
+                centres - means if len(centres) == 1 else (centres - means).repeat(per_stratum, 0)
+            )
+            slopes *= -state.increments[:, None]
+        unknown = np.where(known, 0.0, np.nan)
+        return CoxResults(
+            **shared_fields(design, rows, own),
+            names=names,
+            coefficients=fitted.coefficients + unknown,
+            covariance=covariance + unknown + unknown[:, None],
+            naive_covariance=fitted.covariance + unknown + unknown[:, None],
+            llf=state.loglik,
+            llnull=fitted.llnull,
+            score_statistic=fitted.score_statistic,
+            robust_score_statistic=robust_score,
+            n_clusters=n_clusters,
+            infinite=infinite,
+            iterations=fitted.iterations,
+            means=means,
+            baseline=baseline,
+            baseline_variance=variance,
+            baseline_slopes=accumulate(sets, slopes),
+            aliasing=aliasing,
+        )

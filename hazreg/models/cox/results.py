@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -70,6 +70,11 @@ class CoxResults(CoefficientResults):
     aliasing: Aliasing | None = None
     """How the columns whose coefficients are NaN depend on the others."""
 
+    @staticmethod
+    def upgrade(fields: dict[str, Any], version: int) -> None:
+        if version < 2:
+            fields["aliasing"] = None
+
     def __post_init__(self) -> None:
         shapes = {
             "means": "p",
@@ -84,6 +89,14 @@ class CoxResults(CoefficientResults):
             check_shapes(
                 self.aliasing, {"known": "p", "constants": "sm"}, p=len(self.means), s=strata
             )
+
+    @property
+    def is_proportional(self) -> bool:
+        return True
+
+    @property
+    def is_linear(self) -> bool:
+        return True
 
     @property
     def robust(self) -> bool:

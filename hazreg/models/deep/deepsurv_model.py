@@ -9,9 +9,9 @@ import numpy as np
 from ...core.arrays import FloatArray
 from ...core.surv import Surv, tie_close_times
 from ...curves.proportional import ProportionalDistributions
-from ...formula import Rows, prepare
+from ...formula import ModelFrame, Rows
 from ...numerics.risksets import Baseline, baseline_hazard
-from ...results import shared_fields
+from ...results import Specification, shared_fields
 from .network import Architecture, Member, network_outputs
 from .results import DeepResults
 from .sample import canonical_sample
@@ -34,6 +34,10 @@ class DeepSurvResults(DeepResults):
     score_centre: float
     score_spread: float
     """The mean and the standard deviation of the networks' score on the training rows."""
+
+    @property
+    def is_proportional(self) -> bool:
+        return True
 
     def distributions(self, rows: Rows) -> ProportionalDistributions:
         return ProportionalDistributions(self.baseline, self.risk_scores(rows))
@@ -60,6 +64,9 @@ def deepsurv(
     data: Any,
     *,
     weights: Any = None,
+    weight_type: str | None = None,
+    id: Any = None,
+    cluster: Any = None,
     subset: Any = None,
     missing: str = "drop",
     functions: Mapping[str, Callable[..., Any]] | None = None,
@@ -98,54 +105,7 @@ def deepsurv(
             averaging: As for `dse`, and with the same defaults.
         seed, n_jobs, progress: As for `dse`.
     """
-    given = {
-        "hidden": hidden,
-        "activation": activation,
-        "dropout": dropout,
-        "network": network,
-        "scaling": scaling,
-        "l2": l2,
-        "learning_rate": learning_rate,
-        "batch_size": batch_size,
-        "epochs": epochs,
-        "patience": patience,
-        "validation": validation,
-        "averaging": averaging,
-        "members": members,
-        "seed": seed,
-    }
-    settings = check_settings(with_defaults(given, _DEFAULTS), max_batch=4096)
-    design, rows = prepare(
-        formula, data, weights=weights, subset=subset, missing=missing, functions=functions
-    )
-    from .losses import PartialLikelihood
-    from .training import Task, train
-
-    rows = replace(rows, outcome=tie_close_times(rows.y))
-    case_weights = rows.counts
-    if l2 is None:
-        settings = penalty_for_size(settings, rows.y.event, case_weights)
-    scaler = learn_scaling(rows.x, case_weights, settings.scaling)
-    inputs = scaler.apply(rows.x)
-    architecture = settings.architecture(inputs.shape[1], outputs=1, constants=0)
-    sample = canonical_sample(inputs, rows.y, case_weights)
-    sample = replace(sample, outcome=_as_ranks(sample.outcome))
-    task = Task(architecture, sample, PartialLikelihood(), (), 1.0, 0, np.zeros(1))
-    trained = train(task, settings, n_jobs, progress)
-
-    scores = _mean_score(architecture, trained, inputs)
-    centre = float(np.average(scores, weights=case_weights))
-    passed_on = {"functions": functions, "n_jobs": n_jobs, "progress": progress}
-    return DeepSurvResults(
-        **shared_fields(design, rows, repeat_options(given, vars(settings), **passed_on)),
-        settings=settings,
-        scaling=scaler,
-        architecture=architecture,
-        members=trained,
-        baseline=baseline_hazard(rows.y, scores - centre, rows.weights, ties="breslow"),
-        score_centre=centre,
-        score_spread=float(np.sqrt(np.average((scores - centre) ** 2, weights=case_weights))),
-    )
+    return DeepSurvSpecification.call(**locals())
 
 
 def _mean_score(
@@ -166,3 +126,73 @@ def _as_ranks(outcome: Surv) -> Surv:
     # Half a step keeps a row that spans no event in its own, unused, risk set.
     entry = np.searchsorted(event_times, outcome.entry, "right").astype(float)
     return Surv(np.where(time > entry, time, time + 0.5), outcome.event, entry)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class DeepSurvSpecification(Specification[DeepSurvResults]):
+    model_name = "deepsurv"
+
+    hidden: Sequence[int] | int | None
+    activation: str | None
+    dropout: float | None
+    network: Any
+    scaling: str | None
+    l2: float | None
+    learning_rate: float | None
+    batch_size: int | None
+    epochs: int | None
+    patience: int | None
+    validation: float | None
+    averaging: int | None
+    members: int | None
+    seed: int | None
+    n_jobs: int | None
+    progress: bool | None
+
+    def fit(self, frame: ModelFrame) -> DeepSurvResults:
+        design, rows = frame
+        given = {
+            "hidden": self.hidden,
+            "activation": self.activation,
+            "dropout": self.dropout,
+            "network": self.network,
+            "scaling": self.scaling,
+            "l2": self.l2,
+            "learning_rate": self.learning_rate,
+            "batch_size": self.batch_size,
+            "epochs": self.epochs,
+            "patience": self.patience,
+            "validation": self.validation,
+            "averaging": self.averaging,
+            "members": self.members,
+            "seed": self.seed,
+        }
+        settings = check_settings(with_defaults(given, _DEFAULTS), max_batch=4096)
+        from .losses import PartialLikelihood
+        from .training import Task, train
+
+        rows = replace(rows, outcome=tie_close_times(rows.y))
+        case_weights = rows.counts
+        if self.l2 is None:
+            settings = penalty_for_size(settings, rows.y.event, case_weights)
+        scaler = learn_scaling(rows.x, case_weights, settings.scaling)
+        inputs = scaler.apply(rows.x)
+        architecture = settings.architecture(inputs.shape[1], outputs=1, constants=0)
+        sample = canonical_sample(inputs, rows.y, case_weights)
+        sample = replace(sample, outcome=_as_ranks(sample.outcome))
+        task = Task(architecture, sample, PartialLikelihood(), (), 1.0, 0, np.zeros(1))
+        trained = train(task, settings, self.n_jobs, self.progress)
+
+        scores = _mean_score(architecture, trained, inputs)
+        centre = float(np.average(scores, weights=case_weights))
+        passed_on = {"n_jobs": self.n_jobs, "progress": self.progress}
+        return DeepSurvResults(
+            **shared_fields(design, rows, repeat_options(given, vars(settings), **passed_on)),
+            settings=settings,
+            scaling=scaler,
+            architecture=architecture,
+            members=trained,
+            baseline=baseline_hazard(rows.y, scores - centre, rows.weights, ties="breslow"),
+            score_centre=centre,
+            score_spread=float(np.sqrt(np.average((scores - centre) ** 2, weights=case_weights))),
+        )

@@ -1,7 +1,7 @@
 """The formula front end of Deep Survival Experts."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,10 @@ from ...core.surv import tie_close_times, tie_sorted_in_proportion, with_positiv
 from ...curves import SurvivalCurves
 from ...curves.mixture import Mixture
 from ...curves.parametric import FAMILIES
-from ...formula import Rows, prepare
+from ...formula import ModelFrame, Rows
 from ...metrics import log_likelihood
 from ...numerics.weighting import weighted_quantiles
-from ...results import shared_fields
+from ...results import Specification, shared_fields
 from .dse_results import DSEResults
 from .experts import (
     ExpertSettings,
@@ -59,6 +59,9 @@ def dse(
     data: Any,
     *,
     weights: Any = None,
+    weight_type: str | None = None,
+    id: Any = None,
+    cluster: Any = None,
     subset: Any = None,
     missing: str = "drop",
     functions: Mapping[str, Callable[..., Any]] | None = None,
@@ -128,63 +131,7 @@ def dse(
         n_jobs: The threads that train members side by side. None means one per core.
         progress: Whether to show a progress bar. None shows one if training proves long.
     """
-    given = {
-        "experts": experts,
-        "distribution": distribution,
-        "scale_head": scale_head,
-        "elbo": elbo,
-        "bias_weight": bias_weight,
-        "prior_weight": prior_weight,
-        "hidden": hidden,
-        "activation": activation,
-        "dropout": dropout,
-        "network": network,
-        "scaling": scaling,
-        "l2": l2,
-        "learning_rate": learning_rate,
-        "batch_size": batch_size,
-        "epochs": epochs,
-        "patience": patience,
-        "validation": validation,
-        "averaging": averaging,
-        "members": members,
-        "seed": seed,
-    }
-    defaults = PRESETS[
-        "calibrated" if preset is None else options.choice("preset", preset, PRESETS)
-    ]
-    values = with_defaults(given, defaults)
-    settings, model = check_settings(values, max_batch=65536), _check_experts(values)
-    design, rows = prepare(
-        formula, data, weights=weights, subset=subset, missing=missing, functions=functions
-    )
-    rows = replace(rows, outcome=tie_close_times(rows.y, tie_sorted_in_proportion))
-    outcome, case_weights = rows.y, rows.counts
-    if l2 is None:
-        settings = penalty_for_size(settings, rows.y.event, case_weights)
-    scaler = learn_scaling(rows.x, case_weights, settings.scaling)
-    inputs = scaler.apply(rows.x)
-    prior, architecture, trained = train_experts(
-        inputs, outcome, case_weights, model, settings, n_jobs, progress
-    )
-    fitted = [member_experts(model.distribution, prior, architecture, m, inputs) for m in trained]
-    event_times, event_weights = outcome.time[outcome.event], case_weights[outcome.event]
-    start, end = weighted_quantiles(event_times, event_weights, [0.05, 0.95])
-    passed_on = {"preset": preset, "functions": functions, "n_jobs": n_jobs, "progress": progress}
-    repeat = repeat_options(given, vars(settings) | vars(model), **passed_on)
-    return DSEResults(
-        **shared_fields(design, rows, repeat),
-        settings=settings,
-        scaling=scaler,
-        architecture=architecture,
-        members=trained,
-        expert_settings=model,
-        prior=prior,
-        profiles=profile_experts(fitted, case_weights),
-        risk_window=(float(start), float(end)),
-        loglik=_total_log_likelihood(mixture_of(fitted), rows),
-        n_zero_times=int(np.count_nonzero(event_times == 0)),
-    )
+    return DSESpecification.call(**locals())
 
 
 def _total_log_likelihood(mixture: Mixture, rows: Rows) -> float:
@@ -203,3 +150,91 @@ def _check_experts(values: Mapping[str, Any]) -> ExpertSettings:
         bias_weight=options.number("bias_weight", values["bias_weight"], 0, 1),
         prior_weight=options.number("prior_weight", values["prior_weight"], 0, 1e6),
     )
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class DSESpecification(Specification[DSEResults]):
+    model_name = "dse"
+
+    preset: str | None
+    experts: int | None
+    distribution: str | None
+    scale_head: bool | None
+    elbo: bool | None
+    bias_weight: float | None
+    prior_weight: float | None
+    hidden: Sequence[int] | int | None
+    activation: str | None
+    dropout: float | None
+    network: Any
+    scaling: str | None
+    l2: float | None
+    learning_rate: float | None
+    batch_size: int | None
+    epochs: int | None
+    patience: int | None
+    validation: float | None
+    averaging: int | None
+    members: int | None
+    seed: int | None
+    n_jobs: int | None
+    progress: bool | None
+
+    def fit(self, frame: ModelFrame) -> DSEResults:
+        design, rows = frame
+        given = {
+            "experts": self.experts,
+            "distribution": self.distribution,
+            "scale_head": self.scale_head,
+            "elbo": self.elbo,
+            "bias_weight": self.bias_weight,
+            "prior_weight": self.prior_weight,
+            "hidden": self.hidden,
+            "activation": self.activation,
+            "dropout": self.dropout,
+            "network": self.network,
+            "scaling": self.scaling,
+            "l2": self.l2,
+            "learning_rate": self.learning_rate,
+            "batch_size": self.batch_size,
+            "epochs": self.epochs,
+            "patience": self.patience,
+            "validation": self.validation,
+            "averaging": self.averaging,
+            "members": self.members,
+            "seed": self.seed,
+        }
+        defaults = PRESETS[
+            "calibrated" if self.preset is None else options.choice("preset", self.preset, PRESETS)
+        ]
+        values = with_defaults(given, defaults)
+        settings, model = check_settings(values, max_batch=65536), _check_experts(values)
+        rows = replace(rows, outcome=tie_close_times(rows.y, tie_sorted_in_proportion))
+        outcome, case_weights = rows.y, rows.counts
+        if self.l2 is None:
+            settings = penalty_for_size(settings, rows.y.event, case_weights)
+        scaler = learn_scaling(rows.x, case_weights, settings.scaling)
+        inputs = scaler.apply(rows.x)
+        prior, architecture, trained = train_experts(
+            inputs, outcome, case_weights, model, settings, self.n_jobs, self.progress
+        )
+        fitted = [
+            member_experts(model.distribution, prior, architecture, m, inputs) for m in trained
+        ]
+        event_times, event_weights = outcome.time[outcome.event], case_weights[outcome.event]
+        start, end = weighted_quantiles(event_times, event_weights, [0.05, 0.95])
+        passed_on = {"preset": self.preset, "n_jobs": self.n_jobs, "progress": self.progress}
+        repeat = repeat_options(given, vars(settings) | vars(model), **passed_on)
+        return DSEResults(
+            **shared_fields(design, rows, repeat),
+            settings=settings,
+            scaling=scaler,
+            architecture=architecture,
+            members=trained,
+            expert_settings=model,
+            prior=prior,
+            profiles=profile_experts(fitted, case_weights),
+            risk_window=(float(start), float(end)),
+            loglik=_total_log_likelihood(mixture_of(fitted), rows),
+            n_zero_times=int(np.count_nonzero(event_times == 0)),
+        )

@@ -11,14 +11,16 @@ import pandas as pd
 from ...core import options
 from ...core.errors import HazregError, listing
 from ...core.progress import progress_bar
+from ...data.units import Draw
 from ...formula import prepare
+from ...formula.model_frame import DATA_KEYWORDS, ModelFrame
 from ...metrics import concordance, rmse
+from ...results.specification import specification_of
 from .dse_model import dse
 from .dse_results import DSEResults
 from .sample import stratified_split
 
 _FINALISTS = 5
-_DATA_KEYWORDS = ("weights", "subset", "missing", "functions")
 _GRID: dict[str, Sequence[Any]] = {
     "hidden": [(7,), ()],
     "elbo": [True, False],
@@ -68,11 +70,11 @@ def tune_dse(
         if keywords.get("dropout") and "hidden" in grid:  # It needs units to drop.
             grid["hidden"] = [layers for layers in grid["hidden"] if layers]
     candidates, seed = _candidates(grid), options.seed(seed)
-    fixed = {*keywords, *_DATA_KEYWORDS, "preset", "seed", "progress"}
+    fixed = {*keywords, *DATA_KEYWORDS, "preset", "seed", "progress"}
     if clash := sorted(fixed & {name for candidate in candidates for name in candidate}):
         raise HazregError(f"grid cannot vary {listing(clash)}, which all candidates share.")
     design, rows = prepare(
-        formula, data, **{k: keywords[k] for k in _DATA_KEYWORDS if k in keywords}
+        formula, data, **{k: keywords[k] for k in DATA_KEYWORDS if k in keywords}
     )
     kept, held = stratified_split(rows.y.event, 0.1, np.random.default_rng(seed))
     if len(held) == 0:
@@ -80,7 +82,6 @@ def tune_dse(
     assert rows.source is not None
     shared = {
         **keywords,
-        **design.argument_columns,
         "preset": preset,
         "seed": seed,
         "progress": False,
@@ -90,7 +91,9 @@ def tune_dse(
     scores = []
     with progress_bar(progress, "Tuning", len(candidates), "fit") as advance:
         for candidate in candidates:
-            fit = dse(design.formula, rows.source.iloc[kept], **shared, **candidate)
+            own = {k: v for k, v in shared.items() if k not in DATA_KEYWORDS}
+            part = ModelFrame(design, rows).take(Draw(kept, rows.units.take(kept)))
+            fit = specification_of("dse", own | candidate).fit(part)
             risk, time = (f(rows.source.iloc[held]) for f in (fit.risk, fit.expert_median))
             ranking = concordance(
                 outcome.time, outcome.event, risk, weights=weights, entry=outcome.entry

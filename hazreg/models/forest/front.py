@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,10 @@ from ...core.arrays import IntArray
 from ...core.errors import HazregError
 from ...core.progress import progress_bar
 from ...core.surv import tie_close_times
-from ...data.continuation import seem_continued, seem_recurrent
-from ...formula import Design, prepare
+from ...formula import Accepts, Design, ModelFrame
 from ...numerics.threads import Threads
 from ...numerics.weighting import are_counts
-from ...results import shared_fields
+from ...results import Specification, shared_fields
 from .grow import grow_forest
 from .results import ForestResults
 from .scoring import score, spread_counts, standard_error
@@ -29,10 +29,12 @@ def rsf(
     data: Any,
     *,
     weights: Any = None,
+    weight_type: str | None = None,
+    id: Any = None,
+    cluster: Any = None,
     subset: Any = None,
     missing: str = "drop",
     functions: Mapping[str, Callable[..., Any]] | None = None,
-    id: Any = None,
     ntree: int = 500,
     mtry: int | None = None,
     nodesize: int = 15,
@@ -71,68 +73,7 @@ def rsf(
         n_jobs: The number of threads, here and in predictions. By default all cores.
         progress: Whether to show a bar. By default it appears once the work has proved long.
     """
-    rules: dict[str, Any] = {
-        "ntree": options.whole_number("ntree", ntree, 1, MOST_TREES),
-        "mtry": None if mtry is None else options.whole_number("mtry", mtry, 1),
-        "nodesize": options.whole_number("nodesize", nodesize, 1, 1e9),
-        "nodedepth": (
-            None if nodedepth is None else options.whole_number("nodedepth", nodedepth, 0, 1e9)
-        ),
-        "nsplit": options.whole_number("nsplit", nsplit, 0, 1e9),
-        "ntime": options.whole_number("ntime", ntime),
-        "bootstrap": options.choice("bootstrap", bootstrap, ("swor", "swr", "none")),
-        "seed": options.seed(seed),
-    }
-    if rules["ntime"] == 1:
-        raise HazregError("ntime must be at least 2, or 0 for every event time, not 1.")
-    threads = Threads(n_jobs)
-    design, rows = prepare(
-        formula,
-        data,
-        weights=weights,
-        subset=subset,
-        missing=missing,
-        functions=functions,
-        labels=None if id is None else {"id": id},
-        factors="codes",
-    )
-    levels = _count_levels(design)
-    tried = rules["mtry"] or math.ceil(math.sqrt(len(levels)))
-    if tried > len(levels):
-        raise HazregError(f"mtry is {tried}, but the formula has only {len(levels)} variables.")
-
-    y = tie_close_times(rows.y)
-    with threads, progress_bar(progress, "Growing trees", rules["ntree"], "tree") as advance:
-        trees, bags = grow_forest(
-            rows.x,
-            levels,
-            y,
-            rows.counts,
-            rows.labels.get("id"),
-            **{**rules, "mtry": tried},
-            threads=threads,
-            counted=are_counts(rows.weights),
-            advance=advance,
-        )
-    # A row out of bag would have its subject in the bag.
-    leaks = id is None and (seem_continued(y) or seem_recurrent(rows.x.T, y))
-    out_of_bag = None if bootstrap == "none" or leaks else bags
-    mortality = concordance = None
-    if out_of_bag is not None:
-        followed, their_bags = spread_counts(rows, out_of_bag)
-        mortality = trees.mortality(trees.subjects(followed.x, their_bags), n_jobs)
-        concordance, mortality = score(followed, mortality), mortality[: len(rows)]
-    given = {"functions": functions, "n_jobs": None if n_jobs is None else int(n_jobs)}
-    kept = {name: value for name, value in given.items() if value is not None}
-    return ForestResults(
-        **shared_fields(design, rows, rules | kept),
-        trees=trees,
-        mtry=tried,
-        oob_concordance=math.nan if concordance is None else concordance.estimate,
-        oob_concordance_se=math.nan if concordance is None else standard_error(concordance),
-        bags=out_of_bag,
-        oob_mortality=mortality,
-    )
+    return ForestSpecification.call(**locals())
 
 
 def _count_levels(design: Design) -> IntArray:
@@ -145,3 +86,80 @@ def _count_levels(design: Design) -> IntArray:
             f"{MOST_LEVELS:,}. Pool its rare levels, or leave it out if it identifies the rows."
         )
     return counts
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ForestSpecification(Specification[ForestResults]):
+    model_name = "rsf"
+    accepts = Accepts(factors="codes")
+
+    ntree: int
+    mtry: int | None
+    nodesize: int
+    nodedepth: int | None
+    nsplit: int
+    ntime: int
+    bootstrap: str
+    seed: int | None
+    n_jobs: int | None
+    progress: bool | None
+
+    def fit(self, frame: ModelFrame) -> ForestResults:
+        design, rows = frame
+        rules: dict[str, Any] = {
+            "ntree": options.whole_number("ntree", self.ntree, 1, MOST_TREES),
+            "mtry": None if self.mtry is None else options.whole_number("mtry", self.mtry, 1),
+            "nodesize": options.whole_number("nodesize", self.nodesize, 1, 1e9),
+            "nodedepth": (
+                None
+                if self.nodedepth is None
+                else options.whole_number("nodedepth", self.nodedepth, 0, 1e9)
+            ),
+            "nsplit": options.whole_number("nsplit", self.nsplit, 0, 1e9),
+            "ntime": options.whole_number("ntime", self.ntime),
+            "bootstrap": options.choice("bootstrap", self.bootstrap, ("swor", "swr", "none")),
+            "seed": options.seed(self.seed),
+        }
+        if rules["ntime"] == 1:
+            raise HazregError("ntime must be at least 2, or 0 for every event time, not 1.")
+        threads = Threads(self.n_jobs)
+        levels = _count_levels(design)
+        tried = rules["mtry"] or math.ceil(math.sqrt(len(levels)))
+        if tried > len(levels):
+            raise HazregError(f"mtry is {tried}, but the formula has only {len(levels)} variables.")
+
+        y = tie_close_times(rows.y)
+        with (
+            threads,
+            progress_bar(self.progress, "Growing trees", rules["ntree"], "tree") as advance,
+        ):
+            trees, bags = grow_forest(
+                rows.x,
+                levels,
+                y,
+                rows.counts,
+                rows.labels.get("id"),
+                **{**rules, "mtry": tried},
+                threads=threads,
+                counted=are_counts(rows.weights),
+                advance=advance,
+            )
+        # A row out of bag would have its subject in the bag.
+        leaks = not rows.units.identified
+        out_of_bag = None if self.bootstrap == "none" or leaks else bags
+        mortality = concordance = None
+        if out_of_bag is not None:
+            followed, their_bags = spread_counts(rows, out_of_bag)
+            mortality = trees.mortality(trees.subjects(followed.x, their_bags), self.n_jobs)
+            concordance, mortality = score(followed, mortality), mortality[: len(rows)]
+        given = {"n_jobs": None if self.n_jobs is None else int(self.n_jobs)}
+        kept = {name: value for name, value in given.items() if value is not None}
+        return ForestResults(
+            **shared_fields(design, rows, rules | kept),
+            trees=trees,
+            mtry=tried,
+            oob_concordance=math.nan if concordance is None else concordance.estimate,
+            oob_concordance_se=math.nan if concordance is None else standard_error(concordance),
+            bags=out_of_bag,
+            oob_mortality=mortality,
+        )

@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -15,7 +15,6 @@ from ...core.arrays import FloatArray
 from ...core.errors import HazregError, HazregWarning
 from ...curves import SurvivalCurves
 from ...formula import Rows
-from ...metrics.scored_rows import weights_and_clusters
 from ...plots import forest as plots
 from ...results import PATIENT_ROWS, RegressionResults, per_row
 from .dependence import partial_dependence
@@ -104,9 +103,7 @@ class ForestResults(RegressionResults):
             A row per variable, with its importance, se, lower and upper. The standard error is
             for the sampling of the subjects who are scored, given this forest.
         """
-        rows = self.rows(newdata, outcome=True)
-        weights, subjects = weights_and_clusters(self, rows, newdata)
-        rows = replace(rows, weights=weights, labels={} if subjects is None else {"id": subjects})
+        rows = self.observed(newdata)
         return permutation_importance(
             self.trees,
             rows,

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ...core.arrays import BoolArray, FloatArray
+from ...data.units import SamplingUnits
 from ...formula import Rows
 from ...metrics import Concordance, Pairs
 from ...metrics.inputs import Scored
@@ -39,7 +40,12 @@ def spread_counts(rows: Rows, bags: Bags) -> tuple[Rows, Bags]:
     rank = np.concatenate([np.zeros(len(rows)), added - np.searchsorted(others, others) + 1])
     weights = (counts[row] + rank) // np.bincount(row)[row]
     units = np.concatenate([bags.unit_of_row, len(row_of_unit) + 1 + added]).astype(np.uint32)
-    spread = replace(rows, x=rows.x[row], outcome=rows.y.take(row), weights=weights)
+    spread = replace(
+        rows,
+        x=rows.x[row],
+        outcome=rows.y.take(row),
+        declared=SamplingUnits(len(row), weights, "frequency"),
+    )
     return spread, Bags(bags.bits, units)
 
 

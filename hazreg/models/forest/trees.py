@@ -81,6 +81,11 @@ class Trees:
     cell_steps: FloatArray | None = None
     """How many equal steps the event times of each cell are worth. None if `inherited` is."""
 
+    @staticmethod
+    def upgrade(fields: dict[str, Any], version: int) -> None:
+        if version < 2:
+            fields |= {"inherited": None, "cell_steps": None}
+
     def __post_init__(self) -> None:
         """Kernels do not check bounds, and the arrays may have come from a damaged file."""
         if not (self._is_laid_out() and walk_kernels.is_sound(self.arrays, len(self.times))):

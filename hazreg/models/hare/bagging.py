@@ -14,6 +14,7 @@ from ...core.errors import HazregError, HazregWarning
 from ...core.surv import Surv
 from ...curves.mixture import Mixture
 from ...data.sampler import Sampler
+from ...data.units import SamplingUnits
 from ...formula import Design, Rows
 from ...numerics.threads import Threads
 from ...numerics.weighting import are_counts, merge_copies
@@ -148,8 +149,17 @@ class _Pool:
             drawn = self.sampler.subsample(rng, SUBSAMPLE).rows
             weights = None if self.weights is None else self.weights[drawn]
         index, complete = pd.RangeIndex(len(drawn)), np.ones(len(drawn), bool)
-        labels = {} if self.subjects is None else {"id": self.subjects[drawn]}
-        return Rows(self.x[drawn], index, complete, self.y.take(drawn), weights, labels=labels)
+        units = SamplingUnits.declare(
+            len(drawn),
+            weights=weights,
+            weight_type=None
+            if weights is None
+            else "frequency"
+            if are_counts(weights)
+            else "sampling",
+            id=False if self.subjects is None else self.subjects[drawn],
+        )
+        return Rows(self.x[drawn], index, complete, self.y.take(drawn), declared=units)
 
 
 def _fit_member(

@@ -1,7 +1,8 @@
 """What a single HARE model and a bag of them share: a risk score and residuals."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from ...core import options
 from ...core.arrays import FloatArray
 from ...formula import Rows
 from ...results import RegressionResults, per_row
+from ...results.specification import Specification, specification_of
 
 _LARGEST = 1e300
 
@@ -33,6 +35,18 @@ class HazardResults(RegressionResults):
     risk_times: FloatArray
     zero_time: float = 0.0
     """The time at which events at 0 were placed."""
+
+    @staticmethod
+    def upgrade(fields: dict[str, Any], version: int) -> None:
+        if version < 2:
+            fields["zero_time"] = 0.0
+
+    def reselection(self, keep: Sequence[str] = (), strictness: float = 1.0) -> Specification[Self]:
+        return self._specification_with(keep)
+
+    def _specification_with(self, keep: Sequence[str], **changes: Any) -> Specification[Self]:
+        kept = [*(self.options.get("keep") or ()), *keep] or None
+        return specification_of(self.model_name, self.options | {"keep": kept, **changes})
 
     def risk_scores(self, rows: Rows) -> FloatArray:
         """The log of the mean cumulative hazard over `risk_times`.

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,9 @@ from ...core import options
 from ...core.errors import HazregWarning
 from ...core.progress import progress_bar
 from ...core.surv import tie_close_times, tie_sorted_in_proportion, with_positive_event_times
-from ...formula import Rows, prepare
+from ...formula import ModelFrame, Rows
 from ...numerics.threads import Threads
+from ...results import Specification
 from .assemble import assemble
 from .bagging import BaggedHareResults, fit_bag
 from .estimate import estimate
@@ -28,10 +29,12 @@ def hare(
     data: Any,
     *,
     weights: Any = None,
+    weight_type: str | None = None,
+    id: Any = None,
+    cluster: Any = None,
     subset: Any = None,
     missing: str = "drop",
     functions: Mapping[str, Callable[..., Any]] | None = None,
-    id: Any = None,
     penalty: float | None = None,
     maxdim: int | None = None,
     prophaz: bool = False,
@@ -83,54 +86,7 @@ def hare(
         n_jobs: How many cores to use; all by default. It does not change the result.
         progress: Whether to show a progress bar. By default only a long fit does.
     """
-    design, rows = prepare(
-        formula,
-        data,
-        weights=weights,
-        subset=subset,
-        missing=missing,
-        functions=functions,
-        labels={"id": id},
-    )
-    rows = replace(rows, outcome=tie_close_times(rows.y, tie_sorted_in_proportion))
-    words = Vocabulary(design)
-    settings, keywords = read_settings(
-        {
-            "penalty": penalty,
-            "maxdim": maxdim,
-            "prophaz": prophaz,
-            "additive": additive,
-            "linear": linear,
-            "include": include,
-            "exclude": exclude,
-            "keep": keep,
-            "basis": basis,
-            "min_events": min_events,
-            "degree": degree,
-        },
-        words,
-    )
-    if functions:
-        keywords["functions"] = functions
-    if seed is not None:
-        options.seed(seed)
-    if options.whole_number("bag", bag, 0, 10_000):
-        keywords |= {"bag": int(bag), "seed": options.seed(seed)}
-        rows, zero_time = _with_exposure(rows)
-        bagged = fit_bag(design, rows, keywords, settings, n_jobs, progress)
-        return replace(bagged, zero_time=zero_time)
-
-    with Threads(n_jobs) as threads, progress_bar(progress, "HARE", None, " steps") as advance:
-        rows, zero_time = _with_exposure(rows, unless_under=_FEW_AT_ZERO)
-        found = estimate(rows, words.variables, settings, threads, advance)
-        if found.runaway.any() and not zero_time:
-            rows, zero_time = _with_exposure(rows)
-            if zero_time:
-                found = estimate(rows, words.variables, settings, threads, advance)
-    fit = assemble(design, rows, keywords, words, found)
-    if fit.runaway:
-        warnings.warn(runaway_message(fit.runaway), HazregWarning, stacklevel=2)
-    return replace(fit, zero_time=zero_time) if zero_time else fit
+    return HareSpecification.call(**locals())
 
 
 def _with_exposure(rows: Rows, unless_under: float = 0.0) -> tuple[Rows, float]:
@@ -148,3 +104,67 @@ def _with_exposure(rows: Rows, unless_under: float = 0.0) -> tuple[Rows, float]:
         return rows, 0.0
     moved = with_positive_event_times(y)
     return replace(rows, outcome=moved), float(moved.time[at_zero][0])
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class HareSpecification(Specification[HareResults | BaggedHareResults]):
+    model_name = "hare"
+
+    penalty: float | None
+    maxdim: int | None
+    prophaz: bool
+    additive: bool
+    linear: Any
+    include: Any
+    exclude: Any
+    keep: Any
+    basis: Any
+    min_events: int
+    degree: int
+    bag: int
+    seed: int | None
+    n_jobs: int | None
+    progress: bool | None
+
+    def fit(self, frame: ModelFrame) -> HareResults | BaggedHareResults:
+        design, rows = frame
+        rows = replace(rows, outcome=tie_close_times(rows.y, tie_sorted_in_proportion))
+        words = Vocabulary(design)
+        settings, keywords = read_settings(
+            {
+                "penalty": self.penalty,
+                "maxdim": self.maxdim,
+                "prophaz": self.prophaz,
+                "additive": self.additive,
+                "linear": self.linear,
+                "include": self.include,
+                "exclude": self.exclude,
+                "keep": self.keep,
+                "basis": self.basis,
+                "min_events": self.min_events,
+                "degree": self.degree,
+            },
+            words,
+        )
+        if self.seed is not None:
+            options.seed(self.seed)
+        if options.whole_number("bag", self.bag, 0, 10_000):
+            keywords |= {"bag": int(self.bag), "seed": options.seed(self.seed)}
+            rows, zero_time = _with_exposure(rows)
+            bagged = fit_bag(design, rows, keywords, settings, self.n_jobs, self.progress)
+            return replace(bagged, zero_time=zero_time)
+
+        with (
+            Threads(self.n_jobs) as threads,
+            progress_bar(self.progress, "HARE", None, " steps") as advance,
+        ):
+            rows, zero_time = _with_exposure(rows, unless_under=_FEW_AT_ZERO)
+            found = estimate(rows, words.variables, settings, threads, advance)
+            if found.runaway.any() and not zero_time:
+                rows, zero_time = _with_exposure(rows)
+                if zero_time:
+                    found = estimate(rows, words.variables, settings, threads, advance)
+        fit = assemble(design, rows, keywords, words, found)
+        if fit.runaway:
+            warnings.warn(runaway_message(fit.runaway), HazregWarning, stacklevel=4)
+        return replace(fit, zero_time=zero_time) if zero_time else fit

@@ -1,7 +1,7 @@
 """A fitted HARE model, and its summary."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -13,6 +13,7 @@ from ...core.errors import HazregError
 from ...curves.spline import SplineHazards
 from ...formula import Rows
 from ...inference import CoefficientResults
+from ...results.specification import Specification
 from .base import HazardResults
 from .classes import compare_classes
 from .model import LogHazard, arrays_to_terms
@@ -57,6 +58,21 @@ class HareResults(HazardResults, CoefficientResults):
     search: SearchPath | None = None
     runaway: tuple[str, ...] = ()
     """Terms whose coefficients have no finite estimate."""
+
+    @staticmethod
+    def upgrade(fields: dict[str, Any], version: int) -> None:
+        if version < 2:
+            fields["recurrent"] = False
+
+    @property
+    def is_proportional(self) -> bool:
+        restricted = self.options["prophaz"] or self.options["additive"] or not self.selects_terms
+        return restricted and not self.time_varying
+
+    def reselection(self, keep: Sequence[str] = (), strictness: float = 1.0) -> Specification[Self]:
+        if self.search is None:
+            return self.specification
+        return self._specification_with(keep, penalty=strictness * self.search.penalty)
 
     @property
     def selects_terms(self) -> bool:

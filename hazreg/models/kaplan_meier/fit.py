@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,11 @@ from ...core.errors import HazregError, HazregWarning, listing
 from ...core.surv import Surv
 from ...curves.bands import CONF_TYPES
 from ...data.continuation import continuations
-from ...formula import Rows, prepare
+from ...data.units import WeightType, weight_type_of
+from ...formula import Accepts, ModelFrame, Rows
 from ...numerics.product_limit import Timeline
 from ...numerics.weighting import are_counts
-from ...results import shared_fields
+from ...results import Specification, shared_fields
 from .curves import Estimates
 from .groups import find_groups, group_labels
 from .results import KaplanMeierResults
@@ -27,13 +28,14 @@ def survfit(
     data: Any,
     *,
     weights: Any = None,
+    weight_type: str | None = None,
+    id: Any = None,
+    cluster: Any = None,
     subset: Any = None,
     missing: str = "drop",
     functions: Mapping[str, Callable[..., Any]] | None = None,
     conf_type: str = "log",
     robust: bool | None = None,
-    cluster: Any = None,
-    id: Any = None,
 ) -> KaplanMeierResults:
     """Kaplan-Meier curves, one for each combination of the variables on the formula's right.
 
@@ -53,56 +55,7 @@ def survfit(
         id: Labels of subjects whose follow-up is split over several rows. A row that the next one
             continues is then not counted as censored. It is also the default for `cluster`.
     """
-    own: dict[str, Any] = {
-        "conf_type": options.choice("conf_type", conf_type, CONF_TYPES),
-        "robust": None if robust is None else options.flag("robust", robust),
-    }
-    if functions is not None:
-        own["functions"] = functions
-    design, rows = prepare(
-        formula,
-        data,
-        weights=weights,
-        subset=subset,
-        missing=missing,
-        functions=functions,
-        labels={name: v for name, v in [("cluster", cluster), ("id", id)] if v is not None},
-        specials=("strata", "cluster"),
-        factors="groups",
-        require_events=False,
-    )
-    group, levels = find_groups(rows, with_strata=True)
-    line = Timeline(rows.y, rows.weights, group if len(levels) > 1 else None)
-    steps, entries = line.steps, None
-    if line.entry is not None:
-        entries = Timeline(Surv(line.entry, line.event), line.weights, line.strata).steps
-        if "id" in rows.labels:
-            # A subject who moves to another group is lost to this one.
-            subject, lost = (rows.labels["id"] * len(levels) + group)[line.order.rows], ~line.event
-            lost[continuations(Surv(line.order.time, line.event, line.entry), subject)[0]] = False
-            steps = replace(steps, censored=np.bincount(line.last_step, line.weights * lost))
-        restarts = (steps.before(steps.survival, 1.0) == 0) & (steps.survival == 0)
-        if restarts.any():
-            emptied = np.unique(
-                np.searchsorted(steps.starts, np.flatnonzero(restarts), "right") - 1
-            )
-            warnings.warn(
-                f"The curve of {listing(group_labels(design, levels[emptied]))} falls to 0 before "
-                "all its subjects have entered, so the later ones count for nothing. Start at a "
-                "later time, by raising the earlier entries to it.",
-                HazregWarning,
-                stacklevel=2,
-            )
-    variances: tuple[Any, ...] = ()
-    if _is_robust(own["robust"], rows):
-        variances = jackknife_variances(line, rows.subjects)
-    return KaplanMeierResults(
-        **shared_fields(design, rows, own),
-        estimates=Estimates(steps, *variances),
-        entries=entries,
-        group_levels=levels,
-        group_sizes=np.diff(line.order.stratum_starts),
-    )
+    return KaplanMeierSpecification.call(**locals())
 
 
 def _is_robust(asked: bool | None, rows: Rows) -> bool:
@@ -113,3 +66,60 @@ def _is_robust(asked: bool | None, rows: Rows) -> bool:
     if asked is not None:
         return asked
     return rows.has_recurrences or not are_counts(rows.weights)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class KaplanMeierSpecification(Specification[KaplanMeierResults]):
+    model_name = "survfit"
+    accepts = Accepts(specials=("strata",), factors="groups", require_events=False)
+
+    conf_type: str
+    robust: bool | None
+
+    @property
+    def implied_weight_type(self) -> WeightType | None:
+        return weight_type_of(self.robust)
+
+    def fit(self, frame: ModelFrame) -> KaplanMeierResults:
+        design, rows = frame
+        own: dict[str, Any] = {
+            "conf_type": options.choice("conf_type", self.conf_type, CONF_TYPES),
+            "robust": None if self.robust is None else options.flag("robust", self.robust),
+        }
+        group, levels = find_groups(rows, with_strata=True)
+        line = Timeline(rows.y, rows.weights, group if len(levels) > 1 else None)
+        steps, entries = line.steps, None
+        if line.entry is not None:
+            entries = Timeline(Surv(line.entry, line.event), line.weights, line.strata).steps
+            if "id" in rows.labels:
+                # A subject who moves to another group is lost to this one.
+                subject, lost = (
+                    (rows.labels["id"] * len(levels) + group)[line.order.rows],
+                    ~line.event,
+                )
+                lost[continuations(Surv(line.order.time, line.event, line.entry), subject)[0]] = (
+                    False
+                )
+                steps = replace(steps, censored=np.bincount(line.last_step, line.weights * lost))
+            restarts = (steps.before(steps.survival, 1.0) == 0) & (steps.survival == 0)
+            if restarts.any():
+                emptied = np.unique(
+                    np.searchsorted(steps.starts, np.flatnonzero(restarts), "right") - 1
+                )
+                warnings.warn(
+                    f"The curve of {listing(group_labels(design, levels[emptied]))} falls to 0 "
+                    "before all its subjects have entered, so the later ones count for nothing. "
+                    "Start at a later time, by raising the earlier entries to it.",
+                    HazregWarning,
+                    stacklevel=4,
+                )
+        variances: tuple[Any, ...] = ()
+        if _is_robust(own["robust"], rows):
+            variances = jackknife_variances(line, rows.subjects)
+        return KaplanMeierResults(
+            **shared_fields(design, rows, own),
+            estimates=Estimates(steps, *variances),
+            entries=entries,
+            group_levels=levels,
+            group_sizes=np.diff(line.order.stratum_starts),
+        )

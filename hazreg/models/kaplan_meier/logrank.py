@@ -10,11 +10,11 @@ import pandas as pd
 from ...core import options
 from ...core.arrays import FloatArray, IntArray
 from ...core.errors import HazregError
-from ...formula import Rows, prepare
+from ...formula import Accepts, ModelFrame, Rows
 from ...numerics.product_limit import Timeline
 from ...numerics.significance import chi2_pvalues
 from ...numerics.weighting import are_counts
-from ...results import PATIENT_ROWS
+from ...results import PATIENT_ROWS, Specification
 from .groups import find_groups, group_labels
 from .logrank_sums import chi_squared, moments
 
@@ -99,6 +99,9 @@ def survdiff(
     data: Any,
     *,
     weights: Any = None,
+    weight_type: str | None = None,
+    id: Any = None,
+    cluster: Any = None,
     subset: Any = None,
     missing: str = "drop",
     functions: Mapping[str, Callable[..., Any]] | None = None,
@@ -117,46 +120,47 @@ def survdiff(
         rho: Events are weighted by S(t-) ** rho. 0 is the log-rank test, and 1 is Peto and Peto's
             Wilcoxon test, which stresses early differences.
     """
-    rho = options.number("rho", rho, -10, 100)
-    design, rows = prepare(
-        formula,
-        data,
-        weights=weights,
-        subset=subset,
-        missing=missing,
-        functions=functions,
-        specials=["strata"],
-        factors="groups",
-    )
-    if not are_counts(rows.weights):
-        raise HazregError(
-            "survdiff takes weights for counts of subjects, so they must be whole numbers. For "
-            "sampling or propensity weights, use the robust score test of coxph(..., robust=True)."
+    return LogRankSpecification.call(**locals())
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LogRankSpecification(Specification[LogRankResults]):
+    model_name = "survdiff"
+    accepts = Accepts(specials=("strata",), factors="groups")
+
+    rho: float
+
+    def fit(self, frame: ModelFrame) -> LogRankResults:
+        design, rows = frame
+        rho = options.number("rho", self.rho, -10, 100)
+        if not are_counts(rows.weights):
+            raise HazregError(
+                "survdiff takes weights for counts of subjects, so they must be whole numbers."
+            )
+        group, levels = find_groups(rows, with_strata=False)
+        if not 2 <= len(levels) <= MAX_GROUPS:
+            raise HazregError(
+                f"survdiff compares from 2 to {MAX_GROUPS} groups, but the formula makes "
+                f"{len(levels)}. Put a variable with a few levels after the ~, outside strata()."
+            )
+        line = Timeline(rows.y, rows.weights, rows.strata)
+        sorted_group = group[line.order.rows]
+        observed, expected, covariance = moments(line, sorted_group, len(levels), rho)
+        statistic, df = chi_squared(observed - expected, covariance)
+        return LogRankResults(
+            formula=design.formula,
+            rho=rho,
+            groups=group_labels(design, levels),
+            group_sizes=np.bincount(sorted_group),
+            observed=observed,
+            expected=expected,
+            covariance=covariance,
+            statistic=statistic,
+            df=df,
+            nobs=len(rows),
+            n_events=int(np.count_nonzero(rows.y.event)),
+            n_dropped=rows.n_dropped,
+            n_strata=len(line.order.stratum_ties) - 1,
+            training=rows,
+            group=group,
         )
-    group, levels = find_groups(rows, with_strata=False)
-    if not 2 <= len(levels) <= MAX_GROUPS:
-        raise HazregError(
-            f"survdiff compares from 2 to {MAX_GROUPS} groups, but the formula makes "
-            f"{len(levels)}. Put a variable with a few levels after the ~, outside strata()."
-        )
-    line = Timeline(rows.y, rows.weights, rows.strata)
-    sorted_group = group[line.order.rows]
-    observed, expected, covariance = moments(line, sorted_group, len(levels), rho)
-    statistic, df = chi_squared(observed - expected, covariance)
-    return LogRankResults(
-        formula=design.formula,
-        rho=rho,
-        groups=group_labels(design, levels),
-        group_sizes=np.bincount(sorted_group),
-        observed=observed,
-        expected=expected,
-        covariance=covariance,
-        statistic=statistic,
-        df=df,
-        nobs=len(rows),
-        n_events=int(np.count_nonzero(rows.y.event)),
-        n_dropped=rows.n_dropped,
-        n_strata=len(line.order.stratum_ties) - 1,
-        training=rows,
-        group=group,
-    )

@@ -1,0 +1,85 @@
+"""Learn a design from the training rows: each variable's levels, and the columns that it makes."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..core.arrays import BoolArray, FloatArray, IntArray
+from . import frame, matrix
+from .design import Design, stratum_of_rows
+from .evaluate import Scope
+from .matrix import Variable
+from .rows import Accepts
+from .table import refuse_numbers_as_text
+from .terms import Terms
+from .values import Value, as_factor, drop_unused, with_levels
+
+
+def learn_design(
+    formula: str,
+    terms: Terms,
+    scope: Scope,
+    values: Mapping[str, Value],
+    kept: BoolArray | None,
+    index: pd.Index,
+    accepts: Accepts,
+    **recorded: Any,
+) -> tuple[Design, FloatArray, IntArray | None]:
+    """The design of the `kept` rows of `values`, with their matrix and their strata.
+
+    `index` labels those rows. `recorded` are the design's fields on the outcome and the keywords.
+    """
+    variables, codes = {}, {}
+    for name, node in terms.variables.items():
+        inputs = tuple(dict.fromkeys(n for n in node.names() if n in scope.kinds))
+        is_offset = node in terms.specials["offset"]
+        factor = None if is_offset else _factor(values[name], kept, accepts.factors)
+        if factor is None:
+            variables[name] = Variable(name, inputs, None, suffixes=values[name].labels or ("",))
+        else:
+            variables[name] = Variable(name, inputs, factor.labels, factor.contrast)
+            codes[name] = factor.data.astype(np.int64)
+    strata = stratum_of_rows(terms, variables, codes)
+    dummies = accepts.factors == "dummies"
+    columns, term_columns = matrix.column_names(terms.terms, variables, dummies, len(index))
+    if accepts.check_width is not None:
+        accepts.check_width(len(columns))
+    design = Design(
+        formula=formula,
+        response=terms.response.text,
+        columns=columns,
+        terms=term_columns,
+        term_variables={term.label: term.variables for term in terms.terms},
+        variables=variables,
+        column_levels=tuple(
+            None if dummies else variables[label].levels
+            for label, positions in term_columns.items()
+            for _ in positions
+        ),
+        strata_levels=() if strata is None else strata.labels,
+        inputs=tuple(dict.fromkeys(n for variable in variables.values() for n in variable.inputs)),
+        factors=accepts.factors,
+        input_kinds=scope.kinds,
+        learnt=scope.learnt,
+        function_names=tuple(sorted(scope.supplied)),
+        functions={name: scope.functions[name] for name in sorted(scope.supplied)},
+        **recorded,
+    )
+    x = design.matrix(values, codes, kept, index)
+    return design, x, None if strata is None else strata.data
+
+
+def _factor(value: Value, kept: BoolArray | None, factors: str) -> Value | None:
+    """The `kept` rows of a variable as a factor without unused levels, or None for numbers."""
+    if value.kind in ("number", "matrix") and factors != "groups":
+        return None
+    value = frame.take(value, kept)
+    if value.kind == "logical" and factors != "groups":
+        return Value("factor", value.data, labels=("FALSE", "TRUE"))
+    if value.kind == "text":
+        value = with_levels(value, drop_unused(value).labels, "text")
+        if factors != "groups":
+            refuse_numbers_as_text(value)
+    return drop_unused(as_factor(value))

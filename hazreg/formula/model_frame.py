@@ -1,0 +1,191 @@
+"""The model frame: a design with its training rows. Every fit, refit and resample starts here."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..core.errors import HazregError
+from ..data.units import Draw, SamplingUnits, WeightType
+from .arguments import UNIT_KEYWORDS, as_recorded
+from .design import Design
+from .rows import Accepts, Rows, Source
+from .training import Inherited, read_training
+
+DATA_KEYWORDS = (*UNIT_KEYWORDS, "weight_type", "subset", "missing", "functions")
+"""The keywords that every model takes, and that `prepare` reads."""
+
+
+class ModelFrame(NamedTuple):
+    design: Design
+    rows: Rows
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """The raw columns of the training rows."""
+        return self._origin.table
+
+    def take(self, draw: Draw) -> "ModelFrame":
+        """The frame of a resample or a fold, whose formula learns its knots and centres afresh.
+
+        It keeps them if they were learnt from rows that were then left out, which no resample has.
+        """
+        table = self.table.take(draw.rows)
+        table.index = pd.RangeIndex(len(table))
+        taken = self._read(table, own_keywords(draw.units), keep_learnt=self._origin.partial)
+        return taken._with_copies_of_strata(self)
+
+    def with_table(self, table: pd.DataFrame) -> "ModelFrame":
+        """The same formula, subjects and weights, with other values in the raw columns."""
+        return self._read(table, own_keywords(self.rows.units), keep_learnt=self._origin.partial)
+
+    def with_units(self, units: SamplingUnits) -> "ModelFrame":
+        """The same rows, standing for other `units`."""
+        return ModelFrame(self.design, replace(self.rows, declared=units))
+
+    def revised(self, formula: str | None = None, **changes: Any) -> "ModelFrame":
+        """These rows with another `formula` or other `DATA_KEYWORDS`. Knots and centres stay."""
+        given, arguments = own_keywords(self.rows.units), dict(self.design.arguments)
+        if "cluster" not in arguments and formula is not None:
+            given["cluster"] = None  # They came from a cluster() term.
+        if "weights" in changes and not _is_same_text(changes["weights"], arguments.get("weights")):
+            given["weight_type"] = None
+        for keyword in changes.keys() & {*UNIT_KEYWORDS, "subset"}:
+            value = given[keyword] = self.aligned(keyword, changes[keyword])
+            if keyword == "subset" and (
+                value is None or _is_same_text(value, arguments.get(keyword))
+            ):
+                given[keyword] = None  # It has been taken.
+            elif value is None:
+                arguments.pop(keyword, None)
+            else:
+                narrowed = keyword == "subset" and keyword in arguments
+                arguments[keyword] = None if narrowed else as_recorded(value)
+        given |= {name: changes[name] for name in changes.keys() - {*UNIT_KEYWORDS, "subset"}}
+        return self._read(self.table, given, True, formula, arguments)
+
+    def aligned(self, keyword: str, given: Any) -> Any:
+        """An argument with a value per row of the data, cut down to the training rows."""
+        rows, kept = self.rows, self._origin.kept
+        if given is None or given is False:
+            return given
+        if isinstance(given, str):
+            if given.isidentifier() and given not in self.table.columns:
+                raise HazregError(
+                    f"A fit keeps only the columns that it uses, and {given!r} is not one of them. "
+                    f"Pass the values, as in {keyword}=data[{given!r}]."
+                )
+            return given
+        if isinstance(given, pd.Series):
+            if given.index.equals(rows.kept_index):
+                return given
+            if given.index.is_unique and rows.kept_index.isin(given.index).all():
+                return given.reindex(rows.kept_index)
+            if (
+                kept is None
+                or len(given) != len(kept)
+                or not given.index[kept].equals(rows.kept_index)
+            ):
+                raise HazregError(f"{keyword} is a Series whose index does not match the data's.")
+        values: Any = pd.Series(given).array if np.ndim(given) == 1 else ()
+        for mask in (np.ones(len(rows), dtype=bool), rows.complete, kept):
+            if mask is not None and len(values) == len(mask):
+                return values[mask]
+        raise HazregError(
+            f"{keyword} needs a value for each of the {len(rows if kept is None else kept):,} rows "
+            f"of the data that the model was fitted to, but has shape {np.shape(given)}."
+        )
+
+    @property
+    def _origin(self) -> Source:
+        assert self.rows.origin is not None
+        return self.rows.origin
+
+    def _read(
+        self,
+        table: pd.DataFrame,
+        given: Mapping[str, Any],
+        keep_learnt: bool,
+        formula: str | None = None,
+        arguments: dict[str, Any] | None = None,
+    ) -> "ModelFrame":
+        design, origin = self.design, self._origin
+        inherited = Inherited(
+            design,
+            design.arguments if arguments is None else arguments,
+            design.learnt if keep_learnt else {},
+            origin.partial,
+        )
+        keywords = {"functions": design.functions, **given}
+        return ModelFrame(
+            *read_training(
+                formula or design.formula, table, keywords, origin.accepts, None, inherited
+            )
+        )
+
+    def _with_copies_of_strata(self, whole: "ModelFrame") -> "ModelFrame":
+        """A matched set that is drawn twice is two strata. Predictions use the first."""
+        groups, original = whole.rows.units.groups, whole.rows.strata
+        strata, copy = self.rows.strata, self.rows.units.groups
+        if groups is None or original is None or strata is None or copy is None:
+            return self
+        owner = np.empty(original.max() + 1, dtype=np.int64)
+        owner[original] = groups
+        if not np.array_equal(owner[original], groups):
+            return self
+        pairs, codes = np.unique(copy * (strata.max() + 1) + strata, return_inverse=True)
+        stratum = pairs % (strata.max() + 1)
+        later = pd.Index(stratum).duplicated()
+        levels = self.design.strata_levels
+        renumbered = np.where(later, len(levels) + np.cumsum(later) - 1, stratum)
+        extra = (f"{levels[s]} (copy {k + 1})" for k, s in enumerate(stratum[later].tolist()))
+        return ModelFrame(
+            replace(self.design, strata_levels=(*levels, *extra)),
+            replace(self.rows, strata=renumbered[codes]),
+        )
+
+
+def prepare(
+    formula: str,
+    data: Any,
+    *,
+    weights: Any = None,
+    weight_type: str | None = None,
+    id: Any = None,
+    cluster: Any = None,
+    subset: Any = None,
+    missing: str = "drop",
+    functions: Mapping[str, Callable[..., Any]] | None = None,
+    implied_weight_type: WeightType | None = None,
+    **accepts: Any,
+) -> ModelFrame:
+    """Learn a design from `formula` and `data`, and return it with the training rows.
+
+    `weights`, `id`, `cluster` and `subset` are each a column's name, an expression or an array.
+    `implied_weight_type` reads whole-number weights if `weight_type` is not given. `accepts` are
+    the fields of `Accepts`.
+    """
+    given = {"weights": weights, "weight_type": weight_type, "id": id, "cluster": cluster}
+    given |= {"subset": subset, "missing": missing, "functions": functions}
+    return ModelFrame(*read_training(formula, data, given, Accepts(**accepts), implied_weight_type))
+
+
+def own_keywords(units: SamplingUnits) -> dict[str, Any]:
+    """The keywords that declare these `units` again."""
+    subject: Any = units.subject
+    if subject is None:
+        subject = False if units.identified else None
+    elif units.subject_labels is not None:
+        subject = units.subject_labels[subject]
+    return {
+        "weights": units.weights,
+        "weight_type": units.weight_type,
+        "id": subject,
+        "cluster": units.cluster,
+    }
+
+
+def _is_same_text(given: Any, recorded: Any) -> bool:
+    return isinstance(given, str) and given == recorded

@@ -1,0 +1,67 @@
+"""The weights, subjects and clusters of the rows that an analysis applies a fit to."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from ..core.errors import HazregError
+from ..core.surv import name_rows
+from ..data.units import WeightType
+from .arguments import UNIT_KEYWORDS, Arguments, declare_units
+from .design import Design
+from .frame import find_missing, only_argument
+from .parser import parse_expression
+from .rows import Rows
+from .table import Table
+from .terms import expand
+
+
+def with_units(
+    design: Design, rows: Rows, data: Any, given: Mapping[str, Any], fitted_type: WeightType | None
+) -> Rows:
+    """The `rows` that `design` read from `data`, with their units.
+
+    A keyword that is not `given` is read as the fit read it, if `data` has the columns.
+    """
+    table = Table(data)
+    keywords = {
+        keyword: as_fitted(design, keyword, table) if given.get(keyword) is None else given[keyword]
+        for keyword in UNIT_KEYWORDS
+    }
+    arguments = Arguments(table, design.functions or {})
+    values = arguments.unit_values(keywords)
+    for name, absent in find_missing(values.values(), rows.complete, table.index).items():
+        raise HazregError(
+            f"{name} is missing in {name_rows(absent, table.index)}. Fill it in, or leave those "
+            "rows out."
+        )
+    weight_type = given.get("weight_type")
+    if "weights" in values:
+        positive = arguments.positive(values["weights"], rows.complete)
+        if positive is not None and not positive.any() and len(rows):
+            raise HazregError("Every weight is zero.")
+        if weight_type is None and isinstance(text := keywords["weights"], str):
+            weight_type = fitted_type if text == design.arguments.get("weights") else None
+            if (
+                weight_type == "frequency"
+                and (values["weights"].numbers()[rows.complete] % 1).any()
+            ):
+                weight_type = None
+    own_subjects = keywords["id"] is False
+    units = declare_units(values, rows.complete, len(rows), rows.outcome, weight_type, own_subjects)
+    return replace(rows, declared=units)
+
+
+def as_fitted(design: Design, keyword: str, table: Table) -> str | bool | None:
+    """What the fit took for `keyword`, if that was text and `table` has the columns it reads."""
+    recorded = design.arguments.get(keyword)
+    if keyword == "cluster" and keyword not in design.arguments:
+        calls = expand(design.formula).specials["cluster"]
+        recorded = only_argument(calls[0]).text if calls else None
+    if not isinstance(recorded, str) or recorded in table.names:
+        return recorded
+    try:
+        columns = set(parse_expression(recorded).names())
+    except HazregError:  # It was the name of a column, and no expression.
+        return None
+    return recorded if columns and columns <= set(table.names) else None
