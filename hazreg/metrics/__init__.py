@@ -2,6 +2,7 @@
 
 from .at_times import auc, brier_score, integrated_brier_score
 from .averages import log_likelihood, rmse
+from .inputs import Scored
 from .intervals import Bootstrap, bootstrap
 from .pairs import Concordance, Pairs, concordance, uno_concordance
 from .score import Score
@@ -11,6 +12,7 @@ __all__ = [
     "Concordance",
     "Pairs",
     "Score",
+    "Scored",
     "auc",
     "bootstrap",
     "brier_score",

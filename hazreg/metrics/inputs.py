@@ -10,32 +10,58 @@ from ..core.arrays import FloatArray, IntArray
 from ..core.errors import HazregError
 from ..core.surv import Surv, make_surv
 from ..curves import SurvivalCurves
+from ..data.units import Draw, SamplingUnits
 
 
 @dataclass(frozen=True, eq=False)
 class Scored:
-    """The rows that a metric is computed on. Strata and clusters are codes from 0."""
+    """The rows that a metric is computed on, and what they stand for."""
 
     surv: Surv
-    weights: FloatArray | None = None
+    units: SamplingUnits
     strata: IntArray | None = None
-    cluster: IntArray | None = None
+    """Codes from 0. Only rows with the same code are compared with each other."""
+
+    def __init__(self, surv: Surv, units: Any = None, strata: Any = None, **old: Any) -> None:
+        if units is None:  # TRANSITION
+            weights, cluster = old.get("weights"), old.get("cluster")
+            kind = None if weights is None else "sampling"
+            units = SamplingUnits.declare(len(surv), weights=weights, weight_type=kind, id=cluster)
+        vars(self).update(surv=surv, units=units, strata=strata)
+
+    @property
+    def cluster(self) -> IntArray | None:  # TRANSITION
+        return self.units.groups
 
     def __len__(self) -> int:
         return len(self.surv)
 
     @property
+    def weights(self) -> FloatArray | None:
+        return self.units.weights
+
+    @property
     def weights_or_ones(self) -> FloatArray:
-        return np.ones(len(self)) if self.weights is None else self.weights
+        return self.units.weights_or_ones
+
+    def take(self, rows: Any) -> "Scored":
+        """Some of the rows, given by a mask or by positions without repeats."""
+        return self.drawn(Draw(rows, self.units.take(rows)))
+
+    def drawn(self, draw: Draw) -> "Scored":
+        """The rows of a resample or a fold."""
+        strata = None if self.strata is None else self.strata[draw.rows]
+        return Scored(self.surv.take(draw.rows), draw.units, strata)
 
     def standard_error(self, influence: FloatArray) -> float:
-        """The infinitesimal jackknife: the root sum of squares of the clusters' influences."""
-        totals = influence if self.cluster is None else np.bincount(self.cluster, influence)
-        return float(np.sqrt(totals @ totals))
+        """The infinitesimal jackknife, from each row's derivative by its weight, times that."""
+        if self.weights is not None:
+            influence = influence / np.where(self.weights > 0, self.weights, np.inf)
+        return float(np.sqrt(self.units.variance(influence)))
 
     def same_rows_as(self, other: "Scored") -> bool:
         def parts(rows: Scored) -> list[Any]:
-            return [rows.surv.time, rows.surv.event, rows.cluster]
+            return [rows.surv.time, rows.surv.event, rows.units.groups]
 
         return all(map(np.array_equal, parts(self), parts(other)))
 
@@ -59,7 +85,7 @@ def read_scored(
     if len(surv) == 0:
         raise HazregError("There are no rows to score.")
     codes = [read_codes(*named, len(surv)) for named in [("strata", strata), ("cluster", cluster)]]
-    return Scored(surv, read_weights(weights, len(surv)), *codes)
+    return Scored(surv, None, codes[0], weights=read_weights(weights, len(surv)), cluster=codes[1])
 
 
 def read_weights(values: Any, size: int) -> FloatArray | None:

@@ -34,7 +34,7 @@ class Concordance(Score):
 class Pairs:
     """The comparable pairs of some rows, sorted once to score many predictions.
 
-    ``Pairs(Scored(surv, weights, strata)).estimate(risk)`` checks nothing and skips the standard
+    ``Pairs(Scored(surv, units, strata)).estimate(risk)`` checks nothing and skips the standard
     error, for loops such as permutation importance.
     """
 

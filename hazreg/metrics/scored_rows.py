@@ -22,7 +22,7 @@ def scored_rows(
 ) -> Scored:
     """The complete `rows` of `newdata`, or for None the training rows, as metrics take them."""
     found, subjects = weights_and_clusters(fit, rows, newdata, weights, cluster)
-    return Scored(rows.y, found, None, subjects)
+    return Scored(rows.y, weights=found, cluster=subjects)
 
 
 def weights_and_clusters(
@@ -81,5 +81,4 @@ def as_fitted(fit: Results, keyword: str, table: Table) -> str | None:
 
 
 def take_scored(scored: Scored, rows: IntArray) -> Scored:
-    parts = (scored.weights, scored.strata, scored.cluster)
-    return Scored(scored.surv.take(rows), *(None if p is None else p[rows] for p in parts))  # type: ignore[arg-type]
+    return scored.take(rows)

@@ -100,7 +100,7 @@ def calibrate(
     rows = fit.rows(newdata, outcome=True)
     scored = scored_rows(fit, rows, newdata, weights, cluster)
     if scored.weights is not None and fit.options.get("robust"):  # Whole numbers are not repeats.
-        scored = replace(scored, weights=scored.weights / scored.weights[scored.weights > 0].mean())
+        scored = replace(scored, units=replace(scored.units, weights=scored.units.scaled_weights))
     x, moved = _predictions(fit, rows, scored, horizon, count > 0)
     predicted = pd.Series(risk_of(x), rows.kept_index, name="predicted")
     whole = Agreement.of_informative(x, within_strata(fit, rows, scored), horizon)
@@ -197,7 +197,7 @@ def _replicate(
 ) -> FloatArray:
     # The search would take a bootstrap's repeated rows for structure, and put knots around them.
     draw, weights = refitter.half(rng)
-    drawn = replace(take_scored(whole.scored, draw.rows), weights=weights, cluster=None)
+    drawn = Scored(whole.scored.take(draw.rows).surv, weights=weights)
     try:
         half = Agreement(whole.x[draw.rows], drawn, whole.horizon)
     except HazregError:

@@ -71,7 +71,7 @@ class Folds:
             copies = _copies(own)
             positions, subject = [each[copies] for each in positions], np.arange(len(copies))
             shared, own, ones = positions[0], None, np.ones(len(copies))
-        scored = Scored(first.rows.y.take(shared), own, None, subject)
+        scored = Scored(first.rows.y.take(shared), weights=own, cluster=subject)
         count = options.whole_number("folds", folds, 2)
         task = cls(
             refitters, positions, scored, subject, scoring_times(scored, times), count, seed, ones

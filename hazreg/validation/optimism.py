@@ -62,7 +62,7 @@ def correct_optimism(
     count = options.whole_number("resamples", resamples, 2, MAX_RESAMPLES)
     refitter: Refitter[Results] = Refitter(fit, id)
     rows = refitter.rows
-    scored = Scored(rows.y, rows.weights, None, refitter.groups)
+    scored = Scored(rows.y, weights=rows.weights, cluster=refitter.groups)
     grid = scoring_times(scored, times)
     lines = [(name, time, note) for name, time, _, note in _lines(fit, rows, scored, grid)]
     lines.append(("slope", float(grid[-1]), "of calibration"))
@@ -135,6 +135,6 @@ def _optimism(
     draw, weights = refitter.bootstrap(rng)
     refit = refitter.refit(draw, rng, weights, **_search_keywords(refitter.fit))
     own = refit.rows()
-    seen = Scored(own.y, own.weights, None, None if scored.cluster is None else draw.groups)
+    seen = Scored(own.y, own.units)
     original = recoded(refit, refitter.table)
     return _estimates(refit, own, seen, times) - _estimates(refit, original, scored, times)
