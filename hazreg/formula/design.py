@@ -1,7 +1,7 @@
 """A design: everything needed to turn new rows into the columns that a model was fitted on."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..core.arrays import BoolArray, FloatArray
+from ..core.arrays import BoolArray, FloatArray, IntArray
 from ..core.errors import HazregError
 from . import frame, limits, matrix
 from .evaluate import Scope
@@ -20,7 +20,7 @@ from .response import evaluate_response
 from .rows import Rows
 from .table import MANY_COLUMNS, Table
 from .terms import Terms, expand
-from .values import Value, known_positions
+from .values import Value, known_positions, positions_in
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,20 +81,30 @@ class Design:
         kept = frame.rows_present(frame.find_missing(needed, None, table.index), None)
         index = table.index if kept is None else table.index[kept]
 
+        in_terms = {name for term in terms.terms for name in term.variables}
         codes = {
             name: known_positions(frame.take(values[name], kept), variable.levels)
             for name, variable in self.variables.items()
-            if variable.levels is not None
+            if variable.levels is not None and name in in_terms
         }
-        strata = stratum_of_rows(terms, self.variables, codes)
+        strata, _ = self._strata(stratum_of_rows(terms, values, kept))
         return Rows(
             x=self.matrix(values, codes, kept, index),
             index=table.index,
             complete=np.ones(len(table), dtype=bool) if kept is None else kept,
             outcome=response.outcome(kept, self.event_code, index) if response else None,
             offset=frame.total_offset(terms, values, kept),
-            strata=None if strata is None else known_positions(strata, self.strata_levels),
+            strata=strata,
         )
+
+    def _strata(self, found: Value | None) -> tuple[IntArray | None, tuple[str, ...]]:
+        """Positions in `strata_levels`, and the labels of new strata, which are -1, -2, ..."""
+        if found is None:
+            return None, ()
+        known, count = set(self.strata_levels), len(self.strata_levels)
+        new = tuple(label for label in found.labels if label not in known)
+        codes = positions_in(found, (*self.strata_levels, *new))
+        return np.where(codes < count, codes, count - 1 - codes), new
 
     def is_consistent(self) -> bool:
         """Whether the formula and its variables give these columns. A damaged file's may not."""
@@ -149,12 +159,8 @@ class Design:
 
 
 def stratum_of_rows(
-    terms: Terms, variables: Mapping[str, Variable], codes: Mapping[str, NDArray[Any]]
+    terms: Terms, values: Mapping[str, Value], kept: BoolArray | None
 ) -> Value | None:
-    """All the strata() of a formula as one factor, from the `codes` of each."""
-    names = [call.text for call in terms.specials["strata"]]
-    if not names:
-        return None
-    factors = [Value("factor", codes[n], labels=tuple(variables[n].levels or ())) for n in names]
-    joint = factors[0] if len(factors) == 1 else combinations(factors, ", ")
-    return replace(joint, name=" + ".join(names))
+    """All the strata() of a formula as one factor of the combinations in the `kept` rows."""
+    factors = [frame.take(values[call.text], kept) for call in terms.specials["strata"]]
+    return combinations(factors, ", ") if factors else None

@@ -41,7 +41,7 @@ def learn_design(
         else:
             variables[name] = Variable(name, inputs, factor.labels, factor.contrast)
             codes[name] = factor.data.astype(np.int64)
-    strata = stratum_of_rows(terms, variables, codes)
+    strata = stratum_of_rows(terms, values, kept)
     dummies = accepts.factors == "dummies"
     columns, term_columns = matrix.column_names(terms.terms, variables, dummies, len(index))
     if accepts.check_width is not None:
@@ -68,7 +68,7 @@ def learn_design(
         **recorded,
     )
     x = design.matrix(values, codes, kept, index)
-    return design, x, None if strata is None else strata.data
+    return design, x, None if strata is None else strata.data.copy()
 
 
 def _factor(value: Value, kept: BoolArray | None, factors: str) -> Value | None:

@@ -156,10 +156,17 @@ def test_specials_and_labels():
     assert_array_equal(rows.units.subject, np.arange(227))
     new = design.rows({"age": 1, "sex": 2})
     assert (new.strata.tolist(), new.offset.tolist()) == ([1], [2])
-    with pytest.raises(HazregError, match="'sex=3'"):
-        design.rows({"age": 1, "sex": 3})
     with pytest.raises(HazregError, match="clusters once"):
         read(right, specials=SPECIALS, cluster="inst")
+
+
+def test_each_new_stratum_has_its_own_negative_code():
+    design, _ = read("age + strata(sex) + strata(ph.ecog)", specials=SPECIALS)
+    new = design.rows({"age": 1, "sex": [1, 3, 2, 3, None], "ph.ecog": [1, 0, 3, 0, 0]})
+    assert new.strata.tolist() == [1, -2, -1, -2]
+    crossed, _ = read("age:strata(sex)", specials=SPECIALS)
+    with pytest.raises(HazregError, match="'sex=3'"):
+        crossed.rows({"age": 1, "sex": 3})
 
 
 def test_codes_and_groups():
