@@ -2,7 +2,8 @@
 
 library(survival)
 
-tables <- c("gbsg", "rotterdam", "veteran", "lung", "pbc", "heart")
+tables <- c("gbsg", "rotterdam", "veteran", "lung", "pbc", "heart",
+            "colon", "flchain", "mgus2", "myeloid", "pbcseq", "cgd")
 answers <- lapply(mget(tables, inherits = TRUE), function(table) {
   list(
     columns = names(table),

@@ -1,6 +1,8 @@
 """The errors and warnings that users see."""
 
 import importlib
+import inspect
+import warnings
 from collections.abc import Iterable
 from types import ModuleType
 
@@ -15,6 +17,14 @@ class MissingDependencyError(HazregError, ImportError):
 
 class HazregWarning(UserWarning):
     """A result was returned, but needs the user's attention."""
+
+
+def warn(message: str) -> None:
+    """Give a `HazregWarning` that points at the user's own line, however deep this call is."""
+    level, frame = 1, inspect.currentframe()
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("hazreg."):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, HazregWarning, stacklevel=level)
 
 
 def listing(items: Iterable[object], most: int = 8) -> str:

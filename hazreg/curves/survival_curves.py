@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from ..core import options
 from ..core.arrays import BoolArray, FloatArray
-from ..core.errors import HazregError
+from ..core.errors import HazregError, warn
 from ..core.surv import Surv
 from .bands import CONF_TYPES, survival_interval
 from .conditional import conditional
@@ -37,6 +37,8 @@ class SurvivalCurves:
     """Those of the complete rows."""
     index: pd.Index
     complete: BoolArray
+    follow_up: tuple[float, float] | None = None
+    """That of the training rows, if times far beyond it are to give a warning."""
 
     @classmethod
     def of(cls, distributions: Distributions) -> "SurvivalCurves":
@@ -59,7 +61,8 @@ class SurvivalCurves:
         positions = np.atleast_1d(np.arange(len(self))[rows])
         complete = self.complete[positions]
         subjects = (np.cumsum(self.complete) - 1)[positions[complete]]
-        return SurvivalCurves(self.distributions.take(subjects), self.index[positions], complete)
+        taken = self.distributions.take(subjects)
+        return SurvivalCurves(taken, self.index[positions], complete, self.follow_up)
 
     def survival(self, times: ArrayLike) -> pd.DataFrame:
         """P(T > t): a row per subject and a column per time, in the order given."""
@@ -87,6 +90,7 @@ class SurvivalCurves:
         ``["upper"]`` each have a column per time, and ``.stack()`` makes it a long table.
         """
         grid = as_times(times)
+        warn_if_late(grid, self.follow_up)
         options.fraction("alpha", alpha)
         options.choice("conf_type", conf_type, CONF_TYPES)
 
@@ -111,6 +115,7 @@ class SurvivalCurves:
                 f"For times that all subjects share, use {quantity}(times)."
             )
         unknown = np.isnan(own)
+        warn_if_late(own[~unknown], self.follow_up)
         values = self.evaluate(quantity, np.where(unknown, 0.0, own)[:, None])[:, 0]
         values[unknown] = np.nan
         return pd.Series(values, index=self.index, name=quantity, copy=False)
@@ -133,9 +138,11 @@ class SurvivalCurves:
         if self.distributions.jump_times is None:  # Smooth curves reach 0 by underflow alone.
             alive = self.complete & ~np.isnan(starts)
         else:
-            alive = self.at(starts).to_numpy() > 0
+            alive = replace(self, follow_up=None).at(starts).to_numpy() > 0
         base = self.distributions.take(np.flatnonzero(alive[self.complete]))
-        return SurvivalCurves(conditional(base, starts[alive, None]), self.index, alive)
+        return SurvivalCurves(
+            conditional(base, starts[alive, None]), self.index, alive, self.follow_up
+        )
 
     def survival_since(self, origin: float, times: FloatArray) -> FloatArray:
         """Of complete rows, given survival to `origin`; 0 for those who have no chance of that."""
@@ -164,6 +171,7 @@ class SurvivalCurves:
 
         One `tau` gives a Series, and several a DataFrame.
         """
+        warn_if_late(as_times(tau, "tau"), self.follow_up)
         return self._per_subject("rmst", "tau", tau, math.inf)
 
     def mean(self) -> pd.Series:
@@ -221,6 +229,7 @@ class SurvivalCurves:
 
     def _on_grid(self, quantity: Quantity, times: ArrayLike) -> pd.DataFrame:
         grid = as_times(times)
+        warn_if_late(grid, self.follow_up)
         values = self.evaluate(quantity, grid[None, :])
         return pd.DataFrame(values, self.index, pd.Index(grid, name="time"), copy=False)
 
@@ -232,6 +241,17 @@ class SurvivalCurves:
         if np.ndim(argument) == 0:
             return pd.Series(values[:, 0], index=self.index, name=method, copy=False)
         return pd.DataFrame(values, self.index, pd.Index(grid, name=name), copy=False)
+
+
+def warn_if_late(times: FloatArray, follow_up: tuple[float, float] | None) -> None:
+    """Warn if a time lies past the end of `follow_up` by more than half its length."""
+    if follow_up is not None and len(times):
+        first, last = follow_up
+        if times.max() > last + (last - first) / 2:
+            warn(
+                f"The time {times.max():g} is far beyond the follow-up of the training data, which "
+                f"ran from {first:g} to {last:g}. Check its unit: the data say nothing about then."
+            )
 
 
 def as_times(times: ArrayLike, name: str = "times") -> FloatArray:

@@ -59,6 +59,36 @@ _DESCRIPTIONS = {
         "Surv(start, stop, event)",
         "Crowley and Hu (1977), Journal of the American Statistical Association 72:27-36",
     ),
+    "colon": Description(
+        "1,858 rows of a colon cancer trial: each patient's days to recurrence (etype 1) and death",
+        "Surv(time, status)",
+        "Laurie and others (1989), Journal of Clinical Oncology 7:1447-1456",
+    ),
+    "flchain": Description(
+        "Days to death, and its cause, of 7,874 residents whose free light chains were measured",
+        "Surv(futime, death)",
+        "Dispenzieri and others (2012), Mayo Clinic Proceedings 87:512-523",
+    ),
+    "mgus2": Description(
+        "Months to progression and to death of 1,384 patients with monoclonal gammopathy",
+        "Surv(futime, death)",
+        "Robert Kyle, Mayo Clinic",
+    ),
+    "myeloid": Description(
+        "Days to response, transplant, relapse and death of 646 patients, after a leukaemia trial",
+        "Surv(futime, death)",
+        "Le-Rademacher and others (2018), Clinical Trials 15:489-498",
+    ),
+    "pbcseq": Description(
+        "1,945 visits of the 312 patients in the trial of pbc, each with the patient's outcome",
+        "Surv(futime, status == 2)",
+        "Murtaugh and others (1994), Hepatology 20:126-134",
+    ),
+    "cgd": Description(
+        "203 intervals between the infections of 128 patients with chronic granulomatous disease",
+        "Surv(tstart, tstop, status)",
+        "Fleming and Harrington (1991), Counting Processes and Survival Analysis",
+    ),
 }
 
 
@@ -77,6 +107,8 @@ def describe(name: str) -> Description:
 def load(name: str) -> pd.DataFrame:
     """A fresh copy of the bundled table `name`. R's factors come back as Categoricals."""
     describe(name)
-    levels = json.loads((FOLDER / "catalogue.json").read_text())["levels"][name]
-    types = {column: pd.CategoricalDtype(order) for column, order in levels.items()}
-    return pd.read_csv(FOLDER / f"{name}.csv", dtype=types)
+    catalogue = json.loads((FOLDER / "catalogue.json").read_text())
+    types = {
+        column: pd.CategoricalDtype(order) for column, order in catalogue["levels"][name].items()
+    }
+    return pd.read_csv(FOLDER / f"{name}.csv", dtype=types, parse_dates=catalogue["dates"][name])

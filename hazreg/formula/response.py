@@ -96,6 +96,6 @@ def _status(status: Value) -> Value:
         return spelt_numbers(status)
     raise HazregError(
         f"The status {status.name} must be 0/1, 1/2 or boolean, but has the levels "
-        f"{listing(labels)}. Say which is the event, as in `{status.name} == "
-        f'"{labels[-1] if labels else "dead"}"`.'
+        f"{listing(labels, 20)}. Say which of them is the event, by writing "
+        f'`{status.name} == "LEVEL"` with that level in the formula.'
     )

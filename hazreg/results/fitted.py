@@ -19,6 +19,7 @@ from ..formula.model_frame import DATA_KEYWORDS, own_keywords
 from ..formula.observed import with_units
 from ..report.columns import Columns
 from ..report.layout import Layout, is_text_only
+from .ranges import Ranges, input_ranges, warn_if_far
 from .specification import Specification, specification_of
 
 if TYPE_CHECKING:
@@ -54,6 +55,8 @@ class Results(ABC):
     """The end of follow-up in the training rows."""
     first_entry: float
     """The start of follow-up in the training rows. Curves are those of subjects alive then."""
+    ranges: Ranges
+    """The least and the greatest training value of each numeric covariate."""
     unit_counts: UnitCounts
     """The type of the weights, and the numbers of subjects and clusters."""
     training: Rows | None = field(default=None, metadata=PATIENT_ROWS)
@@ -69,6 +72,11 @@ class Results(ABC):
     @property
     def formula(self) -> str:
         return self.design.formula
+
+    @property
+    def follow_up(self) -> tuple[float, float]:
+        """The first entry and the last time in the training rows."""
+        return self.first_entry, self.max_time
 
     @property
     def selects_terms(self) -> bool:
@@ -110,12 +118,14 @@ class Results(ABC):
     @staticmethod
     def upgrade(fields: dict[str, Any], version: int) -> None:
         if version < 3:  # The type of the weights was not recorded, so a refit asks for it.
-            fields |= {"unit_counts": UnitCounts(), "first_entry": 0.0}
+            fields |= {"unit_counts": UnitCounts(), "first_entry": 0.0, "ranges": {}}
 
     def predict(self, newdata: Any = None) -> SurvivalCurves:
         """The survival distribution of each row of `newdata`, or of each training row."""
         rows = self.rows(newdata)
-        return SurvivalCurves(self.from_first_entry(rows), rows.index, rows.complete)
+        return SurvivalCurves(
+            self.from_first_entry(rows), rows.index, rows.complete, self.follow_up
+        )
 
     def complete_curves(self, rows: Rows) -> SurvivalCurves:
         """The curves of the complete `rows` alone, numbered from 0."""
@@ -131,7 +141,9 @@ class Results(ABC):
     def rows(self, newdata: Any = None, *, outcome: bool = False) -> Rows:
         """`newdata` under this model's design, or for None the training rows."""
         if newdata is not None:
-            return self.design.rows(newdata, outcome=outcome)
+            rows = self.design.rows(newdata, outcome=outcome)
+            warn_if_far(self.ranges, input_ranges(self.design, rows, newdata))
+            return rows
         if self.training is None:
             raise HazregError(
                 "This needs the training rows, and a saved model holds none. "
@@ -305,6 +317,7 @@ def shared_fields(design: Design, rows: Rows, options: dict[str, Any]) -> dict[s
         "n_dropped": rows.n_dropped,
         "max_time": float(rows.y.time.max()),
         "first_entry": 0.0 if rows.y.entry is None else float(rows.y.entry.min()),
+        "ranges": input_ranges(design, rows),
         "unit_counts": rows.units.counts(),
         "training": rows,
     }

@@ -13,7 +13,13 @@ def test_tables_equal_those_of_r(r_answers, name):
     factors = table.select_dtypes("category")
     assert [list(table[column].cat.categories) for column in factors] == expected["levels"]
     assert table.isna().sum().tolist() == expected["missing"]
-    numbers = table.assign(**{column: table[column].cat.codes + 1 for column in factors})
+    numbers = table.assign(**{column: table[column].cat.codes + 1.0 for column in factors})
+    for column in numbers.select_dtypes(exclude="number"):  # As R's data.matrix codes them.
+        values = numbers[column]
+        is_date = values.dtype.kind == "M"
+        numbers[column] = (
+            values.to_numpy("M8[D]").astype(int) if is_date else values.rank(method="dense")
+        )
     sums = numbers.mul(np.sqrt(np.arange(len(table)) + 1), axis=0).sum()
     np.testing.assert_allclose(sums, expected["sums"], rtol=1e-13)
 
