@@ -13,7 +13,6 @@ import pandas as pd
 from .core.errors import HazregError
 from .core.shapes import require
 from .formula import Rows
-from .report.layout import text_only
 from .results import RegressionResults, Results
 from .storage import read_model
 from .storage.atomic import as_path
@@ -88,7 +87,7 @@ def _try_out(fit: Results) -> None:
     rows = Rows(np.zeros((1, len(design.columns)), order="F"), index, everyone, strata=strata)
     with warnings.catch_warnings(action="ignore"):
         # A HazregError may be about this made-up row, and otherwise is as clear when it recurs.
-        with contextlib.suppress(HazregError), text_only():
+        with contextlib.suppress(HazregError):
             fit.summary()
         with contextlib.suppress(HazregError):
             design.rows(pd.DataFrame(np.nan, index, list(design.inputs)))

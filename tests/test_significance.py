@@ -1,17 +1,14 @@
 import numpy as np
-import pytest
-from numpy.testing import assert_allclose
-from scipy import stats
 
 from hazreg.numerics.significance import chi2_pvalues
 
 
-@pytest.mark.parametrize("df", [1, 2, 3, 4, 9, 50, 201, 5000])
-def test_chi_squared_tails_equal_scipys(df):
-    statistics = np.r_[0, 1e-300, stats.chi2.isf([0.999, 0.5, 0.05, 1e-8, 1e-250], df), np.inf]
-    found = chi2_pvalues(statistics, np.full(len(statistics), df))
-    assert_allclose(found, stats.chi2.sf(statistics, df), rtol=1e-10)
+def test_chi_squared_tails_equal_their_closed_forms():
+    statistic = np.array([0.0, 0.3, 5.0, 900.0])
+    np.testing.assert_allclose(chi2_pvalues(statistic, 2), np.exp(-statistic / 2), rtol=1e-12)
 
 
-def test_a_test_of_nothing_has_no_p_value():
-    assert np.isnan(chi2_pvalues([1.0, np.nan, 1.0], [0, 1, np.nan])).all()
+def test_degrees_of_freedom_may_be_fractional_or_absent():
+    expected = 0.305849629445818  # R: pchisq(3, 2.5, lower.tail = FALSE)
+    tails = chi2_pvalues([3.0, 3.0, np.nan, -1e-15], [2.5, 0, 1, 1])
+    np.testing.assert_allclose(tails, [expected, np.nan, np.nan, 1.0], rtol=1e-12)

@@ -6,7 +6,6 @@ import sys
 import warnings
 from argparse import Namespace
 from collections.abc import Iterable
-from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -19,7 +18,6 @@ import pyarrow.csv
 from ..core.catalogue import model_function, result_classes
 from ..core.errors import HazregError, HazregWarning
 from ..report import escape
-from ..report.layout import text_only
 from .keywords import given_keywords
 from .tables import Request, read_table
 
@@ -42,8 +40,7 @@ def fit(given: Namespace) -> bool:
         from .report import write_report
 
         write_report(given.report, fitted, given.data, check)
-    with text_only() if given.format in ("text", "csv") else nullcontext():
-        summary = (fitted if check is None else check).summary()
+    summary = (fitted if check is None else check).summary()
     print(getattr(summary, f"as_{given.format}")().rstrip("\n"))
     return check is None or check.ok
 

@@ -1,10 +1,8 @@
-"""Normal intervals, p-values and Wald's statistic. SciPy takes longer to load than most fits."""
-
-import math
-from statistics import NormalDist
+"""Normal intervals, p-values and Wald's statistic."""
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import special
 
 from ..core import options
 from ..core.arrays import FloatArray
@@ -12,13 +10,12 @@ from ..core.arrays import FloatArray
 
 def normal_quantile(alpha: float) -> float:
     """The multiple of a standard error that gives a two-sided interval of level 1 - alpha."""
-    return -NormalDist().inv_cdf(options.fraction("alpha", alpha) / 2)
+    return -float(special.ndtri(options.fraction("alpha", alpha) / 2))
 
 
 def normal_pvalues(z: FloatArray) -> FloatArray:
     """Two-sided, in the shape of `z`."""
-    tails = [math.erfc(abs(value) / math.sqrt(2)) for value in z.ravel().tolist()]
-    return np.array(tails).reshape(z.shape)
+    return np.asarray(2 * special.ndtr(-np.abs(z)))
 
 
 def difference_pvalue(estimate: float, se: float) -> float:
@@ -27,21 +24,8 @@ def difference_pvalue(estimate: float, se: float) -> float:
 
 
 def chi2_pvalues(statistic: ArrayLike, df: ArrayLike) -> FloatArray:
-    """The upper tail for whole degrees of freedom, or NaN where there are none."""
-    pairs = zip(np.ravel(statistic).tolist(), np.ravel(df).tolist(), strict=True)
-    return np.array([_chi2_tail(*pair) for pair in pairs]).reshape(np.shape(statistic))
-
-
-def _chi2_tail(statistic: float, df: float) -> float:
-    """With h = statistic / 2, each two degrees of freedom add a term e^-h h^k / k!."""
-    if not df > 0 or math.isnan(statistic):
-        return math.nan
-    half = statistic / 2
-    if not 0 < half < math.inf:
-        return float(half <= 0)
-    powers = (df / 2 - step for step in range(1, int(df) // 2 + 1))
-    terms = (math.exp(k * math.log(half) - half - math.lgamma(k + 1)) for k in powers)
-    return min(math.fsum(terms) + df % 2 * math.erfc(math.sqrt(half)), 1.0)
+    """The upper tail, or NaN where there are no degrees of freedom. They may be fractional."""
+    return np.where(np.greater(df, 0), special.chdtrc(df, np.maximum(statistic, 0)), np.nan)
 
 
 def wald_statistic(

@@ -19,6 +19,7 @@ _LATEX = str.maketrans(
         "]": "{]}",
         "*": "{*}",
         "\n": " ",
+        "\r": " ",
     }
 )
 _MARKDOWN = str.maketrans(

@@ -1,55 +1,168 @@
-"""Summaries: statsmodels' `Summary`, made of tables in which users' text stays text.
+"""Summaries: statsmodels' `Summary` and `SimpleTable`, in which users' text stays text."""
 
-Importing statsmodels is slow, so results import this module inside `summary()`.
-"""
-
+import copy
 import html
-from collections.abc import Callable
-from functools import cached_property
+import itertools
+import re
+import textwrap
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
+import numpy as np
+import pandas as pd
 from statsmodels.iolib.summary import Summary as StatsmodelsSummary
 from statsmodels.iolib.table import SimpleTable
 
 from . import escape
-from .layout import Block, Layout
+from .numbers import NOT_ESTIMABLE, format_pvalue, format_value, uninformative_ratio
+
+WIDTH = 78
+_GAP = "  "
+_PAIR_UP_TO = 24  # Facts with longer values get a line of their own.
+_PVALUE = re.compile(r"p|p ?[>_(].*|.*\bp[- ]?value\b.*", re.IGNORECASE)
+_LOWER = re.compile(r"\[[\d.e-]+|lower\b.*")
+_UPPER = re.compile(r"[\d.e-]+\]|upper\b.*")
+_RATIO = re.compile(r"HR|exp\(coef\)|.*\bratio")
 
 
-class Summary(Layout, StatsmodelsSummary):
-    """A title, labelled facts, tables and notes, as text, HTML, LaTeX or CSV."""
+class Table(SimpleTable):
+    """A `SimpleTable` whose cells are escaped for each format, and which fills a summary's width.
 
-    @cached_property
-    def tables(self) -> list[SimpleTable]:
-        return [_simple_table(block) for block in self.blocks]
+    The methods work on any `SimpleTable`, so that one added to a summary is treated alike.
+    """
+
+    def as_text(self, **options: Any) -> str:
+        # SimpleTable remembers its widths, which an edit would leave out of date.
+        widths = [max(map(len, map(str, column))) for column in zip(*self, strict=False)]
+        spare = max(WIDTH - sum(widths) - len(_GAP) * (len(widths) - 1), 0)
+        widths[int(len(widths) == 2 and self[0].datatype != "header")] += spare
+        return SimpleTable.as_text(self, **{"colwidths": widths, "colsep": _GAP, **options})
+
+    def as_html(self, **options: Any) -> str:
+        return SimpleTable.as_html(_escaped(self, html.escape), **options)
+
+    def as_latex_tabular(self, center: bool = True, **options: Any) -> str:
+        escaped = _escaped(self, escape.latex)
+        return SimpleTable.as_latex_tabular(escaped, center, **{"replacements": {}, **options})
+
+    def as_csv(self) -> str:
+        # SimpleTable does not quote commas, which every formula has.
+        return escape.csv_text([[self.title or ""], *(map(str, row) for row in self)])
+
+
+class Summary(StatsmodelsSummary):
+    """A title, labelled facts, tables and notes, as text, HTML, LaTeX or CSV.
+
+    Attributes:
+        tables: A list of `SimpleTable`s. Editing it, or their cells, changes what is printed.
+        extra_txt: The notes, one to a line.
+    """
+
+    def __init__(
+        self,
+        title: str,
+        facts: Mapping[str, object],
+        tables: Mapping[str, pd.DataFrame],
+        notes: Sequence[str] = (),
+    ) -> None:
+        """`tables` maps a heading, which may be empty, to a table with labelled rows.
+
+        Columns are printed according to their names: P-values ("P>|z|", "p", "p-value"), and
+        limits ("[0.025" and "0.975]", or "lower" and "upper"), which are those of a ratio if
+        they follow "HR" or a name that ends in "ratio".
+        """
+        super().__init__()
+        frames = {  # TRANSITION
+            k: t if isinstance(t, pd.DataFrame) else t.to_frame() for k, t in tables.items()
+        }
+        self.tables = _fact_tables(title, facts)
+        self.tables += [_table(heading, frame) for heading, frame in frames.items() if frame.size]
+        self.add_extra_txt([" ".join(note.split()) for note in notes])
+
+    @property
+    def notes(self) -> list[str]:
+        return (self.extra_txt or "").splitlines()
+
+    def as_text(self) -> str:
+        notes = "\n".join(textwrap.fill(note, WIDTH) for note in self.notes)
+        text = "\n\n".join([*(table.as_text() for table in self.tables), notes])
+        return "\n".join(line.rstrip() for line in text.splitlines()).rstrip()
 
     def as_html(self) -> str:
-        tables = [_simple_table(block, html.escape).as_html() for block in self.blocks]
-        return "\n".join(tables + [f"<p>{html.escape(note)}</p>" for note in self.notes])
+        notes = [f"<p>{html.escape(note)}</p>" for note in self.notes]
+        return "\n".join([*map(Table.as_html, self.tables), *notes])
 
     def as_latex(self) -> str:
         parts = []
-        for block in self.blocks:
-            if block.title:  # SimpleTable leaves titles out of LaTeX.
-                parts.append(
-                    rf"\begin{{center}}\textbf{{{escape.latex(block.title)}}}\end{{center}}"
-                )
-            parts.append(_simple_table(block, escape.latex).as_latex_tabular())
-        return "\n\n".join(parts + [escape.latex(note) for note in self.notes])
+        for table in self.tables:
+            if table.title:  # SimpleTable leaves titles out of LaTeX.
+                title = escape.latex(table.title)
+                parts.append(rf"\begin{{center}}\textbf{{{title}}}\end{{center}}")
+            parts.append(Table.as_latex_tabular(table))
+        return "\n\n".join([*parts, *map(escape.latex, self.notes)])
+
+    def as_csv(self) -> str:
+        notes = escape.csv_text([note] for note in self.notes)
+        return "".join([*map(Table.as_csv, self.tables), notes])
+
+    def __repr__(self) -> str:
+        return self.as_text()
 
     def _repr_latex_(self) -> None:
         """Notebooks cannot typeset a tabular, so they are offered HTML alone."""
 
 
-def _simple_table(block: Block, quote: Callable[[str], str] = str) -> SimpleTable:
-    return SimpleTable(
-        [[quote(cell) for cell in row[1:]] for row in block.rows],
-        headers=block.header and [quote(cell) for cell in block.header[1:]],
-        stubs=[quote(row[0]) for row in block.rows],
-        title=block.title and quote(block.title),
-        txt_fmt={
-            "data_aligns": block.aligns,
-            "header_align": "l" if set(block.aligns) == {"l"} else "r",
-            "colsep": "  ",
-            "table_dec_below": "=",
-        },
-        ltx_fmt={"replacements": {}},
-    )
+def _escaped(table: SimpleTable, quote: Callable[[str], str]) -> SimpleTable:
+    escaped = copy.deepcopy(table)
+    escaped.title = table.title and quote(table.title)
+    for cell in itertools.chain.from_iterable(escaped):
+        if isinstance(cell.data, str):
+            cell.data = quote(cell.data)
+    return escaped
+
+
+def _fact_tables(title: str, facts: Mapping[str, object]) -> list[Table]:
+    cells = [[f"{label}:", _formatter(label)(value)] for label, value in facts.items()]
+    long = [cell for cell in cells if cell[0] == "Formula:" or len(cell[1]) > _PAIR_UP_TO]
+    short = [cell for cell in cells if cell not in long]
+    half = (len(short) + 1) // 2
+    wrapped = [
+        [label if number == 0 else "", line]
+        for label, value in long
+        for number, line in enumerate(textwrap.wrap(value, WIDTH - 14, break_long_words=False))
+    ]
+    paired = [
+        [*left, _GAP + right[0], right[1]]
+        for left, right in itertools.zip_longest(short[:half], short[half:], fillvalue=["", ""])
+    ]
+    filled = [(rows, aligns) for rows, aligns in [(wrapped, "l"), (paired, "rlr")] if rows]
+    return [_labelled("" if i else title, None, *part) for i, part in enumerate(filled)]
+
+
+def _table(title: str, frame: pd.DataFrame) -> Table:
+    names = [str(name) for name in frame.columns]
+    columns = [column.to_numpy() for _, column in frame.items()]
+    cells = [list(map(_formatter(n), c.tolist())) for n, c in zip(names, columns, strict=True)]
+    for j, (first, second) in enumerate(itertools.pairwise(names)):
+        lower, upper = columns[j : j + 2]
+        if _LOWER.fullmatch(first) and _UPPER.fullmatch(second) and upper.dtype.kind == "f":
+            absurd = any(map(_RATIO.fullmatch, names[:j])) & uninformative_ratio(lower, upper)
+            for k in (j, j + 1):
+                for i in np.flatnonzero(absurd | np.isinf(columns[k])):
+                    cells[k][i] = NOT_ESTIMABLE
+    rows = list(zip(map(format_value, frame.index), *cells, strict=True))
+    aligns = "".join("r" if column.dtype.kind in "biuf" else "l" for column in columns)
+    return _labelled(title, names, rows, aligns)
+
+
+def _formatter(name: str) -> Callable[[object], str]:
+    return format_pvalue if _PVALUE.fullmatch(name) else format_value
+
+
+def _labelled(
+    title: str, header: list[str] | None, rows: Sequence[Sequence[str]], aligns: str
+) -> Table:
+    """The first cell of each row is its label."""
+    text = {"data_aligns": aligns, "header_align": "r" if "r" in aligns else "l"}
+    data, labels = [row[1:] for row in rows], [row[0] for row in rows]
+    return Table(data, header, labels, title, txt_fmt=text | {"table_dec_below": "="})

@@ -230,14 +230,3 @@ def test_identifiers_from_typed_files_are_spelt_out(run, tmp_path):
         ["198503121230", "2020-01-01"],
         ["NA"] * 2,
     ]
-
-
-def test_a_plain_fit_and_prediction_do_without_statsmodels(run, tmp_path):
-    script = (
-        "import sys; from hazreg.cli import main; "
-        f"main(['fit', 'coxph', {FORMULA!r}, 'veteran', '--save', 'fit']); "
-        "main(['predict', 'fit', 'veteran']); print('statsmodels' in sys.modules)"
-    )
-    printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
-    assert printed.startswith(str(hazreg.coxph(FORMULA, VETERAN).summary()))
-    assert printed.endswith("False\n")
