@@ -87,7 +87,7 @@ class Design:
             for name, variable in self.variables.items()
             if variable.levels is not None and name in in_terms
         }
-        strata, _ = self._strata(stratum_of_rows(terms, values, kept))
+        strata, new_strata = self._strata(stratum_of_rows(terms, values, kept))
         return Rows(
             x=self.matrix(values, codes, kept, index),
             index=table.index,
@@ -95,6 +95,7 @@ class Design:
             outcome=response.outcome(kept, self.event_code, index) if response else None,
             offset=frame.total_offset(terms, values, kept),
             strata=strata,
+            new_strata=new_strata,
         )
 
     def _strata(self, found: Value | None) -> tuple[IntArray | None, tuple[str, ...]]:

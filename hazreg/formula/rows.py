@@ -71,6 +71,8 @@ class Rows:
     """Positions in `Design.strata_levels`."""
     declared: SamplingUnits | None = None
     origin: Source | None = None
+    new_strata: tuple[str, ...] = ()
+    """The labels of strata that the fit has not seen. Their codes in `strata` are -1, -2, ..."""
 
     def __len__(self) -> int:
         return len(self.x)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.arrays import FloatArray
-from ..core.errors import HazregError
+from ..core.errors import HazregError, listing
 from ..curves import Distributions, SurvivalCurves
 from ..curves.conditional import conditional
 from ..data.units import UnitCounts
@@ -133,6 +133,11 @@ class Results(ABC):
 
     def from_first_entry(self, rows: Rows) -> Distributions:
         """Nobody was observed before the first entry, so a smooth hazard counts only from then."""
+        if rows.new_strata:
+            raise HazregError(
+                f"The model has no baseline hazard for {listing(rows.new_strata)}, so it cannot "
+                f"predict curves there. Its strata are {listing(self.design.strata_levels, 20)}."
+            )
         distributions = self.distributions(rows)
         if self.first_entry == 0 or distributions.jump_times is not None:
             return distributions
