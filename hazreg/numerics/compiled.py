@@ -1,20 +1,20 @@
 """How every numba kernel is compiled.
 
 Kernels are serial and release the GIL; `threads` runs them side by side. numba's own parallel
-layers either kill a forked child or abort under concurrent callers. Its cache watches only a
-function's own file, so kernels that call each other share a file.
+layers either kill a forked child or abort under concurrent callers. A kernel may use helpers and
+constants from any file of the package, since `kernel_cache` follows them.
 """
 
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
-from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
 
 from ..core import progress
+from .kernel_cache import compile_through_cache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -22,30 +22,13 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 VECTOR_MATH = {"reassoc", "contract", "nsz", "arcp"}
 
 
-class _QuickCache(FunctionCache):
-    """Loads machine code without first importing the compiler's library, and with it SciPy.
-
-    That is a quarter of a short run. The compiler sets itself up if a kernel is not found.
-    """
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        rtsys.initialize(context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
-
-
 def kernel_with(**options: Any) -> Callable[[Function], Function]:
     """The `kernel` decorator with further options of ``numba.njit``."""
 
     def decorate(function: Function) -> Function:
         settings = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options}
-        try:
-            compiled = numba.njit(cache=True, **settings)(function)
-        except RuntimeError:  # No folder that numba would cache in is writable.
-            return numba.njit(**settings)(function)
-        cache = getattr(compiled, "_cache", None)
-        if type(cache) is FunctionCache and hasattr(cache, "_load_overload"):
-            cache.__class__ = _QuickCache
+        compiled = numba.njit(**settings)(function)
+        compiled.compile = partial(compile_through_cache, compiled)
         return compiled
 
     return decorate
