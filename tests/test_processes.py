@@ -1,14 +1,12 @@
 """Threads, forks and Ctrl-C leave every model working, and nothing changes the caller's data."""
 
 import contextlib
-import math
 import multiprocessing
 import os
 import signal
 import subprocess
 import sys
 import threading
-import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -23,7 +21,7 @@ from simulated_follow_up import follow_up
 
 import hazreg
 from hazreg.rbridge.session import RError, run_r
-from hazreg.resampling.runner import _Workers, resample
+from hazreg.resampling import resample
 
 DATA = follow_up(200, ties=False)
 ENDLESS = {
@@ -90,19 +88,14 @@ def test_fits_after_ctrl_c_and_after_a_fork():
     in_new_process(interrupt_then_fork)  # A worker that was still starting may print a traceback.
 
 
-def resample_slowly():
-    def task(rng):
-        time.sleep(0.05)
-        return os.getpid()
-
-    _Workers.forgone = math.inf  # As if earlier jobs had shown that workers are worth starting.
-    return resample(task, 8, n_jobs=2, progress=False).values
+def resample_at_length():
+    return resample(lambda rng: os.getpid(), 200, rows=3000, n_jobs=2, progress=False).values
 
 
 def resample_then_fork():
-    assert len(set(resample_slowly())) > 1
+    assert os.getpid() not in resample_at_length()
     warnings.simplefilter("ignore", DeprecationWarning)
-    run_in_a_fork(resample_slowly)
+    run_in_a_fork(resample_at_length)
 
 
 def run_in_a_fork(function):

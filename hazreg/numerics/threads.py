@@ -1,12 +1,14 @@
 """Run GIL-free kernels on several threads, with results in a fixed order."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from types import TracebackType
 from typing import Self, TypeVar
+
+import joblib
+from joblib.parallel import get_active_backend
 
 from ..core import options
 from ..core.errors import HazregError
@@ -32,12 +34,15 @@ def limited_to_one() -> bool:
 
 
 def thread_count(n_jobs: int | None) -> int:
-    """None and -1 mean every core that this process may use, -2 all but one, as in joblib."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    wanted = -1 if n_jobs is None else options.whole_number("n_jobs", n_jobs, -1024, 1024)
+    """As in joblib, -1 means every core that this process may use, and -2 all but one.
+
+    None means every core too, unless an enclosing ``joblib.parallel_config`` sets `n_jobs`.
+    """
+    given = (get_active_backend()[1] or -1) if n_jobs is None else n_jobs
+    wanted = options.whole_number("n_jobs", given, -1024, 1024)
     if wanted == 0:
         raise HazregError("n_jobs must not be 0. Use 1 for one thread, or -1 for all cores.")
-    count = wanted if wanted > 0 else max(1, (cores or 1) + 1 + wanted)
+    count = wanted if wanted > 0 else max(1, joblib.cpu_count() + 1 + wanted)
     return min(count, _limit.get() or count)
 
 

@@ -1,27 +1,27 @@
 """The one seeded routine behind every bootstrap, bag and cross-validation.
 
 Resample b gets the b-th seed spawned from the user's, so it is the same wherever it runs.
-Work starts in this process, and moves to joblib's worker processes only once that will repay
-starting them. They are fresh interpreters, never forks, so TensorFlow may be loaded. Inside
-``joblib.parallel_config(backend=...)``, everything goes to that backend instead.
+Where it runs follows from the size of the job alone, and never from a clock: see `_plan`.
+joblib's worker processes are fresh interpreters, never forks, so TensorFlow may be loaded.
 """
 
 import math
+import multiprocessing
 import os
-import sys
-import time
-import warnings
 from collections import Counter
 from collections.abc import Callable, Generator
-from contextlib import closing
+from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
+from pickle import PicklingError
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
+from joblib import Parallel, delayed, effective_n_jobs
+from joblib.parallel import get_active_backend
 
 from ..core import options
 from ..core.arrays import FloatArray
-from ..core.errors import HazregError, HazregWarning
+from ..core.errors import HazregError, warn
 from ..core.progress import progress_bar
 from ..core.quiet import collected_warnings
 from ..numerics import threads
@@ -32,9 +32,12 @@ Task = Callable[[np.random.Generator], Any]
 MAX_RESAMPLES = 1_000_000
 _FAILURES = (HazregError, ArithmeticError, np.linalg.LinAlgError)
 """What an unlucky resample can raise. Anything else is a fault, and stops the run."""
-_COLD_START, _WARM_START = 2.0, 0.05  # Seconds until new and idle workers are at work.
-_IDLE_SECONDS = 300  # joblib keeps its workers this long.
-_BATCH_SECONDS = 0.25
+_ROWS_FOR_THREADS = 5000
+"""From here on a task is mostly in kernels, which release the GIL."""
+_ROWS_FOR_PROCESSES = 500_000
+"""The rows of all resamples together that repay the two seconds which workers take to start."""
+_LARGEST_BATCH = 25
+_IMPORTING_PROCESS = os.getpid()
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +73,7 @@ def resample(
     n_jobs: int | None = None,
     progress: bool | None = None,
     description: str = "Resampling",
+    rows: int = 0,
     prefer: Literal["processes", "threads"] = "processes",
 ) -> Resamples[Value]:
     """Call ``task(rng)`` once for each resample, with a generator of its own.
@@ -77,38 +81,53 @@ def resample(
     A tenth of the resamples may fail, with a warning. More is an error.
 
     Args:
-        task: A picklable function. It takes all its randomness from `rng`, including the seed of
-            any model that it fits. `resample_number(rng)` tells which resample or fold it is.
+        task: A function that takes all its randomness from `rng`, including the seed of any
+            model that it fits. `resample_number(rng)` tells which resample or fold it is.
         resamples: How many.
         seed: None draws a fresh one, which the result records.
         n_jobs: The most cores to use. By default all, or what ``joblib.parallel_config`` says.
         progress: Whether to show a bar. By default it appears once the work has proved long.
         description: The bar's label.
-        prefer: "threads" suits a task that spends its time in kernels, which release the GIL.
+        rows: About how many rows a resample has, which decides where the work runs. Without it
+            the job counts as small, and the resamples run one after another.
+        prefer: "threads" suits a task too light to repay starting processes, such as a metric.
+
+    Returns:
+        The values, with any failures and warnings.
+
+    Example:
+        >>> x = np.arange(100.0)
+        >>> means = resample(lambda rng: rng.choice(x, 100).mean(), 200, seed=1).values
+        >>> round(float(np.std(means)))
+        3
+
+    References:
+        Efron and Tibshirani (1993).
     """
     count = options.whole_number("resamples", resamples, 1, MAX_RESAMPLES)
     allowed = count // 10
     options.choice("prefer", prefer, ("processes", "threads"))
     seed = options.seed(seed)
     values, failures = {}, {}
+    batches = _batches(_Job(task, seed), range(count), _plan(count, rows, n_jobs, prefer))
     with (
         collected_warnings() as raised,
         progress_bar(progress, description, count, "resample") as advance,
-        closing(_batches(_Job(task, seed), count, n_jobs, prefer)) as batches,
     ):
         for batch in batches:
             values.update(batch.values)
             failures.update(batch.failures)
             raised.update(batch.warnings)
             if len(failures) > allowed:
-                raise HazregError(
+                error = HazregError(
                     f"{len(failures)} of the first {len(values) + len(failures)} resamples failed, "
                     f"and only {allowed} of {count} may. {_commonest(failures)}"
                 )
+                batches.throw(error)  # joblib cancels the rest, and raises it here.
             advance(len(batch.values) + len(batch.failures))
     if failures:
         message = f"{len(failures)} of {count} resamples failed and are left out. "
-        warnings.warn(message + _commonest(failures), HazregWarning, stacklevel=3)
+        warn(message + _commonest(failures))
     return Resamples(list(values.values()), list(values), failures, dict(raised), seed)
 
 
@@ -141,102 +160,64 @@ class _Job:
     task: Task
     seed: int
 
-    def run(self, numbers: range) -> _Batch:
-        batch = _Batch({}, {}, Counter())
-        for number in numbers:
-            rng = np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(number,)))
-            try:
-                batch.values[number] = self.task(rng)
-            except _FAILURES as error:
-                batch.failures[number] = str(error)
-        return batch
-
-    def run_beside_others(self, numbers: range) -> _Batch:
-        with threads.at_most(1), collected_warnings() as raised:
-            return self.run(numbers)._replace(warnings=raised)
+    def run(self, numbers: range, cores: int) -> _Batch:
+        values, failures = {}, {}
+        with threads.at_most(cores), collected_warnings() as raised:
+            for number in numbers:
+                rng = np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(number,)))
+                try:
+                    values[number] = self.task(rng)
+                except _FAILURES as error:
+                    failures[number] = str(error)
+        return _Batch(values, failures, raised)
 
 
-class _Workers:
-    """Whether joblib's processes are worth using, which depends on whether they are running."""
-
-    last_used = -math.inf
-    forgone = 0.0
-    """The seconds that they would have saved earlier jobs, each too short to start them for."""
-    process = os.getpid()
-
-    @classmethod
-    def may_start(cls) -> bool:
-        """A fork inherits joblib's pool without the threads that run it, and would wait forever."""
-        import multiprocessing
-
-        return os.getpid() == cls.process and multiprocessing.parent_process() is None
-
-    @classmethod
-    def repay(cls, saving: float) -> bool:
-        if time.monotonic() - cls.last_used < _IDLE_SECONDS:
-            return saving > _WARM_START
-        return saving > _WARM_START and saving + cls.forgone > _COLD_START
+class _Plan(NamedTuple):
+    backend: str | None
+    """joblib's name for it, or None for the one that the user has configured."""
+    workers: int
+    cores: int
+    """What the workers share, for the threads of their own tasks."""
 
 
-def _batches(
-    job: _Job, count: int, n_jobs: int | None, prefer: str
-) -> Generator[_Batch, None, None]:
+def _plan(count: int, rows: int, n_jobs: int | None, prefer: str) -> _Plan:
+    """Large tables run on threads, many small ones in processes, and a few one after another."""
     cores = threads.thread_count(n_jobs)
-    if n_jobs != 1 and not threads.limited_to_one() and (chosen := _chosen_backend()):
-        backend, configured = chosen
-        jobs = n_jobs or configured or -1
-        size = math.ceil(count / (8 * backend.effective_n_jobs(jobs)))
-        yield from _on_joblib(job, range(count), size, n_jobs=jobs)
-        return
-    spent = 0.0  # Without the first resample, which may load or compile kernels.
-    for number in range(count):
-        each, left = spent / max(number - 1, 1), count - number
-        saving = each * (left - math.ceil(left / cores))
-        threaded = prefer == "threads" or not _Workers.may_start()
-        if spent > 0.005 and (saving > 0.005 if threaded else _Workers.repay(saving)):
-            size = math.ceil(min(_BATCH_SECONDS / each, left / (4 * cores)))
-            if threaded:
-                with threads.Threads(cores) as pool:
-                    yield from pool.map(job.run_beside_others, _split(range(number, count), size))
-            else:
-                yield from _on_joblib(job, range(number, count), size, n_jobs=cores, backend="loky")
-                _Workers.last_used, _Workers.forgone = time.monotonic(), 0.0
-            return
-        started = time.perf_counter()
-        with threads.at_most(cores):
-            batch = job.run(range(number, number + 1))
-        spent += (time.perf_counter() - started) * (number > 0)
-        yield batch
-    _Workers.forgone += spent * (1 - 1 / cores)
+    if n_jobs != 1 and not threads.limited_to_one() and _has_configured_backend():
+        return _Plan(None, effective_n_jobs(n_jobs or get_active_backend()[1] or -1), cores)
+    if rows >= _ROWS_FOR_THREADS:
+        return _Plan("threading", min(cores, count), cores)
+    # A fork inherits joblib's pool without the threads that run it, and would wait forever.
+    is_main = os.getpid() == _IMPORTING_PROCESS and multiprocessing.parent_process() is None
+    if count * rows >= _ROWS_FOR_PROCESSES and prefer == "processes" and is_main:
+        return _Plan("loky", cores, cores)
+    return _Plan("sequential", 1, cores)
 
 
-def _chosen_backend() -> tuple[Any, int | None] | None:
-    """The backend and n_jobs of an enclosing ``parallel_config``, if it names a backend."""
-    if "joblib" not in sys.modules:
-        return None
-    from joblib.parallel import get_active_backend
-
-    backend, n_jobs = get_active_backend(prefer="processes")
-    if type(backend) is not type(get_active_backend(prefer="threads")[0]):
-        return None  # The preference decided, so the user has not.
+def _has_configured_backend() -> bool:
+    """A backend that ``joblib.parallel_config`` names is used whatever the preference."""
+    backend, other = (get_active_backend(prefer=kind)[0] for kind in ("processes", "threads"))
     if not backend.supports_return_generator:
         raise HazregError(
             f"Resampling cannot run on joblib's {type(backend).__name__}. Use the backend 'loky', "
             "'threading' or 'dask'."
         )
-    return backend, n_jobs
+    return type(backend) is type(other)
 
 
-def _on_joblib(job: _Job, numbers: range, size: int, **where: Any) -> Generator[_Batch, None, None]:
-    from joblib import Parallel, delayed
-
+def _batches(job: _Job, numbers: range, plan: _Plan) -> Generator[_Batch, None, None]:
+    backend, workers, cores = plan
+    size = 1 if workers == 1 else min(math.ceil(len(numbers) / (8 * workers)), _LARGEST_BATCH)
+    parts = (numbers[start : start + size] for start in range(0, len(numbers), size))
     # Memory-mapped arrays would be read-only, for which every kernel would be compiled again.
-    parallel = Parallel(return_as="generator", batch_size=1, max_nbytes=None, **where)
-    yield from parallel(delayed(job.run_beside_others)(part) for part in _split(numbers, size))
-
-
-def _split(numbers: range, size: int) -> list[range]:
-    return [numbers[start : start + size] for start in range(0, len(numbers), size)]
+    parallel = Parallel(workers, backend, return_as="generator", batch_size=1, max_nbytes=None)
+    try:
+        yield from parallel(delayed(job.run)(part, max(cores // workers, 1)) for part in parts)
+    except (PicklingError, BrokenProcessPool):
+        if backend != "loky":
+            raise
+        # The user's function cannot be sent to a worker, or imported there. Threads need neither.
+        yield from _batches(job, numbers, plan._replace(backend="threading"))
 
 
 def _commonest(failures: dict[int, str]) -> str:
