@@ -4,7 +4,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -17,13 +17,10 @@ from ..data.units import UnitCounts
 from ..formula import Design, ModelFrame, Rows
 from ..formula.model_frame import DATA_KEYWORDS, own_keywords
 from ..formula.observed import with_units
-from ..report.columns import Columns
-from ..report.layout import Layout, is_text_only
+from ..report.summary import Summary
+from .changing import changing_covariates, time_periods
 from .ranges import Ranges, input_ranges, warn_if_far
 from .specification import Specification, specification_of
-
-if TYPE_CHECKING:
-    from ..report.summary import Summary
 
 PATIENT_ROWS = {"patient_rows": True}
 _PLOT_POINTS = 601
@@ -49,6 +46,7 @@ class Results(ABC):
     nobs: int
     """The number of rows used."""
     n_events: int
+    """The number of events. Frequency weights count, and sampling weights do not."""
     n_dropped: int
     """The number of rows left out for missing values."""
     max_time: float
@@ -57,6 +55,10 @@ class Results(ABC):
     """The start of follow-up in the training rows. Curves are those of subjects alive then."""
     ranges: Ranges
     """The least and the greatest training value of each numeric covariate."""
+    changing: tuple[str, ...]
+    """The covariates that changed during some subject's follow-up."""
+    time_periods: tuple[str, ...]
+    """Those of them that only say what time it is, so that nobody could keep one value."""
     unit_counts: UnitCounts
     """The type of the weights, and the numbers of subjects and clusters."""
     training: Rows | None = field(default=None, metadata=PATIENT_ROWS)
@@ -66,7 +68,7 @@ class Results(ABC):
         """The survival distributions of complete rows."""
 
     @abstractmethod
-    def summary(self) -> "Summary":
+    def summary(self) -> Summary:
         """A statsmodels `Summary`: print it, or use `as_html`, `as_latex` or `as_csv`."""
 
     @property
@@ -119,9 +121,16 @@ class Results(ABC):
     def upgrade(fields: dict[str, Any], version: int) -> None:
         if version < 3:  # The type of the weights was not recorded, so a refit asks for it.
             fields |= {"unit_counts": UnitCounts(), "first_entry": 0.0, "ranges": {}}
+            fields |= {"changing": (), "time_periods": ()}
 
     def predict(self, newdata: Any = None) -> SurvivalCurves:
         """The survival distribution of each row of `newdata`, or of each training row."""
+        if self.time_periods:
+            raise HazregError(
+                f"{self.time_periods[0]} marks periods of follow-up, so no subject keeps one value "
+                "of it, as a predicted curve would assume. For effects that change with time and "
+                "their curves, fit hare() to the follow-up as it was before it was split."
+            )
         rows = self.rows(newdata)
         return SurvivalCurves(
             self.from_first_entry(rows), rows.index, rows.complete, self.follow_up
@@ -232,9 +241,9 @@ class Results(ABC):
         self,
         title: str,
         facts: Mapping[str, object],
-        tables: Mapping[str, pd.DataFrame | Columns],
+        tables: Mapping[str, pd.DataFrame],
         notes: Sequence[str] = (),
-    ) -> "Summary":
+    ) -> Summary:
         shared: dict[str, object] = {
             "Formula": self.formula,
             "No. observations": self.nobs,
@@ -242,10 +251,6 @@ class Results(ABC):
             "Dropped (missing)": self.n_dropped,
         }
         shared |= unit_facts(self.design, self.unit_counts, self.nobs)
-        if is_text_only():
-            return cast("Summary", Layout(title, {**shared, **facts}, tables, notes))
-        from ..report.summary import Summary
-
         return Summary(title, {**shared, **facts}, tables, notes)
 
     def __repr__(self) -> str:
@@ -314,15 +319,18 @@ def check_model(fit: object, function: str) -> None:
 
 def shared_fields(design: Design, rows: Rows, options: dict[str, Any]) -> dict[str, Any]:
     """The fields of `Results`, from what `prepare` returned."""
+    periods = time_periods(design, rows)
     return {
         "design": design,
         "options": options,
         "nobs": len(rows),
-        "n_events": int(np.count_nonzero(rows.y.event)),
+        "n_events": int(rows.units.repeats @ rows.y.event),
         "n_dropped": rows.n_dropped,
         "max_time": float(rows.y.time.max()),
         "first_entry": 0.0 if rows.y.entry is None else float(rows.y.entry.min()),
         "ranges": input_ranges(design, rows),
+        "changing": tuple(dict.fromkeys((*changing_covariates(design, rows), *periods))),
+        "time_periods": periods,
         "unit_counts": rows.units.counts(),
         "training": rows,
     }

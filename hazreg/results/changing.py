@@ -1,0 +1,35 @@
+"""Which covariates change during follow-up. Much that assumes fixed ones must refuse those."""
+
+import numpy as np
+import pandas as pd
+
+from ..formula import Design, Rows
+
+_GLANCE = 50
+
+
+def changing_covariates(design: Design, rows: Rows) -> tuple[str, ...]:
+    """The columns that differ between successive training rows of one subject."""
+    row, following = rows.units.successions(rows.y)
+    if not len(row) or rows.source is None:
+        return ()
+    codes = {name: pd.factorize(rows.source[name])[0] for name in design.inputs}
+    return tuple(name for name, code in codes.items() if (code[row] != code[following]).any())
+
+
+def time_periods(design: Design, rows: Rows) -> tuple[str, ...]:
+    """The columns that take several values, but at no time more than one among those at risk."""
+    entry, time = rows.y.entry, rows.y.time
+    if entry is None or entry.max() < time.min() or rows.source is None:
+        return ()
+    # A few rows that are at risk together rule out nearly every column at once.
+    together = np.flatnonzero((entry < time.min()) & (time.min() <= time))[:_GLANCE]
+    found = []
+    for name in design.inputs:
+        column = rows.source[name]
+        if column.iloc[together].nunique() == 1:
+            windows = pd.DataFrame({"from": entry, "to": time}).groupby(pd.factorize(column)[0])
+            first, last = np.sort(windows["from"].min()), np.sort(windows["to"].max())
+            if len(first) > 1 and (first[1:] >= last[:-1]).all():
+                found.append(name)
+    return tuple(found)

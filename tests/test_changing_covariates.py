@@ -1,0 +1,26 @@
+import pytest
+from simulated_follow_up import follow_up, split_in_two
+
+import hazreg
+from hazreg import HazregError
+
+DELAYED = "Surv(entry, time, event)"
+
+
+def test_changing_covariates_are_found_across_gaps_and_saved(tmp_path):
+    heart = hazreg.datasets.load("heart")
+    gapped = heart.assign(start=heart.start + 0.25 * (heart.start > 0))
+    for data in (heart, gapped):
+        fit = hazreg.coxph("Surv(start, stop, event) ~ age + transplant", data, id="id")
+        fit.save(tmp_path / "fit")
+        assert hazreg.load(tmp_path / "fit").changing == ("transplant",)
+        assert fit.time_periods == ()
+
+
+@pytest.mark.parametrize("id", [None, "subject"])
+def test_no_curve_holds_the_period_of_follow_up_fixed(id):
+    data = split_in_two(follow_up(), 0.5).assign(period=lambda d: (d.time > 0.5) + 1)
+    fit = hazreg.coxph(f"{DELAYED} ~ x:factor(period) + arm", data, id=id)
+    with pytest.raises(HazregError, match="period marks periods of follow-up"):
+        fit.predict({"x": 1, "period": 1, "arm": "a"})
+    assert hazreg.coxph(f"{DELAYED} ~ x + arm", data, id=id).changing == ()
