@@ -24,7 +24,7 @@ SEARCH_DEFAULTS = {
     "include": None,
     "exclude": None,
     "keep": None,
-    "min_events": 5,
+    "min_events": None,
 }
 
 
@@ -77,7 +77,8 @@ def read_settings(given: dict[str, Any], words: Vocabulary) -> tuple[Settings, d
         "include": _optional(_pairs, "include", given["include"]),
         "exclude": _optional(_pairs, "exclude", given["exclude"]),
         "keep": None if given["keep"] is None else as_list(given["keep"], "keep"),
-        "min_events": options.whole_number("min_events", given["min_events"]),
+        "min_events": _optional(options.whole_number, "min_events", given["min_events"]),
+        "preset": _optional(options.choice, "preset", given.get("preset"), ("paper",)),
         "degree": options.whole_number("degree", given["degree"]),
     }
     if plain["degree"] not in (1, 3):
@@ -135,7 +136,7 @@ def _in_variable_numbers(
         include=None if plain["include"] is None else pairs("include"),
         exclude=pairs("exclude"),
         keep=tuple(term for text in plain["keep"] or () for term in words.parse(text, "keep")),
-        min_events=plain["min_events"],
+        min_events=5 if plain["min_events"] is None else plain["min_events"],
     )
 
 
@@ -163,7 +164,7 @@ def _check_consistent(settings: Settings, words: Vocabulary) -> None:
         )
 
 
-def _optional(check: Any, name: str, value: Any, *bounds: float) -> Any:
+def _optional(check: Any, name: str, value: Any, *bounds: Any) -> Any:
     return None if value is None else check(name, value, *bounds)
 
 

@@ -1,0 +1,104 @@
+"""Heavily tied times, and the likelihood of an event that is known only to lie in an interval.
+
+A density cannot describe many events at one instant: it gains without bound from a spike there.
+Such times are records on a coarse scale, such as whole years, so each of those events lies
+somewhere since the previous event time. A row censored at a tied time is taken to have survived
+through it, as in the Kaplan-Meier estimate. The likelihood is then a product of one binomial per
+interval, whose unrestricted maximum is the Kaplan-Meier curve at the observed times.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..core.arrays import BoolArray, FloatArray, IntArray
+from ..core.errors import HazregError
+from ..core.surv import Surv
+from .units import SamplingUnits
+
+HEAVY_SHARE, HEAVY_MARGIN = 0.02, 5
+"""A time is heavily tied if it has this share of all events, and this many events more."""
+
+
+@dataclass(frozen=True, eq=False)
+class EventIntervals:
+    """Row i is known to be free of the event up to lower[i], and has it in (lower[i], y.time[i]].
+
+    `lower` equals the time for an exact event and for a censored row, and is never before entry.
+    """
+
+    y: Surv
+    lower: FloatArray
+
+    @property
+    def inexact(self) -> BoolArray:
+        return self.lower < self.y.time
+
+    def take(self, rows: Any) -> "EventIntervals":
+        return EventIntervals(self.y.take(rows), self.lower[rows])
+
+
+def event_intervals(y: Surv, units: SamplingUnits) -> EventIntervals:
+    """Where each event lies. Times that differ by rounding error must have been tied already.
+
+    Events at a heavily tied time get an interval. If there is such a time and most events are tied,
+    the whole scale is coarse, and all events get one. Events at time 0 always do: the rows that end
+    there are moved to half of the first positive time. Events are counted as they were observed, so
+    by frequency weights but not by sampling weights.
+    """
+    counts = (units.repeats * (units.weights_or_ones > 0))[y.event]
+    times, place = np.unique(y.time[y.event], return_inverse=True)
+    events = np.bincount(place, counts, len(times))
+    coarse = events >= HEAVY_SHARE * events.sum() + HEAVY_MARGIN
+    if coarse.any() and events[events > 1].sum() > events.sum() / 2:
+        coarse[:] = True
+    if len(times) and times[0] == 0:
+        if not y.time.any():
+            raise HazregError("Every time is 0, so there is no distribution of times to fit.")
+        coarse[0], times[0] = True, y.time[y.time > 0].min() / 2
+        y = replace(y, time=np.maximum(y.time, times[0]))
+    if not coarse.any():
+        return EventIntervals(y, y.time)
+    previous = np.maximum.accumulate(np.append(0.0, (times * (events > 0))[:-1]))
+    lower = y.time.copy()
+    lower[y.event] = np.where(coarse, previous, times)[place]
+    return EventIntervals(y, lower if y.entry is None else np.maximum(lower, y.entry))
+
+
+def rejoin(x: FloatArray, y: Surv, units: SamplingUnits) -> tuple[IntArray, Surv]:
+    """Undo splits of follow-up at which nothing changes: the rows to keep, and their outcome.
+
+    An event's interval stops at its row's entry, so such a split would otherwise shorten it.
+    """
+    row, following = units.continuations(y)
+    weights = units.weights_or_ones
+    same = (x[row] == x[following]).all(axis=1) & (weights[row] == weights[following])
+    if y.entry is None or not same.any():
+        return np.arange(len(y)), y
+    first = np.arange(len(y))
+    first[following[same]] = row[same]
+    while not np.array_equal(earlier := first[first], first):
+        first = earlier
+    kept = np.delete(np.arange(len(y)), row[same])
+    return kept, Surv(y.time[kept], y.event[kept], y.entry[first[kept]])
+
+
+def interval_loglik(cumhaz: Any) -> tuple[Any, Any, Any]:
+    """log(1 - exp(-H)) and its first two derivatives, for the cumulative hazard H of an interval.
+
+    It takes a number or an array, and numba can compile it. The row's log-likelihood is this, less
+    the cumulative hazard from its entry to the interval's lower end.
+    """
+    probability = np.maximum(-np.expm1(-cumhaz), 1e-150)
+    slope = np.exp(-cumhaz) / probability
+    return np.log(probability), slope, -slope / probability
+
+
+def interval_note(count: int) -> list[str]:
+    """What a summary says when `count` events were given intervals."""
+    note = (
+        f"Event times are heavily tied or 0, so {count:,} of the events are taken to lie somewhere "
+        "since the previous event time, and the likelihood uses the probability of that interval."
+    )
+    return [note] if count else []
