@@ -78,7 +78,10 @@ chosen <- c(
   "ns(-ties, 4)", "ns(x, 4, intercept = TRUE)", "ns(x, 3, Boundary.knots = c(40, 60))",
   "splines::ns(log(z), 3) * h", "bs(x)", "bs(x, 6)", "bs(gappy, df = 4, degree = 2)", "bs(ties, 6)",
   "bs(x, knots = 50, degree = 1)", "bs(x, 5, intercept = TRUE)",
-  "bs(x, 5, Boundary.knots = c(40, 60))", "cbind(x, w = z)", "."
+  "bs(x, 5, Boundary.knots = c(40, 60))", "cbind(x, w = z)", ".",
+  "cut(x, c(0, 40, 50, 60, 200), labels = rep(c('a', 'b'), 2))", "stats::poly(x, 2)",
+  "factor(k, 1:4, rep(c('a', 'b'), each = 2))", "factor(k, 1:4, rep(c('a', 'b'), c(3, 1)))",
+  "factor(k, 1:4, rep(c('u', 'v', 'w'), length.out = 4))", "bs(x, knots = base::rep(50, 2))"
 )
 
 # R computes these afresh on new rows, or loses their contrasts there, so only training is compared.
@@ -91,6 +94,9 @@ training_only <- c(
   paste0("I(x - quantile(x, 0.33, type = ", 1:9, "))"),
   "C(factor(k), contr.sum)", "C(factor(k), helmert) * x", "C(factor(k), contr.poly)",
   "C(factor(k), contr.SAS)", "C(factor(k), base = 3)", ". - x - gappy", "log(z) + . - g",
+  "as.numeric(interaction(f, g))", "as.numeric(interaction(k > 2, k, h))",
+  "as.numeric(interaction(f, g, drop = TRUE))", "as.numeric(factor(interaction(f, g)))",
+  "relevel(C(factor(k), sum), 2)",
   "(. - f - g - ph.ecog - gappy - ties - k):x"
 )
 
@@ -118,7 +124,7 @@ stratified <- lapply(
     "x + strata(g)", "strata(h):x", "strata(h) * x", "strata(h) * g", "g + strata(h):g",
     "x + strata(k)", "x + strata(k, h)", "x + strata(g, h)", "x + strata(k) + strata(g)",
     "x + strata(old = z > 5)", "x + strata(ph.ecog, na.group = TRUE)",
-    "x + strata(k, h, shortlabel = TRUE, sep = '/')", "x + offset(log(z)) + offset(k/9) + strata(f)"
+    "x + survival::strata(g)", "x + strata(k, h, shortlabel = TRUE, sep = '/')", "x + offset(log(z)) + offset(k/9) + strata(f)"
   ),
   function(right) {
     fit <- coxph(as.formula(paste("Surv(time, status) ~", right)), train, x = TRUE, iter.max = 0)
@@ -133,9 +139,15 @@ stratified <- lapply(
 close_times <- c(1, 1 + 1e-8, 1 + 2e-8, 1 + 3e-8, 1 + 1e-6, 0.1 + 0.2, 0.3, 3, 2.5, 3 - 1e-12)
 tied <- aeqSurv(Surv(close_times))[, 1]
 
+# Where n * p is a whole number but for rounding, types 1 to 3 jump.
+quantiles <- lapply(1:9, function(type) {
+  unlist(lapply(c(10, 25, 50, 90, 100), function(n) quantile(1:n, 0:100 / 100, names = FALSE, type = type)))
+})
+
 answers <- list(
   train = train, new = new, f_levels = levels(train$f),
   chosen = c(lapply(chosen, design), lapply(training_only, design, predict = FALSE)),
   random = random, stratified = stratified,
+  quantiles = lapply(quantiles, round, 6),
   tied_to = match(tied, close_times)
 )

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import patsy
 from numpy.typing import NDArray
 
 from ..core.arrays import BoolArray, FloatArray, IntArray
@@ -25,20 +26,16 @@ from .values import Value, known_positions, positions_in
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """Plain data, but for `functions`. Expressions are held as text and parsed when needed."""
+    """Its fields are plain data, but for `functions`. Expressions are held as text.
+
+    `info` is built from them, and describes the terms, columns and contrasts.
+    """
 
     formula: str
     """As the user wrote it, with any ``.`` written out."""
     response: str
-    columns: tuple[str, ...]
-    """The names of the columns of `Rows.x`."""
-    terms: dict[str, tuple[int, ...]]
-    """The columns of each term of the formula, by the term's label."""
-    term_variables: dict[str, tuple[str, ...]]
     variables: dict[str, Variable]
     """The variables of the terms, and each strata() and offset()."""
-    column_levels: tuple[tuple[str, ...] | None, ...]
-    """With ``factors="codes"`` or ``"groups"``, the levels that each column counts from 0."""
     strata_levels: tuple[str, ...]
     inputs: tuple[str, ...]
     """The data columns that the right-hand side reads."""
@@ -63,33 +60,64 @@ class Design:
                 if "breaks" in learnt:  # Its levels were spelt "(50, Inf]", and must stay so.
                     learnt["padded"] = True
         if version < 3:
+            for described in ("columns", "terms", "term_variables", "column_levels"):
+                del fields[described]
             fields["arguments"] = {
                 keyword: None if text == f"({keyword})" else text
                 for keyword, text in fields.pop("argument_columns").items()
             }
+
+    def __getstate__(self) -> dict[str, Any]:
+        """patsy's objects cannot be pickled, so `info` is built again."""
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+    @cached_property
+    def info(self) -> patsy.DesignInfo:
+        """The design as patsy describes one: ``patsy.dmatrix(info, data)`` gives `Rows.x`."""
+        terms, dummies = expand(self.formula).terms, self.factors == "dummies"
+        return matrix.describe(terms, self.variables, dummies, self._read_variable)
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        """The names of the columns of `Rows.x`."""
+        return tuple(self.info.column_names)
+
+    @cached_property
+    def term_variables(self) -> dict[str, tuple[str, ...]]:
+        """The variables of each term of the formula, by the term's label."""
+        members = (tuple([factor.name() for factor in term.factors]) for term in self.info.terms)
+        return {":".join(names): names for names in members}
+
+    @cached_property
+    def terms(self) -> dict[str, tuple[int, ...]]:
+        """The columns of each term, by its label."""
+        spans = zip(self.term_variables, self.info.term_slices.values(), strict=True)
+        return {label: tuple(range(span.start, span.stop)) for label, span in spans}
+
+    @cached_property
+    def column_levels(self) -> tuple[tuple[str, ...] | None, ...]:
+        """With ``factors="codes"`` or ``"groups"``, the levels that each column counts from 0."""
+        infos, dummies = self.info.factor_infos, self.factors == "dummies"
+        return tuple(
+            None if dummies else infos[subterm.factors[0]].categories
+            for (subterm,) in self.info.term_codings.values()
+            for _ in range(subterm.num_columns)
+        )
 
     def rows(self, data: Any, *, outcome: bool = False) -> Rows:
         """Apply the design to new `data`. With `outcome`, read and require that too."""
         if not outcome and (plain := self._plain_rows(data)) is not None:
             return plain
         table, terms = Table(data), expand(self.formula)
-        supplied = set(self.function_names)
-        scope = Scope(table, self.functions or {}, False, self.learnt, self.input_kinds, supplied)
+        scope = self.scope(table)
         values = frame.evaluate_variables(terms, scope)
         response = evaluate_response(terms.response, scope) if outcome else None
         needed = [*values.values(), *(response.values if response else ())]
         kept = frame.rows_present(frame.find_missing(needed, None, table.index), None)
         index = table.index if kept is None else table.index[kept]
-
-        in_terms = {name for term in terms.terms for name in term.variables}
-        codes = {
-            name: known_positions(frame.take(values[name], kept), variable.levels)
-            for name, variable in self.variables.items()
-            if variable.levels is not None and name in in_terms
-        }
         strata, new_strata = self._strata(stratum_of_rows(terms, values, kept))
         return Rows(
-            x=self.matrix(values, codes, kept, index),
+            x=self.matrix(values, {}, kept, index),
             index=table.index,
             complete=np.ones(len(table), dtype=bool) if kept is None else kept,
             outcome=response.outcome(kept, self.event_code, index) if response else None,
@@ -97,6 +125,20 @@ class Design:
             strata=strata,
             new_strata=new_strata,
         )
+
+    def scope(self, table: Table) -> Scope:
+        """Evaluates expressions on a new `table`, with what was learnt in training."""
+        supplied = set(self.function_names)
+        return Scope(table, self.functions or {}, False, self.learnt, self.input_kinds, supplied)
+
+    def _read_variable(self, variable: Variable, data: Any) -> NDArray[Any]:
+        """patsy asks for one variable at a time, so a wide frame is first cut to its inputs."""
+        if isinstance(data, pd.DataFrame) and all(name in data for name in variable.inputs):
+            data = data[list(variable.inputs)]
+        table = Table(data)
+        value = self.scope(table).column(expand(self.formula).variables[variable.name])
+        frame.find_missing([value], None, table.index)
+        return _numbers_or_codes(variable, value)
 
     def _strata(self, found: Value | None) -> tuple[IntArray | None, tuple[str, ...]]:
         """Positions in `strata_levels`, and the labels of new strata, which are -1, -2, ..."""
@@ -108,10 +150,8 @@ class Design:
         return np.where(codes < count, codes, count - 1 - codes), new
 
     def is_consistent(self) -> bool:
-        """Whether the formula and its variables give these columns. A damaged file's may not."""
-        terms, dummies = expand(self.formula).terms, self.factors == "dummies"
-        names, columns = matrix.column_names(terms, self.variables, dummies, 0)
-        return columns == self.terms and len(names) == len(self.columns) == len(self.column_levels)
+        """Whether these are the variables of the formula. A damaged file's may not be."""
+        return [v.name for v in self.variables.values()] == list(expand(self.formula).variables)
 
     @cached_property
     def _plain_columns(self) -> pd.Index | None:
@@ -144,19 +184,23 @@ class Design:
         kept: BoolArray | None,
         index: pd.Index,
     ) -> FloatArray:
-        """The columns of the `kept` rows of `values`, given their factors' `codes` and `index`."""
+        """The columns of the `kept` rows of `values`, given their `index` and any known `codes`."""
 
-        def data_of(name: str) -> NDArray[Any]:
-            if name in codes:
-                return codes[name]
-            value = values[name]
-            width = len(value.labels) if value.kind == "matrix" else 1
-            if value.labelled or width != len(self.variables[name].suffixes):
-                raise HazregError(f"{name} is not of the kind that the model was fitted to.")
-            return value.data if kept is None else value.data[kept]
+        def data_of(variable: Variable) -> NDArray[Any]:
+            if variable.name in codes:
+                return codes[variable.name]
+            return _numbers_or_codes(variable, frame.take(values[variable.name], kept))
 
-        terms, dummies = expand(self.formula).terms, self.factors == "dummies"
-        return matrix.fill(terms, self.variables, self.terms, dummies, data_of, index)
+        return matrix.fill(self.info, data_of, index)
+
+
+def _numbers_or_codes(variable: Variable, value: Value) -> NDArray[Any]:
+    if variable.levels is not None:
+        return known_positions(value, variable.levels)
+    width = len(value.labels) if value.kind == "matrix" else 1
+    if value.labelled or width != len(variable.suffixes):
+        raise HazregError(f"{variable.name} is not of the kind that the model was fitted to.")
+    return value.data
 
 
 def stratum_of_rows(

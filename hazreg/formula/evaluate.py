@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..core.arrays import FloatArray
 from ..core.errors import HazregError, suggestion
 from .functions import FUNCTIONS, Learnt, Site, arithmetic, contrasts, registry
 from .functions.supplied import call_supplied
@@ -47,6 +48,8 @@ class Scope:
     """The kind of each column that was read in training."""
     supplied: set[str] = field(default_factory=set)
     """Which of the user's functions were called in training."""
+    counts: FloatArray | None = None
+    """With frequency weights, how many rows each row stands for in whatever is learnt."""
 
     def column(self, node: Node) -> Value:
         """The value of `node`, which must have one for each row."""
@@ -76,7 +79,7 @@ class Scope:
             result = self.value(node.parts[0])
             for operator, part in zip(node.operators, node.parts[1:], strict=True):
                 left, right = result, self.value(part)
-                site = Site(node.text, self.training, self.learnt)
+                site = Site(node.text, self.training, self.learnt, self.counts)
                 result = _inherit_faults(
                     arithmetic.binary(site, operator, left, right), [left, right]
                 )
@@ -120,7 +123,7 @@ class Scope:
             None if isinstance(part, Constant) and part.value is None else self.value(part)
             for part in node.parts
         ]
-        site = Site(node.text, self.training, self.learnt)
+        site = Site(node.text, self.training, self.learnt, self.counts)
         try:
             if is_supplied:
                 self.supplied.add(name)

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from ..core.arrays import BoolArray, FloatArray, IntArray
-from . import frame, matrix
+from . import frame
 from .design import Design, stratum_of_rows
 from .evaluate import Scope
+from .leakage import refuse_outcome_as_covariate
 from .matrix import Variable
 from .rows import Accepts
 from .table import refuse_numbers_as_text
@@ -31,6 +32,7 @@ def learn_design(
 
     `index` labels those rows. `recorded` are the design's fields on the outcome and the keywords.
     """
+    refuse_outcome_as_covariate(terms, scope.kinds)
     variables, codes = {}, {}
     for name, node in terms.variables.items():
         inputs = tuple(dict.fromkeys(n for n in node.names() if n in scope.kinds))
@@ -42,22 +44,10 @@ def learn_design(
             variables[name] = Variable(name, inputs, factor.labels, factor.contrast)
             codes[name] = factor.data.astype(np.int64)
     strata = stratum_of_rows(terms, values, kept)
-    dummies = accepts.factors == "dummies"
-    columns, term_columns = matrix.column_names(terms.terms, variables, dummies, len(index))
-    if accepts.check_width is not None:
-        accepts.check_width(len(columns))
     design = Design(
         formula=formula,
         response=terms.response.text,
-        columns=columns,
-        terms=term_columns,
-        term_variables={term.label: term.variables for term in terms.terms},
         variables=variables,
-        column_levels=tuple(
-            None if dummies else variables[label].levels
-            for label, positions in term_columns.items()
-            for _ in positions
-        ),
         strata_levels=() if strata is None else strata.labels,
         inputs=tuple(dict.fromkeys(n for variable in variables.values() for n in variable.inputs)),
         factors=accepts.factors,
@@ -67,8 +57,28 @@ def learn_design(
         functions={name: scope.functions[name] for name in sorted(scope.supplied)},
         **recorded,
     )
+    if accepts.check_width is not None:
+        accepts.check_width(len(design.columns))
     x = design.matrix(values, codes, kept, index)
     return design, x, None if strata is None else strata.data.copy()
+
+
+def frequency_counts(
+    weights: Value | None, stated_type: str | None, implied_type: str | None
+) -> FloatArray | None:
+    """How many rows each row of the table stands for, or None unless `weights` are frequencies.
+
+    A weight that is no count gives 0: its row is left out or refused later.
+    """
+    if weights is None or (stated_type or implied_type) not in ("frequency", None):
+        return None
+    numbers = weights.numbers()
+    is_count = np.isfinite(numbers) & (numbers >= 0) & (numbers == np.floor(numbers))
+    # Undeclared whole numbers are frequencies if all are 0 or 1, and are otherwise refused.
+    if stated_type is None and not (is_count | weights.missing()).all():
+        return None
+    counts = np.where(is_count, numbers, 0)
+    return counts if counts.any() else None
 
 
 def _factor(value: Value, kept: BoolArray | None, factors: str) -> Value | None:

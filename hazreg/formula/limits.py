@@ -14,6 +14,8 @@ COLUMNS = 25_000
 CELLS = 1_000_000_000
 SEQUENCE = 10_000
 """The length of a vector written in a formula, such as ``1:10``."""
+REPEATED_ROWS = 100_000_000
+"""The sum of frequency weights, when a function of the user's must summarise the repeated rows."""
 BASIS = 200
 """The columns of one spline or polynomial."""
 

@@ -1,59 +1,28 @@
-"""What patsy does for us: the algebra of terms, contrasts, its own spline, and linear hypotheses.
+"""patsy's own spline, and its reading of linear hypotheses.
 
-It is never given users' expressions to read, because it would hand them to `eval` and apply
-Python's rules. It loads on first use, which a plain sum of variables never comes to.
+It is never given users' expressions, because it would hand them to `eval` and apply Python's rules.
 """
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import patsy
 
 from ..core.arrays import FloatArray
 from ..core.errors import HazregError, suggestion
 
-_CONTRASTS = {"sum": "Sum", "helmert": "Helmert", "poly": "Poly", "sdif": "Diff"}
 _SPLINE_CELLS = 32_768
 """patsy's spline makes several arrays as large as its result: this keeps them in the cache."""
 _LONGEST = 100_000
 _NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 
 
-def combine_terms(
-    left: Iterable[frozenset[str]], operator: str, right: Iterable[frozenset[str]]
-) -> list[frozenset[str]]:
-    """The distinct terms of ``left * right``, ``left : right`` or ``left / right``, in order.
-
-    A term is a set of names, which to patsy are only placeholders.
-    """
-    from patsy.desc import Evaluator, IntermediateExpr, Term
-    from patsy.infix_parser import ParseNode
-
-    def operand(_: Any, node: Any) -> Any:
-        return IntermediateExpr(False, None, False, map(Term, node.token))
-
-    # A ready tree spares patsy's parser, which is slow and recurses once for each term.
-    evaluator = Evaluator()
-    evaluator.add_op("terms", 0, operand)
-    sides = [ParseNode("terms", side, [], None) for side in (left, right)]
-    combined = evaluator.eval(ParseNode(operator, None, sides, None))
-    return [frozenset(term.factors) for term in combined.terms]
-
-
-def contrast_matrix(name: str, count: int) -> FloatArray:
-    """R's ``contr.<name>``: a row for each of `count` levels, and one column fewer."""
-    import patsy
-
-    return getattr(patsy, _CONTRASTS[name])().code_without_intercept(list(range(count))).matrix
-
-
 def cubic_regression_spline(
     x: FloatArray, knots: FloatArray, constraint: Sequence[float] | None
 ) -> FloatArray:
     """patsy's ``cr`` basis. `knots` includes both ends, and a `constraint` takes away a column."""
-    import patsy
-
     ends = {"lower_bound": knots[0], "upper_bound": knots[-1]}
     columns = np.empty((len(x), len(knots) - (constraint is not None)), order="F")
     step = max(_SPLINE_CELLS // len(knots), 1024)
@@ -69,8 +38,6 @@ def linear_constraints(hypotheses: Any, names: Sequence[str]) -> tuple[FloatArra
     `hypotheses` is a string such as ``"age = 0, er = size"``, a list of such strings, a dict of
     values by name, the matrix R, or the pair (R, q). `names` are those of the coefficients b.
     """
-    import patsy
-
     # patsy would take "age2" for "age" then "2", so it only ever sees placeholders.
     placeholders = [f"b{position}_" for position in range(len(names))]
     given = hypotheses

@@ -14,7 +14,6 @@ from dataclasses import dataclass
 from ..core.errors import HazregError
 from . import limits
 from .parser import parse_formula
-from .patsy_link import combine_terms
 from .syntax import Call, Chain, Constant, Dot, Group, Node, Unary, quote_name
 
 SPECIALS = ("strata", "offset", "cluster")
@@ -128,7 +127,7 @@ def _combines_terms(node: Node) -> bool:
 
 
 class _Algebra:
-    """Walks the formula, adding and removing terms. patsy crosses and nests them."""
+    """Walks the formula, adding, removing, crossing and nesting terms."""
 
     def __init__(self) -> None:
         self.variables: dict[str, Node] = {}
@@ -174,8 +173,11 @@ class _Algebra:
                 "Arithmetic goes inside I(), as in I(1/age)."
             )
         if operator == "%in%":
-            return self.cross(left, ":", {frozenset[str]().union(*right): None})
-        return self.cross(left, operator, right)
+            return self.cross(left, _joined(right))
+        if operator == "/":
+            return left | self.cross(_joined(left), right)
+        crossed = self.cross(left, right)
+        return crossed if operator == ":" else left | right | crossed
 
     def power(self, base: Products, exponent: Node) -> Products:
         order = exponent.value if isinstance(exponent, Constant) else None
@@ -184,27 +186,24 @@ class _Algebra:
                 "In a formula, ^ gives the order of interactions, so needs a whole number and "
                 f"not {exponent.text}. Arithmetic goes inside I(), as in I(age^0.5)."
             )
-        # patsy's own ** gives the same terms, but not in R's order.
         terms = base
         for _ in range(min(int(order), len(base) + 1) - 1):
-            terms = self.cross(base, ":", terms)
+            terms = self.cross(base, terms)
         return terms
 
-    def cross(self, left: Products, operator: str, right: Products) -> Products:
-        outer = [frozenset[str]().union(*left)] if operator == "/" else left
-        self.products += len(outer) * len(right)
+    def cross(self, left: Products, right: Products) -> Products:
+        self.products += len(left) * len(right)
         limits.enforce(self.products, limits.PRODUCTS, "products of terms in the formula")
-        longest = max(map(len, outer)) + max(map(len, right))
-        if len(outer) * len(right) > limits.TERMS or longest > limits.INTERACTION_ORDER:
-            _enforce_size(outer, right)
-        return dict.fromkeys(combine_terms(left, operator, right))
+        crossed: Products = {}
+        for first in left:
+            row = [first | second for second in right]
+            order = max(map(len, row), default=0)
+            limits.enforce(order, limits.INTERACTION_ORDER, "variables in an interaction")
+            crossed.update(dict.fromkeys(row))
+            limits.enforce(len(crossed), limits.TERMS, "terms in the formula")
+        return crossed
 
 
-def _enforce_size(left: Iterable[frozenset[str]], right: Products) -> None:
-    """Refuse a large crossing as soon as it passes a limit. patsy would first finish it."""
-    seen: set[frozenset[str]] = set()
-    for first in left:
-        row = [first | second for second in right]
-        limits.enforce(max(map(len, row)), limits.INTERACTION_ORDER, "variables in an interaction")
-        seen.update(row)
-        limits.enforce(len(seen), limits.TERMS, "terms in the formula")
+def _joined(terms: Products) -> Products:
+    """The one term that has all the variables of `terms`."""
+    return {frozenset[str]().union(*terms): None}

@@ -34,6 +34,8 @@ class Value:
     """The levels of a factor, the distinct texts in no order, or a matrix's column names."""
     ordered: bool = False
     contrast: str = "treatment"
+    level_numbers: tuple[float, ...] = ()
+    """What as.numeric() gives for each level, if R would count empty levels that are not held."""
     undefined: BoolArray | None = None
     """Rows that are missing through faulty arithmetic, such as log(-1), not through the data."""
     name: str = "a value"
@@ -184,13 +186,15 @@ def positions_in(value: Value, levels: Sequence[str]) -> IntArray:
 
 
 def with_levels(value: Value, levels: Sequence[str], kind: Kind = "factor") -> Value:
-    return replace(value, kind=kind, data=positions_in(value, levels), labels=tuple(levels))
+    codes = positions_in(value, levels)
+    return replace(value, kind=kind, data=codes, labels=tuple(levels), level_numbers=())
 
 
-def drop_unused(factor: Value) -> Value:
+def drop_unused(factor: Value, counts: FloatArray | None = None) -> Value:
+    """Without the levels that no row has. A row whose frequency in `counts` is 0 has none."""
     used = np.zeros(len(factor.labels) + 1, dtype=bool)
-    used[factor.data] = True
-    if used[:-1].all():
+    used[factor.data[counts > 0] if counts is not None and factor.per_row else factor.data] = True
+    if used[:-1].all() and not factor.level_numbers:
         return factor
     return with_levels(factor, [factor.labels[code] for code in np.flatnonzero(used[:-1])])
 

@@ -4,10 +4,12 @@ import warnings
 
 import numpy as np
 import pandas as pd
+import patsy
 import pytest
 
 from hazreg import HazregWarning
 from hazreg.formula import prepare
+from hazreg.formula.functions.observations import Observations
 
 
 def table(answers, name):
@@ -33,6 +35,8 @@ def check(case, train, new):
     assert list(np.flatnonzero(~rows.complete) + 1) == case["dropped"]
     assert_digest(rows.x, case["train"])
     np.testing.assert_allclose(design.rows(train[rows.complete]).x, rows.x, 1e-13, 1e-15)
+    assert design.info.column_names == case["columns"]
+    assert_digest(patsy.dmatrix(design.info, train[rows.complete]), case["train"])
     if "new" in case:
         # R's predictions, unlike ours, also lose the rows that lack a subtracted variable.
         subtracted = [
@@ -69,3 +73,10 @@ def test_strata_equal_those_of_coxph(r_answers):
             one = design.rows(train.iloc[[row]])
             assert one.strata == rows.strata[row]
             np.testing.assert_array_equal(one.x[0], rows.x[row])
+
+
+def test_quantiles_of_every_type_are_those_of_r(r_answers):
+    for kind, expected in enumerate(r_answers("designs")["quantiles"], 1):
+        samples = (Observations(np.arange(1.0, n + 1)) for n in (10, 25, 50, 90, 100))
+        found = [sample.quantiles(np.arange(101) / 100, kind) for sample in samples]
+        np.testing.assert_allclose(np.concatenate(found), expected, 0, 1e-6, err_msg=f"type {kind}")

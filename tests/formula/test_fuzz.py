@@ -7,6 +7,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
+import patsy
 import pytest
 
 from hazreg import HazregError, HazregWarning
@@ -67,6 +68,7 @@ def attempt(formula, factors="dummies"):
             return False
         assert rows.x.shape == (len(rows.y), len(design.columns))
         assert np.isfinite(rows.x).all()
+        np.testing.assert_allclose(patsy.dmatrix(design.info, rows.source), rows.x, 1e-9, 1e-12)
         last = design.rows(rows.source.tail(1), outcome=True)
         np.testing.assert_allclose(last.x, rows.x[-1:], 1e-9, 1e-12)
         with contextlib.suppress(HazregError):
@@ -136,7 +138,7 @@ MANY = " + ".join(f"I(k + {number})" for number in range(300))
         (MANY.replace(") +", ") *"), "terms"),
         (MANY.replace(") +", "):"), "variables in an interaction"),
         (MANY.replace("I(", "strata("), "strata"),
-        (":".join(f"factor(t + {number})" for number in range(12)), "columns"),
+        (":".join(f"factor(k + {number})" for number in range(18)), "columns"),
         ("I(k %in% 1:1e12)", "values"),
         (". + " * 5000 + ".", "uses of"),
     ],

@@ -46,7 +46,7 @@ def test_outcomes(left, data, events):
     [
         ("Surv(time, status) ~ age", PBC, "status == 2"),
         ("Surv(status, time) ~ age", LUNG, "right order"),
-        ("Surv(time, sex) ~ age", PBC, 'sex == "f"'),
+        ("Surv(time, sex) ~ age", PBC, "'m', 'f'"),
         ("Surv(time - 6, status) ~ age", LUNG, "negative.* -1 in row 56"),
         ("Surv(stop, start, event) ~ age", HEART, "stop must be less than start.*rows 0, 1"),
         ("Surv(time, status == 5) ~ age", LUNG, "no events"),
@@ -305,7 +305,9 @@ def test_a_design_is_small_plain_data():
 
 def test_names_that_clash_are_made_unique():
     data = VETERAN.assign(g=["a", "b"] * 68 + ["a"], gb=1.0, **{"gb.1": 2.0})
-    assert read("g + gb + gb.1", data)[0].columns == ("gb", "gb.2", "gb.1")
+    design, _ = read("g + gb + gb.1", data)
+    assert design.columns == ("gb", "gb.2", "gb.1")
+    assert design.terms == {"g": (0,), "gb": (1,), "gb.1": (2,)}
 
 
 @pytest.mark.parametrize("name", ["a b", "a`b\\", "TRUE", ".", "größe", "1", "x ~ y", "a\nb", "_a"])
@@ -319,8 +321,8 @@ def test_any_name_survives_the_dot(name):
 def test_plain_formulas_import_nothing_heavy():
     code = (
         "import sys; from hazreg.formula import prepare;"
-        "prepare('Surv(t) ~ log(t) + poly(t, 2)', {'t': [1, 2, 3]});"
-        "assert not {'scipy', 'numba', 'patsy'} & set(sys.modules)"
+        "prepare('Surv(t) ~ log(x) + poly(x, 2)', {'t': [1, 2, 3], 'x': [1, 2, 3]});"
+        "assert not {'scipy', 'numba'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True, timeout=60)
 

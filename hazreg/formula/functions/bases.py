@@ -9,8 +9,8 @@ from ...core.arrays import FloatArray
 from ...core.errors import HazregError
 from .. import limits
 from ..values import Value, flag, matrix
+from .observations import Observations
 from .registry import Site, function
-from .summaries import variance
 
 HIGHEST_DEGREE = 25
 
@@ -21,11 +21,10 @@ def _column(x: Value) -> FloatArray:
     return x.numbers()
 
 
-def finite_values(x: Value) -> FloatArray:
-    numbers = _column(x)
-    if not (finite := np.isfinite(numbers)).any():
+def finite_values(site: Site, x: Value) -> Observations:
+    if not (finite := site.observed(x, np.isfinite(_column(x)))).size:
         raise HazregError(f"{x.name} has no finite values.")
-    return numbers[finite]
+    return finite
 
 
 def basis_columns(x: Value, width: int, basis: Callable[[FloatArray], FloatArray]) -> Value:
@@ -44,9 +43,9 @@ def basis_columns(x: Value, width: int, basis: Callable[[FloatArray], FloatArray
     return result
 
 
-def _shifted(site: Site, x: Value, state: Callable[[FloatArray], tuple[float, float]]) -> Value:
+def _shifted(site: Site, x: Value, state: Callable[[Observations], tuple[float, float]]) -> Value:
     def learn() -> dict[str, Any]:
-        center, scale = state(finite_values(x))
+        center, scale = state(finite_values(site, x))
         if not 0 < abs(scale) < np.inf:
             raise HazregError(f"{x.name} does not vary, so cannot be scaled.")
         return {"center": float(center), "scale": float(scale)}
@@ -57,27 +56,22 @@ def _shifted(site: Site, x: Value, state: Callable[[FloatArray], tuple[float, fl
 
 @function("scale")
 def _scale(site: Site, x: Value, center: Value | None = None, scale: Value | None = None) -> Value:
-    def state(numbers: FloatArray) -> tuple[float, float]:
+    def state(seen: Observations) -> tuple[float, float]:
         if center is not None and center.kind == "number":
             middle = center.scalar()
         else:
-            middle = _mean(numbers) if flag(center, True) else 0.0
+            middle = seen.mean() if flag(center, True) else 0.0
         if scale is not None and scale.kind == "number":
             return middle, scale.scalar()
-        squares = np.sum((numbers - middle) ** 2) / max(len(numbers) - 1, 1)
+        squares = seen.total((seen.numbers - middle) ** 2) / max(seen.size - 1, 1)
         return middle, np.sqrt(squares) if flag(scale, True) else 1.0
 
     return _shifted(site, x, state)
 
 
-def _mean(numbers: FloatArray) -> float:
-    """Exact for a constant column, whose rounding error would otherwise be scaled up to 1."""
-    return float(np.clip(numbers.mean(), numbers.min(), numbers.max()))
-
-
 @function("center")
 def _center(site: Site, x: Value) -> Value:
-    return _shifted(site, x, lambda numbers: (_mean(numbers), 1.0))
+    return _shifted(site, x, lambda seen: (seen.mean(), 1.0))
 
 
 @function("standardize")
@@ -88,11 +82,9 @@ def _standardize(
     rescale: Value | None = None,
     ddof: Value | None = None,
 ) -> Value:
-    def state(numbers: FloatArray) -> tuple[float, float]:
-        spread = np.sqrt(
-            variance(numbers - _mean(numbers), 0 if ddof is None else ddof.whole(0, 1))
-        )
-        return _mean(numbers) * flag(center, True), spread if flag(rescale, True) else 1.0
+    def state(seen: Observations) -> tuple[float, float]:
+        spread = np.sqrt(seen.variance(0 if ddof is None else ddof.whole(0, 1)))
+        return seen.mean() * flag(center, True), spread if flag(rescale, True) else 1.0
 
     return _shifted(site, x, state)
 
@@ -102,21 +94,21 @@ def _poly(site: Site, x: Value, degree: Value | None = None, raw: Value | None =
     order = 1 if degree is None else degree.whole(1, HIGHEST_DEGREE)
     if flag(raw):
         return basis_columns(x, order, lambda numbers: numbers[:, None] ** np.arange(1, order + 1))
-    learnt = site.learn(lambda: _learn_polynomials(finite_values(x), order))
+    learnt = site.learn(lambda: _learn_polynomials(finite_values(site, x), order))
     return basis_columns(x, order, lambda numbers: _polynomials(numbers, learnt))
 
 
-def _learn_polynomials(numbers: FloatArray, degree: int) -> dict[str, Any]:
+def _learn_polynomials(seen: Observations, degree: int) -> dict[str, Any]:
     """The recurrence b[k+1] p[k+1] = (x - a[k]) p[k] - b[k] p[k-1] of orthonormal polynomials."""
-    if len(np.unique(numbers)) <= degree:
+    if len(np.unique(seen.numbers)) <= degree:
         raise HazregError("the degree must be less than the number of distinct values.")
-    center = numbers.mean()
-    x, a, b = numbers - center, [], [np.sqrt(len(numbers))]
+    center = seen.mean()
+    x, a, b = seen.numbers - center, [], [np.sqrt(seen.size)]
     previous, current = np.zeros_like(x), np.full_like(x, 1 / b[0])
     for _ in range(degree):
-        a.append(np.sum(x * current**2))
+        a.append(seen.total(x * current**2))
         following = (x - a[-1]) * current - b[-1] * previous
-        b.append(np.linalg.norm(following))
+        b.append(np.sqrt(seen.total(following**2)))
         previous, current = current, following / b[-1]
     return {"center": float(center), "a": tuple(map(float, a)), "b": tuple(map(float, b))}
 

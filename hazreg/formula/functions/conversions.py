@@ -27,8 +27,10 @@ def truth_of(value: Value) -> FloatArray:
 @function("as.numeric", "as.double")
 def _as_number(site: Site, x: Value) -> Value:
     if x.kind == "factor":
-        positions = known_positions(x, site.learn(lambda: {"levels": x.labels})["levels"])
-        return Value("number", np.where(positions < 0, np.nan, positions + 1), x.per_row)
+        learnt = site.learn(lambda: {"levels": x.labels, "numbers": x.level_numbers})
+        numbers = learnt.get("numbers") or range(1, len(learnt["levels"]) + 1)
+        positions = known_positions(x, learnt["levels"])
+        return Value("number", np.array([*numbers, np.nan])[positions], x.per_row)
     if x.kind == "text":
         return spelt_numbers(x)
     return Value("number", x.data if x.kind == "date" else x.numbers(), x.per_row)
@@ -115,6 +117,34 @@ def sequence(start: float, stop: float, step: float | None) -> Value:
     limits.enforce(steps, limits.SEQUENCE, "values in a sequence")
     numbers = start + step * np.arange(int(steps) + 1)
     return constant(np.clip(numbers, min(start, stop), max(start, stop)))
+
+
+@function("rep")
+def _repeat(
+    site: Site,
+    x: Value,
+    times: Value | None = None,
+    length_out: Value | None = None,
+    each: Value | None = None,
+) -> Value:
+    if x.per_row:
+        raise HazregError(f"{x.name} is a column, and only values such as c(1, 2) can be repeated.")
+    copies = 1 if each is None else each.whole(0, limits.SEQUENCE)
+    limits.enforce(len(x.data) * copies, limits.SEQUENCE, "values")
+    data = np.repeat(x.data, copies)
+    if length_out is not None:
+        data = np.resize(data, length_out.whole(1, limits.SEQUENCE)) if len(data) else data
+    elif times is not None:
+        counts = times.vector()
+        if len(counts) not in (1, len(data)) or ((counts < 0) | (counts != np.floor(counts))).any():
+            raise HazregError("times must be one whole number, or one for each value.")
+        limits.enforce(np.broadcast_to(counts, len(data)).sum(), limits.SEQUENCE, "values")
+        data = (
+            np.tile(data, int(counts[0])) if len(counts) == 1 else data.repeat(counts.astype(int))
+        )
+    if not len(data):
+        raise HazregError("it would have no values.")
+    return replace(x, data=data)
 
 
 @function("unique")

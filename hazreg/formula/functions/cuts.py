@@ -26,7 +26,7 @@ def _cut(
     numbers = x.numbers()
 
     def learn() -> dict[str, Any]:
-        found = _breaks(numbers, breaks)
+        found = _breaks(site, x, breaks)
         return {"breaks": found, "padded": found[0] == -np.inf}  # R aligns Inf with -Inf.
 
     learnt = site.learn(learn)
@@ -46,10 +46,11 @@ def _cut(
     return replace(labelled("factor", codes, names, x.per_row), ordered=flag(ordered_result))
 
 
-def _breaks(numbers: FloatArray, breaks: Value) -> tuple[float, ...]:
+def _breaks(site: Site, x: Value, breaks: Value) -> tuple[float, ...]:
     edges = np.sort(breaks.vector())
     if len(edges) == 1:
-        count, finite = breaks.whole(2, limits.SEQUENCE), numbers[np.isfinite(numbers)]
+        count = breaks.whole(2, limits.SEQUENCE)
+        finite = site.observed(x, np.isfinite(x.numbers())).numbers
         if not len(finite):
             raise HazregError("there are no values to cut.")
         low, high = finite.min(), finite.max()

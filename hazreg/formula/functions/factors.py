@@ -31,7 +31,7 @@ def make_factor(
     ordered: Value | None = None,
 ) -> Value:
     if levels is None:
-        factor = drop_unused(as_factor(x))
+        factor = drop_unused(as_factor(x), site.counts)
     else:
         factor = with_levels(as_text(x), wanted := levels.texts())
         if len(set(wanted)) < len(wanted):
@@ -57,12 +57,12 @@ def _ordered(
 
 @function("as.factor")
 def _as_factor(site: Site, x: Value) -> Value:
-    return as_factor(x)
+    return replace(x) if x.kind == "factor" else _drop_levels(site, x)
 
 
 @function("droplevels")
 def _drop_levels(site: Site, x: Value) -> Value:
-    return drop_unused(as_factor(x))
+    return drop_unused(as_factor(x), site.counts)
 
 
 @function("addNA")
@@ -74,10 +74,10 @@ def _add_missing(site: Site, x: Value) -> Value:
 
 @function("relevel")
 def _relevel(site: Site, x: Value, ref: Value) -> Value:
-    """As in R, a number is a position among the levels, and text is a level."""
+    """As in R, a number is a position among the levels, text is a level, and contrasts are lost."""
     if x.kind == "number":
         raise HazregError(f"{x.name} is not a factor. Write relevel(factor({x.name}), ...).")
-    factor = as_factor(x)
+    factor = replace(_as_factor(site, x), contrast="treatment")
     if not site.training:
         return factor
     by_position = ref.kind == "number"
@@ -117,10 +117,19 @@ def _strata(
 def _interaction(
     site: Site, *values: Value, drop: Value | None = None, sep: Value | None = None
 ) -> Value:
-    """Combinations that do not occur are always dropped, as they would be from the design."""
+    """Combinations that do not occur are not held, but unless `drop` they are counted."""
     refuse_keywords(site)
-    factors = [as_factor(value) for value in values]
-    return combinations(factors, "." if sep is None else sep.word(), first_fastest=True)
+    factors = [_as_factor(site, value) for value in values]
+    joint = combinations(factors, "." if sep is None else sep.word(), first_fastest=True)
+    if flag(drop):
+        return drop_unused(joint, site.counts)
+    present = np.flatnonzero(joint.data >= 0)
+    example_rows = np.empty(len(joint.labels), dtype=np.int64)
+    example_rows[joint.data[present]] = present
+    cells = np.zeros(len(example_rows))
+    for factor in reversed(factors):
+        cells = cells * len(factor.labels) + factor.data[example_rows]
+    return replace(joint, level_numbers=tuple((cells + 1).tolist()))
 
 
 def combinations(factors: Sequence[Value], separator: str, first_fastest: bool = False) -> Value:

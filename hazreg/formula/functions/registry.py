@@ -6,8 +6,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from ...core.arrays import BoolArray, FloatArray
 from ...core.errors import HazregError, suggestion
 from ..values import Value
+from .observations import Observations
 
 Learnt = dict[str, dict[str, Any]]
 """For each expression that depends on a whole column, by its text: numbers, labels and tuples."""
@@ -26,8 +28,14 @@ class Site:
     text: str
     training: bool
     learnt: Learnt
+    counts: FloatArray | None = None
+    """In training with frequency weights, how many rows each row stands for."""
     keywords: tuple[str, ...] = ()
     """The names given to the arguments that a function takes as ``*values``, or ""."""
+
+    def observed(self, x: Value, usable: BoolArray) -> Observations:
+        """The `usable` numbers of `x`, to learn from."""
+        return Observations(x.numbers(), self.counts if x.per_row else None).where(usable)
 
     def learn(self, compute: Callable[[], dict[str, Any]]) -> dict[str, Any]:
         """What `compute` gives on the training data, whichever data are being read now."""

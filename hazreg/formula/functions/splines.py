@@ -10,29 +10,34 @@ from .. import limits
 from ..patsy_link import cubic_regression_spline
 from ..values import Value, flag
 from .bases import HIGHEST_DEGREE, basis_columns, finite_values
+from .observations import Observations
 from .registry import Site, function
-from .summaries import quantiles
 
 
 def _learn_knots(
-    x: Value, df: Value | None, knots: Value | None, bounds: list[float | None], fixed: int
+    name: str,
+    seen: Observations,
+    df: Value | None,
+    knots: Value | None,
+    bounds: list[float | None],
+    fixed: int,
 ) -> dict[str, Any]:
     """Inner knots and boundaries. `fixed` is the number of columns without any inner knot."""
-    numbers = finite_values(x)
+    numbers = seen.numbers
     low = float(numbers.min()) if bounds[0] is None else bounds[0]
     high = float(numbers.max()) if bounds[1] is None else bounds[1]
-    inside = numbers[(numbers >= low) & (numbers <= high)]
-    if not (low < high and np.isfinite(high - low) and len(inside)):
-        raise HazregError(f"{x.name} must vary between the boundary knots.")
+    inside = seen.where((numbers >= low) & (numbers <= high))
+    if not (low < high and np.isfinite(high - low) and inside.size):
+        raise HazregError(f"{name} must vary between the boundary knots.")
     if knots is not None:
         inner = np.sort(knots.vector())
         if df is not None and df.scalar() != len(inner) + fixed:
             raise HazregError(f"these knots give df = {len(inner) + fixed}. Give df or knots.")
     else:
         count = 0 if df is None else df.whole(fixed, limits.BASIS) - fixed
-        inner = quantiles(inside, np.linspace(0, 1, count + 2)[1:-1])
+        inner = inside.quantiles(np.linspace(0, 1, count + 2)[1:-1])
         if count and (inner[-1] == low or inner[0] == high):
-            raise HazregError(f"{x.name} has too many ties to place the knots. Give knots.")
+            raise HazregError(f"{name} has too many ties to place the knots. Give knots.")
         # As in R, a quantile on a boundary moves an eighth of the way to the next knot.
         if count and inner[0] == low:
             inner[inner == low] += (inner[inner > low].min() - low) / 8
@@ -90,9 +95,10 @@ def _bs(
     order = 3 if degree is None else degree.whole(0, HIGHEST_DEGREE)
     full = flag(intercept) or flag(include_intercept)
     bounds = _bounds(boundary_knots, lower_bound, upper_bound)
-    spline = _b_splines(
-        site.learn(lambda: _learn_knots(x, df, knots, bounds, order + full)), order, full
+    learnt = site.learn(
+        lambda: _learn_knots(x.name, finite_values(site, x), df, knots, bounds, order + full)
     )
+    spline = _b_splines(learnt, order, full)
     return basis_columns(x, spline.c.shape[1], spline)
 
 
@@ -106,7 +112,9 @@ def _ns(
     boundary_knots: Value | None = None,
 ) -> Value:
     full, bounds = flag(intercept), _bounds(boundary_knots, None, None)
-    learnt = site.learn(lambda: _learn_knots(x, df, knots, bounds, 1 + full))
+    learnt = site.learn(
+        lambda: _learn_knots(x.name, finite_values(site, x), df, knots, bounds, 1 + full)
+    )
     cubic, (low, high) = _b_splines(learnt, 3, full), learnt["boundary"]
     natural = type(cubic)(cubic.t, cubic.c @ _null_space(cubic([low, high], 2)), 3)
     return basis_columns(x, natural.c.shape[1], lambda v: _linear_beyond(natural, low, high, v))
@@ -138,11 +146,12 @@ def _cr(
         return cubic_regression_spline((numbers - low) / (high - low), places, learnt.get("means"))
 
     def learn() -> dict[str, Any]:
-        distinct = Value("number", np.unique(finite_values(x)), name=x.name)
-        bounds = _bounds(None, lower_bound, upper_bound)
-        learnt = _learn_knots(distinct, df, knots, bounds, 2 - centered)
+        seen, bounds = finite_values(site, x), _bounds(None, lower_bound, upper_bound)
+        distinct = Observations(np.unique(seen.numbers))
+        learnt = _learn_knots(x.name, distinct, df, knots, bounds, 2 - centered)
         if centered:
-            learnt["means"] = tuple(basis(learnt, finite_values(x)).mean(axis=0).tolist())
+            means = np.average(basis(learnt, seen.numbers), axis=0, weights=seen.counts)
+            learnt["means"] = tuple(means.tolist())
         return learnt
 
     learnt = site.learn(learn)

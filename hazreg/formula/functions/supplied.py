@@ -9,6 +9,7 @@ import pandas as pd
 
 from ...core.arrays import IntArray
 from ...core.errors import HazregError
+from .. import limits
 from ..table import read_column
 from ..values import Value, as_text, constant, matrix, positions_in
 from .registry import Site
@@ -36,6 +37,9 @@ def call_supplied(
     rows = np.flatnonzero(present)
     answer = run(rows)
     if isinstance(answer, int | float | np.number):
+        if site.counts is not None:
+            limits.enforce(site.counts.sum(), limits.REPEATED_ROWS, "repeated rows to summarise")
+            answer = run(np.repeat(rows, site.counts[rows].astype(np.int64)))
         return constant(float(answer))
     result = _from_python(answer, len(rows))
     if site.training and len(rows) > 1:
