@@ -38,6 +38,7 @@ nav:
       - vignettes/deep-survival-experts.md
   - Models:
       - docs/formulas.md
+      - docs/weights.md
       - docs/hare.md
       - docs/cox.md
       - docs/kaplan-meier.md

@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from patsy_check import patsy_fills_every_design_too  # noqa: F401
 
 from hazreg.core.errors import MissingDependencyError
 from hazreg.rbridge.embedded import r_home

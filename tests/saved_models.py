@@ -8,6 +8,7 @@ import functools
 import io
 import json
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -57,7 +58,7 @@ def fitted(case):
 
 
 def predictions(fit):
-    curves = fit.predict(new_data())
+    curves = replace(fit.predict(new_data()), follow_up=None)  # The last time is far beyond it.
     found = {"survival": curves.survival(TIMES), "cumhaz": curves.cumhaz(TIMES)}
     found |= {"median": curves.median(), "rmst": curves.rmst(1000)}
     if hasattr(fit, "risk"):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.arrays import BoolArray
+from ..core.arrays import BoolArray, FloatArray
 from ..core.errors import HazregError
 from ..core.surv import Surv, name_rows
 from ..data.units import SamplingUnits
@@ -32,10 +32,12 @@ class Arguments:
     table: Table
     functions: Mapping[str, Callable[..., Any]]
     columns: dict[str, pd.Series] = field(default_factory=dict)
+    counts: FloatArray | None = None
+    """Frequency weights, for an expression such as ``age > median(age)``."""
 
     def expression(self, node: Node) -> Value:
         """What is learnt here is not kept: prediction has no use for it."""
-        scope = Scope(self.table, self.functions)
+        scope = Scope(self.table, self.functions, counts=self.counts)
         value = scope.column(node)
         self.columns |= {name: self.table.column(name) for name in scope.kinds}
         return value
@@ -55,12 +57,12 @@ class Arguments:
             raise HazregError(f"{keyword} must be one column, but {value.name} is several.")
         return value
 
-    def subset(self, given: Any) -> BoolArray | None:
+    def subset(self, given: Any, counts: FloatArray | None = None) -> BoolArray | None:
         """The rows chosen, or None for all. As in R, a missing condition does not choose a row."""
         if given is None:
             return None
         # A refit of the chosen rows has no need of the condition's columns.
-        condition = Arguments(self.table, self.functions).read("subset", given)
+        condition = Arguments(self.table, self.functions, counts=counts).read("subset", given)
         if condition.kind != "logical":
             raise HazregError(
                 "subset must be true or false for each row, such as 'age > 50' or a boolean "

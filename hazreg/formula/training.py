@@ -18,7 +18,7 @@ from .arguments import Arguments, as_recorded, declare_units
 from .design import Design
 from .evaluate import Scope
 from .functions import Learnt
-from .learning import learn_design
+from .learning import frequency_counts, learn_design
 from .response import evaluate_response
 from .rows import Accepts, Rows, Source
 from .table import Table
@@ -63,18 +63,20 @@ def read_training(
     formula = write_out_dot(formula, table.names)
     terms = expand(formula)
     _refuse_unsupported(terms, accepts)
-    scope = Scope(table, functions, learnt={} if inherited is None else dict(inherited.learnt))
-    arguments = Arguments(table, functions)
+    arguments, weight_type = Arguments(table, functions), given.get("weight_type")
+    unit_values = arguments.unit_values(given)
+    counts = frequency_counts(unit_values.get("weights"), weight_type, implied_weight_type)
+    learnt = {} if inherited is None else dict(inherited.learnt)
+    scope = Scope(table, functions, learnt=learnt, counts=counts)
 
     response = evaluate_response(terms.response, scope)
     values = frame.evaluate_variables(terms, scope)
-    unit_values = arguments.unit_values(given)
     for call in terms.specials["cluster"]:
         if "cluster" not in unit_values:
             unit_values["cluster"] = arguments.read("cluster", frame.only_argument(call).text)
         elif inherited is None:
             raise HazregError("Give the clusters once: with one cluster() term, or with cluster=.")
-    asked, weight_type = arguments.subset(given.get("subset")), given.get("weight_type")
+    asked = arguments.subset(given.get("subset"), counts)
     if "weights" in unit_values:
         asked = arguments.positive(unit_values["weights"], asked)
     needed = [*response.values, *values.values(), *unit_values.values()]

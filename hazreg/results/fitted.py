@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
+import patsy
 
 from ..core.arrays import FloatArray
 from ..core.errors import HazregError, listing
@@ -74,6 +75,11 @@ class Results(ABC):
     @property
     def formula(self) -> str:
         return self.design.formula
+
+    @property
+    def design_info(self) -> patsy.DesignInfo:
+        """The design, as patsy's: ``patsy.dmatrix(fit.design_info, newdata)`` is its matrix."""
+        return self.design.info
 
     @property
     def follow_up(self) -> tuple[float, float]:
