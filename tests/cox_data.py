@@ -3,6 +3,9 @@
 import numpy as np
 import pandas as pd
 
+COUNTS = {"weights": "count", "weight_type": "frequency"}
+WEIGHTS = {None: {}, "count": COUNTS, "share": {"weights": "share"}}
+
 
 def simulated(n=200, seed=0, grid=None):
     """Every column that a Cox model may use. With `grid`, times are tied on multiples of it."""

@@ -15,7 +15,8 @@ cases <- list(
     data = "veteran", formula = "Surv(ceiling(time/90), status) ~ karno + age + trt", robust = TRUE
   ),
   whole_weights = list(
-    data = "veteran", formula = "Surv(ceiling(time/30), status) ~ karno + age", weights = "trt"
+    data = "veteran", formula = "Surv(ceiling(time/30), status) ~ karno + age", weights = "trt",
+    weight_type = "frequency"
   ),
   real_weights = list(data = "pbc", formula = "Surv(time, status == 2) ~ age + log(bili)", weights = "albumin"),
   cluster = list(data = "lung", formula = "Surv(time, status) ~ age + sex + cluster(inst)"),
@@ -33,10 +34,14 @@ every_tenth <- function(values) unname(as.matrix(values)[seq(1, NROW(values), 10
 
 answer <- function(case) {
   data <- getExportedValue("survival", case$data)
+  rows <- seq_len(nrow(data))
+  if (!is.null(case$weight_type)) rows <- rep(rows, data[[case$weights]])
+  data <- data[rows, ]
   arguments <- list(as.formula(case$formula), data, control = tight, model = TRUE)
   arguments$ties <- case$ties
   arguments$robust <- case$robust
-  if (!is.null(case$weights)) arguments$weights <- data[[case$weights]]
+  if (!is.null(case$weights) && is.null(case$weight_type))
+    arguments$weights <- data[[case$weights]] / mean(data[[case$weights]])
   fit <- do.call(coxph, arguments)
   robust <- !is.null(fit$naive.var)
   stop <- fit$y[, ncol(fit$y) - 1]
@@ -44,10 +49,10 @@ answer <- function(case) {
 
   curve <- function(row) {
     bands <- lapply(c(log = "log", `log-log` = "log-log", plain = "plain"), function(type) {
-      at <- summary(survfit(fit, data[row, ], conf.type = type, conf.int = 0.9), times, extend = TRUE)
+      at <- summary(survfit(fit, data[match(row, rows), ], conf.type = type, conf.int = 0.9), times, extend = TRUE)
       list(estimate = c(at$surv), se = c(at$std.err), lower = c(at$lower), upper = c(at$upper))
     })
-    own <- survfit(fit, data[row, ])
+    own <- survfit(fit, data[match(row, rows), ])
     list(
       row = row, bands = bands,
       quantiles = c(quantile(own, c(0.25, 0.5, 0.9), conf.int = FALSE)),

@@ -11,7 +11,7 @@ from ..core.errors import HazregError
 from ..numerics.compiled import VECTOR_MATH, kernel_with
 from ..numerics.risksets import Baseline
 from ..numerics.risksets.order import search_strata
-from .step import FLAT_TOLERANCE, StepDistributions, middle_of_stretch
+from .step import FLAT_TOLERANCE, StepDistributions, latest_tied, middle_of_stretch
 
 _LOG_RISK_LIMIT = 700.0  # Keeps a risk finite and positive, so that no product is 0 * infinity.
 _BIN_WIDTH = 0.4
@@ -104,7 +104,7 @@ class ProportionalDistributions(StepDistributions):
         return np.exp(self._log_risk)[:, None]
 
     def _step_at(self, times: FloatArray) -> IntArray:
-        return self._last_not_above(self.baseline.times, times)
+        return self._last_not_above(self.baseline.times, latest_tied(times))
 
     def _last_not_above(self, values: FloatArray, limits: FloatArray) -> IntArray:
         """The last step of each subject's stratum whose value is at most each limit."""

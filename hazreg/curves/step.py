@@ -1,16 +1,30 @@
 """Step curves: right-continuous, never interpolated, and carried forward after the last jump."""
 
 from abc import abstractmethod
+from typing import Any
 
 import numpy as np
 
 from ..core.arrays import FloatArray, IntArray
 from ..core.errors import HazregError
+from ..core.surv import TIE_TOLERANCE
 from ..numerics.compiled import kernel
 from .distributions import Distributions
 
 FLAT_TOLERANCE = float(np.sqrt(np.finfo(float).eps))
 """A step this close to 1 - p counts as lying exactly there, as in R's quantile.survfit."""
+_ROUNDING = TIE_TOLERANCE / 16
+"""Times are tied within TIE_TOLERANCE of their mean, so this share of a time passes no gap."""
+
+
+def latest_tied(times: Any) -> Any:
+    """The latest times that equal `times` but for rounding. A step up to there has been taken."""
+    return times * (1 + _ROUNDING)
+
+
+def earliest_tied(times: Any) -> Any:
+    """The earliest such times. A row that ends from then on is still at risk."""
+    return times * (1 - _ROUNDING)
 
 
 class StepDistributions(Distributions):
@@ -46,7 +60,7 @@ class StepDistributions(Distributions):
 
     def look_up(self, steps: FloatArray, times: FloatArray, before: float) -> FloatArray:
         """The values at `times` of curves that are `before` until they take the (n, k) `steps`."""
-        passed = np.searchsorted(self.jump_times, times, side="right")
+        passed = np.searchsorted(self.jump_times, latest_tied(times), side="right")
         if not steps.shape[1]:
             return np.full((len(steps), times.shape[1]), before)
         if len(times) == 1:  # Whole columns are several times quicker to take.

@@ -90,8 +90,12 @@ class Timeline:
     @property
     def layout(self) -> tuple[BoolArray, FloatArray, IntArray, IntArray, IntArray, IntArray]:
         """What a kernel needs to sweep over the risk sets."""
-        ties = self.order.tie_starts, self.order.stratum_ties
-        return self.event, self.weights, *ties, self.by_entry, self.entered
+        return self.event, self.weights, *self.follow_up
+
+    @property
+    def follow_up(self) -> tuple[IntArray, IntArray, IntArray, IntArray]:
+        """When the rows leave and enter."""
+        return self.order.tie_starts, self.order.stratum_ties, self.by_entry, self.entered
 
     @cached_property
     def steps(self) -> ProductLimit:

@@ -33,6 +33,7 @@ class Panel:
 def plot_coefficients_over_time(
     time: FloatArray,
     position: FloatArray,
+    repeats: FloatArray,
     panels: Sequence[Panel],
     *,
     df: int,
@@ -61,7 +62,7 @@ def plot_coefficients_over_time(
             shown = slice(None, None, math.ceil(len(x) / _MAX_POINTS))
             opacity = min(0.6, 12 / math.sqrt(len(x[shown])))
             axes.scatter(x[shown], y[shown], s=9, color="0.45", alpha=opacity, linewidths=0)
-        along, curve, leverage = smooth(x, y, df)
+        along, curve, leverage = smooth(x, y, repeats[known], df)
         margin = z * np.sqrt(panel.variance * leverage)
         axes.fill_between(along, curve - margin, curve + margin, color=COLOURS[0], alpha=0.2, lw=0)
         axes.plot(along, curve, color=COLOURS[0], label="Over time")
@@ -76,20 +77,26 @@ def plot_coefficients_over_time(
     return ax
 
 
-def smooth(x: FloatArray, y: FloatArray, df: int) -> tuple[FloatArray, FloatArray, FloatArray]:
+def smooth(
+    x: FloatArray, y: FloatArray, repeats: FloatArray, df: int
+) -> tuple[FloatArray, FloatArray, FloatArray]:
     """A grid, the least-squares natural spline on it, and its variance if that of y is 1."""
     from scipy.interpolate import CubicSpline
 
     grid = np.linspace(x.min(), x.max(), _GRID)
     distinct = np.unique(x)
     if len(distinct) == 1:
-        return grid, np.full(_GRID, y.mean()), np.full(_GRID, 1 / len(y))
+        return (
+            grid,
+            np.full(_GRID, np.average(y, weights=repeats)),
+            np.full(_GRID, 1 / repeats.sum()),
+        )
     # Knots among the distinct values keep the fit determined, however many events are tied.
     knots = np.quantile(distinct, np.linspace(0, 1, min(df, len(distinct))))
     basis = CubicSpline(knots, np.eye(len(knots)), bc_type="natural")
     design, on_grid = basis(x), basis(grid)
-    spread = on_grid @ np.linalg.pinv(design.T @ design)
-    return grid, spread @ (y @ design), np.sum(spread * on_grid, axis=1)
+    spread = on_grid @ np.linalg.pinv((design.T * repeats) @ design)
+    return grid, spread @ ((y * repeats) @ design), np.sum(spread * on_grid, axis=1)
 
 
 def _label_as_time(axes: Any, time: FloatArray, position: FloatArray) -> None:

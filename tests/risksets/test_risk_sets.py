@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from hazreg import HazregError
 from hazreg.core.surv import Surv
 from hazreg.numerics.risksets import RiskSets, baseline_hazard, sort_by_time
+from hazreg.numerics.risksets.efron import efron_terms
 
 
 def test_sorting_and_ties_with_an_empty_stratum():
@@ -27,19 +28,28 @@ def test_sums_over_risk_sets(ties, delayed, seed):
     strata = rng.choice([0, 1, 3], n)
     sets = RiskSets(surv, None, strata, ties)
     y, strata = surv.take(sets.order.rows), strata[sets.order.rows]
-    shares = np.zeros((n, len(sets.event_rows)))
-    for e, row in enumerate(sets.event_rows):
+    shares = np.zeros((n, len(sets.gone)))
+    for e, row in enumerate(sets.for_terms(sets.event_rows[sets.event_starts[:-1]])):
         time, same = y.time[row], strata == strata[row]
         shares[:, e] = same & (y.time >= time) & (entry[sets.order.rows] < time)
-        tied = same & y.event & (y.time == time)
-        if ties == "efron":
-            shares[tied, e] = 1 - tied[:row].sum() / tied.sum()
+        shares[same & y.event & (y.time == time), e] = 1 - sets.gone[e]
 
     risk, x = np.exp(rng.normal(0, 8, n)), rng.normal(size=(n, 3))
     totals, means = sets.totals_and_means(risk, x)
     assert_allclose(totals, risk @ shares, rtol=1e-12)
     assert_allclose(means, shares.T @ (risk[:, None] * x) / totals[:, None], atol=1e-12)
     assert_allclose(sets.while_at_risk(1 / totals), shares @ (1 / totals), rtol=1e-12)
+
+
+@pytest.mark.parametrize("tied_share", [1e-3, 0.7, 1.0])
+def test_efrons_terms_give_the_sums_over_every_tied_event(tied_share):
+    counts = np.array([*range(1, 70), 1000, 4097, 300_000], dtype=float)
+    starts, gone, shares = efron_terms(counts)
+    assert np.diff(starts).max() < 150
+    for function in (np.log, np.reciprocal, lambda total: total**-2):
+        expected = [function(1 - tied_share * np.arange(d) / d).mean() for d in counts]
+        found = np.add.reduceat(shares * function(1 - tied_share * gone), starts[:-1])
+        assert_allclose(found, expected, rtol=1e-10)
 
 
 def test_baseline_of_each_stratum_whatever_its_level_of_risk():

@@ -2,30 +2,25 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from ...core.errors import HazregError, listing
+from ...inference import CoefficientResults
 from ...numerics.significance import chi2_pvalues
-from ...report.columns import Columns
 from .estimate import estimate
 from .likelihood import PartialLikelihood
 
-if TYPE_CHECKING:
-    from .results import CoxResults
 
-
-def chi2_table(tests: Mapping[str, tuple[float, float]]) -> Columns:
+def chi2_table(tests: Mapping[str, tuple[float, float]]) -> pd.DataFrame:
     """A row for each named statistic and its degrees of freedom. With none, p is NaN."""
     chi2, df = np.array(list(tests.values()), dtype=float).reshape(-1, 2).T
     columns = {"chi2": chi2, "df": df.astype(int), "P>chi2": chi2_pvalues(chi2, df)}
-    return Columns(list(tests), columns)
+    return pd.DataFrame(columns, index=list(tests))
 
 
-def sequential(fit: "CoxResults") -> pd.DataFrame:
-    _require_likelihood(fit)
+def sequential(fit: CoefficientResults) -> pd.DataFrame:
     likelihood = PartialLikelihood.of(fit.rows(), fit.options["ties"])
     columns: list[int] = []
     logliks, sizes = [fit.llnull], [0]
@@ -35,15 +30,13 @@ def sequential(fit: "CoxResults") -> pd.DataFrame:
             logliks.append(fit.llf)
         else:
             part = likelihood.of_columns(np.array(columns, dtype=np.int64))
-            logliks.append(estimate(part, part.at(np.zeros(len(columns)))).state.loglik)
+            logliks.append(estimate(part).state.loglik)
         sizes.append(len(columns))
     return _deviance_table(["NULL", *fit.design.terms], logliks, sizes)
 
 
-def nested(fits: Sequence["CoxResults"]) -> pd.DataFrame:
+def nested(fits: Sequence[CoefficientResults]) -> pd.DataFrame:
     fits = sorted(fits, key=lambda fit: fit.df_model)
-    for fit in fits:
-        _require_likelihood(fit)
     for small, large in pairwise(fits):
         _require_nested(small, large)
     labels = [fit.formula.split("~", 1)[1].strip() for fit in fits]
@@ -57,15 +50,7 @@ def _deviance_table(labels: list[str], logliks: list[float], sizes: list[int]) -
     return pd.DataFrame(columns, index=labels)
 
 
-def _require_likelihood(fit: "CoxResults") -> None:
-    if fit.robust:
-        raise HazregError(
-            "Likelihood ratio tests do not hold for a fit with robust standard errors. "
-            "Use wald_test_terms() or wald_test()."
-        )
-
-
-def _require_nested(small: "CoxResults", large: "CoxResults") -> None:
+def _require_nested(small: CoefficientResults, large: CoefficientResults) -> None:
     if small.nobs != large.nobs:
         raise HazregError(
             f"The models were fitted to {small.nobs} and {large.nobs} rows, so their likelihoods "

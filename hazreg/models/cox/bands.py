@@ -1,18 +1,65 @@
-"""The standard error of a predicted curve, from the baseline's and the coefficients' (Tsiatis)."""
+"""The standard error of a predicted curve, from the baseline's and the coefficients'.
 
-import warnings
+A subject's cumulative hazard is its risk times the baseline's. With g the derivative of that
+product by the coefficients, over the risk, its variance is risk^2 (v + 2 g'c + g'Vg). Here V is the
+coefficients' covariance, v the variance of the baseline were they known, and c the covariance of
+the two. If the model describes independent rows, c is 0 (Tsiatis). Otherwise v and c come from the
+influence of each independent unit, as V does.
+"""
+
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from ...core.arrays import FloatArray, IntArray
-from ...core.errors import HazregError, HazregWarning
+from ...core.errors import HazregError
 from ...curves.proportional import ProportionalDistributions
+from ...formula import Rows
 from ...numerics.compiled import VECTOR_MATH, kernel_with
+from ...numerics.risksets.baseline import accumulate
+from ...numerics.risksets.influence import sums_of_squares
+from .likelihood import PartialLikelihood
+from .residuals import group_scores
 
 _CELLS = 1 << 18
-_TOLERABLE = 1.2  # A 95% band then still covers 92%.
+
+
+@dataclass(frozen=True, eq=False)
+class BaselineInfluence:
+    """The robust v and c at each step of the baseline, found when a band is first asked for."""
+
+    rows: Rows
+    ties: str
+    coefficients: FloatArray
+    naive_covariance: FloatArray
+
+    @cached_property
+    def moments(self) -> tuple[FloatArray, FloatArray]:
+        likelihood = PartialLikelihood.of(self.rows, self.ties)
+        sets, state = likelihood.sets, likelihood.at(self.coefficients)
+        rows, events, units = sets.order.rows, sets.event_rows, likelihood.units
+        groups = rows if units.groups is None else units.groups[rows]
+        weights = units.influence_weights[rows]
+        risks = weights * state.relative_risk
+
+        # By its weight, a row raises the hazard through its event and lowers it while at risk.
+        per_event, per_risk = sets.shares / state.totals, state.increments / state.totals
+        jumps, per_exposure = np.zeros(len(rows)), np.zeros(len(sets.order.tie_starts) - 1)
+        jumps[events] = weights[events] * sets.for_events(sets.sum_terms(per_event))
+        jumps[events] += risks[events] * sets.for_events(sets.sum_terms(per_risk * sets.gone))
+        per_exposure[sets.event_ties] = sets.sum_terms(per_risk)
+        variance = sums_of_squares(jumps, risks, per_exposure, groups, *sets.follow_up)
+
+        dfbeta = (group_scores(likelihood, state) @ self.naive_covariance)[groups]
+        totals, means = sets.totals_and_means(risks, dfbeta)
+        of_events = sets.for_terms(sets.sum_events(weights[events, None] * dfbeta[events]))
+        covariance = of_events * per_event[:, None] - means * (totals * per_risk)[:, None]
+        return (
+            np.insert(variance[sets.event_ties], sets.stratum_times[:-1], 0.0),
+            accumulate(sets, covariance),
+        )
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -22,12 +69,8 @@ class CoxDistributions(ProportionalDistributions):
     covariance: FloatArray
     baseline_variance: FloatArray
     baseline_slopes: FloatArray | None
-    understatement: float = 1.0
-    """Under sampling weights, about how many times `baseline_variance` the true variance is."""
-
-    @property
-    def has_errors(self) -> bool:
-        return 1 / _TOLERABLE < self.understatement < _TOLERABLE
+    influence: BaselineInfluence | None
+    """None for the bands of Tsiatis, which are R's."""
 
     def take(self, subjects: slice | IntArray) -> Self:
         return replace(super().take(subjects), x=self.x[subjects])
@@ -38,14 +81,9 @@ class CoxDistributions(ProportionalDistributions):
                 "A saved Cox model has no confidence bands, because what they need would reveal "
                 "patients' covariates. Fit it to the data again with fit.refit(data)."
             )
-        if not self.has_errors:
-            warnings.warn(
-                "These are R's bands, which take weights for counts of subjects. With these "
-                f"sampling weights the baseline's error is about {self.understatement**0.5:.2g} "
-                "times what they allow for. Use hazreg.confidence_bands(fit, newdata, times).",
-                HazregWarning,
-                stacklevel=2,
-            )
+        baseline_variance, cross = self.baseline_variance, None
+        if self.influence is not None:
+            baseline_variance, cross = self.influence.moments
         steps = self._step_at(times)
         variance = np.empty((len(self), times.shape[1]))
         count = max(1, _CELLS // max(times.shape[1] * len(self.means), 1))
@@ -56,9 +94,11 @@ class CoxDistributions(ProportionalDistributions):
                 slopes = self.baseline_slopes[at.ravel()]
                 own, shared = np.ascontiguousarray(x), np.ascontiguousarray(slopes)
                 own_v, shared_v = own @ self.covariance, shared @ self.covariance
+                if cross is not None:
+                    shared_v += 2 * cross[at.ravel()]
                 _spread(self.baseline.cumhaz[at], own, own_v, shared, shared_v, variance[rows])
-            variance += self.baseline_variance[steps]
-            return np.sqrt(variance) * self._risk
+            variance += baseline_variance[steps]
+            return np.sqrt(np.maximum(variance, 0.0)) * self._risk
 
 
 @kernel_with(fastmath=VECTOR_MATH)

@@ -8,7 +8,9 @@ import numpy as np
 from ...core.arrays import BoolArray, FloatArray
 from ...core.errors import HazregError
 from ...numerics.newton import COLLINEAR, Derivatives, maximise, newton_step
+from ...numerics.significance import wald_statistic
 from .likelihood import PartialLikelihood, State
+from .residuals import score_variance
 
 # Gains in log-likelihood per event. Newton's method squares the first in one step, unless a
 # coefficient is running to infinity: then each step only divides it by e.
@@ -24,20 +26,21 @@ class Estimate:
 
     coefficients: FloatArray
     covariance: FloatArray
+    naive_covariance: FloatArray
     estimable: BoolArray
     unsettled: BoolArray
     llnull: float
     score_statistic: float
+    robust_score_statistic: float | None
     iterations: int
     state: State
 
 
-def estimate(likelihood: PartialLikelihood, null: State) -> Estimate:
-    """`null` is the state at coefficients of 0, and is used up."""
+def estimate(likelihood: PartialLikelihood, robust: bool = False) -> Estimate:
+    """If `robust`, the covariance is the sandwich over the independent units."""
     zeros = np.zeros(likelihood.x.shape[1])
-    events = float(likelihood.sets.event_weights.sum())
-    last = [(zeros, null)]
-    del null
+    events = float(likelihood.sets.term_weights.sum())
+    last = [(zeros, likelihood.at(zeros))]
     llnull, null_score, null_information = likelihood.derivatives(last[0][1])
     if not (math.isfinite(llnull) and np.isfinite(null_information).all()):
         raise HazregError(
@@ -46,13 +49,17 @@ def estimate(likelihood: PartialLikelihood, null: State) -> Estimate:
         )
     # A column that is constant in every risk set leaves only the rounding error of its squares.
     means = last[0][1].means
-    squares = np.einsum("e,ej,ej->j", likelihood.sets.event_weights, means, means)
+    squares = np.einsum("e,ej,ej->j", likelihood.sets.term_weights, means, means)
     varies = np.diag(null_information) > COLLINEAR * squares
     null_whitener, _, null_gain = newton_step(
         null_information * np.outer(varies, varies), null_score, COLLINEAR
     )
     estimable = np.diag(null_whitener) > 0
     kept = np.outer(estimable, estimable)
+    robust_score = None
+    if robust:
+        spread = score_variance(likelihood, last[0][1])
+        robust_score = wald_statistic(null_score * estimable, spread * kept)[0]
 
     def derivatives(coefficients: FloatArray) -> Derivatives:
         last.clear()  # A state is as large as the data, so only one is held at a time.
@@ -68,8 +75,7 @@ def estimate(likelihood: PartialLikelihood, null: State) -> Estimate:
         derivatives(best.coefficients)
 
     null_variance = np.sum(null_whitener**2, axis=0)
-    mean_weight = likelihood.sets.event_weights.mean()  # The scale of the weights must not matter.
-    unsettled = np.abs(best.step) > _RESTLESS * np.sqrt(null_variance * mean_weight)
+    unsettled = np.abs(best.step) > _RESTLESS * np.sqrt(null_variance)
     covariance = best.covariance
     if (estimable & (np.diag(best.whitener) == 0)).any():
         # Some direction has lost all its information on the way to infinity. Its variance is
@@ -78,14 +84,19 @@ def estimate(likelihood: PartialLikelihood, null: State) -> Estimate:
         whitener = newton_step((best.information + np.diag(ridge)) * kept, zeros, 0.0)[0]
         covariance = whitener.T @ whitener
         unsettled |= np.diag(covariance) * _RESTLESS**2 > null_variance
-    iterations = near.iterations + best.iterations
+    naive, state = covariance, last[0][1]
+    if robust:
+        covariance = naive @ score_variance(likelihood, state) @ naive
+        covariance = (covariance + covariance.T) / 2
     return Estimate(
         best.coefficients,
         covariance,
+        naive,
         estimable,
         unsettled,
         llnull,
         2 * null_gain,
-        iterations,
-        last[0][1],
+        robust_score,
+        near.iterations + best.iterations,
+        state,
     )

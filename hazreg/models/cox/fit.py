@@ -1,6 +1,5 @@
 """From a formula and a table to a fitted Cox model."""
 
-import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,19 +8,17 @@ import numpy as np
 
 from ...core import options
 from ...core.arrays import FloatArray
-from ...core.errors import HazregError, HazregWarning
+from ...core.errors import HazregError, warn
 from ...core.surv import tie_close_times
 from ...data.outliers import refuse_outlier
-from ...data.units import WeightType, weight_type_of
 from ...formula import Accepts, ModelFrame, Rows
+from ...numerics.risksets import RiskSets
 from ...numerics.risksets.baseline import accumulate, baseline_from_increments
-from ...numerics.significance import wald_statistic
-from ...numerics.weighting import are_counts
-from ...results import Specification, shared_fields
+from ...results import shared_fields
+from ...results.robust import RobustSpecification
 from .aliasing import Aliasing
-from .estimate import estimate
+from .estimate import Estimate, estimate
 from .likelihood import PartialLikelihood
-from .residuals import score_spread
 from .results import CoxResults, infinite_note
 
 MAX_COLUMNS = 5000
@@ -49,14 +46,33 @@ def coxph(
         formula: Such as ``"Surv(time, event) ~ age + strata(site)"``. The outcome may be
             ``Surv(start, stop, event)``, and the terms include ``offset()`` and ``cluster()``.
         data: The table that holds the formula's variables.
-        weights: Case weights: the name of a column, or a value for each row.
+        weights: A weight for each row: a column's name, an expression or an array.
+        weight_type: "frequency" if a row stands for that many identical rows, or "sampling" for
+            survey, case-cohort or inverse-probability weights, whose scale means nothing. It is
+            needed for whole numbers above 1, unless `robust` is given.
+        id: The subject of each row, or False if every row is a different subject.
+        cluster: The independent group of each row, such as its centre or family.
         subset: The rows to use.
         missing: "drop" leaves out incomplete rows, and "raise" refuses them.
         functions: Your own functions for the formula, by name.
         ties: "efron" or "breslow", for the likelihood and the baseline hazard alike.
-        robust: Whether standard errors come from the sandwich. By default they do if there are
-            clusters, or weights that are not whole numbers.
-        cluster: Labels of the groups whose rows may be correlated: a column's name, or values.
+        robust: Whether standard errors come from the sandwich. By default they do with clusters,
+            with sampling weights, or if a subject has several events. True reads whole-number
+            weights as sampling weights, and False as frequency weights.
+
+    Returns:
+        The fit, with `summary`, `hazard_ratios`, `predict`, `residuals`, `zph` and `anova`.
+
+    Example:
+        >>> import hazreg
+        >>> fit = hazreg.coxph("Surv(time, status) ~ age + sex", hazreg.datasets.load("lung"))
+        >>> fit.hazard_ratios().round(2)
+             estimate  lower  upper
+        age      1.02   1.00   1.04
+        sex      0.60   0.43   0.83
+
+    References:
+        Cox (1972); Efron (1977) for ties; Lin and Wei (1989) and Binder (1992) for the sandwich.
     """
     return CoxSpecification.call(**locals())
 
@@ -69,17 +85,52 @@ def _check_width(columns: int) -> None:
         )
 
 
-def _uses_sandwich(robust: bool | None, weights: FloatArray | None, clusters: int | None) -> bool:
-    if clusters is not None:
-        if robust is False:
-            raise HazregError(
-                "Clusters act only through robust standard errors, so they cannot go with "
-                "robust=False. Leave out one of the two."
-            )
-        if clusters < 2:
-            raise HazregError("Robust standard errors need several clusters, and there is one.")
-        return True
-    return not are_counts(weights) if robust is None else robust
+@dataclass(frozen=True, eq=False, kw_only=True)
+class CoxSpecification(RobustSpecification[CoxResults]):
+    model_name = "coxph"
+    accepts = Accepts(specials=("strata", "offset"), check_width=_check_width)
+
+    ties: str
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        options.choice("ties", self.ties, ("efron", "breslow"))
+
+    def fit(self, frame: ModelFrame) -> CoxResults:
+        design, rows = frame.design, replace(frame.rows, outcome=tie_close_times(frame.rows.y))
+        likelihood = PartialLikelihood.of(rows, self.ties)
+        fitted = estimate(likelihood, self.is_robust(rows))
+        infinite = _diverging(fitted, design.columns, rows)
+        known, sets, centres = fitted.estimable, likelihood.sets, likelihood.centres
+        aliasing = None if known.all() else Aliasing.of(likelihood, known)
+        del likelihood  # Its sorted copy of the data makes room for the baseline.
+        unknown = np.where(known, 0.0, np.nan)
+        return CoxResults(
+            **shared_fields(design, rows, self.keywords),
+            **_baseline_fields(fitted, sets, centres, _reference_values(rows)),
+            names=design.columns,
+            coefficients=fitted.coefficients + unknown,
+            covariance=fitted.covariance + unknown + unknown[:, None],
+            naive_covariance=fitted.naive_covariance + unknown + unknown[:, None],
+            llf=fitted.state.loglik,
+            llnull=fitted.llnull,
+            score_statistic=fitted.score_statistic,
+            robust_score_statistic=fitted.robust_score_statistic,
+            infinite=infinite,
+            iterations=fitted.iterations,
+            aliasing=aliasing,
+        )
+
+
+def _diverging(fitted: Estimate, names: tuple[str, ...], rows: Rows) -> tuple[str, ...]:
+    """Warn of the coefficients that run to infinity, and name them."""
+    columns = np.flatnonzero(fitted.unsettled)
+    for j in columns:  # A far outlier stalls Newton's method as separation does, but is just wrong.
+        refuse_outlier(names[j], rows.x[:, j], _OUTLIER, "does not converge")
+    infinite = tuple(names[j] for j in columns)
+    if infinite:
+        warn(infinite_note(infinite))
+    return infinite
 
 
 def _reference_values(rows: Rows) -> FloatArray:
@@ -91,80 +142,21 @@ def _reference_values(rows: Rows) -> FloatArray:
     return means
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class CoxSpecification(Specification[CoxResults]):
-    model_name = "coxph"
-    accepts = Accepts(specials=("strata", "offset"), check_width=_check_width)
-
-    ties: str
-    robust: bool | None
-
-    @property
-    def implied_weight_type(self) -> WeightType | None:
-        return weight_type_of(self.robust)
-
-    def fit(self, frame: ModelFrame) -> CoxResults:
-        design, rows = frame
-        own: dict[str, Any] = {
-            "ties": options.choice("ties", self.ties, ("efron", "breslow")),
-            "robust": None if self.robust is None else options.flag("robust", self.robust),
-        }
-        rows = replace(rows, outcome=tie_close_times(rows.y))
-        names, clusters = design.columns, rows.labels.get("cluster")
-        n_clusters = None if clusters is None else int(np.count_nonzero(np.bincount(clusters)))
-        sandwich = _uses_sandwich(own["robust"], rows.weights, n_clusters)
-
-        likelihood = PartialLikelihood.of(rows, self.ties)
-        sets, centres = likelihood.sets, likelihood.centres
-        robust_score = None
-        states = [likelihood.at(np.zeros(len(names)))]
-        if sandwich:
-            null = score_spread(likelihood, states[0], clusters)
-        fitted = estimate(
-            likelihood, states.pop()
-        )  # Hands over the only reference, to save memory.
-        state, known, covariance = fitted.state, fitted.estimable, fitted.covariance
-        infinite = tuple(names[j] for j in np.flatnonzero(fitted.unsettled))
-        for name in infinite:
-            # A far outlier stalls Newton's method as separation does, but is just wrong.
-            refuse_outlier(name, rows.x[:, names.index(name)], _OUTLIER, "does not converge")
-        if infinite:
-            warnings.warn(infinite_note(infinite), HazregWarning, stacklevel=4)
-        if sandwich:
-            robust_score = wald_statistic(null[0][known], null[1][np.ix_(known, known)])[0]
-            covariance = covariance @ score_spread(likelihood, state, clusters)[1] @ covariance
-            covariance = (covariance + covariance.T) / 2
-        aliasing = None if known.all() else Aliasing.of(likelihood, known)
-        del likelihood  # Its sorted copy of the data makes room for the baseline.
-
-        means = _reference_values(rows)
-        reference = state.shifts + (centres - means) @ fitted.coefficients
-        baseline = baseline_from_increments(sets, state.increments, reference)
-        with np.errstate(over="ignore", invalid="ignore"):
-            variance = accumulate(sets, (state.increments / state.totals)[:, None])[:, 0]
-            slopes = state.means
-            per_stratum = np.diff(sets.tie_events[sets.order.stratum_ties])
-            slopes += (
-                centres - means if len(centres) == 1 else (centres - means).repeat(per_stratum, 0)
-            )
-            slopes *= -state.increments[:, None]
-        unknown = np.where(known, 0.0, np.nan)
-        return CoxResults(
-            **shared_fields(design, rows, own),
-            names=names,
-            coefficients=fitted.coefficients + unknown,
-            covariance=covariance + unknown + unknown[:, None],
-            naive_covariance=fitted.covariance + unknown + unknown[:, None],
-            llf=state.loglik,
-            llnull=fitted.llnull,
-            score_statistic=fitted.score_statistic,
-            robust_score_statistic=robust_score,
-            n_clusters=n_clusters,
-            infinite=infinite,
-            iterations=fitted.iterations,
-            means=means,
-            baseline=baseline,
-            baseline_variance=variance,
-            baseline_slopes=accumulate(sets, slopes),
-            aliasing=aliasing,
-        )
+def _baseline_fields(
+    fitted: Estimate, sets: RiskSets, centres: FloatArray, means: FloatArray
+) -> dict[str, Any]:
+    """The baseline hazard at `means`, and what its bands need. The state is used up."""
+    state, moved = fitted.state, centres - means
+    reference = state.shifts + moved @ fitted.coefficients
+    baseline = baseline_from_increments(sets, state.increments, reference)
+    with np.errstate(over="ignore", invalid="ignore"):
+        variance = accumulate(sets, (state.increments / state.totals)[:, None])[:, 0]
+        slopes, per_stratum = state.means, np.diff(sets.term_starts[sets.stratum_times])
+        slopes += moved if len(moved) == 1 else moved.repeat(per_stratum, axis=0)
+        slopes *= -state.increments[:, None]
+    return {
+        "means": means,
+        "baseline": baseline,
+        "baseline_variance": variance,
+        "baseline_slopes": accumulate(sets, slopes),
+    }

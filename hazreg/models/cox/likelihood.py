@@ -1,8 +1,9 @@
 """The partial likelihood and its derivatives, in time linear in the rows.
 
-Event e has weight w[e], and its risk set has total risk S[e] and mean covariates m[e]. The hazard
-rises by w[e] / S[e]. Row i expects E[i] events: its risk times the rises while it is at risk.
-Exchanging the sums over events and rows then leaves two plain matrix products:
+Term e, which is an event or a share of tied ones, has weight w[e], and its risk set has total risk
+S[e] and mean covariates m[e]. The hazard rises by w[e] / S[e].
+Row i expects E[i] events: its risk times the rises while it is at risk.
+Exchanging the sums over terms and rows then leaves two plain matrix products:
 
     information = sum_i E[i] x[i] x[i]' - sum_e w[e] m[e] m[e]'
 """
@@ -14,10 +15,12 @@ from typing import Self
 import numpy as np
 
 from ...core.arrays import FloatArray, IntArray
+from ...data.units import SamplingUnits
 from ...formula import Rows
 from ...numerics.compiled import kernel
 from ...numerics.newton import Derivatives
 from ...numerics.risksets import RiskSets
+from ...results.robust import rescaled
 
 _SMALLEST_TOTAL = 1e-280
 _BLOCK_CELLS = 1 << 15
@@ -25,7 +28,7 @@ _BLOCK_CELLS = 1 << 15
 
 @dataclass(frozen=True, eq=False)
 class State:
-    """The model at some coefficients. Rows and events are in the order of the risk sets."""
+    """The model at some coefficients. Rows and terms are in the order of the risk sets."""
 
     loglik: float
     shifts: FloatArray
@@ -45,17 +48,20 @@ class PartialLikelihood:
     """Row-major, sorted, and less the `centres` of its strata."""
     centres: FloatArray
     offset: FloatArray | None
+    units: SamplingUnits
+    """In the order of the data. Sampling weights have a mean of 1."""
 
     @classmethod
     def of(cls, rows: Rows, ties: str) -> Self:
-        sets = RiskSets(rows.y, rows.weights, rows.strata, ties)
+        units = rescaled(rows.units)
+        sets = RiskSets(rows.y, units.weights, rows.strata, ties, units.is_frequency)
         order, starts = sets.order.rows, sets.order.stratum_starts
         centres = np.empty((len(starts) - 1, rows.x.shape[1]))
         x = np.empty(rows.x.shape)
         columns = np.ascontiguousarray(rows.x.T).view()
         columns.flags.writeable = False  # One signature for the kernel, whoever owns the rows.
         _place_rows(columns, sets.unsorted(np.arange(len(x))), starts, centres, x)
-        return cls(sets, x, centres, None if rows.offset is None else rows.offset[order])
+        return cls(sets, x, centres, None if rows.offset is None else rows.offset[order], units)
 
     def of_columns(self, columns: IntArray) -> Self:
         return replace(self, x=self.x.take(columns, axis=1), centres=self.centres[:, columns])
@@ -71,28 +77,30 @@ class PartialLikelihood:
             if self.offset is not None:
                 linear += self.offset
             shifts = sets.recentre(linear)
-            terms = sets.weighted(linear)[sets.event_rows]
+            loglik = float(sets.weighted(linear)[sets.event_rows].sum())
             relative_risk = np.exp(linear, out=linear)
             totals, means = sets.totals_and_means(sets.weighted(relative_risk), self.x, spare)
-            terms -= sets.event_weights * np.log(totals)
-            increments = sets.event_weights / totals
+            loglik -= float(np.sum(sets.term_weights * np.log(totals)))
+            increments = sets.term_weights / totals
             expected = sets.while_at_risk(increments)
             expected *= relative_risk
-        loglik = float(terms.sum()) if totals.min() > _SMALLEST_TOTAL else -math.inf
+        loglik = loglik if totals.min() > _SMALLEST_TOTAL else -math.inf
         return State(loglik, shifts, relative_risk, totals, means, increments, expected)
 
     def derivatives(self, state: State) -> Derivatives:
-        sets = self.sets
         if not math.isfinite(state.loglik):
             return state.loglik, np.empty(0), np.empty((0, 0))
-        score = sets.weighted(sets.event - state.expected) @ self.x
         with np.errstate(over="ignore", invalid="ignore"):  # Callers look for what is not finite.
-            return state.loglik, score, self.information(state)
+            return state.loglik, self.score(state), self.information(state)
+
+    def score(self, state: State) -> FloatArray:
+        return self.sets.weighted(self.sets.event - state.expected) @ self.x
 
     def information(self, state: State, factors: FloatArray | None = None) -> FloatArray:
-        """The sum of the risk sets' covariances, each times its event's non-negative factor."""
-        expected, weights = state.expected, self.sets.event_weights
+        """The sum of the risk sets' covariances, each times its event time's factor (>= 0)."""
+        expected, weights = state.expected, self.sets.term_weights
         if factors is not None:
+            factors = self.sets.for_terms(factors)
             expected = self.sets.while_at_risk(state.increments * factors) * state.relative_risk
             weights = weights * factors
         return _gram(self.x, self.sets.weighted(expected)) - _gram(state.means, weights)

@@ -6,24 +6,21 @@ residuals, and its variance is what the information leaves once the fitted terms
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ...core import options
-from ...core.arrays import FloatArray, IntArray
+from ...core.arrays import FloatArray
 from ...core.errors import HazregError, suggestion
-from ...core.surv import Surv
+from ...formula import Rows
 from ...numerics.newton import newton_step
-from ...numerics.risksets import RiskSets
+from ...numerics.product_limit import Timeline
+from ...report.summary import Summary
 from .anova import chi2_table
 from .likelihood import PartialLikelihood
-from .residuals import schoenfeld, score_over_time
-from .residuals import score as score_residuals
-
-if TYPE_CHECKING:
-    from ...report.summary import Summary
+from .residuals import group_scores, schoenfeld
 
 Transform = str | Callable[[FloatArray], Any]
 TRANSFORMS = ("km", "rank", "identity", "log")
@@ -44,15 +41,15 @@ class ProportionalityTest:
     They are NaN in a stratum in which the term does not vary.
     """
     transformed_time: FloatArray
+    repeats: FloatArray
+    """How many events each of those rows stands for."""
     estimates: pd.Series
     residual_variances: pd.Series
     robust: bool
 
-    def summary(self) -> "Summary":
+    def summary(self) -> Summary:
         """The tests as a statsmodels `Summary`."""
-        from ...report.summary import Summary
-
-        facts = {"Time scale": self.transform, "No. events": len(self.transformed_time)}
+        facts = {"Time scale": self.transform, "No. events": int(self.repeats.sum())}
         notes = [
             "The variance is robust. R's cox.zph has no such test; robust=False gives its own."
         ]
@@ -96,7 +93,14 @@ class ProportionalityTest:
         ]
         time = self.scaled_residuals.index.to_numpy()
         return plot_coefficients_over_time(
-            time, self.transformed_time, panels, df=df, alpha=alpha, residuals=residuals, ax=ax
+            time,
+            self.transformed_time,
+            self.repeats,
+            panels,
+            df=df,
+            alpha=alpha,
+            residuals=residuals,
+            ax=ax,
         )
 
     def __repr__(self) -> str:
@@ -108,24 +112,25 @@ class ProportionalityTest:
 
 def check_proportionality(
     likelihood: PartialLikelihood,
-    surv: Surv,
+    rows: Rows,
     coefficients: FloatArray,
     groups: Mapping[str, list[int]],
     transform: Transform,
-    clusters: IntArray | None,
+    robust: bool,
 ) -> ProportionalityTest:
     """`likelihood` has only estimable columns, and `groups` says which are tested together.
 
-    With `clusters`, a code for each row, the variance is estimated from their scores.
+    A `robust` variance is estimated from the scores of the independent units.
     """
     sets, state = likelihood.sets, likelihood.at(coefficients)
-    time = sets.order.time[sets.event_rows]
-    transformed = _transformed(surv, time, transform)
+    events, units = sets.order.rows[sets.event_rows], likelihood.units
+    weights, repeats = units.weights_or_ones[events], units.repeats[events]
+    transformed = _transformed(rows, sets.event_times, transform)
     if np.ptp(transformed) == 0:
         raise HazregError("The test of proportional hazards needs events at different times.")
     g = (transformed - transformed.min()) / np.ptp(transformed)  # The test ignores scale and shift.
     residuals = schoenfeld(likelihood, state)
-    score = np.dot(g * sets.own_event_weights, residuals)
+    score = np.dot(sets.for_events(g) * weights, residuals)
     information, cross, square = (likelihood.information(state, f) for f in (None, g, g * g))
 
     p = len(coefficients)
@@ -134,9 +139,9 @@ def check_proportionality(
     variance = square - explained.T @ explained
     # A column that varies at one event time only leaves rounding error for its variance.
     testable = np.diag(variance) > _NO_INFORMATION * np.diag(information)
-    if clusters is not None:
-        own = score_over_time(likelihood, state, g, clusters)
-        own -= score_residuals(likelihood, state, True, clusters) @ whitener.T @ explained
+    if robust:
+        own = group_scores(likelihood, state, g)
+        own -= group_scores(likelihood, state) @ whitener.T @ explained
         variance = own.T @ own
     variance *= np.outer(testable, testable)
 
@@ -148,8 +153,8 @@ def check_proportionality(
 
     table = pd.concat(
         [
-            chi2_table({name: test(columns) for name, columns in groups.items()}).to_frame(),
-            chi2_table({"GLOBAL": test(list(range(p)))}).to_frame(),
+            chi2_table({name: test(columns) for name, columns in groups.items()}),
+            chi2_table({"GLOBAL": test(list(range(p)))}),
         ]
     )
 
@@ -161,29 +166,30 @@ def check_proportionality(
     whitener = newton_step(combine.T @ information @ combine, np.zeros(len(groups)), 0.0)[0]
     covariance = whitener.T @ whitener
     varies = np.logical_or.reduceat(likelihood.x != 0, sets.order.stratum_starts[:-1], axis=0)
-    used = (varies @ (combine != 0)).repeat(np.diff(sets.tie_events[sets.order.stratum_ties]), 0)
-    events = sets.event_weights @ used
-    if clusters is not None:  # The plot's smoother takes no weights, so the residuals carry them.
-        weights = sets.own_event_weights
+    used = (varies @ (combine != 0)).repeat(np.diff(sets.event_starts[sets.stratum_times]), 0)
+    residuals = residuals @ (combine @ covariance * (weights @ used))
+    if units.is_sampling:  # The plot's smoother counts each event once, so residuals carry weights.
         residuals *= (weights / weights.mean())[:, None]
-    scaled = np.where(used, residuals @ (combine @ covariance * events) + estimates, np.nan)
-    spread = np.diag(covariance) * used.sum(axis=0)
-    if clusters is not None:
-        spread = np.nansum((scaled - estimates) ** 2, axis=0) / np.maximum(used.sum(axis=0), 1)
-    order = np.lexsort((sets.order.rows[sets.event_rows], time))
+    scaled = np.where(used, residuals + estimates, np.nan)
+    spread = np.diag(covariance) * (repeats @ used)
+    if robust:
+        spread = repeats @ (residuals**2 * used) / np.maximum(repeats @ used, 1)
+    time = rows.y.time[events]
+    order = np.lexsort((events, time))
     return ProportionalityTest(
         table,
         transform if isinstance(transform, str) else getattr(transform, "__name__", "function"),
         pd.DataFrame(scaled[order], pd.Index(time[order], name="time"), list(groups), copy=False),
-        transformed[order],
+        sets.for_events(transformed)[order],
+        repeats[order],
         pd.Series(estimates, list(groups)),
         pd.Series(spread, list(groups)),
-        clusters is not None,
+        robust,
     )
 
 
-def _transformed(surv: Surv, time: FloatArray, transform: Transform) -> FloatArray:
-    """g(t) at the event times. As in R, "km" and "rank" take no notice of strata or weights."""
+def _transformed(rows: Rows, time: FloatArray, transform: Transform) -> FloatArray:
+    """g(t) at the event times. As in R, "km" and "rank" ignore strata and sampling weights."""
     if callable(transform):
         values = np.asarray(transform(time.copy()), dtype=np.float64)
     elif options.choice("transform", transform, TRANSFORMS) == "identity":
@@ -192,17 +198,17 @@ def _transformed(surv: Surv, time: FloatArray, transform: Transform) -> FloatArr
         with np.errstate(divide="ignore"):
             values = np.log(time)
     elif transform == "rank":
-        everyone = np.sort(surv.time)
-        values = (
-            np.searchsorted(everyone, time) + np.searchsorted(everyone, time, "right") + 1
-        ) / 2
+        ends = rows.units.repeats.copy()
+        ends[rows.units.continuations(rows.y)[0]] = 0.0
+        order = np.argsort(rows.y.time)
+        ranks = np.append(0.0, np.cumsum(ends[order]))
+        low, high = (np.searchsorted(rows.y.time[order], time, side) for side in ("left", "right"))
+        values = (ranks[low] + ranks[high] + 1) / 2
     else:
-        pooled = RiskSets(surv, None, None, "efron")
-        # Under Efron's method, d tied events among n have n, n - 1, ... at risk, so the product
-        # over single events is the Kaplan-Meier curve.
-        survival = np.cumprod(1 - 1 / pooled.totals(np.ones(len(surv))))
-        before = np.searchsorted(pooled.order.time[pooled.event_rows], time)
-        values = 1 - np.append(1.0, survival)[before]
+        pooled = Timeline(rows.y, rows.units.repeats).steps
+        values = (
+            1 - np.append(1.0, pooled.survival)[np.searchsorted(pooled.time, time, "right") - 1]
+        )
     if values.shape != time.shape or not np.isfinite(values).all():
         raise HazregError(
             f"The transform must give a finite number for each event time, from {time.min():g} to "

@@ -1,11 +1,8 @@
 """Residuals, and the sandwich that is built from them. All take time linear in the rows."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from ...core.arrays import BoolArray, FloatArray, IntArray
-from ...numerics.risksets.sweeps import add_scores
+from ...core.arrays import BoolArray, FloatArray
 from .likelihood import PartialLikelihood, State
 
 
@@ -18,41 +15,33 @@ def deviance(event: BoolArray, expected: FloatArray) -> FloatArray:
 
 def schoenfeld(likelihood: PartialLikelihood, state: State) -> FloatArray:
     """Each event's covariates less their mean in its risk set, in the order of the events."""
-    return likelihood.x[likelihood.sets.event_rows] - likelihood.sets.mean_of_tied(state.means)
+    sets = likelihood.sets
+    means = sets.sum_terms(state.means * sets.shares[:, None])
+    return likelihood.x[sets.event_rows] - sets.for_events(means)
 
 
-def score(
-    likelihood: PartialLikelihood, state: State, weighted: bool, clusters: IntArray | None = None
+def score(likelihood: PartialLikelihood, state: State, weights: FloatArray) -> FloatArray:
+    """The score residuals times `weights`, in the order of the data."""
+    at = state.relative_risk, state.increments, state.means
+    return likelihood.sets.score_sums(likelihood.x, *at, weights, None)
+
+
+def group_scores(
+    likelihood: PartialLikelihood,
+    state: State,
+    factors: FloatArray | None = None,
 ) -> FloatArray:
-    """The score residuals in the order of the data, or their sums within `clusters`."""
-    sets, x = likelihood.sets, likelihood.x
-    groups = sets.order.rows if clusters is None else clusters[sets.order.rows]
-    weights = sets.weights if weighted and sets.weights is not None else np.ones(len(x))
-    sums = np.zeros((groups.max() + 1, x.shape[1]))
-    at = state.relative_risk, state.increments, state.means, state.expected
-    add_scores(x, *at, weights, groups, sums, *sets.layout)
-    return sums
+    """A row for each independent unit, T, such that T'T is the robust variance of the score.
 
-
-def score_over_time(
-    likelihood: PartialLikelihood, state: State, factors: FloatArray, clusters: IntArray
-) -> FloatArray:
-    """Each cluster's score for the covariates times a function of time, given at each event."""
-    sets, increments = likelihood.sets, state.increments * factors
-    expected = sets.while_at_risk(increments) * state.relative_risk
-    sums = score(
-        likelihood, replace(state, increments=increments, expected=expected), True, clusters
+    With `factors` for the event times, that of the covariates times this function of time.
+    """
+    at = state.relative_risk, state.increments, state.means
+    units = likelihood.units
+    return likelihood.sets.score_sums(
+        likelihood.x, *at, units.influence_weights, units.groups, factors
     )
-    # That has counted each event's own residual once, and not `factors` times.
-    more = (factors - 1) * sets.own_event_weights
-    owners = clusters[sets.order.rows[sets.event_rows]]
-    np.add.at(sums, owners, schoenfeld(likelihood, state) * more[:, None])
-    return sums
 
 
-def score_spread(
-    likelihood: PartialLikelihood, state: State, clusters: IntArray | None
-) -> tuple[FloatArray, FloatArray]:
-    """The score, and its variance as estimated from independent clusters, or rows for None."""
-    sums = score(likelihood, state, True, clusters)
-    return np.ones(len(sums)) @ sums, sums.T @ sums
+def score_variance(likelihood: PartialLikelihood, state: State) -> FloatArray:
+    scores = group_scores(likelihood, state)
+    return scores.T @ scores

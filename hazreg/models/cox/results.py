@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -13,20 +13,20 @@ from ...core import options
 from ...core.arrays import BoolArray, FloatArray
 from ...core.errors import HazregError, listing
 from ...core.shapes import check_shapes, require
+from ...curves import SurvivalCurves
+from ...data.units import UnitCounts
 from ...formula import Rows
 from ...inference import CoefficientResults
 from ...numerics.risksets import Baseline
 from ...numerics.significance import wald_statistic
-from ...report.columns import Columns
+from ...report.summary import Summary
 from ...results import PATIENT_ROWS, per_row
+from ...results.robust import independence_notes
 from . import anova, residuals
 from .aliasing import Aliasing
-from .bands import CoxDistributions
+from .bands import BaselineInfluence, CoxDistributions
 from .likelihood import PartialLikelihood
 from .proportionality import ProportionalityTest, Transform, check_proportionality
-
-if TYPE_CHECKING:
-    from ...report.summary import Summary
 
 RESIDUALS = ("martingale", "deviance", "score", "dfbeta", "dfbetas", "schoenfeld", "scaledsch")
 
@@ -54,7 +54,6 @@ class CoxResults(CoefficientResults):
     """The inverse of the information."""
     score_statistic: float
     robust_score_statistic: float | None
-    n_clusters: int | None
     infinite: tuple[str, ...]
     """The columns whose coefficients run to infinity."""
     iterations: int
@@ -74,6 +73,8 @@ class CoxResults(CoefficientResults):
     def upgrade(fields: dict[str, Any], version: int) -> None:
         if version < 2:
             fields["aliasing"] = None
+        if version < 3:
+            fields["unit_counts"] = UnitCounts(n_clusters=fields.pop("n_clusters"))
 
     def __post_init__(self) -> None:
         shapes = {
@@ -113,18 +114,11 @@ class CoxResults(CoefficientResults):
         """Harrell's concordance in the training rows, within strata: `estimate` and `se`."""
         if self.saved_concordance is not None:
             return Concordance(*self.saved_concordance)
-        from ...metrics import concordance
+        from ...metrics import Pairs, Scored
 
         rows = self.rows()
-        found = concordance(
-            rows.y.time,
-            rows.y.event,
-            self.risk_scores(rows),
-            entry=rows.y.entry,
-            weights=rows.weights,
-            strata=rows.strata,
-            cluster=rows.labels.get("cluster"),
-        )
+        units = replace(rows.units, identified=True)  # As in R, unlabelled rows are independent.
+        found = Pairs(Scored(rows.y, units, rows.strata)).score(self.risk_scores(rows))
         return Concordance(found.estimate, found.se)
 
     @property
@@ -173,16 +167,40 @@ class CoxResults(CoefficientResults):
             covariance=np.nan_to_num(self.covariance),
             baseline_variance=self.baseline_variance,
             baseline_slopes=self.baseline_slopes,
-            understatement=self._understatement,
+            influence=self._influence,
         )
 
+    def predict(self, newdata: Any = None, *, robust: bool | None = None) -> SurvivalCurves:
+        """The survival distribution of each row of `newdata`, or of each training row.
+
+        Args:
+            newdata: A table of covariates.
+            robust: Whether the bands of `conf_int` come from the influence of each independent
+                unit. By default they do if clusters, recurrent events or sampling weights made the
+                fit robust. False gives R's bands, whose baseline takes rows as independent.
+        """
+        curves = super().predict(newdata)
+        if robust is None:
+            return curves
+        if options.flag("robust", robust) and not self.robust:
+            raise HazregError("Robust bands need a robust fit. Use fit.refit(robust=True).")
+        assert isinstance(curves.distributions, CoxDistributions)
+        influence = self._new_influence() if robust else None
+        return replace(curves, distributions=replace(curves.distributions, influence=influence))
+
     @cached_property
-    def _understatement(self) -> float:
-        """An event of weight w adds w^2 to the baseline's variance, where R's formula has w."""
-        if self.training is None or not self.has_sampling_weights:
-            return 1.0
-        weights = self.training.weights_or_ones[self.training.y.event]
-        return float(weights @ weights / weights.sum())
+    def _influence(self) -> BaselineInfluence | None:
+        return self._new_influence() if self._needs_sandwich else None
+
+    def _new_influence(self) -> BaselineInfluence:
+        covariance = np.nan_to_num(self.naive_covariance)
+        return BaselineInfluence(self.rows(), self.options["ties"], self._known, covariance)
+
+    @property
+    def _needs_sandwich(self) -> bool:
+        """Whether the fit is robust because its rows are not a simple random sample."""
+        rows = self.training
+        return self.robust and rows is not None and rows.units.needs_sandwich(rows.y)
 
     def basehaz(self, centered: bool = True) -> pd.DataFrame:
         """The baseline cumulative hazard: `time`, `cumhaz` and any `strata`, at each event time.
@@ -208,24 +226,23 @@ class CoxResults(CoefficientResults):
             return np.exp(table.set_axis(["estimate", "lower", "upper"], axis=1))
 
     def global_tests(self) -> pd.DataFrame:
-        """The likelihood ratio, Wald and score tests that every coefficient is 0."""
-        return self._global_tests().to_frame()
+        """The likelihood ratio, Wald and score tests that every coefficient is 0.
 
-    def _global_tests(self) -> Columns:
+        A robust fit adds the robust score test. With sampling weights it has that and Wald's alone.
+        """
         tests = {
             "Likelihood ratio": (max(2 * (self.llf - self.llnull), 0.0), self.df_model),
             "Wald": self._wald(range(len(self.names))),
             "Score (log-rank)": (self.score_statistic, self.df_model),
         }
+        if self.robust and self.weight_type == "sampling":
+            tests = {"Wald": tests["Wald"]}
         if self.robust_score_statistic is not None:
             tests["Robust score"] = (self.robust_score_statistic, self.df_model)
         return anova.chi2_table(tests)
 
     def wald_test_terms(self) -> pd.DataFrame:
         """Wald's test of each term, given all the others: one row for a factor or a spline."""
-        return self._term_tests().to_frame()
-
-    def _term_tests(self) -> Columns:
         return anova.chi2_table({term: self._wald(js) for term, js in self.design.terms.items()})
 
     def anova(self, *others: "CoxResults") -> pd.DataFrame:
@@ -236,6 +253,11 @@ class CoxResults(CoefficientResults):
         for other in others:
             if not isinstance(other, CoxResults):
                 raise HazregError(f"anova compares coxph fits, not {type(other).__name__}.")
+        if any(fit.robust for fit in (self, *others)):
+            raise HazregError(
+                "Likelihood ratio tests do not hold for a fit with robust standard errors. "
+                "Use wald_test_terms() or wald_test()."
+            )
         return anova.nested([self, *others]) if others else anova.sequential(self)
 
     def residuals(
@@ -247,31 +269,31 @@ class CoxResults(CoefficientResults):
             type: "martingale" or "deviance" give a Series; "score", "dfbeta" and "dfbetas" a
                 column per coefficient. "schoenfeld" and "scaledsch" have a row per event, sorted
                 and labelled by stratum and time.
-            weighted: Whether to multiply by the case weights. As in R, the default does so for
-                "dfbeta" and "dfbetas" only.
+            weighted: Whether to multiply by the weights, which adds up the copies of a row with a
+                frequency weight. As in R, the default does so for "dfbeta" and "dfbetas" only.
         """
         options.choice("type", type, RESIDUALS)
         weighted = "dfbeta" in type if weighted is None else options.flag("weighted", weighted)
         rows = self.rows()
         likelihood = PartialLikelihood.of(rows, self.options["ties"])
         sets, state = likelihood.sets, likelihood.at(self._known)
-        weights = rows.weights_or_ones if weighted else np.ones(len(rows))
+        weights = rows.units.scaled_weights if weighted else np.ones(len(rows))
         covariance = np.nan_to_num(self.naive_covariance)
         if type in ("martingale", "deviance"):
             event, expected = rows.y.event, sets.unsorted(state.expected)
             values = residuals.deviance(event, expected) if type == "deviance" else event - expected
             return per_row(rows, values * weights, type)
         if type in ("score", "dfbeta", "dfbetas"):
-            values = residuals.score(likelihood, state, weighted)
+            values = residuals.score(likelihood, state, weights)
             if type == "dfbetas":
                 covariance = covariance / np.sqrt(np.diag(self.naive_covariance))
             return per_row(rows, values if type == "score" else values @ covariance, self.names)
 
         events = sets.order.rows[sets.event_rows]
-        order = np.lexsort((events, sets.event_starts[:-1].repeat(np.diff(sets.event_starts))))
+        order = np.lexsort((events, sets.for_events(sets.event_ties)))
         values = (residuals.schoenfeld(likelihood, state) * weights[events, None])[order]
         if type == "scaledsch":
-            values = values @ covariance * len(events) + self.coefficients
+            values = values @ covariance * self.n_events + self.coefficients
         index = pd.Index(sets.order.time[sets.event_rows], name="time")
         if rows.strata is not None:
             strata = pd.Categorical.from_codes(rows.strata[events], list(self.design.strata_levels))
@@ -287,8 +309,8 @@ class CoxResults(CoefficientResults):
             transform: The scale of time on which a coefficient would drift: "km", "rank",
                 "identity", "log", or a function of an array of times.
             terms: Whether the columns of a factor or spline are tested together.
-            robust: Whether the variance comes from the scores of rows or clusters. By default it
-                does with sampling weights, under which R's test depends on their scale.
+            robust: Whether the variance comes from the scores of the independent units. By default
+                it does if clusters, recurrent events or sampling weights made the fit robust.
         """
         known = np.flatnonzero(~np.isnan(self.coefficients))
         if not len(known):
@@ -301,19 +323,15 @@ class CoxResults(CoefficientResults):
         if len(known) < len(self.names):
             likelihood = likelihood.of_columns(known)
         groups = {name: columns for name, columns in groups.items() if columns}
-        clusters = None
-        if self.has_sampling_weights if robust is None else options.flag("robust", robust):
-            clusters = rows.labels.get("cluster", np.arange(len(rows)))
+        robust = self._needs_sandwich if robust is None else options.flag("robust", robust)
         return check_proportionality(
-            likelihood, rows.y, self.coefficients[known], groups, transform, clusters
+            likelihood, rows, self.coefficients[known], groups, transform, robust
         )
 
-    def summary(self, alpha: float = 0.05) -> "Summary":
+    def summary(self, alpha: float = 0.05) -> Summary:
         """Coefficients, hazard ratios with intervals of level 1 - `alpha`, and global tests."""
         facts: dict[str, object] = {"Ties": self.options["ties"]}
         facts["Standard errors"] = "robust" if self.robust else "model-based"
-        if self.n_clusters is not None:
-            facts["No. clusters"] = self.n_clusters
         if self.design.strata_levels:
             facts["No. strata"] = len(self.design.strata_levels)
         facts["Log-likelihood"], facts["AIC"] = self.llf, self.aic
@@ -321,9 +339,9 @@ class CoxResults(CoefficientResults):
 
         tables = {"": self._coefficient_table(alpha, ratios=True)}
         if any(len(columns) > 1 for columns in self.design.terms.values()):
-            tables["Wald tests of terms"] = self._term_tests()
+            tables["Wald tests of terms"] = self.wald_test_terms()
         if self.df_model:
-            tables["Global tests"] = self._global_tests()
+            tables["Global tests"] = self.global_tests()
 
         notes = ["HR is the hazard ratio, exp(coef), and the interval is that of HR."]
         notes = notes if self.names else ["The model has no coefficients."]
@@ -335,11 +353,12 @@ class CoxResults(CoefficientResults):
         if self.infinite:
             notes.append(infinite_note(self.infinite))
         if self.robust:
-            units = "rows" if self.n_clusters is None else "clusters"
+            units = "subjects" if self.unit_counts.n_clusters is None else "clusters"
             notes.append(
                 f"The standard errors and the Wald and robust score tests take {units} to be "
-                "independent. The likelihood ratio and score tests take the model to be right."
+                "independent. Any other test takes the model to be right, and rows independent."
             )
+        notes += independence_notes(self.unit_counts, self.robust)
         return self._summary("Cox proportional hazards model", facts, tables, notes)
 
     @property

@@ -4,6 +4,7 @@ import numpy as np
 
 from ...core.arrays import IntArray
 from ...core.errors import HazregError, listing
+from ...data.units import SamplingUnits
 from ...formula import Design, Rows
 
 EVERYONE = "all"
@@ -17,6 +18,15 @@ def find_groups(rows: Rows, *, with_strata: bool) -> tuple[IntArray, IntArray]:
     for found, column in zip(levels.T, columns, strict=True):
         found[group] = column
     return group, levels
+
+
+def count_subjects(units: SamplingUnits, group: IntArray) -> IntArray:
+    """The number of subjects in each group. One who moves between groups counts in each."""
+    rows: slice | IntArray = slice(None)
+    if units.subject is not None:
+        rows = np.unique(group * units.size + units.subject, return_index=True)[1]
+    repeats = units.repeats[rows] if units.is_frequency else None
+    return np.bincount(group[rows], repeats).astype(np.int64)
 
 
 def match_groups(design: Design, levels: IntArray, rows: Rows) -> IntArray:

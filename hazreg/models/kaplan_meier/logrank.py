@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -10,16 +10,17 @@ import pandas as pd
 from ...core import options
 from ...core.arrays import FloatArray, IntArray
 from ...core.errors import HazregError
-from ...formula import Accepts, ModelFrame, Rows
+from ...data.units import UnitCounts
+from ...formula import Accepts, Design, ModelFrame, Rows
 from ...numerics.product_limit import Timeline
-from ...numerics.significance import chi2_pvalues
-from ...numerics.weighting import are_counts
-from ...results import PATIENT_ROWS, Specification
-from .groups import find_groups, group_labels
-from .logrank_sums import chi_squared, moments
-
-if TYPE_CHECKING:
-    from ...report.summary import Summary
+from ...numerics.significance import chi2_pvalues, wald_statistic
+from ...report.numbers import format_pvalue
+from ...report.summary import Summary
+from ...results import PATIENT_ROWS
+from ...results.fitted import unit_facts
+from ...results.robust import RobustSpecification, independence_notes, rescaled
+from .groups import count_subjects, find_groups, group_labels
+from .logrank_sums import informative_groups, moments, robust_covariance
 
 MAX_GROUPS = 2000
 
@@ -30,8 +31,9 @@ class LogRankResults:
 
     model_name: ClassVar[str] = "survdiff"
 
-    formula: str
+    design: Design
     rho: float
+    robust: bool
     groups: tuple[str, ...]
     group_sizes: IntArray
     observed: FloatArray
@@ -45,8 +47,13 @@ class LogRankResults:
     n_events: int
     n_dropped: int
     n_strata: int
+    unit_counts: UnitCounts
     training: Rows | None = field(default=None, metadata=PATIENT_ROWS)
     group: IntArray | None = field(default=None, metadata=PATIENT_ROWS)
+
+    @property
+    def formula(self) -> str:
+        return self.design.formula
 
     @property
     def pvalue(self) -> float:
@@ -67,27 +74,28 @@ class LogRankResults:
             }
         return pd.DataFrame(columns, pd.Index(self.groups, name="group"))
 
-    def summary(self) -> "Summary":
+    def summary(self) -> Summary:
         """A statsmodels `Summary`: print it, or use `as_html`, `as_latex` or `as_csv`."""
-        from ...report.summary import Summary
-
         facts = {
             "Formula": self.formula,
             "No. observations": self.nobs,
             "No. events": self.n_events,
             "Dropped (missing)": self.n_dropped,
+            **unit_facts(self.design, self.unit_counts, self.nobs),
             **({"No. strata": self.n_strata} if self.n_strata > 1 else {}),
+            "Variance": "robust" if self.robust else "hypergeometric",
             "Chi-squared": self.statistic,
             "Degrees of freedom": self.df,
             "P-value": self.pvalue,
         }
         title = f"G-rho test, rho = {self.rho:g}" if self.rho else "Log-rank test"
-        return Summary(title, facts, {"": self.table})
+        notes = independence_notes(self.unit_counts, self.robust)
+        return Summary(title, facts, {"": self.table}, notes)
 
     def __repr__(self) -> str:
         return (
             f"<survdiff: {self.formula}; chi-squared {self.statistic:.4g} on {self.df} df, "
-            f"p = {self.pvalue:.3g}>"
+            f"P-value {format_pvalue(self.pvalue)}>"
         )
 
     def _repr_html_(self) -> str:
@@ -106,6 +114,7 @@ def survdiff(
     missing: str = "drop",
     functions: Mapping[str, Callable[..., Any]] | None = None,
     rho: float = 0,
+    robust: bool | None = None,
 ) -> LogRankResults:
     """Test whether survival differs between the groups on the formula's right.
 
@@ -113,54 +122,81 @@ def survdiff(
         formula: Such as ``"Surv(time, status) ~ sex + strata(centre)"``. Groups are compared within
             strata. ``Surv(entry, time, status)`` gives delayed entry.
         data: A pandas or polars DataFrame.
-        weights: Whole numbers: how many subjects each row stands for.
+        weights: A weight for each row: a column's name, an expression or an array.
+        weight_type: "frequency" if a row stands for that many identical rows, or "sampling" for
+            survey, case-cohort or inverse-probability weights, whose scale means nothing. It is
+            needed for whole numbers above 1, unless `robust` is given.
+        id: The subject of each row, or False if every row is a different subject.
+        cluster: The independent group of each row, such as its centre or family.
         subset: The rows to use.
         missing: "drop" leaves out incomplete rows, and "raise" refuses them.
         functions: Your own functions for the formula, by name.
         rho: Events are weighted by S(t-) ** rho. 0 is the log-rank test, and 1 is Peto and Peto's
             Wilcoxon test, which stresses early differences.
+        robust: Whether the variance comes from the scores of subjects or clusters. By default it
+            does with clusters, with sampling weights, or if a subject has several events. True
+            reads whole-number weights as sampling weights, and False as frequency weights.
+
+    Returns:
+        The test, with `statistic`, `df`, `pvalue`, `table` and `summary`.
+
+    Example:
+        >>> import hazreg
+        >>> cgd = hazreg.datasets.load("cgd")
+        >>> test = hazreg.survdiff("Surv(tstart, tstop, status) ~ treat", cgd, id="id")
+        >>> round(test.pvalue, 4)
+        0.0014
+
+    References:
+        Mantel (1966); Harrington and Fleming (1982); Lin and Wei (1989) for the robust variance.
     """
     return LogRankSpecification.call(**locals())
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class LogRankSpecification(Specification[LogRankResults]):
+class LogRankSpecification(RobustSpecification[LogRankResults]):
     model_name = "survdiff"
     accepts = Accepts(specials=("strata",), factors="groups")
 
     rho: float
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        options.number("rho", self.rho, -10, 100)
+
     def fit(self, frame: ModelFrame) -> LogRankResults:
         design, rows = frame
-        rho = options.number("rho", self.rho, -10, 100)
-        if not are_counts(rows.weights):
-            raise HazregError(
-                "survdiff takes weights for counts of subjects, so they must be whole numbers."
-            )
+        units, robust, rho = rescaled(rows.units), self.is_robust(rows), float(self.rho)
         group, levels = find_groups(rows, with_strata=False)
         if not 2 <= len(levels) <= MAX_GROUPS:
             raise HazregError(
                 f"survdiff compares from 2 to {MAX_GROUPS} groups, but the formula makes "
                 f"{len(levels)}. Put a variable with a few levels after the ~, outside strata()."
             )
-        line = Timeline(rows.y, rows.weights, rows.strata)
-        sorted_group = group[line.order.rows]
-        observed, expected, covariance = moments(line, sorted_group, len(levels), rho)
-        statistic, df = chi_squared(observed - expected, covariance)
+        line = Timeline(rows.y, units.weights, rows.strata)
+        observed, expected, covariance = moments(line, group, len(levels), rho)
+        used = informative_groups(covariance)
+        if robust:
+            covariance = robust_covariance(line, group, len(levels), rho, units)
+        statistic, df = wald_statistic(
+            (observed - expected)[used], covariance[used][:, used], 1e-10
+        )
         return LogRankResults(
-            formula=design.formula,
+            design=design,
             rho=rho,
+            robust=robust,
             groups=group_labels(design, levels),
-            group_sizes=np.bincount(sorted_group),
+            group_sizes=count_subjects(units, group),
             observed=observed,
             expected=expected,
             covariance=covariance,
             statistic=statistic,
             df=df,
             nobs=len(rows),
-            n_events=int(np.count_nonzero(rows.y.event)),
+            n_events=int(units.repeats @ rows.y.event),
             n_dropped=rows.n_dropped,
             n_strata=len(line.order.stratum_ties) - 1,
+            unit_counts=units.counts(),
             training=rows,
             group=group,
         )

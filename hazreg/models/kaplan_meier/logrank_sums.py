@@ -4,28 +4,24 @@ import numpy as np
 
 from ...core.arrays import BoolArray, FloatArray, IntArray
 from ...core.errors import HazregError
+from ...core.surv import Surv
+from ...data.units import SamplingUnits
 from ...numerics.compiled import interruptible, kernel
-from ...numerics.product_limit import Timeline
-from ...numerics.significance import wald_statistic
+from ...numerics.product_limit import ProductLimit, Timeline
+from ...numerics.risksets import RiskSets
+
+_MAX_ROBUST_CELLS = 100_000_000
 
 
 def moments(
     line: Timeline, group: IntArray, groups: int, rho: float
 ) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """Observed and expected events, and the hypergeometric covariance of their difference."""
     steps = line.steps
-    n, d = steps.at_risk, steps.events
-    stress = np.ones(len(n))
-    if rho:
-        before = steps.before(steps.survival, 1.0)
-        if not before.all():
-            raise HazregError(
-                "The pooled curve falls to 0 before all subjects have entered, so it cannot weight "
-                "the later events. Use rho=0, or start at a later time."
-            )
-        stress = before**rho
+    n, d, stress = steps.at_risk, steps.events, _stress(steps, rho)
     hypergeometric = stress**2 * d * (n - d) / (n**2 * np.maximum(n - 1, 1))
     observed, expected, products = _sweep(
-        *line.layout, group, groups, stress, d / n, hypergeometric
+        *line.layout, group[line.order.rows], groups, stress, d / n, hypergeometric
     )
     # Each row of the covariance sums to 0, which gives its diagonal without cancellation.
     np.fill_diagonal(products, 0.0)
@@ -33,14 +29,55 @@ def moments(
     return observed, expected, np.diag(products.sum(axis=1)) - products
 
 
-def chi_squared(gap: FloatArray, covariance: FloatArray) -> tuple[float, int]:
+def robust_covariance(
+    line: Timeline, group: IntArray, groups: int, rho: float, units: SamplingUnits
+) -> FloatArray:
+    """That of observed less expected, which is a Cox model's score for the groups' indicators."""
+    if len(group) * groups > _MAX_ROBUST_CELLS:
+        raise HazregError(
+            f"The robust test takes at most {_MAX_ROBUST_CELLS:,} rows times groups, and there are "
+            f"{len(group):,} rows in {groups:,} groups. Merge some of the groups."
+        )
+    sets = RiskSets(
+        Surv(line.order.time, line.event, line.entry), line.weights, line.strata, "breslow"
+    )
+    rows = line.order.rows
+    indicators = np.eye(groups)[group[rows][sets.order.rows]]
+    totals, shares = sets.totals_and_means(sets.weighted(np.ones(len(rows))), indicators)
+    scores = sets.score_sums(
+        indicators,
+        np.ones(len(rows)),
+        sets.term_weights / totals,
+        shares,
+        units.influence_weights[rows],
+        None if units.groups is None else units.groups[rows],
+        _stress(line.steps, rho)[sets.event_ties],
+    )
+    return scores.T @ scores
+
+
+def _stress(steps: ProductLimit, rho: float) -> FloatArray:
+    """The weight of the events at each step: the pooled survival just before, to the power rho."""
+    if not rho:
+        return np.ones(len(steps.time))
+    before = steps.before(steps.survival, 1.0)
+    if not before.all():
+        raise HazregError(
+            "The pooled curve falls to 0 before all subjects have entered, so it cannot weight "
+            "the later events. Use rho=0, or start at a later time."
+        )
+    return before**rho
+
+
+def informative_groups(covariance: FloatArray) -> BoolArray:
+    """The groups that are ever compared, by the hypergeometric `covariance`, whose 0 is exact."""
     informative = np.diag(covariance) > 0
     if not informative.any():
         raise HazregError(
             "There is nothing to test: no event occurs while two groups of one stratum are at risk "
             "and someone survives it."
         )
-    return wald_statistic(gap[informative], covariance[np.ix_(informative, informative)], 1e-10)
+    return informative
 
 
 @interruptible

@@ -7,7 +7,7 @@ row for all, or a row for each.
 import numpy as np
 
 from ...core.arrays import FloatArray, IntArray
-from ...curves.step import FLAT_TOLERANCE, middle_of_stretch
+from ...curves.step import FLAT_TOLERANCE, earliest_tied, latest_tied, middle_of_stretch
 from ...numerics.compiled import kernel
 from ...numerics.product_limit import ProductLimit
 from ...numerics.risksets.order import search_strata
@@ -25,13 +25,13 @@ def value_at(
     if groups is not None and len(times) == 1 and len(every) < len(groups):
         return value_at(steps, values, times, initial)[groups]
     groups = every if groups is None else groups
-    passed = search_strata(steps.time, steps.starts, groups, times)
+    passed = search_strata(steps.time, steps.starts, groups, latest_tied(times))
     return np.where(passed > steps.starts[groups, None], values[passed - 1], initial)
 
 
 def first_from(steps: ProductLimit, times: FloatArray) -> IntArray:
     """Each group's first step at or after each time; failing that, the next group's first."""
-    earlier = np.nextafter(np.atleast_2d(times), -np.inf)
+    earlier = np.nextafter(earliest_tied(np.atleast_2d(times)), -np.inf)
     return search_strata(steps.time, steps.starts, _all_groups(steps), earlier)
 
 

@@ -1,9 +1,8 @@
 """What `survfit` returns."""
 
-import warnings
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,23 +10,22 @@ from numpy.typing import ArrayLike
 
 from ...core import options
 from ...core.arrays import FloatArray, IntArray
-from ...core.errors import HazregError, HazregWarning, listing, suggestion
+from ...core.errors import HazregError, listing, suggestion, warn
 from ...curves import as_times
 from ...curves.bands import survival_interval
+from ...curves.step import earliest_tied
+from ...data.units import are_whole
 from ...formula import Rows
 from ...numerics.product_limit import ProductLimit, Timeline
 from ...numerics.significance import normal_quantile
-from ...numerics.weighting import are_counts
 from ...plots import kaplan_meier as plots
-from ...report.columns import Columns
+from ...report.summary import Summary
 from ...results import Results
+from ...results.robust import independence_notes
 from . import lookup, means, tables
 from .curves import Estimates, GroupDistributions
 from .groups import group_labels, match_groups
 from .variance import area_influence
-
-if TYPE_CHECKING:
-    from ...report.summary import Summary
 
 _MAX_SUMMARY_GROUPS = 100
 
@@ -44,7 +42,7 @@ class KaplanMeierResults(Results):
     group_levels: IntArray
     """For each group, its level of each variable, and then its stratum if the formula has any."""
     group_sizes: IntArray
-    """The number of rows in each group."""
+    """The number of subjects in each group."""
 
     @cached_property
     def groups(self) -> tuple[str, ...]:
@@ -74,7 +72,7 @@ class KaplanMeierResults(Results):
             return self._by_group({"time": steps.time.copy(), **columns}, np.diff(steps.starts))
         grid = as_times(times)
         found = tables.counts_at(steps, self.entries, grid)
-        unknown = grid > self._known_until[:, None]
+        unknown = earliest_tied(grid) > self._known_until[:, None]
         for name, values in tables.estimates_at(self.estimates, grid, alpha, conf_type).items():
             found[name] = np.where(unknown, np.nan, values)
         return self._by_group_and("time", grid, found)
@@ -86,7 +84,7 @@ class KaplanMeierResults(Results):
         """
         grid = as_times(times)
         counts = tables.counts_at(self.estimates.steps, self.entries, grid)
-        if all(map(are_counts, counts.values())):
+        if all(map(are_whole, counts.values())):
             counts = {name: values.astype(np.int64) for name, values in counts.items()}
         return self._by_group_and("time", grid, counts)
 
@@ -179,20 +177,20 @@ class KaplanMeierResults(Results):
             ax=ax,
         )
 
-    def summary(self) -> "Summary":
-        """Each group's rows, events and median."""
+    def summary(self) -> Summary:
+        """Each group's subjects, events and median."""
         steps = self.estimates.steps
         events = np.add.reduceat(steps.events, steps.starts[:-1])
         medians = [values[:, 0] for values in self._quantiles(np.array([0.5]), 0.05).values()]
         columns = {
             "n": self.group_sizes,
-            "events": events.astype(np.int64) if are_counts(events) else events,
+            "events": events.astype(np.int64) if are_whole(events) else events,
             **dict(zip(("median", "lower 95%", "upper 95%"), medians, strict=True)),
         }
         shown = slice(_MAX_SUMMARY_GROUPS)
         labels = group_labels(self.design, self.group_levels[shown])
-        table = Columns(labels, {name: values[shown] for name, values in columns.items()})
-        notes = []
+        table = pd.DataFrame({name: values[shown] for name, values in columns.items()}, labels)
+        notes = independence_notes(self.unit_counts, self.robust)
         if np.isnan(medians).any():
             notes.append("NaN: the curve, or its limit, does not fall to one half.")
         if len(events) > _MAX_SUMMARY_GROUPS:
@@ -228,13 +226,11 @@ class KaplanMeierResults(Results):
         known = self._known_until
         tau = min(known.min(), self.estimates.ends.max()) if tau is None else tau
         tau = options.number("tau", tau, 0)
-        if tau > known.min():
+        if earliest_tied(tau) > known.min():
             short = [group for group, end in zip(self.groups, known, strict=True) if end < tau]
-            warnings.warn(
+            warn(
                 f"Follow-up of {listing(short)} ends before tau = {tau:g}, so the curve is carried "
-                f"forward as if there were no more events. All are known up to {known.min():g}.",
-                HazregWarning,
-                stacklevel=3,
+                f"forward as if there were no more events. All are known up to {known.min():g}."
             )
         estimate, remaining = means.areas(self.estimates.steps, tau)
         if not self.robust:
@@ -243,7 +239,9 @@ class KaplanMeierResults(Results):
         rows = self.rows()
         group = self.distributions(rows).group
         influence = area_influence(Timeline(rows.y, rows.weights, group), remaining)
-        return tau, estimate, *means.covariances_with(reference, influence, group, rows.subjects)
+        influence *= rows.units.influence_weights
+        spread = means.covariances_with(reference, influence, group, rows.units.groups)
+        return tau, estimate, *spread
 
     def _by_group_and(
         self, name: str, grid: FloatArray, columns: dict[str, FloatArray]

@@ -4,6 +4,7 @@ import numpy as np
 
 from ...core.arrays import FloatArray
 from ...curves.bands import survival_interval
+from ...curves.step import earliest_tied, latest_tied
 from ...numerics.product_limit import ProductLimit
 from .curves import Estimates
 from .lookup import first_from, value_at
@@ -52,8 +53,11 @@ def counts_at(
     at_risk = steps.at_risk[following]
     if entries is not None:
         # Those who enter from t until the next step are not at risk at t, unless t is the origin.
-        start = np.where(times == entries.time.min(), np.nextafter(times, np.inf), times)
+        origin = entries.time.min()
+        at_origin = (earliest_tied(times) <= origin) & (origin <= latest_tied(times))
+        start = np.where(at_origin, entries.time[entries.time > origin].min(initial=np.inf), times)
         late = _entering_from(entries, start) - _entering_from(entries, steps.time[following])
+        late = np.maximum(late, 0.0)
         at_risk = np.maximum(at_risk - late, 0.0)
     return {
         "at_risk": at_risk * followed,

@@ -43,21 +43,21 @@ def baseline_hazard(
     linear = np.asarray(linear, dtype=np.float64)[sets.order.rows]
     reference = sets.recentre(linear)
     with np.errstate(all="ignore"):
-        increments = sets.event_weights / sets.totals(sets.weighted(np.exp(linear)))
+        increments = sets.term_weights / sets.totals(sets.weighted(np.exp(linear)))
     return baseline_from_increments(sets, increments, reference)
 
 
 def baseline_from_increments(
     sets: RiskSets, increments: FloatArray, reference: FloatArray
 ) -> Baseline:
-    """Add up each event's increment of the hazard at the `reference` linear predictors."""
+    """Add up each term's increment of the hazard at the `reference` linear predictors."""
     if not np.isfinite(increments).all():
         raise HazregError(
             "The subjects' relative risks span more than floating point can hold, so there is no "
             "baseline hazard. Look for an extreme value among the covariates or the offset."
         )
-    order, first = sets.order, _first_steps(sets)
-    times = np.insert(order.time[sets.event_rows[sets.event_starts[:-1]]], first[:-1], 0.0)
+    order, first = sets.order, sets.stratum_times
+    times = np.insert(sets.event_times, first[:-1], 0.0)
     bounds = order.stratum_starts
     ends = np.where(np.diff(bounds) > 0, order.time[bounds[1:] - 1], 0.0)
     cumhaz = accumulate(sets, increments[:, None])[:, 0]
@@ -65,10 +65,5 @@ def baseline_from_increments(
 
 
 def accumulate(sets: RiskSets, values: FloatArray) -> FloatArray:
-    """Cumulative sums of a row of `values` per event, at the steps of the `Baseline`."""
-    return sweeps.running_sums(np.ascontiguousarray(values), sets.event_starts, _first_steps(sets))
-
-
-def _first_steps(sets: RiskSets) -> IntArray:
-    """Where each stratum starts among the groups of tied events."""
-    return np.searchsorted(sets.event_starts, sets.tie_events[sets.order.stratum_ties])
+    """Cumulative sums of a row of `values` per term, at the steps of the `Baseline`."""
+    return sweeps.running_sums(np.ascontiguousarray(values), sets.term_starts, sets.stratum_times)

@@ -1,6 +1,5 @@
 """The risk sets of an outcome, ready for sums over them."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ from numpy.typing import NDArray
 from ...core.arrays import FloatArray, IntArray
 from ...core.surv import Surv
 from . import sweeps
+from .efron import efron_terms
 from .order import sort_by_time
 
 _MAX_LOG_RISK = 600.0  # Leaves room below overflow, at 709, for weights and covariates.
@@ -17,21 +17,42 @@ _MAX_LOG_RISK = 600.0  # Leaves room below overflow, at 709, for weights and cov
 class RiskSets:
     """Arrays of one value per row are in the order of `order.rows`, and so are the events.
 
-    A row of weight 0 is as good as absent, so it does not count among tied events.
+    Each event time of a stratum has one term in the likelihood, or with Efron's ties several.
+    With `repeated`, the weights count rows, all of which Efron's method takes as tied.
     """
 
     def __init__(
-        self, surv: Surv, weights: FloatArray | None, strata: IntArray | None, ties: str
+        self,
+        surv: Surv,
+        weights: FloatArray | None,
+        strata: IntArray | None,
+        ties: str,
+        repeated: bool = False,
     ) -> None:
         self.order = order = sort_by_time(surv.time, strata)
-        self.efron = ties == "efron"
         self.event = surv.event[order.rows]
         self.weights = None if weights is None else weights[order.rows]
         if self.weights is not None:
             self.event &= self.weights > 0
         self.event_rows = np.flatnonzero(self.event)
-        self.tie_events = np.concatenate([[0], np.cumsum(self.event)])[order.tie_starts]
-        """Tie g has the events from ``tie_events[g]`` up to ``tie_events[g + 1]``."""
+        events_before = np.concatenate([[0], np.cumsum(self.event)])[order.tie_starts]
+        self.event_ties = np.flatnonzero(events_before[1:] > events_before[:-1])
+        """The tie of each event time."""
+        self.event_starts = np.append(events_before[self.event_ties], len(self.event_rows))
+        """Where the events of each event time start, and the last end."""
+        self.stratum_times = np.searchsorted(self.event_ties, order.stratum_ties)
+        """Likewise for the event times of each stratum."""
+
+        totals = counts = np.diff(self.event_starts).astype(np.float64)
+        if self.weights is not None:
+            totals = self.sum_events(self.weights[self.event_rows])
+        counts = np.ones(len(counts)) if ties == "breslow" else totals if repeated else counts
+        self.term_starts, self.gone, self.shares = efron_terms(counts)
+        self.term_weights = self.for_terms(totals) * self.shares
+        self._tie_terms = np.zeros(len(order.tie_starts), dtype=np.int64)
+        self._tie_terms[self.event_ties + 1] = np.diff(self.term_starts)
+        np.cumsum(self._tie_terms, out=self._tie_terms)
+
         self._entry_order = self._entered = np.empty(0, dtype=np.int64)
         if surv.entry is not None:
             by_entry = sort_by_time(
@@ -42,38 +63,26 @@ class RiskSets:
                 order.time, order.tie_starts, order.stratum_ties, by_entry.time
             )
 
-    @cached_property
-    def event_starts(self) -> IntArray:
-        """Where each group of tied events starts, and the last ends."""
-        return np.append(self.tie_events[:-1][np.diff(self.tie_events) > 0], self.tie_events[-1])
+    @property
+    def event_times(self) -> FloatArray:
+        """The distinct times of events, stratum by stratum."""
+        return self.order.time[self.event_rows[self.event_starts[:-1]]]
 
-    @cached_property
-    def own_event_weights(self) -> FloatArray:
-        """The weight of each event's own row."""
-        rows = self.event_rows
-        return np.ones(len(rows)) if self.weights is None else self.weights[rows]
+    def for_events(self, values: NDArray[Any]) -> NDArray[Any]:
+        """From a value, or a row of them, for each event time to one for each event."""
+        return _spread(values, self.event_starts)
 
-    @cached_property
-    def event_weights(self) -> FloatArray:
-        """Tied events share their weight equally."""
-        own = self.own_event_weights
-        return own if self.weights is None else self.mean_of_tied(own)
+    def for_terms(self, values: FloatArray) -> FloatArray:
+        """From a value for each event time to one for each term."""
+        return _spread(values, self.term_starts)
 
-    def mean_of_tied(self, values: FloatArray) -> FloatArray:
-        """Replace each event's value, or row of values, by the mean of those tied with it."""
-        events, counts = self._tied_events
-        if not len(events):
-            return values
-        sums = np.add.reduceat(values[events], np.cumsum(counts) - counts, axis=0)
-        means = values.copy()
-        means[events] = np.repeat((sums.T / counts).T, counts, axis=0)
-        return means
+    def sum_events(self, values: FloatArray) -> FloatArray:
+        """The sum of the events' values at each event time."""
+        return np.add.reduceat(values, self.event_starts[:-1], axis=0)
 
-    @cached_property
-    def _tied_events(self) -> tuple[IntArray, IntArray]:
-        """The events that are tied with another, and the sizes of their groups."""
-        counts = np.diff(self.event_starts)
-        return np.flatnonzero(np.repeat(counts > 1, counts)), counts[counts > 1]
+    def sum_terms(self, values: FloatArray) -> FloatArray:
+        """The sum of the terms' values at each event time."""
+        return np.add.reduceat(values, self.term_starts[:-1], axis=0)
 
     def weighted(self, values: FloatArray) -> FloatArray:
         return values if self.weights is None else values * self.weights
@@ -96,24 +105,57 @@ class RiskSets:
         return shifts
 
     def totals(self, risk: FloatArray) -> FloatArray:
-        """For each event, the total `risk` of its risk set."""
+        """For each term, the total `risk` of its risk set."""
         return self.totals_and_means(risk, np.empty((len(risk), 0)))[0]
 
     def totals_and_means(
         self, risk: FloatArray, x: FloatArray, out: FloatArray | None = None
     ) -> tuple[FloatArray, FloatArray]:
         """`totals`, and the `risk`-weighted means of the row-major `x`, which may go in `out`."""
-        totals = np.empty(len(self.event_rows))
+        totals = np.empty(len(self.gone))
         means = np.empty((len(totals), x.shape[1])) if out is None else out
         sweeps.risk_set_means(x, risk, totals, means, *self.layout)
         return totals, means
 
     def while_at_risk(self, values: FloatArray) -> FloatArray:
-        """For each row, the sum of the `values` of the events for which it is at risk."""
+        """For each row, the sum of the `values` of the terms for which it is at risk."""
         return sweeps.sum_while_at_risk(values, *self.layout)
+
+    def score_sums(
+        self,
+        x: FloatArray,
+        risk: FloatArray,
+        increments: FloatArray,
+        means: FloatArray,
+        weights: FloatArray,
+        groups: IntArray | None,
+        factors: FloatArray | None = None,
+    ) -> FloatArray:
+        """The score residuals times `weights`, added up within `groups` or else row by row.
+
+        Those two, and the result, are in the order of the data. With `factors` for the event
+        times, the residuals are those of x times that function of time.
+        """
+        rows = self.order.rows
+        groups = rows if groups is None else groups[rows]
+        factors = np.ones(len(increments)) if factors is None else self.for_terms(factors)
+        increments = increments * factors
+        expected = self.while_at_risk(increments) * risk
+        sums = np.zeros((groups.max() + 1, x.shape[1]))
+        terms = increments, means, self.shares, factors
+        sweeps.add_scores(x, risk, expected, *terms, weights[rows], groups, sums, *self.layout)
+        return sums
 
     @property
     def layout(self) -> tuple[Any, ...]:
         """The last arguments of each of the `sweeps`."""
-        ties = self.order.tie_starts, self.order.stratum_ties, self.tie_events
-        return self.event, *ties, self._entry_order, self._entered, self.efron
+        return self.event, self._tie_terms, self.gone, *self.follow_up
+
+    @property
+    def follow_up(self) -> tuple[IntArray, IntArray, IntArray, IntArray]:
+        """When the rows leave and enter."""
+        return self.order.tie_starts, self.order.stratum_ties, self._entry_order, self._entered
+
+
+def _spread(values: NDArray[Any], starts: IntArray) -> NDArray[Any]:
+    return values if starts[-1] == len(values) else values.repeat(np.diff(starts), axis=0)

@@ -1,8 +1,8 @@
 """The sweeps over time from which everything in a Cox model is built.
 
-With c[i, e] the share of row i that is at risk for event e, `risk_set_means` sums over i and
-`sum_while_at_risk` sums over e. The share is 0 or 1, except among d tied events under Efron's
-method: for the l-th of them, from 0, each of the d rows counts as 1 - l / d.
+With c[i, e] the share of row i that is at risk for term e of the likelihood, `risk_set_means` sums
+over i and `sum_while_at_risk` sums over e. The share is 0 or 1, except that under Efron's method
+the rows whose events are tied count as 1 - gone[e] in the terms of their own time.
 
 Delayed entry makes running sums shrink as well as grow. They carry their rounding error in a
 second number, so that a large term, once taken out again, leaves nothing behind.
@@ -44,14 +44,14 @@ def risk_set_means(
     totals: FloatArray,
     means: FloatArray,
     event: BoolArray,
+    tie_terms: IntArray,
+    gone: FloatArray,
     tie_starts: IntArray,
     stratum_ties: IntArray,
-    tie_events: IntArray,
     entry_order: IntArray,
     entered: IntArray,
-    efron: bool,
 ) -> None:
-    """For each event, fill in the total `risk` of its risk set and the mean of `x` under it."""
+    """For each term, fill in the total `risk` of its risk set and the mean of `x` under it."""
     p = x.shape[1]
     delayed = len(entry_order) > 0
     sums, errors, tied = np.empty(p), np.empty(p), np.empty(p)
@@ -71,9 +71,9 @@ def risk_set_means(
                 total = error = 0.0
                 for j in range(p):
                     sums[j] = errors[j] = tied[j] = 0.0
-            first = tie_events[tie]
-            d = tie_events[tie + 1] - first
-            shared = efron and d > 1
+            first = tie_terms[tie]
+            d = tie_terms[tie + 1] - first
+            shared = d > 1
             tied_total = 0.0
             for i in range(tie_starts[tie], tie_starts[tie + 1]):
                 at_risk += 1
@@ -90,11 +90,10 @@ def risk_set_means(
                     for j in range(p):
                         tied[j] += r * x[i, j]
             for e in range(first, first + d):
-                gone = (e - first) / d if shared else 0.0
-                totals[e] = total + error - gone * tied_total
+                totals[e] = total + error - gone[e] * tied_total
                 scale = 1.0 / totals[e]
                 for j in range(p):
-                    means[e, j] = (sums[j] + errors[j] - gone * tied[j]) * scale
+                    means[e, j] = (sums[j] + errors[j] - gone[e] * tied[j]) * scale
             if shared:
                 for j in range(p):
                     tied[j] = 0.0
@@ -104,14 +103,14 @@ def risk_set_means(
 def sum_while_at_risk(
     values: FloatArray,
     event: BoolArray,
+    tie_terms: IntArray,
+    gone: FloatArray,
     tie_starts: IntArray,
     stratum_ties: IntArray,
-    tie_events: IntArray,
     entry_order: IntArray,
     entered: IntArray,
-    efron: bool,
 ) -> FloatArray:
-    """For each row, the sum of `values` over the events for which it is at risk."""
+    """For each row, the sum of `values` over the terms for which it is at risk."""
     delayed = len(entry_order) > 0
     sums = np.empty(len(event))
     error_at_entry = np.empty(len(entry_order))
@@ -125,13 +124,10 @@ def sum_while_at_risk(
                 while place < entered[tie]:
                     sums[entry_order[place]], error_at_entry[entry_order[place]] = total, error
                     place += 1
-            first = tie_events[tie]
-            d = tie_events[tie + 1] - first
             missed = 0.0
-            for e in range(first, first + d):
+            for e in range(tie_terms[tie], tie_terms[tie + 1]):
                 total, error = _add(total, error, values[e])
-                missed += (e - first) * values[e]
-            missed = missed / d if efron and d > 1 else 0.0
+                missed += gone[e] * values[e]
             for i in range(tie_starts[tie], tie_starts[tie + 1]):
                 if delayed:
                     sums[i] = (total - sums[i]) + (error - error_at_entry[i])
@@ -145,19 +141,21 @@ def sum_while_at_risk(
 def add_scores(
     x: FloatArray,
     risk: FloatArray,
+    expected: FloatArray,
     increments: FloatArray,
     means: FloatArray,
-    expected: FloatArray,
+    shares: FloatArray,
+    factors: FloatArray,
     weights: FloatArray,
     groups: IntArray,
     out: FloatArray,
     event: BoolArray,
+    tie_terms: IntArray,
+    gone: FloatArray,
     tie_starts: IntArray,
     stratum_ties: IntArray,
-    tie_events: IntArray,
     entry_order: IntArray,
     entered: IntArray,
-    efron: bool,
 ) -> None:
     """Add each row's score residual, times its weight, to its group's row of `out`.
 
@@ -179,16 +177,14 @@ def add_scores(
                 for j in range(p):
                     at_entry[i, 0, j], at_entry[i, 1, j] = sums[j], errors[j]
                 place += 1
-            first = tie_events[tie]
-            d = tie_events[tie + 1] - first
-            for e in range(first, first + d):
-                earlier, share = e > first, 1.0 / d
-                gone = (e - first) * share * efron
+            first = tie_terms[tie]
+            for e in range(first, tie_terms[tie + 1]):
+                earlier, share, left = e > first, shares[e], gone[e]
                 for j in range(p):
                     term = increments[e] * means[e, j]
                     sums[j], errors[j] = _add(sums[j], errors[j], term)
                     own[j] = (own[j] if earlier else 0.0) + share * means[e, j]
-                    missed[j] = (missed[j] if earlier else 0.0) + gone * term
+                    missed[j] = (missed[j] if earlier else 0.0) + left * term
             for i in range(tie_starts[tie], tie_starts[tie + 1]):
                 group, died, r, w = groups[i], event[i], risk[i], weights[i]
                 for j in range(p):
@@ -198,7 +194,7 @@ def add_scores(
                         total = sums[j] + errors[j]
                     score = r * total - x[i, j] * expected[i]
                     if died:
-                        score += x[i, j] - own[j] - r * missed[j]
+                        score += factors[first] * (x[i, j] - own[j]) - r * missed[j]
                     out[group, j] += w * score
 
 

@@ -1,17 +1,18 @@
 """A Cox fit beside R's survival::coxph, on the same design matrix."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ...core import options
+from ...core.arrays import IntArray
 from ...core.errors import HazregError, listing
-from ...curves import SurvivalCurves
+from ...formula import Rows
 from ...models.cox import CoxResults
 from ..report import Comparison, CrossCheck, compare_values
 from ..sending import evenly_spaced, outcome_arguments, spread_event_times
 from ..session import run_r, versions
+from .repeated import repeat_rows
 
 _SUBJECTS, _TIMES = 3, 12
 _FLOOR = 1e-2
@@ -28,16 +29,18 @@ function(time, event, entry, terms, weights, offset, strata, cluster, ties, robu
   data$layer <- strata
   right <- c("1", labels, if (!is.null(offset)) "offset(shift)",
              if (!is.null(strata)) "strata(layer)")
-  if (robust && is.null(cluster)) cluster <- seq_along(time)
   fit_in <- function(steps) do.call(coxph, list(
-    reformulate(right, "y"), data, weights = weights, cluster = cluster, ties = ties,
-    robust = robust, model = TRUE, x = TRUE,
+    reformulate(right, "y"), data, weights = weights, cluster = if (robust) cluster,
+    ties = ties, robust = robust, model = TRUE, x = TRUE,
     control = coxph.control(eps = 1e-13, toler.chol = 1e-11, iter.max = steps)
   ))
   fit <- fit_in(50)
+  pairs <- concordancefit(
+    fit$y, fit$linear.predictors, strata, weights, cluster = cluster, reverse = TRUE
+  )
   answer <- list(
     loglik = fit$loglik[c(1, length(fit$loglik))], events = fit$nevent,
-    concordance = fit$concordance[c("concordance", "std")],
+    concordance = c(pairs$concordance, sqrt(pairs$var)),
     martingale = residuals(fit), deviance = residuals(fit, "deviance")
   )
   if (!length(terms)) return(answer)
@@ -71,17 +74,18 @@ def check(fit: CoxResults, tolerance: float = 1e-7) -> CrossCheck:
             "stop at an arbitrary value, and there is nothing to compare."
         )
     rows = fit.rows()
-    y = rows.y
+    sent, weights, groups = repeat_rows(rows.units)
+    y = rows.y.take(sent)
     subjects, times = evenly_spaced(len(y), _SUBJECTS), spread_event_times(y, _TIMES)
     theirs = run_r(
         _SOURCE,
         ["survival"],
         **outcome_arguments(y),
-        terms=[rows.x[:, list(columns)] for columns in fit.design.terms.values() if columns],
-        weights=rows.weights,
-        offset=rows.offset,
-        strata=rows.strata,
-        cluster=rows.labels.get("cluster"),
+        terms=[rows.x[np.ix_(sent, columns)] for columns in fit.design.terms.values() if columns],
+        weights=weights,
+        offset=None if rows.offset is None else rows.offset[sent],
+        strata=None if rows.strata is None else rows.strata[sent],
+        cluster=groups,
         ties=fit.options["ties"],
         robust=fit.robust,
         subjects=subjects + 1,
@@ -108,13 +112,13 @@ def check(fit: CoxResults, tolerance: float = 1e-7) -> CrossCheck:
     compare("Fit", "concordance", fit.concordance.estimate, theirs["concordance"][0])
     compare("Fit", "its standard error", fit.concordance.se, theirs["concordance"][1], 1e-6)
 
-    positions = np.flatnonzero(rows.complete)
+    positions = np.flatnonzero(rows.complete)[sent]
     for kind in ("martingale", "deviance"):
         compare("Residuals", kind, fit.residuals(kind).iloc[positions], theirs[kind], 1.0)
     if known.any():
         for kind in ("score", "dfbeta", "schoenfeld"):
-            ours = fit.residuals(kind).to_numpy()
-            ours = ours if kind == "schoenfeld" else ours[positions]
+            ours = fit.residuals(kind, kind == "dfbeta" and weights is not None).to_numpy()
+            ours = ours.repeat(_event_repeats(rows), 0) if kind == "schoenfeld" else ours[positions]
             other = theirs[kind].reshape(-1, len(known))[:, known]
             size = np.abs(other).max(axis=0)  # Each column has its own units.
             size[size == 0] = 1.0
@@ -129,8 +133,7 @@ def check(fit: CoxResults, tolerance: float = 1e-7) -> CrossCheck:
             plain = fit.zph(robust=False).table["chi2"]
             compare("Tests", "proportional hazards", plain, theirs["zph"], 1.0)
 
-        as_in_r = replace(fit.distributions(rows).take(subjects), understatement=1.0)
-        bands = SurvivalCurves.of(as_in_r).conf_int(times)
+        bands = fit.predict(robust=False)[positions[subjects]].conf_int(times)
         titles = {
             "estimate": "survival",
             "se": "standard error",
@@ -144,5 +147,13 @@ def check(fit: CoxResults, tolerance: float = 1e-7) -> CrossCheck:
     notes = (
         "R is given hazreg's design matrix, and iterates further than by default. A line that "
         "stands for many values shows the pair that differs most.",
+        "R is given frequency weights as repeated rows, and sampling weights with a mean of 1. The "
+        "bands and the test of proportional hazards are those of robust=False: R has no others.",
     )
     return CrossCheck(fit.formula, versions("survival"), tuple(lines), notes)
+
+
+def _event_repeats(rows: Rows) -> IntArray:
+    """The frequency weights of the events, in the order of the Schoenfeld residuals."""
+    order = np.lexsort((rows.y.time, *(() if rows.strata is None else (rows.strata,))))
+    return rows.units.repeats[order[rows.y.event[order]]].astype(np.int64)

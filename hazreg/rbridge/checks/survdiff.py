@@ -7,8 +7,7 @@ from ...core.errors import HazregError
 from ...models.kaplan_meier import LogRankResults
 from ..report import CrossCheck, compare_values
 from ..session import run_r, versions
-
-_MAX_SUBJECTS = 10_000_000
+from .repeated import repeat_rows
 
 _SURVDIFF = """
 function(time, event, group, layer, rho) {
@@ -35,6 +34,15 @@ function(time, event, entry, group, layer) {
 }
 """
 
+_ROBUST_SCORE = """
+function(time, event, entry, group, layer, weights, unit) {
+  y <- if (is.null(entry)) Surv(time, event) else Surv(entry, time, event)
+  formula <- y ~ factor(group) + strata(layer)
+  fit <- coxph(formula, weights = weights, cluster = unit, ties = "breslow")
+  list(statistic = c(fit$rscore))
+}
+"""
+
 
 def check(test: LogRankResults, tolerance: float = 1e-7) -> CrossCheck:
     """Run the test in R, and require every number to agree to a relative `tolerance`."""
@@ -42,22 +50,26 @@ def check(test: LogRankResults, tolerance: float = 1e-7) -> CrossCheck:
     rows, group = test.training, test.group
     assert rows is not None
     assert group is not None
-    if rows.weights_or_ones.sum() > _MAX_SUBJECTS:
-        raise HazregError(
-            f"R's survdiff has no weights, and {_MAX_SUBJECTS:,} rows are its limit here."
-        )
-    repeated = np.repeat(np.arange(len(rows)), rows.weights_or_ones.astype(np.int64))
+    repeated, weights, unit = repeat_rows(rows.units)
     y = rows.y.take(repeated)
     layer = np.zeros(len(y)) if rows.strata is None else rows.strata[repeated]
     shared = {"time": y.time, "event": y.event, "group": group[repeated], "layer": layer}
     notes = []
-    if y.entry is None:
+    if y.entry is None and weights is None and not test.robust:
         theirs = run_r(_SURVDIFF, ["survival"], **shared, rho=test.rho)
-    elif test.rho == 0:
+    elif test.rho == 0 and test.robust:
+        theirs = run_r(
+            _ROBUST_SCORE, ["survival"], **shared, entry=y.entry, weights=weights, unit=unit
+        )
+        notes = ["R's survdiff has no robust test, so this is coxph's robust score test."]
+    elif test.rho == 0 and weights is None:
         theirs = run_r(_MANTEL_HAENSZEL, ["survival"], **shared, entry=y.entry)
         notes = ["R's survdiff takes no entry times, so this is mantelhaen.test on the risk sets."]
     else:
-        raise HazregError("R has no counterpart of this test with entry times, except for rho=0.")
+        raise HazregError(
+            "R has no counterpart of this test. With entry times or a robust variance it has one "
+            "for rho=0, and with sampling weights only a robust one."
+        )
     lines = [
         compare_values(
             "Test", name, getattr(test, name), other, tolerance, 1e-6 * (name != "pvalue")

@@ -7,6 +7,7 @@ from ...models.kaplan_meier import KaplanMeierResults
 from ..report import CrossCheck, compare_values
 from ..sending import outcome_arguments
 from ..session import run_r, versions
+from .repeated import repeat_rows
 
 _PROBABILITIES = np.array([0.1, 0.25, 0.5, 0.75, 0.9])
 
@@ -51,14 +52,19 @@ def check(fit: KaplanMeierResults, tolerance: float = 1e-7) -> CrossCheck:
     """Estimate the curves in R, and require every number to agree to a relative `tolerance`."""
     tolerance = options.fraction("tolerance", tolerance)
     rows = fit.rows()
-    y, means = rows.y, fit.rmst()
-    cluster = np.arange(len(rows)) if rows.subjects is None else rows.subjects
+    units, means = rows.units, fit.rmst()
+    if fit.robust:
+        sent, _, cluster = repeat_rows(units)
+        weights = (units.weights_or_ones / units.repeats)[sent]
+    else:
+        sent = cluster = np.arange(len(rows))
+        weights = units.scaled_weights
     theirs = run_r(
         _SOURCE,
         ["survival"],
-        **outcome_arguments(y),
-        group=fit.distributions(rows).group,
-        weights=rows.weights_or_ones,
+        **outcome_arguments(rows.y.take(sent)),
+        group=fit.distributions(rows).group[sent],
+        weights=weights,
         cluster=cluster,
         robust=fit.robust,
         conf_type=fit.options["conf_type"],
@@ -66,7 +72,7 @@ def check(fit: KaplanMeierResults, tolerance: float = 1e-7) -> CrossCheck:
         tau=means["tau"].iloc[0],
     )
     curves = fit.table()
-    if "id" in rows.labels:  # R is not told the subjects, so it counts every row's end.
+    if units.subject is not None:  # R is not told the subjects, so it counts every row's end.
         curves = curves.drop(columns="censored")
     sections = [
         ("Curves", "", curves),

@@ -5,7 +5,7 @@ import itertools
 
 import numpy as np
 import pytest
-from cox_data import simulated
+from cox_data import WEIGHTS, simulated
 
 import hazreg
 from hazreg import coxph
@@ -41,23 +41,33 @@ def fitted(data, formula, **keywords):
     return coxph(formula, load(data), **keywords)
 
 
+def repeated(fit, values):
+    """R was given frequency weights as repeated rows."""
+    values, counts = values.dropna(), fit.rows().units.repeats.astype(int)
+    if len(values) < len(counts):
+        y = fit.rows().y
+        counts = counts[y.event][np.argsort(y.time[y.event], kind="stable")]
+    return values.to_numpy().repeat(counts, axis=0)
+
+
 @pytest.fixture(params=CASES)
 def case(request, r_answers):
     r = r_answers("coxph")[request.param]
-    keywords = {key: r[key] for key in ("ties", "robust", "weights") if key in r}
+    keywords = {key: r[key] for key in ("ties", "robust", "weights", "weight_type") if key in r}
     return fitted(r["data"], r["formula"], **keywords), r
 
 
 def test_estimates_and_tests(case):
     fit, r = case
-    assert (fit.nobs, fit.n_events) == (r["n"], r["events"])
+    assert (fit.rows().units.repeats.sum(), fit.n_events) == (r["n"], r["events"])
     np.testing.assert_allclose(fit.params, r["coef"], rtol=1e-7)
     np.testing.assert_allclose(fit.cov_params(), r["var"], rtol=1e-7)
     assert_close([fit.llnull, fit.llf, fit.aic, fit.bic], [*r["loglik"], r["aic"], r["bic"]])
-    assert_close(fit.global_tests()["chi2"], r["tests"])
+    valid = slice(1, None, 2) if fit.weight_type == "sampling" else slice(None)
+    assert_close(fit.global_tests()["chi2"], r["tests"][valid])
     assert_close(fit.concordance, r["concordance"])
     assert_close(fit.hazard_ratios(), r["hazard_ratios"])
-    assert_close(fit.risk().dropna()[::10], r["linear"])
+    assert_close(repeated(fit, fit.risk())[::10], r["linear"])
     if not fit.robust:
         assert_close(fit.anova(), r["anova"])
 
@@ -65,7 +75,8 @@ def test_estimates_and_tests(case):
 def test_residuals(case):
     fit, r = case
     for kind, values in r["residuals"].items():
-        assert_close(fit.residuals(kind).dropna().iloc[::10], values)
+        ours = fit.residuals(kind, weighted=False if "weight_type" in r else None)
+        assert_close(repeated(fit, ours)[::10], values)
 
 
 def test_proportional_hazards(case):
@@ -79,11 +90,11 @@ def test_proportional_hazards(case):
         )
 
 
-@pytest.mark.filterwarnings("ignore:These are R's bands")
+@pytest.mark.filterwarnings("ignore:The time .* is far beyond")
 def test_curves_and_bands(case):
     fit, r = case
     for subject in r["curves"]:
-        curves = fit.predict(load(r["data"]).iloc[[subject["row"] - 1]])
+        curves = fit.predict(load(r["data"]).iloc[[subject["row"] - 1]], robust=False)
         for conf_type, parts in subject["bands"].items():
             bands = curves.conf_int(r["times"], alpha=0.1, conf_type=conf_type)
             for part, values in parts.items():
@@ -122,7 +133,7 @@ MATRIX = list(
 @pytest.mark.parametrize(("ties", "grid", "weights", "extras", "outcome"), MATRIX)
 def test_live_matrix(ties, grid, weights, extras, outcome):
     data = simulated(150, MATRIX.index((ties, grid, weights, extras, outcome)), grid)
-    fit = coxph(f"{outcome} ~ a + b + group{extras}", data, ties=ties, weights=weights)
+    fit = coxph(f"{outcome} ~ a + b + group{extras}", data, ties=ties, id=False, **WEIGHTS[weights])
     report = hazreg.crosscheck(fit)
     assert report.ok, report
     assert all(line.ok for line in report.comparisons), report

@@ -23,12 +23,12 @@ def assert_same_model(one, other, data):
     assert_allclose(*(fit.predict(data).conf_int(times) for fit in (one, other)), rtol=1e-7)
 
 
-@pytest.mark.filterwarnings("ignore:These are R's bands")
 @pytest.mark.parametrize("grid", [None, 0.25])
 def test_row_order(grid):
     data = simulated(grid=grid)
     one, other = (
-        coxph(FULL, d, weights="share") for d in (data, data.sample(frac=1, random_state=1))
+        coxph(FULL, d, weights="share", id=False)
+        for d in (data, data.sample(frac=1, random_state=1))
     )
     assert_same_model(one, other, data)
     assert_allclose(one.residuals("dfbeta"), other.residuals("dfbeta").sort_index(), atol=1e-10)
@@ -44,24 +44,20 @@ def test_units(scale, shift):
     assert_allclose(other.predict(moved).conf_int(1), one.predict(data).conf_int(1), rtol=1e-7)
 
 
-def test_whole_weights_are_repeated_rows_under_breslow():
-    data = simulated(grid=0.25)
-    repeated = coxph(FULL, data.loc[data.index.repeat(data["count"])], ties="breslow")
-    assert_same_model(coxph(FULL, data, weights="count", ties="breslow"), repeated, data)
-
-
 @pytest.mark.parametrize("weight", [1e-12, 1e12])
 def test_the_scale_of_the_weights(weight):
     data = simulated(grid=0.25).assign(w=weight)
-    one, other = (coxph(FULL, data, weights=w, robust=True) for w in (None, "w"))
+    one, other = (coxph(FULL, data, weights=w, robust=True, id=False) for w in (None, "w"))
     assert_allclose([one.params, one.bse], [other.params, other.bse], rtol=1e-8)
     with pytest.warns(HazregWarning, match="infinity"):
-        coxph(PLAIN + " + I(event == 0)", data, weights="w")
+        coxph(PLAIN + " + I(event == 0)", data, weights="w", weight_type="sampling")
 
 
 def test_a_weight_of_zero_leaves_the_row_out():
     data = simulated(grid=0.25).assign(used=lambda d: d["count"] - 1)
-    one, other = (coxph(FULL, d, weights="used") for d in (data, data[data.used > 0]))
+    one, other = (
+        coxph(FULL, d, weights="used", weight_type="frequency") for d in (data, data[data.used > 0])
+    )
     assert_same_model(one, other, data)
     assert_allclose(one.zph().table, other.zph().table, rtol=1e-7)
 
@@ -95,7 +91,7 @@ def test_dfbeta_is_the_effect_of_a_small_change_in_weight():
     data = simulated(60, grid=0.25).assign(w=1.0)
     fit = coxph(FULL, data, ties="breslow")
     data.loc[7, "w"] += 1e-5
-    moved = coxph(FULL, data, ties="breslow", weights="w")
+    moved = coxph(FULL, data, ties="breslow", weights="w", id=False)
     assert_allclose((moved.params - fit.params) / 1e-5, fit.residuals("dfbeta").loc[7], atol=1e-4)
 
 
@@ -213,7 +209,6 @@ def test_a_saved_model_keeps_its_summary_but_not_the_risk_sets_covariates(tmp_pa
         bare.residuals()
 
 
-@pytest.mark.filterwarnings("ignore:These are R's bands")
 def test_refit_repeats_the_fit():
     data = simulated()
     fit = coxph(FULL, data, ties="breslow", weights=data.share, cluster=data.family.to_numpy())
@@ -258,7 +253,9 @@ def test_refusals(call, message):
 def test_crosscheck_of_unusual_models(terms):
     data = simulated().assign(used=lambda d: d["count"] - 1)
     data.loc[5, "a"] = np.nan
-    report = hazreg.crosscheck(coxph(f"Surv(time, event) ~ {terms}", data, weights="used"))
+    report = hazreg.crosscheck(
+        coxph(f"Surv(time, event) ~ {terms}", data, weights="used", weight_type="frequency")
+    )
     assert report.ok, report
 
 
@@ -278,7 +275,7 @@ def test_the_robust_test_of_proportionality_is_the_score_test_of_a_product_with_
     long = data.merge(ticks, "cross").query("stop <= time")
     long = long.assign(event=(long.event == 1) & (long.stop == long.time), at=long.a * long.stop)
     rows = coxph(
-        "Surv(stop - 0.25, stop, event) ~ a + b + at", long, weights="share", ties=ties
+        "Surv(stop - 0.25, stop, event) ~ a + b + at", long, weights="share", ties=ties, id="who"
     ).with_coefficients(np.r_[fit.params, 0])
     scores = rows.residuals("score", weighted=True).groupby(long.who).sum().to_numpy()
     moved = [

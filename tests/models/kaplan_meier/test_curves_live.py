@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import pytest
+from cox_data import WEIGHTS
 from numpy.testing import assert_allclose
 from simulated_follow_up import follow_up
 
@@ -33,7 +34,9 @@ def assert_agrees(fit):
 )
 def test_survfit(ties, outcome, weights, groups, keywords):
     data = follow_up(300, ties=ties)
-    assert_agrees(hazreg.survfit(f"{outcome} ~ {groups}", data, weights=weights, **keywords))
+    assert_agrees(
+        hazreg.survfit(f"{outcome} ~ {groups}", data, id=False, **WEIGHTS[weights], **keywords)
+    )
 
 
 @pytest.mark.parametrize("ties", [False, True])
@@ -42,7 +45,15 @@ def test_survfit(ties, outcome, weights, groups, keywords):
 @pytest.mark.parametrize(("outcome", "rho"), [(0, 0), (0, 1), (0, -0.5), (1, 0)])
 def test_survdiff(ties, weights, groups, outcome, rho):
     formula = f"{OUTCOMES[outcome]} ~ {groups}"
-    assert_agrees(hazreg.survdiff(formula, follow_up(ties=ties), weights=weights, rho=rho))
+    assert_agrees(hazreg.survdiff(formula, follow_up(ties=ties), **WEIGHTS[weights], rho=rho))
+
+
+@pytest.mark.parametrize("outcome", OUTCOMES)
+@pytest.mark.parametrize("weights", [None, "count", "share"])
+@pytest.mark.parametrize("keywords", [{"cluster": "family"}, {"id": False, "robust": True}])
+def test_robust_survdiff(outcome, weights, keywords):
+    formula = f"{outcome} ~ arm + strata(site)"
+    assert_agrees(hazreg.survdiff(formula, follow_up(), **WEIGHTS[weights], **keywords))
 
 
 @pytest.mark.filterwarnings("ignore:The curve of .sex=m. falls to 0")
@@ -76,5 +87,5 @@ def test_errors_with_entry_times_are_by_default_those_of_r(weights):
     source = "function(a, b, d, w) summary(survfit(Surv(a, b, d) ~ 1, weights = w), 1)$std.err"
     columns = (data[name].to_numpy(float) for name in ("entry", "time", "event", weights))
     expected = run_r(source, ["survival"], **dict(zip("abdw", columns, strict=True)))
-    fit = hazreg.survfit(f"{OUTCOMES[1]} ~ 1", data, weights=weights)
+    fit = hazreg.survfit(f"{OUTCOMES[1]} ~ 1", data, id=False, **WEIGHTS[weights])
     assert_allclose(fit.table([1]).se, expected)

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from cox_data import COUNTS
 from numpy.testing import assert_allclose
 from simulated_follow_up import follow_up, split_in_two
 
@@ -104,7 +105,7 @@ def test_changing_a_table_leaves_the_fit_alone():
 @pytest.mark.parametrize("outcome", ["Surv(time, event)", "Surv(entry, time, event)"])
 def test_risk_table_counts_by_the_definition(outcome):
     data = follow_up()
-    table = survfit(f"{outcome} ~ arm", data, weights="count").risk_table(np.arange(60) / 16)
+    table = survfit(f"{outcome} ~ arm", data, **COUNTS).risk_table(np.arange(60) / 16)
     for group, row in table.iterrows():
         d = data[data.arm == group[-1]]
         entered = (d.entry < row.time) | (d.entry == 0) | ("entry" not in outcome)
@@ -121,7 +122,7 @@ def test_times_that_differ_by_rounding_are_tied():
 def test_weights_order_units_and_splitting_change_nothing():
     data, formula = follow_up(), "Surv(entry, time, event) ~ arm"
     times = np.array([0.25, 0.5, 1, 1.5])
-    weighted = survfit(formula, data, weights="count").table(times)
+    weighted = survfit(formula, data, **COUNTS).table(times)
     repeated = data.loc[data.index.repeat(data["count"])].sample(frac=1, random_state=0)
     split = split_in_two(repeated, 0.5)
     assert_allclose(survfit(formula, split, id="subject").table(times), weighted)
@@ -131,15 +132,17 @@ def test_weights_order_units_and_splitting_change_nothing():
             survfit(formula, scaled).table(times * unit)[ESTIMATES], weighted[ESTIMATES]
         )
     robust = survfit(formula, split, id="subject", robust=True)
-    assert_allclose(robust.table(times), survfit(formula, repeated, robust=True).table(times))
-    statistic = survdiff(formula, data, weights="count", rho=1).statistic
+    assert_allclose(
+        robust.table(times), survfit(formula, repeated, robust=True, id=False).table(times)
+    )
+    statistic = survdiff(formula, data, **COUNTS, rho=1).statistic
     assert_allclose(survdiff(formula, split, rho=1).statistic, statistic)
 
 
 @pytest.mark.parametrize("formula", [ONE, "Surv(entry, time, event) ~ 1"])
 def test_errors_do_not_depend_on_the_scale_of_sampling_weights(formula):
     data = follow_up()
-    fits = [survfit(formula, data, weights=data.share * scale) for scale in (1, 1000.1)]
+    fits = [survfit(formula, data, weights=data.share * scale, id=False) for scale in (1, 1000.1)]
     assert_allclose(fits[0].table().se, fits[1].table().se)
     assert_allclose(fits[0].rmst(1), fits[1].rmst(1))
 
@@ -180,14 +183,14 @@ def test_a_curve_that_dies_before_all_have_entered_is_reported():
     ("call", "message"),
     [
         (lambda d: survfit(ONE, d, conf_type="logit"), "conf_type"),
-        (lambda d: survfit(ONE, d, cluster="family", robust=False), "cluster needs"),
+        (lambda d: survfit(ONE, d, cluster="family", robust=False), "robust=False"),
         (lambda d: survfit(ONE + " + offset(x)", d), "offset"),
         (lambda d: survfit(ONE, d).rmst_contrasts(), "two groups"),
         (lambda d: survfit(ONE + " + arm", d).rmst_contrasts(reference="a"), "arm=a"),
         (lambda d: survfit(ONE, d).quantile(50), "p must"),
         (lambda d: survfit(ONE + " + family", d).plot(), "too many"),
         (lambda d: survdiff(ONE, d), "makes 1"),
-        (lambda d: survdiff(ONE + " + arm", d, weights="share"), "whole numbers"),
+        (lambda d: survdiff(ONE + " + arm", d, weights="count"), "two ways"),
         (lambda d: survdiff(ONE + " + arm + strata(arm)", d), "nothing to test"),
     ],
 )
