@@ -50,7 +50,9 @@ def test_the_scale_of_the_weights(weight):
     one, other = (coxph(FULL, data, weights=w, robust=True, id=False) for w in (None, "w"))
     assert_allclose([one.params, one.bse], [other.params, other.bse], rtol=1e-8)
     with pytest.warns(HazregWarning, match="infinity"):
-        coxph(PLAIN + " + I(event == 0)", data, weights="w", weight_type="sampling")
+        coxph(
+            PLAIN + " + lost", data.assign(lost=1 - data.event), weights="w", weight_type="sampling"
+        )
 
 
 def test_a_weight_of_zero_leaves_the_row_out():
