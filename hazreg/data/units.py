@@ -246,6 +246,13 @@ class SamplingUnits:
             return self._counted(rng.multinomial(total, copies / total))
         return self._drawn(rng.integers(total, size=total))
 
+    def bootstrap_and_rest(self, rng: np.random.Generator) -> tuple["Draw", "Draw"]:
+        """`bootstrap`, and the independent units that it did not draw."""
+        total = self._n_expanded("followed out of bag")
+        drawn = rng.integers(total, size=total)
+        rest = np.flatnonzero(np.bincount(drawn, minlength=total) == 0)
+        return self._drawn(drawn), self._drawn(rest)
+
     def subsample(self, rng: np.random.Generator, fraction: float) -> "Draw":
         """That `fraction` of the independent units, without replacement and in their order."""
         copies, total = self._copies, self._n_drawable
@@ -256,12 +263,7 @@ class SamplingUnits:
 
     def folds(self, event: BoolArray, count: int, rng: np.random.Generator) -> "Folds":
         """`count` folds that differ by at most one in their units, and in those with an `event`."""
-        has_event = _largest(event, self.groups)
-        if (total := self._n_drawable) > MAX_EXPANDED and self._copies is not None:
-            raise HazregError(
-                f"The frequency weights count {total:,} subjects, and at most {MAX_EXPANDED:,} "
-                "can be assigned to folds."
-            )
+        has_event, total = _largest(event, self.groups), self._n_expanded("assigned to folds")
         if self._copies is not None:
             has_event = np.repeat(has_event, self._copies)
         shuffled = rng.permutation(total)
@@ -289,6 +291,14 @@ class SamplingUnits:
         if self._copies is not None:
             return int(self._copies.sum())
         return self.size if self.groups is None else int(self.groups.max()) + 1
+
+    def _n_expanded(self, purpose: str) -> int:
+        if self._n_drawable > MAX_EXPANDED and self._copies is not None:
+            raise HazregError(
+                f"The frequency weights count {self._n_drawable:,} subjects, and at most "
+                f"{MAX_EXPANDED:,} can be {purpose}."
+            )
+        return self._n_drawable
 
     @cached_property
     def _members(self) -> tuple[IntArray, IntArray, IntArray]:
