@@ -7,19 +7,25 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
+from scipy import special
 
+from ..core import options
 from ..core.arrays import BoolArray, FloatArray
 from ..core.errors import HazregError, listing
 from ..formula import Rows
 from ..formula.patsy_link import linear_constraints
-from ..numerics.significance import normal_pvalues, normal_quantile, wald_statistic
-from ..report.columns import Columns
+from ..numerics.significance import wald_statistic
 from ..results import RegressionResults
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class CoefficientResults(RegressionResults):
-    """A model with coefficients and their covariance. One that is not estimable is NaN."""
+    """A model with coefficients and their covariance. One that is not estimable is NaN.
+
+    A penalised fit overrides `effective_df`. One whose variances are themselves uncertain, as after
+    multiple imputation, overrides `inference_df` and so gets t and F tests.
+    """
 
     names: tuple[str, ...]
     coefficients: FloatArray
@@ -34,9 +40,24 @@ class CoefficientResults(RegressionResults):
     def bic(self) -> float: ...
 
     @property
-    def df_model(self) -> int:
-        """The number of coefficients that were estimated."""
-        return int(np.count_nonzero(~np.isnan(self.coefficients)))
+    def effective_df(self) -> NDArray[Any]:
+        """What each coefficient adds to `df_model`: 1, or less if it is shrunk, or 0 if NaN."""
+        return (~np.isnan(self.coefficients)).astype(np.int64)
+
+    @property
+    def inference_df(self) -> FloatArray:
+        """The degrees of freedom of each coefficient's t test. Infinity gives the z test."""
+        return np.full(len(self.coefficients), np.inf)
+
+    @property
+    def use_t(self) -> bool:
+        """Whether tests and intervals use the t distribution, and not the normal."""
+        return bool(np.isfinite(self.inference_df).any())
+
+    @property
+    def df_model(self) -> float:
+        """The number of coefficients that were estimated, or under a penalty the effective one."""
+        return self.effective_df.sum().item()
 
     @property
     def aic(self) -> float:
@@ -52,12 +73,14 @@ class CoefficientResults(RegressionResults):
 
     @property
     def tvalues(self) -> pd.Series:
-        """Wald's z statistics."""
-        return (self.params / self.bse).rename("z")
+        """Wald's statistics."""
+        return (self.params / self.bse).rename("t" if self.use_t else "z")
 
     @property
     def pvalues(self) -> pd.Series:
-        return pd.Series(normal_pvalues(self.tvalues.to_numpy()), list(self.names), float, "P>|z|")
+        statistics = self.tvalues
+        tails = 2 * special.stdtr(self.inference_df, -np.abs(statistics.to_numpy()))
+        return pd.Series(tails, list(self.names), float, f"P>|{statistics.name}|")
 
     @property
     def model(self) -> SimpleNamespace:
@@ -91,29 +114,35 @@ class CoefficientResults(RegressionResults):
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """Wald intervals, with the lower ends in column 0 and the upper ends in column 1."""
-        margin = normal_quantile(alpha) * self.bse
+        tail = options.fraction("alpha", alpha) / 2
+        margin = -special.stdtrit(self.inference_df, tail) * self.bse
         return pd.DataFrame({0: self.params - margin, 1: self.params + margin})
 
     def t_test(self, hypotheses: Any) -> Any:
         """Test each of some linear hypotheses, such as ``"age = 0, er = size"`` or a matrix."""
         from statsmodels.stats.contrast import ContrastResults
 
-        effect, null, covariance = self._contrast(hypotheses)
+        effect, null, covariance, dfs = self._contrast(hypotheses)
         sd = np.sqrt(np.diag(covariance))
         z = (effect - null) / sd
+        if self.use_t:
+            return ContrastResults(effect=effect, t=z, sd=sd, df_denom=dfs)
         return ContrastResults(effect=effect, statistic=z, sd=sd, distribution="norm")
 
     def wald_test(self, hypotheses: Any) -> Any:
-        """Test linear hypotheses together, by chi-squared."""
+        """Test linear hypotheses together, by chi-squared, or by F if `use_t`."""
         from statsmodels.stats.contrast import ContrastResults
 
-        effect, null, covariance = self._contrast(hypotheses)
+        effect, null, covariance, dfs = self._contrast(hypotheses)
         statistic, df = wald_statistic(effect - null, covariance)
+        if np.isfinite(dfs.min()):
+            return ContrastResults(F=statistic / df, df_num=df, df_denom=dfs.min())
         return ContrastResults(
             chi2=statistic, statistic=statistic, df_denom=df, distribution="chi2", dist_args=(df,)
         )
 
-    def _contrast(self, hypotheses: Any) -> tuple[FloatArray, FloatArray, FloatArray]:
+    def _contrast(self, hypotheses: Any) -> tuple[FloatArray, FloatArray, FloatArray, FloatArray]:
+        """Effects, their null values and covariance, and the least df among their coefficients."""
         matrix, null = linear_constraints(hypotheses, self.names)
         known = ~np.isnan(self.coefficients)
         unknown = [n for n, bad in zip(self.names, matrix.any(0) & ~known, strict=True) if bad]
@@ -121,18 +150,17 @@ class CoefficientResults(RegressionResults):
             raise HazregError(f"{listing(unknown)} could not be estimated, so cannot be tested.")
         matrix = matrix[:, known]
         covariance = matrix @ self.covariance[np.ix_(known, known)] @ matrix.T
-        return matrix @ self.coefficients[known], null, covariance
+        dfs = np.where(matrix != 0, self.inference_df[known], np.inf).min(axis=1)
+        return matrix @ self.coefficients[known], null, covariance, dfs
 
-    def _coefficient_table(self, alpha: float, ratios: bool = False) -> Columns:
+    def _coefficient_table(self, alpha: float, ratios: bool = False) -> pd.DataFrame:
         """The coefficient, its error, z, p and the limits of level 1 - `alpha`, in one go.
 
         With `ratios`, exp(coefficient) is added as HR, and the limits are those of that.
         """
-        coef, se = self.coefficients, np.sqrt(self.covariance.diagonal())
-        with np.errstate(all="ignore"):
-            z, margin = coef / se, normal_quantile(alpha) * se
-            last = {f"[{alpha / 2:g}": coef - margin, f"{1 - alpha / 2:g}]": coef + margin}
-            if ratios:
-                last = {name: np.exp(log) for name, log in {"HR": coef, **last}.items()}
-        first = {"coef": coef, "std err": se, "z": z, "P>|z|": normal_pvalues(z)}
-        return Columns(self.names, first | last)
+        limits = self.conf_int(alpha).set_axis([f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"], axis=1)
+        if ratios:
+            limits.insert(0, "HR", self.coefficients)
+            with np.errstate(over="ignore"):
+                limits = np.exp(limits)
+        return pd.concat([self.params, self.bse, self.tvalues, self.pvalues, limits], axis=1)

@@ -55,19 +55,34 @@ def maximise(
         converged = gain < tolerance and math.isfinite(loglik)
         if converged or iterations == max_iterations or not math.isfinite(gain):
             break
-        rounding = 1e-13 * abs(loglik)
-        for halvings in range(_MAX_HALVINGS):
-            trial = coefficients + (step * 0.5**halvings if halvings else step)
-            there = derivatives(trial)
-            if loglik - rounding <= there[0] < math.inf:
-                break
-        else:
+        if (found := climb(derivatives, coefficients, loglik, step)) is None:
             break
-        coefficients, (loglik, score, information) = trial, there
+        coefficients, (loglik, score, information) = found
         iterations += 1
     return Maximum(
         coefficients, loglik, score, information, whitener, step, gain, iterations, converged
     )
+
+
+def climb(
+    derivatives: Callable[[FloatArray], Derivatives],
+    start: FloatArray,
+    loglik: float,
+    step: FloatArray,
+    penalty: FloatArray | None = None,
+) -> tuple[FloatArray, Derivatives] | None:
+    """Halve `step` until the log-likelihood, less any b' `penalty` b / 2, is no lower for it."""
+
+    def objective(coefficients: FloatArray, value: float) -> float:
+        return value if penalty is None else value - coefficients @ penalty @ coefficients / 2
+
+    least = objective(start, loglik) - 1e-13 * abs(loglik)
+    for halvings in range(_MAX_HALVINGS):
+        trial = start + (step * 0.5**halvings if halvings else step)
+        there = derivatives(trial)
+        if least <= objective(trial, there[0]) < math.inf:
+            return trial, there
+    return None
 
 
 @interruptible
