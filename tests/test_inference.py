@@ -20,7 +20,7 @@ def test_finite_degrees_of_freedom_give_t_and_f_tests():
 
     own = {field.name: getattr(cox, field.name) for field in fields(cox) if field.init}
     fit = Pooled(**own | {"coefficients": ols.params, "covariance": ols.cov_params()})
-    assert fit.use_t and not cox.use_t
+    assert (fit.use_t, cox.use_t) == (True, False)
     assert fit.pvalues.name == "P>|t|"
     assert fit.pvalues.to_numpy() == pytest.approx(ols.pvalues)
     assert fit.conf_int(0.1).to_numpy() == pytest.approx(ols.conf_int(0.1))

@@ -32,7 +32,7 @@ _TINY = 1e-10
 
 @dataclass(frozen=True, eq=False)
 class Pool:
-    """Penalties whose variances are estimated together. The default is plain marginal likelihood."""
+    """Penalties whose variances are estimated together, by default by plain marginal likelihood."""
 
     guess: float = 1.0
     """The common variance that is expected beforehand."""
@@ -52,7 +52,7 @@ class Penalty:
     columns: Sequence[int] | IntArray
     variance: float
     matrix: FloatArray | None = None
-    """S, which is symmetric and may be singular. A vector is its diagonal, and None the identity."""
+    """S, symmetric and perhaps singular. A vector is its diagonal, and None the identity."""
     df: float | None = None
     """The effective degrees of freedom that the columns are to have, unpenalised ones included."""
     pool: Pool | None = None
