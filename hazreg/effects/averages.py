@@ -1,20 +1,22 @@
 """The statistic behind `standardize`: predicted curves, averaged over a population."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..core.arrays import BoolArray, FloatArray
 from ..core.errors import listing
-from ..curves import Distributions, SurvivalCurves
+from ..curves import SurvivalCurves
 from ..curves.step import StepDistributions
+from ..data.units import Draw
+from ..numerics.weighting import quantile_positions
 from ..results import Results
-from ..results.refitting import Bootstrap
 from .intervals import Estimates
 from .population import Population
-from .profiles import Profiles
+from .profiles import Profiles, evaluate
 
 _BLOCK_CELLS = 1 << 22
+_REPRESENTATIVES = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,47 +27,60 @@ class Averages:
     population: Population
     base: int
     times: FloatArray
+    start: float
 
     @property
     def groups(self) -> int:
         return len(self.profiles.table) // len(self.population.table)
 
-    def __call__(self, fit: Results, sample: Bootstrap | None) -> FloatArray:
-        weights, chosen = self.population.weights_in(sample), None
+    def __call__(self, fit: Results, draw: Draw | None) -> FloatArray:
+        weights, chosen = self.population.weights_in(draw), None
         if not weights.all():
             chosen = np.flatnonzero(np.tile(weights, self.groups))
             weights = weights[weights > 0]
         self.profiles.check_estimable(fit, chosen, curves=True)
-        everyone = self.profiles.distributions(fit, chosen)
+        everyone = self.profiles.curves(fit, chosen)
         return self._with_differences(
-            *(_average(everyone, weights, name, self.times) for name in ("survival", "rmst"))
+            *(self._average(everyone, weights, name, self.times) for name in ("survival", "rmst"))
         )
+
+    def thinned(self, fit: Results) -> "Averages":
+        """Over people at evenly spaced quantiles of risk, who are enough to find a gradient."""
+        if self.population.size <= _REPRESENTATIVES:
+            return self
+        people, weights = self.population.table, self.population.weights
+        risk = evaluate(self.profiles.curves(fit), "cumhaz", self.times.max(keepdims=True), 0)
+        order = np.argsort(risk.reshape(self.groups, -1).sum(axis=0), kind="stable")
+        shares = (np.arange(_REPRESENTATIVES) + 0.5) / _REPRESENTATIVES
+        chosen, counts = np.unique(
+            order[quantile_positions(weights[order], shares)], return_counts=True
+        )
+        profiles = self.profiles.take(
+            np.add.outer(np.arange(self.groups) * len(people), chosen).ravel()
+        )
+        few = Population(people.take(chosen), counts.astype(float), _REPRESENTATIVES, "")
+        return replace(self, profiles=profiles, population=few)
 
     def sampling_variance(self, fit: Results) -> FloatArray | float:
         """What the averages owe to the population's being a sample, were the model known."""
-        if self.population.positions is None:
+        if self.population.training is None:
             return 0.0
-        curves, size = (
-            SurvivalCurves.of(self.profiles.distributions(fit)),
-            len(self.population.table),
-        )
+        curves, size = self.profiles.curves(fit), len(self.population.table)
         variances = []
-        for time in self.times:
-            parts = (curves.evaluate(name, np.array([[time]])) for name in ("survival", "rmst"))
+        for time in self.times[:, None]:
+            parts = (evaluate(curves, name, time, self.start) for name in ("survival", "rmst"))
             each = self._with_differences(*(part.reshape(-1, size) for part in parts))
             variances.append(self.population.variance_of_mean(each))
         return np.stack(variances, axis=-1)
 
     def curves(self, fit: Results, times: FloatArray) -> FloatArray:
         """Each group's survival at other `times`, with NaN where it is unknown."""
-        lines = _average(
-            self.profiles.distributions(fit), self.population.weights, "survival", times
-        )
+        lines = self._average(self.profiles.curves(fit), self.population.weights, "survival", times)
         return np.where(_unknown(self._unfollowed(fit, times), lines), np.nan, lines)
 
     def _unfollowed(self, fit: Results, times: FloatArray) -> FloatArray:
         """By group and time, the share of people whose stratum's curve has ended before others'."""
-        everyone, weights = self.profiles.distributions(fit), self.population.weights
+        everyone, weights = fit.from_first_entry(self.profiles.rows), self.population.weights
         shares = np.zeros((self.groups, len(times)))
         if isinstance(everyone, StepDistributions) and np.ndim(everyone.follow_up_end):
             ends, order = np.reshape(everyone.follow_up_end, (self.groups, -1)), np.argsort(times)
@@ -80,9 +95,7 @@ class Averages:
         shares = self._unfollowed(fit, self.times)
         unknown = _unknown(shares, found.estimate[0])
         blank = np.where(unknown, np.nan, 0.0)
-        blank = self._with_differences(blank, blank)
-        for name in ("estimate", "lower", "upper"):
-            np.copyto(getattr(found, name), np.nan, where=np.isnan(blank))
+        found.blank(np.isnan(self._with_differences(blank, blank)))
         if unknown.any():
             short = [name for name, own in zip(names, unknown, strict=True) if own.any()]
             found.about["notes"].append(f"NaN: the follow-up of {listing(short)} has ended.")
@@ -92,6 +105,20 @@ class Averages:
                 "ended. Their curves are carried forward, which overstates survival."
             )
 
+    def _average(
+        self, everyone: SurvivalCurves, weights: FloatArray, quantity: str, times: FloatArray
+    ) -> FloatArray:
+        """A row per group and a column per time, without ever holding subjects by times."""
+        size, step = len(weights), max(1, _BLOCK_CELLS // len(times))
+        totals = np.zeros((self.groups, len(times)))
+        for group, total in enumerate(totals):
+            for begin in range(0, size, step):
+                part, first = weights[begin : begin + step], group * size + begin
+                block = evaluate(everyone[first : first + len(part)], quantity, times, self.start)
+                # Not a matrix product, whose rounding depends on the number of threads.
+                total += np.einsum("i,ij->j", part, block)
+        return totals / weights.sum()
+
     def _with_differences(self, survival: FloatArray, rmst: FloatArray) -> FloatArray:
         return np.stack([survival, survival - survival[self.base], rmst, rmst - rmst[self.base]])
 
@@ -99,19 +126,3 @@ class Averages:
 def _unknown(unfollowed: FloatArray, survival: FloatArray) -> BoolArray:
     """Where most of a group is no longer followed, unless its curve has all but run out."""
     return (unfollowed > 0.5) & (survival > 0.01)
-
-
-def _average(
-    everyone: Distributions, weights: FloatArray, quantity: str, times: FloatArray
-) -> FloatArray:
-    """A row per group and a column per time, without ever holding subjects by times."""
-    size, step = len(weights), max(1, _BLOCK_CELLS // len(times))
-    totals = np.zeros((len(everyone) // size, len(times)))
-    for group, total in enumerate(totals):
-        for start in range(0, size, step):
-            part = weights[start : start + step]
-            first = group * size + start
-            block = SurvivalCurves.of(everyone.take(slice(first, first + len(part))))
-            # Not a matrix product, whose rounding depends on the number of threads.
-            total += np.einsum("i,ij->j", part, block.evaluate(quantity, times[None, :]))
-    return totals / weights.sum()

@@ -10,15 +10,14 @@ from numpy.typing import ArrayLike
 from ..core import options
 from ..core.arrays import FloatArray
 from ..core.errors import HazregError
-from ..curves import SurvivalCurves
 from ..curves.bands import survival_interval
+from ..data.units import Draw
 from ..inference import CoefficientResults
-from ..results import Results, check_model
-from ..results.refitting import Bootstrap
+from ..results import Results
 from . import intervals
 from .intervals import Limits, Request
-from .profiles import Profiles, columns_of
-from .ratios import checked_times
+from .profiles import Profiles, columns_of, evaluate, time_grid
+from .subjects import declared, require_fixed_covariates
 from .table import EffectTable, effect_table
 
 _TITLES = {
@@ -40,54 +39,71 @@ def confidence_bands(
     resamples: int | None = None,
     seed: int | None = None,
     alpha: float = 0.05,
+    weights: Any = None,
+    weight_type: str | None = None,
     id: Any = None,
+    cluster: Any = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> EffectTable:
     """Predicted curves with pointwise intervals, from any model.
 
-    The result is a DataFrame with the columns `row` (the label in `newdata`), `time`, `estimate`,
-    `lower` and `upper`. It prints how it was made, and has a `plot` method.
-
     Args:
-        fit: Any fitted model.
+        fit: Any fitted model whose covariates are fixed at entry.
         newdata: The rows to predict. One with a missing covariate gives NaN.
         times: By default 100 that span the follow-up.
-        quantity: "survival", "cumhaz", "hazard" or "rmst".
-        given: A time that the subjects are known to have reached.
+        quantity: "survival", "cumhaz", "hazard" or "rmst", the mean time lived from the first
+            entry, or from `given`, up to each time.
+        given: A time that the subjects are known to have outlived.
         interval: As for `hazard_ratio`. Wald intervals are on the log scale, as in R. They exist
-            for `hare`, and for plain survival from `survfit`, and from `coxph` unless sampling
-            weights put them out.
-        resamples, seed, alpha, id, n_jobs, progress: As for `hazard_ratio`.
+            for `hare`, and for plain survival from `survfit` and `coxph`.
+        resamples, seed, alpha, weights, weight_type, id, cluster, n_jobs, progress: As for
+            `hazard_ratio`. They concern the training rows, not `newdata`.
+
+    Returns:
+        A DataFrame with the columns `row` (the label in `newdata`), `time`, `estimate`, `lower`
+        and `upper`. It prints how it was made, and has a `plot` method.
+
+    Example:
+        >>> import hazreg
+        >>> fit = hazreg.coxph("Surv(time, event) ~ hormon", hazreg.datasets.load("gbsg"))
+        >>> bands = hazreg.confidence_bands(fit, {"hormon": [1]}, [1825])
+        >>> bands[["estimate", "lower", "upper"]].round(2).to_numpy().tolist()
+        [[0.57, 0.5, 0.64]]
+
+    References:
+        Tsiatis (1981), A large sample study of Cox's regression model. Annals of Statistics 9.
     """
-    check_model(fit, "confidence_bands")
+    units = {"weights": weights, "weight_type": weight_type, "id": id, "cluster": cluster}
+    fit = declared(fit, "confidence_bands", interval, **units)
     options.choice("quantity", quantity, _TITLES)
-    given = None if given is None else options.number("given", given, 0)
-    grid = np.linspace(0, fit.max_time, 100) if times is None else checked_times(times)
+    require_fixed_covariates(fit, "confidence_bands")
+    grid, start = time_grid(fit, times, given, 100)
     table = columns_of(newdata, fit.design.inputs)
     complete = fit.design.rows(table).complete
     if not complete.any():
         raise HazregError("newdata has no row whose covariates are all present.")
-    profiles = Profiles.of(fit, table[complete])
-    statistic = partial(_predicted, profiles, quantity, given, grid)
-    curves = SurvivalCurves.of(profiles.distributions(fit))
+    profiles = Profiles.of(fit, table[complete], given)
+    statistic = partial(_predicted, profiles, quantity, start, grid)
+    curves = profiles.curves(fit)
     steps = curves.distributions.jump_times is not None
-    by_formula = curves.distributions.has_errors and quantity == "survival" and given is None
+    by_formula = curves.distributions.has_errors and quantity == "survival"
 
     def wald(estimate: FloatArray) -> Limits:
         if by_formula:
             log_se = curves.evaluate("log_survival_se", grid[None, :])
             return survival_interval(estimate, log_se, alpha, "log")
-        assert isinstance(fit, CoefficientResults)
         variance = intervals.delta_variance(fit, statistic)
         lower, upper = intervals.wald_limits(estimate, variance, alpha, "log")
-        most = {"survival": np.ones_like(grid), "rmst": grid}.get(quantity, np.inf)
+        most = {"survival": np.ones_like(grid), "rmst": np.maximum(grid - start, 0)}.get(
+            quantity, np.inf
+        )
         return lower, np.minimum(upper, most)
 
     has_wald = by_formula or (isinstance(fit, CoefficientResults) and not steps)
-    request = Request(interval, resamples, seed, alpha, id, n_jobs, progress)
+    request = Request(interval, resamples, seed, alpha, n_jobs, progress)
     found = intervals.with_intervals(fit, statistic, request, wald if has_wald else None)
-    title = _TITLES[quantity] + ("" if given is None else f", given survival to {given:g}")
+    title = _TITLES[quantity] + f", given survival to {start:g}" * (start > 0)
     found.about["notes"].insert(0, f"{title}.")
     intervals.note_if_beyond_follow_up(fit, found, grid)
 
@@ -96,18 +112,20 @@ def confidence_bands(
     for name, values in found.columns().items():
         columns[name] = np.full(len(labels), np.nan)
         columns[name][complete.repeat(len(grid))] = values
-    plot = {"steps": steps and quantity != "rmst", "probability": quantity == "survival"}
-    index = pd.RangeIndex(len(labels))
-    return effect_table(columns, index, found.about, x="time", by="row", ylabel=title, **plot)
+    plot: dict[str, Any] = {
+        "steps": steps and quantity != "rmst",
+        "probability": quantity == "survival",
+    }
+    plot |= {"x": "time", "by": "row", "points": len(grid), "ylabel": title}
+    return effect_table(columns, pd.RangeIndex(len(labels)), found.about, **plot)
 
 
 def _predicted(
     profiles: Profiles,
     quantity: str,
-    given: float | None,
+    start: float,
     times: FloatArray,
     fit: Results,
-    _: Bootstrap | None,
+    _: Draw | None,
 ) -> FloatArray:
-    curves = SurvivalCurves.of(profiles.distributions(fit))
-    return (curves if given is None else curves.given(given)).evaluate(quantity, times[None, :])
+    return evaluate(profiles.curves(fit), quantity, times, start)

@@ -1,7 +1,7 @@
 """Intervals for anything computed from a fit: by repeating the fit, or by the delta method."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
 
@@ -10,14 +10,16 @@ import numpy as np
 from ..core import options
 from ..core.arrays import FloatArray
 from ..core.errors import HazregError, listing
+from ..data.units import Draw
+from ..formula import ModelFrame
 from ..inference import CoefficientResults
 from ..numerics.significance import normal_quantile
 from ..resampling import MAX_RESAMPLES, percentile_interval, resample
-from ..results import RegressionResults, Results
-from ..results.refitting import Bootstrap, Refitter
-from .selection import search_keywords, with_whole_factors
+from ..results import Results, Specification
+from .selection import with_whole_factors
+from .subjects import is_nonparametric_regression
 
-Statistic = Callable[[Results, Bootstrap | None], FloatArray]
+Statistic = Callable[[Results, Draw | None], FloatArray]
 """Picklable. It gets a fit, and the resample behind it if that is not the original."""
 Limits = tuple[FloatArray, FloatArray]
 
@@ -34,7 +36,6 @@ class Request:
     resamples: int | None
     seed: int | None
     alpha: float
-    id: Any
     n_jobs: int | None
     progress: bool | None
 
@@ -53,10 +54,10 @@ class Request:
                     f"This {fit.model_name} fit has no Wald interval for that. "
                     "Leave out interval= to get one by resampling."
                 )
-            if self.resamples or self.id is not None:
-                raise HazregError("resamples and id steer resampling, not a Wald interval.")
+            if self.resamples:
+                raise HazregError("A Wald interval needs no resamples. Leave out one of the two.")
             return "wald"
-        asked = any(keyword is not None for keyword in (self.interval, self.resamples, self.id))
+        asked = self.interval is not None or self.resamples is not None
         if has_wald and not asked and not fit.selects_terms:
             return "wald"
         if fit.training is None:
@@ -66,7 +67,8 @@ class Request:
                 f"none. Pass resamples=0 for the estimates alone{wald}, or use fit.refit(data)."
             )
         # A search takes the bootstrap's repeated rows for evidence, and admits far more spurious
-        # terms than it did in the data. Half-samples vary as much, and repeat nobody.
+        # terms than it did in the data. Subsamples of half the subjects have the bootstrap's
+        # variance, without duplicates.
         return self.interval or ("subsample" if fit.selects_terms else "bootstrap")
 
 
@@ -80,6 +82,11 @@ class Estimates:
 
     def columns(self, part: Any = ...) -> dict[str, FloatArray]:
         return {name: getattr(self, name)[part].ravel() for name in ("estimate", "lower", "upper")}
+
+    def blank(self, unknown: Any) -> None:
+        """Put NaN wherever `unknown` is true."""
+        for values in (self.estimate, self.lower, self.upper):
+            np.copyto(values, np.nan, where=unknown)
 
 
 def with_intervals(
@@ -114,30 +121,34 @@ def with_intervals(
             f"{count:,} resamples of {estimate.size:,} estimates is more than the limit of "
             f"{MAX_REPLICATES:,} values. Ask for fewer rows or times."
         )
-    kept = with_whole_factors(fit, keep) if fit.selects_terms else []
-    changes = search_keywords(fit, kept) if fit.selects_terms else {}
-    refitter = Refitter(fit, request.id)
+    # Dropping the effect asked for would put a spike at "no effect" among the replicates.
+    # Percentiles would then cover a null effect always, and a weak one too seldom.
+    kept = with_whole_factors(fit.design, keep) if fit.selects_terms else []
+    frame = fit.model_frame()
+    frame.rows.units.require_groups("Resampling")
     found = resample(
-        partial(_replicate, refitter, method, changes, statistic),
+        partial(_replicate, frame, fit.reselection(kept), fit.first_entry, method, statistic),
         count,
         seed=request.seed,
         n_jobs=request.n_jobs,
         progress=request.progress,
     )
-    lower, upper = percentile_interval(found.values, request.alpha)
+    lower, upper = _percentiles(np.array(found.values), request.alpha)
     used = len(found.values)
     kind = "half-samples" if method == "subsample" else "bootstrap resamples"
     notes = [
-        f"{level} percentile intervals from {used} {kind} of {refitter.unit} (seed "
-        f"{found.seed}), each repeating the whole fit"
+        f"{level} percentile intervals from {used} {kind} of "
+        f"{frame.rows.units.group_name} (seed {found.seed}), each repeating the whole fit"
         + " and the selection of terms" * fit.selects_terms
         + f", with {listing(kept)} kept in the model" * bool(kept)
         + "."
     ]
-    if not isinstance(fit, CoefficientResults) and isinstance(fit, RegressionResults):
+    if is_nonparametric_regression(fit):
         notes.append("They leave out bias, and such a model tends to understate effects.")
     if found.n_failed:
         notes.append(f"{found.n_failed} more resamples failed.")
+    if (np.isnan(lower) & ~np.isnan(estimate)).any():
+        notes.append("An interval is NaN where more than a tenth of the refits had no estimate.")
     notes += found.notes_on_warnings()
     if (used + 1) * request.alpha < 2:
         notes.append("That is too few resamples for this level, so the intervals are too narrow.")
@@ -150,11 +161,12 @@ def note_if_beyond_follow_up(fit: Results, found: Estimates, times: FloatArray) 
         found.about["notes"].append(f"Times after {fit.max_time:g} are beyond the follow-up.")
 
 
-def delta_variance(fit: CoefficientResults, statistic: Statistic) -> FloatArray:
+def delta_variance(fit: Results, statistic: Statistic) -> FloatArray:
     """The variance that a statistic owes to the coefficients.
 
     It is differentiated along the covariance's own axes, so that no large terms have to cancel.
     """
+    assert isinstance(fit, CoefficientResults)
     sd = np.sqrt(fit.covariance.diagonal())
     known = np.flatnonzero(np.isfinite(sd) & (sd > 0))
     correlation = fit.covariance[np.ix_(known, known)] / np.outer(sd[known], sd[known])
@@ -189,14 +201,26 @@ def wald_limits(
 
 
 def _replicate(
-    refitter: Refitter[Results],
+    frame: ModelFrame,
+    specification: Specification[Results],
+    first_entry: float,
     method: str,
-    changes: dict[str, Any],
     statistic: Statistic,
     rng: np.random.Generator,
 ) -> FloatArray:
-    sample = refitter.half(rng) if method == "subsample" else refitter.bootstrap(rng)
-    values = statistic(refitter.refit(sample.draw, rng, sample.weights, **changes), sample)
-    if np.isnan(values).any():
-        raise HazregError("The refitted model has no estimate at some of the times.")
-    return values
+    units = frame.rows.units
+    draw = units.subsample(rng, 0.5) if method == "subsample" else units.bootstrap(rng)
+    refit = specification.for_resample(rng).fit(frame.take(draw))
+    if refit.first_entry != first_entry:  # Every refit's curves start at the same time.
+        refit = replace(refit, first_entry=first_entry)
+    return statistic(refit, draw)
+
+
+def _percentiles(replicates: FloatArray, alpha: float) -> Limits:
+    """Up to a tenth of an estimate's replicates may be NaN, as that many refits may fail."""
+    lower, upper = percentile_interval(replicates, alpha)
+    lacking = np.isnan(replicates).mean(axis=0)
+    for place in zip(*np.nonzero((lacking > 0) & (lacking <= 0.1)), strict=True):
+        own = replicates[(slice(None), *place)]
+        lower[place], upper[place] = percentile_interval(own[~np.isnan(own)], alpha)
+    return lower, upper

@@ -6,10 +6,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from ..core.arrays import IntArray
+from ..core import options
+from ..core.arrays import FloatArray, IntArray
 from ..core.errors import HazregError, listing, suggestion
-from ..curves import Distributions, SurvivalCurves
+from ..curves import SurvivalCurves, as_times
+from ..curves.survival_curves import warn_if_late
 from ..formula import Design, Rows
 from ..formula.table import Table
 from ..inference import CoefficientResults
@@ -25,21 +28,27 @@ class Profiles:
     table: pd.DataFrame
     design: Design
     rows: Rows
+    given: float | None = None
+    """A time after the first entry that everyone is known to have outlived."""
 
     @classmethod
-    def of(cls, fit: Results, table: pd.DataFrame) -> "Profiles":
-        rows = fit.design.rows(table)
-        if not rows.complete.all():
-            first = table.iloc[rows.complete.argmin()].to_dict()
-            raise HazregError(f"The formula gives a missing value for {described(first)}.")
-        return cls(table, fit.design, rows)
+    def of(cls, fit: Results, table: pd.DataFrame, given: float | None = None) -> "Profiles":
+        """It warns of values far from the training data, which refits then do not repeat."""
+        later = given is not None and given > fit.first_entry
+        return cls(table, fit.design, _complete(fit.rows(table), table), given if later else None)
 
-    def distributions(self, fit: Results, chosen: IntArray | None = None) -> Distributions:
+    def take(self, chosen: IntArray) -> "Profiles":
+        table = self.table.take(chosen)
+        return replace(self, table=table, rows=self.design.rows(table))
+
+    def curves(self, fit: Results, chosen: IntArray | None = None) -> SurvivalCurves:
         """Under `fit`, which may have learnt other knots or levels from its resample."""
         if _codes_alike(fit.design, self.design):
-            everyone = fit.distributions(self.rows)
-            return everyone if chosen is None else everyone.take(chosen)
-        return fit.distributions(self._recoded(fit, chosen))
+            curves = fit.complete_curves(self.rows)
+            curves = curves if chosen is None else curves[chosen]
+        else:
+            curves = fit.complete_curves(self._recoded(fit, chosen))
+        return curves if self.given is None else curves.given(self.given)
 
     def differing_columns(self, groups: int) -> list[str]:
         """The design columns that differ between the `groups`, which list the same people."""
@@ -64,7 +73,32 @@ class Profiles:
             )
 
     def _recoded(self, fit: Results, chosen: IntArray | None) -> Rows:
-        return Profiles.of(fit, self.table if chosen is None else self.table.take(chosen)).rows
+        table = self.table if chosen is None else self.table.take(chosen)
+        return _complete(fit.design.rows(table), table)
+
+
+def time_grid(
+    fit: Results, times: ArrayLike | None, given: float | None, points: int
+) -> tuple[FloatArray, float]:
+    """The `times`, or `points` that span the follow-up; and the time at which curves start."""
+    start = max(fit.first_entry, 0.0 if given is None else options.number("given", given, 0))
+    if times is None:
+        if start > fit.max_time:
+            raise HazregError(f"given is {start:g}, but the follow-up ended at {fit.max_time:g}.")
+        return np.linspace(start, fit.max_time, points), start
+    grid = as_times(times)
+    if not len(grid):
+        raise HazregError("times is empty. Give at least one time.")
+    warn_if_late(grid, fit.follow_up)
+    return grid, start
+
+
+def evaluate(curves: SurvivalCurves, quantity: str, times: FloatArray, start: float) -> FloatArray:
+    """A row per curve and a column per time. A restricted mean is the area from `start` on."""
+    if quantity != "rmst" or start == 0:
+        return curves.evaluate(quantity, times[None, :])
+    areas = curves.evaluate("rmst", np.append(start, np.maximum(times, start))[None, :])
+    return areas[:, 1:] - areas[:, :1]
 
 
 def curves_by_risk(fit: RegressionResults) -> SurvivalCurves:
@@ -117,6 +151,13 @@ def label(value: Any) -> str:
 
 def plain(value: Any) -> Any:
     return value.item() if isinstance(value, np.number | np.bool_) else value
+
+
+def _complete(rows: Rows, table: pd.DataFrame) -> Rows:
+    if not rows.complete.all():
+        first = table.iloc[rows.complete.argmin()].to_dict()
+        raise HazregError(f"The formula gives a missing value for {described(first)}.")
+    return rows
 
 
 def _codes_alike(one: Design, other: Design) -> bool:

@@ -1,5 +1,6 @@
 """Hazard ratios: between two profiles over time, and along a covariate."""
 
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -7,23 +8,24 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..core.arrays import FloatArray
+from ..core.arrays import FloatArray, IntArray
 from ..core.errors import HazregError, listing
-from ..curves import as_times
+from ..data.units import Draw
 from ..inference import CoefficientResults
 from ..numerics.weighting import weighted_quantiles
-from ..results import Results, check_model
-from ..results.refitting import Bootstrap
-from . import intervals, selection
+from ..results import Results
+from . import intervals
 from .intervals import Estimates, Limits, Request
-from .profiles import Profiles, check_covariate, described, label, read_profile
+from .profiles import Profiles, check_covariate, described, label, read_profile, time_grid
+from .selection import selection_notes
+from .subjects import declared, require_stated_modifiers
 from .table import EffectTable, effect_table
 from .typical import (
     distinct_values,
     held_values,
     is_categorical,
+    modifiers,
     training_people,
-    training_table,
     typical,
 )
 
@@ -38,17 +40,19 @@ def hazard_ratio(
     times: ArrayLike | None = None,
     *,
     at: Any = None,
+    given: float | None = None,
     interval: str | None = None,
     resamples: int | None = None,
     seed: int | None = None,
     alpha: float = 0.05,
+    weights: Any = None,
+    weight_type: str | None = None,
     id: Any = None,
+    cluster: Any = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> EffectTable:
-    """The hazard of one profile over that of another: `estimate`, `lower` and `upper` by time.
-
-    The result is a DataFrame that prints how it was made, and has a `plot` method.
+    """The hazard of one profile over that of another, over time.
 
     Args:
         fit: A model with hazards: `hare`, `coxph`, `dse` or `deepsurv`.
@@ -57,24 +61,43 @@ def hazard_ratio(
         times: By default 100 that span the follow-up.
         at: Values for the other covariates, or a table from which to take typical ones. Those
             left out are held at their training median, or their commonest level.
+        given: A time that the subjects are known to have outlived, from which the default `times`
+            start. It changes no later hazard.
         interval: "subsample" repeats the whole fit on halves of the subjects, and is the default
             for a model that selects its terms. "wald" takes the terms as given, and is the
-            default for `coxph` and for `hare` with a `basis`. Otherwise it is "bootstrap".
+            default for any other model with coefficients. Otherwise it is "bootstrap".
         resamples: How many refits; 200 by default. It asks for resampling, or with 0 for no
             interval.
         seed: Fixes the resamples. By default a fresh one is drawn, and recorded in the result.
         alpha: The intervals have level 1 - `alpha`.
-        id: The subject of each training row, so that whole subjects are resampled. By default
-            the fit's own `cluster` or `id`.
+        weights, weight_type: Weights for the training rows, and whether they are "frequency" or
+            "sampling" weights. By default the fit's own. With others, the model is fitted again.
+        id, cluster: The subject and the independent group of each training row, for the
+            intervals. By default the fit's own. ``id=False`` says that each row is a subject.
         n_jobs: The most cores to use; all by default. It does not change the result.
         progress: Whether to show a bar. By default it appears once the work has proved long.
+
+    Returns:
+        A DataFrame of `estimate`, `lower` and `upper` by time. It prints how it was made, and has
+        a `plot` method.
+
+    Example:
+        >>> import hazreg
+        >>> fit = hazreg.coxph("Surv(time, event) ~ hormon", hazreg.datasets.load("gbsg"))
+        >>> ratio = hazreg.hazard_ratio(fit, {"hormon": 1}, {"hormon": 0}, [365])
+        >>> ratio.round(2).to_numpy().tolist()
+        [[0.69, 0.54, 0.89]]
+
+    References:
+        Politis and Romano (1994), Large sample confidence regions based on subsamples under
+        minimal assumptions. Annals of Statistics 22.
     """
-    check_model(fit, "hazard_ratio")
+    units = {"weights": weights, "weight_type": weight_type, "id": id, "cluster": cluster}
+    fit = declared(fit, "hazard_ratio", interval, **units)
     first, second = _compared(fit, exposed, reference)
-    held = held_values(fit, list(first), at, id)
-    grid = np.linspace(0, fit.max_time, _POINTS) if times is None else checked_times(times)
-    request = Request(interval, resamples, seed, alpha, id, n_jobs, progress)
-    found = _ratios(fit, [first, second], held, grid, request)
+    grid, start = time_grid(fit, times, given, _POINTS)
+    request = Request(interval, resamples, seed, alpha, n_jobs, progress)
+    found = _ratios(fit, [first, second], at, grid, start, request)
     differing = [name for name in first if _differ(first[name], second[name])] or list(first)
     title = " against ".join(described({n: p[n] for n in differing}) for p in (first, second))
     found.about["notes"].insert(0, f"Hazard ratio of {title}.")
@@ -91,18 +114,19 @@ def effect_curve(
     times: ArrayLike | None = None,
     *,
     at: Any = None,
+    given: float | None = None,
     interval: str | None = None,
     resamples: int | None = None,
     seed: int | None = None,
     alpha: float = 0.05,
+    weights: Any = None,
+    weight_type: str | None = None,
     id: Any = None,
+    cluster: Any = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> EffectTable:
     """The hazard ratio of each value of a covariate against a reference value.
-
-    The result is a DataFrame with the columns `variable`, `time`, `estimate`, `lower` and `upper`.
-    It prints how it was made, and has a `plot` method.
 
     Args:
         fit: A model with hazards: `hare`, `coxph`, `dse` or `deepsurv`.
@@ -111,15 +135,28 @@ def effect_curve(
         reference: By default the first level, or the training median.
         times: When hazards are compared, which matters unless they are proportional. By default
             the median time of the events, or for a saved model the middle of follow-up.
-        at, interval, resamples, seed, alpha, id, n_jobs, progress: As for `hazard_ratio`.
+        at, given, interval, resamples, seed, alpha, weights, weight_type, id, cluster, n_jobs,
+            progress: As for `hazard_ratio`.
+
+    Returns:
+        A DataFrame with the columns `variable`, `time`, `estimate`, `lower` and `upper`. It prints
+        how it was made, and has a `plot` method.
+
+    Example:
+        >>> import hazreg
+        >>> fit = hazreg.coxph("Surv(time, event) ~ log(nodes)", hazreg.datasets.load("gbsg"))
+        >>> hazreg.effect_curve(fit, "nodes", [1, 10], reference=1)["estimate"].round(1).tolist()
+        [1.0, 3.5]
     """
-    check_model(fit, "effect_curve")
+    units = {"weights": weights, "weight_type": weight_type, "id": id, "cluster": cluster}
+    fit = declared(fit, "effect_curve", interval, **units)
     check_covariate(fit, variable, "variable")
-    values, reference, separate = _values_and_reference(fit, variable, values, reference, id)
-    held = held_values(fit, [variable], at, id)
-    grid = checked_times(_middle_time(fit) if times is None else times)
-    request = Request(interval, resamples, seed, alpha, id, n_jobs, progress)
-    found = _ratios(fit, [{variable: value} for value in (*values, reference)], held, grid, request)
+    values, reference, separate = _values_and_reference(fit, variable, values, reference)
+    grid, start = time_grid(fit, times, given, 1)
+    grid = event_quantiles(fit, start, [0.5]) if times is None else grid
+    request = Request(interval, resamples, seed, alpha, n_jobs, progress)
+    compared = [{variable: value} for value in (*values, reference)]
+    found = _ratios(fit, compared, at, grid, start, request)
     title = f"against {variable} = {label(reference)}"
     found.about["notes"].insert(0, f"Hazard ratios {title}.")
     found.about["reference"] = reference
@@ -130,53 +167,77 @@ def effect_curve(
     return effect_table(labels | found.columns(), index, found.about, **plot, separate=separate)
 
 
-def checked_times(times: ArrayLike) -> FloatArray:
-    grid = as_times(times)
-    if not len(grid):
-        raise HazregError("times is empty. Give at least one time.")
-    return grid
+def event_quantiles(fit: Results, start: float, shares: list[float]) -> FloatArray:
+    """Of the times of the events from `start` on, or failing those, of the follow-up that is left."""
+    rows = fit.training
+    if rows is None or not (later := rows.y.event & (rows.y.time >= start)).any():
+        return start + np.array(shares) * (fit.max_time - start)
+    return weighted_quantiles(rows.y.time[later], rows.weights_or_ones[later], shares)
 
 
 def _ratios(
     fit: Results,
     compared: list[dict[str, Any]],
-    held: dict[str, Any],
+    at: Any,
     times: FloatArray,
+    start: float,
     request: Request,
 ) -> Estimates:
     """Of each profile against the last."""
+    held = held_values(fit, list(compared[0]), at)
+    require_stated_modifiers(fit, modifiers(fit.design, list(compared[0])), at)
     profiles = Profiles.of(fit, pd.DataFrame([held | profile for profile in compared]))
     differing = profiles.differing_columns(len(compared))
-    statistic = partial(_against_last, profiles, times)
+    # Hazards are 0 until the first entry, so their ratio is read just after it.
+    after = np.maximum(times, np.nextafter(start, np.inf)) if start else times
+    statistic = partial(_against_last, profiles, after)
 
     def wald(estimate: FloatArray) -> Limits:
-        assert isinstance(fit, CoefficientResults)
         variance = intervals.delta_variance(fit, statistic)
         return intervals.wald_limits(estimate, variance, request.alpha, "log")
 
     has_wald = isinstance(fit, CoefficientResults)
     found = intervals.with_intervals(fit, statistic, request, wald if has_wald else None, differing)
+    notes = found.about["notes"]
     if has_wald and "resamples" in found.about:
-        # Every resample would run away in the same direction, and feign a narrow interval.
+        # Every resample would diverge in the same direction, and feign a narrow interval.
         unbounded = np.isinf(wald(found.estimate)[1])
         found.lower[unbounded], found.upper[unbounded] = 0.0, np.inf
     found.about["held"] = held
     if held:
-        found.about["notes"].insert(0, f"Held at {described(held)}.")
-    if differing:
-        selection.note_if_merged(fit, found, differing)
-        selection.note_if_dropped(fit, found, 1.0)
+        notes.insert(0, f"Held at {described(held)}.")
+    notes += selection_notes(
+        fit, differing, np.stack([found.estimate, found.lower, found.upper]) - 1
+    )
+    if times.min() < start and not fit.is_proportional:
+        found.blank(times < start)
+        notes.append(f"NaN: nobody is at risk before time {start:g}.")
     intervals.note_if_beyond_follow_up(fit, found, times)
     return found
 
 
 def _against_last(
-    profiles: Profiles, times: FloatArray, fit: Results, _: Bootstrap | None
+    profiles: Profiles, times: FloatArray, fit: Results, draw: Draw | None
 ) -> FloatArray:
-    profiles.check_estimable(fit)
-    both = profiles.distributions(fit)
-    log = both.take(slice(-1)).log_hazard_ratio(both.take(slice(-1, None)), times[None, :])
-    return np.exp(np.clip(log, -_LOG_LIMIT, _LOG_LIMIT))
+    """A resample that lacks a rare level gives NaN for it, and still compares the others."""
+
+    def ratios(chosen: IntArray | None) -> FloatArray:
+        profiles.check_estimable(fit, chosen)
+        both = profiles.curves(fit, chosen).distributions
+        log = both.take(slice(-1)).log_hazard_ratio(both.take(slice(-1, None)), times[None, :])
+        return np.exp(np.clip(log, -_LOG_LIMIT, _LOG_LIMIT))
+
+    try:
+        return ratios(None)
+    except HazregError:
+        if draw is None:
+            raise
+    last = len(profiles.table) - 1
+    each = np.full((last, len(times)), np.nan)
+    for k in range(last):
+        with suppress(HazregError):
+            each[k] = ratios(np.array([k, last]))[0]
+    return each
 
 
 def _compared(fit: Results, exposed: Any, reference: Any) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -204,7 +265,7 @@ def _differ(one: Any, other: Any) -> bool:
 
 
 def _values_and_reference(
-    fit: Results, variable: str, values: Any, reference: Any, id: Any
+    fit: Results, variable: str, values: Any, reference: Any
 ) -> tuple[list[Any], Any, bool]:
     """With whether the values are separate levels, as opposed to points on a curve."""
     separate = fit.design.input_kinds.get(variable) != "number"
@@ -213,13 +274,13 @@ def _values_and_reference(
             f"A saved model holds no values of {variable!r}. Pass both values and reference."
         )
     if fit.training is not None:
-        column = training_table(fit)[variable]
+        column = fit.model_frame().table[variable]
         separate = is_categorical(fit.design, column)
         if separate:
             levels = distinct_values(fit.design, column)
             usual, middle = levels, levels[0]
         else:
-            people, weights = training_people(fit, id)
+            people, weights = training_people(fit)
             numbers = people[variable].to_numpy(float)
             known = ~np.isnan(numbers)
             low, high = weighted_quantiles(numbers[known], weights[known], [0.01, 0.99])
@@ -231,11 +292,3 @@ def _values_and_reference(
     if not values:
         raise HazregError("values is empty. Give at least one value.")
     return values, read_profile({variable: reference}, "reference")[variable], separate
-
-
-def _middle_time(fit: Results) -> float:
-    if fit.training is None:
-        return fit.max_time / 2
-    y = fit.training.y
-    weights = fit.training.weights_or_ones[y.event]
-    return float(weighted_quantiles(y.time[y.event], weights, 0.5))

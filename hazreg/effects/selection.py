@@ -1,22 +1,19 @@
 """Effects under a model that selects its terms: what refits keep, and what readers must know."""
 
-import warnings
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
-from ..core.errors import HazregWarning, listing
-from ..models.hare.results import HareResults
-from ..results import Results
-
-if TYPE_CHECKING:
-    from .intervals import Estimates
+from ..core.arrays import FloatArray
+from ..core.errors import listing, warn
+from ..formula import Design, Rows
+from ..results import RegressionResults, Results
 
 
-def with_whole_factors(fit: Results, columns: Sequence[str]) -> list[str]:
+def with_whole_factors(design: Design, columns: Sequence[str]) -> list[str]:
     """A level whose column is dropped joins the reference, which changes what is compared."""
-    design, whole = fit.design, dict[str, str]()
+    whole = dict[str, str]()
     for term, own in design.terms.items():
         variable, *others = design.term_variables[term]
         if len(own) > 1 and not others and design.variables[variable].levels is not None:
@@ -24,40 +21,35 @@ def with_whole_factors(fit: Results, columns: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(whole.get(column, column) for column in columns))
 
 
-def search_keywords(fit: Results, keep: list[str]) -> dict[str, Any]:
-    """How the refits search: as strictly as the fit did, and never dropping the effect asked for.
+def selection_notes(fit: Results, columns: Sequence[str], effects: FloatArray) -> list[str]:
+    """On what the search left out of the design `columns` that are compared.
 
-    Dropping it would put a spike at "no effect" among the replicates. Percentiles would then cover
-    a null effect always, and a weak one too seldom.
+    `effects` stacks the estimates and their two limits, on a scale on which 0 is no effect.
     """
-    keywords: dict[str, Any] = {"keep": [*(fit.options.get("keep") or ()), *keep] or None}
-    if isinstance(fit, HareResults) and fit.search is not None:
-        keywords["penalty"] = fit.search.penalty
-    return keywords
-
-
-def note_if_dropped(fit: Results, found: "Estimates", none: float, part: Any = ...) -> None:
-    """Explain an estimate that is exactly `none` because the search left the variable out."""
-    if not fit.selects_terms or not np.allclose(found.estimate[part], none, rtol=0, atol=1e-14):
-        return
+    if not (fit.selects_terms and isinstance(fit, RegressionResults) and columns and effects.size):
+        return []
+    estimate, lower, upper = effects
+    if not np.allclose(estimate, 0, rtol=0, atol=1e-14):
+        return [
+            f"The search left out {listing(gone)}, so the estimates pool that with the reference. "
+            f"To keep the levels apart, fit the model with keep={term!r}."
+            for term in with_whole_factors(fit.design, columns)
+            if term not in columns and (gone := _unused_columns(fit, fit.design.terms[term]))
+        ]
     note = (
-        f"The selected model has no such effect, so the estimate is exactly {none:g}. To estimate "
-        "it however small it is, fit the model with the variable in keep=."
+        "The selected model has no such effect, so the estimate is exactly that of no effect. To "
+        "estimate it however small it is, fit the model with the variable in keep=."
     )
-    found.about["notes"].append(note)
-    if (found.lower[part] > none + 1e-12).any() or (found.upper[part] < none - 1e-12).any():
-        warnings.warn(f"The interval excludes the estimate. {note}", HazregWarning, stacklevel=4)
+    if (lower > 1e-12).any() or (upper < -1e-12).any():
+        warn(f"The interval excludes the estimate. {note}")
+    return [note]
 
 
-def note_if_merged(fit: Results, found: "Estimates", columns: Sequence[str]) -> None:
-    """Say so if the search kept only some levels of a factor that is compared."""
-    if isinstance(fit, HareResults) and fit.selects_terms:
-        used = {variable for term in fit.log_hazard.terms for variable, _ in term}
-        for term in with_whole_factors(fit, columns):
-            own = fit.design.terms.get(term, ())
-            gone = [fit.design.columns[j] for j in own if j not in used]
-            if 0 < len(gone) < len(own) and term not in columns:
-                found.about["notes"].append(
-                    f"The search left out {listing(gone)}, so the estimates pool that with the "
-                    f"reference. To keep the levels apart, fit the model with keep={term!r}."
-                )
+def _unused_columns(fit: RegressionResults, columns: Sequence[int]) -> list[str]:
+    """A factor's columns that move no prediction, where a search takes them one by one."""
+    size = len(columns) + 1
+    x = np.zeros((size, len(fit.design.columns)), order="F")
+    x[np.arange(1, size), list(columns)] = 1.0
+    first, *scores = fit.risk_scores(Rows(x, pd.RangeIndex(size), np.ones(size, dtype=bool)))
+    unused = [fit.design.columns[j] for j, s in zip(columns, scores, strict=True) if s == first]
+    return unused if len(unused) < len(columns) else []

@@ -12,14 +12,15 @@ from ..core.errors import HazregError, listing
 from ..inference import CoefficientResults
 from ..report.notes import html_with_notes, with_notes
 from ..results import Results, check_model
-from . import intervals, selection
+from . import intervals
 from .averages import Averages
 from .intervals import Limits, Request
-from .population import read_population
-from .profiles import Profiles, check_covariate, columns_of, label
-from .ratios import checked_times
+from .population import given_population, training_population
+from .profiles import Profiles, check_covariate, columns_of, label, time_grid
+from .selection import selection_notes
+from .subjects import declared, require_fixed_covariates
 from .table import EffectTable, effect_table
-from .typical import distinct_values, training_table
+from .typical import distinct_values
 
 MAX_GROUPS = 50
 _TITLES = {
@@ -39,7 +40,7 @@ class Standardized:
     difference: EffectTable
     """Each group's survival less that of `reference`."""
     rmst: EffectTable
-    """The area under the group's curve up to each time."""
+    """The area under the group's curve from its start up to each time."""
     rmst_difference: EffectTable
     """Each group's restricted mean less that of `reference`."""
     reference: Any
@@ -59,11 +60,11 @@ class Standardized:
         """
         from ..plots.effects import plot_estimates
 
-        everyone = self._averages.profiles.distributions(self._fit)
-        end, jumps = self.survival["time"].max(), everyone.jump_times
-        grid = np.linspace(0, end, 301)
-        if jumps is not None and np.count_nonzero(jumps <= end) < 1000:
-            grid = np.unique([0, *jumps[jumps <= end], end])
+        everyone = self._averages.profiles.curves(self._fit).distributions
+        start, end = self._averages.start, self.survival["time"].max()
+        grid, jumps = np.linspace(start, end, 301), everyone.jump_times
+        if jumps is not None and len(jumps := jumps[(start < jumps) & (jumps <= end)]) < 1000:
+            grid = np.unique([start, *jumps, end])
         lines = self._averages.curves(self._fit, grid)
         return plot_estimates(
             self.survival, ax=ax, lines=(grid, lines), **self.survival.attrs["plot"]
@@ -95,12 +96,15 @@ def standardize(
     *,
     values: Any = None,
     reference: Any = None,
-    weights: Any = None,
+    given: float | None = None,
     interval: str | None = None,
     resamples: int | None = None,
     seed: int | None = None,
     alpha: float = 0.05,
+    weights: Any = None,
+    weight_type: str | None = None,
     id: Any = None,
+    cluster: Any = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> Standardized:
@@ -109,49 +113,79 @@ def standardize(
     Everyone in `data` is put in one group after another, and their predicted curves are averaged.
 
     Args:
-        fit: Any fitted model.
-        data: The population to average over; by default the training rows. The training rows are
-            resampled along with the fit, and any others are taken as fixed.
+        fit: Any fitted model whose covariates are fixed at entry.
+        data: The population to average over. By default it is the training subjects, who are
+            resampled along with the fit. A table is a fixed population of its own.
         by: The covariate that defines the groups, such as the treatment.
         times: The times of survival, which are also the horizons of the restricted means. By
             default 50 that span the follow-up.
         values: The values of `by` to compare. By default all that occur in training.
         reference: The value from which differences are taken. By default the first.
-        weights: A column or an array that weights the rows of `data`. By default the fit's own.
-        interval: As for `hazard_ratio`, except that only `hare` has Wald intervals here.
-        resamples, seed, alpha, id, n_jobs, progress: As for `hazard_ratio`.
+        given: A time that everyone is taken to have outlived. Curves and restricted means start
+            then, or by default at the first entry.
+        interval: As for `hazard_ratio`, except that step curves have no Wald intervals here.
+        weights, weight_type: The weights of the population, which leave the fit as it is. By
+            default the fit's own, or for a table the column from which the fit read them.
+        id: The subject of each (start, stop] row of the training data, and of `data`.
+        resamples, seed, alpha, cluster, n_jobs, progress: As for `hazard_ratio`.
+
+    Returns:
+        A `Standardized`, with the tables `survival`, `difference`, `rmst` and `rmst_difference`.
+
+    Example:
+        >>> import hazreg
+        >>> fit = hazreg.coxph("Surv(time, event) ~ hormon + nodes", hazreg.datasets.load("gbsg"))
+        >>> adjusted = hazreg.standardize(fit, by="hormon", times=[1825], resamples=0)
+        >>> adjusted.difference["estimate"].round(2).tolist()
+        [0.12]
+
+    References:
+        Makuch (1982), Adjusted survival curve estimation using covariates. Journal of Chronic
+        Diseases 35.
     """
     check_model(fit, "standardize")
+    # With a table, `id` concerns the training rows only if the fit does not know its subjects.
+    needs_id = data is None or (fit.training is not None and not fit.training.units.identified)
+    needs_id |= fit.training is not None and fit.training.y.entry is None
+    units = {"id": id if needs_id else None, "cluster": cluster}
+    units |= {"weight_type": weight_type} if weights is None else {}
+    fit = declared(fit, "standardize", interval, **units)
+    require_fixed_covariates(fit, "standardize")
     by = check_covariate(fit, by, "by")
-    grid = np.linspace(0, fit.max_time, 50) if times is None else checked_times(times)
+    grid, start = time_grid(fit, times, given, 50)
     groups, reference = _groups(fit, data, by, values, reference)
-    population = read_population(fit, data, by, groups[0], weights, id)
+    if data is None:
+        population = training_population(fit, weights, weight_type)
+    else:
+        population = given_population(fit, data, {by: groups[0]}, weights, weight_type, id)
     size, base = len(population.table), groups.index(reference)
     copies = population.table.take(np.tile(np.arange(size), len(groups)))
     copies = copies.reset_index(drop=True).assign(**{by: pd.Index(groups).repeat(size)})
-    profiles = Profiles.of(fit, copies)
+    profiles = Profiles.of(fit, copies, given)
     differing = profiles.differing_columns(len(groups))
-    averages = Averages(profiles, population, base, grid)
+    averages = Averages(profiles, population, base, grid, start)
 
     def wald(estimate: FloatArray) -> Limits:
-        assert isinstance(fit, CoefficientResults)
-        variance = intervals.delta_variance(fit, averages) + averages.sampling_variance(fit)
+        variance = intervals.delta_variance(fit, averages.thinned(fit))
+        variance += averages.sampling_variance(fit)
         lower, upper = intervals.wald_limits(estimate, variance, alpha, "plain")
-        most = np.stack([np.ones_like(grid), grid]).repeat(2, axis=0)[:, None, :]
+        most = np.stack([np.ones_like(grid), np.maximum(grid - start, 0)]).repeat(2, axis=0)[
+            :, None, :
+        ]
         least = most * np.array([0, -1, 0, -1])[:, None, None]
         return np.maximum(lower, least), np.minimum(upper, most)
 
-    steps = profiles.distributions(fit).jump_times is not None
+    steps = profiles.curves(fit).distributions.jump_times is not None
     has_wald = isinstance(fit, CoefficientResults) and not steps
-    # `id` has also picked the population. Clusters that hold whole subjects are still drawn whole.
-    resampled_by = None if interval == "wald" or population.in_own_clusters else id
-    request = Request(interval, resamples, seed, alpha, resampled_by, n_jobs, progress)
+    request = Request(interval, resamples, seed, alpha, n_jobs, progress)
     found = intervals.with_intervals(fit, averages, request, wald if has_wald else None, differing)
     others = [g for g in range(len(groups)) if g != base]
-    found.about["notes"][:0] = [population.note, f"Differences are from {by} = {label(reference)}."]
-    if others and grid.max() > 0:
-        selection.note_if_merged(fit, found, differing)
-        selection.note_if_dropped(fit, found, 0.0, (1, others))
+    notes = found.about["notes"]
+    notes[:0] = [population.note, f"Differences are from {by} = {label(reference)}."]
+    if start > 0:
+        notes.append(f"Curves and restricted means start at time {start:g}, with everyone alive.")
+    differences = np.stack([found.estimate, found.lower, found.upper])[:, 1, others]
+    notes += selection_notes(fit, differing, differences[..., grid > start])
     intervals.note_if_beyond_follow_up(fit, found, grid)
     averages.blank_unfollowed(fit, found, [f"{by} = {label(group)}" for group in groups])
 
@@ -182,7 +216,7 @@ def standardize(
 def _groups(fit: Results, data: Any, by: str, values: Any, reference: Any) -> tuple[list[Any], Any]:
     if values is None:
         saved = fit.training is None and data is not None
-        table = columns_of(data, [by]) if saved else training_table(fit)
+        table = columns_of(data, [by]) if saved else fit.model_frame().table
         values = distinct_values(fit.design, table[by])
     groups = list(dict.fromkeys(values if pd.api.types.is_list_like(values) else [values]))
     if not 0 < len(groups) <= MAX_GROUPS:

@@ -6,19 +6,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.arrays import FloatArray, IntArray
+from ..core.arrays import FloatArray
 from ..core.errors import HazregError, listing
-from ..data.continuation import seem_continued
-from ..formula import Design, Rows
+from ..formula import Design
 from ..numerics.weighting import quantile_positions, weighted_quantiles
 from ..results import Results
-from ..results.refitting import subject_codes
 from .profiles import check_covariate, columns_of, plain, read_profile
+from .subjects import opening_rows
 
 _AROUND_HALF = (0.5, 0.5 + 2e-10)
 
 
-def held_values(fit: Results, named: Sequence[str], at: Any, id: Any) -> dict[str, Any]:
+def held_values(fit: Results, named: Sequence[str], at: Any) -> dict[str, Any]:
     """Values for the covariates that are not `named`: from `at`, or else typical of training."""
     others = [name for name in fit.design.inputs if name not in named]
     if at is not None and not isinstance(at, Mapping | pd.Series):
@@ -35,43 +34,28 @@ def held_values(fit: Results, named: Sequence[str], at: Any, id: Any) -> dict[st
             f"Pass them, as in at={{{lacking[0]!r}: ...}}, or pass a table of patients as at."
         )
     if lacking:
-        table, weights = training_people(fit, id)
+        table, weights = training_people(fit)
         given |= {name: typical(fit.design, table[name], weights) for name in lacking}
     return {name: given[name] for name in others}
 
 
-def training_table(fit: Results) -> pd.DataFrame:
-    source = fit.rows().source
-    assert source is not None
-    return source
+def training_people(fit: Results) -> tuple[pd.DataFrame, FloatArray]:
+    """The covariates of the training subjects at entry, and their weights."""
+    frame = fit.model_frame()
+    first, table = opening_rows(frame.rows), frame.table
+    return table if len(first) == len(table) else table.take(first), frame.rows.weights_or_ones[
+        first
+    ]
 
 
-def training_people(fit: Results, id: Any) -> tuple[pd.DataFrame, FloatArray]:
-    """A row for each training subject, as far as they can be told apart, and their weights."""
-    rows = fit.rows()
-    first = first_rows(rows, subject_codes(rows, id) if id is not None or rows.labels else None)
-    table = training_table(fit)
-    if first is None or len(first) == len(rows):
-        return table, rows.weights_or_ones
-    return table.take(first), rows.weights_or_ones[first]
-
-
-def first_rows(rows: Rows, codes: IntArray | None) -> IntArray | None:
-    """One row for each person, where follow-up may be split over several; None if in doubt."""
-    y = rows.y
-    if y.entry is None or codes is None:
-        return np.arange(len(rows))
-    order = np.lexsort((y.entry, codes))
-    same = codes[order][1:] == codes[order][:-1]
-    if (y.entry[order][1:] >= y.time[order][:-1])[same].all():
-        return np.sort(order[np.r_[True, ~same]])
-    # Rows overlap, so a code is a cluster of people, whose later rows begin where another ends.
-    starts, stops = (pd.MultiIndex.from_arrays([codes, time]) for time in (y.entry, y.time))
-    follows, late = starts.isin(stops), y.entry > y.entry.min()
-    # Where times are coarse, strangers meet too, as entries that fall on events show.
-    if follows[late].all() or not stops[y.event].isin(starts).any():
-        return np.flatnonzero(~follows)
-    return None if seem_continued(y) else np.arange(len(rows))
+def modifiers(design: Design, inputs: Sequence[str]) -> list[str]:
+    """The other data columns that share a term of the formula with one of `inputs`."""
+    terms = (
+        [name for variable in variables for name in design.variables[variable].inputs]
+        for variables in design.term_variables.values()
+    )
+    partners = (name for term in terms if not set(term).isdisjoint(inputs) for name in term)
+    return [name for name in dict.fromkeys(partners) if name not in inputs]
 
 
 def distinct_values(design: Design, column: pd.Series) -> list[Any]:

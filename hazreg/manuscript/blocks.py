@@ -4,18 +4,20 @@ A line compares two settings of the data's own columns, never a coefficient, so 
 ratio under any contrasts, splines or products.
 """
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from itertools import product
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..core import options
-from ..core.arrays import FloatArray, IntArray
+from ..core.arrays import BoolArray, FloatArray, IntArray
 from ..core.errors import HazregError
 from ..effects.profiles import label
-from ..effects.typical import distinct_values, is_categorical, training_table
+from ..effects.typical import distinct_values, is_categorical, modifiers, training_people
 from ..formula.evaluate import Scope
 from ..formula.matrix import Variable
 from ..formula.table import Table
@@ -46,7 +48,7 @@ def find_blocks(
     fit: Results, values: Mapping[str, Any], per: Mapping[str, Any], slopes: bool
 ) -> list[Block]:
     """In the order of the formula. `slopes` says that the model is linear in its columns."""
-    design, table, terms = fit.design, training_table(fit), expand(fit.formula)
+    design, table, terms = fit.design, fit.model_frame().table, expand(fit.formula)
     special = {call.text for calls in terms.specials.values() for call in calls}
     used = [variable for name, variable in design.variables.items() if name not in special]
     scope = Scope(
@@ -76,9 +78,56 @@ def find_blocks(
                 blocks[name] = _of_column(fit, table[name], tuple(readers[name]), values.get(name))
     if not blocks:
         raise HazregError("This model has no covariates, so there are no hazard ratios to list.")
-    if (lines := sum(len(block.levels) for block in blocks.values())) > MAX_LINES:
-        raise HazregError(f"The table would have {lines:,} lines, and the limit is {MAX_LINES:,}.")
+    check_length(sum(len(block.levels) for block in blocks.values()))
     return list(blocks.values())
+
+
+def check_length(lines: int) -> None:
+    if lines > MAX_LINES:
+        raise HazregError(f"The table would have {lines:,} lines, and the limit is {MAX_LINES:,}.")
+
+
+class Subgroup(NamedTuple):
+    """The training rows at one level of each factor that modifies a block's hazard ratios."""
+
+    values: dict[str, Any]
+    """Of the data columns."""
+    levels: dict[str, Any]
+    """What the heading says of every modifier."""
+    variables: set[str]
+    rows: BoolArray
+
+
+def subgroups(
+    fit: Results, block: Block, blocks: list[Block], held: Mapping[str, Any], stated: Any
+) -> list[Subgroup]:
+    """One for each combination of levels that occurs. Other modifiers stay at their `held` values.
+
+    So do those that the user has `stated`.
+    """
+    table, others = fit.model_frame().table, modifiers(fit.design, list(block.settings))
+    factors = [b for b in blocks if b.codes is not None and set(b.settings) <= set(others)]
+    listed = {name for each in blocks for name in each.settings}
+    factors += [_of_column(fit, table[name], (), None) for name in others if name not in listed]
+    factors = [factor for factor in factors if factor.codes is not None]
+    variables = {variable for factor in factors for variable in factor.variables}
+    free = [factor for factor in factors if not any(name in stated for name in factor.settings)]
+    fixed = {n: held[n] for n in others if not any(n in factor.settings for factor in free)}
+    among = np.ones(len(table), dtype=bool)
+    for name, value in fixed.items():
+        if is_categorical(fit.design, table[name]):
+            among &= (table[name].astype(object) == value).to_numpy()
+    check_length(len(block.levels) * math.prod(len(factor.levels) for factor in free))
+    found = []
+    for codes in product(*(range(len(factor.levels)) for factor in free)):
+        values, levels, rows = {}, {}, among.copy()
+        for factor, code in zip(free, codes, strict=True):
+            values |= factor.settings[code : code + 1].to_dict("records")[0]
+            levels[factor.name] = factor.levels[code]
+            rows &= factor.codes == code
+        if rows.any() or not free:
+            found.append(Subgroup(values, levels | fixed, variables, rows))
+    return found or [Subgroup({}, {name: held[name] for name in others}, variables, among)]
 
 
 def rounded(numbers: FloatArray, spread: float) -> list[float]:
@@ -136,7 +185,8 @@ def _of_column(fit: Results, column: pd.Series, variables: tuple[str, ...], give
         shown = distinct_values(fit.design, column)
         reference = shown[0]
     else:
-        shown, reference = _spread_values(column.to_numpy(float), fit.rows().weights_or_ones)
+        people, weights = training_people(fit)
+        shown, reference = _spread_values(people[name].to_numpy(float), weights)
     if separate:
         codes = pd.Index(shown, dtype=object).get_indexer(column.astype(object))
     levels = tuple(label(value) for value in shown)

@@ -8,24 +8,24 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..core import options
-from ..core.arrays import FloatArray, IntArray
 from ..core.errors import HazregError, listing, suggestion
-from ..data.continuation import may_continue
 from ..effects import effect_curve
-from ..effects.profiles import described, label
-from ..effects.ratios import checked_times
-from ..effects.typical import held_values
+from ..effects.profiles import described, label, time_grid
+from ..effects.ratios import event_quantiles
+from ..effects.subjects import declared, require_stated_modifiers
+from ..effects.typical import held_values, modifiers
 from ..formula import Rows
 from ..formula.terms import expand
-from ..models.cox.results import CoxResults
-from ..models.hare.results import HareResults
-from ..numerics.weighting import weighted_quantiles
-from ..results import Results, check_model
-from ..results.refitting import subject_codes
-from . import cox
-from .blocks import Block, find_blocks, rounded
+from ..inference import CoefficientResults
+from ..numerics.significance import normal_pvalues, normal_quantile
+from ..results import Results
+from . import counts, linear
+from .blocks import Block, Subgroup, check_length, find_blocks, rounded, subgroups
 from .table import NOT_ESTIMABLE, NOT_IN_MODEL, NOT_SELECTED, REFERENCE, HazardRatioTable
 
+_MODELS = {"coxph": "Cox", "hare": "HARE"}
+_WIDEST = 1e6
+"""Limits that differ by a larger factor show only that the data hold no estimate."""
 _RESAMPLES = {"bootstrap": "bootstrap resamples", "subsample": "half-samples"}
 Columns = dict[str, pd.DataFrame]
 """For one block, the estimates under each heading."""
@@ -43,7 +43,10 @@ def hazard_ratio_table(
     times: ArrayLike | None = None,
     alpha: float = 0.05,
     digits: int = 2,
+    weights: Any = None,
+    weight_type: str | None = None,
     id: Any = None,
+    cluster: Any = None,
     interval: str | None = None,
     resamples: int | None = None,
     seed: int | None = None,
@@ -52,8 +55,9 @@ def hazard_ratio_table(
 ) -> HazardRatioTable:
     """The table of hazard ratios for a paper, as a DataFrame, Markdown, HTML, LaTeX or a plot.
 
-    For `coxph` the intervals are Wald's. For `hare`, whose coefficients are not hazard ratios, each
-    line compares two values of a covariate at stated times, as `effect_curve` does.
+    For `coxph` the intervals are Wald's, and a variable that interacts with a factor is listed at
+    each of its levels. For `hare`, whose coefficients are not hazard ratios, each line compares
+    two values of a covariate at stated times, as `effect_curve` does.
 
     Args:
         fit: A model with hazards, and with its training rows.
@@ -69,10 +73,20 @@ def hazard_ratio_table(
             quartiles of the event times.
         alpha: The intervals have level 1 - `alpha`.
         digits: The decimals shown. A ratio that would lose its meaning gets more.
-        id: The subject of each training row, to count and resample subjects with several rows.
+        weights, weight_type, id, cluster: As for `hazard_ratio`.
         interval, resamples, seed, n_jobs, progress: As for `hazard_ratio`; not for `coxph`.
+
+    Returns:
+        A `HazardRatioTable`, whose `estimates` hold the numbers unrounded.
+
+    Example:
+        >>> import hazreg
+        >>> fit = hazreg.coxph("Surv(time, event) ~ hormon", hazreg.datasets.load("gbsg"))
+        >>> hazreg.hazard_ratio_table(fit).to_frame().loc[("hormon", "1")].tolist()
+        ['246', '94', '0.69 (0.54 to 0.89)', '0.004']
     """
-    check_model(fit, "hazard_ratio_table")
+    units = {"weights": weights, "weight_type": weight_type, "id": id, "cluster": cluster}
+    fit = declared(fit, "hazard_ratio_table", interval, **units)
     if fit.training is None:
         raise HazregError(
             "The table counts the training rows, and a saved model holds none. "
@@ -83,78 +97,87 @@ def hazard_ratio_table(
     named = {"labels": labels, "levels": levels, "per": per, "values": values}
     labels, levels, per, values = (_mapping(*item) for item in named.items())
     _check_names("values", values, fit.design.inputs)
-    blocks = find_blocks(fit, values, per, isinstance(fit, CoxResults))
+    blocks = find_blocks(fit, values, per, fit.is_linear)
     names = [block.name for block in blocks]
     for keyword, given in (("labels", labels), ("levels", levels), ("values", values)):
         _check_names(keyword, given, names)
     _check_steps(per, blocks)
-    held = held_values(fit, [], at, id)
-    titles = [str(labels.get(name, name)) for name in names]
+    held, rows = held_values(fit, [], at), fit.rows()
     resampling: dict[str, Any] = {"interval": interval, "resamples": resamples, "seed": seed}
     resampling |= {"n_jobs": n_jobs, "progress": progress}
 
-    if isinstance(fit, CoxResults):
+    parts = []
+    if fit.is_linear and isinstance(fit, CoefficientResults):
         if unused := [k for k, v in {"times": times, **resampling}.items() if v is not None]:
             raise HazregError(
-                f"A Cox table has Wald intervals that hold at all times, so {listing(unused)} "
-                "does not apply. For a bootstrap interval, use hazard_ratio."
+                f"This model's table has Wald intervals that hold at all times, so "
+                f"{listing(unused)} does not apply. For a bootstrap interval, use hazard_ratio."
             )
         both = options.flag("unadjusted", unadjusted)
-        columns = [_cox_columns(fit, block, held, both, alpha) for block in blocks]
-        for k, block in enumerate(blocks):
-            if others := cox.modifiers(fit, block):
-                shown = {str(labels.get(n, n)): _level_name(levels, n, held[n]) for n in others}
-                titles[k] += f" (at {', '.join(f'{n} = {v}' for n, v in shown.items())})"
-        notes = _cox_notes(fit, both)
+        stated = at if isinstance(at, Mapping | pd.Series) else ()
+        for block in blocks:
+            others = modifiers(fit.design, list(block.settings))
+            groups = subgroups(fit, block, blocks, held, stated)
+            models: dict[str, CoefficientResults | None] = {"HR": fit}
+            if both:
+                alone = linear.unadjusted_fit(fit, {*block.variables, *groups[0].variables})
+                models = {"Unadjusted HR": alone, "Adjusted HR": fit}
+            p = linear.interaction_p(fit, block, held, others)
+            for group in groups:
+                values_at = held | group.values
+                found = {
+                    k: linear.wald_ratios(m, block, values_at, alpha) for k, m in models.items()
+                }
+                lines = _lines(block, group, labels, levels, rows, found)
+                parts.append(lines.assign(p_interaction=p))
+        notes = _linear_notes(fit, both)
     elif options.flag("unadjusted", unadjusted):
         raise HazregError(f"unadjusted is for coxph, not {fit.model_name}.")
     else:
         resampling |= {"seed": options.seed(seed), "alpha": alpha}
-        if interval != "wald":
-            resampling["id"] = id
+        for block in blocks:
+            require_stated_modifiers(fit, modifiers(fit.design, list(block.settings)), at)
         columns, notes = _compared_over_time(fit, blocks, held, times, resampling)
+        everyone = Subgroup({}, {}, set(), np.ones(len(rows), dtype=bool))
+        for block, found in zip(blocks, columns, strict=True):
+            lines = _lines(block, everyone, labels, levels, rows, found)
+            parts.append(lines.assign(p_interaction=np.nan))
 
-    counter = _Counter(fit, id)
-    parts = [
-        _lines(block, title, levels, counter, found)
-        for block, title, found in zip(blocks, titles, columns, strict=True)
-    ]
     estimates = pd.concat(parts, keys=range(len(parts)), names=["block", None]).reset_index(0)
-    notes = [counter.note(fit.n_dropped), *notes]
+    check_length(len(estimates) // estimates["column"].nunique())
+    notes = [counts.totals_note(rows, fit.n_dropped), *notes]
     return HazardRatioTable(
-        estimates.reset_index(drop=True), tuple(notes), counter.unit, alpha, digits
+        estimates.reset_index(drop=True), tuple(notes), counts.counted(rows), alpha, digits
     )
 
 
-def _cox_columns(
-    fit: CoxResults, block: Block, held: dict[str, Any], both: bool, alpha: float
-) -> Columns:
-    contrast = cox.contrasts(fit, block, held)
-    adjusted = cox.wald_ratios(fit, contrast, alpha)
-    if not both:
-        return {"HR": adjusted}
-    alone = cox.unadjusted_ratios(fit, block, contrast, alpha)
-    return {"Unadjusted HR": alone, "Adjusted HR": adjusted}
-
-
-def _cox_notes(fit: CoxResults, both: bool) -> list[str]:
-    specials = expand(fit.formula).specials
+def _linear_notes(fit: Results, both: bool) -> list[str]:
+    specials, rows = expand(fit.formula).specials, fit.rows()
     shared = [call.text for kind in ("strata", "offset") for call in specials[kind]]
-    note = "Cox model" + f" with {' and '.join(shared)}" * bool(shared)
-    note += "; Wald intervals and p-values" + " from robust standard errors" * fit.robust + "."
+    robust = fit.options.get("robust")
+    robust = rows.units.needs_sandwich(rows.y) if robust is None else robust
+    note = _model(fit) + f" with {' and '.join(shared)}" * bool(shared)
+    note += "; Wald intervals and p-values" + " from robust standard errors" * robust + "."
     if both:
         return [note, "Unadjusted: each variable alone. Adjusted: all of them in one model."]
     return [note, "Each hazard ratio is adjusted for any other variables in the table."]
 
 
+def _model(fit: Results) -> str:
+    return f"{_MODELS.get(fit.model_name, fit.model_name)} model"
+
+
 def _compared_over_time(
     fit: Results, blocks: list[Block], held: dict[str, Any], times: Any, keywords: dict[str, Any]
 ) -> tuple[list[Columns], list[str]]:
-    if times is None and _always_proportional(fit):
-        headings = {"HR": fit.max_time / 2}
+    if times is not None:
+        grid = time_grid(fit, times, None, 1)[0].tolist()
     else:
-        grid = _event_quartiles(fit.rows()) if times is None else checked_times(times)
-        headings = {f"HR at {label(float(time))}": float(time) for time in grid}
+        quartiles = event_quantiles(fit, fit.first_entry, [0.25, 0.5, 0.75])
+        grid = rounded(quartiles, quartiles[0] - fit.first_entry)
+    headings = {f"HR at {label(time)}": time for time in grid}
+    if times is None and fit.is_proportional:
+        headings = {"HR": sum(fit.follow_up) / 2}
     columns, failed = [], 0
     for block in blocks:
         (name,) = block.settings.columns
@@ -169,9 +192,15 @@ def _compared_over_time(
         absent = np.isclose(table["estimate"], 1, 0, 1e-14).reshape(-1, count).all(axis=1)
         reason = NOT_SELECTED if fit.selects_terms else NOT_IN_MODEL
         table["note"] = np.where(absent.repeat(count), reason, "")
+        if found.attrs["interval"] in _RESAMPLES:
+            table.loc[table["lower"].isna() & (table["note"] == ""), "estimate"] = np.nan
+        elif found.attrs["interval"] == "wald" and not fit.selects_terms:
+            log, margin = np.log([table["estimate"], table["upper"] / table["estimate"]])
+            z = normal_quantile(keywords["alpha"]) * log / np.where(margin > 0, margin, np.nan)
+            table["p"] = normal_pvalues(z)
         columns.append({heading: table[k::count] for k, heading in enumerate(headings)})
 
-    notes = [f"{'HARE' if fit.model_name == 'hare' else fit.model_name} model."]
+    notes = [f"{_model(fit)}."]
     if "HR" not in headings:
         notes.append("Each hazard ratio compares the hazards at that time, not up to it.")
     if len(held) > 1:
@@ -192,75 +221,39 @@ def _compared_over_time(
     return columns, notes
 
 
-def _always_proportional(fit: Results) -> bool:
-    """Whether hazards are proportional in any refit too, not just as this fit turned out."""
-    if isinstance(fit, HareResults):
-        restricted = fit.options["prophaz"] or fit.options["additive"] or not fit.selects_terms
-        return restricted and not fit.time_varying
-    return fit.model_name == "deepsurv"
-
-
-def _event_quartiles(rows: Rows) -> FloatArray:
-    time, weights = rows.y.time[rows.y.event], rows.weights_or_ones[rows.y.event]
-    quartiles = weighted_quantiles(time, weights, [0.25, 0.5, 0.75])
-    return np.array(rounded(quartiles, quartiles[0]))
-
-
-class _Counter:
-    """Counts subjects and events. Weights count as repeats, unless they are sampling weights."""
-
-    def __init__(self, fit: Results, id: Any) -> None:
-        rows = fit.rows()
-        self.subject = rows.labels.get("id") if id is None else subject_codes(rows, id)
-        self.unit = "Rows" if self.subject is None and may_continue(rows.y) else "Subjects"
-        weights = rows.weights_or_ones
-        self.unweighted = fit.has_sampling_weights
-        self.copies = (weights > 0).astype(float) if self.unweighted else weights
-        self.event = rows.y.event
-
-    def count(self, codes: IntArray | None, size: int) -> tuple[FloatArray, FloatArray]:
-        """For each of `size` levels. A subject counts in every level that they pass through."""
-        codes = np.zeros(len(self.event), dtype=np.int64) if codes is None else codes
-        kept = codes >= 0
-        codes, copies = codes[kept], self.copies[kept]
-        events = np.bincount(codes, copies * self.event[kept], size)
-        if self.subject is not None:
-            most = pd.Series(copies).groupby([codes, self.subject[kept]]).max()
-            codes, copies = most.index.get_level_values(0), most.to_numpy()
-        return np.bincount(codes, copies, size), events
-
-    def note(self, dropped: int) -> str:
-        (subjects,), (events,) = self.count(None, 1)
-        return (
-            f"{subjects:,.0f} {self.unit.lower()} with {events:,.0f} events"
-            + ", counted without their weights" * self.unweighted
-            + f"; {dropped:,} incomplete row{'s' * (dropped > 1)} left out" * bool(dropped)
-            + "."
-        )
-
-
 def _lines(
-    block: Block, title: str, levels: Mapping[str, Any], counter: _Counter, columns: Columns
+    block: Block,
+    group: Subgroup,
+    labels: Mapping[str, str],
+    levels: Mapping[str, Any],
+    rows: Rows,
+    columns: Columns,
 ) -> pd.DataFrame:
-    size = len(block.levels)
+    size, title = len(block.levels), str(labels.get(block.name, block.name))
+    if group.levels:
+        at = (f"{labels.get(n, n)} = {_level_name(levels, n, v)}" for n, v in group.levels.items())
+        title += f" (at {', '.join(at)})"
+    subjects = events = np.full(size, np.nan)
+    apart = np.zeros(size, dtype=bool)
     if block.codes is not None:
-        subjects, events = counter.count(block.codes, size)
+        codes = np.where(group.rows, block.codes, -1)
+        subjects, events = counts.count(rows, codes, size)
+        apart = counts.never_beside(rows, block.codes, size, block.reference)
     elif block.slope is not None:
-        subjects, events = (np.repeat(count, size) for count in counter.count(None, 1))
-    else:
-        subjects = events = np.full(size, np.nan)
+        subjects, events = np.repeat(counts.count(rows, group.rows - 1, 1), size, axis=1)
     own = _mapping(f"levels[{block.name!r}]", levels.get(block.name))
     _check_names(f"levels[{block.name!r}]", [_level_text(key) for key in own], block.levels)
     names = [_level_name(levels, block.name, level) for level in block.levels]
+    about = {"variable": title, "level": names, "subjects": subjects, "events": events}
     is_reference = np.arange(size) == block.reference
     parts = []
     for heading, found in columns.items():
-        found = found.reset_index(drop=True)
-        status = np.where(found["estimate"].isna(), NOT_ESTIMABLE, found.get("note", ""))
+        numbers = found.reset_index(drop=True).reindex(columns=["estimate", "lower", "upper", "p"])
+        unknown = numbers["estimate"].isna() | (numbers["upper"] / _WIDEST > numbers["lower"])
+        status = np.where(unknown | apart, NOT_ESTIMABLE, found.get("note", ""))
         status = np.where(is_reference, REFERENCE, status)
-        numbers = found.reindex(columns=["estimate", "lower", "upper", "p"])
+        numbers.loc[status == NOT_ESTIMABLE] = np.nan
         numbers.loc[is_reference | (status == NOT_IN_MODEL)] = [1.0, np.nan, np.nan, np.nan]
-        about = {"variable": title, "level": names, "subjects": subjects, "events": events}
         parts.append(pd.DataFrame({**about, "column": heading}).join(numbers).assign(note=status))
     table = pd.concat(parts).sort_index(kind="stable")
     return table if block.slope is None else table.drop(index=0)

@@ -16,7 +16,8 @@ from ..report import escape
 REFERENCE, NOT_ESTIMABLE = "reference", "not estimable"
 NOT_SELECTED, NOT_IN_MODEL = "not selected", "not in the model"
 _MEANINGS = {
-    NOT_ESTIMABLE: "Not estimable: collinear with other terms, or with no finite estimate.",
+    NOT_ESTIMABLE: "Not estimable: the data hold too few events or subjects for that comparison, "
+    "or it is collinear with other terms.",
     NOT_SELECTED: "Not selected: the search left that effect out, which does not show that it has "
     "no effect.",
 }
@@ -44,7 +45,8 @@ class HazardRatioTable:
     def estimates(self) -> pd.DataFrame:
         """The numbers, unrounded: a row for each `variable`, `level` and `column` of the table.
 
-        Each has `subjects`, `events`, `estimate`, `lower`, `upper`, `p` and a `note`.
+        Each has `subjects`, `events`, `estimate`, `lower`, `upper`, `p`, a `note`, and the
+        `p_interaction` of a variable whose effect depends on others.
         """
         return self._estimates.drop(columns="block")
 
@@ -146,13 +148,17 @@ class HazardRatioTable:
     def _has_p(self) -> bool:
         return bool(self._estimates["p"].notna().any())
 
+    @cached_property
+    def _has_interaction(self) -> bool:
+        return bool(self._estimates["p_interaction"].notna().any())
+
     @property
     def _header(self) -> list[str]:
         header = ["Variable", self._unit, "Events"]
         for column in self._columns:
             p = column.replace("HR", "p")
             header += [self._with_level(column), p][: 1 + self._has_p]
-        return header
+        return header + ["p for interaction"] * self._has_interaction
 
     def _with_level(self, column: str) -> str:
         has_intervals = self._estimates["lower"].notna().any()
@@ -174,6 +180,8 @@ class HazardRatioTable:
                 ]
                 for row in rows:
                     cells += [self._ratio(row), _p_value(row.p)][: 1 + self._has_p]
+                shown = first.note != REFERENCE
+                cells += [_p_value(first.p_interaction) * shown] * self._has_interaction
                 label = first.level if headed else f"{title}, {first.level}"
                 lines.append(Line(label, headed, cells, part))
         return lines

@@ -19,6 +19,7 @@ def plot_estimates(
     x: str,
     ylabel: str,
     by: str | None = None,
+    points: int | None = None,
     title: str | None = None,
     null: float | None = None,
     log: bool = False,
@@ -30,11 +31,14 @@ def plot_estimates(
 ) -> Any:
     """Draw `estimate`, `lower` and `upper` against `x`, a series per value of `by`.
 
+    With `points`, each series is that many consecutive rows, so that two may share a label.
     `null` is the value that means no effect, and `separate` says that `x` holds levels. `lines`
     is a finer grid, with a row of values for each series. Returns the axes.
     """
     frame = pd.DataFrame(table).reset_index(drop=x in table.columns)
     series = [(None, frame)] if by is None else list(frame.groupby(by, sort=False))
+    if points is not None:
+        series = [(part[by].iloc[0], part) for _, part in frame.groupby(frame.index // points)]
     if len(series) > MAX_SERIES:
         raise HazregError(
             f"{len(series):,} curves are too many to draw. Choose up to {MAX_SERIES}."

@@ -1,0 +1,89 @@
+"""The subjects behind a fit's rows: how they are declared, and whether their covariates change."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..core.arrays import IntArray
+from ..core.errors import HazregError, listing
+from ..formula import Rows
+from ..inference import CoefficientResults
+from ..results import RegressionResults, Results, check_model
+
+
+def declared(fit: Results, function: str, interval: str | None, **about_units: Any) -> Results:
+    """`fit`, had it been given these `weights`, `weight_type`, `id` and `cluster`.
+
+    New weights change the estimates. Subjects and clusters change only the intervals, so a fit
+    whose intervals come from resampling is not repeated for them.
+    """
+    check_model(fit, function)
+    given = {name: value for name, value in about_units.items() if value is not None}
+    if not given:
+        return fit
+    own, rows = fit.rows().units, fit.model_frame(**given).rows
+    new = rows.units
+    reweighted = not np.array_equal(own.weights_or_ones, new.weights_or_ones)
+    reweighted |= own.is_sampling != new.is_sampling
+    resampled = (fit.selects_terms and interval != "wald") or is_nonparametric_regression(fit)
+    return fit.refit(**given) if reweighted or not resampled else replace(fit, training=rows)
+
+
+def is_nonparametric_regression(fit: Results) -> bool:
+    """Whether it is a regression with no coefficients, such as a forest or a network."""
+    return isinstance(fit, RegressionResults) and not isinstance(fit, CoefficientResults)
+
+
+def opening_rows(rows: Rows) -> IntArray:
+    """The positions of the rows that do not follow an earlier row of the same subject."""
+    if rows.outcome is None:
+        return np.arange(len(rows))
+    return np.delete(np.arange(len(rows)), rows.units.successions(rows.y)[1])
+
+
+def changing_covariates(table: pd.DataFrame, rows: Rows, names: Sequence[str]) -> list[str]:
+    """Those of `names` that differ between a subject's rows, with or without gaps in follow-up."""
+    earlier, later = rows.units.successions(rows.y)
+    if not len(earlier):
+        return []
+    codes = ((name, pd.factorize(table[name])[0]) for name in names)
+    return [name for name, code in codes if (code[earlier] != code[later]).any()]
+
+
+def require_fixed_covariates(
+    fit: Results, function: str, other: tuple[pd.DataFrame, Rows] | None = None
+) -> None:
+    """Refuse covariates that change in the training rows, or in an `other` table with its rows."""
+    if other is None and fit.training is None:
+        return
+    table, rows = other or (fit.model_frame().table, fit.rows())
+    rows.units.require_subjects(function)
+    if changing := changing_covariates(table, rows, fit.design.inputs):
+        raise HazregError(
+            f"{function} needs covariates that are fixed at entry, but {listing(changing)} changes "
+            "during follow-up. A curve that held it constant would not be anyone's survival. Fit "
+            "the model to the values at entry or at a landmark time, or use hazard_ratio."
+        )
+
+
+def require_stated_modifiers(fit: Results, modifiers: Sequence[str], at: Any) -> None:
+    """A modifier that changes over time, such as a period of follow-up, has no typical value."""
+    stated = at if isinstance(at, Mapping | pd.Series) else ()
+    unstated = [name for name in modifiers if name not in stated]
+    if not unstated or fit.training is None:
+        return
+    frame = fit.model_frame()
+    cure = f"Say at which value, as in at={{{unstated[0]!r}: ...}}"
+    if not frame.rows.units.identified:
+        raise HazregError(
+            f"This hazard ratio depends on {listing(unstated)}, which may change between a "
+            f"subject's (start, stop] rows. {cure}, or pass id to tell subjects apart."
+        )
+    if changing := changing_covariates(frame.table, frame.rows, unstated):
+        raise HazregError(
+            f"This hazard ratio depends on {listing(changing)}, which changes during follow-up. "
+            f"{cure}. hazard_ratio_table lists it at every level of a factor."
+        )
