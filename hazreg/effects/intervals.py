@@ -129,6 +129,7 @@ def with_intervals(
     found = resample(
         partial(_replicate, frame, fit.reselection(kept), fit.first_entry, method, statistic),
         count,
+        rows=len(frame.rows),
         seed=request.seed,
         n_jobs=request.n_jobs,
         progress=request.progress,

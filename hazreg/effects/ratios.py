@@ -168,7 +168,7 @@ def effect_curve(
 
 
 def event_quantiles(fit: Results, start: float, shares: list[float]) -> FloatArray:
-    """Of the times of the events from `start` on, or failing those, of the follow-up that is left."""
+    """Of the times of the events from `start` on, or failing those, of the later follow-up."""
     rows = fit.training
     if rows is None or not (later := rows.y.event & (rows.y.time >= start)).any():
         return start + np.array(shares) * (fit.max_time - start)

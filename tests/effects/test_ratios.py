@@ -130,19 +130,21 @@ def test_split_follow_up_is_resampled_by_subject():
     split, formula = split_at(700), "Surv(start, time, event) ~ hormon + age"
     expected = hazard_ratio(cox("hormon + age"), ON, OFF, 1, **QUICK, at={"age": 50})
     bare = hazreg.coxph(formula, split)
-    for fit, id in [(hazreg.coxph(formula, split, cluster="id"), None), (bare, split["id"])]:
+    for fit, id in [(hazreg.coxph(formula, split, id="id"), None), (bare, split["id"])]:
         found = hazard_ratio(fit, ON, OFF, 1, id=id, **QUICK)
         assert_allclose(found, expected, rtol=1e-7)
         assert "of subjects" in repr(found)
         assert found.attrs["held"] == {"age": GBSG.age.median()}
-    with pytest.raises(HazregError, match="id="):
+    with pytest.raises(HazregError, match="id=False"):
         hazard_ratio(bare, ON, OFF, 1, **QUICK)
 
 
 def test_other_covariates_are_held_at_typical_values():
     data = GBSG.assign(stage=np.array(["b", "c", "a"])[GBSG.grade - 1])
     terms = "hormon * (size + stage) + meno + factor(pmin(nodes, 3))"
-    held = hazard_ratio(cox(terms, data, weights="grade"), ON, OFF, 1).attrs["held"]
+    held = hazard_ratio(
+        cox(terms, data, weights="grade", weight_type="frequency"), ON, OFF, 1
+    ).attrs["held"]
     repeated = data.loc[data.index.repeat(data.grade)]
     medians = repeated[["size", "nodes"]].median().to_dict()
     assert held == medians | {"stage": "c", "meno": 1}
@@ -188,9 +190,9 @@ def test_effect_curves_of_a_number_and_a_factor():
         (ON, OFF, {"at": ON}, "being compared"),
         (ON, OFF, {"times": []}, "empty"),
         (ON, OFF, {"times": -1}, "negative"),
-        (ON, OFF, {"interval": "wald", "resamples": 9}, "steer resampling"),
+        (ON, OFF, {"interval": "wald", "resamples": 9}, "needs no resamples"),
         (ON, OFF, {"interval": "bca"}, "must be one of"),
-        (ON, OFF, {"id": [1, 2]}, "one value for each"),
+        (ON, OFF, {"id": [1, 2]}, "a value for each"),
         ({"meno": 1}, {"meno": 0}, {}, "different strata"),
         ({"twin": 1}, {"twin": 0}, {}, "could not be estimated"),
     ],

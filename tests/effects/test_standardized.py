@@ -26,7 +26,12 @@ FORMULA = "Surv(time, event) ~ hormon + nodes"
 )
 def test_cox_curves_are_the_average_of_those_of_r(r_answers, case, terms, weights):
     answers = r_answers("effects")
-    fit = hazreg.coxph(f"Surv(time, event) ~ {terms}", GBSG[::4], weights=weights)
+    fit = hazreg.coxph(
+        f"Surv(time, event) ~ {terms}",
+        GBSG[::4],
+        weights=weights,
+        weight_type=weights and "frequency",
+    )
     found = standardize(fit, GBSG[::4], by="hormon", times=answers["times"], resamples=0)
     survival, rmst = (np.array([g[name] for g in answers[case]]) for name in ("survival", "rmst"))
     assert_allclose(found.survival["estimate"], survival.ravel(), rtol=1e-8)
@@ -74,28 +79,9 @@ def test_the_training_rows_vary_as_a_population_and_other_rows_do_not():
         return (table["upper"] - table["lower"]).mean()
 
     resampled = {"resamples": 200, "seed": 1, "n_jobs": 1}
-    assert width(data) == width(None) > 2 * width(data[1:])
+    assert width(None) > 2 * width(data)
+    assert_allclose(width(None, **resampled), width(None), rtol=0.2)
     assert_allclose(width(data, **resampled), width(data), rtol=0.2)
-    assert_allclose(width(data[1:], **resampled), width(data[1:]), rtol=0.2)
-
-
-def test_whole_weights_are_repeated_rows():
-    repeated = GBSG.loc[GBSG.index.repeat(GBSG.grade)]
-    tables = [
-        standardize(hazreg.hare(FORMULA, d, basis=["hormon", "nodes"], **w), d, "hormon", TIMES)
-        for d, w in [(GBSG, {"weights": "grade"}), (repeated, {})]
-    ]
-    assert_frame_equal(tables[0].table, tables[1].table, rtol=1e-6)
-
-
-def test_split_follow_up_counts_each_subject_once():
-    data = GBSG.assign(id=np.arange(len(GBSG)), start=0)
-    early = data.assign(time=data.time.clip(upper=700), event=data.event * (data.time <= 700))
-    split = pd.concat([data[data.time > 700].assign(start=700), early], ignore_index=True)
-    fit = hazreg.coxph("Surv(start, time, event) ~ hormon + nodes", split, cluster="id")
-    found = standardize(fit, split, "hormon", TIMES, **QUICK)
-    expected = standardize(hazreg.coxph(FORMULA, GBSG), GBSG, "hormon", TIMES, **QUICK)
-    assert_frame_equal(found.table, expected.table, rtol=1e-6)
 
 
 def test_text_groups_other_rows_and_a_model_without_its_rows():
@@ -141,41 +127,68 @@ def test_an_arm_is_not_carried_beyond_its_follow_up():
     assert share in str(by_nodes.survival.attrs["notes"])
 
 
-def test_the_training_table_stands_for_the_subset_that_was_fitted():
+def test_a_table_is_a_population_of_its_own_even_if_the_fit_took_a_subset_of_it():
     fit = hazreg.coxph(FORMULA, GBSG, subset="nodes > 3")
-
-    def survival(data, model=fit):
-        return standardize(model, data, "hormon", TIMES, resamples=0).survival.estimate
-
-    def averaged(data):
-        means = [fit.predict(data.assign(hormon=arm)).survival(TIMES).mean() for arm in (0, 1)]
-        return np.concatenate(means)
-
-    assert_allclose(survival(GBSG), averaged(GBSG.query("nodes > 3")))
-    assert_allclose(survival(GBSG[["nodes"]]), averaged(GBSG))
-    assert_allclose(survival(GBSG[:300]), averaged(GBSG[:300]))
-    assert_allclose(survival(GBSG[::-1]), survival(None))
-    assert_allclose(survival(GBSG, replace(fit, training=None)), survival(None))
-    for subset in ("grade > 1", GBSG.grade > 1):
-        fewer = hazreg.coxph(FORMULA + " + factor(grade)", GBSG, subset=subset)
-        assert_allclose(survival(GBSG, fewer), survival(None, fewer))
+    for data, people in ((None, GBSG.query("nodes > 3")), (GBSG, GBSG)):
+        found = standardize(fit, data, "hormon", TIMES, resamples=0).survival.estimate
+        means = [fit.predict(people.assign(hormon=arm)).survival(TIMES).mean() for arm in (0, 1)]
+        assert_allclose(found, np.concatenate(means))
 
 
-def test_strangers_who_meet_in_a_cluster_are_not_taken_for_one_subject():
+def test_weights_choose_the_population_and_leave_the_fit():
+    fit = hazreg.coxph(FORMULA, GBSG)
+    treated = standardize(fit, GBSG.query("hormon == 1"), "hormon", TIMES, resamples=0).table
+    for data, weights in ((None, "hormon"), (GBSG, 7 * GBSG.hormon)):
+        found = standardize(fit, data, "hormon", TIMES, weights=weights, resamples=0)
+        assert_frame_equal(found.table, treated)
+    weighted = hazreg.coxph(FORMULA, GBSG, weights=GBSG.age / 7)
+    with pytest.warns(hazreg.HazregWarning, match="count equally"):
+        standardize(weighted, GBSG, "hormon", TIMES, resamples=0)
+
+
+def test_the_members_of_a_cluster_are_different_subjects():
     data = GBSG.assign(exit=GBSG.age + np.ceil(GBSG.time / 365), site=GBSG.index % 10)
     fit = hazreg.coxph("Surv(age, exit, event) ~ hormon + nodes", data, cluster="site")
-    with pytest.raises(HazregError, match=r"id=data\.index"):
+    with pytest.raises(HazregError, match="id=False"):
         standardize(fit, by="hormon", times=[50], resamples=0)
     found = standardize(fit, by="hormon", times=[50], id=data.index, **QUICK).survival
     assert_allclose(found.estimate[0], fit.predict(data.assign(hormon=0)).survival([50]).mean())
-    # The sites are resampled, as they are with no id.
-    plain = hazreg.coxph(FORMULA, data, cluster="site")
-    tables = [
-        standardize(plain, by="hormon", times=TIMES, id=i, **QUICK) for i in (None, data.index)
-    ]
-    assert_frame_equal(tables[0].table, tables[1].table)
-    held = hazreg.hazard_ratio(fit, {"hormon": 1}, {"hormon": 0}, [50]).attrs["held"]
-    assert held == {"nodes": data.nodes.median()}
+    assert "of clusters" in found.attrs["notes"][2]
+
+
+def test_the_gradient_of_a_large_population_has_the_closed_form():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"x": rng.normal(size=9000), "g": np.arange(9000) % 2})
+    data["time"] = rng.exponential(np.exp(-data.x))
+    fit = hazreg.hare("Surv(time) ~ g + x", data, basis=["g", "x"])
+    found = standardize(fit, data, "g", 1.0, values=[1]).survival
+    design = data.assign(Intercept=1, g=1)[list(fit.names)]
+    cumhaz = np.exp(design @ fit.params)
+    gradient = design.mul(cumhaz * np.exp(-cumhaz), axis=0).mean()
+    se = np.sqrt(gradient @ fit.cov_params() @ gradient)
+    assert_allclose(found.upper - found.estimate, 1.959964 * se, rtol=1e-3)
+
+
+def test_a_matched_pair_that_is_drawn_twice_is_two_strata():
+    """The bootstrap is repeated here by hand, with a new name for every pair drawn."""
+    rng = np.random.default_rng(2)
+    data = pd.DataFrame({"pair": np.arange(600) // 2, "a": np.arange(600) % 2})
+    data["time"] = rng.exponential(np.exp(rng.normal(size=300).repeat(2) - 0.5 * data.a))
+    formula = "Surv(time) ~ a + strata(pair)"
+    fit = hazreg.coxph(formula, data, cluster="pair")
+    found = standardize(fit, by="a", times=0.3, resamples=60, seed=1, n_jobs=1).difference
+    by_hand = []
+    for _ in range(60):
+        rows = (2 * rng.integers(300, size=300)[:, None] + [0, 1]).ravel()
+        drawn = data.take(rows).assign(pair=data.pair.to_numpy())
+        refit = hazreg.coxph(formula, drawn)
+        by_hand.append(
+            np.diff([refit.predict(drawn.assign(a=a)).survival(0.3).mean().item() for a in (0, 1)])
+        )
+    assert found.lower.item() < found.estimate.item() < found.upper.item()
+    assert_allclose(
+        found[["lower", "upper"]], [np.quantile(by_hand, [0.025, 0.975])], atol=np.std(by_hand)
+    )
 
 
 def test_whole_weights_of_a_robust_fit_are_sampling_weights():

@@ -82,7 +82,9 @@ def test_counts_are_of_the_subjects_used():
     assert "Rows" in hazard_ratio_table(fit).to_frame()
     assert_allclose(hazard_ratio_table(fit, id=split.subject).estimates[columns], whole[columns])
 
-    weighted = hazard_ratio_table(cox("arm + x", data, weights="count", ties="breslow"))
+    weighted = hazard_ratio_table(
+        cox("arm + x", data, weights="count", weight_type="frequency", ties="breslow")
+    )
     repeated = cox("arm + x", data.loc[data.index.repeat(data["count"])], ties="breslow")
     assert_allclose(weighted.estimates[columns], hazard_ratio_table(repeated).estimates[columns])
     sampled = hazard_ratio_table(cox("arm + x", data, weights="share"))

@@ -38,3 +38,10 @@ def test_standardised_curves_are_drawn_in_full(ax):
     assert line.get_drawstyle() == "steps-post"
     assert len(line.get_xdata()) > 200
     assert_allclose(line.get_ydata()[[0, -1]], [1, found.survival["estimate"][1]])
+
+
+def test_two_rows_with_one_label_are_two_curves(ax):
+    rows = GBSG[:2].set_axis(["same", "same"])
+    hazreg.confidence_bands(FIT, rows).plot(ax)
+    times = ax.lines[0].get_xdata()
+    assert_allclose([line.get_ydata() for line in ax.lines], FIT.predict(rows).survival(times))
