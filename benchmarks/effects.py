@@ -28,8 +28,8 @@ def main() -> None:
         "The same by bootstrap": partial(
             hazreg.hazard_ratio, hare, *compared, interval="bootstrap"
         ),
-        "HARE, standardised at 5 times": partial(hazreg.standardize, hare, data, "hormon", TIMES),
-        "Cox, standardised at 5 times": partial(hazreg.standardize, cox, data, "hormon", TIMES),
+        "HARE, standardised at 5 times": partial(hazreg.standardize, hare, None, "hormon", TIMES),
+        "Cox, standardised at 5 times": partial(hazreg.standardize, cox, None, "hormon", TIMES),
     }
     rows = [["One polspline fit", seconds(one_fit), "1", ""]]
     for name, job in jobs.items():

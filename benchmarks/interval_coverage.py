@@ -1,19 +1,19 @@
-"""How often intervals hold the truth: python benchmarks/interval_coverage.py [--publish]
+"""How often intervals hold the truth.
 
-It makes 120,000 refits, which takes about a quarter of an hour on one core.
+    python benchmarks/interval_coverage.py [selection] [designs] [--publish]
+
+On one core, "selection" takes about half an hour and "designs" about four minutes.
 """
 
 import warnings
 from typing import Any
-from unittest import mock
 
 import numpy as np
 import pandas as pd
-from harness import publish
+from harness import chosen, publish
 from joblib import Parallel, delayed
 
 import hazreg
-from hazreg.results.refitting import Refitter
 
 ROWS, DATA_SETS, SEED = 300, 200, 2026
 TIMES = np.array([0.5, 1.5, 3.0])
@@ -56,39 +56,117 @@ def intervals(effect: str, number: int) -> dict[tuple[str, str], Any]:
         "Wald": (fit, {"interval": "wald"}),
         "Wald, with keep": (fit.refit(keep="treated"), {"interval": "wald"}),
     }
-    refit, done = Refitter.refit, {}
-
-    def refit_once(self: Any, draw: Any, *arguments: Any, **keywords: Any) -> Any:
-        """One seed gives both functions the same refits, so each is made once."""
-        if (key := draw.rows.tobytes()) not in done:
-            done[key] = refit(self, draw, *arguments, **keywords)
-        return done[key]
-
     limits = {}
-    with mock.patch.object(Refitter, "refit", refit_once), warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings(action="ignore"):
         for method, (model, how) in methods.items():
             ratio = hazreg.hazard_ratio(model, {"treated": 1}, {"treated": 0}, TIMES, **how)
-            difference = hazreg.standardize(model, data, "treated", TIMES, **how).difference
+            difference = hazreg.standardize(model, None, "treated", TIMES, **how).difference
             for quantity, table in zip(truth(effect), (ratio, difference), strict=True):
                 limits[quantity, method] = table[["lower", "upper"]].to_numpy()
     return limits
 
 
-def main() -> None:
+def covered(limits: Any, true: Any) -> str:
+    """From limits by data set and time: the mean percentage, and then that at each time."""
+    lower, upper = np.moveaxis(limits, -1, 0)
+    by_time = 100 * np.mean((lower <= true + 1e-12) & (true - 1e-12 <= upper), axis=0)
+    return f"**{by_time.mean():.1f}** ({', '.join(f'{p:g}' for p in by_time)})"
+
+
+def selection() -> None:
     rows = []
     for effect in EFFECTS:
         found = Parallel(n_jobs=-1)(delayed(intervals)(effect, n) for n in range(DATA_SETS))
         for quantity, true in truth(effect).items():
             row = [effect, quantity]
             for method in ("Default", "Wald", "Wald, with keep"):
-                lower, upper = np.moveaxis([each[quantity, method] for each in found], -1, 0)
-                by_time = 100 * np.mean((lower <= true + 1e-12) & (true - 1e-12 <= upper), axis=0)
-                row.append(f"**{by_time.mean():.1f}** ({', '.join(f'{p:g}' for p in by_time)})")
+                row.append(covered([each[quantity, method] for each in found], true))
             rows.append(row)
             print(row, flush=True)
     header = ["Effect", "Quantity", "Default", "Wald", "Wald, with `keep=`"]
     publish("effects", "coverage", header, rows)
 
 
+# Each design has its baseline rate, the terms of its Cox model, and what its rows stand for.
+WEIGHTED, PAIRED = {"weights": "w", "weight_type": "sampling"}, {"cluster": "pair"}
+DESIGNS = {
+    "Survey weights": (0.1, "a + x", WEIGHTED),
+    "Inverse-probability weights": (0.1, "a + x", WEIGHTED),
+    "Case-cohort weights": (0.005, "a + x", WEIGHTED),
+    "Matched pairs": (0.1, "a + x", PAIRED),
+    "Matched pairs as strata": (0.1, "a + strata(pair)", PAIRED),
+}
+HORIZONS = np.array([2.0, 5.0, 8.0])
+RESAMPLES = 79  # The limits are then exactly the second and the second last replicate.
+
+
+def sample(design: str, rng: np.random.Generator, pairs: int = 200) -> pd.DataFrame:
+    kind = design.split()[0]
+    size = {"Survey": 2000, "Case-cohort": 8000}.get(kind, 2 * pairs)
+    x, share = rng.standard_normal(size), np.full(size, 0.5)
+    if kind == "Inverse-probability":
+        share = 1 / (1 + np.exp(-0.8 * x))
+    a = (rng.random(size) < share).astype(int)
+    if kind == "Matched":
+        x, a = x[::2].repeat(2), np.arange(size) % 2
+    time = rng.exponential(size=size) / (DESIGNS[design][0] * np.exp(0.5 * x - 0.5 * a))
+    event = time <= 10
+    chance = {
+        "Survey": 0.1 + 0.15 * (x > 0) + 0.1 * event,
+        "Case-cohort": np.where(event, 1, 0.047),
+    }.get(kind, np.ones(size))
+    w = 1 / (chance * np.where(a, share, 1 - share))
+    columns = {"time": time.clip(max=10), "event": event, "a": a, "x": x, "w": w}
+    return pd.DataFrame(columns).assign(pair=np.arange(size) // 2)[rng.random(size) < chance]
+
+
+def standardised(fit: Any, columns: Any, **how: Any) -> Any:
+    """The untreated survival, the difference in survival and that in restricted mean, by time."""
+    found = hazreg.standardize(fit, by="a", times=HORIZONS, n_jobs=1, progress=False, **how)
+    tables = found.survival[: len(HORIZONS)], found.difference, found.rmst_difference
+    return np.array([table[columns] for table in tables])
+
+
+def design_limits(design: str, number: int) -> dict[str, Any]:
+    _, terms, units = DESIGNS[design]
+    data = sample(design, np.random.default_rng([SEED, list(DESIGNS).index(design), number]))
+    formula, limits = f"Surv(time, event) ~ {terms}", ["lower", "upper"]
+    cox = hazreg.coxph(formula, data, **units)
+    found = {"Cox, bootstrap": standardised(cox, limits, resamples=RESAMPLES, seed=number)}
+    if "strata" not in terms:
+        hare = hazreg.hare(formula, data, basis=["a", "x"], **units)
+        found["HARE with a basis, Wald"] = standardised(hare, limits)
+    return found
+
+
+def design_truths(design: str) -> dict[str, Any]:
+    """With a stratum for each pair the estimates are biased, so their own limit is a target too."""
+    rate, terms, _ = DESIGNS[design]
+    x, mass = np.polynomial.hermite_e.hermegauss(60)
+    hazard = rate * np.exp(0.5 * x[:, None] - 0.5 * np.arange(2)[:, None, None])
+    each = np.exp(-hazard * HORIZONS)
+    survival, rmst = (mass @ values / mass.sum() for values in (each, (1 - each) / hazard))
+    truths = {"": np.array([survival[0], survival[1] - survival[0], rmst[1] - rmst[0]])}
+    if "strata" in terms:
+        large = sample(design, np.random.default_rng(SEED), 100_000)
+        fit = hazreg.coxph(f"Surv(time, event) ~ {terms}", large)
+        truths[", against the large-sample value"] = standardised(fit, "estimate", resamples=0)
+    return truths
+
+
+def designs() -> None:
+    rows = []
+    for design in DESIGNS:
+        found = Parallel(n_jobs=-1)(delayed(design_limits)(design, n) for n in range(DATA_SETS))
+        for target, true in design_truths(design).items():
+            for method in found[0]:
+                limits = np.stack([each[method] for each in found], axis=1)
+                rows.append([design + target, method, *map(covered, limits, true)])
+                print(rows[-1], flush=True)
+    header = ["Design", "Interval", "Survival", "Difference", "Difference in restricted mean"]
+    publish("effects", "designs", header, rows)
+
+
 if __name__ == "__main__":
-    main()
+    for section in chosen(["selection", "designs"]):
+        {"selection": selection, "designs": designs}[section]()

@@ -77,7 +77,7 @@ def confidence_bands(
     units = {"weights": weights, "weight_type": weight_type, "id": id, "cluster": cluster}
     fit = declared(fit, "confidence_bands", interval, **units)
     options.choice("quantity", quantity, _TITLES)
-    require_fixed_covariates(fit, "confidence_bands")
+    require_fixed_covariates("confidence_bands", fit.changing, fit.training)
     grid, start = time_grid(fit, times, given, 100)
     table = columns_of(newdata, fit.design.inputs)
     complete = fit.design.rows(table).complete

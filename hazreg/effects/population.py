@@ -1,6 +1,6 @@
 """The people over whom curves are standardised, and how they vary from sample to sample."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,10 @@ from ..core.errors import HazregError, warn
 from ..data.units import Draw, SamplingUnits
 from ..formula.observed import as_fitted, with_units
 from ..formula.parser import parse_expression
+from ..formula.rows import Accepts, Source
 from ..formula.table import Table
 from ..results import Results
+from ..results.changing import changing_covariates
 from .profiles import columns_of
 from .subjects import opening_rows, require_fixed_covariates
 
@@ -90,7 +92,8 @@ def given_population(
     given |= {"id": False} if rows.outcome is None else {}
     rows, table = with_units(design, rows, data, given, None), table[rows.complete]
     if rows.outcome is not None:
-        require_fixed_covariates(fit, "standardize", (table, rows))
+        rows = replace(rows, origin=Source({}, table, None, Accepts(), partial=False))
+        require_fixed_covariates("standardize", changing_covariates(design, rows), rows)
     first = opening_rows(rows)
     size = rows.units.repeats[first].sum()
     note = f"Averaged over the {size:,.0f} subjects of data, who are taken as a fixed population"

@@ -184,8 +184,14 @@ def _ratios(
     request: Request,
 ) -> Estimates:
     """Of each profile against the last."""
-    held = held_values(fit, list(compared[0]), at)
-    require_stated_modifiers(fit, modifiers(fit.design, list(compared[0])), at)
+    named = list(compared[0])
+    for name in set(named).intersection(fit.time_periods):
+        if fit.is_linear and len({profile[name] for profile in compared}) > 1:
+            raise HazregError(
+                f"{name} marks periods of follow-up, whose hazards this model does not compare."
+            )
+    held = held_values(fit, named, at)
+    require_stated_modifiers(fit, modifiers(fit.design, named), at)
     profiles = Profiles.of(fit, pd.DataFrame([held | profile for profile in compared]))
     differing = profiles.differing_columns(len(compared))
     # Hazards are 0 until the first entry, so their ratio is read just after it.

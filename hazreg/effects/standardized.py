@@ -150,7 +150,7 @@ def standardize(
     units = {"id": id if needs_id else None, "cluster": cluster}
     units |= {"weight_type": weight_type} if weights is None else {}
     fit = declared(fit, "standardize", interval, **units)
-    require_fixed_covariates(fit, "standardize")
+    require_fixed_covariates("standardize", fit.changing, fit.training)
     by = check_covariate(fit, by, "by")
     grid, start = time_grid(fit, times, given, 50)
     groups, reference = _groups(fit, data, by, values, reference)

@@ -12,6 +12,7 @@ from ..core.errors import HazregError, listing
 from ..formula import Rows
 from ..inference import CoefficientResults
 from ..results import RegressionResults, Results, check_model
+from ..results.changing import changing_covariates
 
 
 def declared(fit: Results, function: str, interval: str | None, **about_units: Any) -> Results:
@@ -29,7 +30,10 @@ def declared(fit: Results, function: str, interval: str | None, **about_units: A
     reweighted = not np.array_equal(own.weights_or_ones, new.weights_or_ones)
     reweighted |= own.is_sampling != new.is_sampling
     resampled = (fit.selects_terms and interval != "wald") or is_nonparametric_regression(fit)
-    return fit.refit(**given) if reweighted or not resampled else replace(fit, training=rows)
+    if reweighted or not resampled:
+        return fit.refit(**given)
+    changing = dict.fromkeys((*fit.changing, *changing_covariates(fit.design, rows)))
+    return replace(fit, training=rows, changing=tuple(changing))
 
 
 def is_nonparametric_regression(fit: Results) -> bool:
@@ -44,46 +48,23 @@ def opening_rows(rows: Rows) -> IntArray:
     return np.delete(np.arange(len(rows)), rows.units.successions(rows.y)[1])
 
 
-def changing_covariates(table: pd.DataFrame, rows: Rows, names: Sequence[str]) -> list[str]:
-    """Those of `names` that differ between a subject's rows, with or without gaps in follow-up."""
-    earlier, later = rows.units.successions(rows.y)
-    if not len(earlier):
-        return []
-    codes = ((name, pd.factorize(table[name])[0]) for name in names)
-    return [name for name, code in codes if (code[earlier] != code[later]).any()]
-
-
-def require_fixed_covariates(
-    fit: Results, function: str, other: tuple[pd.DataFrame, Rows] | None = None
-) -> None:
-    """Refuse covariates that change in the training rows, or in an `other` table with its rows."""
-    if other is None and fit.training is None:
-        return
-    table, rows = other or (fit.model_frame().table, fit.rows())
-    rows.units.require_subjects(function)
-    if changing := changing_covariates(table, rows, fit.design.inputs):
+def require_fixed_covariates(function: str, changing: Sequence[str], rows: Rows | None) -> None:
+    """Refuse `changing` covariates, and `rows` of which it is unknown whether theirs change."""
+    if changing:
         raise HazregError(
             f"{function} needs covariates that are fixed at entry, but {listing(changing)} changes "
             "during follow-up. A curve that held it constant would not be anyone's survival. Fit "
             "the model to the values at entry or at a landmark time, or use hazard_ratio."
         )
+    if rows is not None:
+        rows.units.require_subjects(function)
 
 
 def require_stated_modifiers(fit: Results, modifiers: Sequence[str], at: Any) -> None:
     """A modifier that changes over time, such as a period of follow-up, has no typical value."""
     stated = at if isinstance(at, Mapping | pd.Series) else ()
-    unstated = [name for name in modifiers if name not in stated]
-    if not unstated or fit.training is None:
-        return
-    frame = fit.model_frame()
-    cure = f"Say at which value, as in at={{{unstated[0]!r}: ...}}"
-    if not frame.rows.units.identified:
+    if unstated := [name for name in modifiers if name in fit.changing and name not in stated]:
         raise HazregError(
-            f"This hazard ratio depends on {listing(unstated)}, which may change between a "
-            f"subject's (start, stop] rows. {cure}, or pass id to tell subjects apart."
-        )
-    if changing := changing_covariates(frame.table, frame.rows, unstated):
-        raise HazregError(
-            f"This hazard ratio depends on {listing(changing)}, which changes during follow-up. "
-            f"{cure}. hazard_ratio_table lists it at every level of a factor."
+            f"This hazard ratio depends on {listing(unstated)}, which changes during follow-up. "
+            f"Say at which value, as in at={{{unstated[0]!r}: ...}}."
         )

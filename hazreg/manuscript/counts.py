@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ..core.arrays import BoolArray, FloatArray, IntArray
+from ..core.arrays import FloatArray, IntArray
 from ..formula import Rows
 
 
@@ -19,15 +19,6 @@ def count(rows: Rows, codes: IntArray, size: int) -> tuple[FloatArray, FloatArra
         once = ~pd.Index(units.subject[kept] * size + codes).duplicated()
         codes, copies = codes[once], copies[once]
     return np.bincount(codes, copies, size), events
-
-
-def never_beside(rows: Rows, codes: IntArray, size: int, reference: int) -> BoolArray:
-    """The levels whose follow-up ends before that of the `reference` starts, or starts after it."""
-    if rows.y.entry is None:
-        return np.zeros(size, dtype=bool)
-    first = pd.Series(rows.y.entry).groupby(codes).min().reindex(range(size)).to_numpy()
-    last = pd.Series(rows.y.time).groupby(codes).max().reindex(range(size)).to_numpy()
-    return (last <= first[reference]) | (first >= last[reference])
 
 
 def counted(rows: Rows) -> str:

@@ -18,14 +18,13 @@ from ..formula import Rows
 from ..formula.terms import expand
 from ..inference import CoefficientResults
 from ..numerics.significance import normal_pvalues, normal_quantile
+from ..report.numbers import NOT_ESTIMABLE, uninformative_ratio
 from ..results import Results
 from . import counts, linear
 from .blocks import Block, Subgroup, check_length, find_blocks, rounded, subgroups
-from .table import NOT_ESTIMABLE, NOT_IN_MODEL, NOT_SELECTED, REFERENCE, HazardRatioTable
+from .table import NOT_IN_MODEL, NOT_SELECTED, REFERENCE, HazardRatioTable
 
 _MODELS = {"coxph": "Cox", "hare": "HARE"}
-_WIDEST = 1e6
-"""Limits that differ by a larger factor show only that the data hold no estimate."""
 _RESAMPLES = {"bootstrap": "bootstrap resamples", "subsample": "half-samples"}
 Columns = dict[str, pd.DataFrame]
 """For one block, the estimates under each heading."""
@@ -122,7 +121,10 @@ def hazard_ratio_table(
             if both:
                 alone = linear.unadjusted_fit(fit, {*block.variables, *groups[0].variables})
                 models = {"Unadjusted HR": alone, "Adjusted HR": fit}
-            p = linear.interaction_p(fit, block, held, others)
+            if set(block.settings).isdisjoint(fit.time_periods):
+                p = linear.interaction_p(fit, block, held, others)
+            else:  # The baseline hazard absorbs any difference between periods.
+                models, p = dict.fromkeys(models), np.nan
             for group in groups:
                 values_at = held | group.values
                 found = {
@@ -234,11 +236,9 @@ def _lines(
         at = (f"{labels.get(n, n)} = {_level_name(levels, n, v)}" for n, v in group.levels.items())
         title += f" (at {', '.join(at)})"
     subjects = events = np.full(size, np.nan)
-    apart = np.zeros(size, dtype=bool)
     if block.codes is not None:
         codes = np.where(group.rows, block.codes, -1)
         subjects, events = counts.count(rows, codes, size)
-        apart = counts.never_beside(rows, block.codes, size, block.reference)
     elif block.slope is not None:
         subjects, events = np.repeat(counts.count(rows, group.rows - 1, 1), size, axis=1)
     own = _mapping(f"levels[{block.name!r}]", levels.get(block.name))
@@ -249,8 +249,8 @@ def _lines(
     parts = []
     for heading, found in columns.items():
         numbers = found.reset_index(drop=True).reindex(columns=["estimate", "lower", "upper", "p"])
-        unknown = numbers["estimate"].isna() | (numbers["upper"] / _WIDEST > numbers["lower"])
-        status = np.where(unknown | apart, NOT_ESTIMABLE, found.get("note", ""))
+        unknown = numbers["estimate"].isna() | uninformative_ratio(numbers.lower, numbers.upper)
+        status = np.where(unknown, NOT_ESTIMABLE, found.get("note", ""))
         status = np.where(is_reference, REFERENCE, status)
         numbers.loc[status == NOT_ESTIMABLE] = np.nan
         numbers.loc[is_reference | (status == NOT_IN_MODEL)] = [1.0, np.nan, np.nan, np.nan]

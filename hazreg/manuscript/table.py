@@ -12,8 +12,9 @@ import pandas as pd
 
 from ..core.errors import HazregError, suggestion
 from ..report import escape
+from ..report.numbers import NOT_ESTIMABLE
 
-REFERENCE, NOT_ESTIMABLE = "reference", "not estimable"
+REFERENCE = "reference"
 NOT_SELECTED, NOT_IN_MODEL = "not selected", "not in the model"
 _MEANINGS = {
     NOT_ESTIMABLE: "Not estimable: the data hold too few events or subjects for that comparison, "

@@ -90,9 +90,9 @@ def test_a_table_with_split_follow_up_counts_each_subject_once():
 
 @pytest.mark.parametrize("model", [coxph, hazreg.hare])
 def test_with_age_as_the_time_scale_everything_runs_from_the_first_entry(model):
-    data = hazreg.datasets.load("flchain").query("time > 0")[::3]
-    data = data.assign(exit=data.age + data.time / 365.25)
-    formula = "Surv(age, exit, event) ~ sex"
+    data = hazreg.datasets.load("flchain").query("futime > 0")[::3]
+    data = data.assign(exit=data.age + data.futime / 365.25)
+    formula = "Surv(age, exit, death) ~ sex"
     fit, km = model(formula, data, id=False), hazreg.survfit(formula, data, id=False)
     sexes = pd.DataFrame({"sex": ["F", "M"]})
     for given, start in ((None, 50), (65, 65)):
@@ -114,7 +114,7 @@ def test_changing_covariates_are_refused_with_or_without_gaps(gap):
     visits = hazreg.datasets.load("pbcseq")
     stop = visits.groupby("id")["day"].shift(-1)
     died = stop.isna() & (visits.status == 2)
-    data = visits.assign(start=visits.day + gap, stop=stop.fillna(visits.time), died=died)
+    data = visits.assign(start=visits.day + gap, stop=stop.fillna(visits.futime), died=died)
     fit = coxph("Surv(start, stop, died) ~ trt + log(bili)", data.query("start < stop"), id="id")
     for population in (None, data.groupby("id").head(1)[["bili"]]):
         with pytest.raises(HazregError, match="'bili' changes"):
@@ -132,7 +132,7 @@ def test_an_effect_that_differs_by_period_is_given_for_each_period(id):
         veteran[veteran.time > start].assign(
             start=start,
             stop=veteran.time.clip(upper=stop),
-            event=veteran.event * (veteran.time <= stop),
+            event=veteran.status * (veteran.time <= stop),
             period=period,
         )
         for period, (start, stop) in enumerate([(0, 90), (90, 180), (180, 9999)], 1)
@@ -141,7 +141,7 @@ def test_an_effect_that_differs_by_period_is_given_for_each_period(id):
     compared, right = ({"karno": 80}, {"karno": 40}), [0.141, 1.381, 0.697]
     with pytest.raises(HazregError, match=r"at=\{'period'"):
         hazard_ratio(fit, *compared)
-    with pytest.raises(HazregError, match=r"'period' changes|no subject identifier"):
+    with pytest.raises(HazregError, match="'period' changes"):
         confidence_bands(fit, {"karno": 80, "period": 1}, [300])
     stated = [hazard_ratio(fit, *compared, 1, at={"period": k}).estimate.item() for k in (1, 2, 3)]
     assert_allclose(stated, right, atol=5e-4)

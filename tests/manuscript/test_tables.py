@@ -225,3 +225,44 @@ def test_an_unadjusted_ratio_within_a_stratum():
 def test_whole_weights_of_a_robust_fit_are_not_counted_as_subjects():
     table = hazard_ratio_table(cox("hormon", weights="100 * grade", robust=True))
     assert "686 subjects with 299 events, counted without their weights" in table.notes[0]
+
+
+def test_an_interaction_is_listed_within_each_level_with_its_own_counts():
+    """The expected values are those of R's coxph, with each sex as the reference in turn."""
+    deaths = hazreg.datasets.load("colon").query("etype == 2")
+    fit = coxph("Surv(time, status) ~ rx * sex", deaths)
+    table = hazard_ratio_table(fit, levels={"sex": {0: "women", 1: "men"}}, unadjusted=True)
+    for column in ("Unadjusted HR", "Adjusted HR"):
+        both = compared(table, "rx", column).query("level == 'Lev+5FU'")
+        assert list(both.variable) == ["rx (at sex = women)", "rx (at sex = men)"]
+        assert both[["subjects", "events"]].to_numpy().tolist() == [[163, 75], [141, 48]]
+        assert_allclose(both.estimate, [0.86117, 0.5280728], rtol=1e-5)
+        assert_allclose(both[["lower", "upper"]].iloc[1], [0.3721826, 0.7492584], rtol=1e-6)
+    assert_allclose(table.estimates.p_interaction, 0.023178629, rtol=1e-6)
+    men = hazard_ratio_table(fit, at={"sex": 1}).estimates
+    assert list(men.subjects[:3]) == [166, 177, 141]
+    two_arms = deaths.query("rx != 'Lev'").astype({"rx": str})
+    for terms in ("rx * sex", "factor(sex) / rx"):
+        cells = hazard_ratio_table(coxph(f"Surv(time, status) ~ {terms}", two_arms)).to_frame()
+        assert set(cells["p for interaction"]) == {"", "0.044"}
+
+
+def test_the_interaction_with_a_spline_is_tested_on_all_its_columns():
+    fit = cox("hormon * ns(age, 3) + nodes")
+    table = hazard_ratio_table(fit)
+    expected = fit.wald_test_terms().iloc[-1, -1]
+    assert_allclose(compared(table, "hormon").p_interaction, expected, rtol=1e-6)
+    assert compared(table, "nodes").p_interaction.isna().all()
+
+
+def test_a_level_that_resamples_often_lack_is_not_estimable_and_spares_the_others():
+    lung = hazreg.datasets.load("lung")
+    fit = hare("Surv(time, status) ~ factor(ph.ecog)", lung, prophaz=True, keep="factor(ph.ecog)")
+    found = hazard_ratio_table(fit, resamples=40, seed=1, n_jobs=1).estimates
+    assert list(found.note) == ["reference", "", "", "not estimable"]
+    assert ((found.lower < found.estimate) & (found.estimate < found.upper))[1:3].all()
+
+
+def test_a_tiny_p_value_is_not_printed_as_zero():
+    fit = cox("log(nodes)", weights=np.full(len(GBSG), 100), weight_type="frequency")
+    assert hazard_ratio_table(fit).to_frame()["p"].tolist() == ["<0.001"]
