@@ -116,11 +116,11 @@ def loop():
 
     terms = tf.constant(loss_terms(fit.expert_settings, fit.prior, len(train))[0], tf.float32)
     ones, z = np.ones(len(train)), fit.prior.standardise(train.time.to_numpy())
-    y = np.column_stack([ones, train.event, z, 0 * ones, 0 * ones]).astype(np.float32)
+    y = np.column_stack([ones, train.event, z, 0 * ones, 0 * ones, 0 * ones]).astype(np.float32)
     x = fit.network_inputs().to_numpy(np.float32)
 
     def loss(targets, outputs):
-        batch = Targets(*tf.unstack(targets, num=5, axis=1))
+        batch = Targets(*tf.unstack(targets, num=6, axis=1))
         return ExpertLoss("weibull", False)(outputs, batch, terms) / 128
 
     model = build_model(fit.architecture)

@@ -12,6 +12,7 @@ import numpy as np
 
 from ..core.arrays import FloatArray, IntArray
 from ..core.surv import Surv
+from ..data.units import SamplingUnits
 from ..models.forest.grow import grow_forest
 from ..models.forest.trees import ForestDistributions, Trees
 from ..numerics.threads import Threads
@@ -100,8 +101,7 @@ def _grow(
         x[rows],
         levels,
         y.take(rows),
-        np.ones(len(rows)),
-        None,
+        SamplingUnits(len(rows)),
         ntree=1,
         mtry=len(levels),
         nodesize=nodesize,

@@ -1,6 +1,7 @@
 """TensorFlow and Keras, loaded quietly. Importing this module is what loads them."""
 
 import os
+import random
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,9 +25,33 @@ def _without_native_logs() -> Iterator[None]:
         os.close(saved)
 
 
-os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-os.environ.setdefault("KERAS_BACKEND", "tensorflow")
-with _without_native_logs():
+@contextmanager
+def _environment_defaults(**defaults: str) -> Iterator[None]:
+    """Set the variables that the user has not, for as long as the libraries take to read them."""
+    added = {name: value for name, value in defaults.items() if name not in os.environ}
+    os.environ.update(added)
+    try:
+        yield
+    finally:
+        for name in added:
+            del os.environ[name]
+
+
+@contextmanager
+def _keeping_random_state() -> Iterator[None]:
+    """Keras takes the seed of every layer that has none from Python's generator."""
+    state = random.getstate()
+    try:
+        yield
+    finally:
+        random.setstate(state)
+
+
+with (
+    _environment_defaults(TF_CPP_MIN_LOG_LEVEL="3", KERAS_BACKEND="tensorflow"),
+    _keeping_random_state(),
+    _without_native_logs(),
+):
     tf: Any = import_extra("tensorflow", "deep", _NEEDED_FOR)
     keras: Any = import_extra("keras", "deep", _NEEDED_FOR)
     with tf.device("CPU"):  # XLA announces its first compilation.
@@ -55,5 +80,5 @@ def building() -> Iterator[None]:
             "TensorFlow cannot run Keras layers in a process that was forked after it loaded. "
             'Start workers with joblib, or with multiprocessing.get_context("spawn").'
         )
-    with _lock, tf.device("CPU"):
+    with _lock, _keeping_random_state(), tf.device("CPU"):
         yield

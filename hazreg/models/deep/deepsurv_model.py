@@ -9,14 +9,17 @@ import numpy as np
 from ...core.arrays import FloatArray
 from ...core.surv import Surv, tie_close_times
 from ...curves.proportional import ProportionalDistributions
+from ...data.episodes import join_episodes
+from ...data.ties import EventIntervals
 from ...formula import ModelFrame, Rows
 from ...numerics.risksets import Baseline, baseline_hazard
-from ...results import Specification, shared_fields
-from .network import Architecture, Member, network_outputs
+from ...results import shared_fields
+from .forward import network_outputs
+from .network import Architecture, Member
 from .results import DeepResults
-from .sample import canonical_sample
 from .scaling import learn_scaling
-from .settings import check_settings, penalty_for_size, repeat_options, with_defaults
+from .settings import NetworkSpecification
+from .training_set import training_set
 
 if TYPE_CHECKING:
     from ...report.summary import Summary
@@ -93,8 +96,14 @@ def deepsurv(
         formula: Such as ``"Surv(time, event) ~ age + grade"``, or with ``Surv(entry, time,
             event)``.
         data: The table that the formula reads.
-        weights, subset, missing, functions: As for every model: case weights, the rows to use,
-            ``"drop"`` or ``"raise"``, and functions for the formula.
+        weights: Case weights, or their column's name.
+        weight_type: "frequency" if a row stands for that many observed subjects, or "sampling" for
+            survey, case-cohort and inverse-probability weights. Whole-number weights need it.
+        id: The subject of each row, or its column's name. A subject's rows are held out together.
+            (start, stop] rows need it: pass False if every row is a different subject.
+        cluster: Independent groups of subjects, such as centres. Each is held out whole.
+        subset, missing, functions: As for every model: the rows to use, ``"drop"`` or ``"raise"``,
+            and functions for the formula.
         hidden: The widths of the hidden layers: (32, 32). With () the score is linear.
         l2: Half of this times the squared kernel weights is added to the summed loss: 10, or
             less with fewer than 800 events.
@@ -104,6 +113,19 @@ def deepsurv(
         activation, dropout, network, scaling, learning_rate, epochs, patience, validation,
             averaging: As for `dse`, and with the same defaults.
         seed, n_jobs, progress: As for `dse`.
+
+    Returns:
+        A `DeepSurvResults`, whose risk is a log hazard ratio and whose curves are Breslow's.
+
+    Example:
+        >>> import hazreg
+        >>> data = hazreg.datasets.load("gbsg")
+        >>> fit = hazreg.deepsurv("Surv(time, event) ~ age + nodes + pgr", data, seed=0)
+        >>> round(float(fit.predict().survival(1825)[1825].mean()), 1)
+        0.5
+
+    References:
+        Katzman, Shaham, Cloninger, Bates, Jiang and Kluger (2018), DeepSurv.
     """
     return DeepSurvSpecification.call(**locals())
 
@@ -129,70 +151,36 @@ def _as_ranks(outcome: Surv) -> Surv:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class DeepSurvSpecification(Specification[DeepSurvResults]):
+class DeepSurvSpecification(NetworkSpecification[DeepSurvResults]):
     model_name = "deepsurv"
-
-    hidden: Sequence[int] | int | None
-    activation: str | None
-    dropout: float | None
-    network: Any
-    scaling: str | None
-    l2: float | None
-    learning_rate: float | None
-    batch_size: int | None
-    epochs: int | None
-    patience: int | None
-    validation: float | None
-    averaging: int | None
-    members: int | None
-    seed: int | None
-    n_jobs: int | None
-    progress: bool | None
 
     def fit(self, frame: ModelFrame) -> DeepSurvResults:
         design, rows = frame
-        given = {
-            "hidden": self.hidden,
-            "activation": self.activation,
-            "dropout": self.dropout,
-            "network": self.network,
-            "scaling": self.scaling,
-            "l2": self.l2,
-            "learning_rate": self.learning_rate,
-            "batch_size": self.batch_size,
-            "epochs": self.epochs,
-            "patience": self.patience,
-            "validation": self.validation,
-            "averaging": self.averaging,
-            "members": self.members,
-            "seed": self.seed,
-        }
-        settings = check_settings(with_defaults(given, _DEFAULTS), max_batch=4096)
+        settings = self.settings_for(rows, _DEFAULTS, max_batch=4096)
         from .losses import PartialLikelihood
         from .training import Task, train
 
         rows = replace(rows, outcome=tie_close_times(rows.y))
-        case_weights = rows.counts
-        if self.l2 is None:
-            settings = penalty_for_size(settings, rows.y.event, case_weights)
-        scaler = learn_scaling(rows.x, case_weights, settings.scaling)
-        inputs = scaler.apply(rows.x)
+        x, y, units, *_ = join_episodes(rows.x, rows.y, rows.units)
+        weights = units.scaled_weights
+        scaler = learn_scaling(x, weights, settings.scaling)
+        inputs = scaler.apply(x)
         architecture = settings.architecture(inputs.shape[1], outputs=1, constants=0)
-        sample = canonical_sample(inputs, rows.y, case_weights)
-        sample = replace(sample, outcome=_as_ranks(sample.outcome))
+        sample = training_set(inputs, EventIntervals(y, y.time), units)
+        ranks = _as_ranks(sample.observed.y)
+        sample = replace(sample, observed=EventIntervals(ranks, ranks.time))
         task = Task(architecture, sample, PartialLikelihood(), (), 1.0, 0, np.zeros(1))
         trained = train(task, settings, self.n_jobs, self.progress)
 
         scores = _mean_score(architecture, trained, inputs)
-        centre = float(np.average(scores, weights=case_weights))
-        passed_on = {"n_jobs": self.n_jobs, "progress": self.progress}
+        centre = float(np.average(scores, weights=weights))
         return DeepSurvResults(
-            **shared_fields(design, rows, repeat_options(given, vars(settings), **passed_on)),
+            **shared_fields(design, rows, self.refit_options(vars(settings))),
             settings=settings,
             scaling=scaler,
             architecture=architecture,
             members=trained,
-            baseline=baseline_hazard(rows.y, scores - centre, rows.weights, ties="breslow"),
+            baseline=baseline_hazard(y, scores - centre, units.weights, ties="breslow"),
             score_centre=centre,
-            score_spread=float(np.sqrt(np.average((scores - centre) ** 2, weights=case_weights))),
+            score_spread=float(np.sqrt(np.average((scores - centre) ** 2, weights=weights))),
         )

@@ -4,27 +4,21 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
 from ...core import options
-from ...core.surv import tie_close_times, tie_sorted_in_proportion, with_positive_event_times
-from ...curves import SurvivalCurves
-from ...curves.mixture import Mixture
+from ...core.surv import tie_close_times, tie_sorted_in_proportion
 from ...curves.parametric import FAMILIES
-from ...formula import ModelFrame, Rows
-from ...metrics import log_likelihood
+from ...data.episodes import join_episodes
+from ...data.ties import event_intervals
+from ...formula import ModelFrame
 from ...numerics.weighting import weighted_quantiles
-from ...results import Specification, shared_fields
+from ...results import shared_fields
 from .dse_results import DSEResults
-from .experts import (
-    ExpertSettings,
-    member_experts,
-    mixture_of,
-    profile_experts,
-    train_experts,
-)
+from .expert_training import train_experts
+from .experts import ExpertSettings, member_experts, mixture_of, profile_experts
+from .prior import log_likelihoods
 from .scaling import learn_scaling
-from .settings import check_settings, penalty_for_size, repeat_options, with_defaults
+from .settings import NetworkSpecification, with_defaults
+from .training_set import training_set
 
 _BOTH = {"experts": 3, "distribution": "weibull"}
 PRESETS: dict[str, dict[str, Any]] = {
@@ -91,54 +85,67 @@ def dse(
 ) -> DSEResults:
     """Deep Survival Experts (Li, Nagpal and Dubrawski): a network gates parametric experts.
 
-    A keyword left at None takes its value from the preset. Where two values are given below,
-    they are the default's and the paper's.
+    A keyword left at None takes its value from the preset.
 
     Args:
         formula: Such as ``"Surv(time, event) ~ age + grade"``, or with ``Surv(entry, time,
             event)``.
         data: The table that the formula reads.
-        weights, subset, missing, functions: As for every model: case weights, the rows to use,
-            ``"drop"`` or ``"raise"``, and functions for the formula.
+        weights: Case weights, or their column's name.
+        weight_type: "frequency" if a row stands for that many observed subjects, or "sampling" for
+            survey, case-cohort and inverse-probability weights. Whole-number weights need it.
+        id: The subject of each row, or its column's name. A subject's rows are held out together.
+            (start, stop] rows need it: pass False if every row is a different subject.
+        cluster: Independent groups of subjects, such as centres. Each is held out whole.
+        subset, missing, functions: As for every model: the rows to use, ``"drop"`` or ``"raise"``,
+            and functions for the formula.
         preset: ``"calibrated"``, the default, or ``"paper"`` for the paper's model with its GBSG
             settings.
-        experts: The number of experts: 3.
+        experts: The number of experts. Default 3.
         distribution: The experts' family: ``"weibull"``, ``"lognormal"`` or ``"loglogistic"``.
-        scale_head: Whether the experts' scales depend on the covariates, as the gate does: True,
-            False.
-        elbo: Whether to maximise the evidence lower bound in place of the likelihood: False, True.
-        bias_weight: The paper's alpha, the weight of the squared error in the data's unit of time:
-            0, 0.001.
-        prior_weight: The paper's lambda, which pulls shapes and scales towards the prior's: 0,
-            0.01.
-        hidden: The widths of the hidden layers: (32,), (7,). With () the gate is linear.
+        scale_head: Whether the experts' scales depend on the covariates, as the gate does.
+            Default True, or False with ``preset="paper"``.
+        elbo: Whether to maximise the evidence lower bound in place of the likelihood. Default
+            False, or True in the paper.
+        bias_weight: The paper's alpha, the weight of the squared error in the data's unit of time.
+            Default 0, or 0.001 in the paper.
+        prior_weight: The paper's lambda, which pulls shapes and scales towards the prior's.
+            Default 0, or 0.01 in the paper.
+        hidden: The widths of the hidden layers. Default (32,), or (7,) in the paper. With () the
+            gate is linear.
         activation: ``"relu"``, ``"selu"`` or ``"tanh"``.
-        dropout: The share of hidden units dropped in each step: 0.
+        dropout: The share of hidden units dropped in each step. Default 0.
         network: A Keras model to use in place of the hidden layers. It is copied, and never
             changed.
         scaling: ``"rank"`` maps each column to the normal scores of its ranks. ``"standard"``, the
             paper's, only standardises.
-        l2: Half of this times the squared kernel weights is added to the summed loss: 20, 0.
-            The default is lower with fewer than 800 events.
-        learning_rate: Adam's step size: 0.003, 0.001.
-        batch_size: The rows in a step: 128.
-        epochs: The most passes over the rows: 500.
-        patience: Training stops after this many epochs without a better validation loss: 25, 500.
-        validation: The share of rows that each member holds out to choose its epoch: 0.1.
-        averaging: The weights kept are a running mean over about this many steps: 100, 1.
-        members: The number of networks whose curves are averaged: 5, 1.
+        l2: Half of this times the squared kernel weights is added to the summed loss. Default 20,
+            or less with fewer than 800 events, or 0 in the paper.
+        learning_rate: Adam's step size. Default 0.003, or 0.001 in the paper.
+        batch_size: The rows in a step. Default 128.
+        epochs: The most passes over the rows. Default 500.
+        patience: Training stops after this many epochs without a better validation loss. Default
+            25, or 500 in the paper.
+        validation: The share of subjects or clusters that each member holds out to choose its
+            epoch. Default 0.1.
+        averaging: The weights kept are a running mean over about this many steps. Default 100, or
+            1 in the paper.
+        members: The number of networks whose curves are averaged. Default 5, or 1 in the paper.
         seed: The same seed gives the same fit. None draws one, which the summary shows.
         n_jobs: The threads that train members side by side. None means one per core.
         progress: Whether to show a progress bar. None shows one if training proves long.
+
+    Returns:
+        A `DSEResults`, which predicts smooth curves and describes its experts.
+
+    Example:
+        >>> import hazreg
+        >>> data = hazreg.datasets.load("gbsg")
+        >>> fit = hazreg.dse("Surv(time, event) ~ age + nodes + pgr", data, seed=0)
+        >>> round(float(fit.predict().survival(1825)[1825].mean()), 1)
+        0.5
     """
     return DSESpecification.call(**locals())
-
-
-def _total_log_likelihood(mixture: Mixture, rows: Rows) -> float:
-    curves = SurvivalCurves.of(mixture)
-    y = with_positive_event_times(rows.y)
-    mean = log_likelihood(y.time, y.event, curves, entry=y.entry, weights=rows.weights)
-    return mean.estimate * float(rows.weights_or_ones.sum())
 
 
 def _check_experts(values: Mapping[str, Any]) -> ExpertSettings:
@@ -153,7 +160,7 @@ def _check_experts(values: Mapping[str, Any]) -> ExpertSettings:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class DSESpecification(Specification[DSEResults]):
+class DSESpecification(NetworkSpecification[DSEResults]):
     model_name = "dse"
 
     preset: str | None
@@ -163,78 +170,40 @@ class DSESpecification(Specification[DSEResults]):
     elbo: bool | None
     bias_weight: float | None
     prior_weight: float | None
-    hidden: Sequence[int] | int | None
-    activation: str | None
-    dropout: float | None
-    network: Any
-    scaling: str | None
-    l2: float | None
-    learning_rate: float | None
-    batch_size: int | None
-    epochs: int | None
-    patience: int | None
-    validation: float | None
-    averaging: int | None
-    members: int | None
-    seed: int | None
-    n_jobs: int | None
-    progress: bool | None
 
     def fit(self, frame: ModelFrame) -> DSEResults:
         design, rows = frame
-        given = {
-            "experts": self.experts,
-            "distribution": self.distribution,
-            "scale_head": self.scale_head,
-            "elbo": self.elbo,
-            "bias_weight": self.bias_weight,
-            "prior_weight": self.prior_weight,
-            "hidden": self.hidden,
-            "activation": self.activation,
-            "dropout": self.dropout,
-            "network": self.network,
-            "scaling": self.scaling,
-            "l2": self.l2,
-            "learning_rate": self.learning_rate,
-            "batch_size": self.batch_size,
-            "epochs": self.epochs,
-            "patience": self.patience,
-            "validation": self.validation,
-            "averaging": self.averaging,
-            "members": self.members,
-            "seed": self.seed,
-        }
-        defaults = PRESETS[
-            "calibrated" if self.preset is None else options.choice("preset", self.preset, PRESETS)
-        ]
-        values = with_defaults(given, defaults)
-        settings, model = check_settings(values, max_batch=65536), _check_experts(values)
+        preset = "calibrated" if self.preset is None else self.preset
+        defaults = PRESETS[options.choice("preset", preset, PRESETS)]
+        settings = self.settings_for(rows, defaults, max_batch=65536)
+        model = _check_experts(with_defaults(self.keywords, defaults))
         rows = replace(rows, outcome=tie_close_times(rows.y, tie_sorted_in_proportion))
-        outcome, case_weights = rows.y, rows.counts
-        if self.l2 is None:
-            settings = penalty_for_size(settings, rows.y.event, case_weights)
-        scaler = learn_scaling(rows.x, case_weights, settings.scaling)
-        inputs = scaler.apply(rows.x)
+        x, y, units, *_ = join_episodes(rows.x, rows.y, rows.units)
+        weights, observed = units.scaled_weights, event_intervals(y, units)
+        scaler = learn_scaling(x, weights, settings.scaling)
+        inputs = scaler.apply(x)
+        followed = observed.y.time > 0
+        sample = training_set(inputs[followed], observed.take(followed), units.take(followed))
         prior, architecture, trained = train_experts(
-            inputs, outcome, case_weights, model, settings, self.n_jobs, self.progress
+            sample, model, settings, self.n_jobs, self.progress
         )
+
+        shared = shared_fields(design, rows, self.refit_options(vars(settings) | vars(model)))
         fitted = [
             member_experts(model.distribution, prior, architecture, m, inputs) for m in trained
         ]
-        event_times, event_weights = outcome.time[outcome.event], case_weights[outcome.event]
-        start, end = weighted_quantiles(event_times, event_weights, [0.05, 0.95])
-        passed_on = {"preset": self.preset, "n_jobs": self.n_jobs, "progress": self.progress}
-        repeat = repeat_options(given, vars(settings) | vars(model), **passed_on)
+        terms = log_likelihoods(mixture_of(fitted, shared["first_entry"]), observed)
+        start, end = weighted_quantiles(y.time[y.event], weights[y.event], [0.05, 0.95])
         return DSEResults(
-            **shared_fields(design, rows, repeat),
+            **shared,
             settings=settings,
             scaling=scaler,
             architecture=architecture,
             members=trained,
             expert_settings=model,
             prior=prior,
-            profiles=profile_experts(fitted, case_weights),
+            profiles=profile_experts(fitted, weights, shared["first_entry"]),
             risk_window=(float(start), float(end)),
-            loglik=_total_log_likelihood(mixture_of(fitted), rows),
-            n_zero_times=int(np.count_nonzero(event_times == 0)),
+            loglik=float(terms @ units.weights_or_ones),
+            n_intervals=int(units.repeats[observed.inexact].sum()),
         )

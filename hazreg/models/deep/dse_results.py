@@ -7,12 +7,23 @@ import numpy as np
 import pandas as pd
 
 from ...core.arrays import FloatArray
+from ...curves import Distributions
+from ...curves.conditional import conditional
 from ...curves.mixture import Mixture
-from ...curves.parametric import FAMILIES, Parametric
+from ...curves.parametric import FAMILIES
+from ...data.ties import interval_note
 from ...formula import Rows
 from ...plots import deep as plots
 from ...results import per_row
-from .experts import MAX_LOG_SHAPE, ExpertProfiles, ExpertSettings, member_experts, mixture_of
+from .experts import (
+    MAX_LOG_SHAPE,
+    ExpertProfiles,
+    ExpertSettings,
+    GatedExperts,
+    gate_at,
+    member_experts,
+    mixture_of,
+)
 from .prior import Prior
 from .results import DeepResults
 
@@ -36,15 +47,22 @@ class DSEResults(DeepResults):
     """The 5th and 95th percentiles of the training event times."""
     loglik: float
     """The log-likelihood of the training rows under the predicted distributions."""
-    n_zero_times: int
+    n_intervals: int
+    """How many events, at heavily tied times or at 0, were taken to lie in an interval."""
+
+    @staticmethod
+    def upgrade(fields: dict[str, Any], version: int) -> None:
+        if version < 3:
+            del fields["n_zero_times"]
+            fields["n_intervals"] = 0
 
     def distributions(self, rows: Rows) -> Mixture:
-        return mixture_of(self._experts_of(rows))
+        return mixture_of(self._experts_of(rows), self.first_entry)
 
     def risk_scores(self, rows: Rows) -> FloatArray:
         if not self.expert_settings.scale_head:
-            return -self._weighted_medians(rows)
-        mixture, (start, end) = self.distributions(rows), self.risk_window
+            return -self.expert_medians(rows)
+        mixture, (start, end) = self.from_first_entry(rows), self.risk_window
         if start == end:
             return -mixture.survival(np.array([[end]]))[:, 0]
         areas = mixture.rmst(np.array([[start, end]]))
@@ -56,12 +74,19 @@ class DSEResults(DeepResults):
         It is not the median of the predicted distribution, which is ``predict(newdata).median()``.
         """
         rows = self.rows(newdata)
-        return per_row(rows, self._weighted_medians(rows), "expert_median")
+        return per_row(rows, self.expert_medians(rows), "expert_median")
+
+    def expert_medians(self, rows: Rows) -> FloatArray:
+        """`expert_median` of complete rows."""
+        mixture, half = self.from_first_entry(rows), np.array([[0.5]])
+        assert isinstance(mixture, Mixture)
+        medians = np.hstack([expert.quantile(half) for expert in mixture.components])
+        return np.average(medians, axis=1, weights=mixture.weights)
 
     def gate(self, newdata: Any = None, member: int | None = None) -> pd.DataFrame:
         """Each expert's weight for each row of `newdata`: one `member`'s, or the mean of all."""
         rows = self.rows(newdata)
-        gates = [gate for gate, _ in self._experts_of(rows, member)]
+        gates = [gate_at(each, self.first_entry) for each in self._experts_of(rows, member)]
         return per_row(rows, np.mean(gates, axis=0), self._expert_names)
 
     def experts(self, member: int | None = None) -> pd.DataFrame:
@@ -69,6 +94,7 @@ class DSEResults(DeepResults):
 
         Where the scale depends on the covariates, it is the geometric mean over the subjects,
         weighted by the gate. Without a `member`, shapes and scales are such means over members.
+        With delayed entry, medians and shares are those of subjects alive at the first entry.
         """
         numbers, profiles = self._member_numbers(member), self.profiles
         shares = profiles.share[numbers]
@@ -77,11 +103,11 @@ class DSEResults(DeepResults):
             for values in (np.log(profiles.shape), profiles.log_scale)
         )
         shapes = np.exp(shapes)
-        middle = FAMILIES[self.expert_settings.distribution].standard_quantile(np.array(0.5))
+        laws, half = self._laws(shapes, log_scales), np.array([[0.5]])
         columns = {
             "shape": shapes,
             "scale": np.exp(log_scales),
-            "median": np.exp(log_scales + middle / shapes),
+            "median": [law.quantile(half).item() for law in laws],
             "share": shares.mean(axis=0),
         }
         return pd.DataFrame(columns, self._expert_names)
@@ -91,11 +117,10 @@ class DSEResults(DeepResults):
 
         Without a `member`, faint lines show each member's own experts beside their means.
         """
-        family = FAMILIES[self.expert_settings.distribution]
-        times = np.linspace(0, self.max_time, 301)
+        times = np.linspace(self.first_entry, self.max_time, 301)
 
         def curves(table: pd.DataFrame) -> FloatArray:
-            laws = map(family, table["shape"], np.log(table[["scale"]].to_numpy()))
+            laws = self._laws(table["shape"].to_numpy(), np.log(table["scale"].to_numpy()))
             return np.vstack([law.survival(times[None, :]) for law in laws])
 
         table, numbers = self.experts(member), self._member_numbers(member)
@@ -126,10 +151,7 @@ class DSEResults(DeepResults):
                 "The bias loss and the ELBO both trade away calibration: "
                 "check these survival probabilities before using them."
             )
-        if self.n_zero_times:
-            notes.append(
-                f"Events at time 0 ({self.n_zero_times}) were placed at half the least other time."
-            )
+        notes += interval_note(self.n_intervals)
         tables = {"Experts": self.experts(), "Training": self._training_table()}
         return self._summary("Deep Survival Experts", facts, tables, notes)
 
@@ -137,9 +159,7 @@ class DSEResults(DeepResults):
     def _expert_names(self) -> list[str]:
         return [f"expert {k + 1}" for k in range(self.expert_settings.experts)]
 
-    def _experts_of(
-        self, rows: Rows, member: int | None = None
-    ) -> list[tuple[FloatArray, list[Parametric]]]:
+    def _experts_of(self, rows: Rows, member: int | None = None) -> list[GatedExperts]:
         inputs, found = self.scaling.apply(rows.x), []
         model = (self.expert_settings.distribution, self.prior, self.architecture)
         for number in self._member_numbers(member):
@@ -148,10 +168,9 @@ class DSEResults(DeepResults):
             found.append((gate[:, order], [experts[k] for k in order]))
         return found
 
-    def _weighted_medians(self, rows: Rows) -> FloatArray:
-        mixture, half = self.distributions(rows), np.array([[0.5]])
-        medians = np.hstack([expert.quantile(half) for expert in mixture.components])
-        return np.average(medians, axis=1, weights=mixture.weights)
+    def _laws(self, shapes: FloatArray, log_scales: FloatArray) -> list[Distributions]:
+        laws = map(FAMILIES[self.expert_settings.distribution], shapes, log_scales[:, None])
+        return [conditional(law, np.array([[self.first_entry]])) for law in laws]
 
     def _combine_in_keras(self, ops: Any, outputs: list[Any], numbers: list[int]) -> Any:
         count, gates, scales, shapes = self.expert_settings.experts, [], [], []

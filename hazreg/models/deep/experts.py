@@ -1,4 +1,4 @@
-"""Deep Survival Experts on arrays: how it is trained, and what a trained network means.
+"""Deep Survival Experts on arrays: the terms of its loss, and what a trained network means.
 
 A member's outputs and constants are, for each of K experts: the gate's logit, the location, and
 the log of the shape. Location and shape are relative to the prior: they act on its z. So the
@@ -7,23 +7,24 @@ network never sees a unit of time, and all zeros stand for the prior itself.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from ...core.arrays import FloatArray, IntArray
-from ...core.surv import Surv, with_positive_event_times
 from ...curves.mixture import Mixture
 from ...curves.parametric import FAMILIES, Parametric
-from .network import Architecture, Member, network_outputs
-from .prior import Prior, fit_prior
-from .sample import Sample, canonical_sample
-from .settings import Settings
+from .forward import network_outputs
+from .network import Architecture, Member
+from .prior import Prior
 
 MAX_LOG_SHAPE = 3.0
 """An expert could otherwise gain without limit by collapsing onto one tied time."""
+
+GatedExperts = tuple[FloatArray, list[Parametric]]
+"""One member's gate, with a row per subject, and the experts that it weighs."""
 
 
 @dataclass(frozen=True)
@@ -64,55 +65,9 @@ def loss_terms(model: ExpertSettings, prior: Prior, size: float) -> tuple[Expert
     return ExpertTerms(model.elbo, 1 / prior.shape, *(w / unit for w in weights)), unit
 
 
-def train_experts(
-    inputs: FloatArray,
-    outcome: Surv,
-    weights: FloatArray,
-    model: ExpertSettings,
-    settings: Settings,
-    n_jobs: int | None,
-    progress: bool | None,
-) -> tuple[Prior, Architecture, tuple[Member, ...]]:
-    informative = outcome.event | (outcome.time > 0)
-    outcome = with_positive_event_times(outcome).take(informative)
-    sample = canonical_sample(inputs[informative], outcome, weights[informative])
-    prior = fit_prior(model.distribution, sample.outcome, sample.weights)
-    count = model.experts
-    outputs = 2 * count if model.scale_head else count
-    architecture = settings.architecture(inputs.shape[1], outputs, 3 * count - outputs)
-    uses_inputs = model.scale_head and inputs.any()
-    if count == 1 and not uses_inputs and model.bias_weight == 0 and settings.network is None:
-        return prior, *_the_prior_itself(architecture)
-
-    from .losses import ExpertLoss
-    from .training import Task, train
-
-    start = np.zeros((3, count))
-    if model.scale_head and count > 1:
-        start[1] = np.linspace(-1, 1, count)
-    terms, unit = loss_terms(model, prior, sample.size)
-    loss = ExpertLoss(model.distribution, delayed_entry=outcome.entry is not None)
-    task = Task(architecture, standardised(sample, prior), loss, terms, unit, count, start.ravel())
-    return prior, architecture, train(task, settings, n_jobs, progress)
-
-
-def standardised(sample: Sample, prior: Prior) -> Sample:
-    outcome = sample.outcome
-    entry = None if outcome.entry is None else prior.standardise(outcome.entry)
-    return replace(sample, outcome=Surv(prior.standardise(outcome.time), outcome.event, entry))
-
-
-def _the_prior_itself(architecture: Architecture) -> tuple[Architecture, tuple[Member, ...]]:
-    """One expert that no covariate moves has its exact optimum at the prior."""
-    inputs, outputs = architecture.inputs, architecture.outputs
-    zeros = (np.zeros((inputs, outputs)), np.zeros(outputs), np.zeros(architecture.constants))
-    return replace(architecture, hidden=()), (Member(zeros, (), 0, np.empty(0), np.empty(0)),)
-
-
 def member_experts(
     distribution: str, prior: Prior, architecture: Architecture, member: Member, inputs: FloatArray
-) -> tuple[FloatArray, list[Parametric]]:
-    """Each subject's gate weights, and the experts that they weigh."""
+) -> GatedExperts:
     outputs = network_outputs(architecture, member, inputs)
     constants = member.parameters[-1].astype(np.float64)
     count = (architecture.outputs + architecture.constants) // 3
@@ -124,10 +79,22 @@ def member_experts(
     return special.softmax(outputs[:, :count], axis=1), experts
 
 
-def mixture_of(members: Sequence[tuple[FloatArray, list[Parametric]]]) -> Mixture:
-    """The ensemble's prediction: the mean of the members' survival curves."""
-    gates = np.hstack([gate for gate, _ in members]) / len(members)
-    return Mixture(tuple(expert for _, experts in members for expert in experts), gates)
+def mixture_of(members: Sequence[GatedExperts], start: float) -> Mixture:
+    """The ensemble. Given survival to `start`, it is the mean of the members' curves."""
+    odds = np.ones((1, len(members)))
+    if start > 0:
+        at = np.array([[start]])
+        cumhaz = np.hstack([Mixture(tuple(own), gate).cumhaz(at) for gate, own in members])
+        odds = np.exp(cumhaz - cumhaz.max(axis=1, keepdims=True))
+    gates = np.hstack([gate * odds[:, [k]] for k, (gate, _) in enumerate(members)])
+    experts = tuple(expert for _, own in members for expert in own)
+    return Mixture(experts, gates / odds.sum(axis=1, keepdims=True))
+
+
+def gate_at(member: GatedExperts, start: float) -> FloatArray:
+    """The experts' weights among those alive at `start`. No data bear on their weights before."""
+    gate, experts = member
+    return Mixture(tuple(experts), gate).weights_among_survivors(np.array([[start]]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,11 +109,11 @@ class ExpertProfiles:
 
 
 def profile_experts(
-    members: Sequence[tuple[FloatArray, list[Parametric]]], weights: FloatArray
+    members: Sequence[GatedExperts], weights: FloatArray, start: float
 ) -> ExpertProfiles:
     orders, tables = [], []
     for gate, experts in members:
-        masses = np.maximum(gate.T, 1e-300) * (weights / weights.sum())
+        masses = np.maximum(gate_at((gate, experts), start).T, 1e-300) * (weights / weights.sum())
         shape = np.array([expert.shape for expert in experts])
         log_scale = np.average([expert.log_scale for expert in experts], axis=1, weights=masses)
         order = np.argsort(log_scale + experts[0].standard_quantile(np.array(0.5)) / shape)

@@ -27,6 +27,8 @@ class Targets(NamedTuple):
     entry: Any
     late: Any
     """1 if the row has an entry time, and 0 if it is at risk from the start."""
+    width: Any
+    """An event lies in (time - width, time]. 0 for an exact time."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,7 @@ class ExpertLoss:
 
     distribution: str
     delayed_entry: bool
+    intervals: bool = False
 
     def __call__(self, outputs: Any, targets: Targets, settings: Any) -> Any:
         terms = ExpertTerms(*tf.unstack(settings))
@@ -62,6 +65,10 @@ class ExpertLoss:
         log_density, log_survival = self._log_law(shape * (targets.time - location))
         jacobian = log_shape - tf.math.log(terms.spread) - terms.spread * targets.time
         by_expert = tf.where(event > 0, log_density + jacobian, log_survival)
+        if self.intervals:  # log(S(lower) - S(upper))
+            at_lower = self._log_law(shape * (targets.time - targets.width - location))[1]
+            chance = -tf.math.expm1(tf.minimum(log_survival - at_lower, -1e-30))
+            by_expert = tf.where(targets.width > 0, at_lower + tf.math.log(chance), by_expert)
         bound = tf.reduce_sum(gate * by_expert, 0)
         loglik = tf.where(terms.elbo > 0, bound, _log_sum_exp(log_gate + by_expert, 0))
         if self.delayed_entry:
@@ -92,7 +99,8 @@ class ExpertLoss:
         near, far = tf.minimum(z, _NORMAL_TAIL), tf.maximum(z, _NORMAL_TAIL)
         # Where erfc would underflow, Mills' ratio is a continued fraction.
         inverse_mills = far + 1 / (far + 2 / (far + 3 / (far + 4 / far)))
-        body = tf.math.log(0.5 * tf.math.erfc(near / math.sqrt(2)))
+        beyond = 0.5 * tf.math.erfc(tf.where(near < 0, -near, near) / math.sqrt(2))
+        body = tf.where(near < 0, tf.math.log1p(-beyond), tf.math.log(tf.maximum(beyond, 1e-30)))
         tail = log_density - tf.math.log(inverse_mills)
         return log_density, tf.where(z < _NORMAL_TAIL, body, tail)
 

@@ -1,4 +1,4 @@
-"""A network as plain data. Those of hazreg's own architecture predict without TensorFlow."""
+"""A network as plain data."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...core.arrays import FloatArray
-from ...core.errors import HazregError
 
 Weights = tuple[NDArray[Any], ...]
 
@@ -18,7 +17,6 @@ ACTIVATIONS: dict[str, Callable[[FloatArray], FloatArray]] = {
     "selu": lambda x: _SELU_SCALE * (np.maximum(x, 0) + _SELU_ALPHA * np.expm1(np.minimum(x, 0))),
     "tanh": np.tanh,
 }
-_BLOCK_ROWS = 4096
 
 
 @dataclass(frozen=True)
@@ -59,27 +57,3 @@ class Member:
     training_loss: FloatArray
     validation_loss: FloatArray
     """By epoch. Empty if no rows were held out."""
-
-
-def network_outputs(architecture: Architecture, member: Member, inputs: FloatArray) -> FloatArray:
-    """The head's outputs for each row of `inputs`."""
-    forward = _dense_layers
-    if architecture.user is not None:
-        from .layers import run_in_keras as forward
-    outputs = np.empty((len(inputs), architecture.outputs))
-    for start in range(0, len(inputs), _BLOCK_ROWS):
-        rows = slice(start, start + _BLOCK_ROWS)
-        outputs[rows] = forward(architecture, member, inputs[rows])
-    if not np.isfinite(outputs).all():
-        raise HazregError(
-            "The network's output is not finite for some rows. "
-            "Look for covariates far outside the range that it was trained on."
-        )
-    return outputs
-
-
-def _dense_layers(architecture: Architecture, member: Member, inputs: FloatArray) -> FloatArray:
-    *hidden, head_kernel, head_bias, _ = member.parameters
-    for kernel, bias in zip(hidden[::2], hidden[1::2], strict=True):
-        inputs = ACTIVATIONS[architecture.activation](inputs @ kernel + bias)
-    return inputs @ head_kernel + head_bias

@@ -117,7 +117,11 @@ class DeepResults(RegressionResults):
         if len(constant):
             notes.append(f"Constant, and so without effect: {', '.join(constant)}.")
         if self._trained and not len(self.members[0].validation_loss):
-            why = "There are too few events to hold any out" if self.settings.validation else ""
+            why = (
+                "Too few subjects or clusters have events to hold any out"
+                if self.settings.validation
+                else ""
+            )
             notes.append(f"{why or 'No rows were held out'}, so training did not stop early.")
         elif any(member.best_epoch == self.settings.epochs for member in self.members):
             notes.append("The validation loss was still falling at the end. Try more epochs.")

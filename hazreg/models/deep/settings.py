@@ -2,17 +2,17 @@
 
 import math
 import numbers
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
 from ...core import options
-from ...core.arrays import BoolArray, FloatArray
 from ...core.errors import HazregError
+from ...formula import Rows
+from ...results.specification import Fit, Specification
 from .network import ACTIVATIONS, Architecture, UserNetwork
 from .scaling import SCALINGS
+from .training_set import likelihood_weights
 
 MAX_LAYERS, MAX_UNITS = 32, 4096
 _AMPLE_EVENTS = 800
@@ -52,6 +52,47 @@ class Settings:
         return Architecture(inputs, outputs, constants, *layers)
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class NetworkSpecification(Specification[Fit]):
+    """The keywords as they were given. None stands for the model's default."""
+
+    hidden: Sequence[int] | int | None
+    activation: str | None
+    dropout: float | None
+    network: Any
+    scaling: str | None
+    l2: float | None
+    learning_rate: float | None
+    batch_size: int | None
+    epochs: int | None
+    patience: int | None
+    validation: float | None
+    averaging: int | None
+    members: int | None
+    seed: int | None
+    n_jobs: int | None
+    progress: bool | None
+
+    def settings_for(self, rows: Rows, defaults: Mapping[str, Any], max_batch: int) -> Settings:
+        settings = _check_settings(with_defaults(self.keywords, defaults), max_batch)
+        if settings.validation:
+            rows.units.require_groups("Holding rows out to stop training")
+        if self.l2 is not None:
+            return settings
+        # The default would flatten real effects in a small study. It competes with the noise in
+        # the gradient, which grows as the root of the number of events.
+        events = likelihood_weights(rows.units, rows.y.event)[rows.y.event].sum()
+        return replace(settings, l2=settings.l2 * min(math.sqrt(events / _AMPLE_EVENTS), 1.0))
+
+    def refit_options(self, checked: Mapping[str, Any]) -> dict[str, Any]:
+        """Defaults are left out, so that a change of preset brings its own."""
+        return {
+            name: checked.get(name, value)
+            for name, value in self.keywords.items()
+            if value is not None or name == "seed"
+        }
+
+
 def with_defaults(given: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
     """None stands for the default. Keywords that the others would leave unused are refused."""
     chosen = {name: value for name, value in given.items() if value is not None}
@@ -67,15 +108,7 @@ def with_defaults(given: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict
     return values
 
 
-def repeat_options(
-    given: Mapping[str, Any], checked: Mapping[str, Any], **passed_on: Any
-) -> dict[str, Any]:
-    """What `refit` needs. Defaults are left out, so that a change of preset brings its own."""
-    chosen = {name: checked[name] for name in given if given[name] is not None or name == "seed"}
-    return chosen | {name: value for name, value in passed_on.items() if value is not None}
-
-
-def check_settings(values: Mapping[str, Any], max_batch: int) -> Settings:
+def _check_settings(values: Mapping[str, Any], max_batch: int) -> Settings:
     network = values.get("network")
     if network is not None and not isinstance(network, UserNetwork):
         from .user_network import describe
@@ -100,15 +133,6 @@ def check_settings(values: Mapping[str, Any], max_batch: int) -> Settings:
         members=options.whole_number("members", values["members"], 1, 1000),
         seed=options.seed(values.get("seed")),
     )
-
-
-def penalty_for_size(settings: Settings, event: BoolArray, weights: FloatArray) -> Settings:
-    """Lower the default `l2` for a small study, in which it would flatten real effects.
-
-    It competes with the noise in the gradient, which grows as the root of the number of events.
-    """
-    events = max(weights[event].sum(), np.count_nonzero(event))
-    return replace(settings, l2=settings.l2 * min(math.sqrt(events / _AMPLE_EVENTS), 1.0))
 
 
 def _hidden(value: Any) -> tuple[int, ...]:

@@ -20,9 +20,11 @@ from .backend import building, in_forked_process, tf
 from .layers import build_model
 from .loop import EPOCHS_PER_CALL, Adam, Best, Loop, Loss, Plan, loop_for
 from .network import Architecture, Member, Weights
-from .sample import Sample, stratified_split
 from .settings import Settings
+from .training_set import TrainingSet, hold_out
 
+_WIDEST = 1e4
+"""Stands for an interval that starts at time 0, and so is infinitely wide in log time."""
 _WORK_PER_CALL = 2e8
 """Rows times weights between chances to show progress and to stop on Ctrl-C."""
 
@@ -32,7 +34,7 @@ class Task:
     """What a model asks a network to learn."""
 
     architecture: Architecture
-    sample: Sample
+    rows: TrainingSet
     """With times on the scale that the loss expects. An entry of minus infinity is no entry."""
     loss: Loss
     loss_settings: tuple[float, ...]
@@ -70,7 +72,7 @@ def train(
             loop = loop_for(
                 replace(task.architecture, inputs=width), task.loss, settings.batch_size
             )
-            table = _table(task.sample, loop.capacity_for(len(task.sample.weights)), width)
+            table = _table(task.rows, loop.capacity_for(len(task.rows.weights)), width)
         try:
             return tuple(threads.map(member, range(settings.members)))
         finally:
@@ -96,12 +98,13 @@ def _serve() -> None:
         pickle.dump(error, sys.stdout.buffer)
 
 
-def _table(sample: Sample, capacity: int, width: int) -> Any:
-    outcome, (rows, columns) = sample.outcome, sample.inputs.shape
+def _table(sample: TrainingSet, capacity: int, width: int) -> Any:
+    outcome, (rows, columns) = sample.observed.y, sample.inputs.shape
     entry = np.full(rows, -np.inf) if outcome.entry is None else outcome.entry
     late = np.isfinite(entry)
     weight = sample.weights / sample.weights.mean()
-    targets = (weight, outcome.event, outcome.time, np.where(late, entry, 0.0), late)
+    span = np.minimum(outcome.time - sample.observed.lower, _WIDEST)
+    targets = (weight, outcome.event, outcome.time, np.where(late, entry, 0.0), late, span)
     table = np.zeros((capacity, len(targets) + width), np.float32)
     table[:rows, : len(targets)] = np.column_stack(targets)
     table[:rows, len(targets) : len(targets) + columns] = sample.inputs
@@ -117,11 +120,12 @@ def _train_member(
     report: Callable[[int], None],
 ) -> Member:
     rng, shared_rng = (np.random.default_rng([settings.seed, n]) for n in (number + 1, 0))
-    kept, held = stratified_split(
-        task.sample.outcome.event, settings.validation, shared_rng, number
-    )
+    units, event = task.rows.units, task.rows.observed.y.event
+    kept, held = np.arange(units.size), np.arange(0)
+    if folds := hold_out(units, event, settings.validation, shared_rng, number):
+        kept, held = folds.training(0).rows, folds.held_out(0).rows
     order = np.zeros(len(table), np.int32)
-    order[: len(kept) + len(held)] = np.concatenate([kept, held])
+    order[: len(kept) + len(held)] = np.r_[rng.permutation(kept), rng.permutation(held)]
     plan = Plan(
         table,
         tf.constant(order),
@@ -129,7 +133,7 @@ def _train_member(
         tf.constant(len(held), tf.int64),
         tf.constant(task.loss_settings, tf.float32),
         tf.constant(settings.learning_rate, tf.float32),
-        tf.constant(settings.l2 / task.sample.size / task.loss_unit, tf.float32),
+        tf.constant(settings.l2 / task.rows.weights.sum() / task.loss_unit, tf.float32),
         tf.constant(1 / max(settings.averaging, 1), tf.float32),
         tf.constant(settings.patience),
     )

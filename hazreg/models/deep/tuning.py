@@ -11,14 +11,13 @@ import pandas as pd
 from ...core import options
 from ...core.errors import HazregError, listing
 from ...core.progress import progress_bar
-from ...data.units import Draw
 from ...formula import prepare
-from ...formula.model_frame import DATA_KEYWORDS, ModelFrame
-from ...metrics import concordance, rmse
+from ...formula.model_frame import DATA_KEYWORDS
+from ...metrics import Pairs, Scored
+from ...metrics.averages import root_mean_square
 from ...results.specification import specification_of
-from .dse_model import dse
 from .dse_results import DSEResults
-from .sample import stratified_split
+from .training_set import hold_out
 
 _FINALISTS = 5
 _GRID: dict[str, Sequence[Any]] = {
@@ -56,14 +55,27 @@ def tune_dse(
 ) -> DSETuning:
     """Of the five candidates with the best concordance, choose the one with the lowest RMSE.
 
-    Both are measured on a tenth of the rows, stratified by event, that no candidate trains on.
+    Both are measured on a tenth of the subjects or clusters, stratified by event, that no
+    candidate trains on.
 
     Args:
         formula, data, preset, seed, progress: As for `dse`, except that the preset is the paper's
             unless another is given.
         grid: Keywords of `dse`: a dict of lists, whose every combination is tried, or a list of
             dicts. The default crosses the values in the paper's Table 4 with two learning rates.
-        **keywords: Keywords of `dse` that all candidates share, such as `weights`.
+        **keywords: Keywords of `dse` that all candidates share, such as `weights`, `weight_type`,
+            `id` and `cluster`.
+
+    Returns:
+        A `DSETuning`, with the chosen settings, their fit to all rows, and each one's scores.
+
+    Example:
+        >>> import hazreg
+        >>> data = hazreg.datasets.load("gbsg").eval("time = time / 30.4")
+        >>> grid = {"bias_weight": [0.0001, 0.001]}
+        >>> tuned = hazreg.tune_dse("Surv(time, event) ~ nodes + pgr", data, grid, seed=0)
+        >>> tuned.table.columns.tolist()
+        ['bias_weight', 'concordance', 'rmse', 'finalist', 'chosen']
     """
     if grid is None:
         grid = {name: values for name, values in _GRID.items() if name not in keywords}
@@ -73,40 +85,34 @@ def tune_dse(
     fixed = {*keywords, *DATA_KEYWORDS, "preset", "seed", "progress"}
     if clash := sorted(fixed & {name for candidate in candidates for name in candidate}):
         raise HazregError(f"grid cannot vary {listing(clash)}, which all candidates share.")
-    design, rows = prepare(
-        formula, data, **{k: keywords[k] for k in DATA_KEYWORDS if k in keywords}
-    )
-    kept, held = stratified_split(rows.y.event, 0.1, np.random.default_rng(seed))
-    if len(held) == 0:
-        raise HazregError("There are too few events to hold a tenth of them out for tuning.")
-    assert rows.source is not None
-    shared = {
-        **keywords,
-        "preset": preset,
-        "seed": seed,
-        "progress": False,
-    }
-    outcome, weights = rows.y.take(held), rows.weights_or_ones[held]
+    about_data = {name: keywords.pop(name) for name in DATA_KEYWORDS if name in keywords}
+    frame = prepare(formula, data, **about_data)
+    rows = frame.rows
+    rows.units.require_groups("Holding rows out for tuning")
+    folds = hold_out(rows.units, rows.y.event, 0.1, np.random.default_rng(seed))
+    if folds is None:
+        raise HazregError(
+            "Too few subjects or clusters have events to hold a tenth of them out for tuning."
+        )
+    training, held = frame.take(folds.training(0)), folds.held_out(0)
+    test, scored = frame.table.take(held.rows), Scored(rows.y, rows.units).drawn(held)
+    shared = {**keywords, "preset": preset, "seed": seed}
 
     scores = []
     with progress_bar(progress, "Tuning", len(candidates), "fit") as advance:
         for candidate in candidates:
-            own = {k: v for k, v in shared.items() if k not in DATA_KEYWORDS}
-            part = ModelFrame(design, rows).take(Draw(kept, rows.units.take(kept)))
-            fit = specification_of("dse", own | candidate).fit(part)
-            risk, time = (f(rows.source.iloc[held]) for f in (fit.risk, fit.expert_median))
-            ranking = concordance(
-                outcome.time, outcome.event, risk, weights=weights, entry=outcome.entry
-            )
-            error = rmse(outcome.time, outcome.event, time, weights=weights)
-            scores.append({"concordance": ranking.estimate, "rmse": float(error)})
+            fit = specification_of("dse", {**shared, **candidate, "progress": False}).fit(training)
+            new = fit.design.rows(test)
+            concordance = Pairs(scored).estimate(fit.risk_scores(new))
+            error = root_mean_square(scored, fit.expert_medians(new))
+            scores.append({"concordance": concordance, "rmse": error.estimate})
             advance(1)
     table = pd.concat([pd.DataFrame(candidates), pd.DataFrame(scores)], axis=1)
     finalists = table.nlargest(_FINALISTS, "concordance")
     chosen = int(finalists["rmse"].idxmin())
     table = table.assign(finalist=table.index.isin(finalists.index), chosen=table.index == chosen)
     best = candidates[chosen]
-    fit = dse(formula, data, preset=preset, seed=seed, progress=progress, **keywords, **best)
+    fit = specification_of("dse", {**shared, **best, "progress": progress}).fit(frame)
     return DSETuning(fit, best, table)
 
 

@@ -70,9 +70,7 @@ def rebuild(network: UserNetwork, inputs: Any, seed: int) -> Any:
                 "Use Keras's built-in layers, other than those that load code or files."
             )
     with building():
-        # Keras takes the seed of every initialiser that has none from Python's generator.
-        state = random.getstate()
-        random.seed(seed)
+        random.seed(seed)  # For initialisers that have no seed of their own.
         try:
             model = keras.saving.deserialize_keras_object(config, objects, safe_mode=True)
             output = model(inputs)
@@ -81,8 +79,6 @@ def rebuild(network: UserNetwork, inputs: Any, seed: int) -> Any:
                 f"network must take a table of {inputs.shape[1]} columns, one for each column of "
                 f"the design, and Keras must be able to copy it. Keras says: {error}"
             ) from error
-        finally:
-            random.setstate(state)
     if len(getattr(output, "shape", ())) != 2:
         raise HazregError("network must have one output, with a row of features for each subject.")
     for weight, value in zip(model.non_trainable_weights, network.frozen, strict=False):

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,11 +14,10 @@ from ...core.progress import progress_bar
 from ...core.surv import tie_close_times
 from ...formula import Accepts, Design, ModelFrame
 from ...numerics.threads import Threads
-from ...numerics.weighting import are_counts
 from ...results import Specification, shared_fields
 from .grow import grow_forest
 from .results import ForestResults
-from .scoring import score, spread_counts, standard_error
+from .scoring import as_cohort, score
 
 MOST_TREES = 1_000_000
 MOST_LEVELS = 2_000
@@ -52,26 +51,42 @@ def rsf(
         formula: Such as ``"Surv(time, event) ~ age + grade"``, or ``Surv(entry, time, event)``
             for delayed entry. A factor is one variable, split by sets of levels.
         data: A table with the columns that the formula names.
-        weights: Case weights, or their column's name. Whole numbers count as repeated rows.
-            Other weights are scaled to a mean of 1.
+        weights: Case weights, or their column's name.
+        weight_type: "frequency" if a row stands for that many observed subjects, or "sampling" for
+            survey, case-cohort and inverse-probability weights. Whole-number weights need it.
+        id: The subject of each row, or its column's name. A subject's rows enter a tree's sample
+            together, and count as one for `nodesize`. (start, stop] rows need it: pass False if
+            every row is a different subject.
+        cluster: Independent groups of subjects, such as centres. Each enters a sample whole.
         subset: The rows to use.
         missing: "drop" leaves out rows with a missing value, and "raise" refuses them.
         functions: Your own functions for the formula, by name.
-        id: The subject of each row, or its column's name, if subjects have several rows.
-            A subject's rows then enter a tree's sample together, and count as one for `nodesize`.
         ntree: The number of trees.
         mtry: How many variables are drawn at each node. By default the square root of their
             number, rounded up.
-        nodesize: A node is split if it has an event and at least twice this many rows.
+        nodesize: A node is split if it has an event and at least twice this many subjects.
         nodedepth: The greatest depth, where 0 is the root. By default there is no limit.
         nsplit: How many random splits of each variable are tried. 0 tries all.
         ntime: How many event times the curves jump at. 0 uses all. Splits always use all.
-        bootstrap: Each tree's sample: "swor" draws 63.2% of the rows without replacement, "swr"
-            draws 100% with replacement, and "none" takes every row.
+        bootstrap: Each tree's sample: "swor" draws 63.2% of the subjects or clusters without
+            replacement, "swr" draws 100% with replacement, and "none" takes every row.
         seed: One seed gives one forest, whatever `n_jobs` is. By default a fresh one is drawn,
             and kept in ``fit.options``.
         n_jobs: The number of threads, here and in predictions. By default all cores.
         progress: Whether to show a bar. By default it appears once the work has proved long.
+
+    Returns:
+        A `ForestResults`, which predicts curves and has the out-of-bag concordance.
+
+    Example:
+        >>> import hazreg
+        >>> data = hazreg.datasets.load("gbsg")
+        >>> fit = hazreg.rsf("Surv(time, event) ~ age + size + nodes + pgr", data, seed=1)
+        >>> round(fit.oob_concordance, 1)
+        0.7
+
+    References:
+        Ishwaran, Kogalur, Blackstone and Lauer (2008), Random survival forests.
     """
     return ForestSpecification.call(**locals())
 
@@ -128,7 +143,8 @@ class ForestSpecification(Specification[ForestResults]):
         if tried > len(levels):
             raise HazregError(f"mtry is {tried}, but the formula has only {len(levels)} variables.")
 
-        y = tie_close_times(rows.y)
+        rows.units.require_subjects("A forest's sampling and node size")
+        rows = replace(rows, outcome=tie_close_times(rows.y))
         with (
             threads,
             progress_bar(self.progress, "Growing trees", rules["ntree"], "tree") as advance,
@@ -136,30 +152,26 @@ class ForestSpecification(Specification[ForestResults]):
             trees, bags = grow_forest(
                 rows.x,
                 levels,
-                y,
-                rows.counts,
-                rows.labels.get("id"),
+                rows.y,
+                rows.units,
                 **{**rules, "mtry": tried},
                 threads=threads,
-                counted=are_counts(rows.weights),
                 advance=advance,
             )
-        # A row out of bag would have its subject in the bag.
-        leaks = not rows.units.identified
-        out_of_bag = None if self.bootstrap == "none" or leaks else bags
+        out_of_bag = None if self.bootstrap == "none" else bags
         mortality = concordance = None
         if out_of_bag is not None:
-            followed, their_bags = spread_counts(rows, out_of_bag)
-            mortality = trees.mortality(trees.subjects(followed.x, their_bags), self.n_jobs)
-            concordance, mortality = score(followed, mortality), mortality[: len(rows)]
-        given = {"n_jobs": None if self.n_jobs is None else int(self.n_jobs)}
-        kept = {name: value for name, value in given.items() if value is not None}
+            cohort = as_cohort(rows, out_of_bag)
+            mortality = trees.mortality(trees.subjects(cohort.x, cohort.bags), self.n_jobs)
+            concordance, mortality = score(cohort.scored, mortality), mortality[cohort.of_row]
+        if self.n_jobs is not None:
+            rules["n_jobs"] = int(self.n_jobs)
         return ForestResults(
-            **shared_fields(design, rows, rules | kept),
+            **shared_fields(design, rows, rules),
             trees=trees,
             mtry=tried,
             oob_concordance=math.nan if concordance is None else concordance.estimate,
-            oob_concordance_se=math.nan if concordance is None else standard_error(concordance),
+            oob_concordance_se=math.nan if concordance is None else concordance.se,
             bags=out_of_bag,
             oob_mortality=mortality,
         )

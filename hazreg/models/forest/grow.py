@@ -5,21 +5,22 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from ...core.arrays import FloatArray, IntArray
 from ...core.surv import Surv
-from ...data.continuation import head_counts
+from ...data.episodes import join_episodes
+from ...data.units import SamplingUnits
 from ...numerics.compiled import kernel
 from ...numerics.threads import Threads
-from .counted import BAG_SHARE, Counted, count_subjects, draw_subjects
-from .grow_kernels import Nodes, Records, Risk, Rules, Sample, Search, grow_trees
+from .grow_kernels import InBag, Nodes, Records, Risk, Rules, Search, grow_trees
 from .lanes import LANES
 from .trees import Bags, Trees, read_only
 from .walk_kernels import Indices
+from .weighting import LEAST_AT_RISK, copies_of_rows, risk_set_weights, size_per_weight
 
-LEAST_AT_RISK = 5
-"""With late entrants. Fewer give noisy hazards, and more blur the covariates' effects."""
+_BAG_SHARE = 0.632
 _CELLS_PER_TASK = 1 << 18
 _RANKS_PER_CACHE_LINE = 16
 
@@ -35,8 +36,7 @@ def grow_forest(
     x: FloatArray,
     levels: IntArray,
     y: Surv,
-    weights: FloatArray,
-    subjects: IntArray | None,
+    units: SamplingUnits,
     *,
     ntree: int,
     mtry: int,
@@ -47,70 +47,52 @@ def grow_forest(
     bootstrap: str,
     seed: int,
     threads: Threads,
-    counted: bool = False,
     advance: Callable[[int], None] = lambda trees: None,
 ) -> tuple[Trees, Bags]:
-    """`x` is rows by columns, with `levels` levels in each column, or 0 for numbers.
-
-    `subjects` numbers from 0 the groups of rows that enter a bag together. If `counted`, a
-    row stands for as many subjects as its weight, and each enters by itself.
-    """
-    event_times = np.unique(y.time[y.event & (weights > 0)])
+    """`x` is rows by columns, with `levels` levels in each column, or 0 for numbers."""
+    x, y, units, _, episode_of_row = join_episodes(x, y, units)
+    event_times = np.unique(y.time[y.event])
     grid = time_grid(event_times, ntime)
-    data, unit_of_row = _records(x, levels, y, weights, subjects, event_times, grid, threads)
-    units = int(data.unit.max()) + 1
-    bag_size = max(1, round(BAG_SHARE * units)) if bootstrap == "swor" else units
-    depth = len(data.unit) if nodedepth is None else nodedepth
-    # A bag that holds some of a subject's rows has the same gaps as one with late entrants.
-    whole = subjects is not None or bootstrap == "none"
-    inherits = _has_late_entrants(x, y, weights, event_times[0], whole)
-    least = (LEAST_AT_RISK - 1e-6) * inherits
-    rules = Rules(mtry, nodesize, depth, nsplit, bag_size, bootstrap == "swr", least)
-    counts = None
-    if counted and not whole and weights.max() > 1:
-        counts = count_subjects(np.bincount(unit_of_row, weights)[:units])
-        data = data._replace(weight=np.sign(data.weight))
+    data, draw_of_row = _records(x, levels, y, units, event_times, grid, threads)
+    draws = len(data.unit_of_draw)
+    inherits = len(data.unit) > len(y)  # Some row enters after the first event.
+    typical, excess = risk_set_weights(units, y.event)
+    rules = Rules(
+        mtry,
+        nodesize,
+        nodedepth=len(data.unit) if nodedepth is None else nodedepth,
+        nsplit=nsplit,
+        bag_size=max(1, round(_BAG_SHARE * draws)) if bootstrap == "swor" else draws,
+        replace=bootstrap == "swr",
+        least_at_risk=((LEAST_AT_RISK - 1e-6) * typical + nodesize * excess) * inherits,
+        # Splits would otherwise set lightly weighted events apart from all who were at risk.
+        least_child=nodesize * excess if excess and not inherits else -math.inf,
+        excess=excess,
+    )
     seeds = np.random.PCG64(seed).random_raw(ntree)
     # Tasks are brief, for Ctrl-C and the bar. Each tree has its own seed, so their size is free.
     passes = mtry * math.ceil((nsplit or 512) / LANES)
-    brief = _CELLS_PER_TASK // (len(data.unit) * math.ceil(passes / 8))
+    brief = _CELLS_PER_TASK // max(len(data.unit) * math.ceil(passes / 8), draws // 16)
     step = max(1, min(brief, math.ceil(ntree / (2 * threads.count))))
     tasks = [seeds[first : first + step] for first in range(0, ntree, step)]
 
     # A bytearray grows in place, where joining the parts at the end would hold the forest twice.
     names = (*Nodes._fields, "sizes", "bits")
     buffers, types = {name: bytearray() for name in names}, {}
-    for parts in threads.map(lambda some: _grow_some(data, rules, units, counts, some), tasks):
+    for parts in threads.map(lambda some: _grow_some(data, rules, some), tasks):
         for name, part in zip(names, parts, strict=True):
             buffers[name] += part.tobytes()
             types[name] = part.dtype
         advance(len(parts[-1]))
     arrays = {name: np.frombuffer(buffers[name], types[name]) for name in names}
-    others = None if counts is None else counts.others
-    bags = Bags(arrays.pop("bits").reshape(ntree, -1), unit_of_row, others)
+    bags = Bags(arrays.pop("bits").reshape(ntree, -1), draw_of_row[episode_of_row])
     starts = np.zeros((ntree + 1, 3), np.int64)
     np.cumsum(arrays.pop("sizes").reshape(ntree, 3), axis=0, out=starts[1:])
     inherited = arrays.pop("inherited").reshape(-1, 3)
     if inherits:
-        steps = _steps_per_cell(y, weights, event_times, grid)
+        steps = _steps_per_cell(y, units.scaled_weights, event_times, grid)
         arrays |= {"inherited": inherited, "cell_steps": steps}
     return Trees(times=grid, levels=levels, starts=starts, **arrays), bags
-
-
-def _has_late_entrants(
-    x: FloatArray, y: Surv, weights: FloatArray, first_event: float, whole: bool
-) -> bool:
-    """Whether anyone joins after the first event. If subjects stay `whole`, continuing is not."""
-    if y.entry is None:
-        return False
-    used = weights > 0
-    y, weights = y.take(used), weights[used]
-    assert y.entry is not None
-    late = y.entry >= first_event
-    if not (whole and np.isin(y.entry[late], y.time[~y.event]).all()):
-        return bool(late.any())
-    heads = head_counts(x[used].T, y, weights)
-    return heads is not None and bool((heads > 1e-9 * weights)[late].any())
 
 
 def _steps_per_cell(
@@ -130,8 +112,6 @@ def _steps_per_cell(
 def _grow_some(
     data: Records,
     rules: Rules,
-    units: int,
-    counts: Counted | None,
     seeds: NDArray[np.uint64],
     jumps_per_record: int = 4,
 ) -> list[NDArray[Any]]:
@@ -152,6 +132,7 @@ def _grow_some(
         sweep=np.empty(4 * n if rules.nsplit == 0 else 0),
         links=indices(n + values),
         best_left=np.zeros(most_levels, bool),
+        left_weight=np.empty(2),
         random=np.empty(1, np.uint64),
     )
     inherits = rules.least_at_risk > 0
@@ -165,20 +146,14 @@ def _grow_some(
         level_bits=np.empty(n * trees * ((most_levels + 7) // 8), np.uint8),
         inherited=np.empty((2 * n * trees * inherits, 3), np.uint32),
     )
-    followed = units + 1 + (0 if counts is None else len(counts.others))
-    sizes, in_bag = np.empty((trees, 3), np.int64), np.zeros((trees, followed), bool)
-    drawn = np.empty((0 if counts is None else trees, units))
-    if counts is not None:
-        for tree, seed in enumerate(seeds):
-            drawn[tree], in_bag[tree] = draw_subjects(counts, rules.replace, int(seed))
+    sizes, in_bag = np.empty((trees, 3), np.int64), np.zeros((trees, len(data.unit_of_draw)), bool)
     had_room = grow_trees(
         data,
         rules,
         seeds,
-        np.empty(units),
-        drawn,
-        Sample(indices(n), indices(n), np.empty(n)),
-        Sample(indices(n), indices(n), np.empty(n)),
+        np.empty(data.unit_of_draw[-1] + 1),
+        InBag(indices(n), indices(n), np.empty(n)),
+        InBag(indices(n), indices(n), np.empty(n)),
         Risk(*np.empty((4, n))),
         search,
         np.empty(len(data.levels), np.int64),
@@ -188,7 +163,7 @@ def _grow_some(
         in_bag,
     )
     if not had_room:
-        return _grow_some(data, rules, units, counts, seeds, 4 * jumps_per_record)
+        return _grow_some(data, rules, seeds, 4 * jumps_per_record)
     nodes, jumps, n_bytes = sizes.sum(axis=0)
     used = (nodes, nodes, nodes, jumps, jumps, n_bytes, nodes)
     rooms: tuple[NDArray[Any], ...] = out
@@ -200,13 +175,12 @@ def _records(
     x: FloatArray,
     levels: IntArray,
     y: Surv,
-    weights: FloatArray,
-    subjects: IntArray | None,
+    units: SamplingUnits,
     event_times: FloatArray,
     grid: FloatArray,
     threads: Threads,
 ) -> tuple[Records, Indices]:
-    """The records, and each row's unit. Rows of no weight get a last unit, which is in no bag."""
+    """The records, and the first of the draws that bring each row into a bag."""
     columns = read_only(x.T, np.float64)
     ranks, untied = _rank_columns(columns, levels, threads)
     moment = 2 * np.searchsorted(event_times, y.time, "right") + y.event
@@ -214,21 +188,20 @@ def _records(
 
     # Ties in time are ordered by the rows' contents, so that the order given changes nothing.
     contents = np.einsum("ji,j->i", ranks, _mixers(len(ranks)))
-    rounded = weights.astype(np.float32).astype(np.float64)  # Rescaling moves the last bits.
-    for more in (rounded.view(np.uint64), entry):
-        if more is not None:
-            contents = (contents + more.astype(np.uint64) % np.uint64(2**31 - 1)) * _mixers(1)
-    row = np.argsort(~(moment.astype(np.uint64) << np.uint64(32) | contents >> np.uint64(32)))
-    row = row[weights[row] > 0]
+    if entry is not None:
+        contents += entry.astype(np.uint64) * _mixers(len(ranks) + 1)[-1]
+    key = ~(moment.astype(np.uint64) << np.uint64(32) | contents >> np.uint64(32))
+    weights, groups = units.scaled_weights, units.groups
+    # Rescaling the weights moves their last bits.
+    rounded = None if units.weights is None else weights.astype(np.float32)
+    row = np.lexsort([each for each in (rounded, groups, key) if each is not None])
 
-    if subjects is None:
-        unit_of_row = np.full(len(y), len(row), np.uint32)
-        unit_of_row[row] = np.arange(len(row))
-    else:
-        present, first = np.unique(subjects[row], return_index=True)
-        unit_of_subject = np.full(subjects.max() + 1, len(present), np.uint32)
-        unit_of_subject[present[np.argsort(first)]] = np.arange(len(present))
-        unit_of_row = unit_of_subject[subjects]
+    unit_of_row = np.empty(len(y), np.uint32)
+    unit_of_row[row] = np.arange(len(y)) if groups is None else pd.factorize(groups[row])[0]
+    copies = np.ones(unit_of_row.max() + 1, np.int64)
+    if units.cluster is None:
+        copies[unit_of_row] = copies_of_rows(units)
+    weights = weights / copies[unit_of_row]
 
     moment, weight = moment[row], weights[row]
     if entry is not None and (late := row[entry[row] > 0]).size:
@@ -237,9 +210,7 @@ def _records(
         row, moment = np.concatenate([row, late])[order], moment[order]
         weight = np.concatenate([weight, -weights[late]])[order]
         untied[:] = False
-    share = np.empty(0)
-    if subjects is not None:
-        share = 1 / np.bincount(subjects, weights > 0)[subjects[row]]
+    share = size_per_weight(units)
     cell = np.concatenate([[0], np.searchsorted(grid, event_times)])
     by_column = len(ranks) > _RANKS_PER_CACHE_LINE
     records = Records(
@@ -248,14 +219,15 @@ def _records(
         moment=moment.astype(np.uint32),
         weight=weight,
         unit=unit_of_row[row],
-        share=share,
+        share=np.empty(0) if share is None else share[row],
         row=row.astype(np.uint32),
         x=columns,
         levels=levels,
         untied=untied,
         cell=cell.astype(np.uint32),
+        unit_of_draw=np.repeat(np.arange(len(copies), dtype=np.uint32), copies),
     )
-    return records, unit_of_row
+    return records, (np.cumsum(copies) - copies).astype(np.uint32)[unit_of_row]
 
 
 def _mixers(count: int) -> NDArray[np.uint64]:

@@ -45,9 +45,9 @@ class Records(NamedTuple):
     """Twice the number of event times up to the record's time, plus 1 for an event."""
     weight: FloatArray
     unit: Indices
-    """What is drawn into a bag: the record's row, or its subject."""
+    """The independent unit that the record enters a bag with: its row, subject or cluster."""
     share: FloatArray
-    """What a unit of weight adds to a node's size: 1 / its subject's rows. Empty for all 1."""
+    """What a unit of weight adds to a node's size. Empty for all 1."""
     row: Indices
     rank_steps: tuple[int, int]
     """How far apart in `ranks` records are, and columns."""
@@ -59,6 +59,8 @@ class Records(NamedTuple):
     """Whether all records differ in each column."""
     cell: Indices
     """For each number of event times, the first time of the grid at or after the last of them."""
+    unit_of_draw: Indices
+    """What a bag is drawn from. A unit with a frequency weight is listed for each of its copies."""
 
 
 class Rules(NamedTuple):
@@ -70,9 +72,13 @@ class Rules(NamedTuple):
     replace: bool
     least_at_risk: float
     """With fewer at risk, a node inherits its parent's hazard. 0 if nothing is inherited."""
+    least_child: float
+    """The least weight that a split may leave on either side, or minus infinity."""
+    excess: float
+    """As in `RiskSetWeights`."""
 
 
-class Sample(NamedTuple):
+class InBag(NamedTuple):
     """The records in a bag. Each node is a slice."""
 
     record: Indices
@@ -104,6 +110,8 @@ class Search(NamedTuple):
     links: Indices
     best_left: NDArray[np.bool_]
     """Whether each level goes left in the best split so far."""
+    left_weight: FloatArray
+    """The least and the most that a split may send left."""
     random: NDArray[np.uint64]
 
 
@@ -129,18 +137,28 @@ def _below(state: NDArray[np.uint64], bound: int) -> Any:
 
 
 @_helper
-def _draw_bag(rules: Rules, random: NDArray[np.uint64], counts: FloatArray) -> None:
-    units, wanted = len(counts), rules.bag_size
-    for unit in range(units):
-        taken = 0 if rules.replace else int(_below(random, units - unit) < wanted)
-        counts[unit] = taken
+def _draw_bag(
+    rules: Rules,
+    random: NDArray[np.uint64],
+    unit_of_draw: Indices,
+    counts: FloatArray,
+    in_bag: NDArray[np.bool_],
+) -> None:
+    draws, wanted = len(unit_of_draw), rules.bag_size
+    for unit in range(len(counts)):
+        counts[unit] = 0.0
+    for draw in range(0 if rules.replace else draws):
+        in_bag[draw] = taken = _below(random, draws - draw) < wanted
+        counts[unit_of_draw[draw]] += taken
         wanted -= taken
     for _ in range(wanted):
-        counts[_below(random, units)] += 1
+        draw = _below(random, draws)
+        counts[unit_of_draw[draw]] += 1
+        in_bag[draw] = True
 
 
 @_helper
-def _count_risk(node: Sample, share: FloatArray, risk: Risk) -> tuple[float, float, float]:
+def _count_risk(node: InBag, share: FloatArray, risk: Risk) -> tuple[float, float, float]:
     """Fill in `risk`. Return the node's size, its whole hazard, and the sum of c.
 
     Scores use the hazard after the record's time. The whole hazard is taken off afterwards.
@@ -190,7 +208,7 @@ def _gather(data: Records, record: Indices, column: int, visit: int, search: Sea
 
 @_helper
 def _score(weight: FloatArray, risk: Risk, hazard: float, factor: bool, search: Search) -> None:
-    """The log-rank statistics of `search.candidates`, or NaN for those that have no variance."""
+    """The log-rank statistics of `search.candidates`, or NaN for those that are not allowed."""
     cuts = load(search.candidates, 0)
     left = u = v = spread(0.0)
     for i in range(len(weight)):
@@ -202,7 +220,8 @@ def _score(weight: FloatArray, risk: Risk, hazard: float, factor: bool, search: 
         u = u + goes_left * spread(risk.score[i])
         v = v + left * spread(risk.variance[i]) * (spread(risk.at_risk[i]) - left)
     u = u - left * spread(hazard)
-    valid = at_most(spread(_NO_VARIANCE), v)
+    valid = at_most(spread(_NO_VARIANCE), v) * at_most(spread(search.left_weight[0]), left)
+    valid = valid * at_most(left, spread(search.left_weight[1]))
     store(search.statistics, 0, u * u * valid / (v * valid))
 
 
@@ -273,7 +292,7 @@ def _sweep_cuts(
         following[i] = first[search.values[i]]
         first[search.values[i]] = i
     best, best_cut = -1.0, 0.0
-    u = v = all_tails = 0.0
+    left = u = v = all_tails = 0.0
     for value in range(values):
         i = int(first[value])
         while i < n:
@@ -286,14 +305,16 @@ def _sweep_cuts(
             u += risk.score[i] - w * hazard
             v += w * (tail_at_risk[i] - 2 * overlap - w * tail[i])
             all_tails += w * tail[i]
+            left += w
             place = i + 1
             while place <= n:
                 moved[place] += w
                 moved_tail[place] += w * tail[i]
                 place += place & -place
             i = int(following[i])
+        allowed = search.left_weight[0] <= left <= search.left_weight[1]
         # V returns to 0 by cancellation, so its rounding error grows with the node.
-        if v > _NO_VARIANCE * (1 + c_at_risk) and u * u / v * (1 - _TIE) > best:
+        if allowed and v > _NO_VARIANCE * (1 + c_at_risk) and u * u / v * (1 - _TIE) > best:
             best, best_cut = u * u / v, float(value)
     return best, best_cut
 
@@ -340,7 +361,7 @@ def _try_subsets(
 
 @_helper
 def _partition(
-    data: Records, node: Sample, column: int, cut: int, best_left: NDArray[np.bool_], spare: Sample
+    data: Records, node: InBag, column: int, cut: int, best_left: NDArray[np.bool_], spare: InBag
 ) -> tuple[int, float]:
     """Move the left child's records to the front. Return their number, and the cut as a value."""
     factor = data.levels[column] > 0
@@ -360,6 +381,11 @@ def _partition(
         node.record[j], node.moment[j] = spare.record[i], spare.moment[i]
         node.weight[j] = spare.weight[i]
     return left, data.x[column, data.row[at_cut]]
+
+
+@_helper
+def _corrected_hazard(risk: Risk, record: int, excess: float) -> float:
+    return float(risk.hazard[record] / (1.0 + excess / max(risk.at_risk[record], 1e-100)))
 
 
 @_helper
@@ -392,11 +418,12 @@ def _write_leaf(
 @_helper
 def _write_hazards(
     data: Records,
-    node: Sample,
+    node: InBag,
     risk: Risk,
     needed: float,
     child_at_risk: FloatArray,
     least: float,
+    excess: float,
     cells: Indices,
     jumps: FloatArray,
 ) -> tuple[int, float, float]:
@@ -410,8 +437,9 @@ def _write_hazards(
             if count == 0 or cells[count - 1] != cell:
                 cells[count], jumps[count] = cell, 0.0
                 count += 1
-            jumps[count - 1] += risk.hazard[i]
-            mortality += risk.hazard[i] * (data.cell[-1] + 1 - cell)
+            hazard = _corrected_hazard(risk, i, excess)
+            jumps[count - 1] += hazard
+            mortality += hazard * (data.cell[-1] + 1 - cell)
             expected += risk.hazard[i] * child_at_risk[i]
     return count, mortality, expected
 
@@ -429,7 +457,7 @@ def _scale_tree(
 @_helper
 def _count_child(
     data: Records,
-    node: Sample,
+    node: InBag,
     column: int,
     cut: int,
     best_left: NDArray[np.bool_],
@@ -450,9 +478,8 @@ def grow_trees(
     rules: Rules,
     seeds: NDArray[np.uint64],
     counts: FloatArray,
-    drawn: FloatArray,
-    sample: Sample,
-    spare: Sample,
+    sample: InBag,
+    spare: InBag,
     risk: Risk,
     search: Search,
     columns: IntArray,
@@ -464,8 +491,7 @@ def grow_trees(
     """Grow a tree for each seed into `out`, with its numbers of nodes, jumps and bytes in `sizes`.
 
     `counts` is room for each unit, `columns` for each column, and `pending` for four numbers for
-    each record. `in_bag` is trees by units. So is `drawn`, the copies in each bag, unless it is
-    empty and they are drawn here. Return whether `out` had room for the jumps.
+    each record. `in_bag` is trees by draws. Return whether `out` had room for the jumps.
     """
     p, values = len(columns), len(search.seen)
     shuffle = rules.mtry < p or rules.nsplit > 0
@@ -473,12 +499,7 @@ def grow_trees(
     visit = first_node = first_jump = first_byte = 0
     for tree in range(len(seeds)):
         search.random[0] = seeds[tree]
-        if len(drawn):
-            counts = drawn[tree]
-        else:
-            _draw_bag(rules, search.random, counts)
-            for unit in range(len(counts)):
-                in_bag[tree, unit] = counts[unit] > 0
+        _draw_bag(rules, search.random, data.unit_of_draw, counts, in_bag[tree])
         n = 0
         for i in range(len(data.unit)):
             copies, j = counts[data.unit[i]], np.uint32(n)
@@ -498,13 +519,15 @@ def grow_trees(
             root = out.inherited[first_node]
             out.value[first_node] = root[0] = root[1] = root[2] = 0
         while True:
-            here = Sample(
+            here = InBag(
                 sample.record[start:stop], sample.moment[start:stop], sample.weight[start:stop]
             )
             size, hazard, information = _count_risk(here, data.share, risk)
             best, best_column, best_cut = -1.0, -1, 0.0
             large = size >= 2 * rules.nodesize - 1e-9
             if large and information > 0 and depth < rules.nodedepth:
+                search.left_weight[0] = rules.least_child
+                search.left_weight[1] = risk.at_risk[stop - start - 1] - rules.least_child
                 # Columns found constant go to the front, and no node below draws them again.
                 for place in range(constant, min(constant + rules.mtry, p)):
                     pick = place + (_below(search.random, p - place) if shuffle else 0)
@@ -519,9 +542,7 @@ def grow_trees(
                             constant += 1
                         continue
                     if levels > 0:
-                        budget = min(
-                            rules.nsplit if rules.nsplit else MOST_SUBSETS, int(size + 0.5)
-                        )
+                        budget = int(min(rules.nsplit or MOST_SUBSETS, size + 0.5))
                         found = _try_subsets(
                             here.weight, risk, hazard, count, budget, levels, best, search
                         )
@@ -551,7 +572,7 @@ def grow_trees(
                         own,
                     )
                     count, mortality, events = _write_hazards(
-                        data, here, risk, needed, own, least, cells, hazards
+                        data, here, risk, needed, own, least, rules.excess, cells, hazards
                     )
                     entry = out.inherited[first_node + child]
                     entry[0], entry[1], entry[2] = node, jumps, count
@@ -579,10 +600,12 @@ def grow_trees(
             cells, hazards = out.jump_cell[free:], out.jump_hazard[free:]
             if inherits:
                 count, mortality, events = _write_hazards(
-                    data, here, risk, needed, risk.at_risk, np.inf, cells, hazards
+                    data, here, risk, needed, risk.at_risk, np.inf, rules.excess, cells, hazards
                 )
                 mortality, expected = mortality + out.value[at], expected + events
             else:
+                for i in range(stop - start if rules.excess else 0):
+                    risk.hazard[i] = _corrected_hazard(risk, i, rules.excess)
                 count, mortality = _write_leaf(here.moment, risk.hazard, data.cell, cells, hazards)
             out.column[at], out.link[at], out.value[at] = ~count, jumps, mortality
             jumps += count

@@ -14,11 +14,12 @@ from numpy.typing import NDArray
 from ...core.arrays import FloatArray
 from ...core.errors import HazregError
 from ...core.progress import progress_bar
-from ...formula import Design, Rows
+from ...formula import Design
+from ...metrics import Pairs
 from ...numerics.significance import normal_quantile
 from ...numerics.threads import Threads
-from .scoring import pairs_of, spread_counts, standard_error
-from .trees import MOST_WALKS, Bags, Trees, read_only
+from .scoring import Cohort
+from .trees import MOST_WALKS, Trees, read_only
 from .walk_kernels import Subjects, add_permuted_changes
 
 _MOST_CELLS = 1 << 24  # Variables times rows in memory at once.
@@ -35,8 +36,7 @@ def variable_columns(design: Design) -> dict[str, list[int]]:
 
 def permutation_importance(
     trees: Trees,
-    rows: Rows,
-    bags: Bags | None,
+    cohort: Cohort,
     variables: dict[str, list[int]],
     *,
     alpha: float,
@@ -44,14 +44,13 @@ def permutation_importance(
     n_jobs: int | None,
     progress: bool | None,
 ) -> pd.DataFrame:
-    if bags is not None:
-        rows, bags = spread_counts(rows, bags)
-    trees, subjects = _with_exact_sums(trees), trees.subjects(rows.x, bags)
+    rows = cohort.scored
+    trees, subjects = _with_exact_sums(trees), trees.subjects(cohort.x, cohort.bags)
     total, count = np.zeros((2, len(rows)))
     trees.add_mortality(subjects, range(len(trees)), total, count, n_jobs)
     known = count > 0
     total, count = total[known], count[known]
-    pairs = pairs_of(rows, known) if known.any() else None
+    pairs = Pairs(rows.take(known)) if known.any() else None
     if pairs is None or math.isnan((intact := pairs.score(total / count)).estimate):
         raise HazregError(
             "Importance is a loss of concordance, and no two of these rows can be compared: that "
@@ -70,9 +69,8 @@ def permutation_importance(
                 trees, subjects, running, groups[some], seeds[some], threads, advance
             )
             for change in changes:
-                shuffled = pairs.score((total + change[known]) / count)
-                se = standard_error(intact, shuffled)
-                losses.append((intact.estimate - shuffled.estimate, se))
+                loss = intact - pairs.score((total + change[known]) / count)
+                losses.append((loss.estimate, loss.se))
     table = pd.DataFrame(losses, pd.Index(variables, name="variable"), ["importance", "se"])
     margin = normal_quantile(alpha) * table["se"]
     table["lower"], table["upper"] = table["importance"] - margin, table["importance"] + margin

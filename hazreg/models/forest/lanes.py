@@ -3,8 +3,6 @@
 The search for a split scores sixteen candidates in one pass over the rows. numba would keep an
 array of sixteen running sums in memory, where each row waits for the last one's store. LLVM's
 vector type stays in registers, and compiles to whatever instructions the machine has.
-
-numba's cache does not watch this file: after changing it, delete the folder's ``__pycache__``.
 """
 
 import operator

@@ -1,7 +1,6 @@
 """A fitted forest."""
 
 import math
-import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -11,15 +10,16 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ...core import options
-from ...core.arrays import FloatArray
-from ...core.errors import HazregError, HazregWarning
-from ...curves import SurvivalCurves
+from ...core.arrays import FloatArray, IntArray
+from ...core.errors import HazregError, warn
+from ...curves import SurvivalCurves, as_times
+from ...curves.survival_curves import warn_if_late
 from ...formula import Rows
 from ...plots import forest as plots
 from ...results import PATIENT_ROWS, RegressionResults, per_row
 from .dependence import partial_dependence
 from .importance import permutation_importance, variable_columns
-from .scoring import error_by_trees
+from .scoring import as_cohort, error_by_trees
 from .trees import Bags, ForestDistributions, Trees
 from .walk_kernels import Subjects
 
@@ -28,10 +28,6 @@ if TYPE_CHECKING:
 
 _SAMPLING = {"swor": "63.2%, no replacement", "swr": "100%, with replacement", "none": "all rows"}
 _VARIABLES_SHOWN = 20
-_NEEDS_ID = (
-    "Nothing is out of bag, because some rows seem to continue others and do not say whose they "
-    "are. Fit with id=, or with id=data.index if every row is another subject."
-)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -50,7 +46,7 @@ class ForestResults(RegressionResults):
     """Harrell's concordance of the out-of-bag mortality; NaN if there is none."""
     oob_concordance_se: float
     bags: Bags | None = field(default=None, metadata=PATIENT_ROWS)
-    """None for ``bootstrap="none"``, and for rows that continue others without an `id`."""
+    """None for ``bootstrap="none"``."""
     oob_mortality: FloatArray | None = field(default=None, metadata=PATIENT_ROWS)
 
     @property
@@ -86,6 +82,10 @@ class ForestResults(RegressionResults):
         self,
         newdata: Any = None,
         *,
+        weights: Any = None,
+        weight_type: str | None = None,
+        id: Any = None,
+        cluster: Any = None,
         alpha: float = 0.05,
         seed: int | None = None,
         progress: bool | None = None,
@@ -93,8 +93,9 @@ class ForestResults(RegressionResults):
         """How much concordance the forest loses when each variable is shuffled, largest first.
 
         Args:
-            newdata: Test rows with their outcome, and any weights and id as in the fit. By default
-                the training rows, out of bag.
+            newdata: Test rows with their outcome. By default the training rows, out of bag.
+            weights, weight_type, id, cluster: Those of `newdata`, as in `rsf`. By default they are
+                read from the columns that the fit used, if `newdata` has them.
             alpha: The intervals have level 1 - `alpha`.
             seed: For the shuffles. By default the forest's.
             progress: Whether to show a bar. By default it appears once the work has proved long.
@@ -102,12 +103,22 @@ class ForestResults(RegressionResults):
         Returns:
             A row per variable, with its importance, se, lower and upper. The standard error is
             for the sampling of the subjects who are scored, given this forest.
+
+        Example:
+            >>> import hazreg
+            >>> data = hazreg.datasets.load("gbsg")
+            >>> fit = hazreg.rsf("Surv(time, event) ~ nodes + size", data, seed=1)
+            >>> fit.importance().index.tolist()
+            ['nodes', 'size']
+
+        References:
+            Breiman (2001), Random forests.
         """
-        rows = self.observed(newdata)
+        about_units = {"weights": weights, "weight_type": weight_type, "id": id, "cluster": cluster}
+        rows = self._observed(newdata, about_units)
         return permutation_importance(
             self.trees,
-            rows,
-            self._bags("Pass test data as newdata") if newdata is None else None,
+            as_cohort(rows, self._bags("Pass test data as newdata") if newdata is None else None),
             variable_columns(self.design),
             alpha=options.fraction("alpha", alpha),
             seed=options.seed(self.options["seed"] if seed is None else seed),
@@ -122,6 +133,10 @@ class ForestResults(RegressionResults):
         *,
         times: ArrayLike | None = None,
         data: Any = None,
+        weights: Any = None,
+        weight_type: str | None = None,
+        id: Any = None,
+        cluster: Any = None,
         progress: bool | None = None,
     ) -> pd.DataFrame:
         """The mean prediction when everyone is given each value of one variable.
@@ -130,18 +145,48 @@ class ForestResults(RegressionResults):
             variable: A column of the data that the formula reads.
             values: By default a factor's levels, or up to 25 quantiles of a number.
             times: Times at which to give mean survival. By default mean mortality is given.
-            data: The rows to average over. By default the training rows, out of bag.
+            data: The rows to average over. By default the training rows, out of bag. A subject
+                with several rows is represented by the first.
+            weights, weight_type, id, cluster: Those of `data`, as in `importance`.
             progress: Whether to show a bar. By default it appears once the work has proved long.
 
         Returns:
             A row per value, and a column per time or the column "mortality".
+
+        Example:
+            >>> import hazreg
+            >>> data = hazreg.datasets.load("gbsg")
+            >>> fit = hazreg.rsf("Surv(time, event) ~ nodes + size", data, seed=1)
+            >>> fit.partial_dependence("nodes", [1, 10], times=1825)[1825].round(1).tolist()
+            [0.6, 0.3]
+
+        References:
+            Friedman (2001), Greedy function approximation: a gradient boosting machine.
         """
-        return partial_dependence(self, variable, values, times, data, progress)
+        about_units = {"weights": weights, "weight_type": weight_type, "id": id, "cluster": cluster}
+        rows = self._observed(data, about_units, outcome=False)
+        used, share, bags = self._averaged_over(rows, data)
+        grid = None if times is None else as_times(times)
+        if grid is not None:
+            warn_if_late(grid, self.follow_up)
+
+        def mean_prediction(x: FloatArray) -> pd.Series:
+            subjects = self.trees.subjects(x, bags)
+            if grid is None:
+                return pd.Series({"mortality": share @ self.trees.mortality(subjects, self.n_jobs)})
+            steps = ForestDistributions(self.trees, subjects, self.max_time, self.n_jobs)
+            survival = SurvivalCurves.of(steps).evaluate("survival", grid[None, :])
+            return pd.Series(share @ survival, pd.Index(grid, name="time"))
+
+        source = rows.source if data is None else data
+        return partial_dependence(
+            self.design, source, used, variable, values, mean_prediction, progress
+        )
 
     def error_by_trees(self) -> pd.Series:
         """1 minus the out-of-bag concordance of the first trees, for up to 100 numbers of them."""
-        rows = self.rows()
-        return error_by_trees(self.trees, rows, self._bags("Use hazreg.evaluate"), self.n_jobs)
+        cohort = as_cohort(self.rows(), self._bags("Use hazreg.evaluate"))
+        return error_by_trees(self.trees, cohort, self.n_jobs)
 
     def plot_importance(
         self, newdata: Any = None, *, top: int = 20, ax: Any = None, **keywords: Any
@@ -177,10 +222,7 @@ class ForestResults(RegressionResults):
         }
         notes = ["Splits maximise the log-rank statistic."]
         if math.isnan(self.oob_concordance):
-            notes.append(
-                "There is no concordance, since no two rows out of bag can be compared. "
-                "(start, stop] rows that continue others are out of bag only if id is given."
-            )
+            notes.append("There is no concordance, since no two rows out of bag can be compared.")
         else:
             facts["OOB concordance"] = self.oob_concordance
             facts["Its std. error"] = self.oob_concordance_se
@@ -206,25 +248,43 @@ class ForestResults(RegressionResults):
         return frame.sort_values("splits per tree", ascending=False, kind="stable")
 
     def _subjects(self, rows: Rows) -> Subjects:
-        if rows is self.training:
-            self._refuse_unknown_subjects()
         if rows is not self.training or self.oob_mortality is None:
             return self.trees.subjects(rows.x)
         if always := np.count_nonzero(np.isnan(self.oob_mortality)):
-            warnings.warn(
+            warn(
                 f"{always} of the training rows are in every tree's sample, so their out-of-bag "
-                "predictions are NaN. Grow more trees, or pass the data to use all trees.",
-                HazregWarning,
-                stacklevel=4,
+                "predictions are NaN. Grow more trees, or pass the data to use all trees."
             )
         return self.trees.subjects(rows.x, self.bags)
 
-    def _refuse_unknown_subjects(self) -> None:
-        if self.bags is None and self.options["bootstrap"] != "none":
-            raise HazregError(_NEEDS_ID)
+    def _observed(self, data: Any, about_units: dict[str, Any], outcome: bool = True) -> Rows:
+        if data is None and any(value is not None for value in about_units.values()):
+            raise HazregError(
+                "Out of bag, the weights, id and cluster are those that the trees were drawn with. "
+                "Give them to rsf, or pass other data."
+            )
+        return self.observed(data, outcome=outcome, **about_units)
+
+    def _averaged_over(self, rows: Rows, data: Any) -> tuple[IntArray, FloatArray, Bags | None]:
+        """Each subject's first row: its position in the data, its share of a mean, and its bags."""
+        units, bags = rows.units, None
+        if data is None:
+            x, scored, bags, position, _ = as_cohort(rows, self.bags)
+            units, used = scored.units, scored.units.first_rows(scored.surv)
+            if bags is not None:
+                mortality = self.trees.mortality(self.trees.subjects(x, bags), self.n_jobs)
+                used = used[~np.isnan(mortality[used])]
+                bags = Bags(bags.bits, bags.draw_of_row[used])
+        else:
+            position, used = np.flatnonzero(rows.complete), np.arange(len(rows))
+            if units.subject is not None and units.subject.max(initial=-1) + 1 < len(rows):
+                used = units.first_rows(self.design.rows(data, outcome=True).y)
+        weights = units.weights_or_ones[used]
+        if not weights.any():
+            raise HazregError("There is no row to average over that is complete and out of bag.")
+        return position[used], weights / weights.sum(), bags
 
     def _bags(self, cure: str) -> Bags:
-        self._refuse_unknown_subjects()
         if self.bags is None:
             raise HazregError(
                 f'With bootstrap="none" no row is out of bag. {cure}, or fit with bootstrap="swor".'

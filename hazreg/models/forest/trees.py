@@ -43,10 +43,9 @@ class Bags:
     """Which training rows each tree was grown on."""
 
     bits: NDArray[np.uint8]
-    """Trees by units, eight to a byte, lowest bit first."""
-    unit_of_row: Indices
-    others: IntArray | None = None
-    """As in `Counted`. Their bits follow that of the unit which is in no bag."""
+    """Trees by draws, eight to a byte, lowest bit first."""
+    draw_of_row: Indices
+    """The copies of a row with a frequency weight are this draw and those that follow it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,7 +133,7 @@ class Trees:
         bags = bags or Bags(np.empty((0, 0), np.uint8), np.empty(0, np.uint32))
         rows = np.arange(len(x), dtype=np.uint32)
         return Subjects(
-            read_only(x.T, np.float64), rows, read_only(bags.bits), read_only(bags.unit_of_row)
+            read_only(x.T, np.float64), rows, read_only(bags.bits), read_only(bags.draw_of_row)
         )
 
     def leaves(self, x: FloatArray) -> Indices:

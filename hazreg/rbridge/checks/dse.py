@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ...core.surv import with_positive_event_times
+from ...data.episodes import join_episodes
+from ...data.ties import event_intervals
 from ..report import CrossCheck, compare_values
 from ..sending import evenly_spaced, outcome_arguments
 from ..session import run_r, versions
@@ -12,7 +13,8 @@ from ..session import run_r, versions
 _SUBJECTS = 20
 
 _SOURCE = """
-function(family, time, event, entry, weights, gate, shape, log_scale, subjects, times) {
+function(family, time, event, entry, lower, weights, gate, shape, log_scale, start, subjects,
+         times) {
   log_survival <- switch(family,
     weibull = function(t, k, s) pweibull(t, k, exp(s), FALSE, TRUE),
     lognormal = function(t, k, s) plnorm(t, s, 1 / k, FALSE, TRUE),
@@ -27,37 +29,48 @@ function(family, time, event, entry, weights, gate, shape, log_scale, subjects, 
   }
 
   used <- time > 0
+  inexact <- lower < time
+  chance <- function(survival, density) {
+    ifelse(inexact, survival(lower) - survival(time), ifelse(event, density(time), survival(time)))
+  }
   if (is.null(entry)) {
     entry <- 0 * time
-    fit <- survreg(Surv(time, event) ~ 1, weights = weights, subset = used, dist = family,
+    y <- Surv(ifelse(lower > 0, lower, NA), ifelse(event, time, NA), type = "interval2")
+    fit <- survreg(y ~ 1, weights = weights, subset = used, dist = family,
                    control = survreg.control(maxiter = 200, rel.tolerance = 1e-12))
     prior <- c(1 / fit$scale, exp(coef(fit)))
   } else {
     loss <- function(p) {
       k <- exp(p[1])
-      at_exit <- ifelse(event, log_density(time, k, p[2]), log_survival(time, k, p[2]))
-      -weighted.mean(at_exit - log_survival(entry, k, p[2]), weights)
+      at_exit <- chance(function(t) exp(log_survival(t, k, p[2])),
+                        function(t) exp(log_density(t, k, p[2])))
+      -weighted.mean(log(at_exit) - log_survival(entry, k, p[2]), weights)
     }
-    start <- c(-log(sd(log(time[used]))), mean(log(time[used])))
-    for (again in 1:3) start <- optim(start, loss, control = list(reltol = 1e-15, maxit = 5000))$par
-    prior <- exp(start)
+    best <- c(-log(sd(log(time[used]))), mean(log(time[used])))
+    for (again in 1:3) best <- optim(best, loss, control = list(reltol = 1e-15, maxit = 5000))$par
+    prior <- exp(best)
   }
 
   all <- seq_along(time)
-  at_exit <- ifelse(event, mixture(log_density, time, all), mixture(log_survival, time, all))
+  at_exit <- chance(function(t) mixture(log_survival, t, all),
+                    function(t) mixture(log_density, t, all))
+  given_start <- function(law, t, i) {
+    mixture(law, pmax(t, start), i) / mixture(log_survival, start, i)
+  }
   median_of <- function(i) {
-    excess <- function(u) mixture(log_survival, exp(u), i) - 0.5
+    excess <- function(u) given_start(log_survival, exp(u), i) - 0.5
     exp(uniroot(excess, range(log_scale[i, ]) + c(-1, 1), extendInt = "downX", tol = 1e-13)$root)
   }
+  span <- max(times) - start
   area_of <- function(i) {
-    curve <- function(share) mixture(log_survival, share * max(times), i)
-    max(times) * integrate(curve, 0, 1, rel.tol = 1e-10, subdivisions = 1000)$value
+    curve <- function(share) given_start(log_survival, start + share * span, i)
+    start + span * integrate(curve, 0, 1, rel.tol = 1e-10, subdivisions = 1000)$value
   }
   list(
     prior = prior,
     loglik = sum(weights * log(at_exit / mixture(log_survival, entry, all))),
-    survival = sapply(times, function(t) mixture(log_survival, t, subjects)),
-    density = sapply(times, function(t) mixture(log_density, t, subjects)),
+    survival = sapply(times, function(t) given_start(log_survival, t, subjects)),
+    density = sapply(times, function(t) given_start(log_density, t, subjects)),
     median = sapply(subjects, median_of),
     rmst = sapply(subjects, area_of)
   )
@@ -68,22 +81,26 @@ function(family, time, event, entry, weights, gate, shape, log_scale, subjects, 
 def check(fit: Any) -> CrossCheck:
     """Refit the prior in R, and have R evaluate the fitted mixture on the training rows."""
     rows = fit.rows()
-    outcome, mixture = with_positive_event_times(rows.y), fit.distributions(rows)
+    _, y, units, kept, _ = join_episodes(rows.x, rows.y, rows.units)
+    observed, mixture = event_intervals(y, units), fit.distributions(rows).take(kept)
+    outcome = observed.y
     times = np.quantile(outcome.time[outcome.event], [0.1, 0.3, 0.5, 0.7, 0.9])
-    subjects = evenly_spaced(len(rows), _SUBJECTS)
+    subjects = evenly_spaced(len(kept), _SUBJECTS)
     r = run_r(
         _SOURCE,
         ["survival"],
         family=fit.expert_settings.distribution,
         **outcome_arguments(outcome),
-        weights=rows.weights_or_ones,
+        lower=observed.lower,
+        weights=units.weights_or_ones,
+        start=fit.first_entry,
         gate=mixture.weights,
         shape=np.array([expert.shape for expert in mixture.components]),
         log_scale=np.column_stack([expert.log_scale for expert in mixture.components]),
         subjects=subjects + 1,
         times=times,
     )
-    curves = fit.predict()[np.flatnonzero(rows.complete)[subjects]]
+    curves = fit.predict()[np.flatnonzero(rows.complete)[kept[subjects]]]
     prior = f"One expert, no covariates ({'survreg' if outcome.entry is None else 'optim'})"
     predicted = "Predicted mixture"
     comparisons = (

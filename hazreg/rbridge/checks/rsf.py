@@ -10,11 +10,11 @@ import pandas as pd
 from ...core import options
 from ...core.arrays import FloatArray, IntArray
 from ...core.errors import HazregError
-from ...core.surv import Surv, tie_close_times
+from ...core.surv import Surv
+from ...metrics import Scored
 from ...models.forest.results import ForestResults
 from ...models.forest.scoring import score
 from ...models.forest.trees import ForestDistributions
-from ...numerics.weighting import are_counts
 from ..report import Comparison, CrossCheck, compare_values
 from ..sending import evenly_spaced
 from ..session import run_r, versions
@@ -52,9 +52,9 @@ def check(fit: ForestResults, forests: int = 12) -> CrossCheck:
     forests = options.whole_number("forests", forests, LEAST_FORESTS, 100)
     rows = fit.rows()
     weights = rows.weights_or_ones
-    if rows.y.entry is not None or "id" in rows.labels or not are_counts(weights):
+    if rows.y.entry is not None or rows.units.groups is not None or rows.units.is_sampling:
         raise HazregError(
-            "randomForestSRC has no delayed entry, no id and no fractional case weights, so it "
+            "randomForestSRC has no delayed entry, id, cluster or sampling weights, so it "
             "cannot check this forest. Check one that is fitted without them."
         )
     if weights.sum() > MOST_ROWS:
@@ -62,7 +62,7 @@ def check(fit: ForestResults, forests: int = 12) -> CrossCheck:
             f"randomForestSRC would take hours on {weights.sum():,.0f} rows, and the limit is "
             f"{MOST_ROWS:,}. Check a forest that is fitted to a subset of them."
         )
-    y = tie_close_times(rows.y)
+    y = rows.y
     lines, notes = _check_tree(fit, y, np.repeat(np.arange(len(rows)), weights.astype(int)))
     settings = fit.options
     if (weights != 1).any():
@@ -144,7 +144,7 @@ def _check_forest(fit: ForestResults, y: Surv, forests: int) -> list[Comparison]
     )
     leaves = float(np.mean([run["leaves"] for run in runs]))
     lines.append(Comparison("Forest", "leaves per tree", trees.mean_leaves, leaves))
-    scores = [score(rows, run["oob"]) for run in runs if run["oob"] is not None]
+    scores = [score(Scored(y, rows.units), run["oob"]) for run in runs if run["oob"] is not None]
     if scores and fit.bags is not None:
         theirs = float(np.mean([math.nan if each is None else each.estimate for each in scores]))
         lines.append(Comparison("Forest", "out-of-bag concordance", fit.oob_concordance, theirs))

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
-from deep_cases import FORMULA, simulate, true_survival
+from deep_cases import FORMULA, SPLIT_FORMULA, case_cohort, simulate, split, true_survival
 from numpy.testing import assert_allclose, assert_array_equal
 
 import hazreg
@@ -54,7 +54,7 @@ def test_a_small_study_gains_from_its_lower_default_penalty(model):
 def test_delayed_entry_removes_the_bias_of_truncation(model):
     data = simulate(5000).assign(entry=np.random.default_rng(2).uniform(-2, 8, 5000).clip(0))
     seen, truth = data[data.entry < data.time], true_survival(NEW, TIMES)
-    fit = model("Surv(entry, time, event) ~ a + b + c", seen, seed=0, members=2)
+    fit = model("Surv(entry, time, event) ~ a + b + c", seen, id=False, seed=0, members=2)
     assert np.abs(survival(fit) - truth).mean() < 0.035
     assert (survival(model(FORMULA, seen, seed=0, members=2)) - truth).mean() > 0.06
 
@@ -80,8 +80,54 @@ def test_row_order_changes_nothing(quick):
 def test_whole_weights_equal_repeated_rows(quick):
     counts = np.random.default_rng(0).integers(0, 4, len(DATA))
     repeated = quick(DATA.loc[DATA.index.repeat(counts)])
-    assert_allclose(survival(quick(weights=counts)), survival(repeated), atol=1e-6)
+    assert_allclose(
+        survival(quick(weights=counts, weight_type="frequency")), survival(repeated), atol=1e-6
+    )
     assert not np.allclose(survival(repeated), survival(quick()), atol=1e-3)
+
+
+def test_frequency_weights_within_clusters_equal_repeated_rows(quick):
+    data = DATA.assign(centre=DATA.index % 30, w=1 + DATA.index % 4)
+    weighted = quick(data, weights="w", weight_type="frequency", cluster="centre")
+    repeated = quick(data.loc[data.index.repeat(data.w)], cluster="centre")
+    assert_allclose(survival(weighted), survival(repeated), atol=1e-6)
+
+
+def test_the_scale_of_sampling_weights_changes_nothing(quick):
+    weights = np.random.default_rng(0).integers(20, 200, len(DATA))
+    a, b = (quick(weights=weights * scale, weight_type="sampling") for scale in (1, 1e-7))
+    assert_allclose(survival(a), survival(b), atol=1e-5)
+
+
+def test_splitting_follow_up_changes_nothing_and_needs_an_id(quick):
+    assert_allclose(survival(quick(split(DATA), SPLIT_FORMULA, id="who")), survival(quick()), 1e-9)
+    with pytest.raises(HazregError, match="no subject identifier was given"):
+        quick(split(DATA), SPLIT_FORMULA)
+
+
+def test_a_case_cohort_sample_gives_the_cohorts_risk(model):
+    found = []
+    for seed in range(4):
+        cohort, sample = case_cohort(seed)
+        risk = 1 - survival(model(FORMULA, sample, weights="w", members=2, seed=0), cohort, [9])
+        found.append([risk.mean(), np.corrcoef(risk[:, 0], cohort.rate)[0, 1]])
+    risk, correlation = np.mean(found, axis=0)
+    assert risk == pytest.approx(0.039, abs=0.004)
+    assert correlation > 0.8
+
+
+def test_a_fit_leaves_the_environment_and_pythons_generator_as_they_were():
+    source = """
+import os, random, hazreg
+os.environ.pop("KERAS_BACKEND", None), os.environ.pop("TF_CPP_MIN_LOG_LEVEL", None)
+data, before = hazreg.datasets.load("gbsg"), random.getstate()
+fit = hazreg.deepsurv("Surv(time, event) ~ age", data, dropout=0.1, members=1, epochs=1)
+fit.keras_model()
+assert random.getstate() == before
+assert not {"KERAS_BACKEND", "TF_CPP_MIN_LOG_LEVEL"} & set(os.environ)
+"""
+    done = run_python(source)
+    assert done.returncode == 0, done.stderr
 
 
 @pytest.mark.parametrize("scaling", ["rank", "standard"])
@@ -97,7 +143,13 @@ def test_units_change_nothing(quick, unit, scaling):
 
 def test_a_table_of_counts_is_fitted_without_bias(model):
     cells = pd.DataFrame({"a": [0, 0, 1, 1], "time": [3.0, 9.0, 3.0, 9.0], "event": [1, 0, 1, 0]})
-    fit = model("Surv(time, event) ~ a", cells, weights=[400, 1600, 1000, 1000], seed=0)
+    fit = model(
+        "Surv(time, event) ~ a",
+        cells,
+        weights=[400, 1600, 1000, 1000],
+        weight_type="frequency",
+        seed=0,
+    )
     alive = fit.predict(cells.iloc[[0, 2]]).survival([9]).to_numpy()[:, 0]
     # With such ties, Breslow's curve is exp(-deaths / at risk).
     expected = [0.8, 0.5] if model is hazreg.dse else np.exp([-0.2, -0.5])
@@ -121,6 +173,7 @@ AWKWARD = {
 
 
 @pytest.mark.parametrize("scaling", ["rank", "standard"])
+@pytest.mark.filterwarnings("ignore:The time 20 is far beyond")
 @pytest.mark.parametrize("change", AWKWARD.values(), ids=AWKWARD)
 def test_awkward_data_train_normally(quick, change, scaling):
     data = change(DATA)
@@ -253,7 +306,7 @@ def fit_in_worker():
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_forked_worker_fits_and_tensorflow_starts_silently(capfd, monkeypatch):
     expected = fit_in_worker()
-    monkeypatch.delenv("TF_CPP_MIN_LOG_LEVEL")
+    monkeypatch.delenv("TF_CPP_MIN_LOG_LEVEL", raising=False)
     capfd.readouterr()
     context = multiprocessing.get_context("fork")
     answers = context.Queue()

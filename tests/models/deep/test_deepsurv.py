@@ -16,7 +16,7 @@ def test_a_linear_network_on_one_batch_is_coxs_model(r_answers):
     answers = r_answers("deep")
     formula, cases = "Surv(entry, time, event) ~ karno + age", pd.DataFrame(answers["cases"])
     plain = {"hidden": (), "l2": 0, "validation": 0, "scaling": "standard", "batch_size": 256}
-    fit = deepsurv(formula, cases, weights="w", members=1, epochs=2000, seed=0, **plain)
+    fit = deepsurv(formula, cases, weights="w", id=False, members=1, epochs=2000, seed=0, **plain)
     linear = answers["cox"]["linear"]
     assert_allclose(fit.risk(), linear - np.average(linear, weights=cases.w), atol=1e-3)
     curve = fit.predict(cases.head(1)).survival([10, 100, 300])
@@ -48,11 +48,15 @@ def test_only_the_order_of_times_matters():
 )
 def test_crosscheck(formula):
     data = DATA.assign(time=np.ceil(DATA.time), entry=DATA.time // 3, w=1 + DATA.index % 3 / 2)
-    report = hazreg.crosscheck(deepsurv(formula, data, weights="w", members=1, epochs=30, seed=0))
+    report = hazreg.crosscheck(
+        deepsurv(formula, data, weights="w", id=False, members=1, epochs=30, seed=0)
+    )
     assert report.ok, report
 
 
 @pytest.mark.live_r
 def test_crosscheck_on_the_age_scale():
     formula = "Surv(age, age + time / 365.25, status == 2) ~ bili + sex"
-    assert hazreg.crosscheck(deepsurv(formula, hazreg.datasets.load("pbc"), members=1, seed=0)).ok
+    assert hazreg.crosscheck(
+        deepsurv(formula, hazreg.datasets.load("pbc"), id=False, members=1, seed=0)
+    ).ok

@@ -34,7 +34,7 @@ def test_one_expert_without_covariates_is_rs_fit(r_answers, case, family):
     response = "Surv(entry, time, event)" if case == "truncated" else "Surv(time, event)"
     weights = "w" if case == "weighted" else None
     cases, expected = pd.DataFrame(answers["cases"]), answers[case][family]
-    fit = dse(f"{response} ~ 1", cases, experts=1, distribution=family, weights=weights)
+    fit = dse(f"{response} ~ 1", cases, experts=1, distribution=family, weights=weights, id=False)
     expert = fit.experts().iloc[0]
     assert expert["shape"] == pytest.approx(expected["shape"], rel=1e-6)
     assert expert["scale"] == pytest.approx(expected["scale"], rel=1e-6)
@@ -165,6 +165,52 @@ def test_bad_keywords(keywords, message):
         dse(FORMULA, DATA, **keywords)
 
 
+def assert_near_kaplan_meier(data, times, atol):
+    fit = dse(FORMULA, data, seed=0, members=2)
+    expected = hazreg.survfit("Surv(time, event) ~ 1", data).table(times)["survival"]
+    assert_allclose(fit.predict().survival(times).mean(), expected, atol=atol)
+    assert "heavily tied" in fit.summary().as_text()
+    return fit
+
+
+def exponential(n, rate, end):
+    data, rng = simulate(n).eval("b = (b > 0) * 1"), np.random.default_rng(1)
+    time = rng.exponential(1 / (rate * np.exp(0.5 * data.a - 0.5 * data.b)))
+    return data.assign(time=np.ceil(time.clip(max=end)), event=time < end)
+
+
+def test_whole_years_agree_with_kaplan_meier(fit):
+    assert_near_kaplan_meier(exponential(2000, 0.1, 10), np.arange(1, 11), atol=0.012)
+    assert "heavily tied" not in fit.summary().as_text()
+
+
+def test_a_mass_of_events_on_day_one_agrees_with_kaplan_meier():
+    data = exponential(4400, 3e-5, 8766).assign(c=np.arange(4400) < 219)
+    data.loc[:160, ["time", "event"]] = 1.0, True
+    fit = assert_near_kaplan_meier(data, [1, 30, 365, 3000, 8766], atol=0.012)
+    first_day = fit.predict().survival(1)[1].groupby(data.c).mean()
+    assert_allclose(first_day, [1, 1 - 161 / 219], atol=0.06)
+
+
+def test_on_the_age_scale_everything_runs_from_the_first_entry():
+    data = hazreg.datasets.load("flchain").query("futime > 0")
+    formula = "Surv(age, age + futime / 365.25, death) ~ sex"
+    fit, man = dse(formula, data, id=False, members=2, seed=0), pd.DataFrame({"sex": ["M"]})
+    curve = fit.predict(man)
+    expected = hazreg.coxph(formula, data, id=False).predict(man)
+    assert_allclose(curve.survival([50, 70, 85]), expected.survival([50, 70, 85]), atol=0.03)
+    assert_allclose(curve.median(), expected.median(), atol=1)
+    start, end = fit.risk_window
+    assert_allclose(fit.risk(man), -np.diff(curve.rmst([start, end]))[0] / (end - start))
+    assert min(fit.expert_median(man)[0], fit.experts()["median"].min()) > 50
+
+
+@pytest.mark.live_r
+def test_crosscheck_of_whole_years():
+    report = hazreg.crosscheck(dse(FORMULA, exponential(400, 0.1, 10), epochs=20, seed=0))
+    assert report.ok, report
+
+
 def test_all_times_zero_is_an_error():
     with pytest.raises(HazregError, match="Every time is 0"):
         dse(FORMULA, DATA.assign(time=0.0))
@@ -174,20 +220,30 @@ def test_all_times_zero_is_an_error():
 @pytest.mark.parametrize("family", FAMILIES)
 def test_crosscheck(family):
     data = DATA.assign(time=DATA.time.mask(DATA.index < 5, 0.0), w=1 + DATA.index % 2)
-    fit = dse(FORMULA, data, weights="w", distribution=family, members=2, epochs=20, seed=0)
+    fit = dse(
+        FORMULA,
+        data,
+        weights="w",
+        weight_type="frequency",
+        distribution=family,
+        members=2,
+        epochs=20,
+        seed=0,
+    )
     report = hazreg.crosscheck(fit)
     assert report.ok, report
 
 
 @pytest.mark.live_r
 def test_crosscheck_with_entry_notices_a_wrong_prior():
-    data = DATA.assign(entry=DATA.time / 3)
-    fit = dse("Surv(entry, time, event) ~ a + b", data, members=1, epochs=20, seed=0)
+    data = DATA.assign(entry=DATA.time / 3 + 1, time=DATA.time + 1)
+    fit = dse("Surv(entry, time, event) ~ a + b", data, id=False, members=1, epochs=20, seed=0)
     assert hazreg.crosscheck(fit).ok
     wrong = dataclasses.replace(fit.prior, shape=fit.prior.shape * 1.001)
     assert not hazreg.crosscheck(dataclasses.replace(fit, prior=wrong)).ok
 
 
+@pytest.mark.filterwarnings("ignore:nodes is 51")
 def test_the_gbsg_result_of_the_paper():
     train, test = published_split("gbsg")
     fits = [dse("Surv(time, event) ~ .", train, preset="paper", seed=seed) for seed in range(10)]

@@ -20,9 +20,10 @@ LAWS = {
 PRIOR = Prior(shape=1.3, log_scale=np.log(40.0))
 
 
-def targets(weight, event, time, entry=None, dtype=tf.float64):
+def targets(weight, event, time, entry=None, dtype=tf.float64, width=0.0):
     late = np.zeros(len(time)) if entry is None else np.isfinite(entry)
     columns = (weight, event, time, 0 * time if entry is None else np.where(late, entry, 0), late)
+    columns += (width + 0 * time,)
     return Targets(*(tf.constant(np.asarray(column, float), dtype) for column in columns))
 
 
@@ -56,16 +57,34 @@ def test_the_papers_loss(family, elbo, alpha, strength, delayed):
 
 
 @pytest.mark.parametrize("family", LAWS)
-def test_wild_rows_have_finite_losses_and_gradients(family):
+@pytest.mark.parametrize("width", [0, 1e-9, 1, 1e4])
+def test_wild_rows_have_finite_losses_and_gradients(family, width):
     terms, _ = loss_terms(ExpertSettings(1, family, True, True, 0.001, 0.01), PRIOR, 10)
     z = np.array([-700.0, -30.0, 30.0, 700.0] * 2)
     outputs = tf.constant(np.tile([0.0, 0.0, 3.0], (8, 1)), tf.float32)
-    rows = targets(np.ones(8), np.repeat([0, 1], 4), z, z - 1, tf.float32)
+    rows = targets(np.ones(8), np.repeat([0, 1], 4), z, z - 1, tf.float32, width)
     with tf.GradientTape() as tape:
         tape.watch(outputs)
-        loss = ExpertLoss(family, True)(outputs, rows, tf.constant(np.array(terms, np.float32)))
+        loss = ExpertLoss(family, True, True)(
+            outputs, rows, tf.constant(np.array(terms, np.float32))
+        )
     assert np.isfinite(float(loss))
     assert np.isfinite(tape.gradient(loss, outputs)).all()
+
+
+@pytest.mark.parametrize("family", LAWS)
+def test_an_event_in_an_interval_has_the_probability_of_that_interval(family):
+    lower, upper = np.array([0, 0, 1, 39.9, 100]), np.array([0.01, 30, 2, 40, 150])
+    gate, shape, scale = np.array([0.3, 0.7]), np.array([0.7, 3]), np.array([15, 90])
+    law = LAWS[family](shape, scale)
+    expected = -np.log((law.cdf(upper[:, None]) - law.cdf(lower[:, None])) @ gate).sum()
+    terms, _ = loss_terms(ExpertSettings(2, family, False, False, 0, 0), PRIOR, 5)
+    outputs = np.r_[np.log(gate), PRIOR.standardise(scale), np.log(shape / PRIOR.shape)]
+    time = PRIOR.standardise(upper)
+    width = np.minimum(time - PRIOR.standardise(lower), 1e4)
+    rows, settings = targets(np.ones(5), np.ones(5), time, width=width), np.array(terms, float)
+    ours = ExpertLoss(family, False, True)(np.tile(outputs, (5, 1)), rows, tf.constant(settings))
+    assert float(ours) == pytest.approx(expected, rel=1e-9)
 
 
 @pytest.mark.parametrize("z", [9.9, 10.1, 60.0])

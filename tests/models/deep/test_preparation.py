@@ -6,9 +6,15 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 from hazreg.core.surv import Surv
-from hazreg.models.deep.sample import canonical_sample, stratified_split
+from hazreg.data.ties import EventIntervals
+from hazreg.data.units import SamplingUnits
 from hazreg.models.deep.scaling import learn_scaling
 from hazreg.models.deep.training import _walks
+from hazreg.models.deep.training_set import hold_out, training_set
+
+
+def exact(outcome):
+    return EventIntervals(outcome, outcome.time)
 
 
 def test_ranks_become_standardised_normal_scores():
@@ -32,17 +38,39 @@ def test_standardising_uses_the_weights():
 def test_copies_of_a_patient_become_one_row():
     rows = [2, 0, 1, 2, 2]
     outcome = Surv(np.array([1.0, 2.0, 3.0]), np.ones(3, bool)).take(rows)
-    sample = canonical_sample(np.array([[0.1], [0.5], [0.9]])[rows], outcome, np.ones(5))
-    assert (sample.weights.tolist(), sample.size) == ([1, 1, 3], 5)
+    inputs = np.array([[0.1], [0.5], [0.9]])[rows]
+    assert training_set(inputs, exact(outcome), SamplingUnits(5)).weights.tolist() == [1, 1, 3]
+
+
+def test_a_heavy_sampling_weight_is_still_one_patient():
+    outcome = Surv(np.array([1.0, 2.0, 3.0]), np.array([True, False, False]))
+    units = SamplingUnits.declare(3, weights=np.array([1.0, 50, 50]), weight_type="sampling")
+    assert_allclose(training_set(np.zeros((3, 1)), exact(outcome), units).weights, [1, 50, 50])
+
+
+@pytest.mark.parametrize("keyword", ["id", "cluster"])
+def test_a_group_and_its_bootstrap_copies_are_held_out_together(keyword):
+    rng, group = np.random.default_rng(0), np.arange(300) // 5
+    outcome = Surv(rng.exponential(size=300), rng.random(300) < 0.5)
+    drawn, units = SamplingUnits.declare(300, **{keyword: group}).bootstrap(rng)
+    outcome = outcome.take(drawn)
+    rows = training_set(group[drawn, None] * 1.0, exact(outcome), units)
+    assert rows.weights.sum() == 300
+    for turn in range(5):
+        folds = hold_out(rows.units, rows.observed.y.event, 0.1, np.random.default_rng(0), turn)
+        kept, held = (
+            set(rows.inputs[part(0).rows, 0]) for part in (folds.training, folds.held_out)
+        )
+        assert len(held) in (3, 4, 5)
+        assert not kept & held
 
 
 def test_each_turn_holds_out_another_stratified_tenth():
-    event = np.arange(200) < 60
-    splits = [stratified_split(event, 0.1, np.random.default_rng(0), turn) for turn in range(10)]
-    for kept, held in splits:
-        assert (len(held), event[held].sum()) == (20, 6)
-        assert_array_equal(np.sort(np.r_[kept, held]), np.arange(200))
-    assert_array_equal(np.sort(np.concatenate([held for _, held in splits])), np.arange(200))
+    event, units = np.arange(200) < 60, SamplingUnits(200)
+    turns = [hold_out(units, event, 0.1, np.random.default_rng(0), turn) for turn in range(10)]
+    held = [folds.held_out(0).rows for folds in turns]
+    assert {(len(rows), event[rows].sum()) for rows in held} == {(20, 6)}
+    assert_array_equal(np.sort(np.concatenate(held)), np.arange(200))
 
 
 @pytest.mark.parametrize("rows", [1, 2, 210, 1024, 1391])

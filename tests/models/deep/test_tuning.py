@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
-from deep_cases import FORMULA, simulate
-from numpy.testing import assert_array_equal
+from deep_cases import FORMULA, SPLIT_FORMULA, simulate, split
+from numpy.testing import assert_allclose, assert_array_equal
 
 from hazreg import HazregError, dse, metrics, tune_dse
-from hazreg.models.deep.sample import stratified_split
+from hazreg.data.units import SamplingUnits
+from hazreg.models.deep.training_set import hold_out
 
 DATA = simulate(400)
 
@@ -21,8 +22,8 @@ def test_the_lowest_rmse_of_the_five_best_concordances_is_chosen():
 
     shared = {"preset": "paper", "epochs": 60, "seed": 3, **tuned.best}
     assert_array_equal(tuned.fit.risk(), dse(FORMULA, DATA, **shared).risk())
-    split = stratified_split(DATA.event.to_numpy() > 0, 0.1, np.random.default_rng(3))
-    kept, held = (DATA.iloc[part] for part in split)
+    folds = hold_out(SamplingUnits(400), DATA.event.to_numpy() > 0, 0.1, np.random.default_rng(3))
+    kept, held = DATA.iloc[folds.training(0).rows], DATA.iloc[folds.held_out(0).rows]
     fit = dse(FORMULA, kept, **shared)
     errors = (fit.expert_median(held) - held.time)[held.event == 1]
     assert winner.rmse == pytest.approx(np.sqrt(np.mean(errors**2)))
@@ -36,6 +37,17 @@ def test_weights_subset_and_missing_rows_are_honoured():
     direct = dse(FORMULA, data, preset="paper", elbo=False, epochs=5, **keywords)
     assert_array_equal(tuned.fit.risk(DATA), direct.risk(DATA))
     assert np.isfinite(tuned.table[["concordance", "rmse"]]).all(axis=None)
+
+
+def test_frequency_weights_and_split_follow_up_give_the_scores_of_plain_rows():
+    def scores(formula, data, **keywords):
+        tuned = tune_dse(formula, data, [{"elbo": False}], epochs=5, seed=0, **keywords)
+        return tuned.table[["concordance", "rmse"]]
+
+    counts = 1 + DATA.index % 3
+    repeated = scores(FORMULA, DATA.loc[DATA.index.repeat(counts)])
+    assert_allclose(scores(FORMULA, DATA, weights=counts, weight_type="frequency"), repeated, 1e-5)
+    assert_allclose(scores(SPLIT_FORMULA, split(DATA), id="who"), scores(FORMULA, DATA), 1e-5)
 
 
 @pytest.mark.parametrize(

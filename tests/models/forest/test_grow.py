@@ -10,19 +10,20 @@ from numpy.testing import assert_allclose, assert_array_equal
 import hazreg.models.forest.grow
 from hazreg import HazregError
 from hazreg.core.surv import Surv
+from hazreg.data.units import SamplingUnits
 from hazreg.models.forest.grow import grow_forest
 from hazreg.models.forest.trees import ForestDistributions
 from hazreg.numerics.threads import Threads
 from hazreg.rbridge.tree_match import from_preorder, match_tree
 
 
-def grow(x, y, levels=None, weights=None, subjects=None, **changes):
+def grow(x, y, levels=None, weights=None, **changes):
     """One deterministic tree, unless `changes` say otherwise."""
     rules = {"ntree": 1, "mtry": x.shape[1], "nodesize": 15, "nodedepth": None, "nsplit": 0}
     rules |= {"ntime": 0, "bootstrap": "none", "seed": 0, "threads": Threads(1)}
     levels = np.zeros(x.shape[1], int) if levels is None else np.array(levels)
-    weights = np.ones(len(x)) if weights is None else weights
-    return grow_forest(x, levels, y, weights, subjects, **rules | changes)
+    units = SamplingUnits(len(x), weights)  # With no type, the weights enter as they are.
+    return grow_forest(x, levels, y, units, **rules | changes)
 
 
 def curves(trees, x, bags=None):
@@ -206,7 +207,7 @@ def test_room_for_inherited_jumps_grows(monkeypatch):
 def test_out_of_bag_curves_average_the_trees_that_left_a_row_out(bootstrap):
     x, y = simulate(0, 101)
     trees, bags = grow(x, y, ntree=30, nodedepth=0, bootstrap=bootstrap)
-    in_bag = np.unpackbits(bags.bits, axis=1, bitorder="little")[:, bags.unit_of_row] == 1
+    in_bag = np.unpackbits(bags.bits, axis=1, bitorder="little")[:, bags.draw_of_row] == 1
     if bootstrap == "swor":
         assert set(in_bag.sum(axis=1)) == {64}
         for bag, mortality in zip(in_bag, trees.value, strict=True):

@@ -7,7 +7,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import hazreg
 from hazreg import HazregError, rsf
-from hazreg.data.continuation import seem_recurrent
 
 LEFT = "Surv(start, stop, event) ~ "
 
@@ -38,11 +37,11 @@ def visits(seed, n=800):
     return data.assign(event=data["stop"] == death[who], dose=dose)
 
 
-def recurrences(seed, n=300, staggered=False):
+def recurrences(seed, n=300):
     """Subjects differ in their rates, but not by their covariates."""
     rng, rows = np.random.default_rng(seed), []
     for who in range(n):
-        rate, (x, z), start = rng.gamma(1), rng.normal(size=2), staggered * rng.uniform(0, 3.9)
+        rate, (x, z), start = rng.gamma(1), rng.normal(size=2), 0.0
         while start < 4:
             stop = start + rng.exponential(1 / rate)
             rows.append((who, start, min(stop, 4), stop < 4, x, z))
@@ -54,7 +53,7 @@ def recurrences(seed, n=300, staggered=False):
 def test_survival_on_the_scale_of_age_is_unbiased(right):
     def error(seed):
         data = cohort(seed)
-        curves = rsf(LEFT + right, data, ntree=60, seed=seed).predict().given(70)
+        curves = rsf(LEFT + right, data, id=False, ntree=60, seed=seed).predict().given(70)
         truth = np.exp((gompertz(70) - gompertz(85)) * np.exp(0.5 * data["x"]))
         return (curves.survival(85)[85] - truth).mean()
 
@@ -76,21 +75,21 @@ def test_splitting_the_follow_up_of_late_entrants_changes_no_tree():
     whole = cohort(0, 600).rename_axis("who").reset_index()
     middle = (whole["start"] + whole["stop"]) / 2
     halves = pd.concat([whole.assign(stop=middle, event=False), whole.assign(start=middle)])
-    rules = {"id": "who", "ntree": 1, "bootstrap": "none", "mtry": 2, "nsplit": 0}
+    rules = {"id": "who", "ntree": 20, "seed": 0}
     a, b = (rsf(LEFT + "x + z", data, **rules).predict(whole) for data in (whole, halves))
     assert_allclose(a.survival([60, 70, 85]), b.survival([60, 70, 85]), atol=1e-12)
 
 
 def test_entry_before_the_first_event_changes_nothing():
     data = cohort(0, 600).eval("stop = stop - start + 1").assign(start=np.linspace(0, 1, 600))
-    rules = {"ntree": 1, "bootstrap": "none", "mtry": 2, "nsplit": 0}
+    rules = {"ntree": 1, "bootstrap": "none", "mtry": 2, "nsplit": 0, "id": False}
     a, b = (rsf(left + "x + z", data, **rules) for left in (LEFT, "Surv(stop, event) ~ "))
     assert_array_equal(a.predict().survival([3, 9]), b.predict().survival([3, 9]))
 
 
 def test_inherited_hazards_are_in_mortality_and_are_saved(tmp_path):
     data = cohort(0, 600)
-    fit = rsf(LEFT + "x + pressure", data, ntree=40, seed=0)
+    fit = rsf(LEFT + "x + pressure", data, id=False, ntree=40, seed=0)
     for rows in (None, data):
         assert_allclose(fit.predict(rows).cumhaz(fit.trees.times).sum(axis=1), fit.risk(rows))
     fit.save(tmp_path / "forest.hazreg")
@@ -98,46 +97,16 @@ def test_inherited_hazards_are_in_mortality_and_are_saved(tmp_path):
     assert_array_equal(loaded.predict(data).survival(80), fit.predict(data).survival(80))
 
 
-def in_units(data, per_unit):
-    data = data.assign(start=np.ceil(data.start * per_unit), stop=np.ceil(data.stop * per_unit))
-    return data.query("start < stop")
+def test_recurrent_events_need_an_id_and_are_then_out_of_bag():
+    data = recurrences(0)
+    with pytest.raises(HazregError, match="no subject identifier was given"):
+        rsf(LEFT + "x + z", data, ntree=30, seed=0)
+    fit = rsf(LEFT + "x + z", data, id="who", ntree=30, seed=0)
+    assert abs(fit.oob_concordance - 0.5) < 3 * fit.oob_concordance_se
 
 
-@pytest.mark.parametrize("staggered", [False, True])
-@pytest.mark.parametrize("per_year", [None, 365, 12, 2])
-def test_recurrent_events_are_out_of_bag_only_with_an_id(per_year, staggered):
-    data = recurrences(0, staggered=staggered)
-    data = data if per_year is None else in_units(data, per_year)
-    fit = rsf(LEFT + "x + z", data, ntree=30, seed=0)
-    assert np.isnan(fit.oob_concordance)
-    with pytest.raises(HazregError, match="id="):
-        fit.importance()
-    honest = fit.refit(data, id="who")
-    assert honest.oob_concordance < 0.5 + 3 * honest.oob_concordance_se
-
-
-@pytest.mark.parametrize("per_year", [None, 365])
-def test_recurrent_events_are_noticed_though_covariates_change(per_year):
-    data = recurrences(0).assign(earlier=lambda d: d.groupby("who").cumcount())
-    data = data if per_year is None else in_units(data, per_year)
-    assert np.isnan(rsf(LEFT + "x + earlier", data, ntree=5, seed=0).oob_concordance)
-
-
-@pytest.mark.parametrize("right", ["x + z", "I(x > 0)", "round(x) + round(z) + born"])
-def test_strangers_who_meet_in_whole_years_are_not_recurrences(right):
-    for seed in range(5):
-        data = in_units(cohort(seed, 2000), 1)
-        data["born"] = np.random.default_rng(seed).integers(1990, 2000, len(data)) - data["start"]
-        rows = rsf(LEFT + right, data, ntree=1, seed=0).rows()
-        assert not seem_recurrent(rows.x.T, rows.y)
-
-
-@pytest.mark.parametrize("right", ["x + z", "I(x > 0)"])
-@pytest.mark.parametrize("exact", ["neither", "censoring", "both"])
-def test_entry_in_whole_years_stays_out_of_bag(exact, right):
-    data = cohort(0).assign(start=lambda d: np.floor(d["start"]))
-    coarse = {"neither": np.ceil(data["stop"] * 365) / 365, "both": data["stop"]}
-    coarse["censoring"] = data["stop"].mask(data["event"], np.ceil(data["stop"]))
-    assert (
-        rsf(LEFT + right, data.assign(stop=coarse[exact]), ntree=50, seed=0).oob_concordance > 0.5
-    )
+def test_different_subjects_who_meet_in_whole_years_are_all_counted():
+    data = cohort(0, 1000).assign(start=lambda d: np.floor(d.start), stop=lambda d: np.ceil(d.stop))
+    fit = rsf(LEFT + "I(x > 0)", data, id=data.index, ntree=50, seed=0)
+    assert fit.unit_counts.n_subjects == 1000
+    assert_array_equal(fit.risk(), fit.refit(data, id=False).risk())

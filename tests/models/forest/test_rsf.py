@@ -55,7 +55,7 @@ def test_delayed_entry_removes_the_bias_of_truncation():
     seen = cohort[cohort["entry"] < cohort["time"]]
 
     def bias(response):
-        forest = rsf(f"{response} ~ x + group", seen, ntree=50, nodesize=100, seed=0)
+        forest = rsf(f"{response} ~ x + group", seen, id=False, ntree=50, nodesize=100, seed=0)
         return (forest.predict(new).survival(0.5)[0.5] - np.exp(-0.5 * new["rate"])).mean()
 
     assert abs(bias("Surv(entry, time, event)")) < 0.015
@@ -89,6 +89,7 @@ def test_mortality_is_the_sum_of_the_cumulative_hazard(fit, data):
         assert_allclose(fit.predict(rows).cumhaz(fit.trees.times).sum(axis=1), fit.risk(rows))
 
 
+@pytest.mark.filterwarnings("ignore:The time 99 is far beyond")
 def test_a_few_times_get_the_values_that_they_have_among_many(fit, data):
     grid = fit.trees.times
     few = [grid[40], 0.0, 99.0, grid[0], grid[40], 0.3, grid[-1]]
@@ -154,39 +155,6 @@ def test_times_that_differ_by_rounding_are_tied(data):
     assert_allclose(
         rsf(FORMULA, tied, **ONE_TREE).risk(), rsf(FORMULA, jittered, **ONE_TREE).risk()
     )
-
-
-def test_whole_weights_are_repeated_rows(data):
-    counts = np.random.default_rng(0).integers(0, 4, len(data))
-    repeated = data.loc[data.index.repeat(counts)]
-    weighted = rsf(FORMULA, data, weights=counts, **ONE_TREE)
-    assert_same_curves(weighted, rsf(FORMULA, repeated, **ONE_TREE), data)
-
-
-def test_the_scale_of_other_weights_changes_nothing(data):
-    weights = np.random.default_rng(0).uniform(0.5, 2, len(data))
-    a, b = (rsf(FORMULA, data, weights=weights * scale, **ONE_TREE) for scale in (1e-6, 1e6))
-    assert_same_curves(a, b, data)
-
-
-def split_in_two(data):
-    whole = data.assign(start=0.0, subject=data.index)
-    first = whole.assign(time=whole["time"] / 2, event=False)
-    return pd.concat([first, whole.assign(start=first["time"])], ignore_index=True)
-
-
-def test_splitting_follow_up_in_two_changes_no_tree(data):
-    halves = rsf(
-        "Surv(start, time, event) ~ x + group + noise", split_in_two(data), id="subject", **ONE_TREE
-    )
-    assert_same_curves(halves, rsf(FORMULA, data, **ONE_TREE), data)
-
-
-def test_a_subjects_rows_leave_the_bag_together(data):
-    forest = rsf("Surv(start, time, event) ~ x", split_in_two(data), id="subject", ntree=50, seed=0)
-    first, second = forest.risk().to_numpy().reshape(2, -1)
-    assert_array_equal(first, second)
-    assert_array_equal(forest.refit().risk(), forest.risk())
 
 
 def test_missing_rows_keep_their_place(data):
@@ -355,11 +323,15 @@ def test_the_summary_of_a_real_forest():
 def test_data_that_are_passed_bring_their_weights_and_subjects():
     data = hazreg.datasets.load("gbsg").assign(w=lambda d: 1.0 + d.nodes, who=np.arange(686))
     formula, test = "Surv(time, event) ~ age + nodes", data[400:]
-    fit = hazreg.rsf(formula, data[:400], weights="w", id="who", ntree=20, seed=1)
+    fit = hazreg.rsf(
+        formula, data[:400], weights="w", weight_type="sampling", id="who", ntree=20, seed=1
+    )
     expected = np.average(fit.risk(test.assign(age=50)), weights=test.w)
     assert fit.partial_dependence("age", [50], data=test).iloc[0, 0] == pytest.approx(expected)
     plain = fit.importance(test)
     assert not np.allclose(plain.importance, fit.importance(test.assign(w=1)).importance)
     copies = test.loc[test.index.repeat(4)]
-    as_strangers = fit.importance(copies.drop(columns="who"))
+    as_strangers = fit.importance(copies, id=False)
     assert fit.importance(copies).se["nodes"] > 1.5 * as_strangers.se["nodes"]
+    with pytest.raises(HazregError, match="those that the trees were drawn with"):
+        fit.importance(cluster="who")
