@@ -21,7 +21,7 @@ from .response import evaluate_response
 from .rows import Rows
 from .table import MANY_COLUMNS, Table
 from .terms import Terms, expand
-from .values import Value, known_positions, positions_in
+from .values import Value, as_text, known_positions, positions_in, with_levels
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,13 +104,19 @@ class Design:
             for _ in range(subterm.num_columns)
         )
 
-    def rows(self, data: Any, *, outcome: bool = False) -> Rows:
-        """Apply the design to new `data`. With `outcome`, read and require that too."""
+    def rows(self, data: Any, *, outcome: bool = False, skip_unseen: bool = False) -> Rows:
+        """Apply the design to new `data`. With `outcome`, read and require that too.
+
+        With `skip_unseen`, a row with a level that has no coefficient is incomplete, not an error.
+        """
         if not outcome and (plain := self._plain_rows(data)) is not None:
             return plain
         table, terms = Table(data), expand(self.formula)
         scope = self.scope(table)
         values = frame.evaluate_variables(terms, scope)
+        for factor, info in self.info.factor_infos.items() if skip_unseen else ():
+            if info.categories is not None:
+                values[factor.name()] = with_levels(as_text(values[factor.name()]), info.categories)
         response = evaluate_response(terms.response, scope) if outcome else None
         needed = [*values.values(), *(response.values if response else ())]
         kept = frame.rows_present(frame.find_missing(needed, None, table.index), None)

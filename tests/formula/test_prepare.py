@@ -169,6 +169,13 @@ def test_each_new_stratum_has_its_own_negative_code():
         crossed.rows({"age": 1, "sex": 3})
 
 
+def test_rows_with_unseen_levels_can_be_skipped():
+    design, _ = read("factor(ph.ecog) + strata(sex)", subset="ph.ecog < 3", specials=SPECIALS)
+    rows = design.rows({"ph.ecog": [1, 3, 2], "sex": [1, 1, 5]}, skip_unseen=True)
+    assert rows.complete.tolist() == [True, False, True]
+    assert (rows.x.tolist(), rows.new_strata) == ([[1, 0], [0, 1]], ("sex=5",))
+
+
 def test_codes_and_groups():
     design, rows = read("celltype + age + poly(karno, 2)", VETERAN, factors="codes")
     assert design.columns == ("celltype", "age", "poly(karno, 2)1", "poly(karno, 2)2")
