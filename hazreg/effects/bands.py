@@ -56,7 +56,8 @@ def confidence_bands(
             entry, or from `given`, up to each time.
         given: A time that the subjects are known to have outlived.
         interval: As for `hazard_ratio`. Wald intervals are on the log scale, as in R. They exist
-            for `hare`, and for plain survival from `survfit` and `coxph`.
+            for `hare`, and without `given` for the survival of `survfit` and the survival and
+            cumulative hazard of `coxph`.
         resamples, seed, alpha, weights, weight_type, id, cluster, n_jobs, progress: As for
             `hazard_ratio`. They concern the training rows, not `newdata`.
 
@@ -87,13 +88,16 @@ def confidence_bands(
     statistic = partial(_predicted, profiles, quantity, start, grid)
     curves = profiles.curves(fit)
     steps = curves.distributions.jump_times is not None
-    by_formula = curves.distributions.has_errors and quantity == "survival"
+    by_formula = curves.distributions.has_errors and (
+        quantity == "survival" or (quantity == "cumhaz" and fit.is_proportional)
+    )
 
     def wald(estimate: FloatArray) -> Limits:
         if by_formula:
             log_se = curves.evaluate("log_survival_se", grid[None, :])
-            return survival_interval(estimate, log_se, alpha, "log")
-        variance = intervals.delta_variance(fit, statistic)
+            if quantity == "survival":
+                return survival_interval(estimate, log_se, alpha, "log")
+        variance = log_se**2 if by_formula else intervals.delta_variance(fit, statistic)
         lower, upper = intervals.wald_limits(estimate, variance, alpha, "log")
         most = {"survival": np.ones_like(grid), "rmst": np.maximum(grid - start, 0)}.get(
             quantity, np.inf

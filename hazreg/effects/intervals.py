@@ -17,7 +17,7 @@ from ..numerics.significance import normal_quantile
 from ..resampling import MAX_RESAMPLES, percentile_interval, resample
 from ..results import Results, Specification
 from .selection import with_whole_factors
-from .subjects import is_nonparametric_regression
+from .subjects import is_nonparametric_regression, require_resampling_units
 
 Statistic = Callable[[Results, Draw | None], FloatArray]
 """Picklable. It gets a fit, and the resample behind it if that is not the original."""
@@ -125,7 +125,7 @@ def with_intervals(
     # Percentiles would then cover a null effect always, and a weak one too seldom.
     kept = with_whole_factors(fit.design, keep) if fit.selects_terms else []
     frame = fit.model_frame()
-    frame.rows.units.require_groups("Resampling")
+    require_resampling_units(fit)
     found = resample(
         partial(_replicate, frame, fit.reselection(kept), fit.first_entry, method, statistic),
         count,

@@ -18,7 +18,7 @@ from .intervals import Limits, Request
 from .population import given_population, training_population
 from .profiles import Profiles, check_covariate, columns_of, label, time_grid
 from .selection import selection_notes
-from .subjects import declared, require_fixed_covariates
+from .subjects import declared, has_matched_sets, require_fixed_covariates
 from .table import EffectTable, effect_table
 from .typical import distinct_values
 
@@ -184,6 +184,11 @@ def standardize(
     notes[:0] = [population.note, f"Differences are from {by} = {label(reference)}."]
     if start > 0:
         notes.append(f"Curves and restricted means start at time {start:g}, with everyone alive.")
+    if has_matched_sets(fit):
+        notes.append(
+            "Each stratum's curve rests on a few subjects, which overstates survival and "
+            "understates differences. For matched sets, fit cluster() in place of strata()."
+        )
     differences = np.stack([found.estimate, found.lower, found.upper])[:, 1, others]
     notes += selection_notes(fit, differing, differences[..., grid > start])
     intervals.note_if_beyond_follow_up(fit, found, grid)

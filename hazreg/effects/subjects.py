@@ -14,6 +14,8 @@ from ..inference import CoefficientResults
 from ..results import RegressionResults, Results, check_model
 from ..results.changing import changing_covariates
 
+_SMALL_STRATUM = 5
+
 
 def declared(fit: Results, function: str, interval: str | None, **about_units: Any) -> Results:
     """`fit`, had it been given these `weights`, `weight_type`, `id` and `cluster`.
@@ -39,6 +41,25 @@ def declared(fit: Results, function: str, interval: str | None, **about_units: A
 def is_nonparametric_regression(fit: Results) -> bool:
     """Whether it is a regression with no coefficients, such as a forest or a network."""
     return isinstance(fit, RegressionResults) and not isinstance(fit, CoefficientResults)
+
+
+def has_matched_sets(fit: Results) -> bool:
+    """Whether the training rows lie in strata of only a few subjects each."""
+    rows = fit.training
+    if rows is None or rows.strata is None:
+        return False
+    return bool(rows.units.n_subjects <= _SMALL_STRATUM * len(fit.design.strata_levels))
+
+
+def require_resampling_units(fit: Results) -> None:
+    """Refuse to draw rows of unknown subjects, or to break matched sets apart."""
+    units = fit.rows().units
+    units.require_groups("Resampling")
+    if has_matched_sets(fit) and units.n_groups > len(fit.design.strata_levels):
+        raise HazregError(
+            "The strata hold only a few subjects each, as matched sets do, so they must be "
+            "resampled whole. Pass cluster with the column that defines them."
+        )
 
 
 def opening_rows(rows: Rows) -> IntArray:

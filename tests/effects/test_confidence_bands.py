@@ -43,14 +43,12 @@ def test_a_forest_is_resampled():
         fit.predict(NEW).conf_int(TIMES)
 
 
-def test_cox_bands_under_survey_weights_do_not_shrink_with_their_scale():
-    data = hazreg.datasets.load("gbsg")
-    plain, survey = (
-        hazreg.coxph("Surv(time, event) ~ age", data, weights=np.full(686, w)) for w in (1, 100.5)
+@pytest.mark.parametrize("quantity", ["survival", "cumhaz"])
+def test_cox_bands_under_sampling_weights_need_no_resampling(quantity):
+    fit = hazreg.coxph(FORMULA, GBSG, weights="grade * 100.5")
+    found = confidence_bands(fit, NEW, TIMES, quantity=quantity)
+    resampled = confidence_bands(
+        fit, NEW, TIMES, quantity=quantity, resamples=300, seed=1, n_jobs=1
     )
-    bands = [hazreg.confidence_bands(plain, data[:1], [1000])]
-    bands.append(hazreg.confidence_bands(survey, data[:1], [1000], seed=1, n_jobs=1))
-    widths = [(band.upper - band.lower).item() for band in bands]
-    assert widths[1] == pytest.approx(widths[0], rel=0.2)
-    with pytest.warns(hazreg.HazregWarning, match="about 10 times"):
-        survey.predict(data[:1]).conf_int([1000])
+    assert found.attrs["interval"] == "wald"
+    assert_allclose(found.upper - found.lower, resampled.upper - resampled.lower, rtol=0.2)

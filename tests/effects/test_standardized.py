@@ -30,7 +30,7 @@ def test_cox_curves_are_the_average_of_those_of_r(r_answers, case, terms, weight
         f"Surv(time, event) ~ {terms}",
         GBSG[::4],
         weights=weights,
-        weight_type=weights and "frequency",
+        weight_type=weights and "sampling",
     )
     found = standardize(fit, GBSG[::4], by="hormon", times=answers["times"], resamples=0)
     survival, rmst = (np.array([g[name] for g in answers[case]]) for name in ("survival", "rmst"))
@@ -177,6 +177,9 @@ def test_a_matched_pair_that_is_drawn_twice_is_two_strata():
     formula = "Surv(time) ~ a + strata(pair)"
     fit = hazreg.coxph(formula, data, cluster="pair")
     found = standardize(fit, by="a", times=0.3, resamples=60, seed=1, n_jobs=1).difference
+    assert "understates differences" in str(found.attrs["notes"])
+    with pytest.raises(HazregError, match="Pass cluster"):
+        standardize(hazreg.coxph(formula, data), by="a", times=0.3)
     by_hand = []
     for _ in range(60):
         rows = (2 * rng.integers(300, size=300)[:, None] + [0, 1]).ravel()
