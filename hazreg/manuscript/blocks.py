@@ -120,7 +120,7 @@ def subgroups(
     check_length(len(block.levels) * math.prod(len(factor.levels) for factor in free))
     found = []
     for codes in product(*(range(len(factor.levels)) for factor in free)):
-        values, levels, rows = {}, {}, among.copy()
+        values, levels, rows = dict[str, Any](), {}, among.copy()
         for factor, code in zip(free, codes, strict=True):
             values |= factor.settings[code : code + 1].to_dict("records")[0]
             levels[factor.name] = factor.levels[code]
