@@ -11,16 +11,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from . import metrics
 from .core.arrays import FloatArray
 from .core.catalogue import model_function, result_classes
 from .core.errors import HazregError, import_extra, listing, suggestion
 from .curves import SurvivalCurves
+from .formula.arguments import UNIT_KEYWORDS
 from .formula.parser import parse_expression
 from .formula.syntax import quote_name
 from .formula.table import Table
 from .formula.terms import write_out_dot
-from .metrics.scored_rows import scored_rows
+from .metrics import Pairs, Scored
 from .results import RegressionResults, Results
 from .validation import evaluate
 
@@ -45,9 +45,19 @@ class Estimator(BaseEstimator):
 
     Attributes:
         results_: The fitted hazreg model.
+        n_features_in_: The number of columns of `X` in `fit`.
+        feature_names_in_: Their names, unless `X` was an array.
+
+    Example:
+        >>> from hazreg import datasets
+        >>> gbsg = datasets.load("gbsg")
+        >>> cox = Estimator("coxph", "Surv(time, event) ~ nodes + pgr").fit(gbsg)
+        >>> round(cox.score(gbsg), 2)
+        0.68
     """
 
     results_: Results
+    n_features_in_: int
 
     def __init__(self, model: str, formula: str = "~ .", **keywords: Any) -> None:
         self.model, self.formula, self._keywords = model, formula, keywords
@@ -57,9 +67,8 @@ class Estimator(BaseEstimator):
         return {"model": self.model, "formula": self.formula, **self._keywords}
 
     def set_params(self, **params: Any) -> Self:
-        """Change `params`: the model, the formula or any keyword of the model."""
+        """Change the model, the formula or any keyword of the model. `fit` checks them."""
         model, formula = params.pop("model", self.model), params.pop("formula", self.formula)
-        _check_model(model, params)
         self.model, self.formula, self._keywords = model, formula, self._keywords | params
         return self
 
@@ -68,8 +77,9 @@ class Estimator(BaseEstimator):
 
         Args:
             X: A data frame, or an array, whose columns are then called x0, x1 and so on.
-            y: The outcome, unless it is in `X`: a data frame or a structured array.
-            sample_weight: Case weights, in place of the keyword `weights`.
+            y: The outcome, unless it is in `X`: a data frame or a structured array. It may also
+                hold the columns that `weights`, `id` and `cluster` name.
+            sample_weight: In place of the keyword `weights`. Whole numbers need `weight_type`.
         """
         _check_model(self.model, self._keywords)
         keywords = dict(self._keywords)
@@ -77,17 +87,20 @@ class Estimator(BaseEstimator):
             if keywords.get("weights") is not None:
                 raise HazregError("Give sample_weight or the keyword weights, not both.")
             keywords["weights"] = np.asarray(sample_weight)
-        formula, outcome = self.formula, _outcome_columns(y)
+        formula, outcome, aside = self.formula, _outcome_columns(y), self._unit_columns
         if isinstance(formula, str) and formula.lstrip().startswith("~"):
-            formula = f"{_response(outcome)} {formula}"
-        data = _joined(X, outcome)
-        if isinstance(formula, str):  # They have to be in X to be split, but are no covariates.
-            beside = [keywords.get(name) for name in ("weights", "cluster", "id")]
-            aside = {name for name in beside if isinstance(name, str)}
+            formula = f"{_response({n: c for n, c in outcome.items() if n not in aside})} {formula}"
+        features = _as_table(X)
+        data = _joined(features, outcome)
+        if isinstance(formula, str):
             formula = write_out_dot(formula, (n for n in Table(data).names if n not in aside))
         results = model_function(self.model)(formula, data, **keywords)
-        _check_outcome_is_read(results, outcome)
-        self.results_, self._array_width = results, X.shape[1] if _is_array(X) else None
+        _check_outcome_is_read(results, outcome.keys() - aside)
+        names = list(Table(features).names)
+        self.results_, self.n_features_in_ = results, len(names)
+        vars(self).pop("feature_names_in_", None)
+        if not _is_array(X):
+            self.feature_names_in_ = np.array(names, dtype=object)
         return self
 
     def predict(self, X: Any) -> FloatArray:
@@ -108,19 +121,13 @@ class Estimator(BaseEstimator):
     def score(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
         """Harrell's concordance on the complete rows of `X` and `y`, within any strata.
 
-        `sample_weight` holds case weights. By default they are the fit's own, if `X` has them.
+        `sample_weight` weights the rows. By default they have the fit's own weights, if `X` or `y`
+        has that column.
         """
         data, fit = self._data(X, y), self.results_
-        rows = fit.rows(data, outcome=True)
-        weights = None if sample_weight is None else np.asarray(sample_weight)
-        return metrics.concordance(
-            rows.y.time,
-            rows.y.event,
-            self.predict(X)[rows.complete],
-            entry=rows.y.entry,
-            weights=scored_rows(fit, rows, data, weights, None).weights,
-            strata=rows.strata if isinstance(fit, RegressionResults) else None,
-        ).estimate
+        rows = fit.observed(data, **_weighting(sample_weight))
+        strata = rows.strata if isinstance(fit, RegressionResults) else None
+        return Pairs(Scored(rows.y, rows.units, strata)).estimate(self.predict(X)[rows.complete])
 
     def evaluate(self, X: Any, y: Any = None, **keywords: Any) -> pd.DataFrame:
         """Every score on `X` and `y`. The `keywords` are those of `hazreg.evaluate`."""
@@ -132,15 +139,25 @@ class Estimator(BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.string = True
         return tags
 
+    @property
+    def _unit_columns(self) -> set[str]:
+        """They have to be in `X` or `y` to be split into folds, but are no covariates."""
+        named = (self._keywords.get(keyword) for keyword in UNIT_KEYWORDS)
+        return {name for name in named if isinstance(name, str)}
+
     def _data(self, X: Any, y: Any = None) -> Any:
+        """Named columns are found by name, so only an array must have as many as in `fit`."""
         check_is_fitted(self)
-        if _is_array(X) and self._array_width not in (None, X.shape[-1]):
-            raise HazregError(
-                f"X has {X.shape[-1]} columns, but the model was fitted to {self._array_width}."
-            )
-        outcome = _outcome_columns(y)
-        _check_outcome_is_read(self.results_, outcome)
-        return _joined(X, outcome)
+        features, outcome = _as_table(X), _outcome_columns(y)
+        if _is_array(X):
+            if features.shape[1] != self.n_features_in_:
+                raise HazregError(
+                    f"X has {features.shape[1]} features, but Estimator is expecting "
+                    f"{self.n_features_in_} features as input."
+                )
+            features.columns = getattr(self, "feature_names_in_", features.columns)
+        _check_outcome_is_read(self.results_, outcome.keys() - self._unit_columns)
+        return _joined(features, outcome)
 
 
 @dataclass(frozen=True)
@@ -164,8 +181,7 @@ class BrierScorer:
                 estimator = estimator[-1]
             else:
                 raise HazregError(f"BrierScorer cannot score a {type(estimator).__name__}.")
-        weights = None if sample_weight is None else np.asarray(sample_weight)
-        scores = estimator.evaluate(X, y, times=[self.time], weights=weights)
+        scores = estimator.evaluate(X, y, times=[self.time], **_weighting(sample_weight))
         line = scores.loc["integrated_brier" if self.integrated else "brier"]
         if np.isnan(line["estimate"]):
             raise HazregError(f"There is no Brier score at time {self.time:g}: {line['note']}.")
@@ -193,8 +209,26 @@ def _check_model(model: Any, keywords: dict[str, Any]) -> None:
             raise HazregError(f"{model} has no keyword {name!r}. {suggestion(name, known)}")
 
 
+def _weighting(sample_weight: ArrayLike | None) -> dict[str, Any]:
+    """A score has no standard error, so it is the same for either type of weights."""
+    if sample_weight is None:
+        return {}
+    return {"weights": np.asarray(sample_weight), "weight_type": "sampling"}
+
+
 def _is_array(X: Any) -> bool:
     return isinstance(X, np.ndarray) or hasattr(X, "toarray")
+
+
+def _as_table(X: Any) -> Any:
+    if not _is_array(X):
+        return X
+    array = X.toarray() if hasattr(X, "toarray") else X
+    if np.ndim(array) != 2:
+        raise HazregError(
+            f"X must have rows and columns, but its shape is {np.shape(array)}. Reshape your data."
+        )
+    return pd.DataFrame(array).add_prefix("x")
 
 
 def _outcome_columns(y: Any) -> dict[str, Any]:
@@ -225,26 +259,22 @@ def _response(outcome: dict[str, Any]) -> str:
     return f"Surv({quote_name(time)}, {quote_name(events[0])})"
 
 
-def _check_outcome_is_read(fit: Results, outcome: dict[str, Any]) -> None:
+def _check_outcome_is_read(fit: Results, outcome: set[str]) -> None:
     """Otherwise `y` would be ignored, or part of it would be a covariate."""
     if not outcome:
         return
     read = set(parse_expression(fit.design.response).names())
-    if leaked := [name for name in outcome if name in fit.design.inputs]:
+    if leaked := sorted(outcome.intersection(fit.design.inputs)):
         raise HazregError(f"y has {listing(leaked)}, which the formula uses as a covariate.")
-    if not outcome.keys() & read:
+    if not outcome & read:
         raise HazregError(
-            f"y has {listing(outcome)}, but the formula's outcome is {fit.design.response}. "
-            "Name the fields of y in the formula, or leave y out."
+            f"y has {listing(sorted(outcome))}, but the formula's outcome is "
+            f"{fit.design.response}. Name the fields of y in the formula, or leave y out."
         )
 
 
 def _joined(X: Any, outcome: dict[str, Any]) -> Any:
     """`X` with the columns of the outcome, matched by position as scikit-learn does."""
-    if _is_array(X):
-        if X.ndim != 2:
-            raise HazregError(f"X must have rows and columns, but its shape is {X.shape}.")
-        X = pd.DataFrame(X.toarray() if hasattr(X, "toarray") else X).add_prefix("x")
     if not outcome:
         return X
     table = Table(X)

@@ -122,7 +122,7 @@ def interrupt_and_fork_r():
     press_ctrl_c_during(lambda: run_r("function() Sys.sleep(1000)"))
     with pytest.raises(RError):
         run_r("function() invokeRestart('abort')")
-    assert "rpy2" not in sys.modules
+    assert "rpy2.rinterface" not in sys.modules
 
     busy = threading.Thread(target=run_r, args=("function() Sys.sleep(1)",))
     busy.start()

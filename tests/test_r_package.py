@@ -72,6 +72,19 @@ def test_a_missing_python_is_explained(library):
     assert "needs a Python in which hazreg is installed" in said
 
 
-def test_every_model_has_its_r_function():
+@pytest.mark.live_r
+def test_worker_processes_end_quietly_with_r(library):
+    code = """
+    library(hazreg)
+    fit <- hz_coxph(Surv(time, status) ~ age, survival::lung[rep(1:228, 15), ])
+    done <- hz_call("correct_optimism", fit, resamples = 150, n_jobs = 2, progress = FALSE)
+    cat(hz_crosscheck(fit)$ok)
+    """
+    (library / "workers.R").write_text(code)
+    assert run(library, "Rscript", "workers.R", R_LIBS=str(library)) == "TRUE"
+
+
+def test_each_short_form_names_a_model():
+    """A model without one is fitted by hz_fit."""
     source = (PACKAGE / "R" / "fit.R").read_text(encoding="utf-8")
-    assert set(re.findall(r'^hz_(\w+) <- front_end\("\1"\)', source, re.M)) == set(model_names())
+    assert set() < set(re.findall(r'front_end\("(\w+)"\)', source)) <= set(model_names())

@@ -15,8 +15,9 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils import estimator_checks
 
-from hazreg import HazregError, coxph, evaluate, metrics
+from hazreg import HazregError, coxph, datasets, evaluate, metrics
 from hazreg.sklearn import BrierScorer, Estimator
 
 FORMULA = "Surv(time, event) ~ arm + x"
@@ -109,6 +110,9 @@ def test_weights_are_repeats_in_fit_and_score(data):
     repeated = data.iloc[np.repeat(np.arange(len(data)), weights)]
     estimator = Estimator("coxph", FORMULA, ties="breslow")
     expected = clone(estimator).fit(repeated).score(repeated)
+    with pytest.raises(HazregError, match=r'weight_type="frequency".*weight_type="sampling"'):
+        estimator.fit(data, sample_weight=weights)
+    estimator.set_params(weight_type="frequency")
     assert estimator.fit(data, sample_weight=weights).score(data, None, weights) == pytest.approx(
         expected
     )
@@ -150,11 +154,11 @@ def test_mistakes_are_named(data):
         with pytest.raises(HazregError, match=message):
             estimator.fit(X, outcome)
     with pytest.raises(HazregError, match="Did you mean 'ntree'"):
-        Estimator("rsf").set_params(ntrees=3)
+        Estimator("rsf").set_params(ntrees=3).fit(data)
     with pytest.raises(NotFittedError):
         Estimator("coxph").predict(data)
     fitted = Estimator("coxph").fit(data[["x"]].to_numpy(), y)
-    with pytest.raises(HazregError, match="2 columns"):
+    with pytest.raises(HazregError, match="2 features"):
         fitted.predict(data[["noise", "x"]].to_numpy())
     last_is_censored = structured(data.assign(event=data.event & (data.time < 1)))
     with pytest.raises(HazregError, match="no Brier score"):
@@ -185,3 +189,75 @@ def test_a_search_weights_the_brier_score(routing, scoring, data):
         search = GridSearchCV(estimator, {"ties": ["efron"]}, scoring=scoring, cv=2, refit=False)
         search.fit(data, sample_weight=weights)
     np.testing.assert_allclose(search.cv_results_["split0_test_score"], -expected)
+
+
+def test_the_features_are_recorded(data):
+    X, y = data[["x", "noise"]], structured(data)
+    estimator = Estimator("coxph").fit(X, y)
+    assert (estimator.n_features_in_, list(estimator.feature_names_in_)) == (2, ["x", "noise"])
+    np.testing.assert_array_equal(estimator.predict(X.to_numpy()), estimator.predict(X))
+    assert not hasattr(estimator.fit(X.to_numpy(), y), "feature_names_in_")
+
+
+@pytest.mark.parametrize("keywords", [{"id": "id"}, {"id": False}, {"cluster": "id"}])
+def test_subjects_may_travel_with_the_outcome(keywords):
+    heart, formula = datasets.load("heart"), "Surv(start, stop, event) ~ ."
+    X, y = heart[["age", "year"]], heart[["start", "stop", "event", "id"]]
+    y = y if "id" in keywords.values() else y.drop(columns="id")
+    estimator = Estimator("coxph", formula, robust=True, **keywords)
+    pipeline = make_pipeline(StandardScaler(), estimator).fit(X, y)
+    plain = coxph(formula.replace(".", "age + year"), heart, robust=True, **keywords)
+    np.testing.assert_allclose(estimator.results_.tvalues, plain.tvalues, rtol=1e-6)
+    assert pipeline.score(X, y) == pytest.approx(plain.concordance.estimate)
+
+
+class FromNumbers(Estimator):
+    """scikit-learn's checks pass plain numbers as y, which here become times of events."""
+
+    def fit(self, X, y=None, sample_weight=None):
+        return super().fit(X, self.outcome(y), sample_weight)
+
+    def score(self, X, y=None, sample_weight=None):
+        return super().score(X, self.outcome(y), sample_weight)
+
+    @staticmethod
+    def outcome(y):
+        times = np.exp(np.asarray(y, dtype=float))
+        return np.rec.fromarrays([times > 0, times], names=["event", "time"])
+
+
+@pytest.mark.filterwarnings("ignore::hazreg.HazregWarning")
+@pytest.mark.parametrize(
+    "check",
+    [
+        "estimator_cloneable",
+        "estimator_repr",
+        "no_attributes_set_in_init",
+        "get_params_invariance",
+        "set_params",
+        "do_not_raise_errors_in_init_or_set_params",
+        "estimators_unfitted",
+        "estimators_fit_returns_self",
+        "estimators_overwrite_params",
+        "dont_overwrite_parameters",
+        "dict_unchanged",
+        "fit_check_is_fitted",
+        "fit_idempotent",
+        "n_features_in",
+        "n_features_in_after_fitting",
+        "estimators_pickle",
+        "pipeline_consistency",
+        "methods_subset_invariance",
+        "methods_sample_order_invariance",
+        "fit2d_predict1d",
+        "fit1d",
+        "readonly_memmap_input",
+        "f_contiguous_array_estimator",
+        "estimators_dtypes",
+        "sample_weights_list",
+        "sample_weights_pandas_series",
+        "sample_weights_shape",
+    ],
+)
+def test_scikit_learns_own_checks(check):
+    getattr(estimator_checks, f"check_{check}")("Estimator", FromNumbers("coxph"))

@@ -48,7 +48,8 @@ def _needs_no_arguments(method: Callable[..., Any]) -> bool:
 def _typical_curves(fit: RegressionResults) -> Any:
     chosen = curves_by_risk(fit)
     smooth = chosen.distributions.jump_times is None
-    times = np.linspace(0, fit.max_time, 601)[int(smooth) :]  # A hazard may be infinite at 0.
+    # A hazard may be infinite at the start.
+    times = np.linspace(fit.first_entry, fit.max_time, 601)[int(smooth) :]
     return plot_curves(chosen, times, ("hazard", "survival") if smooth else ("survival",))
 
 
@@ -63,7 +64,8 @@ def _against_kaplan_meier(fit: RegressionResults, rows: Rows) -> Any:
         y = rows.y.take(members)
         times = np.linspace(0, y.time.max(), 401)
         outcome = {"time": y.time, "event": y.event}
-        observed = survfit("Surv(time, event) ~ 1", outcome, weights=weights[members], robust=False)
+        weighting: dict[str, Any] = {"weights": weights[members], "weight_type": "sampling"}
+        observed = survfit("Surv(time, event) ~ 1", outcome, **weighting)
         steps = observed.predict({"time": [0]}).survival(times).iloc[0]
         ax.plot(times, steps, color=COLOURS[third], drawstyle="steps-post", label=label)
         some = members[np.argsort(risk[members])][:: len(members) // _MOST_AVERAGED + 1]

@@ -1,4 +1,8 @@
-"""A model's keywords as options, found from its signature and its docstring."""
+"""A model's keywords as options, found from its signature and its docstring.
+
+A keyword needs no code here. Its annotation says how to read it, and its entry under "Args:" is
+its help.
+"""
 
 import argparse
 import inspect
@@ -9,10 +13,17 @@ import typing
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from ..core.catalogue import model_function
+from ..report.dialects import for_command_line
+
 PREFIX = "keyword:"
 _ONLY_IN_PYTHON = ("functions", "network")
 _SHARED = {
-    "weights": "The column of case weights, or an expression for them.",
+    "weights": "The column of weights, or an expression for them.",
+    "weight_type": '"frequency" if a weight counts repeated rows, or "sampling" for survey, '
+    "case-cohort and inverse-probability weights. Whole-number weights need it.",
+    "id": "The column that tells subjects apart, or false if every row is a different subject.",
+    "cluster": "The column of independent groups, such as centres.",
     "subset": 'The rows to use, such as "age > 50".',
     "missing": '"drop" leaves out and counts incomplete rows, and "raise" refuses them.',
 }
@@ -23,17 +34,17 @@ def add_keywords(parser: argparse.ArgumentParser, model: Callable[..., Any]) -> 
     group = parser.add_argument_group(f"options of {model.__name__}")
     group.description = """Repeat an option for a list, or give JSON: '[["er", "time"]]'."""
     described = _described_arguments(inspect.getdoc(model) or "") | _SHARED
-    for name, parameter in inspect.signature(model).parameters.items():
-        if parameter.kind is not parameter.KEYWORD_ONLY or name in _ONLY_IN_PYTHON:
-            continue
+    for name, parameter in _keywords(model).items():
         default = parameter.default
         shown = "" if default is None or default is False else f" (default: {default})"
+        text = _respelt(described.get(name, f"See help(hazreg.{model.__name__})."), model)
         group.add_argument(
             "--" + name.replace("_", "-"),
             dest=PREFIX + name,
             default=argparse.SUPPRESS,
-            help=(described.get(name, "") + shown).replace("%", "%%"),
-            **_reading(parameter.annotation),
+            required=default is parameter.empty,
+            help=(text + shown * (default is not parameter.empty)).replace("%", "%%"),
+            **_reading(parameter),
         )
 
 
@@ -43,9 +54,34 @@ def given_keywords(arguments: argparse.Namespace) -> dict[str, Any]:
     return {key.removeprefix(PREFIX): value for key, value in given if key.startswith(PREFIX)}
 
 
-def _reading(annotation: Any) -> Mapping[str, Any]:
+def as_typed(message: object, arguments: argparse.Namespace) -> str:
+    """`message`, with the keywords of the command's model spelt as its options."""
+    model = getattr(arguments, "model", None)
+    return str(message) if model is None else _respelt(str(message), model_function(model))
+
+
+def _respelt(text: str, model: Callable[..., Any]) -> str:
+    keywords = _keywords(model)
+    flags = [name for name, parameter in keywords.items() if _kinds(parameter) == {bool}]
+    return for_command_line(text, keywords, flags)
+
+
+def _keywords(model: Callable[..., Any]) -> dict[str, inspect.Parameter]:
+    return {
+        name: parameter
+        for name, parameter in inspect.signature(model).parameters.items()
+        if parameter.kind is parameter.KEYWORD_ONLY and name not in _ONLY_IN_PYTHON
+    }
+
+
+def _kinds(parameter: inspect.Parameter) -> set[Any]:
+    annotation = parameter.annotation
     is_union = typing.get_origin(annotation) in (typing.Union, types.UnionType)
-    kinds = set(typing.get_args(annotation) if is_union else [annotation]) - {types.NoneType}
+    return set(typing.get_args(annotation) if is_union else [annotation]) - {types.NoneType}
+
+
+def _reading(parameter: inspect.Parameter) -> Mapping[str, Any]:
+    kinds = _kinds(parameter)
     if kinds == {bool}:
         return {"action": argparse.BooleanOptionalAction}
     if Sequence[int] in kinds:
@@ -53,17 +89,26 @@ def _reading(annotation: Any) -> Mapping[str, Any]:
     for kind, metavar in ((int, "N"), (float, "X"), (str, "WORD")):
         if kinds == {kind}:
             return {"type": kind, "metavar": metavar}
-    return {"type": text_or_json, "action": _Gather, "metavar": "VALUE"}
+    read = numbers_or_text if kinds & {int, float, Sequence[float]} else text_or_json
+    return {"type": read, "action": _Gather, "metavar": "VALUE"}
 
 
 def whole_numbers(text: str) -> tuple[int, ...]:
     return tuple(int(part) for part in text.replace(",", " ").split())
 
 
+def numbers_or_text(text: str) -> Any:
+    try:
+        numbers = [int(part) if part.isdecimal() else float(part) for part in text.split(",")]
+    except ValueError:
+        return text_or_json(text)
+    return numbers if len(numbers) > 1 else numbers[0]
+
+
 def text_or_json(text: str) -> Any:
     if text.lower() in ("true", "false"):
         return text.lower() == "true"
-    return json.loads(text) if text.startswith("[") else text
+    return json.loads(text) if text.startswith(("[", "{")) else text
 
 
 class _Gather(argparse.Action):

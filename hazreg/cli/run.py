@@ -6,9 +6,13 @@ import io
 import os
 import sys
 import warnings
+from argparse import Namespace
 from collections.abc import Sequence
+from functools import partial
 
 from ..core.errors import HazregError, HazregWarning, MissingDependencyError
+from .keywords import as_typed
+from .parser import parse
 
 DONE, DIFFERS, BAD_INPUT, NOT_INSTALLED, FAILED = range(5)
 INTERRUPTED, OUTPUT_CLOSED = 130, 141  # What shells report for SIGINT and SIGPIPE.
@@ -36,8 +40,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _run(words: list[str]) -> int:
-    from .parser import parse
-
     if isinstance(sys.stdout, io.TextIOWrapper):  # Names need not fit the locale's encoding.
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
@@ -49,14 +51,18 @@ def _run(words: list[str]) -> int:
 
     with warnings.catch_warnings():
         warnings.simplefilter("default", HazregWarning)
-        warnings.showwarning = _show_warning
-        agrees = commands.predict(given) if given.command == "predict" else commands.fit(given)
+        warnings.showwarning = partial(_show_warning, given)
+        try:
+            agrees = commands.predict(given) if given.command == "predict" else commands.fit(given)
+        except HazregError as error:
+            error.args = (as_typed(error, given),)
+            raise
     sys.stdout.flush()
     return DONE if agrees else DIFFERS
 
 
-def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
-    print(f"hazreg: warning: {message}", file=sys.stderr)
+def _show_warning(given: Namespace, message: Warning | str, *_: object, **__: object) -> None:
+    print(f"hazreg: warning: {as_typed(message, given)}", file=sys.stderr)
 
 
 def _explain(error: Exception) -> int:

@@ -1,24 +1,27 @@
 """What the R package asks of Python. None of it knows a particular model."""
 
-import atexit
 import functools
 import importlib
 import inspect
-import threading
+import io
 import warnings
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from joblib.externals.loky import get_reusable_executor
 
 from ..core.catalogue import model_function
 from ..core.errors import HazregError, suggestion
 from ..formula.arguments import Arguments
 from ..formula.table import Table
+from ..rbridge.session import stop_helper
+from ..report.dialects import for_r
 from ..results import RegressionResults, Results
 from .convert import Packed, labels_of, pack, unpack
 
 _PLOT_POINTS = 1000
+_DOTS_PER_INCH = 200
 
 
 def call(action: str, arguments: Packed, keywords: Packed) -> Packed:
@@ -29,8 +32,9 @@ def call(action: str, arguments: Packed, keywords: Packed) -> Packed:
         try:
             answer["value"] = pack(_ACTIONS[action](*unpack(arguments), **(unpack(keywords) or {})))
         except HazregError as error:
-            answer["error"] = str(error)
-    shown = (str(w.message) for w in caught if issubclass(w.category, UserWarning | RuntimeWarning))
+            answer["error"] = for_r(str(error))
+    kinds = UserWarning | RuntimeWarning
+    shown = (for_r(str(w.message)) for w in caught if issubclass(w.category, kinds))
     return answer | {"warnings": list(dict.fromkeys(shown))}
 
 
@@ -67,6 +71,13 @@ def _export(name: str, /, *arguments: Any, **keywords: Any) -> Any:
 
 
 def _predict(fit: Any, newdata: Any, quantity: str, *at: Any) -> Any:
+    if quantity in ("lp", "risk"):
+        if not getattr(fit, "is_linear", False):
+            raise HazregError(
+                f'This {fit.model_name} model has no linear predictor. type = "score" ranks '
+                "subjects by their risk."
+            )
+        return fit.risk(newdata) if quantity == "lp" else np.exp(fit.risk(newdata))
     if quantity == "score":
         return _member(fit, "risk")(newdata)
     return getattr(_member(fit, "predict")(newdata), quantity)(*at)
@@ -76,7 +87,8 @@ def _curves(fit: Any, newdata: Any, quantity: str) -> dict[str, Any]:
     """The curves to plot, a column each. Without `newdata`, those of three training rows."""
     if not isinstance(fit, Results):
         raise HazregError("A test has no curves to plot. Plot a fitted model.")
-    times = np.linspace(0, fit.max_time, _PLOT_POINTS + 1)[int(quantity == "hazard") :]
+    times = np.linspace(fit.first_entry, fit.max_time, _PLOT_POINTS + 1)
+    times = times[int(quantity == "hazard") :]
     if newdata is None and isinstance(fit, RegressionResults):
         from ..effects.profiles import curves_by_risk
 
@@ -90,6 +102,23 @@ def _curves(fit: Any, newdata: Any, quantity: str) -> dict[str, Any]:
     }
 
 
+def _picture(result: Any, inches: list[float], /, **keywords: Any) -> Any:
+    """The pixels of a result's own plot, or of axes already drawn, for R's device."""
+    from matplotlib import pyplot
+    from matplotlib.axes import Axes
+
+    is_drawn = isinstance(result, Axes | np.ndarray)
+    figure = np.ravel(result if is_drawn else _invoke(_member(result, "plot"), **keywords))[
+        0
+    ].figure
+    dpi = _DOTS_PER_INCH * min(inches / figure.get_size_inches())
+    figure.savefig(image := io.BytesIO(), format="png", dpi=dpi, facecolor="white")
+    pyplot.close(figure)
+    image.seek(0)
+    channels = np.rint(255 * pyplot.imread(image)).astype(np.uint8)
+    return channels.view("<i4")[..., 0].T  # R's nativeRaster: an integer a pixel, row by row.
+
+
 def _chooses(expression: str, data: Any, mask: Any) -> bool:
     """Whether a `subset` means here what it meant in R, so that refits can take it again."""
     arguments = Arguments(Table(data), {})
@@ -101,8 +130,8 @@ def _chooses(expression: str, data: Any, mask: Any) -> bool:
 
 def _close() -> None:
     """R ends without ending Python. Worker processes would outlive it, holding its output open."""
-    threading._shutdown()  # type: ignore[attr-defined]
-    atexit._run_exitfuncs()
+    stop_helper()
+    get_reusable_executor(reuse=True).shutdown(kill_workers=True)
 
 
 _ACTIONS: dict[str, Callable[..., Any]] = {
@@ -114,6 +143,7 @@ _ACTIONS: dict[str, Callable[..., Any]] = {
     "text": repr,
     "predict": _predict,
     "curves": _curves,
+    "picture": _picture,
     "chooses": _chooses,
     "close": _close,
 }

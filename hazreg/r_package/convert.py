@@ -94,7 +94,7 @@ def pack(value: Any) -> Packed:
         return _pack_frame(value)
     if isinstance(value, pd.Series):
         return _pack_column(value) | {"names": _row_labels(value.index)}
-    if isinstance(value, np.ndarray):
+    if isinstance(value, np.ndarray) and not _are_axes(value):
         return _pack_column(value.ravel(order="F")) | {"shape": list(value.shape)}
     if np.isscalar(value):
         return _pack_column([value])
@@ -110,6 +110,10 @@ def pack(value: Any) -> Packed:
     is_fit = hasattr(value, "model_name") and hasattr(value, "summary")
     kind = "function" if callable(value) else "object"
     return {"kind": kind, "object": _Reference(value), "fit": is_fit}
+
+
+def _are_axes(array: Any) -> bool:
+    return array.size > 0 and hasattr(array.flat[0], "figure")
 
 
 @dataclass(frozen=True)
@@ -129,6 +133,10 @@ def _pack_frame(frame: pd.DataFrame) -> Packed:
         "names": labels_of(table.columns),
         "rows": None if table.index.equals(pd.RangeIndex(len(table))) else _row_labels(table.index),
         "notes": list(frame.attrs.get("notes", ())),
+        # A subclass may draw itself.
+        "source": None
+        if type(frame) is pd.DataFrame
+        else {"object": _Reference(frame), "fit": False},
     }
 
 

@@ -1,8 +1,6 @@
 """R inside this process, and plain data to and from it."""
 
 import os
-import shutil
-import subprocess
 import sys
 from collections.abc import Mapping
 from functools import cache
@@ -23,40 +21,58 @@ HOW_TO_GET_R = (
     'install.packages(c("polspline", "survival", "randomForestSRC"))  in R, and  '
     'pip install ".[r]"  in hazreg\'s source folder.'
 )
+# The user's own profile may set .libPaths(). Its output and its options are not wanted.
+_LIBRARIES_OF_PROFILE = """
+function(profile) {
+  before <- options("contrasts", "na.action", "warn", "OutDec", "digits", "scipen")
+  on.exit(options(before))
+  read <- function() suppressWarnings(suppressMessages(sys.source(profile, new.env())))
+  if (file.exists(profile)) utils::capture.output(try(read(), silent = TRUE))
+}
+"""
 
 
 @cache
 def r_home() -> Path:
     """Where R is installed. A conda environment's own R is found without activating it."""
+    if find_spec("rpy2") is None:
+        raise MissingDependencyError(f"This needs R and rpy2, and rpy2 is missing. {HOW_TO_GET_R}")
+    from rpy2.situation import get_r_home
+
     beside_python = Path(sys.prefix, "lib", "R")
-    if os.environ.get("R_HOME"):
-        home = Path(os.environ["R_HOME"])
-    elif beside_python.is_dir() or not (program := shutil.which("R")):
-        home = beside_python
-    else:
-        answer = subprocess.run([program, "RHOME"], capture_output=True, text=True, check=False)
-        home = Path(answer.stdout.strip().rsplit("\n", 1)[-1])
-    absent = ["R"] * (not (home / "library").is_dir()) + ["rpy2"] * (find_spec("rpy2") is None)
-    if absent:
-        raise MissingDependencyError(
-            f"This needs R and rpy2, and {' and '.join(absent)} could not be found. {HOW_TO_GET_R}"
-        )
-    return home
+    home = beside_python if beside_python.is_dir() and not os.getenv("R_HOME") else get_r_home()
+    if home is None or not Path(home, "library").is_dir():
+        raise MissingDependencyError(f"This needs R and rpy2, and R was not found. {HOW_TO_GET_R}")
+    return Path(home)
 
 
 @cache
 def interface() -> Any:
-    """rpy2's low-level interface, started. It needs no converter context, on any thread."""
+    """rpy2's low-level interface, started. It needs no converter context, on any thread.
+
+    R starts without .RData and .Rprofile, which in the working folder could run anything. So do
+    the copies of R that rpy2 runs while it loads.
+    """
     os.environ["R_HOME"] = str(r_home())
+    profile = os.environ.pop("R_PROFILE_USER", None)
+    os.environ["R_PROFILE_USER"] = os.devnull
     try:
         from rpy2 import rinterface
+
+        if not rinterface.embedded.isinitialized():
+            rinterface.embedded.set_initoptions(("rpy2", "--quiet", "--no-save", "--no-restore"))
+            rinterface.initr()
+            libraries = rinterface.evalr(_LIBRARIES_OF_PROFILE)
+            libraries(rinterface.StrSexpVector([profile or "~/.Rprofile"]))
     except OSError as error:
         raise MissingDependencyError(
             "R cannot be loaded into this process, usually because the system's older C++ library "
             "was loaded first. Run Python from R's own conda environment, and import numpy before "
             f"tensorflow. Or write a file instead, with to_polspline(fit, path). {error}"
         ) from error
-    rinterface.initr()
+    finally:
+        del os.environ["R_PROFILE_USER"]
+        os.environ.update({"R_PROFILE_USER": profile} if profile else {})
     return rinterface
 
 

@@ -1,14 +1,12 @@
 """The side-by-side report of a cross-check."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-if TYPE_CHECKING:
-    from ..report.summary import Summary
+from ..report.summary import Summary
 
 
 @dataclass(frozen=True)
@@ -70,9 +68,7 @@ class CrossCheck:
         table = pd.DataFrame([vars(line) for line in self.comparisons])
         return table.rename(columns={"ours": "hazreg", "theirs": "R"})
 
-    def summary(self) -> "Summary":
-        from ..report.summary import Summary
-
+    def summary(self) -> Summary:
         sections: dict[str, dict[str, list[object]]] = {}
         for line in self.comparisons:
             difference = "" if line.difference is None else f"{line.difference:.1e}"

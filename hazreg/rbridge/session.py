@@ -10,7 +10,10 @@ import os
 import signal
 import threading
 from collections.abc import Sequence
+from multiprocessing import current_process, util
 from typing import Any
+
+from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
 from ..core.errors import HazregError, MissingDependencyError
 from .embedded import HOW_TO_GET_R, from_r, interface, r_home, to_r
@@ -30,8 +33,6 @@ def run_r(function: str, packages: Sequence[str] = (), **arguments: Any) -> Any:
     The source must be a constant: users' values go in `arguments`, as `to_r` converts them. The
     result comes back through `from_r`. R's warnings and printed output are discarded.
     """
-    from joblib.externals.loky import BrokenProcessPool
-
     with _locks.setdefault(os.getpid(), threading.Lock()):
         if os.getpid() not in _helpers:
             _helpers[os.getpid()] = _start_helper()
@@ -39,7 +40,7 @@ def run_r(function: str, packages: Sequence[str] = (), **arguments: Any) -> Any:
         try:
             return helper.submit(_call, function, tuple(packages), arguments).result()
         except (BrokenProcessPool, KeyboardInterrupt) as error:
-            _stop_helper()
+            stop_helper()
             if isinstance(error, KeyboardInterrupt):
                 raise
             raise RError("R crashed on this input. Your Python session is unharmed.") from None
@@ -54,10 +55,6 @@ def versions(package: str) -> str:
 
 
 def _start_helper() -> Any:
-    from multiprocessing import current_process, util
-
-    from joblib.externals.loky import ProcessPoolExecutor
-
     if current_process().daemon:
         raise HazregError(
             "R runs in a process of its own, which a worker of multiprocessing.Pool may not start. "
@@ -65,7 +62,7 @@ def _start_helper() -> Any:
         )
     # Unlike atexit, this also runs in a forked worker, which would otherwise wait for its helper.
     # The priority puts it before the closing of the helper's queues.
-    util.Finalize(None, _stop_helper, exitpriority=100)
+    util.Finalize(None, stop_helper, exitpriority=100)
     home = r_home()
     folders = [str(home / "lib"), os.environ.get("LD_LIBRARY_PATH", "")]
     if (home.parent / "libstdc++.so.6").exists():
@@ -74,7 +71,7 @@ def _start_helper() -> Any:
     return ProcessPoolExecutor(max_workers=1, timeout=_IDLE_SECONDS, env=variables)
 
 
-def _stop_helper() -> None:
+def stop_helper() -> None:
     if (helper := _helpers.pop(os.getpid(), None)) is not None:
         helper.shutdown(kill_workers=True)
 
@@ -96,10 +93,10 @@ function(source, packages, arguments) {
 
 
 def _call(function: str, packages: tuple[str, ...], arguments: dict[str, Any]) -> Any:
+    logging.getLogger("rpy2").setLevel(logging.ERROR)  # It logs what R writes to standard error.
     guarded = interface().evalr(_GUARDED_CALL)
     # Ctrl-C reaches every process of a terminal. The caller's decides whether this one ends.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    logging.getLogger("rpy2").setLevel(logging.ERROR)  # It logs what R writes to standard error.
     try:
         answer = from_r(guarded(to_r(function), to_r(list(packages)), to_r(arguments)))
     except interface().embedded.RRuntimeError as error:  # Sent as it is, it would load R there.

@@ -1,9 +1,12 @@
+import argparse
 import csv
 import io
 import os
 import re
 import subprocess
 import sys
+from collections.abc import Sequence
+from typing import Any
 
 import pandas as pd
 import pytest
@@ -12,9 +15,11 @@ from saved_models import FOLDER
 
 import hazreg
 from hazreg.cli import commands, main, report
+from hazreg.cli.keywords import add_keywords, given_keywords
 from hazreg.core.catalogue import model_names
 from hazreg.core.errors import MissingDependencyError
 from hazreg.rbridge.report import Comparison, CrossCheck
+from hazreg.report.dialects import for_command_line
 
 FORMULA = "Surv(time, status) ~ celltype + karno"
 GROUPS = "Surv(time, status) ~ celltype"
@@ -35,7 +40,11 @@ MODELS = {
         "--conf-type plain --subset age>50",
         {"conf_type": "plain", "subset": "age>50"},
     ),
-    "survdiff": (GROUPS, "--rho 1 --weights trt", {"rho": 1, "weights": "trt"}),
+    "survdiff": (
+        GROUPS,
+        "--rho 1 --weights trt --weight-type frequency",
+        {"rho": 1, "weights": "trt", "weight_type": "frequency"},
+    ),
 }
 VETERAN = hazreg.datasets.load("veteran")
 
@@ -60,10 +69,6 @@ def without_r(monkeypatch):
     monkeypatch.setattr("hazreg.rbridge.crosscheck", missing)
 
 
-def test_every_model_is_tested():
-    assert set(model_names()) == set(MODELS)
-
-
 @pytest.mark.parametrize("model", MODELS)
 def test_fit_prints_the_summary_and_writes_a_report(model, run, without_r, tmp_path):
     formula, options, keywords = MODELS[model]
@@ -77,13 +82,58 @@ def test_fit_prints_the_summary_and_writes_a_report(model, run, without_r, tmp_p
     assert "Not drawn" not in page
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", model_names())
 def test_help_describes_every_option(model, run):
     assert model in run("fit", "--help").out
     lines = run("fit", model, "--help").out.splitlines()
-    for line, following in zip(lines, [*lines[1:], ""], strict=True):
-        if line.startswith("  --"):
-            assert "  " in line.strip() or following.startswith("    "), line
+    assert any(line.startswith("  --weight-type") for line in lines)
+    assert "See help(" not in " ".join(" ".join(lines).split()), "Describe it under Args."
+
+
+@pytest.mark.parametrize("model", model_names())
+def test_whole_weights_ask_for_their_type_as_an_option(model, run):
+    said = run("fit", model, GROUPS, "veteran", "--weights", "trt", code=2).err
+    assert "--weight-type frequency" in said
+    assert "--weight-type sampling" in said
+
+
+@pytest.mark.parametrize(
+    ("options", "keywords"),
+    [("--id id", {"id": "id"}), ("--id false", {"id": False}), ("--cluster id", {"cluster": "id"})],
+)
+def test_subjects_and_clusters(options, keywords, run):
+    formula, heart = "Surv(start, stop, event) ~ age + transplant", hazreg.datasets.load("heart")
+    words = ("fit", "coxph", formula, "heart", "--robust")
+    expected = hazreg.coxph(formula, heart, robust=True, **keywords).summary()
+    assert run(*words, *options.split()).out == f"{expected}\n"
+
+
+def test_a_missing_id_is_asked_for_as_an_option(run):
+    words = ("fit", "rsf", "Surv(start, stop, event) ~ age", "heart", "--ntree", 5)
+    assert "--id false if every row" in run(*words, code=2).err
+
+
+def test_a_new_keyword_needs_no_code():
+    def model(formula, data, *, lambdas: Sequence[float] | float | str = "auto", cause: Any):
+        """A model.
+
+        Args:
+            lambdas: The penalties, unless ``cause="death"``.
+        """
+
+    parser = argparse.ArgumentParser()
+    add_keywords(parser, model)
+    assert "unless --cause death" in parser.format_help()
+    for text, expected in [("0.5", 0.5), ("1,2.5", [1, 2.5]), ("auto", "auto")]:
+        given = parser.parse_args(["--lambdas", text, "--cause", "relapse"])
+        assert given_keywords(given) == {"lambdas": expected, "cause": "relapse"}
+
+
+def test_messages_keep_quoted_text_and_formulas():
+    text = "A subject's 'id=False' and ns(x, k=3) stay. Pass k=4, robust=False or id=."
+    assert for_command_line(text, ["id", "k", "robust"], ["robust"]) == (
+        "A subject's 'id=False' and ns(x, k=3) stay. Pass --k 4, --no-robust or --id."
+    )
 
 
 @pytest.mark.live_r

@@ -59,11 +59,50 @@ def test_r_tensorflow_and_kernels_work_in_any_order(order):
     assert done.returncode == 0, done.stderr
 
 
+def fake_rpy2(folder):
+    """It finds R in `folder`, as the real one may in Windows' registry, and fails to load it."""
+    (folder / "rpy2").mkdir()
+    (folder / "rpy2" / "__init__.py").touch()
+    (folder / "rpy2" / "situation.py").write_text(f"def get_r_home(): return {str(folder)!r}")
+    (folder / "rpy2" / "rinterface.py").write_text("raise OSError('version CXXABI not found')")
+
+
+def test_rpy2_finds_an_r_that_is_on_no_path(tmp_path):
+    (tmp_path / "library").mkdir()
+    fake_rpy2(tmp_path)
+    code = (
+        "import sys; from hazreg.rbridge.embedded import r_home; sys.prefix = 'x'; print(r_home())"
+    )
+    found = python(code, R_HOME="", PATH="", PYTHONPATH=before_the_path(tmp_path))
+    assert found.stdout.strip() == str(tmp_path)
+
+
+def before_the_path(folder):
+    return os.pathsep.join([str(folder), *sys.path])
+
+
+@pytest.mark.live_r
+def test_r_ignores_the_working_folder_and_finds_the_users_libraries(tmp_path, monkeypatch):
+    home, work = tmp_path / "home", tmp_path / "work"
+    (home / "mine").mkdir(parents=True)
+    work.mkdir()
+    (home / ".Rprofile").write_text('.libPaths("~/mine"); cat("Welcome"); message("Hello")\n')
+    (work / ".Rprofile").write_text('file.create("ran")\n')
+    save = "function(file) { .First <- function() file.create('ran'); save(.First, file = file) }"
+    run_r(save, file=str(work / ".RData"))
+    monkeypatch.chdir(work)
+    monkeypatch.delenv("R_PROFILE_USER", raising=False)
+    code = "from hazreg.rbridge.session import run_r; print(run_r('function() .libPaths()')[0])"
+    done = python(code, HOME=str(home))
+    assert (done.stdout.strip(), done.stderr) == (str((home / "mine").resolve()), "")
+    assert not (work / "ran").exists()
+
+
 def test_an_r_that_will_not_load_is_explained(tmp_path):
     (tmp_path / "library").mkdir()
-    (tmp_path / "rpy2.py").write_text("raise OSError('version CXXABI not found')")
+    fake_rpy2(tmp_path)
     code = "from hazreg.rbridge.embedded import interface; interface()"
-    error = python(code, R_HOME=str(tmp_path), PYTHONPATH=str(tmp_path)).stderr
+    error = python(code, R_HOME=str(tmp_path), PYTHONPATH=before_the_path(tmp_path)).stderr
     assert "MissingDependencyError: R cannot be loaded into this process" in error
 
 

@@ -101,8 +101,9 @@ unpack_frame <- function(x) {
   } else if (length(x$rows)) {
     rownames(frame) <- make.unique(as_labels(x$rows))
   }
-  if (!length(x$notes)) return(frame)
-  structure(frame, notes = x$notes, class = c("hazreg_table", "data.frame"))
+  if (!length(x$notes) && is.null(x$source)) return(frame)
+  source <- if (!is.null(x$source)) list(object = hazreg_object(x$source), columns = c(frame))
+  structure(frame, notes = x$notes, source = source, class = c("hazreg_table", "data.frame"))
 }
 
 hazreg_object <- function(x) {

@@ -1,7 +1,9 @@
-hz_fit <- function(model, formula, data, ...) fit_model(model, formula, data, parent.frame(), ...)
+hz_fit <- function(model, formula, data, ...) {
+  fit_model(model, formula, data, match.call(), parent.frame(), ...)
+}
 
 front_end <- function(model) {
-  function(formula, data, ...) fit_model(model, formula, data, parent.frame(), ...)
+  function(formula, data, ...) fit_model(model, formula, data, match.call(), parent.frame(), ...)
 }
 
 hz_hare <- front_end("hare")
@@ -12,7 +14,7 @@ hz_rsf <- front_end("rsf")
 hz_dse <- front_end("dse")
 hz_deepsurv <- front_end("deepsurv")
 
-fit_model <- function(.model, .formula, .data, .caller, ...) {
+fit_model <- function(.model, .formula, .data, .call, .caller, ...) {
   if (!is.data.frame(.data)) fail("data must be a data frame, not ", class(.data)[1], ".")
   coded <- names(Filter(function(column) !is.null(attr(column, "contrasts")), .data))
   if (inherits(.formula, "formula") && !"." %in% all.vars(.formula)) {
@@ -26,7 +28,10 @@ fit_model <- function(.model, .formula, .data, .caller, ...) {
   }
   where <- if (inherits(.formula, "formula")) environment(.formula) else .caller
   given <- keywords(.data, where, ...)
-  python("fit", c(list(.model, .formula, used_columns(.data, .formula, given)), given))
+  fit <- python("fit", c(list(.model, .formula, used_columns(.data, .formula, given)), given))
+  # For update(), and for analyses that name a column which the fit did not use.
+  fit[c("call", "formula", "data")] <- list(.call, .formula, .data)
+  fit
 }
 
 # Wide tables are slow to send. All is sent unless it is plain which columns are meant.
@@ -62,9 +67,10 @@ row_values <- function(name, expression, data, where) {
     fail("In ", name, ": ", conditionMessage(e))
   })
   if (is.null(values) || (is.character(values) && length(values) == 1)) return(values)
+  if (name == "id" && isFALSE(values)) return(FALSE)
   if (!is.atomic(values)) fail(name, " must have a value for each row, not be a ", class(values)[1], ".")
   if (name == "subset" && !is.null(data)) values <- as_mask(values, nrow(data))
-  column <- structure(list(values = values), class = "hazreg_column")
+  column <- as_column(values)
   used <- all.vars(expression)
   if (name == "subset" && length(used) && all(used %in% names(data))) {
     text <- formula_text(expression)
@@ -72,6 +78,8 @@ row_values <- function(name, expression, data, where) {
   }
   column
 }
+
+as_column <- function(values) structure(list(values = values), class = "hazreg_column")
 
 as_mask <- function(subset, rows) {
   if (is.logical(subset) && length(subset) == 1) return(rep(subset, rows))
@@ -83,18 +91,41 @@ as_mask <- function(subset, rows) {
   seq_len(rows) %in% chosen
 }
 
-hz_call <- function(.name, ...) python("export", list(.name, ...))
+hz_call <- function(.name, ...) analyse(.name, parent.frame(), ...)
+
+# Keywords with a value for each row are looked up in the first data frame among the arguments, or
+# else in the data of the first fit.
+analyse <- function(.name, .where, ...) {
+  by_row <- seq_len(...length()) %in% which(...names() %in% BY_ROW)
+  others <- lapply(which(!by_row), function(i) ...elt(i))
+  data <- Find(is.data.frame, others)
+  fitted <- if (is.null(data)) first_fit(others)[["data"]]
+  if (is.null(data) && is.null(fitted)) return(python("export", list(.name, ...)))
+  given <- keywords(if (is.null(data)) fitted else data, .where, ...)
+  for (i in which(by_row)) {
+    # Python holds only the columns that the fit used, so any other goes by its values.
+    if (is.character(given[[i]]) && given[[i]] %in% names(fitted)) {
+      given[[i]] <- as_column(fitted[[given[[i]]]])
+    }
+  }
+  python("export", c(list(.name), given))
+}
+
+first_fit <- function(x) {
+  if (inherits(x, "hazreg_fit")) return(x)
+  if (is.list(x) && !is.object(x)) Find(Negate(is.null), lapply(x, first_fit))
+}
 
 hz_crosscheck <- function(fit, ...) hz_call("crosscheck", fit, ...)
 
-hz_evaluate <- function(fit, newdata = NULL, ...) {
-  python("export", c(list("evaluate", fit, newdata), keywords(newdata, parent.frame(), ...)))
-}
+hz_evaluate <- function(fit, newdata = NULL, ...) analyse("evaluate", parent.frame(), fit, newdata, ...)
 
 hz_hazard_ratio <- function(fit, exposed, reference, times = NULL, at = NULL, ...) {
   profile <- function(x) if (is.atomic(x) && !is.null(names(x))) as.list(x) else x
-  given <- list("hazard_ratio", fit, profile(exposed), profile(reference), times, at = profile(at))
-  table <- python("export", c(given, keywords(NULL, parent.frame(), ...)))
+  table <- analyse(
+    "hazard_ratio", parent.frame(), fit, profile(exposed), profile(reference), times,
+    at = profile(at), ...
+  )
   structure(table, class = c("hazreg_hazard_ratio", class(table)))
 }
 

@@ -3,6 +3,76 @@ print.hazreg_fit <- function(x, ...) {
   invisible(x)
 }
 
+summary.hazreg_fit <- function(object, ...) {
+  result <- object$summary(...)
+  if (has_member(object, "params")) {
+    table <- wald_table(object)
+    colnames(table) <- c("coef", "se(coef)", "z", "Pr(>|z|)")
+    if (object$is_linear) {
+      alpha <- if (is.null(list(...)[["alpha"]])) 0.05 else list(...)[["alpha"]]
+      ratios <- exp(cbind(table[, 1, drop = FALSE], -table[, 1], confint(object, level = 1 - alpha)))
+      level <- sub("^0", "", format(1 - alpha, nsmall = 2))
+      colnames(ratios) <- c("exp(coef)", "exp(-coef)", paste(c("lower", "upper"), level))
+      result[["conf.int"]] <- ratios
+      table <- cbind(table[, 1, drop = FALSE], ratios[, 1, drop = FALSE], table[, -1, drop = FALSE])
+    }
+    result[["coefficients"]] <- table
+  }
+  structure(result, class = c("hazreg_summary", class(result)))
+}
+
+`$.hazreg_summary` <- function(x, name) if (name %in% names(x)) x[[name]] else NextMethod()
+
+wald_table <- function(fit) {
+  cbind(estimate = coef(fit), std.error = fit$bse, statistic = fit$tvalues, p.value = fit$pvalues)
+}
+
+tidy.hazreg_fit <- function(x, exponentiate = FALSE, conf.int = FALSE, conf.level = 0.95, ...) {
+  refuse_arguments(...)
+  if (has_member(x, "risk_table")) {
+    table <- x$table(alpha = 1 - conf.level)
+    known <- names(table) %in% names(BROOM_NAMES)
+    names(table)[known] <- BROOM_NAMES[names(table)[known]]
+    return(table)
+  }
+  table <- data.frame(term = as.character(names(coef(x))), wald_table(x), row.names = NULL)
+  if (conf.int) table[c("conf.low", "conf.high")] <- unname(confint(x, level = conf.level))
+  scaled <- exponentiate & names(table) %in% c("estimate", "conf.low", "conf.high")
+  table[scaled] <- lapply(table[scaled], exp)
+  table
+}
+
+BROOM_NAMES <- c(
+  group = "strata", at_risk = "n.risk", events = "n.event", censored = "n.censor",
+  survival = "estimate", se = "std.error", lower = "conf.low", upper = "conf.high"
+)
+
+glance.hazreg_fit <- function(x, ...) {
+  refuse_arguments(...)
+  members <- c(
+    nobs = "nobs", nevent = "n_events", logLik = "llf", AIC = "aic", BIC = "bic",
+    statistic = "statistic", df = "df", p.value = "pvalue"
+  )
+  present <- members[members %in% python("members", list(x))]
+  list2DF(lapply(present, function(name) python("member", list(x, name))))
+}
+
+anova.hazreg_fit <- function(object, ...) {
+  table <- object$anova(...)
+  names(table)[names(table) == "P>chi2"] <- "Pr(>Chi)"
+  structure(table, heading = "Likelihood ratio tests\n", class = c("anova", "data.frame"))
+}
+
+residuals.hazreg_fit <- function(object, ...) {
+  values <- object$residuals(...)
+  if (is.data.frame(values)) as.matrix(values, rownames.force = TRUE) else values
+}
+
+formula.hazreg_fit <- function(x, ...) {
+  if (inherits(x[["formula"]], "formula")) return(x[["formula"]])
+  structure(str2lang(x$formula), class = "formula", .Environment = parent.frame())
+}
+
 coef.hazreg_fit <- function(object, ...) coefficient_model(object)$params
 
 vcov.hazreg_fit <- function(object, ...) {
@@ -31,7 +101,7 @@ predict.hazreg_fit <- function(object, newdata = NULL, type = "survival", times 
   refuse_arguments(...)
   needs <- c(
     survival = "times", cumhaz = "times", hazard = "times", density = "times", rmst = "times",
-    quantile = "p", median = "", mean = "", score = ""
+    quantile = "p", median = "", mean = "", score = "", lp = "", risk = ""
   )
   if (!isTRUE(type %in% names(needs))) fail("type must be one of ", toString(names(needs)), ".")
   given <- Filter(Negate(is.null), list(times = times, p = p))

@@ -10,18 +10,29 @@
 \alias{nobs.hazreg_fit}
 \alias{predict.hazreg_fit}
 \alias{plot.hazreg_fit}
+\alias{summary.hazreg_fit}
+\alias{anova.hazreg_fit}
+\alias{residuals.hazreg_fit}
+\alias{formula.hazreg_fit}
+\alias{tidy.hazreg_fit}
+\alias{glance.hazreg_fit}
+\alias{plot.hazreg_object}
+\alias{plot.hazreg_table}
 \title{Methods for Fitted Models}
 \description{
-A fit has \code{print}, \code{summary}, \code{nobs}, \code{predict} and \code{plot}. Cox models and
-hazard regression also have \code{coef}, \code{vcov}, \code{confint} and \code{logLik}. Every
-attribute and method of the Python object is reached with \code{$}, as in \code{fit$zph()}.
+A fit has \code{print}, \code{summary}, \code{nobs}, \code{formula}, \code{update}, \code{predict},
+\code{plot} and broom's \code{glance}. A model with coefficients also has \code{coef}, \code{vcov},
+\code{confint}, \code{logLik}, \code{summary(fit)$coefficients} and broom's \code{tidy}.
+\code{anova} and \code{residuals} work where the Python model has them. Every attribute and method
+of the Python object is reached with \code{$}, and \code{plot} shows any result that Python can
+draw, as in \code{plot(fit$zph())}.
 }
 \usage{
 \method{confint}{hazreg_fit}(object, parm, level = 0.95, ...)
 \method{predict}{hazreg_fit}(object, newdata = NULL, type = "survival", times = NULL,
         p = NULL, ...)
 \method{plot}{hazreg_fit}(x, newdata = NULL, type = c("survival", "cumhaz", "hazard"),
-     col = NULL, lty = 1, lwd = 2, legend = NULL, ...)
+     col = NULL, lty = 1, lwd = 2, legend = NULL, risk.table = NULL, ...)
 }
 \arguments{
   \item{object, x}{A fitted model.}
@@ -32,13 +43,15 @@ attribute and method of the Python object is reached with \code{$}, as in \code{
     50th and 90th percentiles of risk.}
   \item{type}{For \code{predict}: \code{"survival"}, \code{"cumhaz"}, \code{"hazard"},
     \code{"density"} or \code{"rmst"} at \code{times}; \code{"quantile"} at \code{p};
-    \code{"median"}; \code{"mean"}; or \code{"score"}, which is higher for an earlier event and is
-    the linear predictor of a Cox model.}
+    \code{"median"}; \code{"mean"}; \code{"score"}, which is higher for an earlier event; or, for a
+    model with a linear predictor, \code{"lp"} and its exponential \code{"risk"}.}
   \item{times}{Times from the start of follow-up.}
   \item{p}{Probabilities of having had the event.}
   \item{col, lty, lwd}{The style of each curve, recycled.}
   \item{legend}{A position such as \code{"topright"}, or \code{FALSE}. By default there is a legend
     for two to eight curves.}
+  \item{risk.table}{Whether to print the numbers at risk under Kaplan-Meier curves. By default they
+    are printed for up to eight groups.}
   \item{...}{For \code{plot}, arguments of \code{\link{plot.default}}. The others take none.}
 }
 \value{

@@ -29,7 +29,8 @@ hz_deepsurv(formula, data, ...)
   \item{data}{A data frame.}
   \item{...}{The model's keywords, spelt as in Python. \code{weights}, \code{subset},
     \code{cluster} and \code{id} are evaluated in \code{data}, and then in the formula's
-    environment. Random models take \code{seed}, and are not affected by \code{set.seed}.}
+    environment. \code{id = FALSE} says that every row is a different subject. Whole-number weights
+    need \code{weight_type = "frequency"} or \code{"sampling"}. Random models take \code{seed}, and are not affected by \code{set.seed}.}
 }
 \value{
 A \code{\link{hazreg_fit}}. Bad input raises an error of class \code{hazreg_error}, and warnings
