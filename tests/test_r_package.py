@@ -27,6 +27,7 @@ def run(folder, program, *arguments, **variables):
     captured = {"capture_output": True, "encoding": "utf-8", "timeout": 300}
     done = subprocess.run(command, cwd=folder, env=environment | variables, **captured)
     assert done.returncode == 0, done.stdout + done.stderr
+    assert "leaked" not in done.stderr, done.stderr
     return done.stdout
 
 
@@ -76,9 +77,9 @@ def test_a_missing_python_is_explained(library):
 def test_worker_processes_end_quietly_with_r(library):
     code = """
     library(hazreg)
-    fit <- hz_coxph(Surv(time, status) ~ age, survival::lung[rep(1:228, 15), ])
-    done <- hz_call("correct_optimism", fit, resamples = 150, n_jobs = 2, progress = FALSE)
-    cat(hz_crosscheck(fit)$ok)
+    cat(hz_crosscheck(hz_coxph(Surv(time, status) ~ age, survival::lung))$ok)
+    reticulate::py_run_string("from hazreg.resampling import resample")
+    reticulate::py_run_string("resample(lambda rng: 1, 200, rows=3000, n_jobs=2, progress=False)")
     """
     (library / "workers.R").write_text(code)
     assert run(library, "Rscript", "workers.R", R_LIBS=str(library)) == "TRUE"

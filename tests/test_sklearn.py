@@ -260,4 +260,5 @@ class FromNumbers(Estimator):
     ],
 )
 def test_scikit_learns_own_checks(check):
-    getattr(estimator_checks, f"check_{check}")("Estimator", FromNumbers("coxph"))
+    keywords = {"weight_type": "frequency"} if check == "sample_weights_list" else {}
+    getattr(estimator_checks, f"check_{check}")("Estimator", FromNumbers("coxph", **keywords))

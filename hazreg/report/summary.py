@@ -72,11 +72,8 @@ class Summary(StatsmodelsSummary):
         they follow "HR" or a name that ends in "ratio".
         """
         super().__init__()
-        frames = {  # TRANSITION
-            k: t if isinstance(t, pd.DataFrame) else t.to_frame() for k, t in tables.items()
-        }
         self.tables = _fact_tables(title, facts)
-        self.tables += [_table(heading, frame) for heading, frame in frames.items() if frame.size]
+        self.tables += [_table(heading, frame) for heading, frame in tables.items() if frame.size]
         self.add_extra_txt([" ".join(note.split()) for note in notes])
 
     @property

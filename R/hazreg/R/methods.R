@@ -58,13 +58,13 @@ glance.hazreg_fit <- function(x, ...) {
 }
 
 anova.hazreg_fit <- function(object, ...) {
-  table <- object$anova(...)
+  table <- having(object, "anova", "likelihood ratio tests")$anova(...)
   names(table)[names(table) == "P>chi2"] <- "Pr(>Chi)"
   structure(table, heading = "Likelihood ratio tests\n", class = c("anova", "data.frame"))
 }
 
 residuals.hazreg_fit <- function(object, ...) {
-  values <- object$residuals(...)
+  values <- having(object, "residuals", "residuals")$residuals(...)
   if (is.data.frame(values)) as.matrix(values, rownames.force = TRUE) else values
 }
 
@@ -116,8 +116,10 @@ predict.hazreg_fit <- function(object, newdata = NULL, type = "survival", times 
 
 has_member <- function(object, name) name %in% python("members", list(object))
 
-coefficient_model <- function(fit) {
-  if (!has_member(fit, "params")) fail("This ", fit$model_name, " model has no coefficients.")
+coefficient_model <- function(fit) having(fit, "params", "coefficients")
+
+having <- function(fit, member, what) {
+  if (!has_member(fit, member)) fail("This ", fit$model_name, " model has no ", what, ".")
   fit
 }
 
