@@ -14,12 +14,14 @@ from ..core.errors import HazregError, HazregWarning, listing
 from ..curves import SurvivalCurves, as_times
 from ..numerics.product_limit import Timeline
 from .censoring import CensoringWeights, read_censoring
-from .inputs import Scored, read_curves, read_numbers, read_scored
+from .inputs import Scored, in_days, read_curves, read_numbers, read_scored
 from .pairs import dense_ranks
 from .score import PROBABILITY, Score
 from .time_kernels import add_brier_terms, auc_terms
 
 _BLOCK_CELLS = 1 << 23
+Prediction = SurvivalCurves | FloatArray
+"""Complete curves, or survival probabilities with a column for each time."""
 
 
 class Horizons:
@@ -30,15 +32,14 @@ class Horizons:
         self.weights = CensoringWeights(scored, censoring)
         self._ranked: tuple[FloatArray, IntArray, int] | None = None
 
-    def survival(self, prediction: Any, times: FloatArray) -> Iterator[FloatArray]:
+    def survival(self, prediction: Prediction, times: FloatArray) -> Iterator[FloatArray]:
         """Each time's predicted survival, of which only a few columns exist at once."""
-        checked = self._read(prediction, times)
-        if not isinstance(checked, SurvivalCurves):
-            yield from checked.T
+        if not isinstance(prediction, SurvivalCurves):
+            yield from prediction.T
             return
-        step = max(1, _BLOCK_CELLS // len(checked))
+        step = max(1, _BLOCK_CELLS // len(prediction))
         for first in range(0, len(times), step):
-            yield from checked.survival_since(self.weights.origin, times[first : first + step]).T
+            yield from prediction.survival_since(self.weights.origin, times[first : first + step]).T
 
     def brier(self, time: float, survival: FloatArray) -> Score:
         found = self._brier_sum(np.array([float(time)]), np.ones(1), survival[:, None])
@@ -54,23 +55,13 @@ class Horizons:
             influence = self.weights.influence(known, terms)
         return self._score("AUC", area, influence, (risk, float(time)))
 
-    def integrated_brier(self, times: FloatArray, prediction: Any) -> Score:
+    def integrated_brier(self, times: FloatArray, prediction: Prediction) -> Score:
         """The mean of the Brier score over ascending `times`, by the trapezoid rule."""
-        ends = np.concatenate([times[:1], times, times[-1:]])
-        factors = (ends[2:] - ends[:-2]) / (2 * (times[-1] - times[0]))
-        found = self._brier_sum(times, factors, self._read(prediction, times))
+        found = self._brier_sum(times, trapezoid_shares(times), prediction)
         return self._score("integrated Brier score", *found, None)
 
-    def _read(self, prediction: Any, times: FloatArray) -> SurvivalCurves | FloatArray:
-        if isinstance(prediction, SurvivalCurves):
-            return read_curves(prediction, len(self._scored))
-        table = _read_by_time("survival", prediction, len(self._scored), times)
-        if table.min() < 0 or table.max() > 1:
-            raise HazregError("survival must be probabilities, or fit.predict(data).")
-        return table
-
     def _brier_sum(
-        self, times: FloatArray, factors: FloatArray, prediction: SurvivalCurves | FloatArray
+        self, times: FloatArray, factors: FloatArray, prediction: Prediction
     ) -> tuple[float, FloatArray]:
         """The sum of `factors` times the scores at `times`, and its influences, sorted."""
         weights, line = self.weights, self.weights.line
@@ -109,28 +100,46 @@ def brier_score(
     *,
     entry: Any = None,
     weights: Any = None,
+    weight_type: str | None = None,
+    id: Any = None,
     cluster: Any = None,
     censoring: Any = None,
 ) -> Any:
     """The mean squared error of predicted survival at `times`, weighted for censoring.
 
     Args:
-        time: The end of each row's follow-up.
+        time: The end of each row's follow-up. Durations count in days.
         event: Whether it ended in an event: 0/1, 1/2 or False/True.
         survival: ``fit.predict(data)``, or probabilities with a column for each of `times`.
         times: One time or several.
         entry: The start of each row's follow-up. Survival is then counted from the first entry.
-        weights: Case weights. The standard error takes them for sampling weights.
-        cluster: Labels of rows that belong together, such as one subject's, for the standard error.
+            All rows of a subject must have the same prediction.
+        weights, weight_type, id, cluster: As for `concordance`.
         censoring: ``(time, event)`` or ``(time, event, weights)`` of other rows, such as the
             training rows, from which to estimate censoring. By default the scored rows are used.
 
     Returns:
         For one time a `Score`. For several a DataFrame by time, with `estimate`, `se`, and the
         95% limits `lower` and `upper`. A time beyond the follow-up gives NaN and a warning.
+
+    Example:
+        >>> import hazreg
+        >>> data = hazreg.datasets.load("gbsg")
+        >>> fit = hazreg.coxph("Surv(time, event) ~ log(nodes)", data)
+        >>> score = hazreg.metrics.brier_score(data.time, data.event, fit.predict(), 1825)
+        >>> round(score.estimate, 3)
+        @@
+
+    References:
+        Graf, Schmoor, Sauerbrei and Schumacher (1999).
     """
-    scored = read_scored(time, event, survival, entry=entry, weights=weights, cluster=cluster)
+    scored = read_scored(
+        time, event, survival, entry=entry,
+        weights=weights, weight_type=weight_type, id=id, cluster=cluster,
+    )  # fmt: skip
+    times = in_days("times", times, time)
     horizons, grid = Horizons(scored, read_censoring(censoring, scored)), _read_times(times)
+    survival = _read_survival(survival, scored, grid)
     scores = map(horizons.brier, grid, horizons.survival(survival, grid))
     return _by_time(scores, grid, np.ndim(times) == 0, "nobody is being followed then")
 
@@ -143,6 +152,8 @@ def auc(
     *,
     entry: Any = None,
     weights: Any = None,
+    weight_type: str | None = None,
+    id: Any = None,
     cluster: Any = None,
     censoring: Any = None,
 ) -> Any:
@@ -153,20 +164,37 @@ def auc(
     Args:
         risk: ``fit.predict(data)``, which ranks by the predicted risk at each time; or a score for
             each row, higher meaning an earlier event; or a column of scores for each of `times`.
-        time, event, times, entry, weights, cluster, censoring: As for `brier_score`.
+        time, event, times, entry, weights, weight_type, id, cluster, censoring: As for `brier_score`.
 
     Returns:
         As `brier_score`. A time with no events before it or no survivors gives NaN and a warning.
+
+    Example:
+        >>> import hazreg
+        >>> data = hazreg.datasets.load("gbsg")
+        >>> round(hazreg.metrics.auc(data.time, data.event, data.nodes, 1825).estimate, 3)
+        @@
+
+    References:
+        Uno, Cai, Tian and Wei (2007); Blanche, Dartigues and Jacqmin-Gadda (2013).
     """
-    scored = read_scored(time, event, risk, entry=entry, weights=weights, cluster=cluster)
+    scored = read_scored(
+        time, event, risk, entry=entry,
+        weights=weights, weight_type=weight_type, id=id, cluster=cluster,
+    )  # fmt: skip
+    times = in_days("times", times, time)
     horizons, grid = Horizons(scored, read_censoring(censoring, scored)), _read_times(times)
     columns: Iterable[FloatArray]
     if isinstance(risk, SurvivalCurves):
+        risk = read_curves(risk, len(scored))
         columns = map(np.negative, horizons.survival(risk, grid))
     elif np.ndim(risk) == 2:
-        columns = _read_by_time("risk", risk, len(scored), grid).T
+        risk = _read_by_time("risk", risk, len(scored), grid)
+        columns = risk.T
     else:
-        columns = [read_numbers("risk", risk, len(scored))] * len(grid)
+        risk = read_numbers("risk", risk, len(scored))
+        columns = [risk] * len(grid)
+    scored.require_single_risk(risk, grid.max())
     reason = "it needs both events by then and subjects who are still being followed"
     return _by_time(map(horizons.auc, grid, columns), grid, np.ndim(times) == 0, reason)
 
@@ -179,6 +207,8 @@ def integrated_brier_score(
     *,
     entry: Any = None,
     weights: Any = None,
+    weight_type: str | None = None,
+    id: Any = None,
     cluster: Any = None,
     censoring: Any = None,
 ) -> Score:
@@ -186,17 +216,54 @@ def integrated_brier_score(
 
     Args:
         times: An ascending grid, such as ``np.linspace(0, 1825, 100)``.
-        time, event, survival, entry, weights, cluster, censoring: As for `brier_score`.
+        time, event, survival: As for `brier_score`.
+        entry, weights, weight_type, id, cluster, censoring: Likewise.
+
+    Returns:
+        A `Score`.
+
+    Example:
+        >>> import hazreg
+        >>> data = hazreg.datasets.load("gbsg")
+        >>> fit = hazreg.coxph("Surv(time, event) ~ log(nodes)", data)
+        >>> y, grid = (data.time, data.event), range(0, 1826, 25)
+        >>> round(hazreg.metrics.integrated_brier_score(*y, fit.predict(), grid).estimate, 3)
+        @@
+
+    References:
+        Graf, Schmoor, Sauerbrei and Schumacher (1999).
     """
-    scored = read_scored(time, event, survival, entry=entry, weights=weights, cluster=cluster)
+    scored = read_scored(
+        time, event, survival, entry=entry,
+        weights=weights, weight_type=weight_type, id=id, cluster=cluster,
+    )  # fmt: skip
+    times = in_days("times", times, time)
     horizons, grid = Horizons(scored, read_censoring(censoring, scored)), as_times(times)
     if len(grid) < 2 or (np.diff(grid) < 0).any() or grid[0] == grid[-1]:
         raise HazregError("times must be an ascending grid, such as np.linspace(0, 1825, 100).")
-    score = horizons.integrated_brier(grid, survival)
+    score = horizons.integrated_brier(grid, _read_survival(survival, scored, grid))
     if math.isnan(score.estimate):
         unknown = grid[np.isnan(horizons.weights.shares(grid)[0])]
         _warn_undefined(unknown, "nobody is being followed then. End the grid earlier", 3)
     return score
+
+
+def trapezoid_shares(times: FloatArray) -> FloatArray:
+    """The weights that average a function over ascending `times` by the trapezoid rule."""
+    ends = np.concatenate([times[:1], times, times[-1:]])
+    return (ends[2:] - ends[:-2]) / (2 * (times[-1] - times[0]))
+
+
+def _read_survival(survival: Any, scored: Scored, times: FloatArray) -> Prediction:
+    prediction: Prediction
+    if isinstance(survival, SurvivalCurves):
+        prediction = read_curves(survival, len(scored))
+    else:
+        prediction = _read_by_time("survival", survival, len(scored), times)
+        if prediction.min() < 0 or prediction.max() > 1:
+            raise HazregError("survival must be probabilities, or fit.predict(data).")
+    scored.require_single_risk(prediction, times.max())
+    return prediction
 
 
 def _read_by_time(name: str, values: Any, size: int, times: FloatArray) -> FloatArray:

@@ -31,7 +31,8 @@ def read_censoring(censoring: Any, scored: Scored) -> Timeline | None:
             "Leave out the argument censoring."
         )
     weights = censoring[2] if len(censoring) == 3 else None
-    other = read_scored(censoring[0], censoring[1], weights=weights)
+    kind = None if weights is None else "sampling"  # These rows add no variance, so either serves.
+    other = read_scored(censoring[0], censoring[1], weights=weights, weight_type=kind)
     return Timeline(other.surv, other.weights)
 
 
@@ -74,7 +75,7 @@ class CensoringWeights:
     def __init__(self, scored: Scored, censoring: Timeline | None = None) -> None:
         self.line = line = Timeline(scored.surv, scored.weights)
         self.origin = 0.0 if line.entry is None else float(line.entry.min())
-        """The first entry. Scores are of subjects who were free of the event then."""
+        """`Scored.origin`, once times that differ by rounding error are tied."""
         self.opening = np.full(len(line.event), -np.inf)
         """A row is at risk at the horizons after this, which the first to enter always are."""
         if line.entry is not None:

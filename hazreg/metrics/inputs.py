@@ -1,6 +1,7 @@
 """Users' arrays, checked: the subjects who are scored, and what was predicted for them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -61,9 +62,55 @@ class Scored:
 
     def same_rows_as(self, other: "Scored") -> bool:
         def parts(rows: Scored) -> list[Any]:
-            return [rows.surv.time, rows.surv.event, rows.units.groups]
+            return [rows.surv.time, rows.surv.event, rows.units.groups, rows.units.repeats]
 
         return all(map(np.array_equal, parts(self), parts(other)))
+
+    @property
+    def origin(self) -> float:
+        """The first entry. Scores are of subjects who were free of the event then."""
+        entry = self.surv.entry
+        return 0.0 if entry is None else float(entry[self.weights_or_ones > 0].min())
+
+    @cached_property
+    def has_late_entry(self) -> bool:
+        """Whether some subject's follow-up starts after the first entry."""
+        y = self.surv
+        return y.entry is not None and bool(y.entry[self.units.first_rows(y)].max() > self.origin)
+
+    def why_no_single_risk(self, prediction: Any, horizon: float) -> str | None:
+        """Why a subject has no one outcome and predicted risk by `horizon`, or None if all do.
+
+        A curve holds its row's covariates fixed from the start, so a later row's would use the
+        future. `prediction` is curves, or an array with a row for each of these rows.
+        """
+        y, units = self.surv, self.units
+        if y.entry is None:
+            return None
+        if units.identified:
+            row, following = units.successions(y)
+        else:  # Any two rows of a cluster might be one subject's.
+            assert units.cluster is not None
+            order = np.lexsort((y.time, units.cluster))
+            alike = np.diff(units.cluster[order]) == 0
+            row, following = order[:-1][alike], order[1:][alike]
+        if not len(row):
+            return None
+        if isinstance(prediction, SurvivalCurves):
+            prediction = prediction.evaluate("cumhaz", np.array([[horizon]]))
+        unless = "" if units.identified else ", unless a cluster holds several subjects: pass id"
+        if not np.allclose(prediction[row], prediction[following], rtol=1e-6, atol=0):
+            return f"covariates change during follow-up{unless}"
+        if (y.event[row] & (y.time[row] <= y.entry[following])).any():
+            return f"follow-up goes on after an event{unless}"
+        return None
+
+    def require_single_risk(self, prediction: Any, horizon: float) -> None:
+        if reason := self.why_no_single_risk(prediction, horizon):
+            raise HazregError(
+                f"This needs one predicted risk and one outcome for each subject, but {reason}. "
+                "Use the covariates known at the start, and follow-up to the first event."
+            )
 
 
 def read_scored(
@@ -72,23 +119,51 @@ def read_scored(
     prediction: Any = None,
     *,
     entry: Any = None,
-    weights: Any = None,
     strata: Any = None,
+    weights: Any = None,
+    weight_type: str | None = None,
+    id: Any = None,
     cluster: Any = None,
 ) -> Scored:
     """Check the arguments that all metrics share, and that `prediction` is in their order."""
     _check_order(
-        time, event=event, prediction=prediction, entry=entry, weights=weights, strata=strata,
-        cluster=cluster,
+        time, event=event, prediction=prediction, entry=entry, strata=strata, weights=weights,
+        id=id, cluster=cluster,
     )  # fmt: skip
-    surv = make_surv(time, event, entry)
-    if len(surv) == 0:
+    surv = make_surv(in_days("time", time, time), event, in_days("entry", entry, time))
+    if (size := len(surv)) == 0:
         raise HazregError("There are no rows to score.")
-    codes = [read_codes(*named, len(surv)) for named in [("strata", strata), ("cluster", cluster)]]
-    return Scored(surv, None, codes[0], weights=read_weights(weights, len(surv)), cluster=codes[1])
+    units = SamplingUnits.declare(
+        size,
+        surv,
+        weights=_read_weights(weights, size),
+        weight_type=weight_type or (None if weights is None else "sampling"),  # TRANSITION
+        id=False if id is False or id is None and cluster is None else _read_labels("id", id, size),
+        cluster=_read_labels("cluster", cluster, size),
+    )
+    units.require_groups("A score's standard error")
+    strata = _read_labels("strata", strata, size)
+    return Scored(surv, units, None if strata is None else pd.factorize(strata)[0])
 
 
-def read_weights(values: Any, size: int) -> FloatArray | None:
+def in_days(name: str, values: Any, time: Any) -> Any:
+    """Durations as days, which is how a formula reads them. Anything else stays as it is."""
+    if not _are_durations(values):
+        return values
+    if not _are_durations(time):
+        raise HazregError(
+            f"{name} holds durations, but time holds numbers, whose unit is not known. "
+            f"Give {name} as numbers in that unit."
+        )
+    days = pd.to_timedelta(np.ravel(values)).to_numpy() / np.timedelta64(1, "D")
+    return days.reshape(np.shape(values))[()]
+
+
+def _are_durations(values: Any) -> bool:
+    return pd.api.types.infer_dtype(np.ravel(values)).startswith("timedelta")
+
+
+def _read_weights(values: Any, size: int) -> FloatArray | None:
     if values is None:
         return None
     weights = read_numbers("weights", values, size)
@@ -121,14 +196,14 @@ def read_numbers(name: str, values: Any, size: int, columns: int | None = None) 
     return numbers
 
 
-def read_codes(name: str, values: Any, size: int) -> IntArray | None:
+def _read_labels(name: str, values: Any, size: int) -> pd.Series | None:
     if values is None:
         return None
     if np.shape(values) != (size,):
         raise HazregError(f"{name} must have a label for each of the {size} rows.")
-    codes = pd.factorize(pd.Series(values, copy=False))[0].astype(np.int64, copy=False)
-    _refuse_missing(name, codes < 0)
-    return codes
+    labels = pd.Series(values, copy=False)
+    _refuse_missing(name, labels.isna().to_numpy())
+    return labels
 
 
 def read_curves(curves: Any, size: int) -> SurvivalCurves:

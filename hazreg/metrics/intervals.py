@@ -1,5 +1,6 @@
 """Percentile bootstrap intervals for any metric."""
 
+import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -12,11 +13,12 @@ from ..core import options
 from ..core.arrays import FloatArray
 from ..core.errors import HazregError
 from ..curves import SurvivalCurves
-from ..data.sampler import Sampler
+from ..data.units import SamplingUnits
+from ..formula.model_frame import own_keywords
 from ..resampling import percentile_interval, resample
-from .inputs import read_codes
+from .inputs import read_scored
 
-_PER_ROW = ("entry", "weights", "strata")
+_PER_ROW = ("entry", "strata")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,6 +49,9 @@ def bootstrap(
     prediction: Any,
     *arguments: Any,
     against: Any = None,
+    weights: Any = None,
+    weight_type: str | None = None,
+    id: Any = None,
     cluster: Any = None,
     resamples: int = 1000,
     alpha: float = 0.05,
@@ -64,29 +69,46 @@ def bootstrap(
         time, event, prediction: As `metric` takes them.
         arguments: Its further arguments, such as the times of a Brier score.
         against: Another model's prediction, for an interval on the paired difference from it.
-        cluster: Labels of rows that are drawn together, such as one subject's.
+        weights, weight_type, id, cluster: As for `concordance`. Clusters, or else subjects, are
+            drawn whole. `metric` gets the weights, and the others if it takes them.
         resamples: How many to draw.
         alpha: The interval has level 1 - `alpha`.
         seed: For the draws. The result does not depend on `n_jobs`.
         n_jobs: The most cores to use. By default all.
         progress: Whether to show a bar. By default it appears once the work has proved long.
-        keywords: Passed to `metric`. Of them, `entry`, `weights` and `strata` follow their rows.
+        keywords: Passed to `metric`. Of them, `entry` and `strata` follow their rows.
+
+    Returns:
+        A `Bootstrap`, with `estimate`, `se`, `lower`, `upper` and the `replicates`.
+
+    Example:
+        >>> import hazreg
+        >>> data = hazreg.datasets.load("gbsg")
+        >>> from hazreg.metrics import bootstrap, concordance
+        >>> found = bootstrap(concordance, data.time, data.event, data.nodes, resamples=200, seed=1)
+        >>> round(found.lower, 2), round(found.upper, 2)
+        @@
+
+    References:
+        Efron and Tibshirani (1993).
     """
     options.fraction("alpha", alpha)
+    given = {"weights": weights, "weight_type": weight_type, "id": id, "cluster": cluster}
+    scored = read_scored(time, event, prediction, entry=keywords.get("entry"), **given)
+    given = {name: v for name, v in given.items() if v is not None and _takes(metric, name)}
     predictions = [prediction] if against is None else [prediction, against]
-    values = [metric(time, event, each, *arguments, **keywords) for each in predictions]
+    values = [metric(time, event, each, *arguments, **keywords, **given) for each in predictions]
     estimate = _combine(values)
     if np.isnan(estimate).any():
         raise HazregError("The metric is NaN on the rows as given, so it has no interval.")
     per_row = {k: _plain(keywords.pop(k)) for k in _PER_ROW if keywords.get(k) is not None}
-    # A resample may hold only 1s, which as codes of 1 and 2 would turn from censored to events.
-    event = np.asarray(event)
-    event = event == 2 if (event == 2).any() else event
     task = partial(
         _replicate,
         partial(_call, metric, arguments, keywords),
-        Sampler(len(event), read_codes("cluster", cluster, len(event))),
-        [_plain(time), event, *map(_plain, predictions)],
+        scored.units,
+        tuple(given),
+        # A resample may hold only 1s, which as codes of 1 and 2 would turn from censored to events.
+        [_plain(time), scored.surv.event, *map(_plain, predictions)],
         per_row,
     )
     drawn = resample(task, resamples, seed=seed, n_jobs=n_jobs, progress=progress)
@@ -99,6 +121,14 @@ def bootstrap(
     ]
     labelled += [replicates, drawn.n_failed, drawn.seed]
     return Bootstrap(*labelled)
+
+
+def _takes(metric: Callable[..., Any], keyword: str) -> bool:
+    """Weights change an estimate, so a metric must take them. The rest may only guide the draws."""
+    parameters = inspect.signature(metric).parameters.values()
+    return keyword == "weights" or any(
+        each.name == keyword or each.kind is each.VAR_KEYWORD for each in parameters
+    )
 
 
 def _plain(values: Any) -> Any:
@@ -118,14 +148,17 @@ def _combine(values: list[Any]) -> FloatArray:
 
 def _replicate(
     metric: Callable[..., Any],
-    sampler: Sampler,
+    units: SamplingUnits,
+    about_units: tuple[str, ...],
     columns: list[Any],
     per_row: dict[str, Any],
     rng: np.random.Generator,
 ) -> FloatArray:
-    rows = sampler.bootstrap(rng).rows
+    rows, drawn = units.bootstrap(rng)
     time, event, *predictions = (column[rows] for column in columns)
     keywords = {name: values[rows] for name, values in per_row.items()}
+    declared = own_keywords(drawn)
+    keywords |= {name: declared[name] for name in about_units}
     value = _combine([metric(time, event, each, **keywords) for each in predictions])
     if np.isnan(value).any():
         raise HazregError("The metric is NaN, as when a resample holds no event.")

@@ -14,7 +14,7 @@ from ..curves import SurvivalCurves
 from ..numerics.product_limit import Timeline
 from ..numerics.risksets import sort_by_time
 from .censoring import chance_observed, read_censoring
-from .inputs import Scored, read_numbers, read_scored
+from .inputs import Scored, in_days, read_numbers, read_scored
 from .pair_kernel import count_pairs, tree_levels
 from .score import PROBABILITY, Score
 
@@ -103,29 +103,47 @@ def concordance(
     risk: Any,
     *,
     entry: Any = None,
-    weights: Any = None,
     strata: Any = None,
+    weights: Any = None,
+    weight_type: str | None = None,
+    id: Any = None,
     cluster: Any = None,
     tau: float | None = None,
 ) -> Concordance:
     """Harrell's C: the share of comparable pairs in which the higher risk has the earlier event.
 
     Args:
-        time: The end of each row's follow-up.
+        time: The end of each row's follow-up. Durations count in days.
         event: Whether it ended in an event: 0/1, 1/2 or False/True.
         risk: A score for each row, higher meaning an earlier event, such as ``fit.risk(data)``.
         entry: The start of each row's follow-up, for delayed entry or (start, stop] data.
-        weights: Case weights. As in R, the standard error takes them for sampling weights.
         strata: Labels. Only rows with the same label are compared.
-        cluster: Labels of rows that belong together, such as one subject's, for the standard error.
+        weights: A weight for each row.
+        weight_type: "frequency" if a row stands for that many observed subjects, or "sampling" for
+            survey, case-cohort or inverse-probability weights. Whole numbers need it.
+        id: The subject of each row, or False if every row is a different subject. With `entry`,
+            this or `cluster` is needed if one row could continue another.
+        cluster: Labels of independent groups of subjects, for the standard error.
         tau: Only events up to this time count.
 
     Returns:
         A `Score` with `estimate` and `se`. Both are NaN if no pair can be compared.
+
+    Example:
+        >>> import hazreg
+        >>> data = hazreg.datasets.load("gbsg")
+        >>> score = hazreg.metrics.concordance(data.time, data.event, data.nodes)
+        >>> round(score.estimate, 3), round(score.se, 3)
+        @@
+
+    References:
+        Harrell, Califf, Pryor, Lee and Rosati (1982).
     """
     scored = read_scored(
-        time, event, risk, entry=entry, weights=weights, strata=strata, cluster=cluster
-    )
+        time, event, risk, entry=entry, strata=strata,
+        weights=weights, weight_type=weight_type, id=id, cluster=cluster,
+    )  # fmt: skip
+    tau = in_days("tau", tau, time)
     return Pairs(scored, tau=tau).score(_read_risk(risk, len(scored)))
 
 
@@ -135,8 +153,10 @@ def uno_concordance(
     risk: Any,
     *,
     entry: Any = None,
-    weights: Any = None,
     strata: Any = None,
+    weights: Any = None,
+    weight_type: str | None = None,
+    id: Any = None,
     cluster: Any = None,
     tau: float | None = None,
     censoring: Any = None,
@@ -144,15 +164,30 @@ def uno_concordance(
     """Uno's C, which weights pairs so that the censoring does not decide what is estimated.
 
     Args:
-        time, event, risk, entry, weights, strata, cluster: As for `concordance`.
+        time, event, risk, entry, strata, weights, weight_type, id, cluster: As for `concordance`.
         tau: Only events up to this time count. Choose one at which many are still at risk.
         censoring: ``(time, event)`` or ``(time, event, weights)`` of other rows, such as the
             training rows, from which to estimate censoring. Events after all of those have been
             censored do not count. By default it is estimated from the scored rows, by stratum.
+
+    Returns:
+        As `concordance`.
+
+    Example:
+        >>> import hazreg
+        >>> data = hazreg.datasets.load("gbsg")
+        >>> score = hazreg.metrics.uno_concordance(data.time, data.event, data.nodes, tau=1825)
+        >>> round(score.estimate, 3)
+        @@
+
+    References:
+        Uno, Cai, Pencina, D'Agostino and Wei (2011).
     """
     scored = read_scored(
-        time, event, risk, entry=entry, weights=weights, strata=strata, cluster=cluster
-    )
+        time, event, risk, entry=entry, strata=strata,
+        weights=weights, weight_type=weight_type, id=id, cluster=cluster,
+    )  # fmt: skip
+    tau = in_days("tau", tau, time)
     pairs = Pairs(scored, tau=tau, uno=True, censoring=read_censoring(censoring, scored))
     score = pairs.score(_read_risk(risk, len(scored)))
     if math.isnan(score.concordant):

@@ -1,6 +1,7 @@
 """How predicted risks by a horizon agree with outcomes: the measures behind `calibrate`."""
 
 import math
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -10,15 +11,14 @@ import pandas as pd
 from ..core.arrays import FloatArray
 from ..core.errors import HazregError
 from ..curves import SurvivalCurves
-from ..data.continuation import head_counts
+from ..data.units import SamplingUnits
+from ..formula.model_frame import own_keywords
+from ..metrics import Scored
 from ..metrics.censoring import CensoringWeights
-from ..metrics.inputs import Scored
-from ..metrics.scored_rows import take_scored
 from ..models.cox import coxph
 from ..models.hare import hare
 from ..numerics.newton import Derivatives, maximise
 from ..numerics.weighting import weighted_quantiles
-from ..results import Results
 
 
 def cloglog_risk(curves: SurvivalCurves, scored: Scored, horizon: float) -> tuple[FloatArray, int]:
@@ -26,9 +26,8 @@ def cloglog_risk(curves: SurvivalCurves, scored: Scored, horizon: float) -> tupl
 
     Those have no logarithm, and take the nearest value that does.
     """
-    origin = 0.0 if scored.surv.entry is None else scored.surv.entry.min()
     # Not from the cumulative hazard, which for a step curve is not -log(survival).
-    survival = curves.survival_since(origin, np.array([horizon]))[:, 0]
+    survival = curves.survival_since(scored.origin, np.array([horizon]))[:, 0]
     with np.errstate(divide="ignore"):
         x = np.log(-np.log(survival))
     finite = np.isfinite(x)
@@ -42,14 +41,40 @@ def risk_of(x: FloatArray) -> FloatArray:
         return -np.expm1(-np.exp(x))
 
 
+def varies(x: FloatArray) -> bool:
+    return bool(np.ptp(x) > 1e-9)
+
+
+def cox_slope(x: FloatArray, scored: Scored) -> float:
+    """The coefficient of `x` in a Cox model, within any strata. NaN unless it is finite."""
+    if not varies(x):
+        return math.nan
+    # Subjects and clusters would change only the variance.
+    units = SamplingUnits(len(x), scored.weights, scored.units.weight_type)
+    terms = "x" if scored.strata is None else "x + strata(stratum)"
+    fit = _regress(coxph, terms, x, replace(scored, units=units))
+    return math.nan if fit.infinite else float(fit.coefficients[0])
+
+
+def _regress(model: Any, terms: str, x: FloatArray, scored: Scored, **keywords: Any) -> Any:
+    y = scored.surv
+    data = {"x": x, "stratum": scored.strata, "entry": y.entry, "time": y.time, "event": y.event}
+    formula = f"Surv({'entry, ' * (y.entry is not None)}time, event) ~ {terms}"
+    data = {name: column for name, column in data.items() if column is not None}
+    return model(formula, data, **own_keywords(scored.units), **keywords)
+
+
 class Agreement:
     """Rows with their predictions `x` on the complementary log-log scale.
 
     Follow-up is cut at the horizon, since what happens later says nothing of the risk by then.
+
+    Weighting for late entry would assume that it is independent of the covariates, which on an age
+    scale it seldom is. There the outcomes give way to the smooth curve, which conditions on `x`.
     """
 
-    def __init__(self, x: FloatArray, scored: Scored, horizon: float) -> None:
-        self.x, self.scored, self.horizon = x, scored, horizon
+    def __init__(self, x: FloatArray, scored: Scored, horizon: float, origin: float) -> None:
+        self.x, self.scored, self.horizon, self.origin = x, scored, horizon, origin
         censoring = CensoringWeights(scored)
         known = censoring.at(horizon)
         if known is None or not known.mass[~known.cases].any():
@@ -57,99 +82,78 @@ class Agreement:
                 f"Nobody is still followed, free of the event, at {horizon:g}. Follow-up ends at "
                 f"{scored.surv.time.max():g}: choose an earlier horizon, in the same unit."
             )
-        self.origin = censoring.origin
         self.mass = censoring.line.unsorted(known.mass)
         """The share of subjects that each row stands for, given censoring; 0 if it is censored."""
         self.cases = scored.surv.event & (scored.surv.time <= horizon)
-        self.observed = float(self.mass @ self.cases)
-        """One minus the Kaplan-Meier curve."""
-        if self.observed == 0:
+        y = replace(scored.surv, time=np.minimum(scored.surv.time, horizon), event=self.cases)
+        self.cut = replace(scored, surv=y)
+        self.kaplan_meier_risk = float(self.mass @ self.cases)
+        if self.kaplan_meier_risk == 0:
             raise HazregError(f"There is no event by {horizon:g}. Choose a later horizon.")
-
-    @classmethod
-    def of_informative(cls, x: FloatArray, scored: Scored, horizon: float) -> "Agreement":
-        """Without the rows that weigh nothing, or that enter after the horizon."""
-        entry = scored.surv.entry
-        kept = np.flatnonzero((scored.weights_or_ones > 0) & (entry is None or entry < horizon))
-        if not len(kept):
-            raise HazregError(f"Nobody is followed before {horizon:g}. Choose a later horizon.")
-        return cls(x[kept], take_scored(scored, kept), horizon)
 
     @cached_property
     def shares(self) -> FloatArray:
-        """The weights that average over subjects, and sum to 1."""
-        y, weights = self.scored.surv, self.scored.weights_or_ones
-        if y.entry is not None:
-            first = y.entry == self.origin
-            # Those who enter late are survivors, so lower in risk than those whom they stand for.
-            # Single precision ties the predictions of one subject's rows.
-            heads = head_counts(self.x.astype(np.float32).astype(float)[None], y, weights)
-            only_split = heads is not None and np.allclose(heads[~first] / weights[~first], 0)
-            weights = weights * first if only_split else self.mass
+        """The weights that average over subjects, each on its first row. They sum to 1."""
+        first, weights = self.scored.units.first_rows(self.scored.surv), np.zeros(len(self.x))
+        weights[first] = self.scored.weights_or_ones[first]
         return weights / weights.sum()
+
+    @property
+    def outcomes(self) -> tuple[FloatArray, FloatArray]:
+        """Each row's outcome by the horizon, from 0 to 1, and the share that it stands for."""
+        if self.scored.has_late_entry:
+            return self.smoothed, self.shares
+        return self.cases.astype(float), self.mass
+
+    @property
+    def observed(self) -> float:
+        return float(np.dot(*self.outcomes))
 
     @property
     def expected(self) -> float:
         return float(self.shares @ risk_of(self.x))
 
     @cached_property
-    def varies(self) -> bool:
-        return bool(np.ptp(self.x) > 1e-9)
+    def smoothed(self) -> FloatArray:
+        """The calibration curve at each row's own prediction."""
+        return self.observed_at(self.x)
 
     @cached_property
-    def smooth(self) -> Results:
+    def _smooth(self) -> Any:
         """HARE on the predictions. Their straight line is kept, so that the curve is never flat."""
-        if not self.varies:
-            return self._fit(hare, "1", progress=False)
-        return self._fit(hare, "x", keep=["x"], progress=False)
+        return _regress(hare, "x", self.x, self.cut, keep=["x"], progress=False)
 
     def observed_at(self, x: FloatArray) -> FloatArray:
         """The calibration curve: the risk of subjects who were predicted `x`."""
-        if not self.varies:
-            return np.full(len(x), self.observed)
-        curves = self.smooth.predict(pd.DataFrame({"x": x}))
+        if not varies(self.x):
+            return np.full(len(x), self.kaplan_meier_risk)
+        curves = self._smooth.predict(pd.DataFrame({"x": x}))
         cumhaz = curves.evaluate("cumhaz", np.array([[self.origin, self.horizon]]))
         return -np.expm1(cumhaz[:, 0] - cumhaz[:, 1])
 
-    def slope(self) -> float:
-        """The coefficient of `x` in a Cox model, with any strata of the rows."""
-        if not self.varies:
-            return math.nan
-        fit = self._fit(
-            coxph, "x" if self.scored.strata is None else "x + strata(stratum)", robust=False
-        )
-        return math.nan if fit.infinite else float(fit.coefficients[0])
-
     def horizon_slope(self) -> float:
-        """Its coefficient in a binomial model of the outcome by the horizon, by `mass`."""
-        if not self.varies:
+        """The coefficient of `x` in a binomial model of the `outcomes`."""
+        outcomes, mass = self.outcomes
+        x, cases, mass = self.x[mass > 0], outcomes[mass > 0], mass[mass > 0]
+        with_event, without = x[cases > 0], x[cases < 1]
+        if not (varies(x) and len(with_event) and len(without)):
             return math.nan
-        known = self.mass > 0
-        x, mass, cases = self.x[known], self.mass[known], self.cases[known]
+        if with_event.min() >= without.max() or with_event.max() <= without.min():
+            return math.nan
         columns = np.column_stack([np.ones(len(x)), x - mass @ x])
 
         def derivatives(coefficients: FloatArray) -> Derivatives:
             cumhaz = np.exp(np.clip(columns @ coefficients, -100, 100))
             risk = -np.expm1(-cumhaz)
             gain = cumhaz * np.exp(-cumhaz) / risk
-            loglik = mass @ np.where(cases, np.log(risk), -cumhaz)
-            score = mass * np.where(cases, gain, -cumhaz)
-            curvature = mass * np.where(cases, gain * (cumhaz / risk - 1), cumhaz)
+            free = (1 - cases) * cumhaz
+            loglik = mass @ (cases * np.log(risk) - free)
+            score = mass * (cases * gain - free)
+            curvature = mass * (cases * gain * (cumhaz / risk - 1) + free)
             return float(loglik), score @ columns, (columns.T * curvature) @ columns
 
         start = np.array([math.log(-math.log1p(-self.observed)), 0.0])
-        apart = x[cases].min() >= x[~cases].max() or x[cases].max() <= x[~cases].min()
-        return math.nan if apart else float(maximise(derivatives, start, 1e-16).coefficients[1])
-
-    def _fit(self, model: Any, terms: str, **keywords: Any) -> Any:
-        y, weights = self.scored.surv, self.scored.weights
-        data = {"x": self.x, "time": np.minimum(y.time, self.horizon), "event": self.cases}
-        outcome = "time, event"
-        if self.scored.strata is not None:
-            data["stratum"] = self.scored.strata
-        if y.entry is not None:
-            data["entry"], outcome = y.entry, "entry, time, event"
-        return model(f"Surv({outcome}) ~ {terms}", data, weights=weights, **keywords)
+        return float(maximise(derivatives, start, 1e-16).coefficients[1])
 
 
 def distances(gaps: FloatArray, shares: FloatArray) -> FloatArray:

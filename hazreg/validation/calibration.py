@@ -1,7 +1,7 @@
 """`calibrate`: do the predicted risks by a horizon come true?"""
 
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -11,21 +11,19 @@ import pandas as pd
 from ..core import options
 from ..core.arrays import FloatArray
 from ..core.errors import HazregError, HazregWarning
+from ..curves import SurvivalCurves
 from ..curves.bands import survival_interval
-from ..data.continuation import may_continue
-from ..formula import Rows
 from ..metrics.censoring import CensoringWeights
-from ..metrics.inputs import Scored
-from ..metrics.scored_rows import flattery, scored_rows, take_scored, within_strata
 from ..numerics.weighting import weighted_quantiles
 from ..resampling import MAX_RESAMPLES, percentile_interval, resample
 from ..results import Results, check_model
-from ..results.refitting import Refitter
-from .agreement import Agreement, cloglog_risk, distances, risk_of
-from .evaluate import Scores, covariates_change
+from .agreement import Agreement, cloglog_risk, cox_slope, distances, risk_of, varies
+from .evaluate import observed_rows, within_strata
+from .tables import Scores
 
 MEASURES = ("observed", "expected", "observed/expected", "slope", "horizon_slope")
 DISTANCES = ("ici", "e50", "e90")
+_LATE_ENTRY = "Since subjects enter late, observed and horizon_slope come from the smooth curve."
 _CURVE_POINTS = 100
 _QUANTILES = (np.arange(200) + 0.5) / 200
 
@@ -64,6 +62,8 @@ def calibrate(
     *,
     groups: int = 5,
     weights: Any = None,
+    weight_type: str | None = None,
+    id: Any = None,
     cluster: Any = None,
     resamples: int = 200,
     alpha: float = 0.05,
@@ -81,30 +81,60 @@ def calibrate(
     Args:
         fit: Any fitted model.
         newdata: Rows with the formula's variables and outcome. Incomplete rows are left out. None
-            stands for the training rows, which flatter the model.
+            stands for the training rows, on which a model looks better than it is.
         horizon: The time by which the event is predicted, in the unit of the data.
         groups: How many groups get a Kaplan-Meier estimate of their own, to check the curve by.
-        weights, cluster: As for `evaluate`. Clusters are resampled whole.
+        weights, weight_type, id, cluster: As for `evaluate`, except that `cluster` does not stand
+            in for `id`. Clusters, or else subjects, are resampled whole.
         resamples: How many half-samples of `newdata` give the intervals; 0 gives none. Each
             repeats the smoothing. `fit` stays as it is.
         alpha: The intervals have level 1 - `alpha`.
         seed: Fixes the resamples. By default a fresh one is drawn, and recorded in the result.
         n_jobs: The most cores to use; all by default. It does not change the result.
         progress: Whether to show a bar. By default it appears once the work has proved long.
+
+    Returns:
+        A `Calibration`, with the `table` of measures, the `curve`, the `groups` and `plot`.
+
+    Example:
+        >>> import hazreg
+        >>> data = hazreg.datasets.load("gbsg")
+        >>> fit = hazreg.coxph("Surv(time, event) ~ log(nodes) + hormon", data[::2])
+        >>> found = hazreg.calibrate(fit, data[1::2], 1825, resamples=0)
+        >>> found.table.estimate[["observed/expected", "slope"]].round(2).tolist()
+        @@
+
+    References:
+        Austin, Harrell and van Klaveren (2020).
     """
     check_model(fit, "calibrate")
     options.fraction("alpha", alpha)
     horizon = options.number("horizon", horizon, 0)
     count = options.whole_number("resamples", resamples, 0, MAX_RESAMPLES)
     groups = options.whole_number("groups", groups, 1, 100)
-    rows = fit.rows(newdata, outcome=True)
-    scored = scored_rows(fit, rows, newdata, weights, cluster)
-    if scored.weights is not None and fit.options.get("robust"):  # Whole numbers are not repeats.
-        scored = replace(scored, units=replace(scored.units, weights=scored.units.scaled_weights))
-    x, moved = _predictions(fit, rows, scored, horizon, count > 0)
+    about_units = {"weights": weights, "weight_type": weight_type, "id": id, "cluster": cluster}
+    rows, scored = observed_rows(fit, newdata, about_units)
+    entry = scored.surv.entry
+    kept = np.flatnonzero((scored.weights_or_ones > 0) & (entry is None or entry < horizon))
+    if not len(kept):
+        raise HazregError(
+            f"None of the {len(rows):,} complete rows of newdata is followed before {horizon:g}."
+        )
+    curves = fit.complete_curves(rows)
+    if scored.units.cluster is not None or scored.units.identified:
+        scored.require_single_risk(curves, horizon)
+    scored.units.require_subjects("Calibration")
+    if fit.max_time < horizon <= rows.y.time.max():
+        warnings.warn(
+            f"The horizon {horizon:g} is beyond the training follow-up, which ends at "
+            f"{fit.max_time:g}, so the predictions extrapolate.",
+            HazregWarning,
+            stacklevel=2,
+        )
+    x, moved = cloglog_risk(curves, scored, horizon)
     predicted = pd.Series(risk_of(x), rows.kept_index, name="predicted")
-    whole = Agreement.of_informative(x, within_strata(fit, rows, scored), horizon)
-    x = whole.x
+    x = x[kept]
+    whole = Agreement(x, within_strata(fit, rows, scored).take(kept), horizon, scored.origin)
 
     low, high = risk_of(weighted_quantiles(x, whole.shares, np.array([0.01, 0.99])))
     grid = np.unique(np.linspace(low, high, _CURVE_POINTS))
@@ -122,7 +152,7 @@ def calibrate(
         + "."
     ]
     if count:
-        task = partial(_replicate, whole, Refitter(whole.smooth, whole.scored.cluster), points)
+        task = partial(_replicate, whole, points)
         found = resample(task, count, seed=seed, n_jobs=n_jobs, progress=progress)
         replicates = np.array(found.values)
         lower, upper = percentile_interval(replicates, alpha)
@@ -138,12 +168,12 @@ def calibrate(
         )
         if (len(replicates) + 1) * alpha < 2:
             notes.append("That is too few for this level, so the intervals are too narrow.")
-        if whole.varies and np.isnan(lower).any():
+        if varies(x) and np.isnan(lower).any():
             notes.append("With so few events, a slope is infinite in some, so has no interval.")
-    notes += flattery(fit, rows)
     notes += [f"Risks run from the first entry, at {whole.origin:g}."] * (whole.origin > 0)
+    notes += [_LATE_ENTRY] * whole.scored.has_late_entry
     notes += [f"Predictions of 0 or 1, moved to the nearest other: {moved:,}."] * bool(moved)
-    notes += ["The predictions do not vary, so have no slope."] * (not whole.varies)
+    notes += ["The predictions do not vary, so have no slope."] * (not varies(x))
 
     columns = {"estimate": estimate, "lower": lower, "upper": upper}
     index = pd.Index([*MEASURES, *DISTANCES], name="metric")
@@ -152,54 +182,25 @@ def calibrate(
     curve = pd.DataFrame({name: v[size : size + len(grid)] for name, v in columns.items()})
     curve = curve.rename(columns={"estimate": "observed"})
     curve.insert(0, "predicted", grid)
-    return Calibration(horizon, table, curve, _grouped(whole, groups, alpha), predicted)
-
-
-def _predictions(
-    fit: Results, rows: Rows, scored: Scored, horizon: float, resampled: bool
-) -> tuple[FloatArray, int]:
-    if not len(rows):
-        raise HazregError("newdata has no complete rows.")
-    if resampled and scored.cluster is None and may_continue(rows.y):
-        raise HazregError(
-            "These (start, stop] rows do not say whose they are. Pass cluster= with the column "
-            "that tells subjects apart, or cluster=newdata.index if each row is another subject."
-        )
-    curves = fit.complete_curves(rows)
-    if covariates_change(scored, curves, horizon):
-        raise HazregError(
-            "Covariates change during follow-up, so a subject has no one predicted risk. Give each "
-            "subject one row, with the covariates known at the start and the whole follow-up. If "
-            "each row is another subject already, pass cluster=newdata.index."
-        )
-    if fit.max_time < horizon <= rows.y.time.max():
-        warnings.warn(
-            f"The horizon {horizon:g} is beyond the training follow-up, which ends at "
-            f"{fit.max_time:g}, so the predictions extrapolate.",
-            HazregWarning,
-            stacklevel=3,
-        )
-    return cloglog_risk(curves, scored, horizon)
+    by_group = _grouped(whole, curves[kept], groups, alpha)
+    return Calibration(horizon, table, curve, by_group, predicted)
 
 
 def _measure(rows: Agreement, points: FloatArray) -> FloatArray:
     """`MEASURES`, `DISTANCES`, and the curve at `points`."""
-    size = len(rows.x)
-    curve = rows.observed_at(np.concatenate([rows.x, points]))
     observed, expected = rows.observed, rows.expected
-    measures = [observed, expected, observed / expected, rows.slope(), rows.horizon_slope()]
-    apart = distances(curve[:size] - risk_of(rows.x), rows.shares)
-    return np.concatenate([measures, apart, curve[size:]])
+    slopes = [cox_slope(rows.x, rows.cut), rows.horizon_slope()]
+    apart = distances(rows.smoothed - risk_of(rows.x), rows.shares)
+    curve = rows.observed_at(points)
+    return np.concatenate([[observed, expected, observed / expected], slopes, apart, curve])
 
 
-def _replicate(
-    whole: Agreement, refitter: Refitter[Results], points: FloatArray, rng: np.random.Generator
-) -> FloatArray:
-    # The search would take a bootstrap's repeated rows for structure, and put knots around them.
-    draw, weights = refitter.half(rng)
-    drawn = Scored(whole.scored.take(draw.rows).surv, weights=weights)
+def _replicate(whole: Agreement, points: FloatArray, rng: np.random.Generator) -> FloatArray:
+    # Subsamples of half the subjects have the bootstrap's variance, without the duplicates around
+    # which the search would put knots.
+    draw = whole.scored.units.subsample(rng, 0.5)
     try:
-        half = Agreement(whole.x[draw.rows], drawn, whole.horizon)
+        half = Agreement(whole.x[draw.rows], whole.scored.drawn(draw), whole.horizon, whole.origin)
     except HazregError:
         raise HazregError(
             f"Too few subjects have the event by {whole.horizon:g}, or are followed that long, for "
@@ -228,12 +229,13 @@ def _least_shares(gaps: FloatArray, noise: FloatArray, alpha: float) -> FloatArr
     )
 
 
-def _grouped(whole: Agreement, count: int, alpha: float) -> pd.DataFrame:
+def _grouped(whole: Agreement, curves: SurvivalCurves, count: int, alpha: float) -> pd.DataFrame:
     cuts = weighted_quantiles(whole.x, whole.shares, np.arange(1, count) / count)
     group, lines = np.searchsorted(np.unique(cuts), whole.x), []
+    horizon = np.array([whole.horizon])
     for code in np.unique(group[whole.shares > 0]):
         members = np.flatnonzero(group == code)
-        scored = take_scored(whole.scored, members)
+        scored = whole.scored.take(members)
         censoring = CensoringWeights(scored)
         risk = se = np.nan
         if (known := censoring.at(whole.horizon)) is not None:
@@ -243,7 +245,10 @@ def _grouped(whole: Agreement, count: int, alpha: float) -> pd.DataFrame:
         survival = np.array([1 - risk])
         with np.errstate(all="ignore"):
             least, most = survival_interval(survival, se / survival, alpha, "log-log")
-        predicted = np.average(risk_of(whole.x[members]), weights=whole.shares[members])
+        risks = risk_of(whole.x[members])
+        if scored.origin > whole.origin:  # The group's own curve starts only then.
+            risks = 1 - curves[members].survival_since(scored.origin, horizon)[:, 0]
+        predicted = np.average(risks, weights=whole.shares[members])
         counts = len(members), int(whole.cases[members].sum())
         lines.append((predicted, risk, 1 - most[0], 1 - least[0], *counts))
     return pd.DataFrame(

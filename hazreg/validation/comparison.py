@@ -2,7 +2,6 @@
 
 import html
 import math
-import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -14,17 +13,15 @@ from numpy.typing import ArrayLike
 
 from ..core import options
 from ..core.arrays import FloatArray
-from ..core.errors import HazregError, HazregWarning, listing, suggestion
-from ..formula.table import Table
-from ..metrics.scored_rows import are_training_rows, scored_rows, take_scored
-from ..numerics.significance import difference_pvalue, normal_quantile
-from ..resampling import Resamples, resample
+from ..core.errors import HazregError, suggestion
+from ..metrics import Scored
+from ..numerics.significance import difference_pvalue
+from ..resampling import resample
 from ..results import RegressionResults, Results, check_model
-from .evaluate import Scores, scoring_times
-from .folds import Folds
-from .pairing import Marks, mark, shared_positions, take_rows
-
-_UNBOUNDED = ("log_likelihood", "slope")
+from .evaluate import scoring_times, take_rows
+from .folds import CrossValidation
+from .pairing import Marks, mark, shared_rows
+from .tables import Scores, counts_of, interval, joined, labelled, troubles
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,7 +54,10 @@ def cross_validate(
     folds: int = 10,
     repeats: int = 1,
     times: ArrayLike | None = None,
+    weights: Any = None,
+    weight_type: str | None = None,
     id: Any = None,
+    cluster: Any = None,
     alpha: float = 0.05,
     seed: int | None = None,
     n_jobs: int | None = None,
@@ -69,10 +69,11 @@ def cross_validate(
         fit: Any fitted model. Its selection of terms, knots and scaling are redone in each fold.
         data: The rows to use instead of the training rows, as a saved model needs. The fit's
             `subset` is taken of them.
-        folds: How many. They hold whole subjects, and equal shares of those with an event.
-        repeats: How often to deal the folds. More repeats make the seed matter less.
+        folds: How many. They hold whole clusters or subjects, and equal shares of the events.
+        repeats: How often to draw the folds. More repeats make the seed matter less.
         times: As for `evaluate`.
-        id: The subject of each row. By default the fit's own `cluster` or `id`.
+        weights, weight_type, id, cluster: As for `evaluate`. They replace the fit's own, in the
+            refits as well as in the scores.
         alpha: The intervals have level 1 - `alpha`.
         seed: Fixes the folds. By default a fresh one is drawn, and recorded in the result.
         n_jobs: The most cores to use; all by default. It does not change the result.
@@ -81,13 +82,23 @@ def cross_validate(
     Returns:
         A table like that of `evaluate`, of the means over the folds. ``.attrs`` holds the `seed`
         and `n_failed`, the number of folds that could not be fitted or scored.
+
+    Example:
+        >>> import hazreg
+        >>> data = hazreg.datasets.load("gbsg")
+        >>> fit = hazreg.coxph("Surv(time, event) ~ log(nodes)", data)
+        >>> round(float(hazreg.cross_validate(fit, seed=1).estimate["concordance"]), 2)
+        @@
+
+    References:
+        Nadeau and Bengio (2003).
     """
     check_model(fit, "cross_validate")
+    about_units = {"weights": weights, "weight_type": weight_type, "id": id, "cluster": cluster}
     running = {"n_jobs": n_jobs, "progress": progress}
-    found = _cross_validated({"": fit}, "", data, folds, repeats, times, id, alpha, seed, running)
-    table = Scores(found.scores.drop(columns="model"))
-    table.attrs = found.scores.attrs
-    return table
+    task = _cross_validation([fit], data, folds, times, about_units, seed)
+    scores = _cross_validated({"": fit}, "", task, repeats, alpha, running)[0]
+    return labelled(scores.drop(columns="model").reset_index().to_dict("records"), scores.attrs)
 
 
 def compare(
@@ -98,8 +109,10 @@ def compare(
     folds: int | None = None,
     repeats: int = 1,
     times: ArrayLike | None = None,
-    id: Any = None,
     weights: Any = None,
+    weight_type: str | None = None,
+    id: Any = None,
+    cluster: Any = None,
     alpha: float = 0.05,
     seed: int | None = None,
     n_jobs: int | None = None,
@@ -115,27 +128,42 @@ def compare(
         fits: Fitted models of one outcome: a list, or a dict that names them.
         data: The rows to use.
         reference: The name of the model that the others are compared with. By default the first.
-        folds, repeats, times, id, alpha, seed, n_jobs, progress: As for `cross_validate`.
-        weights: For scoring on new data, as for `evaluate`.
+        folds, repeats, times, alpha, seed, n_jobs, progress: As for `cross_validate`.
+        weights, weight_type, id, cluster: As for `cross_validate`, or on new data as for
+            `evaluate`. The subjects or clusters that one model declares serve for all.
+
+    Returns:
+        A `Comparison`, with the `scores`, their `differences` and any `folds`.
+
+    Example:
+        >>> import hazreg
+        >>> data = hazreg.datasets.load("gbsg")
+        >>> fit = hazreg.coxph("Surv(time, event) ~ log(nodes)", data)
+        >>> larger = fit.refit(data, formula=fit.formula + " + log1p(pgr)")
+        >>> found = hazreg.compare({"nodes": fit, "with pgr": larger}, seed=1)
+        >>> round(float(found.differences.estimate["concordance"]), 2)
+        @@
+
+    References:
+        Nadeau and Bengio (2003).
     """
     named = _named(fits)
     reference = next(iter(named)) if reference is None else reference
     if reference not in named:
         raise HazregError(f"No model is named {reference!r}. {suggestion(reference, named)}")
+    about_units = {"weights": weights, "weight_type": weight_type, "id": id, "cluster": cluster}
     if data is None or folds is not None:
-        if weights is not None:
-            raise HazregError("Cross-validation uses the fits' own weights. Leave out weights=.")
-        running = {"n_jobs": n_jobs, "progress": progress}
-        count = 10 if folds is None else folds
-        return _cross_validated(
-            named, reference, data, count, repeats, times, id, alpha, seed, running
-        )
+        running, count = {"n_jobs": n_jobs, "progress": progress}, 10 if folds is None else folds
+        task = _cross_validation(list(named.values()), data, count, times, about_units, seed)
+        tables = _cross_validated(named, reference, task, repeats, alpha, running)
+        assigned = pd.DataFrame({repeat: task.assignments(repeat) for repeat in range(repeats)})
+        return Comparison(*tables, reference, assigned.rename_axis(columns="repeat"))
     if repeats != 1 or seed is not None:
         raise HazregError(
             "Without folds=, the models are scored on data as they are, which involves no chance. "
             "Add folds=10 to cross-validate them on it, or leave out repeats and seed."
         )
-    return _on_new_data(named, reference, data, times, id, weights, alpha)
+    return _on_new_data(named, reference, data, times, about_units, alpha)
 
 
 def _named(fits: Any) -> dict[str, Results]:
@@ -157,92 +185,67 @@ def _on_new_data(
     reference: str,
     data: Any,
     times: ArrayLike | None,
-    id: Any,
-    weights: Any,
+    about_units: dict[str, Any],
     alpha: float,
 ) -> Comparison:
+    options.fraction("alpha", alpha)
     models = list(fits.values())
-    rows = [fit.rows(data, outcome=True) for fit in models]
-    positions = shared_positions(rows)
-    readings = [
-        take_scored(scored_rows(fit, own, data, weights, id), shared)
-        for fit, own, shared in zip(models, rows, positions, strict=True)
+    rows = [fit.observed(data, **about_units) for fit in models]
+    masks, scored = shared_rows(rows)
+    scored.units.require_groups("Scoring")
+    marks = mark(models, list(map(take_rows, rows, masks)), scored, scoring_times(scored, times))
+    about = counts_of(scored, len(rows[0].index) - len(scored))
+    about["notes"] = [
+        f"Scored on {_described(scored, about)}. The intervals take the fits as given, and these "
+        "rows as new to them."
     ]
-    if not all(np.array_equal(r.weights_or_ones, readings[0].weights_or_ones) for r in readings):
-        raise HazregError("The models have different weights. Say which to score by in weights=.")
-    scored = next((each for each in readings if each.cluster is not None), readings[0])
-    grid = scoring_times(scored, times)
-    marks = mark(models, list(map(take_rows, rows, positions)), scored, grid)
-    about = _counts(scored.surv.event, len(rows[0].index) - len(scored))
-    about["notes"] = [f"Scored on {_described(about)}. The intervals take the fits as given."]
-    seen = [
-        name
-        for (name, fit), own in zip(fits.items(), rows, strict=True)
-        if are_training_rows(fit, own)
-    ]
-    if seen:
-        flattered = (
-            f"These are the training rows of {listing(seen)}, which flatter a flexible model most. "
-            "Add folds=10 to cross-validate."
-        )
-        about["notes"].append(flattered)
-        warnings.warn(flattered, HazregWarning, stacklevel=3)
     return Comparison(*_tables(fits, reference, [marks], None, alpha, about), reference, None)
+
+
+def _cross_validation(
+    fits: list[Results],
+    data: Any,
+    folds: int,
+    times: ArrayLike | None,
+    about_units: dict[str, Any],
+    seed: int | None,
+) -> CrossValidation:
+    given = {name: value for name, value in about_units.items() if value is not None}
+    frames = [
+        fit.model_frame(**given) if data is None else fit.refit(data, **given).model_frame()
+        for fit in fits
+    ]
+    return CrossValidation.of(fits, frames, folds, times, options.seed(seed))
 
 
 def _cross_validated(
     fits: dict[str, Results],
     reference: str,
-    data: Any,
-    folds: int,
+    task: CrossValidation,
     repeats: int,
-    times: ArrayLike | None,
-    id: Any,
     alpha: float,
-    seed: int | None,
     running: dict[str, Any],
-) -> Comparison:
+) -> tuple[Scores, Scores]:
     options.fraction("alpha", alpha)
-    repeats = options.whole_number("repeats", repeats, 1, 1000)
-    models = [fit if data is None else fit.refit(data) for fit in fits.values()]
-    if data is not None and isinstance(id, str):
-        id = Table(data).column(id)
-    task = Folds.of(models, folds, id, times, options.seed(seed))
-    total = task.folds * repeats
+    total = task.folds * options.whole_number("repeats", repeats, 1, 1000)
     found = resample(task, total, seed=task.seed, description="Cross-validating", **running)
-    rows = models[0].rows()
-    used = len(np.unique(task.positions[0]))
-    about = _counts(task.scored.surv.event, len(rows.index) - used)
+    marks, unscored = zip(*found.values, strict=True)
+    scored = task.scored
+    about = counts_of(scored, len(task.frames[0].rows.index) - len(scored))
     about |= {"seed": task.seed, "n_failed": found.n_failed}
     about["notes"] = [
-        f"{task.folds}-fold cross-validation by {task.refitters[0].unit[:-1]}"
-        + f", dealt {repeats} times" * (repeats > 1)
-        + f" (seed {task.seed}), of {_described(about)}. Each fold repeats the whole fit.",
-        *troubles(found, "folds"),
+        f"{task.folds}-fold cross-validation by {scored.units.group_name[:-1]}"
+        + f", repeated {repeats} times" * (repeats > 1)
+        + f" (seed {task.seed}), of {_described(scored, about)}. Each fold repeats the whole fit.",
+        *troubles(found, "folds", task.index[np.unique(np.concatenate(unscored))]),
     ]
-    dealt = {repeat: task.of_rows(repeat) for repeat in range(repeats)}
-    table = pd.DataFrame(dealt, rows.kept_index[task.positions[0]]).rename_axis(columns="repeat")
-    tables = _tables(fits, reference, found.values, task.folds, alpha, about)
-    return Comparison(*tables, reference, table)
-
-
-def troubles(found: Resamples[Any], what: str) -> list[str]:
-    """Sentences on the refits that failed or warned."""
-    notes = [f"{found.n_failed} of the {what} failed, and are left out."] * bool(found.n_failed)
-    return notes + found.notes_on_warnings()
-
-
-def interval(metric: str | None, estimate: float, se: float, alpha: float) -> dict[str, float]:
-    """The normal interval, cut to the values that the `metric` can take."""
-    limits = estimate + normal_quantile(alpha) * se * np.array([-1, 1])
-    lower, upper = limits if metric is None or metric in _UNBOUNDED else np.clip(limits, 0, 1)
-    return {"estimate": estimate, "se": se, "lower": lower, "upper": upper}
+    return _tables(fits, reference, marks, task.folds, alpha, about)
 
 
 def _tables(
     fits: dict[str, Results],
     reference: str,
-    marks: list[Marks],
+    marks: Sequence[Marks],
     folds: int | None,
     alpha: float,
     about: dict[str, Any],
@@ -255,10 +258,9 @@ def _tables(
             line = {"metric": metric, "time": time, "model": name}
             known = np.flatnonzero(~np.isnan(estimates[:, i, k]))
             mean, se, partly = _pooled(estimates[:, i, k], variances[:, i, i, k], folds)
-            note = "; ".join(
-                filter(None, [marks[known[0] if len(known) else 0].notes[i][k], partly])
-            )
-            scores.append(line | interval(metric, mean, se, alpha) | {"note": note})
+            note = max((marks[b].notes[i][k] for b in (known if len(known) else [0])), key=len)
+            limits = interval(mean, se, alpha, bounded=metric != "log_likelihood")
+            scores.append(line | limits | {"note": joined(note, partly)})
             if i == base:
                 continue
             gaps = estimates[:, i, k] - estimates[:, base, k]
@@ -267,15 +269,9 @@ def _tables(
                 mean, se, note = math.nan, math.nan, "pairs are compared within different strata"
             elif math.isnan(mean):
                 note = "one of the models has no such score"
-            p = difference_pvalue(mean, se)
-            differences.append(line | interval(None, mean, se, alpha) | {"pvalue": p, "note": note})
+            test = {"pvalue": difference_pvalue(mean, se), "note": note}
+            differences.append(line | interval(mean, se, alpha, bounded=False) | test)
     return labelled(scores, about), labelled(differences, about)
-
-
-def labelled(records: list[dict[str, Any]], about: dict[str, Any]) -> Scores:
-    table = Scores(pd.DataFrame(records).set_index("metric") if records else None)
-    table.attrs = about
-    return table
 
 
 def _pooled(
@@ -303,10 +299,9 @@ def _strata(fit: Results) -> tuple[str, ...]:
     return fit.design.strata_levels if isinstance(fit, RegressionResults) else ()
 
 
-def _counts(event: Any, dropped: int) -> dict[str, Any]:
-    return {"nobs": len(event), "n_events": int(event.sum()), "n_dropped": dropped}
-
-
-def _described(about: dict[str, Any]) -> str:
+def _described(scored: Scored, about: dict[str, Any]) -> str:
+    units = scored.units
+    counted = units.identified and units.n_subjects != len(scored)
+    subjects = f", for {units.n_subjects:,} subjects" * counted
     dropped = f" ({about['n_dropped']:,} incomplete left out)" * bool(about["n_dropped"])
-    return f"{about['nobs']:,} rows with {about['n_events']:,} events{dropped}"
+    return f"{about['nobs']:,} rows with {about['n_events']:,} events{subjects}{dropped}"

@@ -1,7 +1,8 @@
 """`evaluate`: every score that applies to a model, in one table."""
 
 import math
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,34 +12,25 @@ from ..core import options
 from ..core.arrays import BoolArray, FloatArray
 from ..core.errors import HazregError
 from ..curves import SurvivalCurves, as_times
-from ..data.continuation import continuations, seem_continued
 from ..formula import Rows
-from ..metrics import Pairs, Score
+from ..metrics import Pairs, Score, Scored
 from ..metrics.at_times import Horizons
 from ..metrics.averages import mean_log_likelihood, root_mean_square
-from ..metrics.inputs import Scored
 from ..metrics.pairs import EMPTIED
-from ..metrics.scored_rows import flattery, scored_rows, within_strata
 from ..numerics.weighting import weighted_quantiles
-from ..report.notes import html_with_notes, with_notes
 from ..results import RegressionResults, Results, check_model
+from .tables import Scores, counts_of, joined, labelled
 
 MAX_TIMES = 10_000
 _GRID_POINTS = 100
-Line = tuple[str, float, Score | None, str]
-"""A metric's name, its time, its score unless it does not apply, and a note."""
 
 
-class Scores(pd.DataFrame):
-    """A DataFrame that prints whole. pandas would hide the estimates to make room for the notes."""
-
-    def __repr__(self) -> str:
-        text = self.to_string(float_format="{:.4g}".format, na_rep="")
-        return with_notes(text, [" ".join(self.attrs.get("notes", ()))])
-
-    def _repr_html_(self) -> str:
-        table = self.to_html(float_format="{:.4g}".format, na_rep="")
-        return html_with_notes(table, self.attrs.get("notes", ()))
+class Line(NamedTuple):
+    metric: str
+    time: float
+    score: Score | None
+    """None if the metric does not apply, for the reason that the note gives."""
+    note: str
 
 
 def evaluate(
@@ -47,48 +39,88 @@ def evaluate(
     *,
     times: ArrayLike | None = None,
     weights: Any = None,
+    weight_type: str | None = None,
+    id: Any = None,
     cluster: Any = None,
     alpha: float = 0.05,
-) -> pd.DataFrame:
+) -> Scores:
     """Score a model's predictions against the outcomes in `newdata`.
 
     Args:
         fit: Any fitted model.
         newdata: Rows with the formula's variables and outcome. Incomplete rows are left out. By
-            default the training rows, whose scores flatter the model.
+            default the training rows, whose scores are optimistic unless they are out of bag.
         times: For the Brier score and the AUC. Uno's concordance and the integrated Brier score go
             up to the last of them. By default the quartiles of the event times in `newdata`.
-        weights: Case weights: a column's name or an array. By default the fit's own, if `newdata`
-            has that column.
-        cluster: Labels of rows that belong together, for the intervals. By default the fit's own
-            `cluster` or `id`, likewise.
+        weights: A column's name, an expression or an array. This and the next three are by
+            default the fit's own, if `newdata` has the columns.
+        weight_type: "frequency" or "sampling". Whole-number weights need it.
+        id: The subject of each row, or False if every row is a different subject. This or
+            `cluster` is needed if one (start, stop] row could continue another.
+        cluster: Independent groups of subjects, for the intervals.
         alpha: The intervals have level 1 - `alpha`. They are for the sampling of the scored
             subjects, given this fit.
 
     Returns:
-        A row per score, labelled by metric, with its time, estimate, se, lower, upper and a note.
-        A score that does not apply is NaN, and its note says why. ``.attrs`` holds the counts
-        `nobs`, `n_events` and `n_dropped`.
+        A DataFrame with a row per score, labelled by metric, with its time, estimate, se, lower,
+        upper and a note. A score that does not apply is NaN, and its note says why. ``.attrs``
+        holds the counts of rows `nobs`, `n_events` and `n_dropped`.
+
+    Example:
+        >>> import hazreg
+        >>> data = hazreg.datasets.load("gbsg")
+        >>> fit = hazreg.coxph("Surv(time, event) ~ log(nodes) + hormon", data[::2])
+        >>> scores = hazreg.evaluate(fit, data[1::2], times=1825)
+        >>> scores.estimate[["concordance", "brier"]].round(2).tolist()
+        @@
+
+    References:
+        Steyerberg and others (2010); McLernon and others (2023).
     """
     check_model(fit, "evaluate")
     options.fraction("alpha", alpha)
-    rows = fit.rows(newdata, outcome=True)
-    scored = scored_rows(fit, rows, newdata, weights, cluster)
-    grid = scoring_times(scored, times)
+    about_units = {"weights": weights, "weight_type": weight_type, "id": id, "cluster": cluster}
+    rows, scored = observed_rows(fit, newdata, about_units)
+    scored.units.require_groups("Scoring")
     blank = dict.fromkeys(("estimate", "se", "lower", "upper"), math.nan)
-    lines = pd.DataFrame(
+    records = [
         {"metric": name, "time": time, **(blank if s is None else s.row(alpha)), "note": note}
-        for name, time, s, note in score_lines(fit, rows, scored, grid)
+        for name, time, s, note in score_lines(fit, rows, scored, scoring_times(scored, times))
+    ]
+    return labelled(records, counts_of(scored, rows.n_dropped))
+
+
+def observed_rows(fit: Results, newdata: Any, about_units: dict[str, Any]) -> tuple[Rows, Scored]:
+    """The rows to predict for, and the same rows as metrics take them."""
+    rows = fit.observed(newdata, **about_units)
+    # A forest predicts out of bag for its own training rows, whatever they are said to stand for.
+    return fit.rows() if newdata is None else rows, Scored(rows.y, rows.units)
+
+
+def within_strata(fit: Results, rows: Rows, scored: Scored) -> Scored:
+    """A regression ranks subjects only within its strata, each of which has a hazard of its own."""
+    if rows.strata is None or not isinstance(fit, RegressionResults):
+        return scored
+    return replace(scored, strata=rows.strata - rows.strata.min())  # New strata are negative.
+
+
+def has_baseline(rows: Rows) -> BoolArray:
+    """Which rows are in a stratum that the model was fitted to, and so have a curve."""
+    return np.ones(len(rows), dtype=bool) if rows.strata is None else rows.strata >= 0
+
+
+def take_rows(rows: Rows, kept: BoolArray) -> Rows:
+    """Some of the complete rows, with what a model needs to predict for them."""
+    if kept.all():
+        return rows
+    return Rows(
+        np.asfortranarray(rows.x[kept]),
+        rows.kept_index[kept],
+        kept[kept],
+        rows.y.take(kept),
+        offset=None if rows.offset is None else rows.offset[kept],
+        strata=None if rows.strata is None else rows.strata[kept],
     )
-    table = Scores(lines.set_index("metric"))
-    table.attrs = {
-        "nobs": len(rows),
-        "n_events": int(rows.y.event.sum()),
-        "n_dropped": rows.n_dropped,
-    }
-    if notes := flattery(fit, rows):
-        table.attrs["notes"] = notes
-    return table
 
 
 def scoring_times(scored: Scored, times: ArrayLike | None) -> FloatArray:
@@ -108,25 +140,40 @@ def scoring_times(scored: Scored, times: ArrayLike | None) -> FloatArray:
     return grid
 
 
-def score_lines(fit: Results, rows: Rows, scored: Scored, times: FloatArray) -> list[Line]:
-    """Every score of `fit` on complete `rows`, at ascending `times`."""
-    curves = fit.complete_curves(rows)
-    return [
-        *_concordances(fit, rows, scored, curves, float(times[-1])),
-        *_at_times(fit, scored, curves, times),
-        _likelihood(scored, curves),
-        _time_error(fit, scored, curves),
+def score_lines(
+    fit: Results, rows: Rows, scored: Scored, times: FloatArray, known: BoolArray | None = None
+) -> list[Line]:
+    """Every score of `fit` on complete `rows`, at ascending `times`.
+
+    Those that need curves use only the `known` rows: by default, those that have a baseline.
+    """
+    tau = float(times[-1])
+    lines = _concordances(fit, rows, scored, tau)
+    known = has_baseline(rows) if known is None else known
+    if known.all():
+        return lines + _of_curves(fit, fit.complete_curves(rows), scored, times)
+    if not scored.weights_or_ones[known].any():
+        note = "the model has no baseline for these strata"
+        rest = [Line(name, math.nan, None, note) for name in ("log_likelihood", "rmse")]
+        return lines + _withheld(times, note) + rest
+    curves = fit.complete_curves(take_rows(rows, known))
+    return lines + [
+        line._replace(note=joined(line.note, "without the rows in new strata"))
+        for line in _of_curves(fit, curves, scored.take(known), times)
     ]
 
 
-def _concordances(
-    fit: Results, rows: Rows, scored: Scored, curves: SurvivalCurves, tau: float
-) -> list[Line]:
+def integration_grid(origin: float, tau: float) -> FloatArray:
+    return np.linspace(origin, tau, _GRID_POINTS)
+
+
+def _concordances(fit: Results, rows: Rows, scored: Scored, tau: float) -> list[Line]:
     if isinstance(fit, RegressionResults):
         risk, note = fit.risk_scores(rows), "" if rows.strata is None else "within strata"
         scored = within_strata(fit, rows, scored)
     else:
-        risk, note = -curves.rmst(fit.max_time).to_numpy(), "ranked by restricted mean"
+        risk = -fit.complete_curves(rows).rmst(fit.max_time).to_numpy()
+        note = "ranked by restricted mean"
     scores = [
         ("concordance", math.nan, Pairs(scored).score(risk)),
         ("uno_concordance", tau, Pairs(scored, tau=tau, uno=True).score(risk)),
@@ -137,22 +184,33 @@ def _concordances(
     ]
 
 
+def _of_curves(
+    fit: Results, curves: SurvivalCurves, scored: Scored, times: FloatArray
+) -> list[Line]:
+    reason = scored.why_no_single_risk(curves, times[-1])
+    lines = _withheld(times, reason) if reason else _at_times(fit, scored, curves, times)
+    lines.append(_likelihood(scored, curves))
+    if reason or scored.origin > 0 or scored.has_late_entry:
+        return [*lines, Line("rmse", math.nan, None, reason or "not defined with delayed entry")]
+    error = root_mean_square(scored, curves.rmst(fit.max_time).to_numpy())
+    note = "restricted mean, uncensored rows"
+    return [*lines, _line("rmse", fit.max_time, error, note, "no row ended in an event")]
+
+
+def _withheld(times: FloatArray, reason: str) -> list[Line]:
+    lines = [Line(name, time, None, reason) for name in ("auc", "brier") for time in times]
+    return [*lines, Line("integrated_brier", times[-1], None, reason)]
+
+
 def _at_times(
     fit: Results, scored: Scored, curves: SurvivalCurves, times: FloatArray
 ) -> list[Line]:
-    tau = float(times[-1])
-    if covariates_change(scored, curves, tau):
-        note = "covariates change during follow-up"
-        if scored.cluster is None:
-            note = "rows seem to continue with other covariates; if not, pass cluster="
-        lines: list[Line] = [(name, t, None, note) for name in ("auc", "brier") for t in times]
-        return [*lines, ("integrated_brier", tau, None, note)]
-    horizons = Horizons(scored)
+    horizons, tau = Horizons(scored), float(times[-1])
     origin, unfollowed = horizons.weights.origin, "nobody is being followed then"
 
     def note_at(time: float) -> str:
-        notes = [f"from the first entry, at {origin:g}"] * (origin > 0)
-        return "; ".join(notes + ["beyond the training follow-up"] * bool(time > fit.max_time))
+        late = "beyond the training follow-up" * bool(time > fit.max_time)
+        return joined(f"from the first entry, at {origin:g}" * (origin > 0), late)
 
     aucs, briers = [], []
     for time, survival in zip(times, horizons.survival(curves, times), strict=True):
@@ -160,57 +218,25 @@ def _at_times(
         aucs.append(_line("auc", time, horizons.auc(time, -survival), note, reason))
         briers.append(_line("brier", time, horizons.brier(time, survival), note, unfollowed))
     if tau <= origin:
-        return [*aucs, *briers, ("integrated_brier", tau, None, "follow-up starts later")]
-    grid = np.linspace(origin, tau, _GRID_POINTS)
-    integral = horizons.integrated_brier(grid, curves)
+        return [*aucs, *briers, Line("integrated_brier", tau, None, "follow-up starts later")]
+    integral = horizons.integrated_brier(integration_grid(origin, tau), curves)
     return [*aucs, *briers, _line("integrated_brier", tau, integral, note_at(tau), unfollowed)]
-
-
-def covariates_change(scored: Scored, curves: SurvivalCurves, tau: float) -> bool:
-    """Whether a row that continues another of its cluster has a different prediction.
-
-    A curve holds its row's covariates fixed from the start, so it would be using the future.
-    """
-    y = scored.surv
-    if y.entry is None:
-        return False
-    cumhaz = curves.evaluate("cumhaz", np.array([[tau]]))[:, 0]
-    if scored.cluster is None:
-        return seem_continued(y) and _differ_where_they_meet(y.entry, y.time, y.event, cumhaz)
-    row, following = continuations(y, scored.cluster)
-    return not np.allclose(cumhaz[row], cumhaz[following], rtol=1e-6, atol=0)
-
-
-def _differ_where_they_meet(
-    entry: FloatArray, time: FloatArray, event: BoolArray, predicted: FloatArray
-) -> bool:
-    """Whether, at some time, the rows that enter have other predictions than those censored."""
-    with np.errstate(over="ignore"):  # Single precision ties what differs only by rounding.
-        keys = np.append(predicted, predicted[~event]).astype(np.float32)
-    moves = pd.Series(np.repeat([1, -1], [len(time), len(keys) - len(time)]))
-    net = moves.groupby([np.append(entry, time[~event]), keys]).sum()
-    at = net.index.get_level_values(0)
-    return bool(at[net > 0].isin(at[net < 0]).any())
 
 
 def _likelihood(scored: Scored, curves: SurvivalCurves) -> Line:
     if curves.distributions.jump_times is not None:
-        return "log_likelihood", math.nan, None, "step curves have no density"
+        return Line("log_likelihood", math.nan, None, "step curves have no density")
     score = mean_log_likelihood(scored, curves)
-    reason = "the density is 0 or infinite at an observed time"
-    return "log_likelihood", math.nan, score, "per row" if math.isfinite(score.estimate) else reason
-
-
-def _time_error(fit: Results, scored: Scored, curves: SurvivalCurves) -> Line:
-    entry = scored.surv.entry
-    if entry is not None and entry.any():
-        return "rmse", math.nan, None, "not defined with delayed entry"
-    score = root_mean_square(scored, curves.rmst(fit.max_time).to_numpy())
-    return "rmse", fit.max_time, score, "restricted mean, uncensored rows"
+    note = "per subject" if scored.units.identified else "per row"
+    if not math.isfinite(score.estimate):
+        note = "the density is 0 or infinite at an observed time"
+    return Line("log_likelihood", math.nan, score, note)
 
 
 def _line(name: str, time: float, score: Score, note: str, reason: str) -> Line:
-    return (name, time, None, reason) if math.isnan(score.estimate) else (name, time, score, note)
+    if math.isnan(score.estimate):
+        return Line(name, time, None, reason)
+    return Line(name, time, score, note)
 
 
 def _quartiles(scored: Scored) -> FloatArray:

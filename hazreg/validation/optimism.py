@@ -1,140 +1,195 @@
 """`correct_optimism`: a model's training scores, less what they owe to the fitting."""
 
 import math
-from functools import partial
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..core import options
-from ..core.arrays import FloatArray
+from ..core.arrays import FloatArray, IntArray
 from ..core.errors import HazregError
-from ..formula import Rows
+from ..data.units import Draw
+from ..formula import ModelFrame, Rows
 from ..inference import CoefficientResults
-from ..metrics.inputs import Scored
-from ..metrics.scored_rows import within_strata
-from ..models.hare.results import HareResults
+from ..metrics import Scored
+from ..metrics.at_times import Horizons, trapezoid_shares
 from ..resampling import MAX_RESAMPLES, resample
-from ..results import Results, check_model
-from ..results.refitting import Refitter
-from .agreement import Agreement, cloglog_risk
-from .comparison import interval, labelled, troubles
-from .evaluate import Line, Scores, covariates_change, scoring_times
-from .folds import recoded
-from .pairing import comparable_lines
+from ..results import RegressionResults, Results, check_model
+from ..results.specification import Specification
+from .agreement import cox_slope
+from .evaluate import integration_grid, scoring_times, within_strata
+from .pairing import mark, mark_refits, recoded
+from .tables import Scores, interval, joined, labelled, troubles
+
+_DRAWN = 1 - math.exp(-1)
+"""The share of the subjects that a bootstrap resample holds: 0.632."""
 
 
 def correct_optimism(
     fit: Results,
     *,
+    method: str = "632+",
     resamples: int = 200,
     times: ArrayLike | None = None,
+    weights: Any = None,
+    weight_type: str | None = None,
     id: Any = None,
+    cluster: Any = None,
     alpha: float = 0.05,
     seed: int | None = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> Scores:
-    """Efron's bootstrap correction of the training scores, as in R's ``rms::validate``.
+    """Estimate by the bootstrap how a fit will score on new subjects.
 
-    The whole fit, with any selection of terms, is repeated on each resample. Its optimism is its
-    score on that resample less its score on the original rows.
+    The whole fit, with any selection of terms, is repeated on each resample.
 
     Args:
         fit: A `coxph` fit, or a `hare` fit without `bag`, with its training rows.
+        method: "632+" moves each training score towards the refits' score on the subjects that they
+            did not draw. "harrell" subtracts the refits' score on their resample less that on the
+            original rows, as R's ``rms::validate`` does. It corrects too little when there are few
+            events for each coefficient, so it gives no intervals.
         resamples: How many bootstrap resamples.
-        times: As for `evaluate`. The calibration slope is that at the last.
-        id, alpha, seed, n_jobs, progress: As for `cross_validate`.
+        times: As for `evaluate`.
+        weights, weight_type, id, cluster, alpha, seed, n_jobs, progress: As for `cross_validate`.
 
     Returns:
-        A row per metric, with its `apparent` value, the mean `optimism`, and the corrected
-        `estimate` with `se`, `lower` and `upper`. ``.attrs`` holds `seed` and `n_failed`.
+        A DataFrame with a row per metric: its `apparent` value, the `optimism`, and the corrected
+        `estimate` with `se`, `lower` and `upper`. The row `slope` is Harrell's shrinkage factor
+        under either method, and has no interval. ``.attrs`` holds `seed` and `n_failed`.
+
+    Example:
+        >>> import hazreg
+        >>> data = hazreg.datasets.load("gbsg")
+        >>> fit = hazreg.coxph("Surv(time, event) ~ age + size + log(nodes) + hormon", data)
+        >>> table = hazreg.correct_optimism(fit, resamples=20, seed=1)
+        >>> table.loc["concordance", ["apparent", "estimate"]].astype(float).round(2).tolist()
+        @@
+
+    References:
+        Efron and Tibshirani (1997); Harrell, Lee and Mark (1996).
     """
     check_model(fit, "correct_optimism")
     options.fraction("alpha", alpha)
-    if not isinstance(fit, CoefficientResults):
+    out_of_bag = options.choice("method", method, ("632+", "harrell")) == "632+"
+    if not (isinstance(fit, CoefficientResults) and isinstance(fit, RegressionResults)):
         raise HazregError(
-            "correct_optimism is for coxph, and for hare without bag=. It scores each refit "
-            "on rows of which it has seen 63%, which leaves a model that can learn rows by heart "
-            "looking far too good. Use cross_validate."
+            "correct_optimism is for regressions with coefficients, such as coxph, and hare "
+            "without bag=. It starts from the training scores, which say nothing of a model that "
+            "can learn rows by heart. Use cross_validate."
         )
     count = options.whole_number("resamples", resamples, 2, MAX_RESAMPLES)
-    refitter: Refitter[Results] = Refitter(fit, id)
-    rows = refitter.rows
-    scored = Scored(rows.y, weights=rows.weights, cluster=refitter.groups)
+    frame = fit.model_frame(weights=weights, weight_type=weight_type, id=id, cluster=cluster)
+    rows, scored = frame.rows, Scored(frame.rows.y, frame.rows.units)
+    scored.units.require_groups("Resampling")
+    if weights is not None or weight_type is not None:
+        fit = fit.specification.fit(frame)
     grid = scoring_times(scored, times)
-    lines = [(name, time, note) for name, time, _, note in _lines(fit, rows, scored, grid)]
-    lines.append(("slope", float(grid[-1]), "of calibration"))
-    apparent = _estimates(fit, rows, scored, grid)
-    task = partial(_optimism, refitter, scored, grid)
+    apparent = mark([fit], [rows], scored, grid)
+    # A resample holds the data's noise and its own, which doubles a useless term's chi-squared.
+    task = _Bootstrap(fit.reselection(strictness=2), frame, scored, grid, out_of_bag)
     found = resample(task, count, seed=seed, n_jobs=n_jobs, progress=progress)
+    values, variances, slopes, unscored = zip(*found.values, strict=True)
 
     records = []
-    for (metric, time, note), seen, gaps in zip(
-        lines, apparent, np.transpose(found.values), strict=True
-    ):
-        known = gaps[~np.isnan(gaps)]
-        mean = se = math.nan
-        if len(known) > 1 and not math.isnan(seen):
-            # A resample stands to the data as the data to the population, so the optimism varies
-            # between resamples as the corrected score does about the truth.
-            mean, se = known.mean(), known.std(ddof=1)
-            if len(known) < len(gaps):
-                note = "; ".join(filter(None, [note, f"in {len(known)} of {len(gaps)} resamples"]))
+    lines = [*apparent.lines, ("slope", math.nan)]
+    training = [*apparent.estimates[0], _slope(fit, rows, scored)]
+    notes = [*apparent.notes[0], "Harrell's shrinkage factor"]
+    for k, column in enumerate(np.column_stack([values, slopes]).T):
+        (metric, time), seen, known = lines[k], training[k], ~np.isnan(column)
+        if metric == "log_likelihood":  # It is unbounded, so one wild refit would rule its mean.
+            continue
+        estimate, se, note = math.nan, math.nan, notes[k]
+        if known.sum() > 1 and not math.isnan(seen):
+            mean = column[known].mean()
+            estimate = seen - mean
+            if out_of_bag and metric != "slope":
+                estimate = _rule_632_plus(seen, mean, _no_information(fit, scored, metric, time))
+                sampling = max(np.array(variances)[known, k].mean(), apparent.variances[0, 0, k])
+                se = math.sqrt(sampling + column[known].var(ddof=1) / known.sum())
+        if 0 < known.sum() < len(known):
+            note = joined(note, f"in {known.sum()} of {len(known)} resamples")
         records.append(
-            {"metric": metric, "time": time, "apparent": seen, "optimism": mean}
-            | interval(metric, seen - mean, se, alpha)
+            {"metric": metric, "time": time, "apparent": seen, "optimism": seen - estimate}
+            | interval(estimate, se, alpha, bounded=True)
             | {"note": note}
         )
-    notes = [
-        f"From {len(found.values)} bootstrap resamples of {refitter.unit} (seed {found.seed}), "
-        f"each repeating the whole fit{', with twice the penalty' * fit.selects_terms}.",
-        *troubles(found, "resamples"),
+    about: dict[str, Any] = {"resamples": count, "n_failed": found.n_failed, "seed": found.seed}
+    rule = "the .632+ rule" if out_of_bag else "Harrell's method"
+    about["notes"] = [
+        f"By {rule}, from {len(values)} bootstrap resamples of {scored.units.group_name} (seed "
+        f"{found.seed}), each repeating the whole fit"
+        f"{', with twice the penalty' * fit.selects_terms}.",
+        *troubles(found, "resamples", rows.kept_index[np.unique(np.concatenate(unscored))]),
     ]
-    about = {"resamples": count, "n_failed": found.n_failed, "seed": found.seed, "notes": notes}
     return labelled(records, about)
 
 
-def _lines(fit: Results, rows: Rows, scored: Scored, times: FloatArray) -> list[Line]:
-    """Without the log-likelihood. It is unbounded, so one wild refit would rule its mean."""
-    lines = comparable_lines(fit, rows, scored, times)
-    return [line for line in lines if line[0] != "log_likelihood"]
+class _Replicate(NamedTuple):
+    values: FloatArray
+    """The refit's scores out of bag, or for Harrell's method its optimism."""
+    variances: FloatArray
+    """Of its scores, if it were given as many new subjects as the data hold."""
+    slope_optimism: float
+    unscored: IntArray
 
 
-def _estimates(fit: Results, rows: Rows, scored: Scored, times: FloatArray) -> FloatArray:
-    scores = [line[2] for line in _lines(fit, rows, scored, times)]
-    values = np.array([math.nan if score is None else score.estimate for score in scores])
-    return np.append(values, _slope(fit, rows, scored, times[-1]))
+@dataclass(frozen=True, eq=False)
+class _Bootstrap:
+    specification: Specification[RegressionResults]
+    frame: ModelFrame
+    scored: Scored
+    times: FloatArray
+    out_of_bag: bool
+
+    def __call__(self, rng: np.random.Generator) -> _Replicate:
+        units, table = self.scored.units, self.frame.table
+        draw, tested = units.bootstrap_and_rest(rng)
+        refit = self.specification.for_resample(rng).fit(self.frame.take(draw))
+        if not self.out_of_bag:
+            tested = Draw(np.arange(units.size), units)
+        if not len(tested.rows):
+            raise HazregError(f"A resample drew all the {units.group_name}, so few are there.")
+        marks, unscored = mark_refits(
+            [refit], [table.take(tested.rows)], self.scored, tested, self.times
+        )
+        values, own, drawn = marks.estimates[0], refit.rows(), self.scored.drawn(draw)
+        if not self.out_of_bag:
+            values = mark([refit], [own], drawn, self.times).estimates[0] - values
+        original = recoded(refit, table)
+        slope = _slope(refit, original, self.scored.take(original.complete))
+        variances = marks.variances[0, 0] * tested.units.n_groups / units.n_groups
+        return _Replicate(values, variances, _slope(refit, own, drawn) - slope, unscored)
 
 
-def _slope(fit: Results, rows: Rows, scored: Scored, horizon: float) -> float:
-    curves = fit.complete_curves(rows)
-    if covariates_change(scored, curves, horizon):
-        return math.nan
-    try:
-        x = cloglog_risk(curves, scored, horizon)[0]
-        return Agreement.of_informative(x, within_strata(fit, rows, scored), horizon).slope()
-    except HazregError:  # No event by then, or nobody followed so long. Other scores may remain.
-        return math.nan
+def _slope(fit: RegressionResults, rows: Rows, scored: Scored) -> float:
+    return cox_slope(fit.risk_scores(rows), within_strata(fit, rows, scored))
 
 
-def _search_keywords(fit: Results) -> dict[str, float]:
-    """Twice the penalty, so that a search admits noise as often in a resample as in the data.
+def _rule_632_plus(apparent: float, out_of_bag: float, no_information: float) -> float:
+    """A point between the first two, the nearer to the second the more of the gain is lost."""
+    gain = apparent - no_information
+    if math.isclose(gain, 0, abs_tol=1e-12):
+        return apparent
+    overfitting = min(max((apparent - out_of_bag) / gain, 0.0), 1.0)
+    return apparent - gain * overfitting * _DRAWN / (1 - (1 - _DRAWN) * overfitting)
 
-    A resample holds the data's noise and its own, which doubles a useless term's chi-squared.
-    """
-    if isinstance(fit, HareResults) and fit.search is not None:
-        return {"penalty": 2 * fit.search.penalty}
-    return {}
 
-
-def _optimism(
-    refitter: Refitter[Results], scored: Scored, times: FloatArray, rng: np.random.Generator
-) -> FloatArray:
-    draw, weights = refitter.bootstrap(rng)
-    refit = refitter.refit(draw, rng, weights, **_search_keywords(refitter.fit))
-    own = refit.rows()
-    seen = Scored(own.y, own.units)
-    original = recoded(refit, refitter.table)
-    return _estimates(refit, own, seen, times) - _estimates(refit, original, scored, times)
+def _no_information(fit: Results, scored: Scored, metric: str, time: float) -> float:
+    """The score of the fit's predictions if they were assigned to the subjects at random."""
+    if "brier" not in metric:
+        return 0.5
+    horizons, times, shares = Horizons(scored), np.array([time]), np.ones(1)
+    if metric == "integrated_brier":
+        times = integration_grid(horizons.weights.origin, time)
+        shares = trapezoid_shares(times)
+    errors, curves = [], fit.complete_curves(fit.rows())
+    for horizon, survival in zip(times, horizons.survival(curves, times), strict=True):
+        known = horizons.weights.at(horizon)
+        assert known is not None, "the apparent score exists"
+        risk, predicted = known.mass @ known.cases, survival[horizons.weights.line.order.rows]
+        errors.append(known.mass @ (risk * predicted**2 + (1 - risk) * (1 - predicted) ** 2))
+    return float(shares @ errors)

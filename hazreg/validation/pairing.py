@@ -2,16 +2,18 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from ..core.arrays import BoolArray, FloatArray, IntArray
 from ..core.errors import HazregError
+from ..data.units import Draw, SamplingUnits
 from ..formula import Rows
-from ..metrics.inputs import Scored
+from ..metrics import Scored
 from ..results import Results
-from .evaluate import Line, score_lines
+from .evaluate import has_baseline, score_lines, take_rows
 
 
 class Marks(NamedTuple):
@@ -26,56 +28,95 @@ class Marks(NamedTuple):
     """The metric and time of each line."""
 
 
-def comparable_lines(fit: Results, rows: Rows, scored: Scored, times: FloatArray) -> list[Line]:
-    """All but the error in time, which is cut off at each fit's own end of follow-up."""
-    return [line for line in score_lines(fit, rows, scored, times) if line[0] != "rmse"]
-
-
 def mark(fits: Sequence[Results], rows: Sequence[Rows], scored: Scored, times: FloatArray) -> Marks:
-    """Score each fit on its own coding of the same rows."""
-    lines = [comparable_lines(*pair, scored, times) for pair in zip(fits, rows, strict=True)]
-    estimates = np.array([[math.nan if s is None else s.estimate for *_, s, _ in m] for m in lines])
-    estimates[np.isinf(estimates)] = np.nan
+    """Score each fit on its own coding of the same rows.
+
+    The error in time is left out, since it is cut off at each fit's own end of follow-up.
+    """
+    known = np.logical_and.reduce([has_baseline(each) for each in rows])
+    lines = [
+        [line for line in score_lines(fit, own, scored, times, known) if line.metric != "rmse"]
+        for fit, own in zip(fits, rows, strict=True)
+    ]
+    estimates = np.full((len(fits), len(lines[0])), np.nan)
     variances = np.full((len(fits), *estimates.shape), np.nan)
-    for k in range(estimates.shape[1]):
-        usable = np.flatnonzero(~np.isnan(estimates[:, k]))
-        influences = {i: lines[i][k][2].influence for i in usable}  # type: ignore[union-attr]
-        for i, own in influences.items():
-            for j, other in influences.items():
-                variances[i, j, k] = scored.standard_error(own if i == j else own - other) ** 2
-    notes = [[line[3] for line in model] for model in lines]
-    return Marks(estimates, variances, notes, [(name, time) for name, time, *_ in lines[0]])
+    for k, across in enumerate(zip(*lines, strict=True)):
+        scores = {i: s for i, (*_, s, _) in enumerate(across) if s and math.isfinite(s.estimate)}
+        for i, own in scores.items():
+            estimates[i, k] = own.estimate
+            for j, other in scores.items():
+                influence = own.influence if i == j else own.influence - other.influence
+                variances[i, j, k] = own.scored.standard_error(influence) ** 2
+    notes = [[line.note for line in model] for model in lines]
+    return Marks(estimates, variances, notes, [(line.metric, line.time) for line in lines[0]])
 
 
-def shared_positions(rows: Sequence[Rows]) -> list[IntArray]:
-    """Where the rows that are complete for every model stand among each model's own."""
-    first = rows[0]
-    if not all(other.index.equals(first.index) for other in rows):
+def mark_refits(
+    refits: Sequence[Results],
+    tables: Sequence[pd.DataFrame],
+    scored: Scored,
+    draw: Draw,
+    times: FloatArray,
+) -> tuple[Marks, IntArray]:
+    """`mark` on the rows of `draw`, whose raw columns are in `tables`, and those it had to skip."""
+    rows = [recoded(refit, table) for refit, table in zip(refits, tables, strict=True)]
+    known, scored = np.logical_and.reduce([each.complete for each in rows]), scored.drawn(draw)
+    if not known.any():
+        raise HazregError("Every held-out row has a level that the other rows lack.")
+    if not known.all():
+        rows, scored = [take_rows(own, known[own.complete]) for own in rows], scored.take(known)
+    return mark(refits, rows, scored, times), draw.rows[~known]
+
+
+def recoded(refit: Results, table: pd.DataFrame) -> Rows:
+    """Rows under the design that `refit` learnt, in which a level that it never saw is missing."""
+    return refit.design.rows(table, outcome=True, skip_unseen=True)
+
+
+def shared_rows(rows: Sequence[Rows]) -> tuple[list[BoolArray], Scored]:
+    """Which of each model's rows are complete for every model, and what those stand for."""
+    if not all(other.index.equals(rows[0].index) for other in rows):
         raise HazregError(
             "The models were fitted to different rows, so cannot share folds. Pass the data to "
             "fit them to, as in compare(fits, data, folds=10)."
         )
-    everywhere: BoolArray = np.logical_and.reduce([each.complete for each in rows])
-    positions = [np.flatnonzero(everywhere[each.complete]) for each in rows]
-    outcomes = [each.y.take(own) for each, own in zip(rows, positions, strict=True)]
-    for other in outcomes:
-        if not all(map(np.array_equal, vars(other).values(), vars(outcomes[0]).values())):
+    everywhere = np.logical_and.reduce([each.complete for each in rows])
+    masks = [everywhere[each.complete] for each in rows]
+    first, *others = readings = [
+        Scored(each.y, each.units) if own.all() else Scored(each.y, each.units).take(own)
+        for each, own in zip(rows, masks, strict=True)
+    ]
+    if not others:
+        return masks, first
+    y, weights = first.surv, first.units.scaled_weights
+    for other in others:
+        if not all(map(np.array_equal, vars(other.surv).values(), vars(y).values())):
             raise HazregError(
                 "The models have different outcomes, so their scores cannot be compared. Give "
                 "each the same Surv() and the same data."
             )
-    return positions
-
-
-def take_rows(rows: Rows, positions: IntArray) -> Rows:
-    """Some complete rows, with what a model needs to predict for them."""
-    if len(positions) == len(rows):
-        return rows
-    return Rows(
-        np.asfortranarray(rows.x[positions]),
-        rows.kept_index[positions],
-        np.ones(len(positions), dtype=bool),
-        rows.y.take(positions),
-        offset=None if rows.offset is None else rows.offset[positions],
-        strata=None if rows.strata is None else rows.strata[positions],
+        same_type = other.units.is_sampling == first.units.is_sampling
+        if not (same_type and np.allclose(other.units.scaled_weights, weights, 1e-9, 0)):
+            raise HazregError(
+                "The models have different weights. Say which to use in weights= and weight_type=."
+            )
+    subject = _declared_once("id", [each.units.subject for each in readings])
+    if subject is None and any(each.units.identified for each in readings):
+        subject = False
+    units = SamplingUnits.declare(
+        len(y),
+        y,
+        weights=first.weights,
+        weight_type=first.units.weight_type,
+        id=subject,
+        cluster=_declared_once("cluster", [each.units.cluster for each in readings]),
     )
+    return masks, Scored(y, units)
+
+
+def _declared_once(keyword: str, codes: list[IntArray | None]) -> Any:
+    """One model's subjects or clusters are every model's."""
+    given = [each for each in codes if each is not None]
+    if any(not np.array_equal(pd.factorize(a)[0], pd.factorize(given[0])[0]) for a in given[1:]):
+        raise HazregError(f"The models differ in their {keyword}. Say which to use in {keyword}=.")
+    return given[0] if given else None

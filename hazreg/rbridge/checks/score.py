@@ -3,7 +3,9 @@
 import numpy as np
 
 from ...core import options
+from ...core.arrays import FloatArray, IntArray
 from ...core.errors import HazregError
+from ...data.units import MAX_EXPANDED, SamplingUnits
 from ...metrics import Concordance, Score
 from ..report import CrossCheck, compare_values
 from ..session import run_r, versions
@@ -46,15 +48,15 @@ def check(score: Score, tolerance: float = 1e-7) -> CrossCheck:
             "and without entry times or outside censoring, Uno's and the Brier score and AUC at "
             "one time."
         )
-    kept = np.flatnonzero(scored.weights_or_ones)
+    kept, weights, groups = _as_sampled(scored.units)
     y, (prediction, at) = scored.surv.take(kept), score.inputs
     shared: dict[str, object]
     shared = {"time": y.time, "event": y.event, "prediction": prediction[kept], "at": at}
-    shared["weights"] = scored.weights_or_ones[kept]
+    shared["weights"] = weights
     ours: dict[str, object] = {"estimate": score.estimate}
     if isinstance(score, Concordance):
-        labels = {"layer": scored.strata, "cluster": scored.cluster}
-        shared |= {name: None if codes is None else codes[kept] for name, codes in labels.items()}
+        layer = None if scored.strata is None else scored.strata[kept]
+        shared |= {"layer": layer, "cluster": groups}
         uno = score.name != "concordance"
         theirs = run_r(_CONCORDANCE, ["survival"], **shared, entry=y.entry, uno=uno)
         ours |= {"se": score.se, "count": [score.concordant, score.discordant, score.tied]}
@@ -65,3 +67,19 @@ def check(score: Score, tolerance: float = 1e-7) -> CrossCheck:
         for name, value in ours.items()
     ]
     return CrossCheck(score.name, versions("survival"), tuple(lines))
+
+
+def _as_sampled(units: SamplingUnits) -> tuple[IntArray, FloatArray, IntArray | None]:
+    """Rows, weights and clusters for R, which takes every weight for a sampling weight."""
+    kept, weights = np.flatnonzero(units.weights_or_ones), units.weights_or_ones
+    if not units.is_frequency or units.cluster is not None:
+        return kept, weights[kept], None if units.groups is None else units.groups[kept]
+    if weights.sum() > MAX_EXPANDED:
+        raise HazregError(
+            f"R needs the frequency weights as repeated rows, of which {MAX_EXPANDED:,} is the "
+            f"limit, and they count {weights.sum():,.0f}."
+        )
+    rows = np.repeat(kept, weights[kept].astype(np.int64))
+    copy = np.arange(len(rows)) - np.searchsorted(rows, rows)
+    subjects = None if units.subject is None else copy * units.size + units.subject[rows]
+    return rows, np.ones(len(rows)), subjects
