@@ -1,8 +1,11 @@
 """Bias and coverage of the validation functions, in simulations with known truth.
 
-python benchmarks/validation.py [calibration] [folds] [optimism] [--publish]
+python benchmarks/validation.py [calibration] [folds] [optimism] [case_cohort] [--publish]
+
+SETS in the environment is the number of data sets for each row.
 """
 
+import os
 import sys
 import warnings
 
@@ -14,8 +17,9 @@ from scipy import special
 
 import hazreg
 
-SETS = 100
+SETS = int(os.environ.get("SETS", 200))
 ALONE = {"n_jobs": 1, "progress": False}
+EFFECTS = {"none": 0.0, "weak": 0.2, "strong": 0.8}
 FORMULA = "Surv(time, event) ~ x0 + x1 + x2 + x3 + x4 + x5"
 
 
@@ -80,10 +84,10 @@ def calibration():
     publish("validation", "calibration", header, rows)
 
 
-def cohort(rng, size, effect):
-    x = rng.normal(size=(size, 6))
+def cohort(rng, size, effect, width=6):
+    x = rng.normal(size=(size, width))
     true = rng.exponential(np.exp(0.5 - effect * (x[:, 0] + 0.5 * x[:, 1])))
-    return censored(rng, true, {f"x{j}": x[:, j] for j in range(6)})
+    return censored(rng, true, {f"x{j}": x[:, j] for j in range(width)})
 
 
 def true_scores(fit, population):
@@ -107,35 +111,66 @@ def folds_once(seed, effect):
 
 def folds():
     rows = []
-    for name, effect in (("none", 0.0), ("weak", 0.2), ("strong", 0.8)):
+    for name, effect in EFFECTS.items():
         bias, *covered = over_data_sets(folds_once, effect).T
         rows.append([name, f"{bias.mean():+.3f}", *map(share, covered)])
     header = ["Effects", "Bias of C", "C", "Brier", "Difference in C", "Difference in Brier"]
     publish("validation", "folds", header, rows)
 
 
-def optimism_once(seed, model, effect):
+OPTIMISM = [
+    ("coxph", 150, 20, "none"),
+    ("coxph", 150, 20, "strong"),
+    ("coxph", 250, 6, "weak"),
+    ("hare", 250, 6, "weak"),
+    ("hare", 250, 6, "strong"),
+]
+
+
+def optimism_once(seed, model, size, width, effects):
     warnings.simplefilter("ignore", hazreg.HazregWarning)
-    rng = np.random.default_rng([3, seed])
-    fit = getattr(hazreg, model)(FORMULA, cohort(rng, 250, effect))
-    truth = true_scores(fit, cohort(rng, 10_000, effect))
-    table = hazreg.correct_optimism(fit, resamples=30, times=1.0, seed=seed, **ALONE)
+    rng, effect = np.random.default_rng([3, seed]), EFFECTS[effects]
+    fit = getattr(hazreg, model)("Surv(time, event) ~ .", cohort(rng, size, effect, width))
+    truth = true_scores(fit, cohort(rng, 10_000, effect, width))
+    table = hazreg.correct_optimism(fit, resamples=20, times=1.0, seed=seed, **ALONE)
     table = table.loc[["concordance", "brier"]]
     return [*(table[["apparent", "estimate"]].iloc[0] - truth[0]), *covers(table, truth)]
 
 
 def optimism():
     rows = []
-    for model in ("coxph", "hare"):
-        for name, effect in (("weak", 0.2), ("strong", 0.8)):
-            before, after, *covered = over_data_sets(optimism_once, model, effect).T
-            biases = (f"{bias.mean():+.3f}" for bias in (before, after))
-            rows.append([model, name, *biases, *map(share, covered)])
-    header = ["Model", "Effects", "Bias of apparent C", "Bias of corrected C", "C", "Brier"]
-    publish("validation", "optimism", header, rows)
+    for case in OPTIMISM:
+        before, after, *covered = over_data_sets(optimism_once, *case).T
+        biases = (f"{bias.mean():+.3f}" for bias in (before, after))
+        rows.append([*map(str, case), *biases, *map(share, covered)])
+    header = ["Model", "Subjects", "Covariates", "Effects", "Bias of apparent C"]
+    publish("validation", "optimism", [*header, "Bias of corrected C", "C", "Brier"], rows)
+
+
+def rare_events(rng, size):
+    x, a = rng.normal(size=size), rng.random(size) < 0.5
+    true, lost = rng.exponential(200 * np.exp(0.5 * (a - x))), rng.uniform(8, 12, size)
+    return pd.DataFrame({"x": x, "a": a, "time": np.minimum(true, lost), "event": true <= lost})
+
+
+def case_cohort():
+    rng, metrics = np.random.default_rng(4), ["concordance", "uno_concordance", "auc", "brier"]
+    fit = hazreg.coxph("Surv(time, event) ~ x + a", rare_events(rng, 8000))
+    truth = hazreg.evaluate(fit, rare_events(rng, 1_000_000), times=9)["estimate"][metrics]
+    errors, covered = [], []
+    for _ in range(2 * SETS):
+        whole = rare_events(rng, 8000)
+        kept = whole[whole["event"] | (rng.random(8000) < 0.047)]
+        weights = np.where(kept["event"], 1, 1 / 0.047)
+        table = hazreg.evaluate(fit, kept, times=9, weights=weights).loc[metrics]
+        errors.append(table["estimate"] - truth)
+        covered.append(covers(table, truth.to_numpy()))
+    columns = zip(metrics, truth, np.mean(errors, axis=0), np.transpose(covered), strict=True)
+    rows = [[name, f"{true:.4f}", f"{bias:+.4f}", share(hit)] for name, true, bias, hit in columns]
+    publish("validation", "case_cohort", ["Score", "Truth", "Bias", "Coverage"], rows)
 
 
 if __name__ == "__main__":
-    sections = {"calibration": calibration, "folds": folds, "optimism": optimism}
+    sections = {each.__name__: each for each in (calibration, folds, optimism, case_cohort)}
     for section in [name for name in sys.argv[1:] if name in sections] or sections:
         sections[section]()

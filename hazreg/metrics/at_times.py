@@ -1,7 +1,6 @@
 """Scores of the predicted risk by a time: the Brier score, its integral, and the AUC."""
 
 import math
-import warnings
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -10,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..core.arrays import FloatArray, IntArray
-from ..core.errors import HazregError, HazregWarning, listing
+from ..core.errors import HazregError, listing, warn
 from ..curves import SurvivalCurves, as_times
 from ..numerics.product_limit import Timeline
 from .censoring import CensoringWeights, read_censoring
@@ -244,7 +243,7 @@ def integrated_brier_score(
     score = horizons.integrated_brier(grid, _read_survival(survival, scored, grid))
     if math.isnan(score.estimate):
         unknown = grid[np.isnan(horizons.weights.shares(grid)[0])]
-        _warn_undefined(unknown, "nobody is being followed then. End the grid earlier", 3)
+        _warn_undefined(unknown, "nobody is being followed then. End the grid earlier")
     return score
 
 
@@ -298,10 +297,9 @@ def _by_time(scores: Iterator[Score], grid: FloatArray, single: bool, reason: st
         found = pd.DataFrame(values, pd.Index(grid, name="time"), list(rows[0]), copy=False)
     undefined = np.isnan([found.estimate] if single else values[:, 0])
     if undefined.any():
-        _warn_undefined(grid[undefined], reason, 4)
+        _warn_undefined(grid[undefined], reason)
     return found
 
 
-def _warn_undefined(times: Iterable[float], reason: str, stacklevel: int) -> None:
-    message = f"The score at time {listing(map(float, times), 3)} is NaN: {reason}."
-    warnings.warn(message, HazregWarning, stacklevel=stacklevel)
+def _warn_undefined(times: Iterable[float], reason: str) -> None:
+    warn(f"The score at time {listing(map(float, times), 3)} is NaN: {reason}.")

@@ -111,7 +111,8 @@ def bootstrap(
         [_plain(time), scored.surv.event, *map(_plain, predictions)],
         per_row,
     )
-    drawn = resample(task, resamples, seed=seed, n_jobs=n_jobs, progress=progress)
+    running: dict[str, Any] = {"seed": seed, "n_jobs": n_jobs, "progress": progress}
+    drawn = resample(task, resamples, rows=len(scored), prefer="threads", **running)
     replicates = np.array(drawn.values)
     spread = replicates.std(axis=0, ddof=1) if len(replicates) > 1 else estimate * np.nan
     parts = [estimate, spread, *percentile_interval(replicates, alpha)]

@@ -1,7 +1,6 @@
 """Harrell's and Uno's concordance, as R's survival::concordance defines them."""
 
 import math
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +8,7 @@ import numpy as np
 
 from ..core import options
 from ..core.arrays import FloatArray, IntArray
-from ..core.errors import HazregError, HazregWarning
+from ..core.errors import HazregError, warn
 from ..curves import SurvivalCurves
 from ..numerics.product_limit import Timeline
 from ..numerics.risksets import sort_by_time
@@ -191,7 +190,7 @@ def uno_concordance(
     pairs = Pairs(scored, tau=tau, uno=True, censoring=read_censoring(censoring, scored))
     score = pairs.score(_read_risk(risk, len(scored)))
     if math.isnan(score.concordant):
-        warnings.warn(f"Uno's concordance is NaN: {EMPTIED}.", HazregWarning, stacklevel=2)
+        warn(f"Uno's concordance is NaN: {EMPTIED}.")
     return score
 
 

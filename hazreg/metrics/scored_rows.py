@@ -14,7 +14,7 @@ from ..formula.parser import parse_expression
 from ..formula.table import Table
 from ..formula.terms import expand
 from ..results import RegressionResults, Results
-from .inputs import Scored, read_codes, read_weights
+from .inputs import Scored
 
 
 def scored_rows(
@@ -48,8 +48,7 @@ def weights_and_clusters(
                 )
             values = np.asarray(column.numbers() if keyword == "weights" else column.data)[kept]
             found[keyword] = values
-    size = len(rows)
-    return read_weights(found["weights"], size), read_codes("cluster", found["cluster"], size)
+    return found["weights"], found["cluster"]
 
 
 def are_training_rows(fit: Results, rows: Rows) -> bool:

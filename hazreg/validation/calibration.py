@@ -1,6 +1,5 @@
 """`calibrate`: do the predicted risks by a horizon come true?"""
 
-import warnings
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -10,7 +9,7 @@ import pandas as pd
 
 from ..core import options
 from ..core.arrays import FloatArray
-from ..core.errors import HazregError, HazregWarning
+from ..core.errors import HazregError, warn
 from ..curves import SurvivalCurves
 from ..curves.bands import survival_interval
 from ..metrics.censoring import CensoringWeights
@@ -18,8 +17,8 @@ from ..numerics.weighting import weighted_quantiles
 from ..resampling import MAX_RESAMPLES, percentile_interval, resample
 from ..results import Results, check_model
 from .agreement import Agreement, cloglog_risk, cox_slope, distances, risk_of, varies
-from .evaluate import observed_rows, within_strata
-from .tables import Scores
+from .evaluate import observed_rows, why_no_curves, within_strata
+from .tables import Scores, counts_of
 
 MEASURES = ("observed", "expected", "observed/expected", "slope", "horizon_slope")
 DISTANCES = ("ici", "e50", "e90")
@@ -123,13 +122,13 @@ def calibrate(
     curves = fit.complete_curves(rows)
     if scored.units.cluster is not None or scored.units.identified:
         scored.require_single_risk(curves, horizon)
+    if reason := why_no_curves(fit):
+        raise HazregError(f"The model predicts no risk by a horizon, since {reason}.")
     scored.units.require_subjects("Calibration")
     if fit.max_time < horizon <= rows.y.time.max():
-        warnings.warn(
+        warn(
             f"The horizon {horizon:g} is beyond the training follow-up, which ends at "
-            f"{fit.max_time:g}, so the predictions extrapolate.",
-            HazregWarning,
-            stacklevel=2,
+            f"{fit.max_time:g}, so the predictions extrapolate."
         )
     x, moved = cloglog_risk(curves, scored, horizon)
     predicted = pd.Series(risk_of(x), rows.kept_index, name="predicted")
@@ -143,8 +142,7 @@ def calibrate(
     estimate = _measure(whole, points)
     lower, upper = np.full((2, len(estimate)), np.nan)
     size = len(MEASURES) + len(DISTANCES)
-    about: dict[str, Any] = {"nobs": len(rows), "n_events": int(whole.cases.sum())}
-    about["n_dropped"] = rows.n_dropped
+    about = counts_of(whole.cut, rows.n_dropped) | {"nobs": len(rows)}
     notes = [
         f"Risk by time {horizon:g} in {len(rows):,} {'training ' * (newdata is None)}rows, with "
         f"{about['n_events']:,} events by then"
@@ -153,7 +151,7 @@ def calibrate(
     ]
     if count:
         task = partial(_replicate, whole, points)
-        found = resample(task, count, seed=seed, n_jobs=n_jobs, progress=progress)
+        found = resample(task, count, rows=len(x) // 2, seed=seed, n_jobs=n_jobs, progress=progress)
         replicates = np.array(found.values)
         lower, upper = percentile_interval(replicates, alpha)
         on_spread = slice(size + len(grid), None)
@@ -249,7 +247,7 @@ def _grouped(whole: Agreement, curves: SurvivalCurves, count: int, alpha: float)
         if scored.origin > whole.origin:  # The group's own curve starts only then.
             risks = 1 - curves[members].survival_since(scored.origin, horizon)[:, 0]
         predicted = np.average(risks, weights=whole.shares[members])
-        counts = len(members), int(whole.cases[members].sum())
+        counts = len(members), int(whole.cases[members] @ scored.units.repeats)
         lines.append((predicted, risk, 1 - most[0], 1 - least[0], *counts))
     return pd.DataFrame(
         lines, columns=["predicted", "observed", "lower", "upper", "rows", "events"]

@@ -228,9 +228,9 @@ def _cross_validated(
 ) -> tuple[Scores, Scores]:
     options.fraction("alpha", alpha)
     total = task.folds * options.whole_number("repeats", repeats, 1, 1000)
-    found = resample(task, total, seed=task.seed, description="Cross-validating", **running)
+    scored, label = task.scored, "Cross-validating"
+    found = resample(task, total, rows=len(scored), seed=task.seed, description=label, **running)
     marks, unscored = zip(*found.values, strict=True)
-    scored = task.scored
     about = counts_of(scored, len(task.frames[0].rows.index) - len(scored))
     about |= {"seed": task.seed, "n_failed": found.n_failed}
     about["notes"] = [

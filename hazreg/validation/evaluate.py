@@ -12,6 +12,7 @@ from ..core import options
 from ..core.arrays import BoolArray, FloatArray
 from ..core.errors import HazregError
 from ..curves import SurvivalCurves, as_times
+from ..curves.survival_curves import warn_if_late
 from ..formula import Rows
 from ..metrics import Pairs, Score, Scored
 from ..metrics.at_times import Horizons
@@ -64,7 +65,7 @@ def evaluate(
     Returns:
         A DataFrame with a row per score, labelled by metric, with its time, estimate, se, lower,
         upper and a note. A score that does not apply is NaN, and its note says why. ``.attrs``
-        holds the counts of rows `nobs`, `n_events` and `n_dropped`.
+        holds the counts `nobs`, `n_events` and `n_dropped`.
 
     Example:
         >>> import hazreg
@@ -82,10 +83,12 @@ def evaluate(
     about_units = {"weights": weights, "weight_type": weight_type, "id": id, "cluster": cluster}
     rows, scored = observed_rows(fit, newdata, about_units)
     scored.units.require_groups("Scoring")
+    grid = scoring_times(scored, times)
+    warn_if_late(grid, fit.follow_up)
     blank = dict.fromkeys(("estimate", "se", "lower", "upper"), math.nan)
     records = [
         {"metric": name, "time": time, **(blank if s is None else s.row(alpha)), "note": note}
-        for name, time, s, note in score_lines(fit, rows, scored, scoring_times(scored, times))
+        for name, time, s, note in score_lines(fit, rows, scored, grid)
     ]
     return labelled(records, counts_of(scored, rows.n_dropped))
 
@@ -102,6 +105,11 @@ def within_strata(fit: Results, rows: Rows, scored: Scored) -> Scored:
     if rows.strata is None or not isinstance(fit, RegressionResults):
         return scored
     return replace(scored, strata=rows.strata - rows.strata.min())  # New strata are negative.
+
+
+def why_no_curves(fit: Results) -> str | None:
+    """A row's curve is no prediction if it holds fixed a covariate that only tells the time."""
+    return f"{fit.time_periods[0]} marks periods of follow-up" if fit.time_periods else None
 
 
 def has_baseline(rows: Rows) -> BoolArray:
@@ -187,7 +195,7 @@ def _concordances(fit: Results, rows: Rows, scored: Scored, tau: float) -> list[
 def _of_curves(
     fit: Results, curves: SurvivalCurves, scored: Scored, times: FloatArray
 ) -> list[Line]:
-    reason = scored.why_no_single_risk(curves, times[-1])
+    reason = scored.why_no_single_risk(curves, times[-1]) or why_no_curves(fit)
     lines = _withheld(times, reason) if reason else _at_times(fit, scored, curves, times)
     lines.append(_likelihood(scored, curves))
     if reason or scored.origin > 0 or scored.has_late_entry:

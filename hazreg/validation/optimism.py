@@ -91,7 +91,7 @@ def correct_optimism(
     apparent = mark([fit], [rows], scored, grid)
     # A resample holds the data's noise and its own, which doubles a useless term's chi-squared.
     task = _Bootstrap(fit.reselection(strictness=2), frame, scored, grid, out_of_bag)
-    found = resample(task, count, seed=seed, n_jobs=n_jobs, progress=progress)
+    found = resample(task, count, rows=len(rows), seed=seed, n_jobs=n_jobs, progress=progress)
     values, variances, slopes, unscored = zip(*found.values, strict=True)
 
     records = []

@@ -42,7 +42,8 @@ def joined(*notes: str) -> str:
 
 
 def counts_of(scored: Scored, dropped: int) -> dict[str, Any]:
-    return {"nobs": len(scored), "n_events": int(scored.surv.event.sum()), "n_dropped": dropped}
+    events = int(scored.units.repeats[scored.surv.event].sum())
+    return {"nobs": len(scored), "n_events": events, "n_dropped": dropped}
 
 
 def troubles(found: Resamples[Any], what: str, unscored: pd.Index) -> list[str]:
