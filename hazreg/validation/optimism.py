@@ -170,12 +170,14 @@ def _slope(fit: RegressionResults, rows: Rows, scored: Scored) -> float:
 
 
 def _rule_632_plus(apparent: float, out_of_bag: float, no_information: float) -> float:
-    """A point between the first two, the nearer to the second the more of the gain is lost."""
+    """The weight on `out_of_bag` rises from 0.632 to 1 with the share of the gain that it loses."""
     gain = apparent - no_information
-    if math.isclose(gain, 0, abs_tol=1e-12):
+    if math.isclose(gain, 0, abs_tol=1e-12):  # Everyone has the same prediction.
         return apparent
-    overfitting = min(max((apparent - out_of_bag) / gain, 0.0), 1.0)
-    return apparent - gain * overfitting * _DRAWN / (1 - (1 - _DRAWN) * overfitting)
+    lost = max((apparent - out_of_bag) / gain, 0.0)
+    if lost > 1:
+        return _DRAWN * out_of_bag + (1 - _DRAWN) * no_information
+    return apparent - gain * lost * _DRAWN / (1 - (1 - _DRAWN) * lost)
 
 
 def _no_information(fit: Results, scored: Scored, metric: str, time: float) -> float:

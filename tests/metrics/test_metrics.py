@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from simulated_follow_up import follow_up, split_in_two
@@ -74,7 +75,7 @@ def test_concordance_counts_every_pair(n):
     )
     later = (t > t[:, None]) | ((t == t[:, None]) & ~e)
     pairs = np.outer(w * e, w) * later * (entry < t[:, None]) * (s == s[:, None])
-    found = metrics.concordance(t, e, x, entry=entry, weights=w, strata=s)
+    found = metrics.concordance(t, e, x, entry=entry, id=False, weights=w, strata=s)
     expected = [pairs[order(x[:, None], x)].sum() for order in (np.greater, np.less, np.equal)]
     assert_allclose([found.concordant, found.discordant, found.tied], expected, atol=1e-8)
 
@@ -94,7 +95,7 @@ def test_closed_forms():
     assert np.isnan(metrics.concordance([1, 2], [0, 1], [1, 2]).estimate)
     d = follow_up()
     terms = d.event * d.x - np.exp(d.x) * (d.time - d.entry)
-    assert_allclose(SCORES["likelihood"](d, entry=d.entry).estimate, terms.mean())
+    assert_allclose(SCORES["likelihood"](d, entry=d.entry, id=False).estimate, terms.mean())
 
 
 @pytest.mark.parametrize("name", [name for name in SCORES if name != "uno"])
@@ -103,21 +104,67 @@ def test_influence_is_the_derivative_by_the_weights(name, delayed):
     d = follow_up(60)
     entry, direction = d.entry if delayed else None, np.random.default_rng(0).normal(size=60)
     up, centre, down = (
-        SCORES[name](d, entry=entry, weights=d.share * np.exp(step * direction))
+        SCORES[name](d, entry=entry, id=False, weights=d.share * np.exp(step * direction))
         for step in (1e-5, 0, -1e-5)
     )
     assert_allclose(centre.influence @ direction, (up.estimate - down.estimate) / 2e-5, rtol=1e-6)
 
 
-@pytest.mark.parametrize("name", ["concordance", "uno", "brier", "auc", "integral"])
-def test_repeating_shuffling_and_splitting_rows_change_nothing(name):
-    d, score = follow_up(), SCORES[name]
-    weighted = score(d, entry=d.entry, weights=d["count"])
-    repeated = d.loc[d.index.repeat(d["count"])].sample(frac=1, random_state=0)
-    whole, split = score(repeated, entry=repeated.entry), split_in_two(repeated, 0.5)
-    halves = score(split, entry=split.entry, cluster=split.subject)
-    assert_allclose(weighted.estimate, whole.estimate)
-    assert_allclose([halves.estimate, halves.se], [whole.estimate, whole.se])
+def assert_same(one, other):
+    assert_allclose([one.estimate, one.se], [other.estimate, other.se])
+
+
+@pytest.mark.parametrize("name", SCORES)
+@pytest.mark.parametrize("cluster", [None, "family"])
+def test_repeating_scaling_and_splitting_rows_change_nothing(name, cluster):
+    def score(rows, id=False, **keywords):
+        return SCORES[name](rows, entry=rows.entry, id=id, cluster=rows.get(cluster), **keywords)
+
+    d = follow_up()
+    split = split_in_two(d, 0.5)
+    repeated = score(d.loc[d.index.repeat(d["count"])].sample(frac=1, random_state=0))
+    assert_same(score(d, weights=d["count"], weight_type="frequency"), repeated)
+    counted = score(split, split.subject, weights=split["count"], weight_type="frequency")
+    assert_same(counted, repeated)
+    sampled = score(split, split.subject, weights=10 * split["count"], weight_type="sampling")
+    assert_same(sampled, score(d, weights=d["count"] / 7))
+
+
+@pytest.mark.parametrize("name", ["brier", "auc", "integral"])
+@pytest.mark.parametrize("gap", [0, 0.01])
+@pytest.mark.parametrize("keyword", ["id", "cluster"])
+def test_a_risk_by_a_time_needs_fixed_covariates_and_one_event(name, gap, keyword):
+    d = split_in_two(follow_up(), 0.5)
+    d["entry"] += gap * (d.entry == 0.5)
+    keywords = {"entry": d.entry, keyword: d.subject}
+    assert np.isfinite(SCORES[name](d, **keywords).estimate)
+    with pytest.raises(HazregError, match="covariates change"):
+        SCORES[name](d.assign(x=d.x + d.entry), **keywords)
+    with pytest.raises(HazregError, match="after an event"):
+        SCORES[name](d.assign(event=True), **keywords)
+
+
+@pytest.mark.parametrize("dtype", ["timedelta64[s]", object])
+def test_durations_count_in_days(dtype):
+    d = follow_up()
+    time, entry = (pd.to_timedelta(d[name], unit="D").astype(dtype) for name in ("time", "entry"))
+    day, keywords = pd.Timedelta(days=1), {"entry": entry, "id": False}
+    expected = SCORES["uno"](d, entry=d.entry, id=False)
+    assert_same(metrics.uno_concordance(time, d.event, d.x, tau=day, **keywords), expected)
+    for horizon in (1, day):
+        assert_same(metrics.brier_score(time, d.event, truth(d), horizon), SCORES["brier"](d))
+    assert_same(metrics.rmse(time, d.event, entry), metrics.rmse(d.time, d.event, d.entry))
+
+
+def test_the_bootstrap_draws_the_subjects_that_a_frequency_weight_counts():
+    d, settings = follow_up(), {"resamples": 5, "seed": 0, "n_jobs": 1}
+    repeated = d.loc[d.index.repeat(d["count"])]
+    counted = {"weights": d["count"], "weight_type": "frequency"}
+    one, other = (
+        metrics.bootstrap(metrics.concordance, rows.time, rows.event, rows.x, **given, **settings)
+        for rows, given in ((d, counted), (repeated, {}))
+    )
+    assert_allclose(one.replicates, other.replicates)
 
 
 @pytest.mark.parametrize("name", ["uno", "brier", "auc"])
@@ -129,7 +176,7 @@ def test_censoring_and_delayed_entry_do_not_move_the_target(name):
     lost = entry + rng.exponential(1.0, len(full)) + 1e-3
     seen = full.assign(entry=entry, time=np.minimum(full.time, lost), event=full.time <= lost)
     seen = seen[seen.time > seen.entry + 1e-6]
-    found = SCORES[name](seen, entry=seen.entry)
+    found = SCORES[name](seen, entry=seen.entry, id=False)
     assert abs(found.estimate - SCORES[name](full).estimate) < 3 * found.se < 0.015
 
 
@@ -155,16 +202,16 @@ def test_a_time_beyond_follow_up_is_not_scored():
 def test_no_weights_exist_once_the_curve_has_died_before_all_entered():
     y, entry = ([1, 3, 4], [1, 1, 1]), [0, 2, 2]
     with pytest.warns(HazregWarning, match="falls to 0"):
-        assert np.isnan(metrics.uno_concordance(*y, [3, 2, 1], entry=entry).estimate)
+        assert np.isnan(metrics.uno_concordance(*y, [3, 2, 1], entry=entry, id=False).estimate)
     with pytest.warns(HazregWarning, match="NaN"):
-        assert np.isnan(metrics.brier_score(*y, [0.5] * 3, 3, entry=entry).estimate)
+        assert np.isnan(metrics.brier_score(*y, [0.5] * 3, 3, entry=entry, id=False).estimate)
 
 
 def test_bootstrap_agrees_with_the_jackknife():
     d = follow_up(300)
     other = d.x + np.random.default_rng(9).normal(size=300)
     arguments = metrics.concordance, d.time, d.event, d.x
-    drawn = metrics.bootstrap(*arguments, against=other, resamples=400, seed=0)
+    drawn = metrics.bootstrap(*arguments, against=other, resamples=400, seed=0, n_jobs=1)
     paired = SCORES["concordance"](d) - metrics.concordance(d.time, d.event, other)
     assert drawn.estimate == paired.estimate
     assert paired.pvalue < 0.01
@@ -172,7 +219,7 @@ def test_bootstrap_agrees_with_the_jackknife():
     split = split_in_two(d, 0.5)
     arguments = metrics.brier_score, split.time, split.event, truth(split), [0.5, 1]
     keywords = {"entry": split.entry, "cluster": split.subject}
-    drawn = metrics.bootstrap(*arguments, **keywords, resamples=300, seed=0)
+    drawn = metrics.bootstrap(*arguments, **keywords, resamples=300, seed=0, n_jobs=1)
     assert_allclose(drawn.se, metrics.brier_score(*arguments[1:], **keywords).se, rtol=0.15)
 
 
@@ -189,7 +236,10 @@ def test_bootstrap_agrees_with_the_jackknife():
         (lambda d: metrics.concordance([], [], []), "no rows"),
         (lambda d: metrics.brier_score(d.time, d.event, d.x, 1), "probabilities"),
         (lambda d: metrics.integrated_brier_score(d.time, d.event, truth(d), [2, 1]), "ascending"),
-        (lambda d: SCORES["brier"](d, entry=d.entry, censoring=(d.time, d.event)), "entry times"),
+        (lambda d: SCORES["auc"](d, entry=d.time * 0, censoring=(d.time, d.event)), "entry times"),
+        (lambda d: SCORES["auc"](d, entry=d.entry), "id=False"),
+        (lambda d: SCORES["auc"](d, weights=d["count"]), "frequency.*sampling"),
+        (lambda d: metrics.auc(d.time, d.event, d.x, pd.Timedelta(days=1)), "unit is not known"),
         (lambda d: SCORES["auc"](d) - SCORES["auc"](d[::-1]), "same rows"),
         (lambda d: hazreg.crosscheck(SCORES["integral"](d)), "no counterpart"),
     ],

@@ -10,6 +10,10 @@ from hazreg import metrics
 pytestmark = [pytest.mark.live_r, pytest.mark.parametrize("ties", [False, True])]
 
 
+def weighted(data, name):
+    return {"weights": data.get(name), "weight_type": "frequency" if name == "count" else None}
+
+
 def assert_agrees(score):
     report = hazreg.crosscheck(score)
     assert report.ok, report
@@ -22,7 +26,7 @@ def assert_agrees(score):
 def test_concordance(ties, weights, extras, kind, tau):
     d = follow_up(ties=ties)
     keywords = {name: d[{"strata": "site", "cluster": "family"}[name]] for name in extras}
-    keywords |= {"weights": d.get(weights), "entry": d.entry if kind == "entry" else None}
+    keywords |= weighted(d, weights) | {"entry": d.entry if kind == "entry" else None, "id": False}
     metric = metrics.uno_concordance if kind == "uno" else metrics.concordance
     assert_agrees(metric(d.time, d.event, d.x, tau=tau, **keywords))
 
@@ -32,5 +36,5 @@ def test_concordance(ties, weights, extras, kind, tau):
 def test_brier_and_auc(ties, weights, time):
     d = follow_up(ties=ties)
     survival = np.exp(-time * np.exp(d.x))
-    assert_agrees(metrics.brier_score(d.time, d.event, survival, time, weights=d.get(weights)))
-    assert_agrees(metrics.auc(d.time, d.event, d.x, time, weights=d.get(weights)))
+    assert_agrees(metrics.brier_score(d.time, d.event, survival, time, **weighted(d, weights)))
+    assert_agrees(metrics.auc(d.time, d.event, d.x, time, **weighted(d, weights)))

@@ -76,13 +76,15 @@ def test_order_later_follow_up_weights_and_splitting_change_nothing():
     assert_allclose(estimates(fit, data[::-1], 0.5), plain, rtol=1e-6)
     assert_allclose(estimates(fit, data.assign(event=data.event & (data.time <= 0.5)), 0.5), plain)
     split = split_in_two(data, 0.25)
-    assert_allclose(estimates(fit, split, 0.5, cluster="subject"), plain, rtol=1e-6)
-    repeated = estimates(fit, data.loc[data.index.repeat(data["count"])], 0.5).drop("slope")
-    weighted = estimates(fit, data, 0.5, weights="count").drop("slope")  # Efron's ties differ.
+    assert_allclose(estimates(fit, split, 0.5, id="subject"), plain, rtol=1e-6)
+    repeated = estimates(fit, data.loc[data.index.repeat(data["count"])], 0.5)
+    weighted = estimates(fit, data, 0.5, weights="count", weight_type="frequency")
     assert_allclose(weighted, repeated, rtol=1e-6)
-    with pytest.raises(HazregError, match="whose they are"):
+    scaled = estimates(fit, data, 0.5, weights="share * 100")
+    assert_allclose(scaled, estimates(fit, data, 0.5, weights="share"), rtol=1e-6)
+    with pytest.raises(HazregError, match="no subject identifier"):
         calibrate(fit, split, 0.5)
-    with pytest.raises(HazregError, match="Covariates change"):
+    with pytest.raises(HazregError, match="covariates change"):
         calibrate(fit, split.assign(x=split.x + split.entry), 0.5, cluster="subject")
 
 
@@ -90,7 +92,7 @@ def test_delayed_entry_does_not_pass_for_miscalibration():
     fit = coxph("Surv(entry, time, event) ~ z", simulate(40_000, 0).assign(entry=0.0))
     new = simulate(40_000, 4)
     new["entry"] = np.maximum(np.random.default_rng(5).uniform(-0.2, 0.9, len(new)), 0)
-    found = estimates(fit, new[new.entry < new.time], 1.0)
+    found = estimates(fit, new[new.entry < new.time], 1.0, id=False)
     assert_allclose(found[["observed/expected", "slope", "horizon_slope"]], 1, atol=0.04)
 
 
@@ -137,21 +139,26 @@ def test_extrapolation_warns_and_no_events_is_refused(fit):
         calibrate(fit, NEW.assign(event=0), 1500)
 
 
-def test_entry_in_whole_units_is_not_taken_for_split_rows():
-    """Moving one entry off the grid must not change whom the expected risk averages over."""
-    rng = np.random.default_rng(0)
-    x, entry = rng.normal(size=3000), rng.integers(20, size=3000).astype(float)
-    time, lost = entry + rng.exponential(30 / np.exp(x)), entry + rng.integers(1, 9, 3000)
-    data = pd.DataFrame(
-        {"x": x, "entry": entry, "time": np.minimum(time, lost), "event": time < lost}
-    )
+def test_the_true_model_is_calibrated_when_a_covariate_depends_on_the_age_at_entry():
+    fit = coxph("Surv(entry, time, event) ~ z", simulate(40_000, 0).assign(entry=0.0))
+    new = simulate(30_000, 4)
+    new["entry"] = np.maximum(np.random.default_rng(5).normal(0.3 + 0.2 * new.z, 0.15), 0)
+    found = calibrate(fit, new[new.entry < new.time], 1.0, id=False, resamples=0)
+    measures = found.table.estimate[["observed/expected", "slope", "horizon_slope"]]
+    assert_allclose(measures, 1, atol=0.04)
+    assert_allclose(found.groups.observed, found.groups.predicted, atol=0.05)
+
+
+def test_intervals_from_frequency_weights_are_those_of_repeated_rows():
+    data = split_in_two(follow_up(200, ties=False).assign(entry=0.0), 0.25).sort_values("subject")
+    copies = data.loc[data.index.repeat(data["count"])]
+    copies = copies.assign(subject=4 * copies.subject + copies.groupby(level=0).cumcount())
     fit = coxph("Surv(entry, time, event) ~ x", data)
-    moved = data.assign(entry=entry + 1e-3 * (data.index == np.argmax(entry)))
-    expected = [
-        calibrate(fit, rows, 22, cluster=data.index, resamples=0).table.estimate["expected"]
-        for rows in (data, moved)
-    ]
-    assert_allclose(*expected, rtol=1e-3)
+    settings = {"id": "subject", "resamples": 5, "seed": 0, "n_jobs": 1}
+    counted = calibrate(fit, data, 0.5, weights="count", weight_type="frequency", **settings)
+    repeated = calibrate(fit, copies, 0.5, **settings)
+    assert_allclose(counted.table, repeated.table, rtol=1e-5)
+    assert_allclose(counted.groups.drop(columns="rows"), repeated.groups.drop(columns="rows"))
 
 
 def test_a_stratified_model_has_a_slope_of_one_in_its_own_rows():

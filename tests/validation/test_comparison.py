@@ -1,3 +1,5 @@
+from functools import partial
+
 import joblib
 import numpy as np
 import pandas as pd
@@ -52,7 +54,7 @@ def test_folds_are_balanced_and_hold_whole_subjects():
     assert subjects["fold"].nunique().max() == 1
     counts = subjects[["fold", "event"]].max().groupby("fold")["event"].agg(["size", "sum"])
     assert (counts.max() - counts.min()).max() == 1
-    with pytest.raises(HazregError, match="whose they are"):
+    with pytest.raises(HazregError, match="no subject identifier"):
         cross_validate(fits[0])
     named = cross_validate(fits[0], split, id="subject", folds=5, seed=0)
     assert_frame_equal(named, cross_validate(fits[0], id=split.subject, folds=5, seed=0))
@@ -114,8 +116,6 @@ def test_on_new_data_the_difference_is_the_paired_one():
     numbers = ["estimate", "se", "lower", "upper"]
     alone = evaluate(fits["small"], new, times=1000).drop("rmse")
     assert_allclose(of_model(found.scores, "small")[numbers], alone[numbers])
-    with pytest.warns(hazreg.HazregWarning, match="training rows"):
-        compare(fits, GBSG[::2])
 
 
 def test_concordance_within_different_strata_is_not_compared():
@@ -125,13 +125,24 @@ def test_concordance_within_different_strata_is_not_compared():
     assert np.isfinite(gaps["brier"])
 
 
-def test_a_fold_that_fails_is_counted():
-    data = GBSG.assign(site=np.where(GBSG.index == 1, "alone", np.where(GBSG.meno, "a", "b")))
-    fit = coxph(SMALL + " + site", data)
-    with pytest.warns(hazreg.HazregWarning, match="1 of 10 resamples failed"):
-        table = cross_validate(fit, **QUICK)
-    assert table.attrs["n_failed"] == 1
-    assert "1 of the folds failed" in repr(table).replace("\n", " ")
+@pytest.mark.parametrize("term", ["factor(ph.ecog)", "ifelse(ph.ecog == 3, 'worst', 'other')"])
+def test_a_level_that_one_patient_has_is_fitted_but_not_scored(term):
+    lung = hazreg.datasets.load("lung")
+    fit = coxph(f"Surv(time, status) ~ age + {term}", lung)
+    alone, settings = lung.index[lung["ph.ecog"] == 3][0], QUICK | {"times": 365}
+    for table in (cross_validate(fit, **settings), correct_optimism(fit, resamples=8, **settings)):
+        assert table.attrs["n_failed"] == 0
+        assert table["estimate"][["concordance", "brier"]].notna().all()
+        assert f"row {alone} took part in the fitting" in " ".join(table.attrs["notes"])
+
+
+def test_matched_sets_are_validated_by_their_concordance():
+    data = follow_up(400, ties=False).assign(pair=np.arange(400) // 2)
+    fit = coxph("Surv(time, event) ~ x + strata(pair)", data, cluster="pair")
+    settings = QUICK | {"times": 1}
+    for table in (cross_validate(fit, **settings), correct_optimism(fit, resamples=8, **settings)):
+        assert table["estimate"]["concordance"] == pytest.approx(fit.concordance.estimate, abs=0.02)
+        assert "no baseline" in table["note"]["brier"]
 
 
 def test_what_cannot_be_compared_is_refused():
@@ -141,7 +152,7 @@ def test_what_cannot_be_compared_is_refused():
         "fitted hazreg model": lambda: compare([fit, SMALL]),
         "different rows": lambda: compare([fit, coxph(SMALL, GBSG[:300])]),
         "different outcomes": lambda: compare([fit, coxph("Surv(time / 2, event) ~ age", GBSG)]),
-        "different weights": lambda: compare([fit, coxph(SMALL, GBSG, weights="grade")]),
+        "different weights": lambda: compare([fit, coxph(SMALL, GBSG, weights="grade / 2")]),
         "No model is named": lambda: compare({"a": fit, "b": fit}, reference="c"),
         "involves no chance": lambda: compare([fit, fit], GBSG, seed=1),
         "fewer folds": lambda: cross_validate(fit, folds=686),
@@ -155,7 +166,7 @@ def test_what_cannot_be_compared_is_refused():
 
 def test_optimism_is_what_the_bootstrap_by_hand_gives():
     fit = coxph(LARGE, GBSG)
-    table = correct_optimism(fit, resamples=5, **QUICK)
+    table = correct_optimism(fit, method="harrell", resamples=5, **QUICK)
     metrics, gaps = ["concordance", "auc", "brier"], []
     for sequence in np.random.SeedSequence(1).spawn(5):
         drawn = GBSG.take(np.random.default_rng(sequence).integers(686, size=686))
@@ -164,7 +175,34 @@ def test_optimism_is_what_the_bootstrap_by_hand_gives():
         gaps.append((seen - original)[metrics])
     apparent = evaluate(fit, times=1000)["estimate"][metrics]
     assert_allclose(table["estimate"][metrics], apparent - np.mean(gaps, axis=0))
-    assert_allclose(table["se"][metrics], np.std(gaps, axis=0, ddof=1))
+    assert table[["se", "lower", "upper"]].isna().all(axis=None)
+
+
+def test_the_632_plus_rule_and_the_slope_by_hand():
+    data = GBSG.assign(time=GBSG.time.clip(upper=1001), event=GBSG.event & (GBSG.time <= 1000))
+    data = data[data.event | (data.time > 1000)]
+    fit = coxph(LARGE, data)
+    table = correct_optimism(fit, resamples=5, **QUICK)
+    metrics, out_of_bag, slopes = ["concordance", "brier"], [], []
+    for sequence in np.random.SeedSequence(1).spawn(5):
+        drawn = data.take(np.random.default_rng(sequence).integers(len(data), size=len(data)))
+        refit = coxph(LARGE, drawn)
+        out_of_bag.append(evaluate(refit, data.drop(drawn.index), times=1000)["estimate"][metrics])
+        slopes.append(coxph("Surv(time, event) ~ z", data.assign(z=refit.risk(data))).params["z"])
+    risk = 1 - fit.predict().survival([1000]).to_numpy()
+    chance = np.array([0.5, np.mean((data.event.to_numpy() - risk) ** 2)])
+    apparent, held = table["apparent"][metrics], np.mean(out_of_bag, axis=0)
+    share = 0.632 / (1 - 0.368 * ((apparent - held) / (apparent - chance)).clip(0, 1))
+    assert_allclose(table["estimate"][metrics], apparent + share * (held - apparent), rtol=1e-4)
+    assert_allclose(table["estimate"]["slope"], np.mean(slopes), rtol=1e-6)
+
+
+def test_the_slope_uses_all_follow_up():
+    formula = "Surv(dtime, death) ~ age + meno + size + grade + nodes + pgr + er + hormon + chemo"
+    fit = coxph(formula, hazreg.datasets.load("rotterdam"))
+    slope = correct_optimism(fit, resamples=25, **QUICK).loc["slope"]
+    assert slope["apparent"] == pytest.approx(1)
+    assert slope["estimate"] == pytest.approx(0.98, abs=0.025)
 
 
 def test_a_search_that_found_nothing_is_charged_little():
@@ -179,29 +217,38 @@ def test_optimism_takes_back_what_noise_earned():
     tables = [correct_optimism(fit, resamples=15, times=1, seed=0, n_jobs=1) for fit in fits]
     means = sum(table[["apparent", "estimate"]] for table in tables) / len(tables)
     assert means["apparent"]["concordance"] > 0.55
-    assert means["estimate"]["concordance"] == pytest.approx(0.5, abs=0.035)
+    assert means["estimate"]["concordance"] == pytest.approx(0.5, abs=0.025)
     # In a resample the data's noise is signal, with as much noise again: a slope of one half.
     assert means["estimate"]["slope"] == pytest.approx(0.5, abs=0.15)
 
 
-def test_counted_subjects_are_dealt_one_by_one():
-    data = follow_up(1500).assign(time=lambda d: np.ceil(d.time.clip(upper=2)), x=lambda d: d.x > 0)
-    cells = data.groupby(["time", "event", "x"], as_index=False).size()
-    expanded = cells.loc[cells.index.repeat(cells["size"])]
-    formula, settings = "Surv(time, event) ~ x", {"folds": 4, "seed": 1, "times": [1]}
-    counted = cross_validate(coxph(formula, cells, weights="size"), **settings)
-    assert_frame_equal(counted, cross_validate(coxph(formula, expanded), **settings))
-    assert (counted.attrs["nobs"], counted.attrs["n_dropped"]) == (1500, 0)
+@pytest.mark.parametrize(
+    "validate", [partial(cross_validate, folds=3), partial(correct_optimism, resamples=3)]
+)
+@pytest.mark.parametrize("cluster", [None, "family"])
+def test_repeating_scaling_and_splitting_rows_change_nothing(validate, cluster):
+    def scores(rows, **units):
+        fit = coxph("Surv(entry, time, event) ~ x + arm", rows, ties="breslow")
+        units = {"id": False, "cluster": rows.get(cluster)} | units
+        return validate(fit, **units, **QUICK | {"times": 1})
+
+    data = follow_up(200).assign(entry=0.0).query("count > 0")
+    split = split_in_two(data, 0.5)
+    counted = scores(split, id=split.subject, weights=split["count"], weight_type="frequency")
+    assert_frame_equal(counted, scores(data.loc[data.index.repeat(data["count"])]))
+    scaled = scores(split, id=split.subject, weights=split.share * 100)
+    assert_frame_equal(scaled, scores(data, weights=data.share))
 
 
-def test_training_rows_that_are_passed_as_new_are_pointed_out():
-    data = follow_up()
-    fit = coxph("Surv(time, event) ~ x", data[:100])
-    assert "flatter" in str(evaluate(fit, data[:100]))
-    assert "flatter" not in str(evaluate(fit, data[100:]))
-
-
-def test_weights_are_not_counts_if_any_model_says_so():
+def test_the_folds_list_each_subject_that_a_frequency_weight_counts():
     data, formula = follow_up(), "Surv(time, event) ~ x"
-    fits = [coxph(formula, data, weights="count", robust=robust) for robust in (False, True)]
-    assert compare(fits, folds=3, seed=1).scores.attrs["nobs"] == (data["count"] > 0).sum()
+    counted, repeated = (
+        compare([coxph(f, rows, **units) for f in (formula, formula + " + arm")], seed=1, repeats=2)
+        for rows, units in (
+            (data, {"weights": "count", "weight_type": "frequency"}),
+            (data.loc[data.index.repeat(data["count"])], {}),
+        )
+    )
+    for repeat in (0, 1):
+        one, other = (sorted(found.folds[repeat].items()) for found in (counted, repeated))
+        assert one == other
