@@ -64,6 +64,7 @@ class Horizons:
     ) -> tuple[float, FloatArray]:
         """The sum of `factors` times the scores at `times`, and its influences, sorted."""
         weights, line = self.weights, self.weights.line
+        times = weights.tied(times)
         shares = weights.shares(times)[0]
         if np.isnan(shares).any():
             return math.nan, np.empty(0)

@@ -15,6 +15,7 @@ import numpy as np
 
 from ..core.arrays import BoolArray, FloatArray
 from ..core.errors import HazregError
+from ..curves.step import earliest_tied, latest_tied
 from ..numerics.product_limit import Timeline
 from .inputs import Scored, read_scored
 from .time_kernels import through_weights
@@ -88,6 +89,13 @@ class CensoringWeights:
             shares = self._outside_shares(censoring, steps.time)
         self.event_mass = np.where(line.event, line.weights * shares[line.last_step], 0.0)
 
+    def tied(self, horizons: FloatArray) -> FloatArray:
+        """The `horizons`, each moved to any observed time that differs from it only by rounding."""
+        times = self.line.steps.time
+        near = times.take(np.searchsorted(times, earliest_tied(horizons)), mode="clip")
+        is_tied = (earliest_tied(horizons) <= near) & (near <= latest_tied(horizons))
+        return np.where(is_tied, near, horizons)
+
     def shares(self, horizons: FloatArray) -> tuple[FloatArray, FloatArray]:
         """The mass of a unit of weight at risk at each horizon, and the weight at risk.
 
@@ -107,6 +115,7 @@ class CensoringWeights:
 
     def at(self, horizon: float) -> Known | None:
         """None if the rows cannot tell what happens by `horizon`."""
+        horizon = self.tied(np.array([horizon]))[0]
         share, line = self.shares(np.array([horizon]))[0][0], self.line
         if np.isnan(share):
             return None

@@ -10,6 +10,7 @@ from ..core import options
 from ..core.arrays import FloatArray, IntArray
 from ..core.errors import HazregError, warn
 from ..curves import SurvivalCurves
+from ..curves.step import latest_tied
 from ..numerics.product_limit import Timeline
 from ..numerics.risksets import sort_by_time
 from .censoring import chance_observed, read_censoring
@@ -53,7 +54,8 @@ class Pairs:
             chance = chance_observed(line, censoring)
             self._time_weights = np.where(chance == 0, np.inf, chance) ** -2
         if tau is not None:
-            self._time_weights[line.steps.time > options.number("tau", tau, 0)] = 0.0
+            last = latest_tied(np.array([options.number("tau", tau, 0)]))
+            self._time_weights[line.steps.time > last] = 0.0
 
     def estimate(self, risk: FloatArray) -> float:
         """The concordance of `risk`, a score for each row with none missing."""

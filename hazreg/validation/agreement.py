@@ -84,7 +84,7 @@ class Agreement:
             )
         self.mass = censoring.line.unsorted(known.mass)
         """The share of subjects that each row stands for, given censoring; 0 if it is censored."""
-        self.cases = scored.surv.event & (scored.surv.time <= horizon)
+        self.cases = censoring.line.unsorted(known.cases.astype(float)) > 0
         y = replace(scored.surv, time=np.minimum(scored.surv.time, horizon), event=self.cases)
         self.cut = replace(scored, surv=y)
         self.kaplan_meier_risk = float(self.mass @ self.cases)

@@ -156,6 +156,13 @@ def test_durations_count_in_days(dtype):
     assert_same(metrics.rmse(time, d.event, entry), metrics.rmse(d.time, d.event, d.entry))
 
 
+@pytest.mark.parametrize("name", ["uno", "brier", "auc", "integral"])
+@pytest.mark.parametrize("error", [-1e-14, 1e-14])
+def test_a_time_that_misses_the_horizon_by_rounding_is_tied_with_it(name, error):
+    d = follow_up().assign(time=lambda d: d.time.replace(0.75, 0.8))
+    assert_same(SCORES[name](d.assign(time=d.time + error)), SCORES[name](d))
+
+
 def test_the_bootstrap_draws_the_subjects_that_a_frequency_weight_counts():
     d, settings = follow_up(), {"resamples": 5, "seed": 0, "n_jobs": 1}
     repeated = d.loc[d.index.repeat(d["count"])]
