@@ -128,7 +128,7 @@ def brier_score(
         >>> fit = hazreg.coxph("Surv(time, event) ~ log(nodes)", data)
         >>> score = hazreg.metrics.brier_score(data.time, data.event, fit.predict(), 1825)
         >>> round(score.estimate, 3)
-        @@
+        0.231
 
     References:
         Graf, Schmoor, Sauerbrei and Schumacher (1999).
@@ -164,7 +164,8 @@ def auc(
     Args:
         risk: ``fit.predict(data)``, which ranks by the predicted risk at each time; or a score for
             each row, higher meaning an earlier event; or a column of scores for each of `times`.
-        time, event, times, entry, weights, weight_type, id, cluster, censoring: As for `brier_score`.
+        time, event, times: As for `brier_score`.
+        entry, weights, weight_type, id, cluster, censoring: Likewise.
 
     Returns:
         As `brier_score`. A time with no events before it or no survivors gives NaN and a warning.
@@ -173,7 +174,7 @@ def auc(
         >>> import hazreg
         >>> data = hazreg.datasets.load("gbsg")
         >>> round(hazreg.metrics.auc(data.time, data.event, data.nodes, 1825).estimate, 3)
-        @@
+        0.654
 
     References:
         Uno, Cai, Tian and Wei (2007); Blanche, Dartigues and Jacqmin-Gadda (2013).
@@ -228,7 +229,7 @@ def integrated_brier_score(
         >>> fit = hazreg.coxph("Surv(time, event) ~ log(nodes)", data)
         >>> y, grid = (data.time, data.event), range(0, 1826, 25)
         >>> round(hazreg.metrics.integrated_brier_score(*y, fit.predict(), grid).estimate, 3)
-        @@
+        0.158
 
     References:
         Graf, Schmoor, Sauerbrei and Schumacher (1999).

@@ -43,7 +43,7 @@ def log_likelihood(
         >>> data = hazreg.datasets.load("gbsg")
         >>> curves = hazreg.hare("Surv(time, event) ~ 1", data).predict()
         >>> round(hazreg.metrics.log_likelihood(data.time, data.event, curves).estimate, 1)
-        @@
+        -3.8
     """
     scored = read_scored(
         time, event, curves, entry=entry,
@@ -102,7 +102,7 @@ def rmse(
         >>> import hazreg
         >>> data = hazreg.datasets.load("gbsg")
         >>> round(hazreg.metrics.rmse(data.time, data.event, [730] * len(data)).estimate)
-        @@
+        504
     """
     scored = read_scored(
         time, event, predicted, weights=weights, weight_type=weight_type, id=id, cluster=cluster

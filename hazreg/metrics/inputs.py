@@ -23,17 +23,6 @@ class Scored:
     strata: IntArray | None = None
     """Codes from 0. Only rows with the same code are compared with each other."""
 
-    def __init__(self, surv: Surv, units: Any = None, strata: Any = None, **old: Any) -> None:
-        if units is None:  # TRANSITION
-            weights, cluster = old.get("weights"), old.get("cluster")
-            kind = None if weights is None else "sampling"
-            units = SamplingUnits.declare(len(surv), weights=weights, weight_type=kind, id=cluster)
-        vars(self).update(surv=surv, units=units, strata=strata)
-
-    @property
-    def cluster(self) -> IntArray | None:  # TRANSITION
-        return self.units.groups
-
     def __len__(self) -> int:
         return len(self.surv)
 
@@ -137,8 +126,8 @@ def read_scored(
         size,
         surv,
         weights=_read_weights(weights, size),
-        weight_type=weight_type or (None if weights is None else "sampling"),  # TRANSITION
-        id=False if id is False or id is None and cluster is None else _read_labels("id", id, size),
+        weight_type=weight_type,
+        id=False if id is False else _read_labels("id", id, size),
         cluster=_read_labels("cluster", cluster, size),
     )
     units.require_groups("A score's standard error")

@@ -87,7 +87,7 @@ def bootstrap(
         >>> from hazreg.metrics import bootstrap, concordance
         >>> found = bootstrap(concordance, data.time, data.event, data.nodes, resamples=200, seed=1)
         >>> round(found.lower, 2), round(found.upper, 2)
-        @@
+        (0.61, 0.68)
 
     References:
         Efron and Tibshirani (1993).

@@ -135,7 +135,7 @@ def concordance(
         >>> data = hazreg.datasets.load("gbsg")
         >>> score = hazreg.metrics.concordance(data.time, data.event, data.nodes)
         >>> round(score.estimate, 3), round(score.se, 3)
-        @@
+        (0.645, 0.016)
 
     References:
         Harrell, Califf, Pryor, Lee and Rosati (1982).
@@ -179,7 +179,7 @@ def uno_concordance(
         >>> data = hazreg.datasets.load("gbsg")
         >>> score = hazreg.metrics.uno_concordance(data.time, data.event, data.nodes, tau=1825)
         >>> round(score.estimate, 3)
-        @@
+        0.63
 
     References:
         Uno, Cai, Pencina, D'Agostino and Wei (2011).

@@ -101,7 +101,7 @@ def calibrate(
         >>> fit = hazreg.coxph("Surv(time, event) ~ log(nodes) + hormon", data[::2])
         >>> found = hazreg.calibrate(fit, data[1::2], 1825, resamples=0)
         >>> found.table.estimate[["observed/expected", "slope"]].round(2).tolist()
-        @@
+        [1.22, 0.92]
 
     References:
         Austin, Harrell and van Klaveren (2020).

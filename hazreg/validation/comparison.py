@@ -88,7 +88,7 @@ def cross_validate(
         >>> data = hazreg.datasets.load("gbsg")
         >>> fit = hazreg.coxph("Surv(time, event) ~ log(nodes)", data)
         >>> round(float(hazreg.cross_validate(fit, seed=1).estimate["concordance"]), 2)
-        @@
+        0.64
 
     References:
         Nadeau and Bengio (2003).
@@ -142,7 +142,7 @@ def compare(
         >>> larger = fit.refit(data, formula=fit.formula + " + log1p(pgr)")
         >>> found = hazreg.compare({"nodes": fit, "with pgr": larger}, seed=1)
         >>> round(float(found.differences.estimate["concordance"]), 2)
-        @@
+        0.04
 
     References:
         Nadeau and Bengio (2003).

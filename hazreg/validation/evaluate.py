@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..core import options
@@ -73,7 +72,7 @@ def evaluate(
         >>> fit = hazreg.coxph("Surv(time, event) ~ log(nodes) + hormon", data[::2])
         >>> scores = hazreg.evaluate(fit, data[1::2], times=1825)
         >>> scores.estimate[["concordance", "brier"]].round(2).tolist()
-        @@
+        [0.67, 0.23]
 
     References:
         Steyerberg and others (2010); McLernon and others (2023).

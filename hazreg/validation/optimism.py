@@ -67,7 +67,7 @@ def correct_optimism(
         >>> fit = hazreg.coxph("Surv(time, event) ~ age + size + log(nodes) + hormon", data)
         >>> table = hazreg.correct_optimism(fit, resamples=20, seed=1)
         >>> table.loc["concordance", ["apparent", "estimate"]].astype(float).round(2).tolist()
-        @@
+        [0.66, 0.65]
 
     References:
         Efron and Tibshirani (1997); Harrell, Lee and Mark (1996).
@@ -92,7 +92,7 @@ def correct_optimism(
     # A resample holds the data's noise and its own, which doubles a useless term's chi-squared.
     task = _Bootstrap(fit.reselection(strictness=2), frame, scored, grid, out_of_bag)
     found = resample(task, count, rows=len(rows), seed=seed, n_jobs=n_jobs, progress=progress)
-    values, variances, slopes, unscored = zip(*found.values, strict=True)
+    values, variances, slopes, reasons, unscored = zip(*found.values, strict=True)
 
     records = []
     lines = [*apparent.lines, ("slope", math.nan)]
@@ -110,7 +110,9 @@ def correct_optimism(
                 estimate = _rule_632_plus(seen, mean, _no_information(fit, scored, metric, time))
                 sampling = max(np.array(variances)[known, k].mean(), apparent.variances[0, 0, k])
                 se = math.sqrt(sampling + column[known].var(ddof=1) / known.sum())
-        if 0 < known.sum() < len(known):
+        if not known.any():
+            note = reasons[0][k]
+        elif not known.all():
             note = joined(note, f"in {known.sum()} of {len(known)} resamples")
         records.append(
             {"metric": metric, "time": time, "apparent": seen, "optimism": seen - estimate}
@@ -134,6 +136,7 @@ class _Replicate(NamedTuple):
     variances: FloatArray
     """Of its scores, if it were given as many new subjects as the data hold."""
     slope_optimism: float
+    notes: list[str]
     unscored: IntArray
 
 
@@ -162,7 +165,9 @@ class _Bootstrap:
         original = recoded(refit, table)
         slope = _slope(refit, original, self.scored.take(original.complete))
         variances = marks.variances[0, 0] * tested.units.n_groups / units.n_groups
-        return _Replicate(values, variances, _slope(refit, own, drawn) - slope, unscored)
+        optimism = _slope(refit, own, drawn) - slope
+        notes = [*marks.notes[0], "the refits' risk scores have no slope"]
+        return _Replicate(values, variances, optimism, notes, unscored)
 
 
 def _slope(fit: RegressionResults, rows: Rows, scored: Scored) -> float:

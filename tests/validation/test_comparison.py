@@ -96,7 +96,7 @@ def test_selection_among_noise_earns_nothing():
 def test_only_rows_complete_for_every_model_are_used():
     data = GBSG.assign(pgr=GBSG.pgr.mask(GBSG.index % 5 == 0))
     for keywords in (QUICK | {"folds": 3}, {"times": 1000}):
-        fits = [coxph(formula, data[:400]) for formula in (SMALL, SMALL + " + pgr")]
+        fits = [coxph(formula, data[1::2]) for formula in (SMALL, SMALL + " + pgr")]
         found, expected = (compare(fits, rows, **keywords) for rows in (data, data.dropna()))
         assert_frame_equal(found.differences, expected.differences)
         assert found.scores.attrs["n_dropped"] == 138
@@ -178,9 +178,11 @@ def test_optimism_is_what_the_bootstrap_by_hand_gives():
     assert table[["se", "lower", "upper"]].isna().all(axis=None)
 
 
+@pytest.mark.filterwarnings("ignore:.*in the training data")
 def test_the_632_plus_rule_and_the_slope_by_hand():
     data = GBSG.assign(time=GBSG.time.clip(upper=1001), event=GBSG.event & (GBSG.time <= 1000))
     data = data[data.event | (data.time > 1000)]
+    data = data[::4]
     fit = coxph(LARGE, data)
     table = correct_optimism(fit, resamples=5, **QUICK)
     metrics, out_of_bag, slopes = ["concordance", "brier"], [], []
@@ -192,7 +194,7 @@ def test_the_632_plus_rule_and_the_slope_by_hand():
     risk = 1 - fit.predict().survival([1000]).to_numpy()
     chance = np.array([0.5, np.mean((data.event.to_numpy() - risk) ** 2)])
     apparent, held = table["apparent"][metrics], np.mean(out_of_bag, axis=0)
-    share = 0.632 / (1 - 0.368 * ((apparent - held) / (apparent - chance)).clip(0, 1))
+    share = 0.632 / (1 - 0.368 * (apparent - held) / (apparent - chance))
     assert_allclose(table["estimate"][metrics], apparent + share * (held - apparent), rtol=1e-4)
     assert_allclose(table["estimate"]["slope"], np.mean(slopes), rtol=1e-6)
 

@@ -1,5 +1,3 @@
-from functools import partial
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -81,10 +79,11 @@ def test_whole_year_entry_is_scored_once_the_subjects_are_known():
 
 def test_the_error_of_a_concordance_has_one_meaning():
     formula, data = "Surv(time, event) ~ x", TRAIN.assign(ten=10)
-    for model in (hazreg.coxph, partial(hazreg.rsf, ntree=20, seed=1)):
-        for kind in ("frequency", "sampling"):
-            fit = model(formula, data, weights="ten", weight_type=kind)
-            assert_line(hazreg.evaluate(fit), "concordance", fit.concordance)
+    for kind in ("frequency", "sampling"):
+        fit = hazreg.coxph(formula, data, weights="ten", weight_type=kind)
+        assert_line(hazreg.evaluate(fit), "concordance", fit.concordance)
+        forest = hazreg.rsf(formula, data, weights="ten", weight_type=kind, ntree=40, seed=1)
+        assert_allclose(hazreg.evaluate(forest).se["concordance"], forest.oob_concordance_se, 0.05)
     fit = hazreg.coxph(formula, data)
     counted = hazreg.evaluate(fit, data, weights="ten", weight_type="frequency")
     assert_allclose(counted.se * 10**0.5, hazreg.evaluate(fit).se)
