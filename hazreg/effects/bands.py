@@ -70,7 +70,7 @@ def confidence_bands(
         >>> fit = hazreg.coxph("Surv(time, event) ~ hormon", hazreg.datasets.load("gbsg"))
         >>> bands = hazreg.confidence_bands(fit, {"hormon": [1]}, [1825])
         >>> bands[["estimate", "lower", "upper"]].round(2).to_numpy().tolist()
-        [[0.57, 0.5, 0.64]]
+        [[0.57, 0.51, 0.64]]
 
     References:
         Tsiatis (1981), A large sample study of Cox's regression model. Annals of Statistics 9.

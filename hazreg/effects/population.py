@@ -80,17 +80,22 @@ def given_population(
         rows = design.rows(table)
     if not len(rows):
         raise HazregError("data has no row whose covariates are all present.")
-    weights = as_fitted(design, "weights", whole) if weights is None else weights
+    if weights is None:
+        weights = as_fitted(design, "weights", whole)
+    else:  # The type of a fixed population's weights changes no mean, so need not be stated.
+        weight_type = weight_type or "sampling"
     if weights is None and fit.weight_type is not None and design.arguments.get("weights") is None:
         warn(
             "The model's weights came as an array, so the rows of data count equally. Pass weights "
             "for them, or leave data out to average over the weighted training subjects."
         )
-    # The type of a fixed population's weights changes no mean, so it need not be stated.
-    given = {"weights": weights, "weight_type": weight_type, "id": id}
-    given |= {} if weights is None else {"weight_type": weight_type or "sampling"}
-    given |= {"id": False} if rows.outcome is None else {}
-    rows, table = with_units(design, rows, data, given, None), table[rows.complete]
+    given = {
+        "weights": weights,
+        "weight_type": weight_type,
+        "id": False if rows.outcome is None else id,
+    }
+    rows = with_units(design, rows, data, given, fit.unit_counts.weight_type or "sampling")
+    table = table[rows.complete]
     if rows.outcome is not None:
         rows = replace(rows, origin=Source({}, table, None, Accepts(), partial=False))
         require_fixed_covariates("standardize", changing_covariates(design, rows), rows)

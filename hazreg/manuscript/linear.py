@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import orth
 from scipy.special import chdtrc
 
-from ..core.arrays import FloatArray
+from ..core.arrays import BoolArray, FloatArray
 from ..effects.profiles import Profiles
 from ..formula.terms import expand
 from ..inference import CoefficientResults
@@ -18,17 +19,20 @@ _PROBES = 25
 
 
 class Contrasts(NamedTuple):
-    """Each level's design row and offset, less those of the reference."""
+    """Design rows and offsets less those of the reference, by level and setting of the others."""
 
     x: FloatArray
     offset: FloatArray
 
 
-def contrasts(fit: CoefficientResults, block: Block, held: Mapping[str, Any]) -> Contrasts:
-    others = {name: value for name, value in held.items() if name not in block.settings}
-    table = pd.DataFrame(others, index=range(len(block.settings)))
-    rows = Profiles.of(fit, table.join(block.settings.reset_index(drop=True))).rows
-    parts = rows.x, np.zeros(len(rows)) if rows.offset is None else rows.offset
+def contrasts(
+    fit: CoefficientResults, block: Block, settings: Sequence[Mapping[str, Any]]
+) -> Contrasts:
+    others = pd.DataFrame(settings).drop(columns=block.settings.columns)
+    rows = Profiles.of(fit, block.settings.merge(others, how="cross")).rows
+    shape = len(block.levels), len(settings)
+    offset = np.zeros(shape) if rows.offset is None else rows.offset.reshape(shape)
+    parts = rows.x.reshape(*shape, -1), offset
     scale = 1.0 if block.slope is None else block.slope
     return Contrasts(*((part - part[block.reference]) * scale for part in parts))
 
@@ -39,8 +43,9 @@ def wald_ratios(
     """A row for each level: NaN if it has no estimate, or if there is no `fit`."""
     log, se = np.full((2, len(block.levels)), np.nan)
     if fit is not None:
-        x, offset = contrasts(fit, block, held)
-        known, effect, covariance = _effects(fit, x)
+        x, offset = (part[:, 0] for part in contrasts(fit, block, [held]))
+        known = _determined(fit, x)
+        effect, covariance = _effects(fit, x[known])
         log[known], se[known] = effect + offset[known], np.sqrt(covariance.diagonal())
     margin = normal_quantile(alpha) * se
     with np.errstate(all="ignore"):
@@ -55,19 +60,22 @@ def interaction_p(
     """Wald's test that the block's hazard ratios are the same at all values of the `modifiers`."""
     if not modifiers:
         return np.nan
-    seen = fit.model_frame().table[list(modifiers)].drop_duplicates().sort_values(list(modifiers))
-    # These differences span those between any values, once there are enough of them.
-    count = min(len(seen), _PROBES + 2 * len(fit.names))
-    probes = seen.take(np.linspace(0, len(seen) - 1, count).astype(int)).to_dict("records")
-    x = np.stack([contrasts(fit, block, {**held, **probe}).x for probe in probes], axis=1)
-    known = _effects(fit, x.reshape(-1, x.shape[2]))[0].reshape(x.shape[:2])
-    differences = [(own := level[ok]) - own[:1] for level, ok in zip(x, known, strict=True)]
-    stacked = np.concatenate(differences)
-    stacked[np.abs(stacked) <= 1e-10 * np.abs(x).max(axis=(0, 1))] = 0.0
-    _, effect, covariance = _effects(fit, stacked)
-    if not len(effect):
+    seen = fit.model_frame().table[list(modifiers)].drop_duplicates()
+    # A few settings span all the differences: some that cover each modifier's values, and a sample.
+    pools = [seen, *(seen.drop_duplicates(name).sort_values(name) for name in modifiers)]
+    count = _PROBES + 2 * len(fit.names)
+    probes = pd.concat(pool[:: max(1, len(pool) // count)] for pool in pools).drop_duplicates()
+    x = contrasts(fit, block, [{**held, **probe} for probe in probes.to_dict("records")]).x
+    determined = (level[_determined(fit, level)] for level in x)
+    scale = np.abs(x).max(axis=(0, 1)) + ~x.any(axis=(0, 1))
+    differences = np.concatenate([level - level[:1] for level in determined]) / scale
+    differences[np.abs(differences) < 1e-10] = 0.0
+    if not (varying := differences.any(axis=0)).any():
         return np.nan
-    statistic, df = wald_statistic(effect, covariance)
+    span = orth(differences[:, varying].T, rcond=1e-9).T
+    basis = np.zeros((len(span), len(scale)))
+    basis[:, varying] = span * scale[varying]
+    statistic, df = wald_statistic(*_effects(fit, basis))
     return float(chdtrc(df, statistic))
 
 
@@ -83,10 +91,12 @@ def unadjusted_fit(fit: CoefficientResults, variables: set[str]) -> CoefficientR
     return fit.specification.fit(frame)
 
 
-def _effects(fit: CoefficientResults, x: FloatArray) -> tuple[Any, FloatArray, FloatArray]:
-    """Which rows of `x` the data determine, with their effects and the covariance of those."""
-    known = fit.estimable(x) & x.any(axis=1) & ~x[:, fit.unbounded].any(axis=1)
-    involved = x[known].any(axis=0) & ~np.isnan(fit.coefficients)
-    usable = x[np.ix_(known, involved)]
-    covariance = usable @ fit.covariance[np.ix_(involved, involved)] @ usable.T
-    return known, usable @ fit.coefficients[involved], covariance
+def _determined(fit: CoefficientResults, x: FloatArray) -> BoolArray:
+    return fit.estimable(x) & x.any(axis=1) & ~x[:, fit.unbounded].any(axis=1)
+
+
+def _effects(fit: CoefficientResults, x: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Those of rows that the data determine, and their covariance."""
+    involved = x.any(axis=0) & ~np.isnan(fit.coefficients)
+    usable, covariance = x[:, involved], fit.covariance[np.ix_(involved, involved)]
+    return usable @ fit.coefficients[involved], usable @ covariance @ usable.T

@@ -131,7 +131,7 @@ def hazard_ratio_table(
                     k: linear.wald_ratios(m, block, values_at, alpha) for k, m in models.items()
                 }
                 lines = _lines(block, group, labels, levels, rows, found)
-                parts.append(lines.assign(p_interaction=p))
+                parts.append(lines.assign(p_interaction=p, name=block.name))
         notes = _linear_notes(fit, both)
     elif options.flag("unadjusted", unadjusted):
         raise HazregError(f"unadjusted is for coxph, not {fit.model_name}.")
@@ -143,7 +143,7 @@ def hazard_ratio_table(
         everyone = Subgroup({}, {}, set(), np.ones(len(rows), dtype=bool))
         for block, found in zip(blocks, columns, strict=True):
             lines = _lines(block, everyone, labels, levels, rows, found)
-            parts.append(lines.assign(p_interaction=np.nan))
+            parts.append(lines.assign(p_interaction=np.nan, name=block.name))
 
     estimates = pd.concat(parts, keys=range(len(parts)), names=["block", None]).reset_index(0)
     check_length(len(estimates) // estimates["column"].nunique())

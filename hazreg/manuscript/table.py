@@ -49,7 +49,7 @@ class HazardRatioTable:
         Each has `subjects`, `events`, `estimate`, `lower`, `upper`, `p`, a `note`, and the
         `p_interaction` of a variable whose effect depends on others.
         """
-        return self._estimates.drop(columns="block")
+        return self._estimates.drop(columns=["block", "name"])
 
     @property
     def notes(self) -> list[str]:
@@ -168,6 +168,8 @@ class HazardRatioTable:
     @cached_property
     def _lines(self) -> list[Line]:
         lines, width = [], len(self._columns)
+        # One test covers all of a variable's lines, and stands on the first that is compared.
+        tested = self._estimates[self._estimates["note"] != REFERENCE].drop_duplicates("name").index
         for _, block in self._estimates.groupby("block"):
             title = block["variable"].iloc[0]
             headed = REFERENCE in set(block["note"])
@@ -181,7 +183,7 @@ class HazardRatioTable:
                 ]
                 for row in rows:
                     cells += [self._ratio(row), _p_value(row.p)][: 1 + self._has_p]
-                shown = first.note != REFERENCE
+                shown = first.Index in tested
                 cells += [_p_value(first.p_interaction) * shown] * self._has_interaction
                 label = first.level if headed else f"{title}, {first.level}"
                 lines.append(Line(label, headed, cells, part))
