@@ -257,3 +257,11 @@ def test_refits_keep_every_level_of_the_factor_that_is_compared():
     found = hazard_ratio(fit, {"stage": "b"}, {"stage": "a"}, [0.5], resamples=60, seed=1, n_jobs=1)
     assert found.estimate.item() < found.lower.item() < np.exp(1.5) < found.upper.item()
     assert "pool that with the reference" in str(found.attrs["notes"])
+
+
+@pytest.mark.parametrize(("age", "time", "message"), [(550, 365, "age is 550"), (60, 9e4, "90000")])
+def test_a_far_value_or_time_warns_once_and_refits_do_not_repeat_it(age, time, message):
+    with pytest.warns(HazregWarning, match=message) as caught:
+        found = hazard_ratio(cox("ns(age, 2)"), {"age": age}, {"age": 50}, time, **QUICK)
+    assert len(caught) == 1
+    assert "refits gave" not in repr(found)
