@@ -131,7 +131,9 @@ def _chooses(expression: str, data: Any, mask: Any) -> bool:
 def _close() -> None:
     """R ends without ending Python. Worker processes would outlive it, holding its output open."""
     stop_helper()
-    get_reusable_executor(reuse=True).shutdown(kill_workers=True)
+    workers = get_reusable_executor(reuse=True)
+    # Once joblib has used them, `terminate` also removes their temporary folder.
+    getattr(workers, "terminate", workers.shutdown)(kill_workers=True)
 
 
 _ACTIONS: dict[str, Callable[..., Any]] = {
