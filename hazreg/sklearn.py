@@ -98,7 +98,7 @@ class Estimator(BaseEstimator):
         _check_outcome_is_read(results, outcome.keys() - aside)
         names = list(Table(features).names)
         self.results_, self.n_features_in_ = results, len(names)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if not _is_array(X):
             self.feature_names_in_ = np.array(names, dtype=object)
         return self

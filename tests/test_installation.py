@@ -66,7 +66,7 @@ def test_from_a_wheel_into_a_folder_that_cannot_be_written(source, tmp_path):
     uv("build", "--wheel", "--out-dir", tmp_path, source)
     programs = new_environment(tmp_path / "venv")
     uv("pip", "install", "--python", programs / "python", *tmp_path.glob("*.whl"))
-    # Permissions do not stop root, but a file where numba wants its folder stops everyone.
+    # Permissions do not stop root, but a file in place of a folder stops everyone.
     for package in programs.parent.glob("lib/*/site-packages/hazreg/**/__init__.py"):
         (package.parent / "__pycache__").touch()
     home = {"PATH": os.defpath, "HOME": str(tmp_path / "home")}
@@ -84,7 +84,5 @@ def test_from_a_git_url_at_the_lowest_versions_and_with_no_cache_at_all(source, 
     install = ["pip", "install", "--python", programs / "python"]
     uv(*install, "--resolution", "lowest-direct", "--requirements", source / "pyproject.toml")
     uv(*install, f"git+{source.as_uri()}")
-    for package in programs.parent.glob("lib/*/site-packages/hazreg/**/__init__.py"):
-        (package.parent / "__pycache__").touch()
     nowhere = {"PATH": os.defpath, "HOME": os.devnull}
     assert POLSPLINES_LOGLIK in run(programs / "hazreg", *FIT, cwd=tmp_path, env=nowhere).stdout

@@ -71,8 +71,9 @@ test_that("mistakes are plain errors, and Python's warnings are R's", {
   expect_refusal(hz_coxph(Surv(time, status) ~ age, as.matrix(lung)), "data frame")
   fit <- cox("age")
   expect_refusal(predict(fit, data), "needs times")
-  expect_refusal(predict(fit, data, "lp"), "score")
+  expect_refusal(predict(fit, data, "link"), "score")
   expect_refusal(predict(fit, data, "score", se.fit = TRUE), "se.fit")
   expect_refusal(fit$parms, "Did you mean 'params'")
-  expect_warning(cox("I(time < 100)"), class = "hazreg_warning")
+  data$spared <- data$status == 1
+  expect_warning(cox("spared"), class = "hazreg_warning")
 })
