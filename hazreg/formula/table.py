@@ -10,10 +10,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..core.errors import HazregError, listing, suggestion
+from .dates import DAY, read_dates
 from .values import Kind, Value, as_text, collation_key, label_of, labelled, read_number
 
 _NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
-_DAY = np.timedelta64(1, "D")
+_LABELS = (str, int, np.bool_, pd.Interval, pd.Period)
 _FEW_CODES = 10
 MANY_COLUMNS, _FEW_ROWS = 64, 10_000
 
@@ -45,7 +46,7 @@ class Table:
             column = self.frame[self.names[name][0]]
             if len(self.names[name]) > 1 or len(column.shape) > 1:
                 raise HazregError(f"The data have several columns named {name!r}. Rename them.")
-            self.series[name] = column if isinstance(column, pd.Series) else _from_polars(column)
+            self.series[name] = _as_series(column)
         return self.series[name]
 
     def value(self, name: str) -> Value:
@@ -81,22 +82,49 @@ class Table:
                 f"The index of {name} is not that of the data. Match them by label with "
                 f"{name}.reindex(data.index), or by position with {name}.to_numpy()."
             )
-        if _is_polars(values, "Series"):
-            values = _from_polars(values).array
+        values = _as_array(values)
         ordered = hasattr(values, "__len__") and not isinstance(values, Mapping | set | bytes)
         if not ordered or getattr(values, "ndim", 1) != 1 or len(values) != len(self):
             raise HazregError(
                 f"{name} must be a column's name, an expression in a string, or {len(self)} "
                 "values, one for each row of the data."
             )
-        return pd.Series(values, index=self.index, copy=True)
+        return _as_series(pd.Series(values, index=self.index, copy=True))
 
 
 def _is_polars(data: Any, kind: str) -> bool:
     return type(data).__name__ == kind and type(data).__module__.startswith("polars")
 
 
+def _as_series(column: Any) -> pd.Series:
+    """A pandas or polars column, in a type that pandas can compute with, and with its levels."""
+    if not isinstance(column, pd.Series):
+        return _from_polars(column)
+    if isinstance(column.dtype, pd.IntervalDtype):
+        return column.astype("category")
+    if not isinstance(column.dtype, pd.ArrowDtype):
+        return column
+    import pyarrow as pa
+
+    kind = column.dtype.pyarrow_dtype
+    if pa.types.is_dictionary(kind) or pa.types.is_string_view(kind):
+        return pa.array(column.array).to_pandas().set_axis(column.index).rename(column.name)
+    return column
+
+
+def _as_array(values: Any) -> Any:
+    """A column of polars or Arrow would lose its levels on the way through NumPy."""
+    if _is_polars(values, "Series"):
+        return _from_polars(values).array
+    return values.to_pandas().array if type(values).__module__ == "pyarrow.lib" else values
+
+
 def _from_polars(column: Any) -> pd.Series:
+    if type(column.dtype).__name__ in ("Int128", "UInt128"):
+        narrow = column.cast(int, strict=False)  # Longer ones are identifiers, which floats merge.
+        column = narrow if narrow.null_count() == column.null_count() else column.cast(str)
+    if zone := getattr(column.dtype, "time_zone", None):
+        return pd.Series(column.to_numpy()).dt.tz_localize("UTC").dt.tz_convert(zone)
     if type(column.dtype).__name__ == "Enum":
         codes = column.to_physical().cast(int).fill_null(-1).to_numpy()
         return pd.Series(pd.Categorical.from_codes(codes, column.dtype.categories.to_list()))
@@ -118,7 +146,7 @@ def _as_pandas(data: Any) -> pd.DataFrame:
             raise HazregError("A Series stands for one row, so its index must name the columns.")
         index, data = [0 if data.name is None else data.name], data.to_dict()
     elif isinstance(data, Mapping):
-        data = dict(data)
+        data = {name: _as_array(column) for name, column in data.items()}
         indexes = [column.index for column in data.values() if isinstance(column, pd.Series)]
         if not all(other.equals(indexes[0]) for other in indexes):
             raise HazregError("The Series in the data have different indexes. Align them first.")
@@ -163,16 +191,15 @@ def _read(column: pd.Series, name: str) -> Value:
             numbers = column.to_numpy(np.float64, na_value=np.nan)
             return Value("logical" if holds == "boolean" else "number", numbers)
         if dtype.kind == "m" or holds.startswith("timedelta"):
-            return Value("number", pd.TimedeltaIndex(column).to_numpy() / _DAY)
+            return Value("number", pd.TimedeltaIndex(column).to_numpy() / DAY)
         if dtype.kind == "M" or holds.startswith("date"):
-            moments = pd.DatetimeIndex(pd.to_datetime(column, utc=True)).tz_localize(None)
-            return Value("date", (moments.to_numpy() - np.datetime64(0, "D")) / _DAY)
+            return read_dates(column)
         codes, distinct = pd.factorize(column)
     except (TypeError, ValueError, OverflowError) as error:
         raise HazregError(f"The column {name!r} cannot be read: {error}.") from None
     items = distinct.tolist()
     for item in items:
-        if not isinstance(item, str | int | np.bool_) and read_number(str(item)) is None:
+        if not isinstance(item, _LABELS) and read_number(str(item)) is None:
             raise HazregError(
                 f"The column {name!r} holds {item!r}, which is neither a number nor text."
             )

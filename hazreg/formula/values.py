@@ -1,9 +1,11 @@
 """What an expression evaluates to, and R's conversions between the kinds of value."""
 
 import math
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from datetime import tzinfo
 from typing import Any, Literal
 
 import numpy as np
@@ -19,6 +21,7 @@ Kind = Literal["number", "logical", "date", "text", "factor", "matrix", "contras
 # The Unicode collation order of ASCII's signs, all of which come before the digits.
 _SIGNS = "\t\n _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$"
 _COLLATION = str.maketrans(_SIGNS, "".join(map(chr, range(len(_SIGNS)))))
+_POINT_ZERO = re.compile(r"\.0(?=, |[])]$)")
 
 
 @dataclass(slots=True, eq=False)
@@ -36,6 +39,8 @@ class Value:
     contrast: str = "treatment"
     level_numbers: tuple[float, ...] = ()
     """What as.numeric() gives for each level, if R would count empty levels that are not held."""
+    zone: tzinfo | None = None
+    """The time zone of dates, whose `data` are then in UTC."""
     undefined: BoolArray | None = None
     """Rows that are missing through faulty arithmetic, such as log(-1), not through the data."""
     name: str = "a value"
@@ -182,7 +187,12 @@ def positions_in(value: Value, levels: Sequence[str]) -> IntArray:
     if value.labels == levels:
         return value.data.astype(np.int64)
     place = {level: position for position, level in enumerate(levels)}
-    return np.array([*(place.get(label, -1) for label in value.labels), -1])[value.data]
+    codes = [place.get(label, -1) for label in value.labels]
+    if any(code < 0 and label[:1] in "([" for code, label in zip(codes, value.labels, strict=True)):
+        # pandas turns the interval (30, 55] into (30.0, 55.0] when a missing value is beside it.
+        place = {_POINT_ZERO.sub("", level): position for level, position in place.items()} | place
+        codes = [place.get(s, place.get(_POINT_ZERO.sub("", s), -1)) for s in value.labels]
+    return np.array([*codes, -1])[value.data]
 
 
 def with_levels(value: Value, levels: Sequence[str], kind: Kind = "factor") -> Value:

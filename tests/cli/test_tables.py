@@ -1,16 +1,19 @@
 """Files as people save them give the clean file's table, or a message that names the cause."""
 
-import warnings
+import zipfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyreadstat
 import pytest
 from pandas.testing import assert_frame_equal
 from saved_models import FOLDER
 
 from hazreg import HazregError, HazregWarning
-from hazreg.cli.tables import Request, delimited, read_table
+from hazreg.cli.tables import Request, read_table
+from hazreg.formula import prepare
 
 CLEAN = "time,event,dose,arm\n1200,1,0.5,None\n30,0,,drug\n7,1,12.25,\n"
 TABLE = pd.DataFrame(
@@ -21,6 +24,7 @@ TABLE = pd.DataFrame(
         "arm": ["None", "drug", None],
     }
 )
+SAMPLES = Path(__file__).parent / "samples"
 EVERYTHING = ("Surv(time, event) ~ .",)
 
 
@@ -149,6 +153,9 @@ def test_kinds_of_column(read_text):
         (".parquet", lambda table, path: table.set_index("time").to_parquet(path)),
         (".dta", lambda table, path: table.to_stata(path, write_index=False)),
         (".xpt", lambda table, path: pyreadstat.write_xport(table, str(path))),
+        (".sav", lambda table, path: pyreadstat.write_sav(table, str(path))),
+        (".zsav", lambda table, path: pyreadstat.write_sav(table, str(path), compress=True)),
+        (".xlsm", lambda table, path: table.to_excel(path)),
     ],
 )
 def test_other_formats(suffix, write, tmp_path):
@@ -198,49 +205,6 @@ def test_a_tibble_from_r():
     assert table["arm"].cat.categories.tolist() == ["placebo", "drug"]
 
 
-def outcome_of(read_text, text, **options):
-    try:
-        with warnings.catch_warnings(record=True) as shown:
-            warnings.simplefilter("always")
-            table = read_text(text, **options)
-    except HazregError as error:
-        return str(error)
-    return table.to_csv(), table.dtypes.astype(str).tolist(), [str(w.message) for w in shown]
-
-
-ODD_LINES = [
-    *("", " ", "|||", "time|event|dose|arm", "Total|2|3|", "5|1|2", "5|1|2|a|", "5|1|2|a\r6|0|1|a"),
-    *('5|1|2|"a|b"', '5|1|2|"a""b"', '5|1|2|"a', '5|1|2|"a" ', '5|1|2| "a|b"', '5|1|2|"a\nb"'),
-    *('5|1|2|a"b', "5| 1|2| a", "5|1|NA|", '5|1|""|"a"', "5|1|Nan|a", "5|1|0x1|a", "5|1|-inf|é"),
-]
-
-
-@pytest.mark.parametrize("separator", ",;\t ")
-def test_long_files_are_split_as_short_ones_are(separator, read_text, monkeypatch):
-    """Arrow splits long, tidy files, and must agree with the csv module or stand aside."""
-    rng, tidy_table, taken = np.random.default_rng(0), delimited._tidy_table, []
-
-    def noting(*arguments):
-        taken.append(tidy_table(*arguments))
-        return taken[-1]
-
-    for odd in ["7|0|1|b", *ODD_LINES]:
-        for position in (3, 450, 500):
-            lines = [f"{n + 1}|{n % 2}|{n / 8}|{'ab'[n % 2]}" for n in range(500)]
-            lines.insert(position, odd)
-            title, end = rng.choice(["", "Trial 7\n\n"]), rng.choice(["\n", "\r\n"])
-            text = (
-                title + end.join(["time|event|dose|arm", *lines]) + str(end) * int(rng.integers(3))
-            )
-            options = {"copied": ("arm",), "keep_empty_rows": True} if rng.random() < 0.5 else {}
-            found = []
-            for splitter in (noting, lambda *_: None):
-                monkeypatch.setattr(delimited, "_tidy_table", splitter)
-                found.append(outcome_of(read_text, text.replace("|", separator), **options))
-            assert found[0] == found[1], (odd, position)
-    assert sum(table is not None for table in taken) >= 12
-
-
 def test_numbers_are_read_exactly(read_text):
     rng = np.random.default_rng(0)
     numbers = (rng.standard_normal(2000) * 10.0 ** rng.integers(-30, 30, 2000)).tolist()
@@ -256,3 +220,110 @@ def test_a_frame_from_r_keeps_its_row_names_and_its_word_na():
     assert table["region"].fillna("missing").tolist() == ["NA", "NA", "missing"]
     assert table["lost"].tolist() == ["no", "NA", "NA"]
     assert table["day"].isna().tolist() == [False, False, True]
+
+
+@pytest.mark.parametrize("name", ["table.xls", "table.ods", "table.sas7bdat", "table.RData"])
+def test_formats_that_other_programs_wrote(name):
+    assert_is_the_table(read(SAMPLES / name))
+
+
+@pytest.mark.parametrize("ending", ["gz", "zip", "bz2", "xz"])
+def test_compressed_text(ending, tmp_path):
+    TABLE.to_csv(tmp_path / f"data.csv.{ending}", sep=";", decimal=",", index=False)
+    assert_is_the_table(read(tmp_path / f"data.csv.{ending}"))
+
+
+def test_a_zip_file_must_hold_one_table(tmp_path):
+    with zipfile.ZipFile(tmp_path / "data.zip", "w") as archive:
+        archive.writestr("trial/a.csv", CLEAN)
+        archive.writestr("__MACOSX/trial/._a.csv", "\0")
+    assert_is_the_table(read(tmp_path / "data.zip"))
+    with zipfile.ZipFile(tmp_path / "data.zip", "a") as archive:
+        archive.writestr("b.csv", CLEAN)
+    with pytest.raises(HazregError, match=r"'trial/a.csv', 'b.csv'"):
+        read(tmp_path / "data.zip")
+
+
+def test_a_hidden_sheet_is_read_only_by_name(tmp_path):
+    with pd.ExcelWriter(tmp_path / "data.xlsx") as book:
+        TABLE.to_excel(book, sheet_name="trial", index=False)
+        TABLE.head(1).to_excel(book, sheet_name="old", index=False)
+        book.sheets["old"].sheet_state = "hidden"
+    assert_is_the_table(read(tmp_path / "data.xlsx"))
+    assert len(read(tmp_path / "data.xlsx", sheet="old")) == 1
+
+
+def test_a_workspace_of_several_frames():
+    with pytest.raises(HazregError, match="data frames 'trial', 'sites'"):
+        read(SAMPLES / "table.RData", ("Surv(time) ~ 1",))
+    assert read(SAMPLES / "table.RData", sheet="sites")["time"].tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("suffix", "shown", "per_day", "days_to_2020"),
+    [
+        *((".dta", shown, 1, 21915) for shown in ("%tdDD/NN/CCYY", "%-td", "%dD_m_Y")),
+        (".dta", "%tcDDmonCCYY_HH:MM", 86_400_000, 21915),
+        *((".xpt", shown, 1, 21915) for shown in ("WORDDATE18.", "DDMMYYP10.", "MONYY7.")),
+        (".xpt", "DTDATE9.", 86_400, 21915),
+        *((".sav", shown, 86_400, 159_690) for shown in ("ADATE10", "MOYR8", "DATETIME23.2")),
+    ],
+)
+def test_a_date_in_any_display_format(suffix, shown, per_day, days_to_2020, tmp_path):
+    start = pd.Timestamp("2020-01-01").date()
+    table = pd.DataFrame({"a": start, "b": (days_to_2020 + np.array([310.0, 5, np.nan])) * per_day})
+    write = getattr(
+        pyreadstat, {".dta": "write_dta", ".xpt": "write_xport"}.get(suffix, "write_sav")
+    )
+    write(table, str(tmp_path / f"data{suffix}"), variable_format={"b": shown})
+    found = read(tmp_path / f"data{suffix}", ("b - a",))
+    assert prepare("Surv(b - a) ~ 1", found)[1].y.time.tolist() == [310, 5]
+
+
+def test_spss_labels_and_missing_codes(tmp_path):
+    pyreadstat.write_sav(
+        pd.DataFrame({"arm": [2, 1, 9]}),
+        str(tmp_path / "data.sav"),
+        variable_value_labels={"arm": {1: "placebo", 2: "drug", 9: "unknown"}},
+        missing_ranges={"arm": [9]},
+    )
+    arm = read(tmp_path / "data.sav")["arm"].cat
+    assert (arm.categories.tolist(), arm.codes.tolist()) == (["placebo", "drug"], [1, 0, -1])
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("zstd", [False, True])
+def test_columns_that_r_stores_in_its_own_ways(zstd, tmp_path):
+    path = SAMPLES / "columns.rds"
+    if zstd:
+        packed = pa.compress(path.read_bytes(), "zstd", asbytes=True)
+        (path := tmp_path / "columns.rds").write_bytes(packed)
+    table = read(path)
+    assert {name: table[name].dropna().tolist() for name in table.columns[:6]} == {
+        "like_a_raw_mark": [24, 3, 24],
+        "from_doubles": ["1", "2.5"],
+        "from_integers": ["1", "2"],
+        "coded": [50],
+        "coded_text": ["a", "b"],
+        "never": [pd.Timestamp("2020-01-01"), pd.Timestamp("9999-12-31")],
+    }
+    assert prepare("Surv(coded) ~ I(berlin >= '2020-01-02')", table)[1].x.tolist() == [[1]]
+
+
+def test_a_date_in_a_formula_is_in_the_zone_of_the_file(read_text):
+    table = read_text("time,b\n1,2020-01-01T00:00+01:00\n2,2020-01-02T00:00+01:00\n", ("time, b",))
+    assert prepare("Surv(time) ~ I(b >= '2020-01-02')", table)[1].x.tolist() == [[0], [1]]
+
+
+def test_faults_far_down_a_long_file_are_found(read_text):
+    lines = ["time,event", *(f"{n + 1},{n % 2}" for n in range(9000))]
+    table = read_text("\n".join([*lines[:5000], "", lines[0], *lines[5000:]]))
+    assert table["time"].tolist() == list(range(1, 9001))
+    for odd, cause in [("5", "has 1 cells"), ('5,"1', "of .* quotation"), ("5,1,", "has 3 cells")]:
+        with pytest.raises(HazregError, match=f"Row 8001 {cause}"):
+            read_text("\n".join([*lines[:8000], odd, *lines[8000:]]))
+
+
+def test_empty_rows_between_others_can_be_kept(read_text):
+    found = read_text("age\n50\n\n60\n\n", ("age",), keep_empty_rows=True)
+    np.testing.assert_array_equal(found["age"], [50, np.nan, 60])

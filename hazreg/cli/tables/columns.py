@@ -21,6 +21,7 @@ MISSING |= {"NaN", "nan", "NAN", "NaT", "NULL", "null", "Null"}
 _PERHAPS_MISSING = re.compile(r"[-?\u2010-\u2015]+|#[A-Z/0]+[!?]")
 _PLAIN = re.compile(PLAIN)
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d.*)?")
+_OFFSET = re.compile(r"^.{10}[ T]?[\d:. ]*(.*)")
 _OTHER_DATE = re.compile(
     r"(\d{1,4}[-/. ]+(\d{1,2}|[^\W\d]{3,9})[-/., ]+|[^\W\d]{3,9}\.? \d{1,2},? |\d\d[A-Z]{3})"
     r"\d{2,4}([ T]\d.*)?",
@@ -37,6 +38,11 @@ def clean(text: str) -> str:
         return text.strip()
     plain = re.sub("[\u200b\ufeff]", "", re.sub("[\u00a0\u2009\u202f]", " ", text))
     return unicodedata.normalize("NFC", plain).replace("\u2212", "-").strip()
+
+
+def cell_text(cell: object, mark: str = ".") -> str:
+    """A cell of a typed file as it would be written, with that decimal `mark`."""
+    return str(cell).removesuffix(".0").replace(".", mark) if isinstance(cell, float) else str(cell)
 
 
 def _skeleton(label: str) -> str:
@@ -95,7 +101,9 @@ class Cells:
             truths = [label[0] in "Tt" for label in self.present]
             return self._series(pd.array(truths, dtype="boolean"))
         if all(map(_ISO_DATE.fullmatch, self.present)):
-            dates = pd.to_datetime(self.present, format="ISO8601", utc=True, errors="coerce")
+            # One offset from UTC is the column's zone. Several can be held only as UTC.
+            mixed = len({_OFFSET.sub(r"\1", label) for label in self.present}) > 1
+            dates = pd.to_datetime(self.present, format="ISO8601", utc=mixed, errors="coerce")
             for label, unknown in zip(self.present, dates.isna(), strict=True):
                 if unknown:
                     raise self._refusal(label, "which is no date. Correct it")

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,10 @@ import pandas as pd
 
 from ... import datasets
 from ...core.errors import HazregError, listing, suggestion
-from .columns import tidy_typed_table
+from ...storage.rds import read_rds, read_workspace
+from ...storage.unpacking import unpacked
+from . import statistical
+from .columns import cell_text, tidy_typed_table
 from .delimited import table_from_text
 from .grid import HEADER_WITHIN, header_merit, table_from_grid
 from .request import Request
@@ -47,7 +50,8 @@ def _bundled(source: str, request: Request) -> pd.DataFrame:
 
 
 def _delimited(source: str, request: Request) -> pd.DataFrame:
-    content = sys.stdin.buffer.read() if source == "-" else Path(source).read_bytes()
+    read = unpacked if source.lower().endswith(_COMPRESSED) else Path.read_bytes
+    content = sys.stdin.buffer.read() if source == "-" else read(Path(source))
     try:
         content = content.decode(request.encoding or "utf-8").removeprefix("\ufeff").encode()
     except UnicodeError:
@@ -56,44 +60,53 @@ def _delimited(source: str, request: Request) -> pd.DataFrame:
         raise HazregError(
             f"{source} is not text in the encoding {request.encoding or 'UTF-8'}. Name its "
             "encoding, such as --encoding cp1252 or --encoding utf-16, or save it as CSV UTF-8. "
-            f"Other kinds of file must end in {', '.join(_READERS)}."
+            f"Other kinds of file must end in {', '.join([*_READERS, *_COMPRESSED])}."
         )
 
     return table_from_text(content, request, source)
 
 
 def _spreadsheet(source: str, request: Request) -> pd.DataFrame:
-    from python_calamine import CalamineWorkbook
+    from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
     merges = not source.lower().endswith(".ods")
     with CalamineWorkbook.from_path(source) as book:
-        names = book.sheet_names
-        if request.sheet is not None and request.sheet not in names:
-            raise HazregError(
-                f"{source} has no sheet {request.sheet!r}. {suggestion(request.sheet, names)}"
-            )
-        chosen = names if request.sheet is None else [request.sheet]
+        shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+        chosen = _asked_for(book.sheet_names, "sheet", source, request) or shown
         sheets = {name: book.get_sheet_by_name(name, load_merged_cells=merges) for name in chosen}
         grids = {name: _sheet_cells(sheet, merges, request) for name, sheet in sheets.items()}
-    merits = {name: header_merit(grid[:HEADER_WITHIN], request) for name, grid in grids.items()}
-    best = [name for name in grids if merits[name][0] == max(merits.values())[0] and grids[name]]
+    best = _best(grids, "sheet", source, request)
+    return table_from_grid([] if best is None else grids[best], request, None)
+
+
+def _asked_for(names: Collection[str], kind: str, source: str, request: Request) -> list[str]:
+    """The one of the `names` that --sheet picks, if it is given."""
+    if request.sheet is not None and request.sheet not in names:
+        raise HazregError(
+            f"{source} has no {kind} {request.sheet!r}. {suggestion(request.sheet, names)}"
+        )
+    return [] if request.sheet is None else [request.sheet]
+
+
+def _best(
+    grids: dict[str, list[list[str]]], kind: str, source: str, request: Request
+) -> str | None:
+    """The name of the one grid whose header names most of the wanted columns."""
+    named = {n: header_merit(grid[:HEADER_WITHIN], request)[0] for n, grid in grids.items() if grid}
+    best = [name for name in named if named[name] == max(named.values())]
     if len(best) > 1:
-        raise HazregError(f"{source} has the sheets {listing(best)}. Pick one with --sheet.")
-    return table_from_grid(grids[best[0]] if best else [], request, None)
+        raise HazregError(f"{source} has the {kind}s {listing(best)}. Pick one with --sheet.")
+    return best[0] if best else None
 
 
 def _sheet_cells(sheet: Any, merges: bool, request: Request) -> list[list[str]]:
     rows = sheet.to_python(skip_empty_area=False)
-    grid = [[_cell_text(cell, request.decimal or ".") for cell in row] for row in rows]
+    grid = [[cell_text(cell, request.decimal or ".") for cell in row] for row in rows]
     # A cell that is merged over several rows stands for each of them.
     for (top, column), (bottom, _) in sheet.merged_cell_ranges if merges else ():
         for row in grid[top + 1 : bottom + 1]:
             row[column : column + 1] = grid[top][column : column + 1]
     return grid
-
-
-def _cell_text(cell: object, mark: str = ".") -> str:
-    return str(cell).removesuffix(".0").replace(".", mark) if isinstance(cell, float) else str(cell)
 
 
 def _parquet(source: str, request: Request) -> pd.DataFrame:
@@ -102,45 +115,35 @@ def _parquet(source: str, request: Request) -> pd.DataFrame:
     return tidy_typed_table(table, request, has_nulls=True)
 
 
-def _statistical(function: str) -> Reader:
-    def read(source: str, request: Request) -> pd.DataFrame:
-        import pyreadstat
-
-        table, about = getattr(pyreadstat, function)(source, encoding=request.encoding)
-        for name, labels in about.variable_value_labels.items():
-            table[name] = _labelled(table[name], labels, request)
-        return tidy_typed_table(table, request)
-
-    return read
-
-
-def _labelled(codes: pd.Series, labels: dict[Any, str], request: Request) -> pd.Series:
-    """Numbers that all have labels are a factor, in the order of the numbers."""
-    used = sorted(code for code in codes.dropna().unique() if _cell_text(code) not in request.na)
-    if not used or not all(code in labels for code in used):
-        return codes
-    levels = list(dict.fromkeys(labels[code] for code in used))
-    return codes.map({code: labels[code] for code in used}).astype(pd.CategoricalDtype(levels))
-
-
 def _rds(source: str, request: Request) -> pd.DataFrame:
-    from ...storage.rds import read_rds
+    return _from_r(read_rds(Path(source)), source, request)
 
-    table = read_rds(Path(source))
+
+def _workspace(source: str, request: Request) -> pd.DataFrame:
+    frames = read_workspace(Path(source))
+    chosen = _asked_for(frames, "data frame", source, request) or frames
+    headers = {name: [list(map(str, frames[name].columns))] for name in chosen}
+    best = _best(headers, "data frame", source, request)
+    return _from_r(None if best is None else frames[best], source, request)
+
+
+def _from_r(table: Any, source: str, request: Request) -> pd.DataFrame:
+    """With R's own row names."""
     if not isinstance(table, pd.DataFrame):
         raise HazregError(f"{source} does not hold a data frame.")
-    return tidy_typed_table(table, request, has_nulls=True).set_axis(
-        table.index
-    )  # R's own row names.
+    return tidy_typed_table(table, request, has_nulls=True).set_axis(table.index)
 
 
+_COMPRESSED = (".gz", ".zip", ".bz2", ".xz", ".zst")
 _TEXT: tuple[Reader, tuple[str, ...]] = (_delimited, ("sep", "decimal", "encoding"))
 _READERS: dict[str, tuple[Reader, tuple[str, ...]]] = {
     **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), (_spreadsheet, ("sheet", "decimal"))),
     ".parquet": (_parquet, ()),
-    ".dta": (_statistical("read_dta"), ("encoding",)),
-    ".sas7bdat": (_statistical("read_sas7bdat"), ("encoding",)),
-    ".xpt": (_statistical("read_xport"), ("encoding",)),
+    ".dta": (statistical.STATA, ("encoding",)),
+    ".sas7bdat": (statistical.SAS, ("encoding",)),
+    ".xpt": (statistical.SAS_TRANSPORT, ("encoding",)),
+    **dict.fromkeys((".sav", ".zsav"), (statistical.SPSS, ("encoding",))),
     ".rds": (_rds, ()),
+    **dict.fromkeys((".rdata", ".rda"), (_workspace, ("sheet",))),
 }
 """Each reader, with the options that it honours."""

@@ -1,8 +1,8 @@
 """Find the table in a grid of text cells, from a delimited file or a spreadsheet."""
 
+import itertools
 import re
-import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,12 +10,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...core.arrays import IntArray
-from ...core.errors import HazregError, HazregWarning
+from ...core.arrays import BoolArray, IntArray
+from ...core.errors import HazregError, warn
 from .columns import Cells, clean, cleaned
 from .request import Request
 
 HEADER_WITHIN = 100
+_BATCH = 4096
 _ROW_NAMES = ("", "Unnamed: 0", "...1")
 _TOTAL = re.compile(r"((grand |sub)?totals?|sum|mean|average)\b", re.IGNORECASE)
 
@@ -41,41 +42,47 @@ def header_merit(top: list[list[str]], request: Request) -> tuple[int, int]:
     return sum(map(request.mentions, request.respelt(list(map(clean, header))))), len(header)
 
 
-def filled_rows(grid: Sequence[Sequence[str]]) -> list[int]:
-    return [number for number, row in enumerate(grid) if "".join(row).strip()]
-
-
-def header_row(grid: list[list[str]], filled: list[int], request: Request) -> int:
-    """Which of the `filled` rows is the header."""
-    if not filled:
-        raise HazregError("The data are empty.")
-    return filled[_find_header([grid[number] for number in filled[:HEADER_WITHIN]], request)]
-
-
-def table_from_grid(grid: list[list[str]], request: Request, separator: str | None) -> pd.DataFrame:
+def table_from_grid(
+    records: Iterable[list[str]], request: Request, separator: str | None
+) -> pd.DataFrame:
     """Typed columns, without any title, empty rows or row names. Rows count from 1 in messages."""
-    filled = filled_rows(grid)
-    start = header_row(grid, filled, request)
-    header, below = grid[start], filled[filled.index(start) + 1 :]
-    if request.keep_empty_rows and below:
-        grid = [row or [""] for row in grid]
-        whole = (n for n in range(start + 1, below[-1]) if len(grid[n]) == len(header))
-        below = sorted({*below, *whole})
-    numbers = [number for number in below if grid[number] != header]
-    if not numbers:
+    grid = _as_arrow(records)
+    sizes, texts = np.asarray(pc.list_value_length(grid)), pc.binary_join(grid, "")
+    wanted = _is_filled(texts)
+    if not len(filled := np.flatnonzero(wanted)):
+        raise HazregError("The data are empty.")
+    top = [grid[number].as_py() for number in filled[:HEADER_WITHIN]]
+    header = top[place := _find_header(top, request)]
+    if request.keep_empty_rows:
+        wanted[: filled[-1]] |= sizes[: filled[-1]] == len(header)
+    wanted[: filled[place] + 1] = False
+    for number in np.flatnonzero(wanted & np.asarray(pc.equal(texts, "".join(header)))):
+        wanted[number] = grid[number].as_py() != header
+    if not len(lines := np.flatnonzero(wanted) + 1):
         raise HazregError("The data have a header, but no rows below it.")
-    names, rows = [clean(cell) for cell in header], [grid[number] for number in numbers]
-    if _starts_with_row_names(names, rows):
+    names, rows = [clean(cell) for cell in header], grid.filter(wanted)
+    if _starts_with_row_names(names, rows, sizes[wanted]):
         names.insert(0, "")
     while not names[-1]:  # Rows need not reach the separators that trail the header.
         names.pop()
-    skip_title(grid[:start], len(names))
-    cells = np.array(_fit_to_header(rows, numbers, len(names)), dtype=object)
-    columns = [pa.array(column, pa.string()) for column in cells.T]
-    return table_from_columns(names, columns, np.array(numbers) + 1, request, separator)
+    _skip_title(top[:place], filled[:place] + 1, len(names))
+    _refuse_ragged_rows(rows, sizes[wanted], lines, len(names))
+    columns = [pc.list_element(rows, position) for position in range(len(names))]
+    return _table_from_columns(names, columns, lines, request, separator)
 
 
-def table_from_columns(
+def _as_arrow(records: Iterable[list[str]]) -> Any:
+    """A few rows at a time, since Python's strings take several times the memory of Arrow's."""
+    rows, kind = (row or [""] for row in records), pa.list_(pa.string())
+    batches = iter(lambda: list(itertools.islice(rows, _BATCH)), [])
+    return pa.chunked_array([pa.array(batch, kind) for batch in batches], kind)
+
+
+def _is_filled(texts: Any) -> BoolArray:
+    return np.array(pc.not_equal(pc.utf8_trim_whitespace(texts), ""), dtype=bool)
+
+
+def _table_from_columns(
     names: list[str], columns: list[Any], lines: IntArray, request: Request, separator: str | None
 ) -> pd.DataFrame:
     """The table of Arrow `columns` of text, whose rows stand on the `lines` of the file."""
@@ -95,54 +102,40 @@ def table_from_columns(
     return table.set_axis(cleaned(columns[0]).to_pandas().array if labelled else table.index + 1)
 
 
-def _starts_with_row_names(names: list[str], rows: list[list[str]]) -> bool:
+def _starts_with_row_names(names: list[str], rows: Any, sizes: IntArray) -> bool:
     """R's write.table gives the row names, by default rising whole numbers, no header cell."""
-    if any(len(row) != len(names) + 1 for row in rows) or not all(row[-1].strip() for row in rows):
+    if (sizes != len(names) + 1).any() or not _is_filled(pc.list_element(rows, len(names))).all():
         return False
-    first = [row[0].strip() for row in rows]
+    first = [cell.strip() for cell in pc.list_element(rows, 0).to_pylist()]
     if all(map(str.isdecimal, first)):
         return bool((np.diff([float(cell) for cell in first]) > 0).all())
     return len(set(first)) == len(first) and all(any(map(str.isalpha, cell)) for cell in first)
 
 
-def skip_title(rows: list[list[str]], width: int) -> None:
+def _skip_title(rows: list[list[str]], lines: IntArray, width: int) -> None:
     """Pass over the `rows` above a header of that `width`, unless they look like data."""
-    above = filled_rows(rows)
-    for number in above:
-        cells = [cell for cell in map(clean, rows[number]) if cell]
+    for row, line in zip(rows, lines, strict=True):
+        cells = [cell for cell in map(clean, row) if cell]
         numeric = sum(not any(map(str.isalpha, cell)) for cell in cells)
-        if len(rows[number]) >= width and numeric >= 2 and 2 * len(cells) > width:
-            raise HazregError(f"Row {number + 1} looks like data, but stands above the header.")
-    if above:
-        title = " ".join(rows[above[0]]).strip()
-        warnings.warn(
-            f"Skipped what stands above the header, up to row {above[-1] + 1}: {title!r:.60}",
-            HazregWarning,
-            stacklevel=2,
+        if len(row) >= width and numeric >= 2 and 2 * len(cells) > width:
+            raise HazregError(f"Row {line} looks like data, but stands above the header.")
+    if rows:
+        title = " ".join(rows[0]).strip()
+        warn(f"Skipped what stands above the header, up to row {lines[-1]}: {title!r:.60}")
+
+
+def _refuse_ragged_rows(rows: Any, sizes: IntArray, lines: IntArray, width: int) -> None:
+    if (sizes == width).all():
+        return
+    # A row that alone ends in a separator may have had its cells shifted by a stray one.
+    overflows = _is_filled(pc.binary_join(pc.list_slice(rows, width), ""))
+    if (ragged := (sizes < width) | (sizes != sizes.max()) | overflows).any():
+        first = ragged.argmax() if sizes[ragged.argmax()] != width else sizes.argmax()
+        raise HazregError(
+            f"Row {lines[first]} has {sizes[first]} cells, but the header names {width}. It starts "
+            f"with {rows[first].as_py()[0]!r:.60}. Remove it if it is a note, put quotes around "
+            "any cell that holds the separator, and leave an empty cell for each missing value."
         )
-
-
-def _fit_to_header(rows: list[list[str]], numbers: list[int], width: int) -> list[list[str]]:
-    if set(map(len, rows)) == {width}:
-        return rows
-    longest = max(map(len, rows))
-    for row, number in zip(rows, numbers, strict=True):
-        # A row that alone ends in a separator may have had its cells shifted by a stray one.
-        if len(row) < width or "".join(row[width:]).strip() or len(row) != longest:
-            odd = len(row) != width
-            row, number = (row, number) if odd else _first_of_length(rows, numbers, longest)
-            raise HazregError(
-                f"Row {number + 1} has {len(row)} cells, but the header names {width}. It starts "
-                f"with {row[0]!r:.60}. Remove it if it is a note, put quotes around any cell that "
-                "holds the separator, and leave an empty cell for each missing value."
-            )
-    return [row[:width] for row in rows]
-
-
-def _first_of_length(
-    rows: list[list[str]], numbers: list[int], length: int
-) -> tuple[list[str], int]:
-    return next(pair for pair in zip(rows, numbers, strict=True) if len(pair[0]) == length)
 
 
 def _refuse_totals(columns: list[Any], line: int) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 
 from ...core.arrays import FloatArray
 from ...core.errors import HazregError, listing
+from ..dates import as_dates, on_one_clock
 from ..values import (
     Value,
     aligned,
@@ -20,7 +21,7 @@ from ..values import (
     positions_in,
     read_number,
 )
-from .conversions import as_date, sequence, truth_of
+from .conversions import sequence, truth_of
 from .registry import Site, function, refuse_keywords
 
 _ARITHMETIC = {
@@ -69,7 +70,7 @@ def binary(site: Site, operator: str, left: Value, right: Value) -> Value:
         return _compare(site, operator, left, right)
     if operator in _ARITHMETIC:
         if operator == "-" and left.kind == right.kind == "date":
-            left, right = replace(left, kind="number"), replace(right, kind="number")
+            left, right = (replace(side, kind="number") for side in on_one_clock(left, right))
         return compute(_ARITHMETIC[operator], left, right)
     per_row = aligned(left, right)
     first, second = truth_of(left), truth_of(right)
@@ -81,7 +82,7 @@ def binary(site: Site, operator: str, left: Value, right: Value) -> Value:
 def _compare(site: Site, operator: str, left: Value, right: Value) -> Value:
     per_row = aligned(left, right)
     if "date" in (left.kind, right.kind):
-        first, second = as_date(site, left).data, as_date(site, right).data
+        first, second = (side.data for side in on_one_clock(as_dates(left), as_dates(right)))
     elif not (left.labelled or right.labelled):
         first, second = left.numbers(), right.numbers()
     elif operator in ("==", "!="):
@@ -224,7 +225,8 @@ def choose(site: Site, test: Value, yes: Value, no: Value) -> Value:
         codes = pick(positions_in(first, labels), positions_in(second, labels), -1)
         result = Value("text", codes, per_row, labels)
     elif yes.kind == no.kind == "date":
-        result = Value("date", pick(yes.data, no.data, np.nan), per_row)
+        yes, no = on_one_clock(yes, no)
+        result = Value("date", pick(yes.data, no.data, np.nan), per_row, zone=yes.zone)
     else:
         result = Value("number", pick(yes.numbers(), no.numbers(), np.nan), per_row)
         result.kind = "logical" if yes.kind == no.kind == "logical" else "number"

@@ -8,6 +8,7 @@ import numpy as np
 from ...core.arrays import FloatArray
 from ...core.errors import HazregError
 from .. import limits
+from ..dates import as_dates, local_time
 from ..table import spelt_numbers
 from ..values import (
     Value,
@@ -54,18 +55,9 @@ def _as_character(site: Site, x: Value) -> Value:
 
 
 @function("as.Date")
-def as_date(site: Site, x: Value) -> Value:
-    if x.kind == "date":
-        return replace(x)
-    text = as_text(x)
-    try:
-        dates = np.array([*text.labels, "NaT"], dtype="datetime64[D]")
-        if not all(label[4:5] == "-" for label in text.labels):
-            raise ValueError
-    except ValueError:
-        raise HazregError(f"{x.name} must hold dates written like '2020-01-31'.") from None
-    days = (dates - np.datetime64(0, "D")) / np.timedelta64(1, "D")
-    return Value("date", days[text.data], x.per_row)
+def _as_date(site: Site, x: Value) -> Value:
+    """The calendar day, in the time zone of `x`."""
+    return Value("date", np.floor(local_time(as_dates(x)).data), x.per_row)
 
 
 @function("cbind")
