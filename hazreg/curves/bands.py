@@ -1,23 +1,29 @@
 """Pointwise confidence intervals for survival, as R's survfit builds them."""
 
 import numpy as np
+from scipy.special import stdtrit
 
 from ..core import options
-from ..core.arrays import FloatArray
+from ..core.arrays import FloatArray, IntArray
 from ..numerics.significance import normal_quantile
 
 CONF_TYPES = ("log", "log-log", "plain")
 
 
 def survival_interval(
-    survival: FloatArray, log_se: FloatArray, alpha: float, conf_type: str
+    survival: FloatArray,
+    log_se: FloatArray,
+    alpha: float,
+    conf_type: str,
+    clusters: FloatArray | None = None,
 ) -> tuple[FloatArray, FloatArray]:
     """The lower and upper limits, from survival and the standard error of its logarithm.
 
     They are NaN where the scale does not exist, which for the logarithms is at a survival of 0.
+    `clusters` is the effective number on which each robust error rests.
     """
     options.choice("conf_type", conf_type, CONF_TYPES)
-    margin = normal_quantile(alpha) * log_se
+    margin = _critical_value(alpha, clusters) * log_se
     with np.errstate(all="ignore"):
         if conf_type == "plain":
             lower, upper = survival * (1 - margin), survival * (1 + margin)
@@ -30,3 +36,21 @@ def survival_interval(
             factor = np.where(margin == 0, 1.0, np.exp(-margin / log))
             lower, upper = np.exp(log * factor), np.exp(log / factor)
     return np.maximum(lower, 0.0, out=lower), np.minimum(upper, 1.0, out=upper)
+
+
+def effective_clusters(sizes: FloatArray, cluster: IntArray, curve: IntArray) -> FloatArray:
+    """For each curve, Kish's effective number of clusters, from the `sizes` of the rows."""
+    cells, cell = np.unique(curve * len(cluster) + cluster, return_inverse=True)
+    totals, owner = np.bincount(cell, sizes), cells // len(cluster)
+    squares = np.bincount(owner, totals**2)
+    return np.bincount(owner, totals) ** 2 / np.where(squares > 0, squares, 1.0)
+
+
+def _critical_value(alpha: float, clusters: FloatArray | None) -> float | FloatArray:
+    """The sandwich over G clusters is too small by (G - 1) / G, on G - 1 degrees of freedom."""
+    normal = normal_quantile(alpha)
+    if clusters is None:
+        return normal
+    count, which = np.unique(clusters, return_inverse=True)
+    df = np.where(count > 1, np.maximum(count - 1, 1), np.nan)
+    return (stdtrit(df, 1 - alpha / 2) * np.sqrt(1 + 1 / df))[which].reshape(clusters.shape)

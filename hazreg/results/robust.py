@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from ..core import options
+from ..core.arrays import FloatArray
 from ..core.errors import HazregError
 from ..data.units import SamplingUnits, UnitCounts, WeightType, weight_type_of
 from ..formula import Rows
@@ -40,6 +41,12 @@ class RobustSpecification(Specification[Fit]):
 def rescaled(units: SamplingUnits) -> SamplingUnits:
     """With sampling weights at a mean of 1, so that nothing depends on their scale."""
     return replace(units, weights=units.scaled_weights) if units.is_sampling else units
+
+
+def person_time(rows: Rows) -> FloatArray:
+    """Each row's weighted time at risk: a size that adds up however follow-up is split."""
+    y = rows.y
+    return rows.units.scaled_weights * (y.time if y.entry is None else y.time - y.entry)
 
 
 def independence_notes(counts: UnitCounts, robust: bool) -> list[str]:

@@ -15,11 +15,13 @@ import numpy as np
 
 from ...core.arrays import FloatArray, IntArray
 from ...core.errors import HazregError
+from ...curves.bands import effective_clusters
 from ...curves.proportional import ProportionalDistributions
 from ...formula import Rows
 from ...numerics.compiled import VECTOR_MATH, kernel_with
 from ...numerics.risksets.baseline import accumulate
 from ...numerics.risksets.influence import sums_of_squares
+from ...results.robust import person_time
 from .likelihood import PartialLikelihood
 from .residuals import group_scores
 
@@ -52,14 +54,42 @@ class BaselineInfluence:
         per_exposure[sets.event_ties] = sets.sum_terms(per_risk)
         variance = sums_of_squares(jumps, risks, per_exposure, groups, *sets.follow_up)
 
+        variance = np.insert(variance[sets.event_ties], sets.stratum_times[:-1], 0.0)
+        # The influences in a stratum add up to 0, so one that is a single unit needs the model.
+        low, high = (
+            f.reduceat(groups, sets.order.stratum_starts[:-1]) for f in (np.minimum, np.maximum)
+        )
+        single = (low == high).repeat(np.diff(sets.stratum_times) + 1)
+        variance[single] = accumulate(sets, per_risk[:, None])[single, 0]
+
         dfbeta = (group_scores(likelihood, state) @ self.naive_covariance)[groups]
         totals, means = sets.totals_and_means(risks, dfbeta)
         of_events = sets.for_terms(sets.sum_events(weights[events, None] * dfbeta[events]))
         covariance = of_events * per_event[:, None] - means * (totals * per_risk)[:, None]
-        return (
-            np.insert(variance[sets.event_ties], sets.stratum_times[:-1], 0.0),
-            accumulate(sets, covariance),
-        )
+        return variance, accumulate(sets, covariance)
+
+    @cached_property
+    def clusters(self) -> FloatArray | None:
+        """The effective number of clusters behind the curves of each stratum.
+
+        A covariate that varies between clusters divides it, as two arms halve it. The weights of
+        the clusters in a prediction are at worst like normal deviates, which leaves a third.
+        """
+        rows, cluster = self.rows, self.rows.units.cluster
+        if cluster is None:
+            return None
+        sizes = person_time(rows)
+        x = rows.x - sizes @ rows.x / sizes.sum()
+        x /= np.where(x.any(axis=0), np.abs(x).max(axis=0), 1.0)
+        totals = np.bincount(cluster, sizes)
+        sums = np.zeros((len(totals), x.shape[1]))
+        np.add.at(sums, cluster, x * sizes[:, None])
+        between = (sums.T / np.where(totals > 0, totals, 1.0)) @ sums
+        dimensions = 1 + np.sum(np.linalg.pinv((x.T * sizes) @ x, 1e-10) * between)
+        overall = totals.sum() ** 2 / (totals @ totals) / min(dimensions, 3)
+        strata = np.zeros_like(cluster) if rows.strata is None else rows.strata
+        own = effective_clusters(sizes, cluster, strata)
+        return np.where(own > 1, np.minimum(own, max(overall, 2)), max(overall, 2))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -74,6 +104,11 @@ class CoxDistributions(ProportionalDistributions):
 
     def take(self, subjects: slice | IntArray) -> Self:
         return replace(super().take(subjects), x=self.x[subjects])
+
+    @property
+    def clusters(self) -> FloatArray | None:
+        counts = None if self.influence is None else self.influence.clusters
+        return None if counts is None else counts[self._stratum, None]
 
     def log_survival_se(self, times: FloatArray) -> FloatArray:
         if self.baseline_slopes is None:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -21,10 +21,17 @@ class Estimates:
     steps: ProductLimit
     robust_log_variance: FloatArray | None = None
     robust_cumhaz_variance: FloatArray | None = None
+    clusters: FloatArray | None = None
+    """If the fit has clusters, their effective number in each group."""
+
+    @staticmethod
+    def upgrade(fields: dict[str, Any], version: int) -> None:
+        if version < 3:
+            fields["clusters"] = None
 
     def __post_init__(self) -> None:
-        shapes = {"robust_log_variance": "k", "robust_cumhaz_variance": "k"}
-        check_shapes(self, shapes, k=len(self.steps.time))
+        shapes = {"robust_log_variance": "k", "robust_cumhaz_variance": "k", "clusters": "g"}
+        check_shapes(self, shapes, k=len(self.steps.time), g=len(self.steps.starts) - 1)
 
     @cached_property
     def cumhaz(self) -> FloatArray:
@@ -46,6 +53,10 @@ class Estimates:
         return np.sqrt(
             self.steps.running_sum(aalen_terms(self.steps)) if robust is None else robust
         )
+
+    @property
+    def clusters_at_steps(self) -> FloatArray | None:
+        return None if self.clusters is None else self.clusters.repeat(np.diff(self.steps.starts))
 
     @property
     def ends(self) -> FloatArray:
@@ -97,6 +108,11 @@ class GroupDistributions(StepDistributions):
 
     def log_survival_se(self, times: FloatArray) -> FloatArray:
         return self._at(self.estimates.log_se, times, 0.0)
+
+    @property
+    def clusters(self) -> FloatArray | None:
+        counts = self.estimates.clusters
+        return None if counts is None else counts[self.group, None]
 
     def quantile(self, probabilities: FloatArray) -> FloatArray:
         steps = self.estimates.steps

@@ -10,11 +10,11 @@ from ...core import options
 from ...core.arrays import FloatArray, IntArray
 from ...core.errors import listing, warn
 from ...core.surv import Surv
-from ...curves.bands import CONF_TYPES
+from ...curves.bands import CONF_TYPES, effective_clusters
 from ...formula import Accepts, Design, ModelFrame, Rows
 from ...numerics.product_limit import ProductLimit, Timeline
 from ...results import shared_fields
-from ...results.robust import RobustSpecification, rescaled
+from ...results.robust import RobustSpecification, person_time, rescaled
 from .curves import Estimates
 from .groups import count_subjects, find_groups, group_labels
 from .results import KaplanMeierResults
@@ -95,9 +95,13 @@ class KaplanMeierSpecification(RobustSpecification[KaplanMeierResults]):
             if units.subject is not None:
                 steps = replace(steps, censored=_censored_subjects(line, rows, group))
             _warn_if_emptied(steps, design, levels)
+        variances = jackknife_variances(line, units) if robust else (None, None)
+        clusters = None
+        if units.cluster is not None:
+            clusters = effective_clusters(person_time(rows), units.cluster, group)
         return KaplanMeierResults(
             **shared_fields(design, rows, self.keywords),
-            estimates=Estimates(steps, *(jackknife_variances(line, units) if robust else ())),
+            estimates=Estimates(steps, *variances, clusters),
             entries=entries,
             group_levels=levels,
             group_sizes=count_subjects(units, group),

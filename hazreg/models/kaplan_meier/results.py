@@ -203,10 +203,9 @@ class KaplanMeierResults(Results):
 
     def _quantiles(self, p: FloatArray, alpha: float) -> dict[str, FloatArray]:
         """By group and `p`, those of the curves and of their limits."""
-        steps = self.estimates.steps
-        band = survival_interval(
-            steps.survival, self.estimates.log_se, alpha, self.options["conf_type"]
-        )
+        steps, conf_type = self.estimates.steps, self.options["conf_type"]
+        clusters = self.estimates.clusters_at_steps
+        band = survival_interval(steps.survival, self.estimates.log_se, alpha, conf_type, clusters)
         curves = zip(("estimate", "lower", "upper"), (steps.survival, *band), strict=True)
         return {name: lookup.quantiles(steps, curve, p) for name, curve in curves}
 

@@ -16,7 +16,9 @@ def columns_at_steps(estimates: Estimates, alpha: float, conf_type: str) -> dict
         "at_risk": steps.at_risk.copy(),
         "events": steps.events.copy(),
         "censored": steps.censored.copy(),
-        **_with_interval(steps.survival.copy(), estimates.log_se, alpha, conf_type),
+        **_with_interval(
+            steps.survival.copy(), estimates.log_se, alpha, conf_type, estimates.clusters_at_steps
+        ),
         "cumhaz": estimates.cumhaz.copy(),
         "cumhaz_se": estimates.cumhaz_se(),
     }
@@ -28,17 +30,23 @@ def estimates_at(
     """The columns of `columns_at_steps` that are not counts, by group and time."""
     steps = estimates.steps
     survival = value_at(steps, steps.survival, times, 1.0)
+    log_se = value_at(steps, estimates.log_se, times, 0.0)
+    clusters = None if estimates.clusters is None else estimates.clusters[:, None]
     return {
-        **_with_interval(survival, value_at(steps, estimates.log_se, times, 0.0), alpha, conf_type),
+        **_with_interval(survival, log_se, alpha, conf_type, clusters),
         "cumhaz": value_at(steps, estimates.cumhaz, times, 0.0),
         "cumhaz_se": value_at(steps, estimates.cumhaz_se(), times, 0.0),
     }
 
 
 def _with_interval(
-    survival: FloatArray, log_se: FloatArray, alpha: float, conf_type: str
+    survival: FloatArray,
+    log_se: FloatArray,
+    alpha: float,
+    conf_type: str,
+    clusters: FloatArray | None,
 ) -> dict[str, FloatArray]:
-    lower, upper = survival_interval(survival, log_se, alpha, conf_type)
+    lower, upper = survival_interval(survival, log_se, alpha, conf_type, clusters)
     with np.errstate(invalid="ignore"):  # The error does not exist at a survival of 0.
         return {"survival": survival, "se": survival * log_se, "lower": lower, "upper": upper}
 

@@ -1,5 +1,7 @@
 """Kaplan-Meier curves beside R's survival::survfit."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ...core import options
@@ -51,6 +53,7 @@ function(time, event, entry, group, weights, cluster, robust, conf_type, p, tau)
 def check(fit: KaplanMeierResults, tolerance: float = 1e-7) -> CrossCheck:
     """Estimate the curves in R, and require every number to agree to a relative `tolerance`."""
     tolerance = options.fraction("tolerance", tolerance)
+    fit = replace(fit, estimates=replace(fit.estimates, clusters=None))
     rows = fit.rows()
     units, means = rows.units, fit.rmst()
     if fit.robust:
@@ -85,5 +88,9 @@ def check(fit: KaplanMeierResults, tolerance: float = 1e-7) -> CrossCheck:
             floor = 1e-6 * (fit.max_time if prefix or name == "time" else 1.0)
             other = theirs[prefix + name]
             lines.append(compare_values(section, name, values, other, tolerance, floor))
-    notes = ("R is given hazreg's groups. Each line shows the pair of values that differs most.",)
-    return CrossCheck(fit.formula, versions("survival"), tuple(lines), notes)
+    notes = ["R is given hazreg's groups. Each line shows the pair of values that differs most."]
+    if units.cluster is not None:
+        notes.append(
+            "The limits are compared before hazreg widens them for the number of clusters."
+        )
+    return CrossCheck(fit.formula, versions("survival"), tuple(lines), tuple(notes))

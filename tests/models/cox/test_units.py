@@ -131,7 +131,7 @@ def test_recurrent_events_make_the_fit_robust():
     cgd, formula = load("cgd"), "Surv(tstart, tstop, status) ~ treat"
     fit, clustered = coxph(formula, cgd, id="id"), coxph(formula, cgd, cluster="id")
     assert fit.bse.item() == pytest.approx(0.3119, abs=5e-5)  # R's.
-    assert fit.predict(cgd[:1]).conf_int(300).equals(clustered.predict(cgd[:1]).conf_int(300))
+    assert_allclose(*(f.predict(cgd[:1]).conf_int(300)["se"] for f in (fit, clustered)))
 
 
 @pytest.mark.parametrize("ties", ["efron", "breslow"])
@@ -151,6 +151,22 @@ def test_robust_bands_are_the_infinitesimal_jackknife(ties, terms, grid):
 
     expected = np.sqrt(sum(slope(data.family == family) ** 2 for family in range(6)))
     assert_allclose(curves(data.share).conf_int(times)["se"], expected, rtol=1e-6, atol=1e-9)
+
+
+def test_bands_cover_with_centres_that_differ():
+    rng, centre, covered = np.random.default_rng(0), np.repeat(range(16), 25), 0
+    for _ in range(200):
+        time = rng.exponential(10 / rng.gamma(2, 0.5, 16)[centre])
+        fit = coxph("Surv(time) ~ a", {"time": time, "a": centre % 2}, cluster=centre)
+        band = fit.predict({"a": [1]}).conf_int(5).iloc[0]
+        covered += band["lower"].item() < 1.25**-2 < band["upper"].item()
+    assert 182 <= covered <= 197
+
+
+def test_a_stratum_that_is_one_cluster_keeps_the_error_of_its_baseline():
+    data = simulated()
+    fit = coxph("Surv(time, event) ~ a + strata(site)", data, cluster="site")
+    assert_allclose(*(fit.predict(data, robust=r).conf_int(1)["se"] for r in (True, False)))
 
 
 def test_robust_bands_need_a_robust_fit():

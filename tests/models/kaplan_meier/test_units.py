@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from cox_data import COUNTS
 from numpy.testing import assert_allclose
+from scipy.stats import ttest_1samp
 from simulated_follow_up import follow_up, split_in_two
 
 from hazreg import HazregError, survdiff, survfit
@@ -67,8 +68,24 @@ def test_recurrent_infections_get_the_robust_test(keyword):
 @pytest.mark.parametrize("rho", [0, 1])
 def test_the_robust_variance_agrees_with_the_hypergeometric_for_independent_rows(rho):
     data = follow_up(20_000, ties=False)
-    plain, robust = (survdiff(FORMULA, data, rho=rho, id=False, robust=r) for r in (False, True))
+    formula = "Surv(time, event) ~ arm"
+    plain, robust = (survdiff(formula, data, rho=rho, robust=r) for r in (False, True))
     assert_allclose(robust.covariance, plain.covariance, rtol=0.06)
+
+
+def test_limits_allow_for_the_number_of_clusters():
+    # Without censoring, survival is the mean of the equal centres' shares, so Student's t is exact.
+    dead = np.array([2, 5, 3, 6, 4])
+    data = pd.DataFrame(
+        {"centre": np.repeat(range(5), 10), "event": (np.arange(10) < dead[:, None]).ravel()}
+    )
+    fit = survfit("Surv(time, event) ~ 1", data.assign(time=1), cluster="centre", conf_type="plain")
+    expected = ttest_1samp(1 - dead / 10, 0).confidence_interval()
+    assert_allclose(fit.table(1)[["lower", "upper"]], [expected])
+    bands = fit.predict(data[:1]).conf_int(1, conf_type="plain")
+    assert_allclose(bands[["lower", "upper"]], [expected])
+    alone = survfit("Surv(time, event) ~ centre", data.assign(time=1), cluster="centre")
+    assert alone.table().lower.isna().all()
 
 
 def test_a_tiny_p_value_is_not_printed_as_zero():
