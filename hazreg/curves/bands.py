@@ -23,7 +23,7 @@ def survival_interval(
     `clusters` is the effective number on which each robust error rests.
     """
     options.choice("conf_type", conf_type, CONF_TYPES)
-    margin = _critical_value(alpha, clusters) * log_se
+    margin = critical_value(alpha, clusters) * log_se
     with np.errstate(all="ignore"):
         if conf_type == "plain":
             lower, upper = survival * (1 - margin), survival * (1 + margin)
@@ -46,7 +46,7 @@ def effective_clusters(sizes: FloatArray, cluster: IntArray, curve: IntArray) ->
     return np.bincount(owner, totals) ** 2 / np.where(squares > 0, squares, 1.0)
 
 
-def _critical_value(alpha: float, clusters: FloatArray | None) -> float | FloatArray:
+def critical_value(alpha: float, clusters: FloatArray | None) -> float | FloatArray:
     """The sandwich over G clusters is too small by (G - 1) / G, on G - 1 degrees of freedom."""
     normal = normal_quantile(alpha)
     if clusters is None:
