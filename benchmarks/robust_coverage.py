@@ -93,14 +93,18 @@ def intervals(terms: str, data: pd.DataFrame, keywords: dict[str, Any]) -> list[
 
 
 def measure(design: Design, rng: np.random.Generator) -> list[str]:
-    truths = [found[0] for found in intervals(design.terms, design.population(rng, effect=-0.5), {})]
+    truths = [
+        found[0] for found in intervals(design.terms, design.population(rng, effect=-0.5), {})
+    ]
     covered, rejected = [0, 0, 0], 0
     for _ in range(STUDIES):
         for k, (_, lower, upper) in enumerate(intervals(design.terms, *design.draw(rng, -0.5))):
             covered[k] += (lower <= truths[k]) & (truths[k] <= upper)
         data, keywords = design.draw(rng, 0.0)
         rejected += hazreg.survdiff("Surv(time, event) ~ a", data, **keywords).pvalue < 0.05
-    ranges = [dict.fromkeys(f"{c / STUDIES:.1%}" for c in (min(each), max(each))) for each in covered]
+    ranges = [
+        dict.fromkeys(f"{c / STUDIES:.1%}" for c in (min(each), max(each))) for each in covered
+    ]
     return [*map(" to ".join, ranges), f"{rejected / STUDIES:.1%}"]
 
 

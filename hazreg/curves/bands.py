@@ -1,6 +1,7 @@
 """Pointwise confidence intervals for survival, as R's survfit builds them."""
 
 import numpy as np
+from scipy.sparse import coo_array
 from scipy.special import stdtrit
 
 from ..core import options
@@ -40,10 +41,9 @@ def survival_interval(
 
 def effective_clusters(sizes: FloatArray, cluster: IntArray, curve: IntArray) -> FloatArray:
     """For each curve, Kish's effective number of clusters, from the `sizes` of the rows."""
-    cells, cell = np.unique(curve * len(cluster) + cluster, return_inverse=True)
-    totals, owner = np.bincount(cell, sizes), cells // len(cluster)
-    squares = np.bincount(owner, totals**2)
-    return np.bincount(owner, totals) ** 2 / np.where(squares > 0, squares, 1.0)
+    totals = coo_array((sizes, (cluster, curve))).tocsr()
+    squares = np.bincount(totals.indices, totals.data**2)
+    return np.bincount(totals.indices, totals.data) ** 2 / np.where(squares > 0, squares, 1.0)
 
 
 def critical_value(alpha: float, clusters: FloatArray | None) -> float | FloatArray:

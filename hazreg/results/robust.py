@@ -46,7 +46,8 @@ def rescaled(units: SamplingUnits) -> SamplingUnits:
 def person_time(rows: Rows) -> FloatArray:
     """Each row's weighted time at risk: a size that adds up however follow-up is split."""
     y = rows.y
-    return rows.units.scaled_weights * (y.time if y.entry is None else y.time - y.entry)
+    time = y.time if y.entry is None else y.time - y.entry
+    return time if rows.weights is None else time * rows.weights
 
 
 def independence_notes(counts: UnitCounts, robust: bool) -> list[str]:

@@ -52,7 +52,8 @@ class BaselineInfluence:
         jumps[events] = weights[events] * sets.for_events(sets.sum_terms(per_event))
         jumps[events] += risks[events] * sets.for_events(sets.sum_terms(per_risk * sets.gone))
         per_exposure[sets.event_ties] = sets.sum_terms(per_risk)
-        variance = sums_of_squares(jumps, risks, per_exposure, groups, *sets.follow_up)
+        per_jump = np.ones(len(per_exposure))
+        variance = sums_of_squares(jumps, risks, per_jump, per_exposure, groups, *sets.follow_up)
 
         variance = np.insert(variance[sets.event_ties], sets.stratum_times[:-1], 0.0)
         # The influences in a stratum add up to 0, so one that is a single unit needs the model.

@@ -22,7 +22,7 @@ def schoenfeld(likelihood: PartialLikelihood, state: State) -> FloatArray:
 
 def score(likelihood: PartialLikelihood, state: State, weights: FloatArray) -> FloatArray:
     """The score residuals times `weights`, in the order of the data."""
-    at = state.relative_risk, state.increments, state.means
+    at = state.relative_risk, state.expected, state.increments, state.means
     return likelihood.sets.score_sums(likelihood.x, *at, weights, None)
 
 
@@ -35,7 +35,7 @@ def group_scores(
 
     With `factors` for the event times, that of the covariates times this function of time.
     """
-    at = state.relative_risk, state.increments, state.means
+    at = state.relative_risk, state.expected, state.increments, state.means
     units = likelihood.units
     return likelihood.sets.score_sums(
         likelihood.x, *at, units.influence_weights, units.groups, factors

@@ -44,10 +44,12 @@ def robust_covariance(
     rows = line.order.rows
     indicators = np.eye(groups)[group[rows][sets.order.rows]]
     totals, shares = sets.totals_and_means(sets.weighted(np.ones(len(rows))), indicators)
+    increments = sets.term_weights / totals
     scores = sets.score_sums(
         indicators,
         np.ones(len(rows)),
-        sets.term_weights / totals,
+        sets.while_at_risk(increments),
+        increments,
         shares,
         units.influence_weights[rows],
         None if units.groups is None else units.groups[rows],

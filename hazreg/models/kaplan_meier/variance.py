@@ -35,15 +35,9 @@ def jackknife_variances(line: Timeline, units: SamplingUnits) -> tuple[FloatArra
     steps, rows = line.steps, line.order.rows
     weights = units.influence_weights[rows]
     groups = np.arange(len(rows)) if units.groups is None else units.groups[rows]
-    hazard = steps.events / steps.at_risk
+    hazard, jumps = steps.events / steps.at_risk, weights * line.event
     log_survival, cumhaz = (
-        sums_of_squares(
-            weights * line.event * per_event[line.last_step],
-            weights,
-            per_event * hazard,
-            groups,
-            *line.follow_up,
-        )
+        sums_of_squares(jumps, weights, per_event, per_event * hazard, groups, *line.follow_up)
         for per_event in (_per_event(steps), 1 / steps.at_risk)
     )
     return log_survival, cumhaz

@@ -10,6 +10,7 @@ from ..compiled import kernel
 def sums_of_squares(
     jumps: FloatArray,
     weights: FloatArray,
+    per_jump: FloatArray,
     per_exposure: FloatArray,
     group: IntArray,
     tie_starts: IntArray,
@@ -20,8 +21,8 @@ def sums_of_squares(
     """At every tie, the sum over independent groups of their squared influence V.
 
     A group's V grows by its `weights` at risk, W, times the tie's `per_exposure`, and falls by a
-    row's `jumps` when the row ends. So the sums of V^2, V W and W^2 can be advanced from tie to tie
-    without visiting any group.
+    row's `jumps` times `per_jump` when the row ends. So the sums of V^2, V W and W^2 can be
+    advanced from tie to tie without visiting any group.
     """
     count, delayed = group.max() + 1, len(entered) > 0
     value, weight, updated = np.zeros(count), np.zeros(count), np.zeros(count)
@@ -45,7 +46,7 @@ def sums_of_squares(
                     i = by_entry[place] if delayed and not leaving else place
                     c = group[i]
                     v, w = value[c] + weight[c] * (exposure - updated[c]), weight[c]
-                    value[c] = v - jumps[i] * leaving
+                    value[c] = v - jumps[i] * per_jump[g] * leaving
                     weight[c] = w - weights[i] if leaving else w + weights[i]
                     updated[c] = exposure
                     vv += (value[c] - v) * (value[c] + v)

@@ -125,6 +125,7 @@ class RiskSets:
         self,
         x: FloatArray,
         risk: FloatArray,
+        expected: FloatArray,
         increments: FloatArray,
         means: FloatArray,
         weights: FloatArray,
@@ -138,9 +139,12 @@ class RiskSets:
         """
         rows = self.order.rows
         groups = rows if groups is None else groups[rows]
-        factors = np.ones(len(increments)) if factors is None else self.for_terms(factors)
-        increments = increments * factors
-        expected = self.while_at_risk(increments) * risk
+        if factors is None:
+            factors = np.ones(len(increments))
+        else:
+            factors = self.for_terms(factors)
+            increments = increments * factors
+            expected = self.while_at_risk(increments) * risk
         sums = np.zeros((groups.max() + 1, x.shape[1]))
         terms = increments, means, self.shares, factors
         sweeps.add_scores(x, risk, expected, *terms, weights[rows], groups, sums, *self.layout)
