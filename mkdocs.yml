@@ -70,4 +70,5 @@ nav:
       - docs/benchmarks/deep.md
       - docs/benchmarks/effects.md
       - docs/benchmarks/validation.md
+      - docs/benchmarks/formulas.md
       - docs/benchmarks/wide.md

@@ -73,6 +73,11 @@ class Distributions(ABC):
         """Whether `log_survival_se` is available."""
         return type(self).log_survival_se is not Distributions.log_survival_se
 
+    @property
+    def clusters(self) -> FloatArray | None:
+        """The effective number of clusters behind each subject's error, as a column, if any."""
+        return None
+
     def log_hazard_ratio(self, reference: Self, times: FloatArray) -> FloatArray:
         """Of each subject against the one subject of `reference`."""
         if self.jump_times is not None:

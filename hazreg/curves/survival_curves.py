@@ -83,7 +83,7 @@ class SurvivalCurves:
     def conf_int(
         self, times: ArrayLike, alpha: float = 0.05, conf_type: str = "log"
     ) -> pd.DataFrame:
-        """Survival at `times` with pointwise intervals of level 1 - `alpha`, as R's survfit gives.
+        """Survival at `times` with pointwise intervals of level 1 - `alpha`.
 
         `conf_type` is the scale on which they are symmetric: "log", "log-log" or "plain". The
         result has a row per subject. Its parts ``["estimate"]``, ``["se"]``, ``["lower"]`` and
@@ -96,7 +96,7 @@ class SurvivalCurves:
 
         def with_limits(block: Distributions, _: slice) -> FloatArray:
             log_se, survival = block.log_survival_se(grid[None, :]), block.survival(grid[None, :])
-            limits = survival_interval(survival, log_se, alpha, conf_type)
+            limits = survival_interval(survival, log_se, alpha, conf_type, block.clusters)
             with np.errstate(invalid="ignore"):  # Greenwood's error is infinite at a survival of 0.
                 return np.hstack([survival, survival * log_se, *limits])
 

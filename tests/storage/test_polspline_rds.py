@@ -9,7 +9,7 @@ from saved_models import FOLDER
 
 import hazreg
 from hazreg import HazregError
-from hazreg.storage import rds
+from hazreg.storage import unpacking
 
 FIT = FOLDER / "from-r" / "polspline.rds"
 NAMES = ["er", "size", "age"]
@@ -45,7 +45,7 @@ def test_what_does_not_apply_is_refused(tmp_path):
 
 
 def test_unpacking_has_a_limit(monkeypatch):
-    monkeypatch.setattr(rds, "MAX_BYTES", 1000)
+    monkeypatch.setattr(unpacking, "MAX_BYTES", 1000)
     with pytest.raises(HazregError, match="limit of 1,000 bytes"):
         hazreg.load(FIT)
 
