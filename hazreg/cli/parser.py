@@ -18,8 +18,8 @@ exit codes:
   0 done    1 differs from R    2 bad input    3 R or an extra is missing
   4 any other failure    130 interrupted    141 the output was closed"""
 _DATA = (
-    "a CSV, TSV, Excel, Parquet, Stata, SAS or .rds file; - for standard input; "
-    "or a bundled table, such as gbsg or lung"
+    "a CSV (also compressed), TSV, Excel, Parquet, Stata, SAS, SPSS, .rds or .RData file; "
+    "- for standard input; or a bundled table, such as gbsg or lung"
 )
 
 
@@ -123,7 +123,7 @@ def _add_shared(parser: argparse.ArgumentParser) -> None:
     add("--sep", type=separator, metavar="C", help="the separator: one character, or tab")
     add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark: . or ,")
     add("--encoding", metavar="NAME", help="the encoding of text, such as cp1252 (default: UTF-8)")
-    add("--sheet", metavar="NAME", help="the sheet of a workbook that has several")
+    add("--sheet", metavar="NAME", help="the sheet, or the data frame of an .RData file, to read")
     repeated: dict[str, Any] = {"action": "append", "default": []}
     add("--na", metavar="VALUE", help="also means missing, as in --na=-99", **repeated)
     add("--text", metavar="COLUMN", help="holds categories, whatever they look like", **repeated)
