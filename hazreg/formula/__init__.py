@@ -2,7 +2,8 @@
 
 The steps follow R's. `parser` reads the text and `terms` expands it. `evaluate` computes each
 variable on the `table` with a fixed set of `functions`, `frame` finds the complete rows, and
-`matrix` codes them. `training` does this for a fit, and leaves a `Design` that repeats it.
+`matrix` codes them, as a ``patsy.DesignInfo`` describes. `training` does this for a fit, and leaves
+a `Design` that repeats it.
 """
 
 from .design import Design

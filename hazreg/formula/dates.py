@@ -11,6 +11,8 @@ from ..core.errors import HazregError
 from .values import Value, as_text
 
 DAY = np.timedelta64(1, "D")
+DATES_IN_UTC = "(dates in UTC)"
+"""In what a model of format 1 or 2 learnt: it ignored zones, and as.Date() kept the time of day."""
 
 
 def read_dates(column: pd.Series) -> Value:

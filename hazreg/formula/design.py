@@ -1,5 +1,6 @@
 """A design: everything needed to turn new rows into the columns that a model was fitted on."""
 
+import dataclasses
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from ..core.arrays import BoolArray, FloatArray, IntArray
 from ..core.errors import HazregError
 from . import frame, limits, matrix
+from .dates import DATES_IN_UTC
 from .evaluate import Scope
 from .functions import Learnt
 from .functions.factors import combinations
@@ -62,6 +64,8 @@ class Design:
         if version < 3:
             for described in ("columns", "terms", "term_variables", "column_levels"):
                 del fields[described]
+            if "date" in fields["input_kinds"].values():
+                fields["learnt"][DATES_IN_UTC] = {}
             fields["arguments"] = {
                 keyword: None if text == f"({keyword})" else text
                 for keyword, text in fields.pop("argument_columns").items()
@@ -69,7 +73,7 @@ class Design:
 
     def __getstate__(self) -> dict[str, Any]:
         """patsy's objects cannot be pickled, so `info` is built again."""
-        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+        return {each.name: getattr(self, each.name) for each in dataclasses.fields(self)}
 
     @cached_property
     def info(self) -> patsy.DesignInfo:

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..core.arrays import FloatArray
 from ..core.errors import HazregError, suggestion
+from .dates import DATES_IN_UTC
 from .functions import FUNCTIONS, Learnt, Site, arithmetic, contrasts, registry
 from .functions.supplied import call_supplied
 from .syntax import Call, Chain, Constant, Dot, Group, Name, Node, Unary
@@ -105,6 +106,8 @@ class Scope:
         if self.training:
             self.kinds[name] = value.kind
             return value
+        if DATES_IN_UTC in self.learnt:
+            value = replace(value, zone=None)
         return conform(value, self.kinds.get(name, value.kind))
 
     def _call(self, node: Call) -> Value:

@@ -171,7 +171,7 @@ def fill(
     """The matrix that `info` describes, for the rows in `index`.
 
     `data_of` gives a variable's numbers or level codes. ``patsy.build_design_matrices`` gives the
-    same matrix, but row-major and several times more slowly: see docs/formulas.md.
+    same matrix, but row-major and several times more slowly: see docs/benchmarks/formulas.md.
     """
     width = len(info.column_name_indexes)
     if len(index) * width > limits.CELLS:

@@ -1,5 +1,7 @@
 """Columns of pandas, Arrow and polars give the design that their plain counterparts give."""
 
+import dataclasses
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -7,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 import hazreg
-from hazreg.formula import prepare
+from hazreg.formula import Design, prepare
 
 LEVELS, GRADES = ["low", "mid", "high"], ["high", "low", None, "mid"]
 
@@ -80,3 +82,12 @@ def test_a_date_without_a_zone_is_in_the_zone_of_the_column(zone, stored):
         f"Surv(time) ~ {right}", data | {"naive": MIDNIGHTS}, subset="b >= '2020-07-02'"
     )
     assert rows.x.tolist() == [[1, 2, 0, 0, 0], [0, 3, 0, 1, 0]]
+
+
+def test_a_design_of_format_2_reads_dates_as_it_was_fitted():
+    data = {"time": 1, "b": MIDNIGHTS.dropna().dt.tz_localize("Europe/Berlin")}
+    design, _ = prepare("Surv(time) ~ I(as.Date(b) - as.Date('2020-07-01'))", data)
+    fields = dataclasses.asdict(design) | {"variables": design.variables, "argument_columns": {}}
+    fields |= dict.fromkeys(["columns", "terms", "term_variables", "column_levels"])
+    Design.upgrade(fields, 2)
+    np.testing.assert_allclose(Design(**fields).rows(data).x.ravel(), np.arange(3) - 2 / 24)

@@ -8,7 +8,7 @@ import numpy as np
 from ...core.arrays import FloatArray
 from ...core.errors import HazregError
 from .. import limits
-from ..dates import as_dates, local_time
+from ..dates import DATES_IN_UTC, as_dates, local_time
 from ..table import spelt_numbers
 from ..values import (
     Value,
@@ -57,7 +57,8 @@ def _as_character(site: Site, x: Value) -> Value:
 @function("as.Date")
 def _as_date(site: Site, x: Value) -> Value:
     """The calendar day, in the time zone of `x`."""
-    return Value("date", np.floor(local_time(as_dates(x)).data), x.per_row)
+    days = local_time(as_dates(x)).data
+    return Value("date", days if DATES_IN_UTC in site.learnt else np.floor(days), x.per_row)
 
 
 @function("cbind")
