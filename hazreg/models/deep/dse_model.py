@@ -15,7 +15,7 @@ from ...results import shared_fields
 from .dse_results import DSEResults
 from .expert_training import train_experts
 from .experts import ExpertSettings, member_experts, mixture_of, profile_experts
-from .prior import log_likelihoods
+from .prior import log_likelihood_of
 from .scaling import learn_scaling
 from .settings import NetworkSpecification, with_defaults
 from .training_set import training_set
@@ -192,7 +192,7 @@ class DSESpecification(NetworkSpecification[DSEResults]):
         fitted = [
             member_experts(model.distribution, prior, architecture, m, inputs) for m in trained
         ]
-        terms = log_likelihoods(mixture_of(fitted, shared["first_entry"]), observed)
+        mixture = mixture_of(fitted, shared["first_entry"])
         start, end = weighted_quantiles(y.time[y.event], weights[y.event], [0.05, 0.95])
         return DSEResults(
             **shared,
@@ -204,6 +204,6 @@ class DSESpecification(NetworkSpecification[DSEResults]):
             prior=prior,
             profiles=profile_experts(fitted, weights, shared["first_entry"]),
             risk_window=(float(start), float(end)),
-            loglik=float(terms @ units.weights_or_ones),
+            loglik=log_likelihood_of(observed, units.weights_or_ones)(mixture),
             n_intervals=int(units.repeats[observed.inexact].sum()),
         )

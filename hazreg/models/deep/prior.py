@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import optimize
 
-from ...core.arrays import BoolArray, FloatArray
+from ...core.arrays import FloatArray
 from ...core.surv import Surv
 from ...curves import Distributions
 from ...curves.parametric import FAMILIES
@@ -39,22 +39,25 @@ def on_scale(observed: EventIntervals, scale: Callable[[FloatArray], FloatArray]
     return EventIntervals(Surv(scale(y.time), y.event, entry), scale(observed.lower))
 
 
-@np.errstate(all="ignore")
-def log_likelihoods(laws: Distributions, observed: EventIntervals) -> FloatArray:
-    """Each row's, given its entry. `laws` has a subject for each row, or one for all."""
-    y, inexact = observed.y, observed.inexact
+def log_likelihood_of(
+    observed: EventIntervals, weights: FloatArray
+) -> Callable[[Distributions], float]:
+    """The weighted total, given entry, as a function of a law for each row or of one for all."""
+    y, inexact = observed.y, np.flatnonzero(observed.inexact)
+    exact = np.flatnonzero(y.event & ~observed.inexact)
+    event_times, event_weights = y.time[exact, None], weights[exact]
+    upper, interval_weights = y.time[inexact, None], weights[inexact]
 
-    def cumhaz(times: FloatArray) -> FloatArray:
-        return laws.cumhaz(times[:, None])[:, 0]
+    @np.errstate(all="ignore")
+    def total(laws: Distributions) -> float:
+        of_exact, of_inexact = (laws.take(i) if len(laws) > 1 else laws for i in (exact, inexact))
+        reached = laws.cumhaz(observed.lower[:, None])
+        exposure = reached if y.entry is None else reached - laws.cumhaz(y.entry[:, None])
+        within = interval_loglik(of_inexact.cumhaz(upper) - reached[inexact])[0]
+        events = event_weights @ np.log(of_exact.hazard(event_times)) + interval_weights @ within
+        return float((events - weights @ exposure)[0])
 
-    def of(rows: BoolArray) -> Distributions:
-        return laws if len(laws) == 1 else laws.take(np.flatnonzero(rows))
-
-    terms, exact = -cumhaz(observed.lower), y.event & ~inexact
-    within = of(inexact).cumhaz(y.time[inexact, None])[:, 0] + terms[inexact]
-    terms[inexact] += interval_loglik(within)[0]
-    terms[exact] += np.log(of(exact).hazard(y.time[exact, None])[:, 0])
-    return terms if y.entry is None else terms + cumhaz(y.entry)
+    return total
 
 
 def fit_prior(distribution: str, observed: EventIntervals, weights: FloatArray) -> Prior:
@@ -64,12 +67,10 @@ def fit_prior(distribution: str, observed: EventIntervals, weights: FloatArray) 
     spread = float(
         np.clip(np.sqrt(shares @ (logs - centre) ** 2), 2 / _SHAPES[1], 0.5 / _SHAPES[0])
     )
-    relative = on_scale(observed, lambda times: times * math.exp(-centre))
+    mean = log_likelihood_of(on_scale(observed, lambda times: times * math.exp(-centre)), shares)
 
     def loss(point: FloatArray) -> float:
-        law = FAMILIES[distribution](math.exp(point[0]), spread * point[1:])
-        with np.errstate(all="ignore"):
-            value = -float(log_likelihoods(law, relative) @ shares)
+        value = -mean(FAMILIES[distribution](math.exp(point[0]), spread * point[1:]))
         return value if math.isfinite(value) else 1e300
 
     # With two parameters the simplex is quick, and it shrugs off a trial that overflows.

@@ -143,7 +143,7 @@ class ForestSpecification(Specification[ForestResults]):
         if tried > len(levels):
             raise HazregError(f"mtry is {tried}, but the formula has only {len(levels)} variables.")
 
-        rows.units.require_subjects("A forest's sampling and node size")
+        rows.units.require_subjects("A forest")
         rows = replace(rows, outcome=tie_close_times(rows.y))
         with (
             threads,

@@ -18,8 +18,10 @@ from .grow_kernels import InBag, Nodes, Records, Risk, Rules, Search, grow_trees
 from .lanes import LANES
 from .trees import Bags, Trees, read_only
 from .walk_kernels import Indices
-from .weighting import LEAST_AT_RISK, copies_of_rows, risk_set_weights, size_per_weight
+from .weighting import copies_of_rows, risk_set_weights, size_per_weight
 
+LEAST_AT_RISK = 10
+"""With late entrants. Fewer give noisy hazards, and more blur the covariates' effects."""
 _BAG_SHARE = 0.632
 _CELLS_PER_TASK = 1 << 18
 _RANKS_PER_CACHE_LINE = 16

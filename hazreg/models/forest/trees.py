@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ...core.arrays import FloatArray, IntArray
 from ...core.errors import HazregError
-from ...curves.step import StepDistributions, step_quantile
+from ...curves.step import StepDistributions, latest_tied, step_quantile
 from ...numerics.threads import Threads
 from . import walk_kernels
 from .walk_kernels import Forest, Indices, Subjects
@@ -218,7 +218,8 @@ class ForestDistributions(StepDistributions):
         few = len(times) == 1 and times.shape[1] < walk_kernels.PERIODS
         if not few or self.trees.inherited is not None:
             return self.look_up(self.survival_steps(), times, 1.0)
-        ends = np.sort(times[0])
+        asked = latest_tied(times[0])
+        ends = np.sort(asked)
         period = np.searchsorted(ends, self.jump_times).astype(np.uint32)
         forest, falls = self.trees.arrays, np.zeros((len(self), walk_kernels.PERIODS))
 
@@ -226,7 +227,7 @@ class ForestDistributions(StepDistributions):
             walk_kernels.average_falls(forest, some, period, falls[at])
 
         _share(average, self.subjects, len(self.trees), self.n_jobs)
-        fallen = np.cumsum(falls, axis=1, out=falls).take(np.searchsorted(ends, times[0]), axis=1)
+        fallen = np.cumsum(falls, axis=1, out=falls).take(np.searchsorted(ends, asked), axis=1)
         return 1.0 - np.minimum(fallen, 1.0)
 
     def quantile(self, probabilities: FloatArray) -> FloatArray:

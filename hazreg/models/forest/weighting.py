@@ -7,8 +7,6 @@ import numpy as np
 from ...core.arrays import BoolArray, FloatArray, IntArray
 from ...data.units import SamplingUnits
 
-LEAST_AT_RISK = 5
-"""Subjects behind a hazard. Fewer give noisy hazards, and more blur the covariates' effects."""
 _MOST_COPIES, _COPIES_PER_SUBJECT = 50_000, 3
 
 

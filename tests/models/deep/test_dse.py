@@ -165,10 +165,11 @@ def test_bad_keywords(keywords, message):
         dse(FORMULA, DATA, **keywords)
 
 
-def assert_near_kaplan_meier(data, times, atol):
+def assert_near_kaplan_meier(data, times):
     fit = dse(FORMULA, data, seed=0, members=2)
-    expected = hazreg.survfit("Surv(time, event) ~ 1", data).table(times)["survival"]
-    assert_allclose(fit.predict().survival(times).mean(), expected, atol=atol)
+    expected = hazreg.survfit("Surv(time, event) ~ 1", data).table(times)
+    found = fit.predict().survival(times).mean().to_numpy()
+    assert ((expected["lower"] < found) & (found < expected["upper"])).all()
     assert "heavily tied" in fit.summary().as_text()
     return fit
 
@@ -180,14 +181,14 @@ def exponential(n, rate, end):
 
 
 def test_whole_years_agree_with_kaplan_meier(fit):
-    assert_near_kaplan_meier(exponential(2000, 0.1, 10), np.arange(1, 11), atol=0.012)
+    assert_near_kaplan_meier(exponential(2000, 0.1, 10), np.arange(1, 11))
     assert "heavily tied" not in fit.summary().as_text()
 
 
 def test_a_mass_of_events_on_day_one_agrees_with_kaplan_meier():
     data = exponential(4400, 3e-5, 8766).assign(c=np.arange(4400) < 219)
     data.loc[:160, ["time", "event"]] = 1.0, True
-    fit = assert_near_kaplan_meier(data, [1, 30, 365, 3000, 8766], atol=0.012)
+    fit = assert_near_kaplan_meier(data, [1, 30, 365, 3000, 8766])
     first_day = fit.predict().survival(1)[1].groupby(data.c).mean()
     assert_allclose(first_day, [1, 1 - 161 / 219], atol=0.06)
 

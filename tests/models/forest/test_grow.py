@@ -161,7 +161,7 @@ def test_leaves_hold_weighted_kaplan_meier_and_nelson_aalen(ntime):
 
 @pytest.mark.parametrize("nodesize", [1, 15])
 @pytest.mark.parametrize("ntime", [0, 5])
-def test_with_late_entrants_the_deepest_node_with_five_at_risk_gives_the_hazard(ntime, nodesize):
+def test_with_late_entrants_the_deepest_node_with_ten_at_risk_gives_the_hazard(ntime, nodesize):
     x, y = simulate(0, 400, entry=True, decimals=2)
     x[:, 1] = np.random.default_rng(1).integers(4, size=400)
     weights = np.random.default_rng(0).uniform(0.2, 2, 400)
@@ -173,7 +173,7 @@ def test_with_late_entrants_the_deepest_node_with_five_at_risk_gives_the_hazard(
         inside[node] = inside[trees.link[node]] | inside[trees.link[node] + 1]
     hazards = np.tile(events.sum(axis=0) / at_risk.sum(axis=0), (400, 1))
     for rows in inside[1:]:  # Parents come before their children.
-        enough = at_risk[rows].sum(axis=0) >= 5
+        enough = at_risk[rows].sum(axis=0) >= 10
         own = events[rows][:, enough].sum(axis=0) / at_risk[rows][:, enough].sum(axis=0)
         hazards[np.ix_(rows, enough)] = own
     hazards *= events.sum() / (hazards * at_risk).sum()

@@ -157,6 +157,11 @@ def test_times_that_differ_by_rounding_are_tied(data):
     )
 
 
+def test_a_time_that_differs_from_a_jump_by_rounding_is_that_jump(data):
+    tree = rsf(FORMULA, data.assign(time=np.ceil(data["time"]) + 7e-15), **ONE_TREE)
+    assert_array_equal(tree.predict().survival(2), tree.predict().survival(2.5))
+
+
 def test_missing_rows_keep_their_place(data):
     holed = data.assign(x=data["x"].mask(data.index == 2)).set_axis(data.index[::-1])
     forest = rsf(FORMULA, holed, ntree=50, seed=0)
