@@ -10,8 +10,6 @@ import pandas as pd
 
 from ... import datasets
 from ...core.errors import HazregError, listing, suggestion
-from ...storage.rds import read_rds, read_workspace
-from ...storage.unpacking import unpacked
 from . import statistical
 from .columns import cell_text, tidy_typed_table
 from .delimited import table_from_text
@@ -50,8 +48,12 @@ def _bundled(source: str, request: Request) -> pd.DataFrame:
 
 
 def _delimited(source: str, request: Request) -> pd.DataFrame:
-    read = unpacked if source.lower().endswith(_COMPRESSED) else Path.read_bytes
-    content = sys.stdin.buffer.read() if source == "-" else read(Path(source))
+    if source.lower().endswith(_COMPRESSED):
+        from ...storage.unpacking import unpacked
+
+        content = unpacked(Path(source))
+    else:
+        content = sys.stdin.buffer.read() if source == "-" else Path(source).read_bytes()
     try:
         content = content.decode(request.encoding or "utf-8").removeprefix("\ufeff").encode()
     except UnicodeError:
@@ -116,10 +118,14 @@ def _parquet(source: str, request: Request) -> pd.DataFrame:
 
 
 def _rds(source: str, request: Request) -> pd.DataFrame:
+    from ...storage.rds import read_rds
+
     return _from_r(read_rds(Path(source)), source, request)
 
 
 def _workspace(source: str, request: Request) -> pd.DataFrame:
+    from ...storage.rds import read_workspace
+
     frames = read_workspace(Path(source))
     chosen = _asked_for(frames, "data frame", source, request) or frames
     headers = {name: [list(map(str, frames[name].columns))] for name in chosen}
