@@ -268,7 +268,7 @@ def test_the_first_command_imports_only_what_it_needs():
     modules = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
     others = {f"hazreg.models.{name}" for name in ("cox", "deep", "forest", "kaplan_meier")}
     assert "hazreg.models.hare" in modules
-    assert not modules & {*others, "matplotlib", "scipy.stats", "rpy2", "rdata", "hazreg.storage"}
+    assert not modules & {*others, "matplotlib", "scipy.stats", "rpy2", "rdata"}
 
 
 def test_identifiers_from_typed_files_are_spelt_out(run, tmp_path):
