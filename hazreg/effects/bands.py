@@ -95,14 +95,14 @@ def confidence_bands(
     def wald(estimate: FloatArray) -> Limits:
         if by_formula:
             log_se = curves.evaluate("log_survival_se", grid[None, :])
+            clusters = curves.distributions.clusters
             if quantity == "survival":
-                return survival_interval(estimate, log_se, alpha, "log")
-        variance = log_se**2 if by_formula else intervals.delta_variance(fit, statistic)
+                return survival_interval(estimate, log_se, alpha, "log", clusters)
+            return intervals.wald_limits(estimate, log_se**2, alpha, "log", clusters)
+        variance = intervals.delta_variance(fit, statistic)
         lower, upper = intervals.wald_limits(estimate, variance, alpha, "log")
-        most = {"survival": np.ones_like(grid), "rmst": np.maximum(grid - start, 0)}.get(
-            quantity, np.inf
-        )
-        return lower, np.minimum(upper, most)
+        most: dict[str, Any] = {"survival": 1.0, "rmst": np.maximum(grid - start, 0)}
+        return lower, np.minimum(upper, most.get(quantity, np.inf))
 
     has_wald = by_formula or (isinstance(fit, CoefficientResults) and not steps)
     request = Request(interval, resamples, seed, alpha, n_jobs, progress)

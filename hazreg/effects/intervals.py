@@ -10,10 +10,10 @@ import numpy as np
 from ..core import options
 from ..core.arrays import FloatArray
 from ..core.errors import HazregError, listing
+from ..curves.bands import critical_value
 from ..data.units import Draw
 from ..formula import ModelFrame
 from ..inference import CoefficientResults
-from ..numerics.significance import normal_quantile
 from ..resampling import MAX_RESAMPLES, percentile_interval, resample
 from ..results import Results, Specification
 from .selection import with_whole_factors
@@ -190,10 +190,14 @@ def delta_variance(fit: Results, statistic: Statistic) -> FloatArray:
 
 
 def wald_limits(
-    estimate: FloatArray, variance: FloatArray, alpha: float, scale: Literal["plain", "log"]
+    estimate: FloatArray,
+    variance: FloatArray,
+    alpha: float,
+    scale: Literal["plain", "log"],
+    clusters: FloatArray | None = None,
 ) -> Limits:
-    """Limits that are symmetric on the `scale`."""
-    margin = normal_quantile(alpha) * np.sqrt(variance)
+    """Limits that are symmetric on the `scale`, and wider if a sandwich has few `clusters`."""
+    margin = critical_value(alpha, clusters) * np.sqrt(variance)
     if scale == "plain":
         return estimate - margin, estimate + margin
     with np.errstate(all="ignore"):

@@ -18,7 +18,6 @@ from ..core.arrays import BoolArray, FloatArray, IntArray
 from ..core.errors import HazregError
 from ..effects.profiles import label
 from ..effects.typical import distinct_values, is_categorical, modifiers, training_people
-from ..formula.evaluate import Scope
 from ..formula.matrix import Variable
 from ..formula.table import Table
 from ..formula.terms import expand
@@ -51,10 +50,7 @@ def find_blocks(
     design, table, terms = fit.design, fit.model_frame().table, expand(fit.formula)
     special = {call.text for calls in terms.specials.values() for call in calls}
     used = [variable for name, variable in design.variables.items() if name not in special]
-    scope = Scope(
-        Table(table), design.functions or {}, False, design.learnt, design.input_kinds,
-        set(design.function_names),
-    )  # fmt: skip
+    scope = design.scope(Table(table))
     readers: dict[str, list[str]] = {}
     for variable in (*used, *(design.variables[call.text] for call in terms.specials["offset"])):
         for name in variable.inputs:

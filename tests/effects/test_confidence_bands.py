@@ -34,6 +34,13 @@ def test_an_exponential_hazard_has_the_closed_form():
     assert_allclose(later[LIMITS], np.outer([0, 20], limits), rtol=1e-7)
 
 
+@pytest.mark.parametrize("model", [hazreg.coxph, hazreg.survfit])
+def test_bands_with_few_clusters_are_those_of_conf_int(model):
+    fit = model(FORMULA, GBSG, cluster=GBSG.index % 8)
+    upper = fit.predict(NEW).conf_int(TIMES)["upper"].to_numpy().ravel()
+    assert_allclose(confidence_bands(fit, NEW, TIMES)["upper"], upper)
+
+
 def test_a_forest_is_resampled():
     fit = hazreg.rsf(FORMULA, GBSG, ntree=3, seed=1)
     found = confidence_bands(fit, NEW, TIMES, given=365, resamples=40, seed=1, n_jobs=1).dropna()
