@@ -1,11 +1,8 @@
 """Bias and coverage of the validation functions, in simulations with known truth.
 
 python benchmarks/validation.py [calibration] [folds] [optimism] [case_cohort] [--publish]
-
-SETS in the environment is the number of data sets for each row.
 """
 
-import os
 import sys
 import warnings
 
@@ -17,7 +14,7 @@ from scipy import special
 
 import hazreg
 
-SETS = int(os.environ.get("SETS", 200))
+SETS = 100
 ALONE = {"n_jobs": 1, "progress": False}
 EFFECTS = {"none": 0.0, "weak": 0.2, "strong": 0.8}
 FORMULA = "Surv(time, event) ~ x0 + x1 + x2 + x3 + x4 + x5"
@@ -28,8 +25,8 @@ def censored(rng, true, columns):
     return pd.DataFrame({**columns, "time": np.minimum(true, lost), "event": true <= lost})
 
 
-def over_data_sets(function, *arguments):
-    return np.array(Parallel(-1)(delayed(function)(seed, *arguments) for seed in range(SETS)))
+def over_data_sets(function, *arguments, sets=SETS):
+    return np.array(Parallel(-1)(delayed(function)(seed, *arguments) for seed in range(sets)))
 
 
 def share(covered):
@@ -140,7 +137,7 @@ def optimism_once(seed, model, size, width, effects):
 def optimism():
     rows = []
     for case in OPTIMISM:
-        before, after, *covered = over_data_sets(optimism_once, *case).T
+        before, after, *covered = over_data_sets(optimism_once, *case, sets=2 * SETS).T
         biases = (f"{bias.mean():+.3f}" for bias in (before, after))
         rows.append([*map(str, case), *biases, *map(share, covered)])
     header = ["Model", "Subjects", "Covariates", "Effects", "Bias of apparent C"]
@@ -158,7 +155,7 @@ def case_cohort():
     fit = hazreg.coxph("Surv(time, event) ~ x + a", rare_events(rng, 8000))
     truth = hazreg.evaluate(fit, rare_events(rng, 1_000_000), times=9)["estimate"][metrics]
     errors, covered = [], []
-    for _ in range(2 * SETS):
+    for _ in range(10 * SETS):
         whole = rare_events(rng, 8000)
         kept = whole[whole["event"] | (rng.random(8000) < 0.047)]
         weights = np.where(kept["event"], 1, 1 / 0.047)

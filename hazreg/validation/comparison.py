@@ -256,9 +256,9 @@ def _tables(
     for k, (metric, time) in enumerate(marks[0].lines):
         for i, (name, fit) in enumerate(fits.items()):
             line = {"metric": metric, "time": time, "model": name}
-            known = np.flatnonzero(~np.isnan(estimates[:, i, k]))
+            known = np.flatnonzero(~np.isnan(estimates[:, i, k])).tolist()
             mean, se, partly = _pooled(estimates[:, i, k], variances[:, i, i, k], folds)
-            note = max((marks[b].notes[i][k] for b in (known if len(known) else [0])), key=len)
+            note = max((marks[b].notes[i][k] for b in known or [0]), key=len)
             limits = interval(mean, se, alpha, bounded=metric != "log_likelihood")
             scores.append(line | limits | {"note": joined(note, partly)})
             if i == base:
