@@ -1,6 +1,8 @@
 """Bias and coverage of the validation functions, in simulations with known truth.
 
-python benchmarks/validation.py [calibration] [folds] [optimism] [case_cohort] [--publish]
+python benchmarks/validation.py [SECTION ...] [--publish]
+
+The sections are calibration, late_entry, folds, optimism and case_cohort.
 """
 
 import sys
@@ -17,6 +19,7 @@ import hazreg
 SETS = 100
 ALONE = {"n_jobs": 1, "progress": False}
 EFFECTS = {"none": 0.0, "weak": 0.2, "strong": 0.8}
+RATIOS = ["observed/expected", "slope", "horizon_slope"]
 FORMULA = "Surv(time, event) ~ x0 + x1 + x2 + x3 + x4 + x5"
 
 
@@ -79,6 +82,29 @@ def calibration():
         rows.append([name, *(f"{v:.3f}" for v in found[:, :2].mean(axis=0)), *shares])
     header = ["Miscalibration", "True ICI", "Mean estimate", "O/E", "Slope", "ICI", "E90", "Curve"]
     publish("validation", "calibration", header, rows)
+
+
+def late_entry_once(seed):
+    """The model is the true one, and subjects at higher risk enter later."""
+    warnings.simplefilter("ignore", hazreg.HazregWarning)
+
+    def sample(rng, size, spread):
+        z = rng.normal(size=size)
+        entry = spread * np.maximum(rng.normal(0.2 + 0.15 * z, 0.2), 0)
+        data = censored(rng, rng.exponential(np.exp(0.7 - 0.8 * z)), {"z": z, "entry": entry})
+        return data[data["entry"] < data["time"]]
+
+    fit = hazreg.coxph("Surv(entry, time, event) ~ z", sample(np.random.default_rng(0), 100_000, 0))
+    data = sample(np.random.default_rng([5, seed]), 800, 1)
+    table = hazreg.calibrate(fit, data, 1.0, id=False, resamples=39, seed=seed, **ALONE).table
+    return [table["estimate"][RATIOS], covers(table.loc[RATIOS], 1)]
+
+
+def late_entry():
+    means, covered = over_data_sets(late_entry_once).transpose(1, 2, 0)
+    columns = zip(RATIOS, means, covered, strict=True)
+    rows = [[name, f"{values.mean():.3f}", share(hit)] for name, values, hit in columns]
+    publish("validation", "late_entry", ["Measure", "Mean estimate", "Coverage"], rows)
 
 
 def cohort(rng, size, effect, width=6):
@@ -168,6 +194,8 @@ def case_cohort():
 
 
 if __name__ == "__main__":
-    sections = {each.__name__: each for each in (calibration, folds, optimism, case_cohort)}
+    sections = {
+        each.__name__: each for each in (calibration, late_entry, folds, optimism, case_cohort)
+    }
     for section in [name for name in sys.argv[1:] if name in sections] or sections:
         sections[section]()
