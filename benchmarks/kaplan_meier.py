@@ -74,7 +74,7 @@ def with_hazreg(section: str, kind: str, d: pd.DataFrame) -> Call:
         return first_drop(table["survival"].to_numpy())
 
     def concordance() -> float:
-        extras = {"entry": d.get("entry"), "strata": d.get("site")}
+        extras = {"entry": d.get("entry"), "strata": d.get("site"), "id": False}
         score = hazreg.metrics.concordance(d["time"], d["event"], d["risk"], **extras)
         return score.estimate + 0 * score.se
 

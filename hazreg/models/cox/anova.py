@@ -43,7 +43,9 @@ def nested(fits: Sequence[CoefficientResults]) -> pd.DataFrame:
     return _deviance_table(labels, [fit.llf for fit in fits], [fit.df_model for fit in fits])
 
 
-def _deviance_table(labels: list[str], logliks: list[float], sizes: list[int]) -> pd.DataFrame:
+def _deviance_table(
+    labels: list[str], logliks: list[float], sizes: Sequence[float]
+) -> pd.DataFrame:
     chi2 = np.maximum(2 * np.diff(logliks, prepend=np.nan), 0.0)
     df = np.diff(sizes, prepend=np.nan)
     columns = {"loglik": logliks, "chi2": chi2, "df": df, "P>chi2": chi2_pvalues(chi2, df)}

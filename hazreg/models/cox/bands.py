@@ -87,10 +87,10 @@ class BaselineInfluence:
         np.add.at(sums, cluster, x * sizes[:, None])
         between = (sums.T / np.where(totals > 0, totals, 1.0)) @ sums
         dimensions = 1 + np.sum(np.linalg.pinv((x.T * sizes) @ x, 1e-10) * between)
-        overall = totals.sum() ** 2 / (totals @ totals) / min(dimensions, 3)
+        overall = max(float(totals.sum() ** 2 / (totals @ totals) / min(dimensions, 3)), 2.0)
         strata = np.zeros_like(cluster) if rows.strata is None else rows.strata
         own = effective_clusters(sizes, cluster, strata)
-        return np.where(own > 1, np.minimum(own, max(overall, 2)), max(overall, 2))
+        return np.where(own > 1, np.minimum(own, overall), overall)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -95,13 +95,13 @@ class KaplanMeierSpecification(RobustSpecification[KaplanMeierResults]):
             if units.subject is not None:
                 steps = replace(steps, censored=_censored_subjects(line, rows, group))
             _warn_if_emptied(steps, design, levels)
-        variances = jackknife_variances(line, units) if robust else (None, None)
+        of_log, of_cumhaz = jackknife_variances(line, units) if robust else (None, None)
         clusters = None
         if units.cluster is not None:
             clusters = effective_clusters(person_time(rows), units.cluster, group)
         return KaplanMeierResults(
             **shared_fields(design, rows, self.keywords),
-            estimates=Estimates(steps, *variances, clusters),
+            estimates=Estimates(steps, of_log, of_cumhaz, clusters),
             entries=entries,
             group_levels=levels,
             group_sizes=count_subjects(units, group),
