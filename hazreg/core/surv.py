@@ -90,7 +90,8 @@ def read_event_code(status: FloatArray, name: str) -> int:
     if code is None:
         found = np.unique(status[~np.isnan(status)])
         cure = (
-            f"Say which value is the event, as in `{name} == {found[-1]:g}`."
+            f"For competing risks write `factor({name})`, whose first level means censored. "
+            f"For one cause, say which value is the event, as in `{name} == {found[-1]:g}`."
             if len(found) <= 10
             else "Are the time and the status in the right order?"
         )

@@ -1,6 +1,8 @@
-"""Predicted survival distributions: the one kind of prediction that every model gives."""
+"""Predictions: survival distributions, or with several states the probability of each."""
 
+from .batch import as_times, warn_if_late
 from .distributions import Distributions
-from .survival_curves import SurvivalCurves, as_times
+from .state_curves import StateCurves
+from .survival_curves import SurvivalCurves
 
-__all__ = ["Distributions", "SurvivalCurves", "as_times"]
+__all__ = ["Distributions", "StateCurves", "SurvivalCurves", "as_times", "warn_if_late"]

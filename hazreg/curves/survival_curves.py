@@ -1,84 +1,49 @@
 """The user's view of a batch of distributions: labelled rows, checked arguments, NaN rows."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..core import options
-from ..core.arrays import BoolArray, FloatArray
-from ..core.errors import HazregError, warn
+from ..core.arrays import FloatArray
+from ..core.errors import HazregError
 from ..core.surv import Surv
 from .bands import CONF_TYPES, survival_interval
+from .batch import Batch, as_numbers, as_times, warn_if_late
 from .conditional import conditional
 from .distributions import Distributions
 
 Quantity = Literal["survival", "cumhaz", "hazard", "density", "rmst"]
 QUANTITIES = ("survival", "cumhaz", "hazard", "density", "rmst")
 
-MAX_CELLS = 500_000_000
-"""The largest subjects-by-times table that is built: 4 GB."""
-_BLOCK_CELLS = 1 << 17
-
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SurvivalCurves:
+class SurvivalCurves(Batch[Distributions]):
     """A survival distribution for each row of the data that was given to `predict`.
 
     Rows keep their labels and order. A row with a missing covariate gives NaN. Nothing of size
     subjects by times exists until it is asked for.
     """
 
-    distributions: Distributions
-    """Those of the complete rows."""
-    index: pd.Index
-    complete: BoolArray
-    follow_up: tuple[float, float] | None = None
-    """That of the training rows, if times far beyond it are to give a warning."""
-
-    @classmethod
-    def of(cls, distributions: Distributions) -> "SurvivalCurves":
-        """The curves of `distributions`, numbered from 0 and with none missing."""
-        count = len(distributions)
-        return cls(distributions, pd.RangeIndex(count), np.ones(count, dtype=bool))
-
-    def __len__(self) -> int:
-        return len(self.index)
-
-    def __repr__(self) -> str:
-        missing = len(self) - len(self.distributions)
-        note = f", {missing} with missing covariates" if missing else ""
-        return f"<SurvivalCurves of {len(self)} subject{'s' * (len(self) != 1)}{note}>"
-
-    def __getitem__(self, rows: Any) -> "SurvivalCurves":
-        """The curves of some rows, by position, slice or mask."""
-        if isinstance(rows, str):
-            raise HazregError(f"Curves go by position. Use curves[curves.index == {rows!r}].")
-        positions = np.atleast_1d(np.arange(len(self))[rows])
-        complete = self.complete[positions]
-        subjects = (np.cumsum(self.complete) - 1)[positions[complete]]
-        taken = self.distributions.take(subjects)
-        return SurvivalCurves(taken, self.index[positions], complete, self.follow_up)
-
     def survival(self, times: ArrayLike) -> pd.DataFrame:
         """P(T > t): a row per subject and a column per time, in the order given."""
-        return self._on_grid("survival", times)
+        return self._at_times(lambda block, grid: block.survival(grid), times)
 
     def cumhaz(self, times: ArrayLike) -> pd.DataFrame:
         """The cumulative hazard: a row per subject and a column per time."""
-        return self._on_grid("cumhaz", times)
+        return self._at_times(lambda block, grid: block.cumhaz(grid), times)
 
     def hazard(self, times: ArrayLike) -> pd.DataFrame:
         """The hazard: a row per subject and a column per time. Step curves have none."""
-        return self._on_grid("hazard", times)
+        return self._at_times(lambda block, grid: block.hazard(grid), times)
 
     def density(self, times: ArrayLike) -> pd.DataFrame:
         """The density: a row per subject and a column per time. Step curves have none."""
-        return self._on_grid("density", times)
+        return self._at_times(lambda block, grid: block.density(grid), times)
 
     def conf_int(
         self, times: ArrayLike, alpha: float = 0.05, conf_type: str = "log"
@@ -89,26 +54,21 @@ class SurvivalCurves:
         result has a row per subject. Its parts ``["estimate"]``, ``["se"]``, ``["lower"]`` and
         ``["upper"]`` each have a column per time, and ``.stack()`` makes it a long table.
         """
-        grid = as_times(times)
-        warn_if_late(grid, self.follow_up)
         options.fraction("alpha", alpha)
         options.choice("conf_type", conf_type, CONF_TYPES)
 
-        def with_limits(block: Distributions, _: slice) -> FloatArray:
-            log_se, survival = block.log_survival_se(grid[None, :]), block.survival(grid[None, :])
+        def with_limits(block: Distributions, grid: FloatArray) -> FloatArray:
+            log_se, survival = block.log_survival_se(grid), block.survival(grid)
             limits = survival_interval(survival, log_se, alpha, conf_type, block.clusters)
             with np.errstate(invalid="ignore"):  # Greenwood's error is infinite at a survival of 0.
                 return np.hstack([survival, survival * log_se, *limits])
 
-        values = self._in_blocks(with_limits, 4 * len(grid))
-        parts = ["estimate", "se", "lower", "upper"]
-        columns = pd.MultiIndex.from_product([parts, grid], names=[None, "time"])
-        return pd.DataFrame(values, self.index, columns, copy=False)
+        return self._with_limits(with_limits, times)
 
     def at(self, times: ArrayLike, quantity: Quantity = "survival") -> pd.Series:
         """Each subject's `quantity` at its own time. `times` go by position, and NaN gives NaN."""
         options.choice("quantity", quantity, QUANTITIES)
-        own = _as_numbers("times", times, math.inf, allow_nan=True)
+        own = as_numbers("times", times, math.inf, allow_nan=True)
         if len(own) != len(self):
             raise HazregError(
                 f"at() needs one time for each of the {len(self)} subjects, not {len(own)}. "
@@ -127,7 +87,7 @@ class SurvivalCurves:
         origin, so subtract it from a median to get the time that remains. A subject whose `time`
         is NaN, or who has no chance of outliving it, gives NaN.
         """
-        starts = _as_numbers("time", time, math.inf, allow_nan=np.ndim(time) > 0)
+        starts = as_numbers("time", time, math.inf, allow_nan=np.ndim(time) > 0)
         if np.ndim(time) == 0:
             starts = starts.repeat(len(self))
         elif len(starts) != len(self):
@@ -203,76 +163,11 @@ class SurvivalCurves:
         own = arguments if len(self.distributions) == len(self) else arguments[self.complete]
         return self._in_blocks(lambda d, rows: getattr(d, method)(own[rows]), own.shape[1])
 
-    def _in_blocks(
-        self, compute: Callable[[Distributions, slice], FloatArray], columns: int
-    ) -> FloatArray:
-        self._check_size(columns)
-        subjects = len(self.distributions)
-        values = np.empty((len(self), columns))
-        values[~self.complete] = np.nan
-        positions = None if subjects == len(self) else np.flatnonzero(self.complete)
-        cells = max(_BLOCK_CELLS, 2 * self.distributions.setup_cost)
-        step = max(1, cells // max(columns, self.distributions.width))
-        for start in range(0, subjects if columns else 0, step):
-            rows = slice(start, start + step)
-            block = self.distributions if subjects <= step else self.distributions.take(rows)
-            values[rows if positions is None else positions[rows]] = compute(block, rows)
-        return values
-
-    def _check_size(self, columns: int) -> None:
-        if len(self) * columns > MAX_CELLS:
-            raise HazregError(
-                f"{len(self):,} subjects by {columns:,} columns is more than the limit of "
-                f"{MAX_CELLS:,} values. Ask for fewer times, or for some of the subjects at a "
-                "time with curves[start:stop]."
-            )
-
-    def _on_grid(self, quantity: Quantity, times: ArrayLike) -> pd.DataFrame:
-        grid = as_times(times)
-        warn_if_late(grid, self.follow_up)
-        values = self.evaluate(quantity, grid[None, :])
-        return pd.DataFrame(values, self.index, pd.Index(grid, name="time"), copy=False)
-
     def _per_subject(
         self, method: str, name: str, argument: ArrayLike, high: float
     ) -> pd.Series | pd.DataFrame:
-        grid = _as_numbers(name, argument, high)
+        grid = as_numbers(name, argument, high)
         values = self.evaluate(method, grid[None, :])
         if np.ndim(argument) == 0:
             return pd.Series(values[:, 0], index=self.index, name=method, copy=False)
         return pd.DataFrame(values, self.index, pd.Index(grid, name=name), copy=False)
-
-
-def warn_if_late(times: FloatArray, follow_up: tuple[float, float] | None) -> None:
-    """Warn if a time lies past the end of `follow_up` by more than half its length."""
-    if follow_up is not None and len(times):
-        first, last = follow_up
-        if times.max() > last + (last - first) / 2:
-            warn(
-                f"The time {times.max():g} is far beyond the follow-up of the training data, which "
-                f"ran from {first:g} to {last:g}. Check its unit: the data say nothing about then."
-            )
-
-
-def as_times(times: ArrayLike, name: str = "times") -> FloatArray:
-    """One or more times as a flat array, checked to be finite and not negative."""
-    return _as_numbers(name, times, math.inf)
-
-
-def _as_numbers(name: str, values: ArrayLike, high: float, allow_nan: bool = False) -> FloatArray:
-    try:
-        given = np.asarray(values)
-        if given.dtype.kind in "mM":  # These would silently become counts of nanoseconds.
-            raise TypeError
-        numbers = np.atleast_1d(given.astype(np.float64))
-    except (TypeError, ValueError):
-        raise HazregError(f"{name} must be numbers, not {values!r:.80}.") from None
-    if numbers.ndim != 1:
-        raise HazregError(f"{name} must be a number or a flat list, not of shape {numbers.shape}.")
-    good = np.isfinite(numbers) & (numbers >= 0) & (numbers <= high)
-    if allow_nan:
-        good |= np.isnan(numbers)
-    if not good.all():
-        bounds = "finite and not negative" if math.isinf(high) else f"from 0 to {high:g}"
-        raise HazregError(f"{name} must be {bounds}, but holds {numbers[~good][0]:g}.")
-    return numbers

@@ -142,6 +142,12 @@ class SamplingUnits:
             return self.size
         return int(self.largest_per_subject(self.repeats * (self.weights_or_ones > 0)).sum())
 
+    def name_subject(self, row: Any) -> str:
+        """The subject of a row, to start a message."""
+        if self.subject is None or self.subject_labels is None:
+            return "A subject"
+        return f"The subject with id {self.subject_labels[self.subject[[row]]].tolist()[0]!r}"
+
     def largest_per_subject(self, values: FloatArray) -> FloatArray:
         """One of the rows' `values` for each subject, which splitting follow-up does not change."""
         return _largest(values, self.subject)
@@ -337,12 +343,11 @@ class SamplingUnits:
         return Draw(rows, replace(self.take(rows), weights=weights[rows].astype(float)))
 
     def _require_constant(self, values: Any, otherwise: str) -> None:
-        if self.subject is None or self.subject_labels is None:
+        if self.subject is None:
             return
         differs = self.largest_per_subject(values)[self.subject] != values
         if differs.any():
-            label = self.subject_labels[self.subject[differs][:1]].tolist()[0]
-            raise HazregError(f"The subject with id {label!r} {otherwise}.")
+            raise HazregError(f"{self.name_subject(differs.argmax())} {otherwise}.")
 
 
 class Draw(NamedTuple):

@@ -17,7 +17,7 @@ from .syntax import Node
 from .table import Table, read_column
 from .values import Value
 
-UNIT_KEYWORDS = ("weights", "id", "cluster")
+ROW_KEYWORDS = ("weights", "id", "cluster", "istate")
 
 
 def as_recorded(given: Any) -> str | bool | None:
@@ -71,10 +71,10 @@ class Arguments:
         return condition.data == 1
 
     def unit_values(self, given: Mapping[str, Any]) -> dict[str, Value]:
-        """Those of the weights, the id and the cluster that have a value for each row."""
+        """Those of the `ROW_KEYWORDS` that have a value for each row."""
         return {
             keyword: self.read(keyword, value)
-            for keyword in UNIT_KEYWORDS
+            for keyword in ROW_KEYWORDS
             if (value := given.get(keyword)) is not None
             and not (keyword == "id" and value is False)
         }

@@ -8,14 +8,17 @@ import numpy as np
 import pandas as pd
 
 from ..core.errors import HazregError
+from ..data.outcomes import StateOutcome, Transition
 from ..data.units import Draw, SamplingUnits, WeightType
-from .arguments import UNIT_KEYWORDS, as_recorded
+from .arguments import ROW_KEYWORDS, as_recorded
 from .design import Design
+from .parser import parse_formula
+from .response import response_of_cause
 from .rows import Accepts, Rows, Source
 from .training import Inherited, read_training
 
-DATA_KEYWORDS = (*UNIT_KEYWORDS, "weight_type", "subset", "missing", "functions")
-"""The keywords that every model takes, and that `prepare` reads."""
+DATA_KEYWORDS = (*ROW_KEYWORDS, "weight_type", "subset", "missing", "functions")
+"""The keywords that `prepare` reads. Every model takes them, but for `istate`."""
 
 
 class ModelFrame(NamedTuple):
@@ -34,12 +37,12 @@ class ModelFrame(NamedTuple):
         """
         table = self.table.take(draw.rows)
         table.index = pd.RangeIndex(len(table))
-        taken = self._read(table, own_keywords(draw.units), keep_learnt=self._origin.partial)
+        taken = self._read(table, self._keywords(draw), keep_learnt=self._origin.partial)
         return taken._with_copies_of_strata(self)
 
     def with_table(self, table: pd.DataFrame) -> "ModelFrame":
         """The same formula, subjects and weights, with other values in the raw columns."""
-        return self._read(table, own_keywords(self.rows.units), keep_learnt=self._origin.partial)
+        return self._read(table, self._keywords(), keep_learnt=self._origin.partial)
 
     def with_units(self, units: SamplingUnits) -> "ModelFrame":
         """The same rows, standing for other `units`."""
@@ -47,12 +50,14 @@ class ModelFrame(NamedTuple):
 
     def revised(self, formula: str | None = None, **changes: Any) -> "ModelFrame":
         """These rows with another `formula` or other `DATA_KEYWORDS`. Knots and centres stay."""
-        given, arguments = own_keywords(self.rows.units), dict(self.design.arguments)
+        given, arguments = self._keywords(), dict(self.design.arguments)
+        if formula is not None and parse_formula(formula)[0].text != self.design.response:
+            given["istate"] = None
         if "cluster" not in arguments and formula is not None:
             given["cluster"] = None  # They came from a cluster() term.
         if "weights" in changes and not _is_same_text(changes["weights"], arguments.get("weights")):
             given["weight_type"] = None
-        for keyword in changes.keys() & {*UNIT_KEYWORDS, "subset"}:
+        for keyword in changes.keys() & {*ROW_KEYWORDS, "subset"}:
             value = given[keyword] = self.aligned(keyword, changes[keyword])
             if keyword == "subset" and (
                 value is None or _is_same_text(value, arguments.get(keyword))
@@ -63,8 +68,23 @@ class ModelFrame(NamedTuple):
             else:
                 narrowed = keyword == "subset" and keyword in arguments
                 arguments[keyword] = None if narrowed else as_recorded(value)
-        given |= {name: changes[name] for name in changes.keys() - {*UNIT_KEYWORDS, "subset"}}
+        given |= {name: changes[name] for name in changes.keys() - {*ROW_KEYWORDS, "subset"}}
         return self._read(self.table, given, True, formula, arguments)
+
+    def of_transition(self, transition: Transition) -> "ModelFrame":
+        """The frame of an ordinary fit to one transition's hazard, with the same columns."""
+        design, rows, outcome = self.design, self.rows, self.rows.outcome
+        assert isinstance(outcome, StateOutcome)
+        at_risk, y = outcome.of_transition(transition)
+        left, right = parse_formula(design.formula)
+        response = response_of_cause(left, outcome.states[transition.destination])
+        arguments = {name: text for name, text in design.arguments.items() if name != "istate"}
+        if not at_risk.all():
+            rows, arguments["subset"] = rows.among(at_risk), None
+        design = replace(
+            design, formula=f"{response} ~ {right.text}", response=response, arguments=arguments
+        )
+        return ModelFrame(design, replace(rows, outcome=y))
 
     def aligned(self, keyword: str, given: Any) -> Any:
         """An argument with a value per row of the data, cut down to the training rows."""
@@ -102,6 +122,14 @@ class ModelFrame(NamedTuple):
     def _origin(self) -> Source:
         assert self.rows.origin is not None
         return self.rows.origin
+
+    def _keywords(self, draw: Draw | None = None) -> dict[str, Any]:
+        """What these rows, or those of a `draw`, stand for, and which states they are in."""
+        keywords, outcome = own_keywords(draw.units if draw else self.rows.units), self.rows.outcome
+        if isinstance(outcome, StateOutcome):
+            origin = outcome.origin[draw.rows] if draw else outcome.origin
+            keywords["istate"] = pd.Categorical.from_codes(origin, list(outcome.states))
+        return keywords
 
     def _read(
         self,
@@ -155,6 +183,7 @@ def prepare(
     weight_type: str | None = None,
     id: Any = None,
     cluster: Any = None,
+    istate: Any = None,
     subset: Any = None,
     missing: str = "drop",
     functions: Mapping[str, Callable[..., Any]] | None = None,
@@ -168,7 +197,7 @@ def prepare(
     the fields of `Accepts`.
     """
     given = {"weights": weights, "weight_type": weight_type, "id": id, "cluster": cluster}
-    given |= {"subset": subset, "missing": missing, "functions": functions}
+    given |= {"istate": istate, "subset": subset, "missing": missing, "functions": functions}
     return ModelFrame(*read_training(formula, data, given, Accepts(**accepts), implied_weight_type))
 
 

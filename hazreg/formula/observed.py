@@ -6,11 +6,14 @@ from typing import Any
 
 from ..core.errors import HazregError
 from ..core.surv import name_rows
+from ..data.outcomes import StateOutcome
 from ..data.units import WeightType
-from .arguments import UNIT_KEYWORDS, Arguments, declare_units
+from .arguments import ROW_KEYWORDS, Arguments, declare_units
 from .design import Design
 from .frame import find_missing, only_argument
+from .histories import read_histories
 from .parser import parse_expression
+from .response import evaluate_response
 from .rows import Rows
 from .table import Table
 from .terms import expand
@@ -26,7 +29,7 @@ def with_units(
     table = Table(data)
     keywords = {
         keyword: as_fitted(design, keyword, table) if given.get(keyword) is None else given[keyword]
-        for keyword in UNIT_KEYWORDS
+        for keyword in ROW_KEYWORDS
     }
     arguments = Arguments(table, design.functions or {})
     values = arguments.unit_values(keywords)
@@ -48,8 +51,16 @@ def with_units(
             ):
                 weight_type = None
     own_subjects = keywords["id"] is False
-    units = declare_units(values, rows.complete, len(rows), rows.outcome, weight_type, own_subjects)
-    return replace(rows, declared=units)
+    outcome = rows.outcome
+    observed = None if outcome is None else rows.follow_up
+    units = declare_units(values, rows.complete, len(rows), observed, weight_type, own_subjects)
+    if isinstance(outcome, StateOutcome) and rows.origin is None:
+        if "istate" in design.arguments and "istate" not in values:
+            raise HazregError("The model was fitted with istate, so these rows need that column.")
+        response = evaluate_response(expand(design.formula).response, design.scope(table))
+        origin = read_histories(response, values, own_subjects, rows.complete, None, table.index)
+        outcome = replace(outcome, origin=origin)
+    return replace(rows, outcome=outcome, declared=units)
 
 
 def as_fitted(design: Design, keyword: str, table: Table) -> str | bool | None:

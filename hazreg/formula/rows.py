@@ -1,7 +1,7 @@
 """The rows of a table once a formula has been applied to them."""
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -9,7 +9,9 @@ import numpy as np
 import pandas as pd
 
 from ..core.arrays import BoolArray, FloatArray, IntArray
+from ..core.errors import HazregError
 from ..core.surv import Surv
+from ..data.outcomes import Outcome, describe_kind, follow_up_of
 from ..data.units import SamplingUnits
 
 _COPY_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
@@ -24,6 +26,10 @@ class Accepts:
     factors: Literal["dummies", "codes", "groups"] = "dummies"
     """A factor is coded by contrasts, or is one column of level codes. With "groups", numbers
     are such factors too."""
+    outcomes: Collection[str] = ("right",)
+    """Which of "right", "states" and "interval"."""
+    real_line: bool = False
+    """Whether times may be negative. Every outcome then arrives as an `IntervalOutcome`."""
     require_events: bool = True
     """Whether to refuse data in which every row is censored."""
     check_width: Callable[[int], None] | None = None
@@ -65,7 +71,7 @@ class Rows:
     """The labels of all rows that were asked for, complete or not."""
     complete: BoolArray
     """Which of `index` are held in the arrays."""
-    outcome: Surv | None = None
+    outcome: Outcome | None = None
     offset: FloatArray | None = None
     strata: IntArray | None = None
     """Positions in `Design.strata_levels`."""
@@ -77,6 +83,27 @@ class Rows:
     def __len__(self) -> int:
         return len(self.x)
 
+    def among(self, chosen: BoolArray) -> "Rows":
+        """The `chosen` of the complete rows, as if the others had not been asked for."""
+        origin = self.origin
+        if origin is not None:
+            kept = chosen
+            if origin.kept is not None:
+                kept = origin.kept.copy()
+                kept[origin.kept] = chosen
+            origin = replace(origin, kept=kept, partial=True)
+        return replace(
+            self,
+            x=np.asfortranarray(self.x[chosen]),
+            index=self.kept_index[chosen],
+            complete=np.ones(np.count_nonzero(chosen), dtype=bool),
+            outcome=None if self.outcome is None else self.outcome.take(chosen),
+            offset=None if self.offset is None else self.offset[chosen],
+            strata=None if self.strata is None else self.strata[chosen],
+            declared=None if self.declared is None else self.declared.take(chosen),
+            origin=origin,
+        )
+
     @property
     def source(self) -> pd.DataFrame | None:
         """For training rows: the columns that they came from, enough to fit the model again."""
@@ -84,13 +111,25 @@ class Rows:
 
     @property
     def y(self) -> Surv:
+        """The outcome, for code that can read only right-censored times."""
+        if isinstance(self.outcome, Surv):
+            return self.outcome
         assert self.outcome is not None, "these rows were read without their outcome"
-        return self.outcome
+        raise HazregError(
+            f"This needs right-censored times, but the outcome has {describe_kind(self.outcome)}."
+        )
+
+    @property
+    def follow_up(self) -> Surv:
+        """For any outcome: when each row was observed, and whether some event happened."""
+        assert self.outcome is not None, "these rows were read without their outcome"
+        return follow_up_of(self.outcome)
 
     @property
     def units(self) -> SamplingUnits:
         """The weights, subjects and clusters. Rows that were read for prediction have none."""
-        return self.declared or SamplingUnits.declare(len(self), self.outcome)
+        observed = None if self.outcome is None else self.follow_up
+        return self.declared or SamplingUnits.declare(len(self), observed)
 
     @property
     def weights(self) -> FloatArray | None:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,14 +12,16 @@ from ..core import options
 from ..core.arrays import BoolArray
 from ..core.errors import HazregError, HazregWarning, listing
 from ..core.surv import name_rows
+from ..data.outcomes import StateOutcome, follow_up_of
 from ..data.units import WeightType, are_whole
 from . import frame
-from .arguments import Arguments, as_recorded, declare_units
+from .arguments import ROW_KEYWORDS, Arguments, as_recorded, declare_units
 from .design import Design
 from .evaluate import Scope
 from .functions import Learnt
+from .histories import learn_initial_states, read_histories, stated_states
 from .learning import frequency_counts, learn_design
-from .response import evaluate_response
+from .response import Response, evaluate_response
 from .rows import Accepts, Rows, Source
 from .table import Table
 from .terms import SPECIALS, Terms, expand, write_out_dot
@@ -56,7 +58,7 @@ def read_training(
         raise HazregError("The data are empty: they have no rows.")
     recorded = {
         keyword: as_recorded(given[keyword])
-        for keyword in ("weights", "id", "cluster", "subset")
+        for keyword in (*ROW_KEYWORDS, "subset")
         if given.get(keyword) is not None
     }
     recorded = recorded if inherited is None else inherited.arguments
@@ -68,8 +70,14 @@ def read_training(
     counts = frequency_counts(unit_values.get("weights"), weight_type, implied_weight_type)
     learnt = {} if inherited is None else dict(inherited.learnt)
     scope = Scope(table, functions, learnt=learnt, counts=counts)
+    # A resample may lack an event, or a kind of event, and must read its status in the same way.
+    earlier = inherited.design if inherited else None
+    earlier = earlier if earlier and earlier.response == terms.response.text else None
+    if earlier and earlier.response in earlier.learnt:
+        scope.learnt[earlier.response] = dict(earlier.learnt[earlier.response])
 
-    response = evaluate_response(terms.response, scope)
+    response = evaluate_response(terms.response, scope, accepts.real_line)
+    _refuse_outcome(terms, response, accepts, given)
     values = frame.evaluate_variables(terms, scope)
     for call in terms.specials["cluster"]:
         if "cluster" not in unit_values:
@@ -85,20 +93,36 @@ def read_training(
     kept = _rows_to_fit(lacking, asked, missing, table.index)
     index = table.index if kept is None else table.index[kept]
 
-    same_response = inherited is not None and inherited.design.response == terms.response.text
-    coding = response.learn(kept, inherited.design if inherited and same_response else None)
-    outcome = response.outcome(kept, coding["event_code"], index)
-    if accepts.require_events and not outcome.event.any():
+    event_code = earlier.event_code if earlier else response.event_code(kept)
+    own_subjects = given.get("id") is False
+    if "istate" in unit_values and not earlier:
+        learn_initial_states(response, unit_values["istate"], kept)
+    outcome = response.outcome(kept, event_code, index)
+    if isinstance(outcome, StateOutcome):
+        if earlier and "istate" in unit_values:
+            origin = stated_states(outcome, unit_values["istate"], kept)
+        else:
+            origin = read_histories(response, unit_values, own_subjects, kept, asked, table.index)
+        outcome = replace(outcome, origin=origin)
+    observed = follow_up_of(outcome)
+    if accepts.require_events and not observed.event.any():
         raise HazregError(
             f"There are no events: all {len(outcome):,} rows are censored under "
             f"{terms.response.text}. Check how the status is coded."
         )
     if "weights" in unit_values and are_whole(frame.take(unit_values["weights"], kept).numbers()):
         weight_type = weight_type or implied_weight_type
-    own_subjects = given.get("id") is False
-    units = declare_units(unit_values, kept, len(index), outcome, weight_type, own_subjects)
+    units = declare_units(unit_values, kept, len(index), observed, weight_type, own_subjects)
     design, x, strata = learn_design(
-        formula, terms, scope, values, kept, index, accepts, arguments=recorded, **coding
+        formula,
+        terms,
+        scope,
+        values,
+        kept,
+        index,
+        accepts,
+        arguments=recorded,
+        event_code=event_code,
     )
 
     complete = np.ones(len(table), dtype=bool) if kept is None else kept
@@ -128,6 +152,33 @@ def _checked_functions(functions: Any) -> dict[str, Callable[..., Any]]:
     if taken := [name for name in (*SPECIALS, "Surv", "Q") if name in functions]:
         raise HazregError(f"functions cannot redefine {listing(taken)}. Choose another name.")
     return dict(functions)
+
+
+def _refuse_outcome(
+    terms: Terms, response: Response, accepts: Accepts, given: Mapping[str, Any]
+) -> None:
+    outcome = terms.response.text
+    if response.kind == "states" and "states" not in accepts.outcomes:
+        assert response.status is not None
+        raise HazregError(
+            f"The status in {outcome} is a factor, which means competing risks or several states, "
+            "and this model does not take those. survfit(), coxph() and hare() do. For the hazard "
+            f'of one cause, write `{response.status.name} == "LEVEL"` with one of '
+            f"{listing(response.coding['levels'], 20)}."
+        )
+    if response.kind == "interval" and "interval" not in accepts.outcomes:
+        raise HazregError(
+            f"{outcome} is interval-censored, and this model does not take that. For proportional "
+            'hazards use hare(..., method="smooth", prophaz=True). survfit() and survreg() take '
+            "such outcomes too."
+        )
+    if response.kind not in accepts.outcomes and not accepts.real_line:
+        raise HazregError(
+            "This model is for competing risks, so it needs a factor as the status, whose first "
+            f"level means censored, as in Surv(time, factor(status)). The outcome is {outcome}."
+        )
+    if given.get("istate") is not None and response.kind != "states":
+        raise HazregError(f"istate is for an outcome whose status is a factor, unlike {outcome}.")
 
 
 def _refuse_unsupported(terms: Terms, accepts: Accepts) -> None:

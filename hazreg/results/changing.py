@@ -10,7 +10,7 @@ _GLANCE = 50
 
 def changing_covariates(design: Design, rows: Rows) -> tuple[str, ...]:
     """The columns that differ between successive training rows of one subject."""
-    row, following = rows.units.successions(rows.y)
+    row, following = rows.units.successions(rows.follow_up)
     if not len(row) or rows.source is None:
         return ()
     codes = {name: pd.factorize(rows.source[name])[0] for name in design.inputs}
@@ -19,7 +19,7 @@ def changing_covariates(design: Design, rows: Rows) -> tuple[str, ...]:
 
 def time_periods(design: Design, rows: Rows) -> tuple[str, ...]:
     """The columns that take several values, but at no time more than one among those at risk."""
-    entry, time = rows.y.entry, rows.y.time
+    entry, time = rows.follow_up.entry, rows.follow_up.time
     if entry is None or entry.max() < time.min() or rows.source is None:
         return ()
     # A few rows that are at risk together rule out nearly every column at once.

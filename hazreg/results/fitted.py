@@ -131,13 +131,7 @@ class Results(ABC):
 
     def predict(self, newdata: Any = None) -> SurvivalCurves:
         """The survival distribution of each row of `newdata`, or of each training row."""
-        if self.time_periods:
-            raise HazregError(
-                f"{self.time_periods[0]} marks periods of follow-up, so no subject keeps one value "
-                "of it, as a predicted curve would assume. For effects that change with time and "
-                "their curves, fit hare() to the follow-up as it was before it was split."
-            )
-        rows = self.rows(newdata)
+        rows = self._rows_to_predict(newdata)
         return SurvivalCurves(
             self.from_first_entry(rows), rows.index, rows.complete, self.follow_up
         )
@@ -148,11 +142,7 @@ class Results(ABC):
 
     def from_first_entry(self, rows: Rows) -> Distributions:
         """Nobody was observed before the first entry, so a smooth hazard counts only from then."""
-        if rows.new_strata:
-            raise HazregError(
-                f"The model has no baseline hazard for {listing(rows.new_strata)}, so it cannot "
-                f"predict curves there. Its strata are {listing(self.design.strata_levels, 20)}."
-            )
+        self._require_baselines(rows)
         distributions = self.distributions(rows)
         if self.first_entry == 0 or distributions.jump_times is not None:
             return distributions
@@ -243,6 +233,22 @@ class Results(ABC):
         """This fit, with whatever it computes lazily from its training rows filled in."""
         return self
 
+    def _rows_to_predict(self, newdata: Any) -> Rows:
+        if self.time_periods:
+            raise HazregError(
+                f"{self.time_periods[0]} marks periods of follow-up, so no subject keeps one value "
+                "of it, as a predicted curve would assume. For effects that change with time and "
+                "their curves, fit hare() to the follow-up as it was before it was split."
+            )
+        return self.rows(newdata)
+
+    def _require_baselines(self, rows: Rows) -> None:
+        if rows.new_strata:
+            raise HazregError(
+                f"The model has no baseline hazard for {listing(rows.new_strata)}, so it cannot "
+                f"predict curves there. Its strata are {listing(self.design.strata_levels, 20)}."
+            )
+
     def _summary(
         self,
         title: str,
@@ -330,10 +336,10 @@ def shared_fields(design: Design, rows: Rows, options: dict[str, Any]) -> dict[s
         "design": design,
         "options": options,
         "nobs": len(rows),
-        "n_events": int(rows.units.repeats @ rows.y.event),
+        "n_events": int(rows.units.repeats @ rows.follow_up.event),
         "n_dropped": rows.n_dropped,
-        "max_time": float(rows.y.time.max()),
-        "first_entry": 0.0 if rows.y.entry is None else float(rows.y.entry.min()),
+        "max_time": float(rows.follow_up.time.max()),
+        "first_entry": 0.0 if rows.follow_up.entry is None else float(rows.follow_up.entry.min()),
         "ranges": input_ranges(design, rows),
         "changing": tuple(dict.fromkeys((*changing_covariates(design, rows), *periods))),
         "time_periods": periods,

@@ -39,7 +39,7 @@ class Specification(ABC, Generic[Fit]):
     @classmethod
     def call(cls, formula: str, data: Any, **keywords: Any) -> Fit:
         """The body of a model's function, which passes all its arguments."""
-        about_data = {name: keywords.pop(name) for name in DATA_KEYWORDS}
+        about_data = {name: keywords.pop(name) for name in DATA_KEYWORDS if name in keywords}
         specification = cls(**keywords)
         return specification.fit(specification.prepare(formula, data, **about_data))
 

@@ -50,7 +50,7 @@ def test_outcomes(left, data, events):
         ("Surv(time - 6, status) ~ age", LUNG, "negative.* -1 in row 56"),
         ("Surv(stop, start, event) ~ age", HEART, "stop must be less than start.*rows 0, 1"),
         ("Surv(time, status == 5) ~ age", LUNG, "no events"),
-        ("Surv(time, status, type = 'left') ~ age", LUNG, "types are"),
+        ("Surv(time, status, type = 'left') ~ age", LUNG, "interval-censored"),
         ("time ~ age", LUNG, "must be Surv"),
         ("~ age", LUNG, "has an outcome"),
         ("Surv(time, status) ~ age", LUNG[:0], "empty"),

@@ -1,0 +1,159 @@
+"""What a fit to competing risks or several states offers, and such a fit made of ordinary ones."""
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from ..core.arrays import FloatArray
+from ..core.errors import HazregError, listing
+from ..core.shapes import check_shapes
+from ..curves import Distributions, StateCurves, SurvivalCurves
+from ..curves.passage import time_to_entry
+from ..curves.states import StateDistributions
+from ..curves.transitions import TransitionHazards
+from ..data.outcomes import StateOutcome, StateSpace
+from ..formula import ModelFrame, Rows
+from ..report.summary import Summary
+from .fitted import Results, per_row, shared_fields
+from .specification import Specification
+
+_RISK_TIMES = 16
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class StateResults(Results):
+    """A fitted model of competing risks, or of moves between several states."""
+
+    space: StateSpace
+    initial: FloatArray
+    """The share of the training subjects who started in each state."""
+    transition_counts: FloatArray
+    """The number of events of each transition."""
+
+    def __post_init__(self) -> None:
+        sizes = {"k": len(self.space), "t": len(self.space.origins)}
+        check_shapes(self, {"initial": "k", "transition_counts": "t"}, **sizes)
+
+    @abstractmethod
+    def state_distributions(self, rows: Rows) -> StateDistributions:
+        """The state probabilities of complete rows, who start as the training subjects did."""
+
+    @property
+    def states(self) -> tuple[str, ...]:
+        return self.space.states
+
+    @property
+    def causes(self) -> tuple[str, ...]:
+        """The states that can be entered, which `cause=` may name."""
+        return self.space.causes
+
+    @property
+    def transitions(self) -> pd.DataFrame:
+        """How often each state (a row) was left for each other state (a column)."""
+        counts = np.zeros((len(self.space), len(self.space)), dtype=np.int64)
+        counts[self.space.origins, self.space.destinations] = self.transition_counts
+        names = [pd.Index(self.states, name=name) for name in ("from", "to")]
+        return pd.DataFrame(counts, *names).loc[counts.any(axis=1), counts.any(axis=0)]
+
+    def predict(self, newdata: Any = None) -> StateCurves:  # type: ignore[override]
+        """The probability of each state over time, for each row of `newdata` or training row."""
+        rows = self._rows_to_predict(newdata)
+        self._require_baselines(rows)
+        return StateCurves(
+            self.state_distributions(rows), rows.index, rows.complete, self.follow_up
+        )
+
+    def distributions(self, rows: Rows) -> Distributions:
+        raise HazregError(
+            f"This model has several kinds of event: {listing(self.causes, 20)}. Say which is "
+            "meant, with cause=."
+        )
+
+    def cause_distributions(self, rows: Rows, cause: Any) -> Distributions:
+        """The distributions whose survival is one minus the cumulative incidence of `cause`."""
+        self._require_baselines(rows)
+        return time_to_entry(self.state_distributions(rows), [self.space.cause(cause)])
+
+    def cause_risk_scores(self, rows: Rows, cause: Any) -> FloatArray:
+        """By default the cumulative incidence, averaged over the follow-up."""
+        times = np.linspace(*self.follow_up, _RISK_TIMES + 1)[None, 1:]
+        curves = SurvivalCurves.of(self.cause_distributions(rows, cause))
+        return 1 - curves.evaluate("survival", times).mean(axis=1)
+
+    def risk(self, newdata: Any = None, *, cause: Any = None) -> pd.Series:
+        """A score for each row of `newdata`, higher meaning a higher incidence of `cause`."""
+        rows = self.rows(newdata)
+        return per_row(rows, self.cause_risk_scores(rows, cause), "risk")
+
+    def _summary(
+        self,
+        title: str,
+        facts: Mapping[str, object],
+        tables: Mapping[str, pd.DataFrame],
+        notes: Sequence[str] = (),
+    ) -> Summary:
+        facts = {"Censoring level": self.space.censoring_level, **facts}
+        return super()._summary(title, facts, {"Transitions": self.transitions, **tables}, notes)
+
+
+def state_fields(frame: ModelFrame, options: dict[str, Any]) -> dict[str, Any]:
+    """The fields of `StateResults`, from what `prepare` returned."""
+    outcome, units = frame.rows.outcome, frame.rows.units
+    assert isinstance(outcome, StateOutcome)
+    first = units.first_rows(outcome.follow_up)
+    shares = np.bincount(outcome.origin[first], units.weights_or_ones[first], len(outcome.states))
+    counts = [
+        units.repeats @ ((outcome.origin == origin) & (outcome.destination == destination))
+        for origin, destination in outcome.space.transitions
+    ]
+    return shared_fields(*frame, options) | {
+        "space": outcome.space,
+        "initial": shares / shares.sum(),
+        "transition_counts": np.array(counts, dtype=float),
+    }
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class TransitionResults(StateResults):
+    """An ordinary fit to the hazard of each transition. ``fit[transition]`` gives one of them.
+
+    A subclass states its `model_name`, and the type of its `fits`.
+    """
+
+    fits: tuple[Results, ...]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_shapes(self, {"fits": "t"}, t=len(self.space.origins))
+
+    @classmethod
+    def of(cls, specification: Specification[Any], frame: ModelFrame) -> Self:
+        """Fit `specification` to each transition, among the rows that are at risk of it."""
+        outcome, fits = frame.rows.outcome, []
+        assert isinstance(outcome, StateOutcome)
+        for label, transition in zip(outcome.space.labels, outcome.space.transitions, strict=True):
+            try:
+                fits.append(specification.fit(frame.of_transition(transition)))
+            except HazregError as error:
+                raise HazregError(f"In the model of {label!r}: {error}") from error
+        return cls(**state_fields(frame, fits[0].options), fits=tuple(fits))
+
+    def __getitem__(self, transition: Any) -> Any:
+        """The fit to one transition's hazard. One minus its survival is not an incidence."""
+        return self.fits[self.space.transition(transition)]
+
+    @property
+    def selects_terms(self) -> bool:
+        return self.fits[0].selects_terms
+
+    def for_saving(self) -> Self:
+        return replace(self, fits=tuple(fit.for_saving() for fit in self.fits))
+
+    def state_distributions(self, rows: Rows) -> TransitionHazards:
+        hazards = tuple(fit.from_first_entry(rows) for fit in self.fits)
+        initial = np.broadcast_to(self.initial, (len(rows), len(self.space)))
+        return TransitionHazards(self.space, hazards, initial, *self.follow_up)
