@@ -2,6 +2,7 @@ from . import datasets as datasets
 from . import metrics as metrics
 from .core.errors import HazregError as HazregError
 from .core.errors import HazregWarning as HazregWarning
+from .curves import StateCurves as StateCurves
 from .curves import SurvivalCurves as SurvivalCurves
 from .effects import confidence_bands as confidence_bands
 from .effects import effect_curve as effect_curve
@@ -17,6 +18,9 @@ from .models.forest.front import rsf as rsf
 from .models.hare import hare as hare
 from .models.kaplan_meier import survdiff as survdiff
 from .models.kaplan_meier import survfit as survfit
+from .models.parametric.flexsurv import flexsurvreg as flexsurvreg
+from .models.parametric.spline import flexsurvspline as flexsurvspline
+from .models.parametric.survreg import survreg as survreg
 from .rbridge import crosscheck as crosscheck
 from .rbridge.polspline import from_polspline as from_polspline
 from .rbridge.polspline import to_polspline as to_polspline

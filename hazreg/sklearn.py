@@ -15,7 +15,7 @@ from .core.arrays import FloatArray
 from .core.catalogue import model_function, result_classes
 from .core.errors import HazregError, import_extra, listing, suggestion
 from .curves import SurvivalCurves
-from .formula.arguments import UNIT_KEYWORDS
+from .formula.arguments import ROW_KEYWORDS
 from .formula.parser import parse_expression
 from .formula.syntax import quote_name
 from .formula.table import Table
@@ -142,7 +142,7 @@ class Estimator(BaseEstimator):
     @property
     def _unit_columns(self) -> set[str]:
         """They have to be in `X` or `y` to be split into folds, but are no covariates."""
-        named = (self._keywords.get(keyword) for keyword in UNIT_KEYWORDS)
+        named = (self._keywords.get(keyword) for keyword in ROW_KEYWORDS)
         return {name for name in named if isinstance(name, str)}
 
     def _data(self, X: Any, y: Any = None) -> Any:

@@ -34,7 +34,7 @@ CASES = {
     "rsf-entry": (
         "rsf",
         PLAIN.replace("(time", "(time / 3, time"),
-        {"ntree": 4, "ntime": 20, "seed": 1},
+        {"ntree": 4, "ntime": 20, "seed": 1, "id": False},
     ),
 }
 SINCE = {"coxph-aliased": 2, "rsf-entry": 2}

@@ -24,6 +24,8 @@ def conditional(base: Distributions, starts: FloatArray) -> Distributions:
     if isinstance(base, Mixture):
         parts = tuple(conditional(component, starts) for component in base.components)
         return Mixture(parts, base.weights_among_survivors(starts))
+    if isinstance(base, _Given):
+        return replace(base, starts=np.maximum(base.starts, starts))
     kind = Conditional if base.jump_times is None else ConditionalSteps
     return kind(base, starts)
 
@@ -42,6 +44,14 @@ class _Given(Distributions):
     @property
     def setup_cost(self) -> int:
         return self.base.setup_cost
+
+    def log_survival_se(self, times: FloatArray) -> FloatArray:
+        return self.base.conditional_log_survival_se(times, self.starts)
+
+    @property
+    def has_errors(self) -> bool:
+        own = type(self.base).conditional_log_survival_se
+        return own is not Distributions.conditional_log_survival_se
 
     def cumhaz(self, times: FloatArray) -> FloatArray:
         later = self.base.cumhaz(times) - self.base.cumhaz(self.starts)

@@ -68,6 +68,10 @@ class Distributions(ABC):
             "hazreg.confidence_bands(fit, newdata, times), which resamples the fit."
         )
 
+    def conditional_log_survival_se(self, times: FloatArray, starts: FloatArray) -> FloatArray:
+        """`log_survival_se` among those who are alive at a column of `starts`."""
+        return Distributions.log_survival_se(self, times)
+
     @property
     def has_errors(self) -> bool:
         """Whether `log_survival_se` is available."""

@@ -44,6 +44,8 @@ class Design:
     arguments: dict[str, str | bool | None]
     """The text given as `weights`, `id`, `cluster` or `subset`, or None if it was values."""
     factors: str = "dummies"
+    omits_intercept: bool = False
+    """Whether the model would have an intercept, and the formula takes it away."""
     event_code: int = 1
     """The numeric status that means an event: 1 if it is coded 0/1, and 2 if 1/2."""
     input_kinds: dict[str, str] = field(default_factory=dict)
@@ -62,6 +64,7 @@ class Design:
                 if "breaks" in learnt:  # Its levels were spelt "(50, Inf]", and must stay so.
                     learnt["padded"] = True
         if version < 3:
+            fields["omits_intercept"] = False
             for described in ("columns", "terms", "term_variables", "column_levels"):
                 del fields[described]
             if "date" in fields["input_kinds"].values():
@@ -78,7 +81,10 @@ class Design:
     @cached_property
     def info(self) -> patsy.DesignInfo:
         """The design as patsy describes one: ``patsy.dmatrix(info, data)`` gives `Rows.x`."""
-        terms, dummies = expand(self.formula).terms, self.factors == "dummies"
+        expanded, dummies = expand(self.formula), self.factors == "dummies"
+        terms = expanded.terms
+        if self.omits_intercept:
+            terms = expanded.without_intercept(lambda name: self.variables[name].levels is not None)
         return matrix.describe(terms, self.variables, dummies, self._read_variable)
 
     @cached_property

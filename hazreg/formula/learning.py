@@ -51,6 +51,7 @@ def learn_design(
         strata_levels=() if strata is None else strata.labels,
         inputs=tuple(dict.fromkeys(n for variable in variables.values() for n in variable.inputs)),
         factors=accepts.factors,
+        omits_intercept=accepts.intercept and not terms.has_intercept,
         input_kinds=scope.kinds,
         learnt=scope.learnt,
         function_names=tuple(sorted(scope.supplied)),

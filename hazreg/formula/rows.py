@@ -28,6 +28,8 @@ class Accepts:
     are such factors too."""
     outcomes: Collection[str] = ("right",)
     """Which of "right", "states" and "interval"."""
+    intercept: bool = False
+    """Whether the model has an intercept that ``- 1`` takes away."""
     real_line: bool = False
     """Whether times may be negative. Every outcome then arrives as an `IntervalOutcome`."""
     require_events: bool = True

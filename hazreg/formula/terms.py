@@ -8,8 +8,8 @@ by an indicator for every level: the rule of Chambers and Hastie, "Statistical M
 
 import functools
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 
 from ..core.errors import HazregError
 from . import limits
@@ -41,6 +41,16 @@ class Terms:
     specials: dict[str, tuple[Call, ...]]
     removed: tuple[Node, ...]
     """Variables that are named but in no term, as id is in ``. - id``."""
+    has_intercept: bool
+    """False after ``- 1`` or ``+ 0``. Only models with an intercept of their own heed it."""
+
+    def without_intercept(self, is_factor: Callable[[str], bool]) -> tuple[Term, ...]:
+        """The terms as R codes them with no intercept: the first factor keeps all its levels."""
+        for k, term in enumerate(self.terms):
+            for j in (j for j, name in enumerate(term.variables) if is_factor(name)):
+                all_levels = (*term.all_levels[:j], True, *term.all_levels[j + 1 :])
+                return (*self.terms[:k], replace(term, all_levels=all_levels), *self.terms[k + 1 :])
+        return self.terms
 
 
 def write_out_dot(formula: str, columns: Iterable[str]) -> str:
@@ -111,7 +121,22 @@ def expand(formula: str) -> Terms:
     }
     variables = {n: v for n, v in named.items() if n in used and v not in specials["cluster"]}
     removed = tuple(node for name, node in named.items() if name not in used)
-    return Terms(response, tuple(terms), variables, specials, removed)
+    return Terms(
+        response, tuple(terms), variables, specials, removed, _intercept(right) is not False
+    )
+
+
+def _intercept(node: Node) -> bool | None:
+    """Whether the last 0 or 1 that is added or subtracted asks for an intercept, if any is."""
+    if isinstance(node, Constant):
+        return node.text == "1"
+    signs: Iterable[str] = "+" if isinstance(node, Group) else ""
+    if isinstance(node, Unary):
+        signs = node.operator
+    elif isinstance(node, Chain) and node.operators[0] in "+-":
+        signs = ("+", *node.operators)
+    asked = [(sign, _intercept(part)) for sign, part in zip(signs, node.parts, strict=False)]
+    return next((each == (sign == "+") for sign, each in reversed(asked) if each is not None), None)
 
 
 def _covered(margin: frozenset[str], earlier: defaultdict[str, list[frozenset[str]]]) -> bool:

@@ -32,7 +32,7 @@ class RobustSpecification(Specification[Fit]):
             )
         if units.cluster is not None and units.n_groups < 2:
             raise HazregError("Robust standard errors need several clusters, and there is one.")
-        robust = units.needs_sandwich(rows.y) if self.robust is None else self.robust
+        robust = units.needs_sandwich(rows.follow_up) if self.robust is None else self.robust
         if robust:
             units.require_groups("A robust standard error")
         return robust

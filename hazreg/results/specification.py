@@ -46,8 +46,13 @@ class Specification(ABC, Generic[Fit]):
     def prepare(self, formula: str, data: Any, **about_data: Any) -> ModelFrame:
         implied = self.implied_weight_type
         return prepare(
-            formula, data, **about_data, implied_weight_type=implied, **vars(self.accepts)
+            formula, data, **about_data, implied_weight_type=implied, **vars(self.accepted)
         )
+
+    @property
+    def accepted(self) -> Accepts:
+        """What the model takes from a formula, if its own keywords bear on that."""
+        return self.accepts
 
     @property
     def implied_weight_type(self) -> WeightType | None:

@@ -153,6 +153,18 @@ class TransitionResults(StateResults):
     def for_saving(self) -> Self:
         return replace(self, fits=tuple(fit.for_saving() for fit in self.fits))
 
+    def summary(self) -> Summary:
+        """The transitions, and then the summary of each one's model."""
+        summary = self._summary(f"A {self.model_name} model for each transition", {}, {})
+        notes = list(summary.notes)
+        for label, fit in zip(self.space.labels, self.fits, strict=True):
+            own = fit.summary()
+            own.tables[0].title = f"{label}: {own.tables[0].title}"
+            summary.tables += own.tables
+            notes += [f"{label}: {note}" for note in own.notes]
+        summary.add_extra_txt(notes)
+        return summary
+
     def state_distributions(self, rows: Rows) -> TransitionHazards:
         hazards = tuple(fit.from_first_entry(rows) for fit in self.fits)
         initial = np.broadcast_to(self.initial, (len(rows), len(self.space)))

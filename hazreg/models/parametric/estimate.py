@@ -1,0 +1,196 @@
+"""Maximum likelihood for any family, on columns that are orthonormal whatever the user's units."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...core.arrays import BoolArray, FloatArray
+from ...core.errors import HazregError
+from ...core.surv import name_rows
+from ...data.outcomes import IntervalOutcome
+from ...formula import Rows
+from ...numerics.newton import COLLINEAR, Derivatives, Maximum, maximise, newton_step
+from .families import Family, Gompertz, LocationScale, RoystonParmar
+from .likelihood import Likelihood
+
+_MAX_ITERATIONS = 150
+_SETTLED = 2e-3
+"""A parameter whose next step is larger than this, in units of its column's spread, diverges."""
+
+
+class Estimate(NamedTuple):
+    parameters: FloatArray
+    """NaN for a column that is collinear with earlier ones."""
+    covariance: FloatArray
+    naive_covariance: FloatArray
+    loglik: float
+    diverging: BoolArray
+    iterations: int
+
+
+def intervals_of(rows: Rows, log_time: bool) -> IntervalOutcome:
+    """The outcome as intervals, if the family can give it a likelihood."""
+    outcome = rows.outcome
+    y = outcome if isinstance(outcome, IntervalOutcome) else IntervalOutcome.of(rows.y)
+    if log_time and (at_zero := y.upper <= 0).any():
+        raise HazregError(
+            f"This distribution has no events at time 0, but there is one in "
+            f"{name_rows(at_zero, rows.kept_index)}. If it happened within the first unit of time, "
+            "say so with Surv(lower, upper, type='interval2'), or give it a positive time."
+        )
+    return y
+
+
+def typical_times(y: IntervalOutcome, log_time: bool) -> FloatArray:
+    """A time for each row from which to start: its own, or the middle of its interval."""
+    lower = np.maximum(y.lower, 0.0) if log_time else np.where(np.isinf(y.lower), y.upper, y.lower)
+    times = np.where(np.isinf(y.upper), lower, (lower + y.upper) / 2)
+    return np.where(times > 0, times, times.max()) if log_time else times
+
+
+def estimate(family: Family, rows: Rows, x: FloatArray, sandwich: bool = False) -> Estimate:
+    """Fit `family` with the covariates `x` to the outcome, weights, offset and strata of `rows`."""
+    y, weights = intervals_of(rows, family.log_time), rows.units.scaled_weights
+    clock = family.clock(typical_times(y, family.log_time))
+    basis = _Basis(family.columns(x, clock), weights, family.intercept)
+    strata = rows.strata if family.n_bends > 1 else None
+    likelihood = Likelihood.of(family, x, y, weights, rows.offset, strata, basis)
+    # Gompertz's shape is a rate, so its unit is that of the times.
+    unit = float(np.exp(-clock.max())) if isinstance(family, Gompertz) else 1.0
+    units = np.r_[np.ones(basis.size), [unit] * family.n_bends, np.ones(family.n_shapes)]
+
+    def derivatives(parameters: FloatArray) -> Derivatives:
+        loglik, score, information = likelihood.derivatives(parameters * units)
+        return loglik, score * units, information * units * units[:, None]
+
+    starts = _starts(family, basis(family.columns(x, clock)), clock, y, weights, rows.offset)
+    climbs = [_climb(derivatives, start, family.n_shapes > 0) for start in starts]
+    best, regular = max(climbs, key=lambda climb: np.nan_to_num(climb[0].loglik, nan=-np.inf))
+    if not np.isfinite(best.loglik):
+        raise HazregError(
+            "The likelihood cannot be computed for these data. Check the times and covariates for "
+            "extreme values."
+        )
+
+    to_user = np.zeros((len(basis.kept) + len(units) - basis.size, len(units)))
+    to_user[: len(basis.kept), : basis.size] = basis.to_user
+    to_user[len(basis.kept) :, basis.size :] = np.diag(units[basis.size :])
+    spread = np.r_[basis.spread, 1 / units[basis.size :]]
+    diverging = np.abs(to_user @ best.step) * spread > _SETTLED
+    if not (regular or diverging.any()):
+        diverging[:] = True
+    naive = covariance = to_user @ best.covariance @ to_user.T
+    if sandwich:
+        scores = likelihood.by_row(best.coefficients * units)[1] * units
+        scale = weights.sum() / rows.weights_or_ones.sum()
+        covariance = rows.units.variance(scores @ (scale * best.covariance @ to_user.T))
+    unknown = np.where(np.r_[basis.kept, np.ones(len(units) - basis.size, bool)], 0.0, np.nan)
+    return Estimate(
+        to_user @ best.coefficients + unknown,
+        covariance + unknown + unknown[:, None],
+        naive + unknown + unknown[:, None],
+        best.loglik,
+        diverging & (unknown == 0),
+        best.iterations,
+    )
+
+
+class _Basis:
+    """Orthonormal combinations of a family's columns, without those that are collinear."""
+
+    def __init__(self, columns: FloatArray, weights: FloatArray, intercept: bool) -> None:
+        shares, count = weights / weights.sum(), columns.shape[1]
+        self.centres = shares @ columns * intercept
+        self.centres[:intercept] = 0.0
+        centred = columns - self.centres
+        centred[:, (np.ptp(columns, axis=0) == 0) & (self.centres != 0)] = 0.0
+        gram = (centred.T * shares) @ centred
+        whitener = newton_step(gram, np.zeros(count), COLLINEAR)[0]
+        self.kept: BoolArray = whitener.any(axis=1)
+        self.spread = np.sqrt(gram.diagonal())
+        self.rotation = whitener[self.kept].T
+        self.size = self.rotation.shape[1]
+        self.to_user = self.rotation.copy()
+        self.to_user[:intercept] -= self.centres @ self.rotation
+
+    def __call__(self, columns: FloatArray) -> FloatArray:
+        # The first column is 1, or 0 for slopes, which centring does not change.
+        return (self.rotation.T @ (columns - columns[:, :1] * self.centres).T).T
+
+
+def _starts(
+    family: Family,
+    columns: FloatArray,
+    clock: FloatArray,
+    y: IntervalOutcome,
+    weights: FloatArray,
+    offset: FloatArray | None,
+) -> Iterator[FloatArray]:
+    """Parameters under which every row's z is moderate, by least squares on orthonormal columns."""
+    shares, shift = weights / weights.sum(), 0.0 if offset is None else offset
+    share_of_events = max(float(shares @ np.isfinite(y.upper)), 1e-6)
+    law = family.split(np.zeros(family.n_bends + family.n_shapes))[2]
+    typical_z = float(law.quantile(np.array(share_of_events / 2)))
+    linear: Any
+    bends: list[Any]
+    if isinstance(family, LocationScale):
+        target = family.sign * clock - shift
+        fitted = (
+            columns @ ((shares * target) @ columns) if not family.intercept else shares @ target
+        )
+        residuals = target - fitted
+        scale = max(np.sqrt(shares @ residuals**2), np.abs(residuals).max() / 6) or 1.0
+        scale = scale if family.n_bends else np.exp(family.fixed_bend)
+        if not family.n_bends and family.log_time:  # As for an exponential distribution.
+            lateness = family.sign * residuals / scale
+            typical_z = np.log(share_of_events) - lateness.max()
+            typical_z -= np.log(shares @ np.exp(lateness - lateness.max()))
+        linear = fitted - family.sign * scale * typical_z
+        bends = [np.log(scale)] * family.n_bends
+    elif isinstance(family, RoystonParmar):
+        centred = clock - shares @ clock
+        scale = max(np.sqrt(shares @ centred**2), np.abs(centred).max() / 6) or 1.0
+        linear, bends = centred / scale + typical_z - np.mean(shift), []
+    else:
+        exposure = shares @ np.exp(clock - clock.max() + shift)
+        linear, bends = np.log(share_of_events / exposure) - clock.max(), [0.0]
+    coefficients = (shares * linear) @ columns
+    # The generalised gamma's likelihood may have a maximum on each side of the log-normal.
+    shapes = {"prentice": [[0.8], [-0.5]], "loggamma": [[0.0]]}.get(family.law_name, [[]])
+    return (np.r_[coefficients, bends, shape] for shape in shapes)
+
+
+def _climb(
+    derivatives: Callable[[FloatArray], Derivatives], start: FloatArray, rough: bool
+) -> tuple[Maximum, bool]:
+    """Newton's method, and whether it ended at a maximum. `rough` derivatives are differences."""
+    concave = True
+
+    def uphill(parameters: FloatArray) -> Derivatives:
+        nonlocal concave
+        loglik, score, information = derivatives(parameters)
+        if np.isfinite(loglik):
+            # Where the likelihood is not concave, Newton's step would climb towards a saddle.
+            curvatures, axes = np.linalg.eigh(information)
+            concave = bool(curvatures.min(initial=1.0) > 0)
+            if not concave:
+                floor = 1e-6 * np.abs(curvatures).max()
+                information = (axes * np.maximum(np.abs(curvatures), floor)) @ axes.T
+        return loglik, score, information
+
+    best = maximise(uphill, start, 1e-7 if rough else 1e-9, _MAX_ITERATIONS)
+    regular = best.converged and concave and bool(best.whitener.any(axis=1).all())
+    if regular and best.gain > 1e-17 and np.abs(best.step).max() < _SETTLED:
+        at_best = (best.loglik, best.score, best.information)
+        polished = maximise(uphill, best.coefficients, 1e-17, 1 if rough else 2, at_best)
+        best = polished._replace(iterations=best.iterations + polished.iterations)
+    return best, regular
+
+
+def null_loglik(family: Family, rows: Rows) -> float:
+    """The log-likelihood with no covariates."""
+    if isinstance(family, RoystonParmar):
+        family = replace(family, varying=(), n_varying=0)
+    return estimate(replace(family, intercept=True), rows, rows.x[:, :0]).loglik

@@ -1,0 +1,299 @@
+"""What every parametric fit offers: coefficients, ratios, curves with bands, and quantiles."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from ...core.arrays import BoolArray, FloatArray, IntArray
+from ...core.errors import HazregError, listing, warn
+from ...core.shapes import check_shapes, require
+from ...curves.batch import as_numbers
+from ...formula import Design, ModelFrame, Rows
+from ...inference import CoefficientResults, anova
+from ...numerics.significance import chi2_pvalues, normal_pvalues, normal_quantile, wald_statistic
+from ...report.numbers import format_pvalue
+from ...report.summary import Summary
+from ...results import per_row, shared_fields
+from ...results.robust import independence_notes
+from .curves import FamilyDistributions
+from .estimate import estimate, intervals_of, null_loglik
+from .families import Gompertz, LocationScale, RoystonParmar
+
+MAX_COLUMNS = 2000
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class ParametricResults(CoefficientResults):
+    """A model in which the time to the event has a parametric distribution.
+
+    Attributes:
+        params: The estimates, under R's names and on the scales on which R estimates them.
+        llf: The log-likelihood, which is comparable between distributions.
+        converged: False if a parameter has no finite estimate. `infinite` names those.
+    """
+
+    family: LocationScale | Gompertz | RoystonParmar
+    positions: IntArray
+    signs: FloatArray
+    """With `positions`: where each of the family's parameters stands in `params`, and its sign."""
+    naive_covariance: FloatArray
+    robust: bool
+    infinite: tuple[str, ...]
+    iterations: int
+    censoring: tuple[int, ...]
+    """The numbers of exact, right-, left- and interval-censored times."""
+
+    def __post_init__(self) -> None:
+        shapes = dict.fromkeys(("names", "coefficients", "positions", "signs"), "p")
+        check_shapes(self, shapes | {"covariance": "pp", "naive_covariance": "pp"})
+        require(np.array_equal(np.sort(self.positions), range(len(self.names))), self, "positions")
+
+    @classmethod
+    def fitted(
+        cls,
+        frame: ModelFrame,
+        options: dict[str, Any],
+        family: LocationScale | Gompertz | RoystonParmar,
+        own_names: list[str],
+        robust: bool,
+        leading: tuple[str, ...] = (),
+        negated: tuple[str, ...] = (),
+    ) -> Self:
+        """Estimate `family`, whose parameters have `own_names`. Those `leading` come first."""
+        design, rows = frame
+        if len(set(own_names)) < len(own_names):
+            clash = next(name for name in design.columns if own_names.count(name) > 1)
+            raise HazregError(
+                f"{clash!r} is also the name of a parameter of this distribution. Rename the "
+                f"column, or write I({clash})."
+            )
+        found = estimate(family, rows, rows.x, robust)
+        names = (*leading, *(name for name in own_names if name not in leading))
+        place = {name: position for position, name in enumerate(names)}
+        positions = np.array([place[name] for name in own_names], dtype=np.int64)
+        signs, order = np.where(np.isin(own_names, negated), -1.0, 1.0), np.argsort(positions)
+
+        def arranged(covariance: FloatArray) -> FloatArray:
+            return (covariance * signs * signs[:, None])[np.ix_(order, order)]
+
+        infinite = tuple(own_names[j] for j in order if found.diverging[j])
+        if infinite:
+            warn(_infinite_note(infinite))
+        return cls(
+            **shared_fields(design, rows, options),
+            names=names,
+            coefficients=(found.parameters * signs)[order],
+            covariance=arranged(found.covariance),
+            naive_covariance=arranged(found.naive_covariance),
+            llf=found.loglik,
+            llnull=found.loglik
+            if not design.columns and family.intercept
+            else null_loglik(family, rows),
+            family=family,
+            positions=positions,
+            signs=signs,
+            robust=robust,
+            infinite=infinite,
+            iterations=found.iterations,
+            censoring=_count_censoring(rows),
+        )
+
+    @property
+    @abstractmethod
+    def title(self) -> str: ...
+
+    @property
+    def converged(self) -> bool:
+        return not self.infinite
+
+    @property
+    def unbounded(self) -> BoolArray:
+        return np.isin(self.names, self.infinite)
+
+    @property
+    def bic(self) -> float:
+        """With the number of subjects as the size of the sample."""
+        return -2 * self.llf + np.log(self.unit_counts.n_subjects or self.nobs) * self.df_model
+
+    @property
+    def is_proportional(self) -> bool:
+        family = self.family
+        varies = isinstance(family, RoystonParmar) and bool(family.varying)
+        return (
+            family.law_name == "extreme" and family.log_time and family.n_bends < 2 and not varies
+        )
+
+    def distributions(self, rows: Rows) -> FamilyDistributions:
+        covariance = np.nan_to_num(self.covariance)[np.ix_(self.positions, self.positions)]
+        strata = rows.strata if self.family.n_bends > 1 else None
+        covariance *= self.signs * self.signs[:, None]
+        return FamilyDistributions(
+            self.family, self._parameters, covariance, rows.x, rows.offset, strata
+        )
+
+    def risk_scores(self, rows: Rows) -> FloatArray:
+        """The linear predictor, turned so that higher means earlier."""
+        family, linear = self.family, self.family.split(self._parameters)[0]
+        middle = np.median(family.knots) if isinstance(family, RoystonParmar) else 0.0
+        scores = family.columns(rows.x, np.full(len(rows), middle)) @ linear
+        scores += 0.0 if rows.offset is None else rows.offset
+        return -family.sign * scores if isinstance(family, LocationScale) else scores
+
+    def quantiles(
+        self, newdata: Any = None, p: ArrayLike = 0.5, alpha: float = 0.05
+    ) -> pd.DataFrame:
+        """The times by which the event has the probabilities `p`, with delta-method intervals.
+
+        The result has a row per subject. Its parts ``["estimate"]``, ``["se"]``, ``["lower"]`` and
+        ``["upper"]`` each have a column per probability.
+        """
+        shares, rows = as_numbers("p", p, 1.0), self._rows_to_predict(newdata)
+        self._require_baselines(rows)
+        curves = self.distributions(rows)
+        times, errors = curves.quantile_with_error(shares, self.first_entry)
+        margin = normal_quantile(alpha) * errors
+        if self.family.log_time:
+            parts = [times, times * errors, times * np.exp(-margin), times * np.exp(margin)]
+        else:
+            parts = [times, errors, times - margin, times + margin]
+        table = per_row(rows, np.hstack(parts), [""] * (4 * len(shares)))
+        names = [["estimate", "se", "lower", "upper"], shares]
+        return table.set_axis(pd.MultiIndex.from_product(names, names=[None, "p"]), axis=1)
+
+    def ratios(self, kind: str = "time", alpha: float = 0.05) -> pd.DataFrame:
+        """The "time", "hazard" or "odds" ratio of each design column, with its interval.
+
+        A time ratio above 1 means a longer survival. An odds ratio is that of having had the event.
+        A model has only the kinds of ratio that are the same at all times.
+        """
+        available = self._ratio_gradients()
+        if kind not in available:
+            raise HazregError(
+                f"This model has no constant {kind} ratio. It has {listing(available) or 'none'}. "
+                "hazreg.hazard_ratio() gives a hazard ratio at chosen times."
+            )
+        columns, log, gradient = available[kind]
+        se = np.sqrt(np.sum(gradient @ np.nan_to_num(self.covariance) * gradient, axis=1))
+        margin = normal_quantile(alpha) * np.where(np.isin(columns, self.infinite), np.inf, se)
+        with np.errstate(all="ignore"):
+            limits = {"lower": np.exp(log - margin), "upper": np.exp(log + margin)}
+            table = {f"{kind} ratio": np.exp(log), **limits, "P>|z|": normal_pvalues(log / se)}
+        return pd.DataFrame(table, index=columns)
+
+    def anova(self, *others: "ParametricResults") -> pd.DataFrame:
+        """Likelihood ratio tests of the terms as they are added in turn, as in R.
+
+        With `others`, of each nested model against the next smaller one.
+        """
+        if not all(isinstance(other, ParametricResults) for other in others):
+            raise HazregError("anova compares parametric fits with each other.")
+        anova.refuse_robust([fit.robust for fit in (self, *others)])
+        if others:
+            return anova.nested([self, *others])
+        if isinstance(self.family, RoystonParmar) and self.family.varying:
+            raise HazregError("With tvc, fit the smaller model too, and call small.anova(large).")
+        rows, known = self.rows(), ~np.isin(self.design.columns, self.aliased)
+        ends = [own[-1] + 1 if own else 0 for own in self.design.terms.values()]
+        logliks = [estimate(self.family, rows, rows.x[:, :end]).loglik for end in ends]
+        sizes = [self.family.intercept + int(known[:end].sum()) for end in ends]
+        return anova.deviance_table(
+            ["NULL", *self.design.terms], [self.llnull, *logliks], [1, *sizes]
+        )
+
+    def summary(self, alpha: float = 0.05) -> Summary:
+        """The parameters, each kind of ratio that the model has, and a test of all covariates."""
+        facts: dict[str, object] = {"Log-likelihood": self.llf, "LL-Null": self.llnull}
+        facts |= {"AIC": self.aic, "Standard errors": "robust" if self.robust else "model-based"}
+        if any(self.censoring[2:]):
+            kinds = ("Exact", "Right-censored", "Left-censored", "Interval-censored")
+            facts |= dict(zip(kinds, self.censoring, strict=True))
+        tables = {"": self._coefficient_table(alpha)}
+        for kind in self._ratio_gradients():
+            tables[f"{kind.capitalize()} ratios"] = self.ratios(kind, alpha)
+        notes = [*self._notes(), *self._global_test()]
+        notes += [_infinite_note(self.infinite)] * bool(self.infinite)
+        if self.aliased:
+            notes.append(f"Constant, or collinear with earlier columns: {listing(self.aliased)}.")
+        notes += independence_notes(self.unit_counts, self.robust)
+        return self._summary(self.title, facts | self._facts(), tables, notes)
+
+    def _facts(self) -> dict[str, object]:
+        return {}
+
+    def _notes(self) -> list[str]:
+        return []
+
+    @property
+    def _parameters(self) -> FloatArray:
+        """In the family's order. One that is not estimable counts as 0."""
+        return np.nan_to_num(self.coefficients)[self.positions] * self.signs
+
+    def _global_test(self) -> list[str]:
+        family = self.family
+        first = len(family.knots) if isinstance(family, RoystonParmar) else 1
+        own = self.positions[first : len(self.positions) - family.n_bends - family.n_shapes]
+        own = own[~np.isnan(self.coefficients[own])]
+        if not len(own) or not family.intercept or self.infinite:
+            return []
+        name, statistic, df = "Likelihood ratio", 2 * (self.llf - self.llnull), len(own)
+        if self.robust:
+            name = "Robust Wald"
+            statistic, df = wald_statistic(
+                self.coefficients[own], self.covariance[np.ix_(own, own)]
+            )
+        p = format_pvalue(float(chi2_pvalues(statistic, df)))
+        return [f"{name} test of all covariates: chi2 {statistic:.2f} on {df} df, P-value {p}."]
+
+    def _ratio_gradients(self) -> dict[str, tuple[list[str], FloatArray, FloatArray]]:
+        """For each kind: the columns that have it, its logarithms, and their derivatives."""
+        family, columns = self.family, list(self.design.columns)
+        if isinstance(family, RoystonParmar):
+            columns = [name for j, name in enumerate(columns) if j not in family.varying]
+        if not (columns and family.log_time and family.intercept):
+            return {}
+        own = pd.Index(self.names).get_indexer(columns)
+        log, gradient = self.coefficients[own], np.eye(len(self.names))[own]
+        other = {"extreme": "hazard", "logistic": "odds"}.get(family.law_name)
+        if not isinstance(family, LocationScale):
+            return {other: (columns, log, gradient)} if other else {}
+        found = {"time": (columns, family.sign * log, gradient)} if family.n_bends < 2 else {}
+        if other and family.n_bends < 2:
+            factor = -family.sign * np.exp(-family.split(self._parameters)[1][0])
+            through_scale = factor * gradient
+            if family.n_bends:
+                through_scale[:, self.positions[-1]] = -factor * log * self.signs[-1]
+            found[other] = columns, factor * log, through_scale
+        return found
+
+
+def check_width(columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise HazregError(
+            f"The formula makes {columns:,} columns, and a parametric model takes at most "
+            f"{MAX_COLUMNS:,}. Is an identifier being used as a factor?"
+        )
+
+
+def require_intercept(design: Design, model: str) -> None:
+    if design.omits_intercept:
+        raise HazregError(f"{model} always has an intercept. Remove the - 1, or use survreg().")
+
+
+def _infinite_note(names: tuple[str, ...]) -> str:
+    return (
+        f"The fit did not converge: the likelihood keeps rising as {listing(names)} "
+        f"move{'s' * (len(names) == 1)} away, so there is no finite estimate. This happens when a "
+        "level has no events, or when the data cannot determine the distribution's shape. Pool "
+        "such levels, or choose a distribution with fewer parameters."
+    )
+
+
+def _count_censoring(rows: Rows) -> tuple[int, ...]:
+    y = intervals_of(rows, log_time=False)
+    right, left = np.isinf(y.upper), np.isinf(y.lower)
+    kinds = (y.is_exact, right, left, ~(y.is_exact | right | left))
+    return tuple(int(rows.units.repeats @ kind) for kind in kinds)

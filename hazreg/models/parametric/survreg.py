@@ -1,0 +1,252 @@
+"""`survreg`: accelerated failure time and other location-scale models, as in R's survival."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ...core import options
+from ...core.errors import HazregError
+from ...data.outcomes import StateOutcome
+from ...formula import Accepts, ModelFrame
+from ...results import TransitionResults, per_row
+from ...results.robust import RobustSpecification
+from .estimate import intervals_of
+from .families import LocationScale
+from .residuals import DERIVATIVES, best_location, row_derivatives
+from .results import ParametricResults, check_width
+
+
+class _Distribution(NamedTuple):
+    title: str
+    law: str
+    log_time: bool
+    scale: float = 0.0
+
+
+DISTRIBUTIONS = {
+    "weibull": _Distribution("Weibull", "extreme", True),
+    "exponential": _Distribution("Exponential", "extreme", True, 1.0),
+    "rayleigh": _Distribution("Rayleigh", "extreme", True, 0.5),
+    "lognormal": _Distribution("Log-normal", "normal", True),
+    "loggaussian": _Distribution("Log-normal", "normal", True),
+    "loglogistic": _Distribution("Log-logistic", "logistic", True),
+    "gaussian": _Distribution("Gaussian", "normal", False),
+    "logistic": _Distribution("Logistic", "logistic", False),
+    "extreme": _Distribution("Extreme value", "extreme", False),
+    "t": _Distribution("Student's t", "t", False),
+}
+_RESIDUALS = (
+    *("response", "deviance", "working", "dfbeta", "dfbetas"),
+    *("ldcase", "ldresp", "ldshape", "matrix"),
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class SurvregResults(ParametricResults):
+    """What `survreg` returns. `params` holds R's coefficients, and then the log scales."""
+
+    model_name: ClassVar[str] = "survreg"
+
+    family: LocationScale
+
+    @property
+    def title(self) -> str:
+        kind = "accelerated failure time model" if self.family.log_time else "regression"
+        return f"{DISTRIBUTIONS[self.options['dist']].title} {kind}"
+
+    @property
+    def scale(self) -> float | pd.Series:
+        """The scale, or with strata one for each. A Weibull distribution's shape is 1 / scale."""
+        scales = np.exp(self.family.split(self._parameters)[1])
+        if len(scales) == 1:
+            return float(scales[0])
+        return pd.Series(scales, list(self.design.strata_levels), name="scale")
+
+    def linear_predictor(self, newdata: Any = None) -> pd.DataFrame:
+        """Each row's location, on the scale of log time if the model has it, with its error."""
+        rows = self.rows(newdata)
+        columns = self.family.columns(rows.x, np.zeros(len(rows)))
+        covariance = np.nan_to_num(self.covariance[: columns.shape[1], : columns.shape[1]])
+        se = np.sqrt(np.sum(columns @ covariance * columns, axis=1))
+        return per_row(rows, np.column_stack([-self.risk_scores(rows), se]), ["estimate", "se"])
+
+    def residuals(self, type: str = "response", weighted: bool = False) -> pd.Series | pd.DataFrame:
+        """Residuals of the training rows, as in R, with NaN for rows that were dropped.
+
+        Args:
+            type: "response", "deviance" or "working"; "dfbeta" or "dfbetas", with a column per
+                parameter; the likelihood displacements "ldcase", "ldresp" and "ldshape"; or
+                "matrix", each row's log-likelihood with its derivatives.
+            weighted: Whether to multiply by the weights.
+        """
+        options.choice("type", type, _RESIDUALS)
+        rows, family = self.rows(), self.family
+        curves, y = self.distributions(rows), intervals_of(rows, family.log_time)
+        derivatives = row_derivatives(curves, y)
+        loglik, by_l, by_ll, by_s, by_ss, by_ls = derivatives
+        location = -self.risk_scores(rows)
+        stratum = np.zeros(len(rows), np.int64) if curves.strata is None else curves.strata
+        scale = np.exp(family.split(curves.parameters)[1])[stratum]
+        columns, naive = family.columns(rows.x, location), np.nan_to_num(self.naive_covariance)
+
+        def by_parameter(through_location: Any, through_scale: Any) -> Any:
+            own = (stratum[:, None] == np.arange(family.n_bends)) * through_scale[:, None]
+            return np.hstack([columns * through_location[:, None], own])
+
+        names: Any = type
+        if type in ("response", "deviance"):
+            best, most = best_location(family, y, scale)
+            back = np.exp if family.log_time else np.asarray
+            deviance = np.sign(by_l) * np.sqrt(2 * np.maximum(most - loglik, 0.0))
+            values = deviance if type == "deviance" else back(best) - back(location)
+        elif type == "working":
+            values = -by_l / by_ll
+        elif type == "matrix":
+            values, names = derivatives.T, DERIVATIVES
+        elif type in ("dfbeta", "dfbetas"):
+            values, names = by_parameter(by_l, by_s) @ naive, self.names
+            if type == "dfbetas":
+                values /= np.sqrt(self.naive_covariance.diagonal())
+        else:
+            moved = {"ldcase": (by_l, by_s), "ldshape": (by_ls, by_ss)}
+            change = by_parameter(*moved.get(type, (by_ll * scale, by_ls * scale)))
+            values = np.sum(change @ naive * change, axis=1)
+        if options.flag("weighted", weighted):
+            values = (values.T * rows.units.scaled_weights).T
+        return per_row(rows, values, names)
+
+    def _facts(self) -> dict[str, object]:
+        if self.family.n_bends > 1:
+            return {}
+        return {"Scale" if self.family.n_bends else "Scale (fixed)": self.scale}
+
+    def _notes(self) -> list[str]:
+        if not self.family.log_time:
+            return ["Coefficients are changes in the location of the outcome itself."]
+        return ["Coefficients are changes in log time: a positive one means longer survival."]
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class SurvregStateResults(TransitionResults):
+    """What `survreg` returns for competing risks or several states: a fit to each transition."""
+
+    model_name: ClassVar[str] = "survreg"
+
+    fits: tuple[SurvregResults, ...]
+
+
+def survreg(
+    formula: str,
+    data: Any,
+    *,
+    weights: Any = None,
+    weight_type: str | None = None,
+    id: Any = None,
+    cluster: Any = None,
+    istate: Any = None,
+    subset: Any = None,
+    missing: str = "drop",
+    functions: Mapping[str, Callable[..., Any]] | None = None,
+    dist: str = "weibull",
+    scale: float = 0,
+    parms: float | None = None,
+    robust: bool | None = None,
+) -> SurvregResults | SurvregStateResults:
+    """Fit a parametric model in which covariates stretch time, as R's ``survival::survreg`` does.
+
+    Args:
+        formula: Such as ``"Surv(time, event) ~ age + sex"``. The outcome may be left- or
+            interval-censored, have entry times, or have a factor as its status. ``strata()`` gives
+            each level a scale of its own, ``offset()`` a fixed term, and ``- 1`` no intercept.
+        data: The table that holds the formula's variables.
+        weights: Case weights: the name of a column, or a value for each row.
+        weight_type: "frequency" or "sampling". It is needed for whole numbers above 1.
+        id: The subject of each row, or False if every row is a different subject.
+        cluster: The independent group of each row, such as its centre or family.
+        istate: With a factor status, the state that each row starts in.
+        subset: The rows to use.
+        missing: "drop" leaves out incomplete rows, and "raise" refuses them.
+        functions: Your own functions for the formula, by name.
+        dist: "weibull", "exponential", "rayleigh", "lognormal" or "loglogistic" for log time. Or
+            "gaussian", "logistic", "extreme" or "t" for the outcome itself, which may be negative.
+        scale: A fixed scale. 0 estimates it.
+        parms: The degrees of freedom of ``dist="t"``, 4 by default.
+        robust: Whether standard errors come from the sandwich. By default they do with clusters,
+            sampling weights or recurrent events.
+
+    Returns:
+        The fit, or for a factor status a fit to each transition.
+
+    Example:
+        >>> from hazreg import datasets, survreg
+        >>> fit = survreg("Surv(time, status) ~ age + sex", datasets.load("lung"))
+        >>> fit.ratios("time").iloc[:, :3].round(2)
+             time ratio  lower  upper
+        age        0.99   0.97   1.00
+        sex        1.47   1.14   1.88
+
+    References:
+        Kalbfleisch and Prentice (2002), The Statistical Analysis of Failure Time Data, chapter 3.
+    """
+    return SurvregSpecification.call(**locals())
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SurvregSpecification(RobustSpecification[SurvregResults | SurvregStateResults]):
+    model_name = "survreg"
+    accepts = Accepts(
+        specials=("strata", "offset"),
+        outcomes=("right", "interval", "states"),
+        intercept=True,
+        check_width=check_width,
+    )
+
+    dist: str
+    scale: float
+    parms: float | None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        distribution = DISTRIBUTIONS[options.choice("dist", self.dist, DISTRIBUTIONS)]
+        if options.number("scale", self.scale, 0) and distribution.scale:
+            raise HazregError(
+                f"dist={self.dist!r} has the fixed scale {distribution.scale:g}. For another, use "
+                "dist='weibull'."
+            )
+        if self.parms is not None and self.dist != "t":
+            raise HazregError(f"parms is the degrees of freedom of dist='t', not {self.dist!r}.")
+        if self.parms is not None:
+            options.number("parms", self.parms, 1, 1e6)
+
+    @property
+    def accepted(self) -> Accepts:
+        if DISTRIBUTIONS[self.dist].log_time:
+            return self.accepts
+        return replace(self.accepts, real_line=True, outcomes=("interval",))
+
+    def fit(self, frame: ModelFrame) -> SurvregResults | SurvregStateResults:
+        design, rows = frame
+        if isinstance(rows.outcome, StateOutcome):
+            return SurvregStateResults.of(self, frame)
+        distribution, strata = DISTRIBUTIONS[self.dist], design.strata_levels
+        fixed = self.scale or distribution.scale
+        if fixed and len(strata) > 1:
+            raise HazregError(
+                "strata() gives each level a scale of its own, but the scale is fixed. Make that "
+                "variable an ordinary term, or estimate the scale."
+            )
+        scales = [f"Log(scale) {level}" for level in strata] if len(strata) > 1 else ["Log(scale)"]
+        family = LocationScale(
+            law_name=distribution.law,
+            law_shape=float(self.parms or 4) if distribution.law == "t" else 0.0,
+            intercept=not design.omits_intercept,
+            n_bends=0 if fixed else len(scales),
+            fixed_bend=math.log(fixed or 1),
+            log_time=distribution.log_time,
+        )
+        names = [*["(Intercept)"] * family.intercept, *design.columns, *scales[: family.n_bends]]
+        return SurvregResults.fitted(frame, self.keywords, family, names, self.is_robust(rows))
