@@ -39,6 +39,6 @@ def plot_experts(
         for version in faint:
             ax.plot(times, version[number], color=style["color"], linewidth=0.7, alpha=0.3)
         ax.plot(times, survival[number], linewidth=2, label=label, **style)
-    ax.set(xlabel="Time", ylabel="Survival probability", xlim=(0, times[-1]), ylim=(0, 1.02))
+    ax.set(xlabel="Time", ylabel="Survival probability", xlim=times[[0, -1]], ylim=(0, 1.02))
     ax.legend(frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
     return ax
