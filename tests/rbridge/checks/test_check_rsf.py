@@ -26,7 +26,7 @@ def failures(report):
         {},
         {"bootstrap": "swr", "nodesize": 5, "nodedepth": 4, "ntime": 20},
         {"ntree": 1, "bootstrap": "none", "mtry": 5, "nsplit": 0, "ntime": 0},
-        {"weights": np.arange(137) % 3},
+        {"weight_type": "frequency", "weights": np.arange(137) % 3},
         {"nodesize": 3, "formula": "Surv(time, status) ~ factor(karno) + age"},
     ],
 )
@@ -52,8 +52,8 @@ def test_hazards_that_are_five_percent_low_fail(fit):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"weights": np.linspace(1, 2, 137)}, "fractional"),
-        ({"weights": np.full(137, 1000)}, "limit"),
+        ({"weights": np.linspace(1, 2, 137)}, "sampling weights"),
+        ({"weight_type": "frequency", "weights": np.full(137, 1000)}, "limit"),
         ({"formula": "Surv(time / 2, time, status) ~ karno"}, "delayed entry"),
     ],
 )
