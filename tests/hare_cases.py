@@ -62,3 +62,12 @@ def mixed_data(n, seed, columns=5):
     times = (rng.exponential(size=n) / np.exp(linear)) ** (1 / (1.3 + 0.4 * x[:, 1]))
     covariates = pd.DataFrame(x, columns=[f"x{j}" for j in range(columns)])
     return censored(covariates, times, rng.uniform(0, 3, n))
+
+
+def simulated(n, rng, rate=0.1, frailty=1.0):
+    """Exponential times up to 10, with log hazard ratios 0.5 for x, -0.5 for a and 0 for z."""
+    data = pd.DataFrame(
+        {"x": rng.normal(size=n), "a": rng.integers(0, 2, n), "z": rng.normal(size=n)}
+    )
+    hazard = rate * frailty * np.exp(0.5 * data.x - 0.5 * data.a)
+    return censored(data, rng.exponential(1 / hazard), 10)

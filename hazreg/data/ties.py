@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.arrays import BoolArray, FloatArray, IntArray
+from ..core.arrays import BoolArray, FloatArray
 from ..core.errors import HazregError
 from ..core.surv import Surv
 from .units import SamplingUnits
@@ -42,6 +42,8 @@ class EventIntervals:
 def event_intervals(y: Surv, units: SamplingUnits) -> EventIntervals:
     """Where each event lies. Times that differ by rounding error must have been tied already.
 
+    An interval stops at its row's entry, so pass the rows of `episodes.join_episodes`.
+
     Events at a heavily tied time get an interval. If there is such a time and most events are tied,
     the whole scale is coarse, and all events get one. Events at time 0 always do: the rows that end
     there are moved to half of the first positive time. Events are counted as they were observed, so
@@ -64,24 +66,6 @@ def event_intervals(y: Surv, units: SamplingUnits) -> EventIntervals:
     lower = y.time.copy()
     lower[y.event] = np.where(coarse, previous, times)[place]
     return EventIntervals(y, lower if y.entry is None else np.maximum(lower, y.entry))
-
-
-def rejoin(x: FloatArray, y: Surv, units: SamplingUnits) -> tuple[IntArray, Surv]:
-    """Undo splits of follow-up at which nothing changes: the rows to keep, and their outcome.
-
-    An event's interval stops at its row's entry, so such a split would otherwise shorten it.
-    """
-    row, following = units.continuations(y)
-    weights = units.weights_or_ones
-    same = (x[row] == x[following]).all(axis=1) & (weights[row] == weights[following])
-    if y.entry is None or not same.any():
-        return np.arange(len(y)), y
-    first = np.arange(len(y))
-    first[following[same]] = row[same]
-    while not np.array_equal(earlier := first[first], first):
-        first = earlier
-    kept = np.delete(np.arange(len(y)), row[same])
-    return kept, Surv(y.time[kept], y.event[kept], y.entry[first[kept]])
 
 
 def interval_loglik(cumhaz: Any) -> tuple[Any, Any, Any]:

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core.errors import HazregError, listing
+from ..core.errors import HazregError, listing, warn
+from ..data.units import UnitCounts
 from ..formula import Design, Rows, prepare
 from ..models.hare import HareResults
 from ..models.hare.base import risk_times
@@ -33,12 +34,26 @@ _FIELDS = ("ncov", "ndim", "fcts", "knots", "penalty", "max", "ranges", "logl", 
 def to_polspline(fit: HareResults, path: str | os.PathLike[str] | None = None) -> Any:
     """A fit as polspline's `hare` object, for `hhare`, `phare`, `qhare` and the like.
 
-    The covariates that those take are the columns named in ``fit.design.columns``. Returns an rpy2
-    object, or with `path` writes an .rds file for `readRDS` and returns None.
+    The covariates that those take are the columns named in ``fit.design.columns``.
+
+    The hazards are the same within the range of the training data. Beyond it polspline goes on in
+    a straight line, and its curves always start at time 0.
+
+    Args:
+        fit: A single HARE model with linear splines.
+        path: The file to write, if any.
+
+    Returns:
+        The object, or None with `path`.
     """
     if not isinstance(fit, HareResults) or fit.log_hazard.degree != 1:
         raise HazregError(
             "polspline holds one HARE model with linear splines: no bag, and degree=1."
+        )
+    if fit.first_entry > 0:
+        warn(
+            f"Follow-up began at {fit.first_entry:g}, but polspline's curves start at 0. Divide its "
+            "survival by its survival at that time, or use its hazard alone."
         )
     penalty = math.log(fit.subjects) if fit.search is None else fit.search.penalty
     logl = np.full((len(fit.names), 2), np.nan)
@@ -76,6 +91,9 @@ def from_polspline(
         data: The training data, from which factors and splines in the formula are learnt.
         names: Without those, the names of the covariates. By default they are x1, x2, ..., or
             what they were if the object came from `to_polspline`.
+
+    Returns:
+        A model that predicts as polspline does.
     """
     fields = model if isinstance(model, Mapping) else _read_rpy2(model)
     terms, table = read_terms(fields)
@@ -86,16 +104,28 @@ def from_polspline(
     lowest, highest = np.append(ranges[0], 0.0), np.append(ranges[1], end)
     coefficients = table[:, 4].copy()
     log_hazard = LogHazard(
-        1, *term_arrays(terms), lowest, highest, np.zeros(count + 1), coefficients
+        1,
+        *term_arrays(terms),
+        lowest,
+        highest,
+        np.zeros(count + 1),
+        coefficients,
+        straight_tails=True,
     )
     covariance = np.full((len(terms), len(terms)), np.nan)
     np.fill_diagonal(covariance, table[:, 5] ** 2)
     words = Vocabulary(design)
-    keywords = {**SEARCH_DEFAULTS, "degree": 1, "basis": words.basis_columns(terms)}
+    keywords = {
+        **SEARCH_DEFAULTS,
+        "preset": "paper",
+        "degree": 1,
+        "basis": words.basis_columns(terms),
+    }
     shared = shared_fields(design, rows, keywords)
     size = int(np.ravel(fields["sample"])[0])
     if data is None:
         shared |= {"nobs": size, "n_events": None, "max_time": end, "training": None}
+        shared |= {"ranges": {}, "unit_counts": UnitCounts()}
     logliks = np.reshape(np.asarray(fields["logl"], dtype=float), (-1, 2))[:, 0]
     return HareResults(
         **shared,

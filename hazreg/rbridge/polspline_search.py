@@ -13,6 +13,7 @@ from ..models.hare.model import arrays_to_terms
 from ..models.hare.names import Vocabulary
 from ..models.hare.sample import Sample
 from ..models.hare.settings import Settings
+from ..models.hare.stepwise import observations
 from ..models.hare.support import EventSupport
 from ..models.hare.terms import LINEAR, TIME, Term
 from .polspline import EVALUATE, read_terms
@@ -31,8 +32,6 @@ _STEP = re.compile(r"(added|removed): \(([T\d,]+)\)=\(([^)]*)\).*?= *(\S+)\).*lo
 _SAME_LOGLIK = 0.03  # polspline prints two decimals, and stops once a step gains under 0.01.
 
 CAUSES = {
-    "min_events": "the first search chose a term with fewer than min_events events behind it, so "
-    "hazreg searched again without such terms. polspline has no such guard",
     "keep": "polspline cannot keep terms in the model",
     "units": "polspline depends on the data's units, origin and rounding to single precision. "
     "Given the same data centred and rescaled, it takes hazreg's step",
@@ -92,18 +91,11 @@ def same_terms(ours: list[Term], theirs: list[Term]) -> bool:
 
 def explain(
     fit: HareResults, theirs: PolsplineSearch, x: FloatArray, y: Surv, settings: Settings
-) -> list[tuple[str, str]]:
-    """Why the searches chose different terms: each a key of `CAUSES`, and a sentence."""
+) -> tuple[str, str]:
+    """Why polspline and the paper's preset chose different terms: a key of `CAUSES`, and why."""
     if settings.keep:
-        return [("keep", f"The searches differ because {CAUSES['keep']}.")]
+        return "keep", f"The searches differ because {CAUSES['keep']}."
     assert fit.search is not None
-    if fit.search.thin:
-        guard = [("min_events", f"The searches differ because {CAUSES['min_events']}.")]
-        free = fit.refit(min_events=0)
-        assert isinstance(free, HareResults)
-        same = same_terms(free.log_hazard.terms, theirs.terms)
-        return guard + ([] if same else explain(free, theirs, x, y, settings))
-
     search = fit.search
     columns = search.actions, arrays_to_terms(search.variables, search.knots)
     ours = [
@@ -118,9 +110,8 @@ def explain(
     if _agreeing_steps(ours, run_search(*well_scaled(x, y), settings).steps) > parted:
         cause = "units"
     else:
-        cause = _likely_cause(
-            ours[:parted], choices, Sample(x, y, None), "set aside" in search.actions
-        )
+        sample = Sample(observations(fit.rows(), exact_times=True), settings.grouping)
+        cause = _likely_cause(ours[:parted], choices, sample, "set aside" in search.actions)
 
     def told(steps: list[Step]) -> str:
         if parted >= len(steps):
@@ -129,7 +120,7 @@ def explain(
         return f"{'adds' if steps[parted].adds else 'deletes'} {name}"
 
     where = f"at step {parted + 1}, where hazreg {told(ours)} and polspline {told(theirs.steps)}"
-    return [(cause, f"The searches part {where}: {CAUSES[cause]}.")]
+    return cause, f"The searches part {where}: {CAUSES[cause]}."
 
 
 def _likely_cause(shared: list[Step], choices: list[Step], sample: Sample, gave_up: bool) -> str:
@@ -141,13 +132,13 @@ def _likely_cause(shared: list[Step], choices: list[Step], sample: Sample, gave_
         entered = [s.term[0][1] for s in shared if len(s.term) == 1 and s.term[0][0] == variable]
         return not others and variable != TIME and knot != LINEAR and entered != sorted(entered)
 
-    support = EventSupport(sample)
+    support = EventSupport(sample, 2)
     for steps in (choices, shared):
         if any(wrongly_scored(step.term) for step in steps):
             return "wrong knot"
         if any(step.adds and out_of_order(step.term) for step in choices):
             return "knot order"
-        if any(support[step.term] < 2 for step in steps):
+        if any(not support.rests_on(step.term, 2) for step in steps):
             return "thin term"
     if len(choices) == 2 and abs(choices[0].loglik - choices[1].loglik) < 5 * _SAME_LOGLIK:
         return "near tie"

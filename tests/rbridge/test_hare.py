@@ -7,6 +7,7 @@ from hare_cases import GBSG, VETERAN, mixed_data, plus
 from numpy.testing import assert_allclose
 
 from hazreg import HazregError, crosscheck, datasets, from_polspline, hare, to_polspline
+from hazreg.models.hare.model import LogHazard
 from hazreg.rbridge.session import run_r
 
 pytestmark = pytest.mark.live_r
@@ -21,7 +22,7 @@ def gbsg():
     "options", [{}, {"prophaz": True, "linear": "pgr", "penalty": 4}, {"include": ("time", "pgr")}]
 )
 def test_the_searches_agree_under_the_same_options(gbsg, options):
-    report = crosscheck(hare(GBSG, gbsg, **options))
+    report = crosscheck(hare(GBSG, gbsg, preset="paper", **options))
     assert report.ok
     assert "Both searches chose the same terms." in report.notes
     assert report.table.section.nunique() == 3
@@ -37,24 +38,25 @@ def test_a_wrong_fit_fails(gbsg):
 
 def test_wrong_predictions_fail(gbsg, monkeypatch):
     fit = hare(GBSG, gbsg)
-    honest = type(fit).distributions
+    honest = LogHazard.distributions
 
     def slightly_off(self, rows):
         found = honest(self, rows)
         return replace(found, loadings=found.loadings * (1 + 1e-7))
 
-    monkeypatch.setattr(type(fit), "distributions", slightly_off)
+    monkeypatch.setattr(LogHazard, "distributions", slightly_off)
     assert not crosscheck(fit, search=False).ok
 
 
-def test_the_guard_is_given_as_the_reason(gbsg):
+def test_a_default_fit_is_checked_beside_the_papers_search(gbsg):
     report = crosscheck(hare("Surv(time, event) ~ er + size + age", gbsg))
     assert report.ok
-    assert "polspline has no such guard" in report.notes[0]
+    assert "none of hazreg's safeguards" in report.notes[-1]
+    assert "R's Poisson regression on our terms" in set(report.table.section)
 
 
 def test_polsplines_dependence_on_origin_is_given_as_the_reason(gbsg):
-    report = crosscheck(hare(GBSG, gbsg.assign(nodes=gbsg.nodes + 1e6)))
+    report = crosscheck(hare(GBSG, gbsg.assign(nodes=gbsg.nodes + 1e6), preset="paper"))
     assert report.ok
     assert "units, origin" in report.notes[-1]
 
@@ -72,8 +74,10 @@ def test_polsplines_wrong_knot_is_given_as_the_reason():
     ("formula", "options"),
     [
         ("Surv(time, event) ~ 1", {}),
-        ("Surv(time / 2, time, event) ~ x0 + x1", {}),
-        ("Surv(time, event) ~ x0 + x1", {"weights": "1 + x1"}),
+        ("Surv(time / 2, time, event) ~ x0 + x1", {"id": False}),
+        ("Surv(ceiling(3 * time), event) ~ x0 + x1", {}),
+        ("Surv(ceiling(3 * time), event) ~ x0 + x1", {"degree": 3}),
+        ("Surv(time, event) ~ x0 + x1", {"weights": "1 + x1", "weight_type": "frequency"}),
         ("Surv(time, event) ~ x0 + x1", {"weights": "exp(x2 / 3)"}),
         ("Surv(time, event) ~ x0 + x1", {"bag": 3, "seed": 0}),
         ("Surv(time, event) ~ x0 + x5", {"keep": "x5"}),

@@ -1,29 +1,23 @@
 """Bagged HARE: the average distribution of fits to subsamples."""
 
-import warnings
 from collections import Counter
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from ...core.arrays import FloatArray, IntArray
-from ...core.errors import HazregError, HazregWarning
-from ...core.surv import Surv
+from ...core.errors import HazregError, warn
 from ...curves.mixture import Mixture
-from ...data.sampler import Sampler
-from ...data.units import SamplingUnits
-from ...formula import Design, Rows
+from ...data.units import Draw
+from ...formula import Rows
 from ...numerics.threads import Threads
-from ...numerics.weighting import are_counts, merge_copies
 from ...resampling import resample
-from ...results import shared_fields
-from .base import HazardResults, risk_times
+from .base import HazardResults
 from .estimate import estimate
 from .model import LogHazard
-from .names import Vocabulary
+from .sample import Observations
 from .settings import Settings
 from .terms import LINEAR, TIME
 
@@ -31,7 +25,6 @@ if TYPE_CHECKING:
     from ...report.summary import Summary
 
 SUBSAMPLE = 0.7
-_MOST_COUNTED = 1e9  # NumPy draws without replacement from fewer than this.
 _RUNAWAY = (
     "a coefficient has no finite estimate, usually because some group or period has no events."
 )
@@ -68,7 +61,10 @@ class BaggedHareResults(HazardResults):
         return table.assign(share=[counts[key] / len(self.members) for key in order])
 
     def distributions(self, rows: Rows) -> Mixture:
-        return Mixture(tuple(member.distributions(rows.x) for member in self.members))
+        curves = [member.distributions(rows.x) for member in self.members]
+        if self.first_entry:  # Or members would be weighted by hazards that they only extrapolate.
+            curves = [own.given(np.full((len(rows), 1), self.first_entry)) for own in curves]
+        return Mixture(tuple(curves))
 
     def summary(self) -> "Summary":
         """How often each effect was selected."""
@@ -87,93 +83,34 @@ class BaggedHareResults(HazardResults):
         return self._summary("Bagged hazard regression (HARE)", facts, {"Selected": table}, notes)
 
 
-def fit_bag(
-    design: Design,
-    rows: Rows,
-    keywords: dict[str, Any],
-    settings: Settings,
-    n_jobs: int | None,
-    progress: bool | None,
-) -> BaggedHareResults:
-    names = Vocabulary(design).variables
-    task = partial(_fit_member, _Pool.of(rows), names, settings, n_jobs)
-    fitted = resample(
-        task,
-        keywords["bag"],
-        seed=keywords["seed"],
-        n_jobs=n_jobs,
-        progress=progress,
-        description="Bagging",
-        prefer="threads" if len(rows) > 5000 else "processes",
-    )
+def fit_members(
+    observed: Observations, names: list[str], settings: Settings, size: int, **how: Any
+) -> tuple[LogHazard, ...]:
+    """`how` holds the `seed`, `n_jobs` and `progress` of `resample`."""
+    x, y, units = observed.x, observed.outcome.y, observed.units
+    # Sorted, so that the subsamples do not depend on the order of the rows.
+    entry = () if y.entry is None else (y.entry,)
+    order = np.lexsort((units.weights_or_ones, *x.T, *entry, y.event, y.time))
+    pool = observed.take(Draw(order, units.take(order)))
+    task = partial(_fit_member, pool, names, settings, how["n_jobs"])
+    fitted = resample(task, size, description="Bagging", rows=len(x), **how)
     if count := fitted.warnings.get(_RUNAWAY):
-        warnings.warn(f"In {count} of the members, {_RUNAWAY}", HazregWarning, stacklevel=3)
-    return BaggedHareResults(
-        **shared_fields(design, rows, keywords),
-        risk_times=risk_times(rows),
-        members=tuple(fitted.values),
-    )
-
-
-@dataclass(frozen=True, eq=False)
-class _Pool:
-    """The subjects to draw from, in a form that depends neither on row order nor on weighting."""
-
-    x: FloatArray
-    y: Surv
-    weights: FloatArray | None
-    sampler: Sampler | None
-    """None where the weights count subjects, who are then drawn one by one."""
-    subjects: IntArray | None = None
-
-    @classmethod
-    def of(cls, rows: Rows) -> Self:
-        x, y, weights = rows.x, rows.y, rows.weights_or_ones
-        if "id" in rows.labels:
-            return cls(x, y, rows.weights, Sampler(len(x), rows.labels["id"]), rows.labels["id"])
-        keys = np.array([*x.T, *(() if y.entry is None else (y.entry,)), y.event, y.time])
-        order = np.lexsort((weights, *keys))
-        if are_counts(weights) and weights.sum() < _MOST_COUNTED:
-            distinct, counts = merge_copies(keys, order, weights)
-            return cls(x[distinct], y.take(distinct), counts, None)
-        return cls(x[order], y.take(order), weights[order], Sampler(len(x)))
-
-    def subsample(self, rng: np.random.Generator) -> Rows:
-        if self.sampler is None:
-            assert self.weights is not None
-            size = max(1, round(SUBSAMPLE * self.weights.sum()))
-            counts = rng.multivariate_hypergeometric(self.weights.astype(np.int64), size)
-            drawn = np.flatnonzero(counts)
-            weights = None if len(drawn) == size else counts[drawn].astype(float)
-        else:
-            drawn = self.sampler.subsample(rng, SUBSAMPLE).rows
-            weights = None if self.weights is None else self.weights[drawn]
-        index, complete = pd.RangeIndex(len(drawn)), np.ones(len(drawn), bool)
-        units = SamplingUnits.declare(
-            len(drawn),
-            weights=weights,
-            weight_type=None
-            if weights is None
-            else "frequency"
-            if are_counts(weights)
-            else "sampling",
-            id=False if self.subjects is None else self.subjects[drawn],
-        )
-        return Rows(self.x[drawn], index, complete, self.y.take(drawn), declared=units)
+        warn(f"In {count} of the members, {_RUNAWAY}")
+    return tuple(fitted.values)
 
 
 def _fit_member(
-    pool: _Pool,
+    pool: Observations,
     names: list[str],
     settings: Settings,
     n_jobs: int | None,
     rng: np.random.Generator,
 ) -> LogHazard:
-    part = pool.subsample(rng)
-    if not part.y.event.any():
+    part = pool.take(pool.units.subsample(rng, SUBSAMPLE))
+    if not part.outcome.y.event.any():
         raise HazregError("A subsample has no events.")
     with Threads(n_jobs) as threads:
         found = estimate(part, names, settings, threads, lambda steps: None)
     if found.runaway.any():
-        warnings.warn(_RUNAWAY, HazregWarning, stacklevel=1)
+        warn(_RUNAWAY)
     return found.model

@@ -1,7 +1,7 @@
 """What a single HARE model and a bag of them share: a risk score and residuals."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 
 from ...core import options
 from ...core.arrays import FloatArray
+from ...data.ties import event_intervals, interval_loglik, interval_note
 from ...formula import Rows
 from ...results import RegressionResults, per_row
 from ...results.specification import Specification, specification_of
@@ -33,13 +34,16 @@ class HazardResults(RegressionResults):
     model_name: ClassVar[str] = "hare"
 
     risk_times: FloatArray
-    zero_time: float = 0.0
-    """The time at which events at 0 were placed."""
+    n_inexact: int = 0
+    """How many events were taken to lie in an interval, because times are heavily tied."""
 
     @staticmethod
     def upgrade(fields: dict[str, Any], version: int) -> None:
-        if version < 2:
-            fields["zero_time"] = 0.0
+        if version < 3:
+            fields.pop("zero_time", None)
+            fields["n_inexact"] = 0
+            if fields["options"].get("min_events") == 5:  # It was the default.
+                fields["options"]["min_events"] = None
 
     def reselection(self, keep: Sequence[str] = (), strictness: float = 1.0) -> Specification[Self]:
         return self._specification_with(keep)
@@ -54,7 +58,8 @@ class HazardResults(RegressionResults):
         Under proportional hazards that is the linear predictor, plus a constant.
         """
         curves, start = self.complete_curves(rows), self.risk_times[0]
-        curves = curves.given(start) if start else curves
+        if start > self.first_entry:  # A model saved before curves ran from the first entry.
+            curves = curves.given(start)
         # Far from the data a hazard leaves the range of floats. Such a row ranks first or last.
         cumhaz = np.minimum(curves.evaluate("cumhaz", self.risk_times[None, 1:]), _LARGEST)
         mean = np.maximum(cumhaz.mean(axis=1), 1 / _LARGEST)
@@ -65,16 +70,22 @@ class HazardResults(RegressionResults):
 
         `type` is "cox-snell", the cumulative hazard over the row's time at risk, which under a
         good model is a censored unit exponential; or "martingale", the event indicator less that.
+        For an event that lies in an interval, each is its expected value over that interval.
         """
         options.choice("type", type, ("martingale", "cox-snell"))
         rows = self.rows(newdata, outcome=True)
-        y = rows.y
-        expected = self.complete_curves(rows).cumhaz_at_risk(y)
+        y, curves = rows.y, self.complete_curves(rows)
+        if self.n_inexact:
+            outcome = event_intervals(y, rows.units)
+            expected = curves.cumhaz_at_risk(replace(y, time=outcome.lower))
+            within = np.clip(curves.cumhaz_at_risk(outcome.y) - expected, 0, _LARGEST)
+            expected += outcome.inexact * (1 - within * interval_loglik(within)[1])
+        else:
+            expected = curves.cumhaz_at_risk(y)
         return per_row(rows, y.event - expected if type == "martingale" else expected, type)
 
     def _notes_on_times(self) -> list[str]:
-        note = f"Events at time 0 count as happening at {self.zero_time:g}."
-        return [note] if self.zero_time else []
+        return interval_note(self.n_inexact)
 
     @property
     def _plot_start(self) -> float:

@@ -2,22 +2,20 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import compress
 
 import numpy as np
 
-from ...core.arrays import BoolArray, FloatArray, IntArray
-from ...formula import Rows
+from ...core.arrays import BoolArray, FloatArray
 from ...numerics.newton import Maximum
 from ...numerics.threads import Threads
-from ...numerics.weighting import are_counts
 from .likelihood import Likelihood
 from .model import LogHazard, centring_parents, term_arrays
-from .sample import Sample
-from .search import Path, Rules, select_terms
-from .settings import MAX_TERMS, Settings
-from .terms import LINEAR, TIME, Term, display_order, with_ancestors
+from .sample import Observations, Sample
+from .search import Path, Rules, Search
+from .settings import Settings
+from .terms import LINEAR, TIME, Term, display_order
 
 _TOLERANCE = 1e-13
 QUADRATURE_ERROR = 1e-10
@@ -33,7 +31,6 @@ class Estimate:
     """Of the model's own, centred, coefficients."""
     loglik: float
     null_loglik: float
-    subjects: float
     weight_scale: float
     """What the weights were multiplied by. Both log-likelihoods are for the weights as given."""
     penalty: float
@@ -43,21 +40,17 @@ class Estimate:
 
 
 def estimate(
-    rows: Rows,
+    observed: Observations,
     names: Sequence[str],
     settings: Settings,
     threads: Threads,
     advance: Callable[[int], None],
 ) -> Estimate:
-    uncentred = _not_centrable(settings.basis or (), rows.x.shape[1])
-    sample = Sample(rows.x, rows.y, rows.weights, uncentred)
+    uncentred = _not_centrable(settings.basis or (), observed.x.shape[1])
+    sample = Sample(observed, settings.grouping, uncentred)
     sample.check_scales(names)
     likelihood = Likelihood(sample, settings.degree, threads)
-    rules = settings.rules(max(sample.size, 1.0))
-    if settings.basis is None and settings.penalty is None and rows.has_recurrences:
-        rules = replace(
-            rules, penalty=rules.penalty * _design_effect(likelihood, rows.labels["id"])
-        )
+    rules = settings.rules(sample)
     if settings.basis is None:
         path, terms, fit = _search_and_fit(likelihood, rules, advance)
     else:
@@ -66,45 +59,16 @@ def estimate(
     aliased = _aliased(likelihood, terms, fit)
     runaway = _runaway(fit, terms, sample) & ~aliased
     coefficients = fit.coefficients if runaway.any() else fit.coefficients + fit.step
-    model = _log_hazard(likelihood, terms, coefficients)
-    covariance = fit.covariance
-    if rows.has_recurrences or not are_counts(rows.weights):
-        middle = _score_variance(likelihood, model, rows.labels.get("id"))
-        covariance = covariance @ middle @ covariance
-    scale = sample.weight_scale
-    return Estimate(
-        model,
-        covariance,
-        fit.loglik / scale,
-        likelihood.null_loglik / scale,
-        sample.size,
-        scale,
-        rules.penalty,
-        aliased,
-        runaway,
-        path,
-    )
-
-
-def _log_hazard(
-    likelihood: Likelihood, terms: Sequence[Term], coefficients: FloatArray
-) -> LogHazard:
-    sample = likelihood.sample
     ranges = sample.lowest, sample.highest, sample.centres
-    return LogHazard(likelihood.degree, *term_arrays(terms), *ranges, coefficients)
-
-
-def _design_effect(likelihood: Likelihood, subject_codes: IntArray) -> float:
-    """By how much a subject's repeated events inflate a useless term's chi-squared.
-
-    It is the mean ratio of robust to model-based variance, in the model of linear terms.
-    """
-    covariates = range(min(likelihood.sample.n_covariates, MAX_TERMS))
-    terms: list[Term] = [(), *(((c, LINEAR),) for c in covariates)]
-    fit = likelihood.fit(terms, _TOLERANCE)
-    model = _log_hazard(likelihood, terms, fit.coefficients)
-    ratios = np.sum(fit.covariance * _score_variance(likelihood, model, subject_codes))
-    return max(1.0, float(ratios / np.count_nonzero(fit.whitener.diagonal())))
+    model = LogHazard(settings.degree, *term_arrays(terms), *ranges, coefficients, settings.paper)
+    covariance = fit.covariance
+    if sample.needs_sandwich:
+        covariance = likelihood.sandwich(likelihood.table(terms), coefficients, covariance)
+        diverged = np.flatnonzero(runaway)  # Their scores vanish, and the sandwich with them.
+        covariance[diverged, diverged] = 0.0
+    scale = sample.weight_scale
+    logliks = fit.loglik / scale, likelihood.null_loglik / scale
+    return Estimate(model, covariance, *logliks, scale, rules.penalty, aliased, runaway, path)
 
 
 def _not_centrable(terms: Sequence[Term], n_covariates: int) -> set[int]:
@@ -122,17 +86,31 @@ def _not_centrable(terms: Sequence[Term], n_covariates: int) -> set[int]:
 def _search_and_fit(
     likelihood: Likelihood, rules: Rules, advance: Callable[[int], None]
 ) -> tuple[Path, list[Term], Maximum]:
-    """A selected term can have enough events and still no finite estimate. It is barred as thin."""
+    """A selected term can have enough events and still no finite estimate. It is then barred.
+
+    A factor is not: a level with no events is a finding, and no reason to drop the other levels.
+    """
+    sample = likelihood.sample
     barred: list[Term] = []
     for _ in range(_MAX_SEARCHES):
-        path = select_terms(likelihood, rules, barred, advance)
+        path = Search(likelihood, rules, barred, advance).run()
         chosen = path.steps[path.chosen]
         order = sorted(range(len(chosen.terms)), key=lambda j: display_order(chosen.terms[j]))
         terms = [chosen.terms[j] for j in order]
         fit = _final_fit(likelihood, terms, chosen.coefficients[order])
-        runaway = set(compress(terms, _runaway(fit, terms, likelihood.sample)))
+        aliased = _aliased(likelihood, terms, fit)
+        if aliased.any():  # In the new order other terms are aliased, and they must be 0.
+            fit = _final_fit(likelihood, terms, None)
+        runaway = set(compress(terms, _runaway(fit, terms, sample) & ~aliased))
         # Parents run away with their products, so the terms that were added last go first.
-        last = [term for term in chosen.terms[len(with_ancestors(rules.keep)) :] if term in runaway]
+        last = [
+            effect
+            for effect in (sample.grouping.effect(t) for t in chosen.terms if t in runaway)
+            if effect not in rules.kept
+            and not (
+                len(effect) == 1 and effect[0][1] == LINEAR and sample.has_levels(effect[0][0])
+            )
+        ]
         if not rules.min_events or not last:
             break
         barred.append(last[-1])
@@ -168,19 +146,3 @@ def _runaway(fit: Maximum, terms: Sequence[Term], sample: Sample) -> BoolArray:
     size = np.abs(fit.step)
     moving = ~(size * reach <= 1e-3) & ~(size <= 1e-4 * np.abs(fit.coefficients))
     return moving | (fit.whitener.diagonal() == 0)
-
-
-def _score_variance(
-    likelihood: Likelihood, model: LogHazard, subject_codes: IntArray | None
-) -> FloatArray:
-    """The middle of the sandwich: the sum of the squared scores of rows, or of subjects."""
-    sample, p = likelihood.sample, len(model.coefficients)
-    shares = likelihood.row_shares(p)
-    likelihood.candidate_sums(likelihood.table(model.terms), model.coefficients, [], shares)
-    scores = model.term_values(sample.x.T, sample.y.time)
-    scores *= (sample.y.event * (1.0 if sample.weights is None else sample.weights))[:, None]
-    scores -= shares[: len(scores), :p]
-    if subject_codes is not None:
-        codes = subject_codes[sample.by_time]
-        scores = np.column_stack([np.bincount(codes, column) for column in scores.T])
-    return scores.T @ scores

@@ -8,6 +8,8 @@ runs along a block without branches, so that it vectorises.
 Shapes
 ------
 rows     (blocks, FIRST_COVARIATE + covariates, BLOCK), padded with rows of weight 0
+intervals  like the first four lines of `rows`, with no blocks if all times are exact. An event that
+         lies in an interval has it and its weight here, and in `rows` is censored at its start.
 terms    (count, 8): knot and rounding in time, then column, knot and rounding of two covariate
          factors. No time factor is knot +inf, a linear factor knot -inf, no factor column ONES.
 sums     (candidates, p + 2): information with each of the p terms, score, own information
@@ -18,16 +20,21 @@ import math
 import numpy as np
 
 from ...core.arrays import FloatArray, IntArray
+from ...data.ties import interval_loglik
 from ...numerics.compiled import VECTOR_MATH, helper_with, kernel_with
 
 BLOCK = 256
 LANES = 32
 """Row counts are padded to a multiple of this, so that no loop has a scalar tail."""
 ENTRY, STOP, WEIGHT, EVENT_WEIGHT, ONES, FIRST_COVARIATE = range(6)
+_MOMENTS, _QUADRATURE, _ALL_PAIRS = range(
+    3
+)  # Layouts of a block's integrals, as `_pair` reads them.
 
 # Helpers are inlined, or else a fresh compilation and the cache would round their sums differently.
 _scalar = helper_with(forceinline=True, fastmath={"contract"})
 _loop = helper_with(forceinline=True, fastmath=VECTOR_MATH)
+_interval_loglik = _scalar(interval_loglik)
 
 _EXP_SERIES = tuple(1 / math.factorial(k) for k in range(12, -1, -1))
 _MOMENT_SERIES = tuple(1 / (math.factorial(k) * (k + 3)) for k in range(10, -1, -1))
@@ -35,7 +42,7 @@ _SERIES_BELOW = 0.2
 
 
 @_scalar
-def _exp(x: float) -> float:
+def vector_exp(x: float) -> float:
     """exp to within two units of rounding. The C library's would stop the loop vectorising."""
     x = min(max(x, -700.0), 700.0)
     power = np.floor(x * 1.4426950408889634 + 0.5)
@@ -44,6 +51,25 @@ def _exp(x: float) -> float:
     for coefficient in _EXP_SERIES:
         value = value * rest + coefficient
     return value * float(np.int64((np.int64(power) + 1023) << 52).view(np.float64))
+
+
+@_scalar
+def exp_moments(before: float, after: float, fall: float) -> tuple[float, float, float]:
+    """The integrals f_m of y^m after exp(fall y) over [0, 1], where before = after exp(fall).
+
+    fall f_m = before - m f_m-1 is stable upward for a large fall, and else downward from a series.
+    """
+    series = 0.0
+    for coefficient in _MOMENT_SERIES:
+        series = series * fall + coefficient
+    small = abs(fall) < _SERIES_BELOW
+    inverse = 1.0 / (1.0 if small else fall)
+    up0 = (before - after) * inverse
+    up1 = (before - up0) * inverse
+    f2 = after * series if small else (before - 2 * up1) * inverse
+    f1 = (before - fall * f2) * 0.5 if small else up1
+    f0 = before - fall * f1 if small else up0
+    return f0, f1, f2
 
 
 @_scalar
@@ -82,6 +108,7 @@ def _feature(
 @_loop
 def _integrate_exactly(
     block: FloatArray,
+    last: float,
     knots: FloatArray,
     eta: FloatArray,
     integrals: FloatArray,
@@ -105,7 +132,7 @@ def _integrate_exactly(
             log_hazard[i] += eta[a, i] * max(knot - block[ENTRY, i], 0.0)
             slope[i] += eta[a, i]
     for i in range(rows):
-        hazard[i] = _exp(log_hazard[i])
+        hazard[i] = vector_exp(log_hazard[i])
     left = 0.0
     for i in range(rows):
         state[3, i], state[4, i], state[5, i] = 0.0, 0.0, 0.0
@@ -114,7 +141,7 @@ def _integrate_exactly(
         for i in range(rows):
             state[5, i] += gap * (2 * state[4, i] + gap * state[3, i])
             state[4, i] += gap * state[3, i]
-        if left < block[STOP, rows - 1]:
+        if left < last:
             _add_interval(block, left, knot, eta[a], state, lanes)
         for i in range(rows):
             integrals[a, i] = state[4, i]
@@ -140,19 +167,8 @@ def _add_interval(
         fall = state[1, i] * width
         before = state[2, i]
         log_after = state[0, i] - fall
-        after = _exp(log_after)
-        # f_m is the integral of y^m after exp(fall y) over [0, 1], and fall f_m = before - m f_m-1.
-        # That recursion is stable upward for a large fall, and downward from a series otherwise.
-        series = 0.0
-        for coefficient in _MOMENT_SERIES:
-            series = series * fall + coefficient
-        small = abs(fall) < _SERIES_BELOW
-        inverse = 1.0 / (1.0 if small else fall)
-        up0 = (before - after) * inverse
-        up1 = (before - up0) * inverse
-        f2 = after * series if small else (before - 2 * up1) * inverse
-        f1 = (before - fall * f2) * 0.5 if small else up1
-        f0 = before - fall * f1 if small else up0
+        after = vector_exp(log_after)
+        f0, f1, f2 = exp_moments(before, after, fall)
         short, scale = right - end, block[WEIGHT, i] * width
         state[0, i], state[1, i], state[2, i] = log_after, state[1, i] - eta[i], after
         state[3, i] += scale * f0
@@ -163,6 +179,7 @@ def _add_interval(
 @_loop
 def _integrate_numerically(
     block: FloatArray,
+    last: float,
     knots: FloatArray,
     roundings: FloatArray,
     rule: FloatArray,
@@ -182,7 +199,7 @@ def _integrate_numerically(
     for a in range(len(integrals)):
         for i in range(rows):
             integrals[a, i] = 0.0
-    left, last = 0.0, block[STOP, rows - 1]
+    left = 0.0
     while left < last:
         right = last
         for a in range(constant):
@@ -204,7 +221,7 @@ def _integrate_numerically(
                     g[a, i] = hinge(knot - time[i], rounding)
                     log_hazard[i] += eta[a, i] * g[a, i]
             for i in range(rows):
-                mass[i] *= _exp(log_hazard[i])
+                mass[i] *= vector_exp(log_hazard[i])
                 integrals[constant, i] += mass[i]
             for a in range(constant):
                 if knots[a] + roundings[a] > left:
@@ -250,14 +267,54 @@ def _dot_row(
 
 
 @_scalar
-def _pair(a: int, b: int, knots: FloatArray, exact: bool) -> tuple[int, int, float]:
+def _pair(a: int, b: int, knots: FloatArray, layout: int) -> tuple[int, int, float]:
     """(r, s, c) such that integrals[r] + c integrals[s] is the integral of g_a g_b hazard."""
     low, high, count = min(a, b), max(a, b), len(knots)
-    if high == count - 1:
+    if high == count - 1 and layout != _ALL_PAIRS:
         return low, low, 0.0
-    if exact:
+    if layout == _MOMENTS:
         return count + low, low, knots[high] - knots[low]
     return count + low * count + high, low, 0.0
+
+
+@_loop
+def _add_intervals(
+    intervals: FloatArray,
+    knots: FloatArray,
+    layout: int,
+    before: FloatArray,
+    within: FloatArray,
+    concave: bool,
+    state: FloatArray,
+    out: FloatArray,
+    lanes: int,
+) -> float:
+    """Combine the integrals `before` and `within` the intervals, and return what the loglik lacks.
+
+    With m_a the integral of g_a hazard in the interval and f the log-probability of an event there,
+    the score gains f' m_a, and the information loses f' m_ab + f'' m_a m_b. That need not be
+    positive. `concave` puts m_a m_b / m_1 for m_ab, which leaves out the part that is not.
+    """
+    count, rows, loglik = len(knots), lanes * LANES, 0.0
+    for i in range(rows):
+        weight, cumhaz = intervals[EVENT_WEIGHT, i], max(within[count - 1, i], 1e-150)
+        value, slope, curvature = _interval_loglik(cumhaz) if weight > 0 else (0.0, 0.0, 0.0)
+        loglik += weight * (value - slope * cumhaz)
+        state[0, i] = weight * slope
+        state[1, i] = 0.0 if concave else weight * slope
+        state[2, i] = weight * (curvature + slope / cumhaz if concave else curvature)
+    for a in range(count):
+        for i in range(rows):
+            out[a, i] = before[a, i] - state[0, i] * within[a, i]
+        for b in range(a, count):
+            first, second, gap = _pair(a, b, knots, layout)
+            for i in range(rows):
+                out[count + a * count + b, i] = (
+                    (before[first, i] + gap * before[second, i])
+                    - state[1, i] * (within[first, i] + gap * within[second, i])
+                    - state[2, i] * within[a, i] * within[b, i]
+                )
+    return loglik
 
 
 @_loop
@@ -341,13 +398,13 @@ def _weigh(
     ends: IntArray,
     a: int,
     groups: int,
-    exact: bool,
+    layout: int,
     weighted: FloatArray,
     lanes: int,
 ) -> None:
     """weighted[1 + k] = the integral of g_a times term k times the hazard, for the first groups."""
     for b in range(groups):
-        first, second, gap = _pair(a, b, knots, exact)
+        first, second, gap = _pair(a, b, knots, layout)
         for k in range(ends[b], ends[b + 1]):
             for i in range(lanes * LANES):
                 weighted[1 + k, i] = z[k, i] * (integrals[first, i] + gap * integrals[second, i])
@@ -361,20 +418,20 @@ def _add_time_knot(
     ends: IntArray,
     a: int,
     groups: int,
-    exact: bool,
+    layout: int,
     weighted: FloatArray,
     totals: FloatArray,
     lanes: int,
 ) -> None:
     """`_weigh` and `_add_candidates` in one sweep, for g_a alone: the commonest candidate."""
     for b in range(groups):
-        first, second, gap = _pair(a, b, knots, exact)
+        first, second, gap = _pair(a, b, knots, layout)
         for k in range(ends[b], ends[b + 1]):
             total = 0.0
             for i in range(lanes * LANES):
                 total += z[k, i] * (integrals[first, i] + gap * integrals[second, i])
             totals[1 + k] += total
-    score, own, row = 0.0, 0.0, _pair(a, a, knots, exact)[0]
+    score, own, row = 0.0, 0.0, _pair(a, a, knots, layout)[0]
     for i in range(lanes * LANES):
         score += weighted[0, i]
         own += integrals[row, i]
@@ -430,12 +487,14 @@ def _keep_rows(
 @kernel_with()
 def accumulate(
     rows: FloatArray,
+    intervals: FloatArray,
     n_padded: int,
     chunks: IntArray,
     terms: FloatArray,
     coefficients: FloatArray,
     candidates: FloatArray,
     triangular: bool,
+    concave: bool,
     rule: FloatArray | None,
     row_shares: FloatArray,
     sums: FloatArray,
@@ -444,8 +503,8 @@ def accumulate(
 
     With `triangular` the candidates are the terms themselves, so only half of the products are
     computed, and the last column holds the log-likelihood in its first row. `rule` has the nodes
-    and weights of a quadrature on [0, 1], or is None for closed forms. `row_shares` is filled by
-    `_keep_rows` unless it is empty.
+    and weights of a quadrature on [0, 1], or is None for closed forms. Unless it is empty,
+    `row_shares` is filled by `_keep_rows`, or with `triangular` by each row's scores alone.
     """
     p, n_candidates = len(terms), len(candidates)
     functions = np.empty((2, p + n_candidates + 1))
@@ -462,16 +521,18 @@ def accumulate(
     _group_by_time(terms, knots, order, ends)
     _group_by_time(candidates, knots, candidate_order, candidate_ends)
 
-    exact = bool(np.bool_(rule is None))
-    n_integrals = 2 * count if exact else count * (count + 1)
-    lines = 2 * p + 2 * count + n_integrals + 14
+    own_layout = int(np.int64(_MOMENTS if rule is None else _QUADRATURE))
+    n_integrals = 2 * count if rule is None else count * (count + 1)
+    for_intervals = n_integrals + count * (count + 1) if len(intervals) else 0
+    lines = 2 * p + 2 * count + n_integrals + for_intervals + 14
     memory = np.empty(lines * BLOCK + 8)
     skip = -(np.int64(memory.ctypes.data) // 8) % 8  # Start on a cache line.
     work = memory[skip : skip + lines * BLOCK].reshape((lines, BLOCK))
     z, weighted, left = work[:p], work[p : 2 * p + 4], work[2 * p + 4 : 2 * p + 8]
     work = work[2 * p + 8 :]
-    eta, integrals = work[:count], work[count : count + n_integrals]
-    state = work[count + n_integrals :]
+    eta, state, work = work[:count], work[count : 2 * count + 6], work[2 * count + 6 :]
+    before, within = work[:n_integrals], work[n_integrals : 2 * n_integrals]
+    combined = work[2 * n_integrals :]
     totals = np.empty((n_candidates, p + 5))
     _clear(weighted)
 
@@ -482,27 +543,46 @@ def accumulate(
             block = rows[number]
             lanes = min(BLOCK, n_padded - number * BLOCK) // LANES
             _log_hazard_parts(block, terms, coefficients, order, ends, z, eta, lanes)
-            if rule is None:
-                _integrate_exactly(block, knots, eta, integrals, state, lanes)
-            else:
-                _integrate_numerically(block, knots, roundings, rule, eta, integrals, state, lanes)
+            bounds = intervals[number] if len(intervals) else block
+            last, inexact = bounds[STOP, lanes * LANES - 1], False
+            for i in range(lanes * LANES if len(intervals) else 0):
+                inexact |= bounds[EVENT_WEIGHT, i] > 0
+            for part in range(1 + inexact):
+                span, to = (bounds, within) if part else (block, before)
+                if rule is None:
+                    _integrate_exactly(span, last, knots, eta, to, state, lanes)
+                else:
+                    _integrate_numerically(
+                        span, last, knots, roundings, rule, eta, to, state, lanes
+                    )
+            integrals, layout = before, own_layout
+            if inexact:
+                loglik += _add_intervals(
+                    bounds, knots, layout, before, within, concave, state, combined, lanes
+                )
+                integrals, layout = combined, _ALL_PAIRS
             for a in range(count):
                 start, stop = candidate_ends[a], candidate_ends[a + 1]
-                keep = a == count - 1 and len(row_shares) > 0
+                keep = a == count - 1 and len(row_shares) > 0 and not triangular
                 if start == stop and not keep:
                     continue
                 loglik += _residual(
                     block, knots[a], roundings[a], eta[a], integrals[a], weighted[0], lanes
                 )
+                if triangular and len(row_shares):
+                    for i in range(lanes * LANES):
+                        for k in range(start, stop):
+                            row_shares[number * BLOCK + i, order[k]] = z[k, i] * weighted[0, i]
+                    continue
                 groups = a + 1 if triangular else count
                 if stop == start + 1 and not keep and candidates[candidate_order[start], 2] == ONES:
                     out = totals[start]
                     _add_time_knot(
-                        z, integrals, knots, ends, a, groups, exact, weighted, out, lanes
+                        z, integrals, knots, ends, a, groups, layout, weighted, out, lanes
                     )
                     continue
-                _weigh(z, integrals, knots, ends, a, groups, exact, weighted, lanes)
-                own_weight = integrals[_pair(a, a, knots, exact)[0]]
+                _weigh(z, integrals, knots, ends, a, groups, layout, weighted, lanes)
+                own_weight = integrals[_pair(a, a, knots, layout)[0]]
                 _add_candidates(
                     block, candidates, candidate_order, start, stop, weighted, own_weight,
                     p, triangular, left, totals, lanes,

@@ -14,7 +14,7 @@ from ...numerics.compiled import VECTOR_MATH, kernel, kernel_with
 
 UNUSABLE = -1.0
 """The statistic of a candidate that is collinear with the model, or barred from it."""
-_COLLINEAR = 1e-9
+COLLINEAR = 1e-9
 
 
 @kernel_with(fastmath=VECTOR_MATH)
@@ -38,7 +38,7 @@ def rao_statistics(sums: FloatArray, whitener: FloatArray, score: FloatArray) ->
                 shared += whitener[j, k] * sums[c, k]
             slope -= shared * along[j]
             information -= shared * shared
-        usable = information > _COLLINEAR * sums[c, p + 1]
+        usable = information > COLLINEAR * sums[c, p + 1]
         statistics[c] = slope * slope / information if usable else UNUSABLE
     return statistics
 

@@ -10,7 +10,7 @@ from ...core.arrays import FloatArray
 from ...numerics.newton import Derivatives, Maximum, maximise
 from ...numerics.threads import Threads
 from . import kernels, knot_kernels
-from .kernels import ENTRY, EVENT_WEIGHT, FIRST_COVARIATE, ONES, STOP, WEIGHT
+from .kernels import FIRST_COVARIATE, ONES
 from .model import rounding_at
 from .sample import Sample
 from .terms import TIME, Term
@@ -54,11 +54,6 @@ class Likelihood:
         self._rule = _gauss_legendre(self.panels) if degree == 3 else None
 
         blocks = sample.blocks
-        events = float(blocks[:, EVENT_WEIGHT].sum())
-        exposure = float((blocks[:, WEIGHT] * (blocks[:, STOP] - blocks[:, ENTRY])).sum())
-        self._log_rate = math.log(events / exposure)
-        self.null_loglik = events * (self._log_rate - 1)
-
         # Chunks depend on the rows alone, so that any number of threads gives the same sums.
         wanted = min(max(len(blocks) // _BLOCKS_PER_CHUNK, 1), _MAX_CHUNKS)
         n_chunks = 1 << (wanted.bit_length() - 1)
@@ -74,14 +69,49 @@ class Likelihood:
         self._bins = np.empty((sample.n_covariates, n), np.uint8)
         self._binned: set[int] = set()
 
+        self.has_intervals = len(sample.intervals) > 0
+        y = sample.y
+        events = float(y.event.sum() if sample.weights is None else sample.weights @ y.event)
+        self._log_rate = math.log(events / sample.exposure.sum())
+        self.null_loglik = events * (self._log_rate - 1)
+        if self.has_intervals:
+            null = self.fit([()], 1e-13)
+            self._log_rate, self.null_loglik = null.coefficients.item(), null.loglik
+
     def table(self, terms: Sequence[Term]) -> FloatArray:
         return np.ndarray(
             (len(terms), 8), buffer=bytearray().join(map(self._encoded.__getitem__, terms))
         )
 
-    def derivatives(self, table: FloatArray, coefficients: FloatArray) -> Derivatives:
-        sums = self._accumulate(table, coefficients, table, True, NO_SHARES)
-        return sums.item(0, -1), sums[:, -2].copy(), sums[:, :-2].copy()
+    def derivatives(
+        self, table: FloatArray, coefficients: FloatArray, concave: bool = False
+    ) -> Derivatives:
+        """With intervals the observed information may be indefinite, and `concave` never is."""
+        sums = self._accumulate(table, coefficients, table, True, concave, NO_SHARES)
+        loglik, score, information = sums.item(0, -1), sums[:, -2].copy(), sums[:, :-2].copy()
+        if self.has_intervals:
+            if not np.isfinite(sums).all():
+                return -math.inf, score, information
+            if not concave and _is_indefinite(information):
+                return self.derivatives(table, coefficients, concave=True)
+        return loglik, score, information
+
+    def for_scoring(self, table: FloatArray, fit: Maximum) -> Maximum:
+        """`fit` with the same kind of information as `candidate_sums` gives."""
+        if not self.has_intervals:
+            return fit
+        return maximise(lambda b: self.derivatives(table, b, True), fit.coefficients, math.inf)
+
+    def sandwich(
+        self, table: FloatArray, coefficients: FloatArray, bread: FloatArray
+    ) -> FloatArray:
+        """The robust covariance of those coefficients whose model-based columns are `bread`."""
+        sample, n = self.sample, len(self.sample.y)
+        scores = self.row_shares(len(table))
+        self._accumulate(table, coefficients, table, True, False, scores)
+        influence = np.empty((n, bread.shape[1]))
+        influence[sample.by_time] = scores[:n, : len(table)] @ bread
+        return sample.units.variance(influence / sample.units.weights_or_ones[:, None])
 
     def fit(
         self,
@@ -114,7 +144,7 @@ class Likelihood:
 
         `shares`, from `row_shares`, is filled with each row's share of those sums for the constant.
         """
-        return self._accumulate(table, coefficients, self.table(candidates), False, shares)
+        return self._accumulate(table, coefficients, self.table(candidates), False, True, shares)
 
     def row_shares(self, p: int) -> FloatArray:
         """Room for the shares under p terms. It is the largest array of a fit, so it is reused."""
@@ -156,22 +186,33 @@ class Likelihood:
         coefficients: FloatArray,
         candidates: FloatArray,
         triangular: bool,
+        concave: bool,
         shares: FloatArray,
     ) -> FloatArray:
         sums = np.empty((len(self._chunks) - 1, len(candidates), len(table) + 2))
-        blocks, n_padded = self.sample.blocks, self.sample.n_padded
-        model = (table, coefficients, candidates, triangular, self._rule, shares)
+        rows = self.sample.blocks, self.sample.intervals, self.sample.n_padded
+        model = (table, coefficients, candidates, triangular, concave, self._rule, shares)
         if len(sums) == 1:
-            kernels.accumulate(blocks, n_padded, self._chunks, *model, sums)
+            kernels.accumulate(*rows, self._chunks, *model, sums)
             return sums[0]
 
         def work(shift: tuple[int, int]) -> None:
             chunks = self._chunks[shift[0] : shift[1] + 1]
-            kernels.accumulate(blocks, n_padded, chunks, *model, sums[shift[0] : shift[1]])
+            kernels.accumulate(*rows, chunks, *model, sums[shift[0] : shift[1]])
 
         self._threads.run(work, self._shifts)
         with np.errstate(all="ignore"):  # A step that overshoots is halved by the caller.
             return sums.sum(axis=0)
+
+
+def _is_indefinite(information: FloatArray) -> bool:
+    """By more than the rounding error of a matrix with collinear terms."""
+    ridge = 1e-9 * np.abs(information.diagonal()) + 1e-300
+    try:
+        np.linalg.cholesky(information + np.diag(ridge))
+    except np.linalg.LinAlgError:
+        return True
+    return False
 
 
 def _gauss_legendre(panels: int) -> FloatArray:

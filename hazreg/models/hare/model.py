@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
@@ -45,6 +46,13 @@ class LogHazard:
     centres: FloatArray
     coefficients: FloatArray
     """With linear factors measured from `centres`, which keeps large origins from cancelling."""
+    straight_tails: bool = False
+    """Whether effects go on beyond a covariate's range. Otherwise it is held at the edge."""
+
+    @staticmethod
+    def upgrade(fields: dict[str, Any], version: int) -> None:
+        if version < 3:
+            fields["straight_tails"] = True
 
     def __post_init__(self) -> None:
         shapes = {"variables": "tf", "knots": "tf", "coefficients": "t"}
@@ -102,6 +110,8 @@ class LogHazard:
         return rounding_at(knot, float(self.lowest[variable]), float(self.highest[variable]))
 
     def _factor(self, variable: int, knot: float, values: FloatArray) -> FloatArray:
+        if variable != TIME and not self.straight_tails:
+            values = values.clip(self.lowest[variable], self.highest[variable])
         if knot == LINEAR:
             return values - self.centres[variable]
         distance = knot - values if variable == TIME else values - knot

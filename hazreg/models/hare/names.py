@@ -23,7 +23,7 @@ class Vocabulary:
     """Translates between a design's names and HARE's variables and terms."""
 
     def __init__(self, design: Design) -> None:
-        self._design = design
+        self.design = design
         self._numbers = {name: number for number, name in enumerate(design.columns)}
         self._intercept = "(Intercept)" if "Intercept" in self._numbers else "Intercept"
         taken = {*design.columns, *design.inputs}
@@ -33,7 +33,7 @@ class Vocabulary:
 
     def columns(self, name: object, option: str) -> list[int]:
         """The variables that a name stands for: time, a design column, a term or a data column."""
-        design = self._design
+        design = self.design
         if isinstance(name, str):
             if name in self._time_names:
                 return [TIME]
@@ -59,7 +59,7 @@ class Vocabulary:
         if not isinstance(text, str):
             raise HazregError(f"{option} takes names such as 'age' or 'h(age-50)', not {text!r}.")
         try:
-            return [(factor,) for factor in self._factors(text, option)]
+            return [(self._factor(*factor, option),) for factor in self._factors(text, option)]
         except HazregError as error:
             problem = error
         # Names may hold colons of their own, so each is tried as the one between two factors.
@@ -93,12 +93,13 @@ class Vocabulary:
         ]
         return {column: [row[j] for row in cells] for j, column in enumerate(BASIS_COLUMNS)}
 
-    def names(self, terms: Sequence[Term], model: LogHazard) -> list[str]:
-        """h is a hinge, and c a hinge rounded by a cubic spline."""
+    def names(self, terms: Sequence[Term], model: LogHazard, whole: bool = False) -> list[str]:
+        """h is a hinge, and c a rounded one. With `whole`, a dummy stands for its factor."""
+        labels = {own[0]: k for k, own in self.design.terms.items() if whole and len(own) > 1}
         letter = "h" if model.degree == 1 else "c"
         factors = {}
         for variable in {v for term in terms for v, _ in term}:
-            name = factors[variable, LINEAR] = self.variables[variable]
+            name = factors[variable, LINEAR] = labels.get(variable, self.variables[variable])
             for knot, text in knot_labels(variable, terms, model).items():
                 signed = f"+{text[1:]}" if text.startswith("-") else f"-{text}"
                 inside = f"{text}-t" if variable == TIME else name + signed
@@ -113,7 +114,10 @@ class Vocabulary:
             if found := _COVARIATE_HINGE.fullmatch(text):
                 knot = float(found[3]) * (1 if found[2] == "-" else -1)
                 return [self._factor(self._one_column(found[1], option), knot, option)]
-        return [self._factor(column, LINEAR, option) for column in self.columns(text, option)]
+        columns = self.columns(text, option)
+        if option == "keep":  # In a product, it may leave the knot in time open.
+            return [(column, LINEAR) for column in columns]
+        return [self._factor(column, LINEAR, option) for column in columns]
 
     def _one_column(self, name: object, option: str) -> int:
         columns = self.columns(name, option)

@@ -9,17 +9,17 @@ import numpy as np
 import pandas as pd
 
 from ...core.arrays import FloatArray, IntArray
-from ...core.errors import HazregError
+from ...core.errors import HazregError, listing
 from ...curves.spline import SplineHazards
 from ...formula import Rows
 from ...inference import CoefficientResults
 from ...results.specification import Specification
 from .base import HazardResults
-from .classes import compare_classes
+from .findings import Comparisons, comparisons, findings, hazard_ratios
 from .model import LogHazard, arrays_to_terms
 from .names import Vocabulary, knot_labels
 from .settings import read_settings
-from .terms import TIME, Term
+from .terms import TIME
 
 if TYPE_CHECKING:
     from ...report.summary import Summary
@@ -36,10 +36,19 @@ class SearchPath:
     statistics: FloatArray
     sizes: IntArray
     logliks: FloatArray
+    costs: FloatArray
+    """The total penalty of each step's model."""
     chosen: int
     penalty: float
     thin: tuple[str, ...]
-    """The terms with too few events for which a first search was given up."""
+    """The terms that were worth their cost, but had too few events behind them."""
+    whole_factors: bool
+    """Whether a step's dummy stands for its whole factor."""
+
+    @staticmethod
+    def upgrade(fields: dict[str, Any], version: int) -> None:
+        if version < 3:
+            fields |= {"costs": fields["penalty"] * fields["sizes"], "whole_factors": False}
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -50,19 +59,26 @@ class HareResults(HazardResults, CoefficientResults):
     """None for a model from polspline, which does not keep it."""
     log_hazard: LogHazard
     subjects: float
-    """The n of BIC: rows, counted by their weights, with split follow-up counted once."""
+    """The n of BIC: the subjects who were observed."""
     weight_scale: float = 1.0
-    """What sampling weights were multiplied by, to sum to the effective sample size."""
+    """What sampling weights were multiplied by, to put the log-likelihood on its usual scale."""
     recurrent: bool = False
     """Whether some subject has several events."""
     search: SearchPath | None = None
     runaway: tuple[str, ...] = ()
     """Terms whose coefficients have no finite estimate."""
+    saved_comparisons: Comparisons | None = None
+    """What the summary compares, for a model without its training rows."""
 
     @staticmethod
     def upgrade(fields: dict[str, Any], version: int) -> None:
         if version < 2:
             fields["recurrent"] = False
+        if version < 3:
+            fields["saved_comparisons"] = None
+
+    def for_saving(self) -> Self:
+        return replace(self, saved_comparisons=self._comparisons())
 
     @property
     def is_proportional(self) -> bool:
@@ -85,11 +101,11 @@ class HareResults(HazardResults, CoefficientResults):
 
     @property
     def aic(self) -> float:
-        return self._criterion(self.llf, self.df_model + 1, 2.0)
+        return self._criterion(self.llf, 2 * (self.df_model + 1))
 
     @property
     def bic(self) -> float:
-        return self._criterion(self.llf, self.df_model + 1, math.log(self.subjects))
+        return self._criterion(self.llf, math.log(self.subjects) * (self.df_model + 1))
 
     @property
     def basis(self) -> pd.DataFrame:
@@ -109,7 +125,7 @@ class HareResults(HazardResults, CoefficientResults):
 
     @property
     def time_varying(self) -> list[str]:
-        """The design columns whose effect changes with time. Empty under proportional hazards."""
+        """The design columns whose effect changes with time."""
         varying = {t[1][0] for t in self.log_hazard.terms if len(t) == 2 and t[0][0] == TIME}
         return [self.design.columns[column] for column in sorted(varying)]
 
@@ -123,11 +139,11 @@ class HareResults(HazardResults, CoefficientResults):
         return pd.DataFrame(
             {
                 "action": search.actions,
-                "term": self._words.names(terms, self.log_hazard),
+                "term": self._words.names(terms, self.log_hazard, search.whole_factors),
                 "statistic": search.statistics,
                 "size": search.sizes,
                 "llf": search.logliks,
-                "criterion": self._criterion(search.logliks, search.sizes, search.penalty),
+                "criterion": self._criterion(search.logliks, search.costs),
                 "chosen": np.arange(len(search.sizes)) == search.chosen,
             }
         ).rename_axis("step")
@@ -145,10 +161,28 @@ class HareResults(HazardResults, CoefficientResults):
 
     def compare_classes(self) -> pd.DataFrame:
         """Search each class of model, from linear to unrestricted, and give a row for each."""
-        return compare_classes(self)
+        *columns, time = self._words.variables
+        free = dict.fromkeys(["linear", "include", "exclude", "basis"])
+        free |= {"prophaz": False, "additive": False}
+        classes: dict[str, dict[str, Any]] = {
+            "linear": {"additive": True, "linear": True},
+            "additive": {"additive": True},
+            "proportional": {"prophaz": True},
+            "time-varying": {"include": [(time, column) for column in columns]},
+            "unrestricted": {},
+        }
+        fits = {name: self.refit(**free | own) for name, own in classes.items()}
+        table = pd.DataFrame(
+            [(len(f.names), f.llf, f.aic, f.bic) for f in fits.values()],
+            index=pd.Index(fits, name="class"),
+            columns=["terms", "llf", "aic", "bic"],
+        )
+        table["bic_above_best"] = table["bic"] - table["bic"].min()
+        table["time_varying"] = [", ".join(f.time_varying) for f in fits.values()]
+        return table
 
     def summary(self, alpha: float = 0.05) -> "Summary":
-        """The terms with intervals of level 1 - `alpha`, the knots, and what they imply."""
+        """What was found for each variable, then the terms. Intervals have level 1 - `alpha`."""
         facts: dict[str, object] = {
             "No. terms": len(self.names),
             "Log-likelihood": self.llf,
@@ -158,17 +192,29 @@ class HareResults(HazardResults, CoefficientResults):
         }
         if self.search is not None:
             facts["Penalty per term"] = self.search.penalty
-        tables = {"Terms of the log-hazard": self._coefficient_table(alpha)}
+        model, compared = self.log_hazard, self._comparisons()
+        tables = {"What was found": findings(self.design, model.terms, self.selects_terms)}
+        notes = [*self._shape_notes(), *self._inference_notes()]
+        if compared is not None and compared.labels:
+            estimates = self.coefficients, self.covariance, np.isin(self.names, self.runaway)
+            tables["Hazard ratios"] = hazard_ratios(compared, model, *estimates, alpha)
+            notes.insert(0, compared.note)
+        tables["Terms of the log-hazard"] = self._coefficient_table(alpha)
         splines = "linear" if self.log_hazard.degree == 1 else "cubic"
         title = f"Hazard regression (HARE) with {splines} splines"
-        return self._summary(title, facts, tables, [*self._shape_notes(), *self._inference_notes()])
+        return self._summary(title, facts, tables, notes)
+
+    def _comparisons(self) -> Comparisons | None:
+        if self.training is None:
+            return self.saved_comparisons
+        return comparisons(self.design, self.training, self.log_hazard.terms)
 
     @property
     def _words(self) -> Vocabulary:
         return Vocabulary(self.design)
 
-    def _criterion(self, loglik: Any, size: Any, penalty: float) -> Any:
-        return -2 * self.weight_scale * loglik + penalty * size
+    def _criterion(self, loglik: Any, cost: Any) -> Any:
+        return -2 * self.weight_scale * loglik + cost
 
     def _knot_labels(self) -> dict[str, dict[float, str]]:
         model, names = self.log_hazard, self._words.variables
@@ -185,28 +231,29 @@ class HareResults(HazardResults, CoefficientResults):
             if model.degree == 3:
                 hinge = "c(u) is max(u, 0) with its corner rounded by a cubic spline"
             notes.append(f"Knots: {listed}. {hinge}, and t is time.")
-        notes.append(self._proportionality())
-        if unused := unused_terms(self, model.terms):
-            notes.append(f"Not in the model: {', '.join(unused)}.")
-        if model.lowest[TIME] > 0:
-            notes.append(
-                f"No one was at risk before time {model.lowest[TIME]:g}. Curves start at 0, so "
-                "up to then they extrapolate."
-            )
+        if not self.time_varying and self.design.columns:
+            notes.append(self._why_constant_in_time())
+        if self.first_entry > 0:
+            notes.append(f"Curves are for subjects alive at the first entry, {self.first_entry:g}.")
+        elif model.lowest[TIME] > 0:  # A model saved before curves ran from the first entry.
+            notes.append(f"Curves start at 0, and extrapolate up to {model.lowest[TIME]:g}.")
         return notes
 
-    def _proportionality(self) -> str:
-        if self.time_varying:
-            return f"Hazards are not proportional for {', '.join(self.time_varying)}."
+    def _why_constant_in_time(self) -> str:
         if self.search is None:
-            return "Hazards are proportional under the given terms."
+            return "The given terms assume that no effect changes with time."
         settings = read_settings({"basis": None, **self.options}, self._words)[0]
-        columns = range(len(self.design.columns))
-        allowed = [TIME not in settings.linear and settings.may_interact(TIME, c) for c in columns]
-        if allowed and not any(allowed):
-            return "Hazards are proportional, because the search was restricted to that."
+        variables = set(map(settings.grouping.variable, range(len(self.design.columns))))
+        allowed = [
+            TIME not in settings.linear and settings.may_interact(TIME, v) for v in variables
+        ]
+        if not any(allowed):
+            return "The search was restricted to effects that do not change with time."
         among = "" if all(allowed) else ", among those allowed"
-        return f"Hazards are proportional: no effect that changes with time was selected{among}."
+        return (
+            f"No change of an effect with time was selected{among}. That does not show that there "
+            'is none: keep="x:time" estimates and tests it for a variable x.'
+        )
 
     def _inference_notes(self) -> list[str]:
         notes = self._notes_on_times()
@@ -214,22 +261,19 @@ class HareResults(HazardResults, CoefficientResults):
             notes.append(f"Collinear with earlier terms, so not estimated: {', '.join(aliased)}.")
         if self.runaway:
             notes.append(runaway_message(self.runaway))
-        if self.weight_scale != 1:
-            notes.append(
-                "The weights are not whole numbers, so they count as sampling weights: standard "
-                f"errors are robust, and AIC and BIC use an effective size of {self.subjects:.1f}."
-            )
-        if self.recurrent:
-            notes.append(
-                "Subjects have several events, so standard errors are robust, and the default "
-                "penalty allows for them too."
-            )
+        reasons = {
+            "sampling weights": self.weight_scale != 1 or self.weight_type == "sampling",
+            "clusters": self.unit_counts.n_clusters is not None,
+            "recurrent events": self.recurrent,
+        }
+        if robust := " and ".join(reason for reason, holds in reasons.items() if holds):
+            also = "" if self.search is None else ", and so does each term's penalty"
+            notes.append(f"Standard errors are robust: they allow for {robust}{also}.")
         if self.search is not None:
             if self.search.thin:
                 notes.append(
-                    f"A first search chose {', '.join(self.search.thin)}, with too few events "
-                    f"behind it (min_events={self.options['min_events']}), and was repeated "
-                    "without such terms."
+                    "Left out because too few events stand behind them (see min_events): "
+                    f"{listing(self.search.thin, 5)}."
                 )
             notes.append(
                 "Standard errors, p-values and intervals take the selected terms as given. They "
@@ -238,12 +282,6 @@ class HareResults(HazardResults, CoefficientResults):
         else:
             notes.append("Standard errors take the terms as given, however they were chosen.")
         return notes
-
-
-def unused_terms(fit: HazardResults, terms: Iterable[Term]) -> list[str]:
-    """The formula's terms of which no column appears."""
-    used = {variable for term in terms for variable, _ in term}
-    return [label for label, columns in fit.design.terms.items() if used.isdisjoint(columns)]
 
 
 def runaway_message(names: Iterable[str]) -> str:

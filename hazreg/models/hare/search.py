@@ -10,7 +10,13 @@ absent linear term, a product that the hierarchy permits, or a new knot in time 
 It goes on well past the best size, since a term often pays only together with later ones. Going
 down, it deletes the term with the smallest Wald statistic that is nobody's parent, which clears out
 the early choices that later ones made redundant. Of all models seen, the least
--2 log-likelihood + penalty * size wins.
+-2 log-likelihood + the cost of its terms wins.
+
+A term costs the penalty. A factor, or a product with one, is a single term here (see `grouping`),
+which costs the penalty for being chosen and AIC's 2 for each further coefficient: a useless factor
+then gets in about as rarely as a useless slope. Clusters, recurrent events and sampling weights can
+inflate a useless term's gain, so its cost is multiplied by its design effect, the ratio of robust
+to model-based variance when it enters (Rao and Scott, 1981).
 
 The hierarchy keeps the result free of arbitrary choices. A product enters only after its factors,
 and a hinge only after its linear term, so moving a covariate's origin changes the coefficients but
@@ -18,23 +24,24 @@ not the space of functions. Knots lie on order statistics, so units do not matte
 """
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from ...core.arrays import FloatArray
-from ...numerics.newton import Maximum
-from .knot_kernels import UNUSABLE, rao_statistics
+from ...numerics.newton import Derivatives, Maximum, newton_step
+from .knot_kernels import COLLINEAR, UNUSABLE, rao_statistics
 from .knots import KnotSearch, Start, beats, run_together, search_knot, starting_points, try_each
 from .likelihood import NO_SHARES, Likelihood
 from .support import EventSupport
-from .terms import LINEAR, TIME, Factor, Term, knots_of, new_products, parents, with_ancestors
+from .terms import LINEAR, TIME, Factor, Term, knots_of, new_products, parents
 
 _TOLERANCE = 1e-3
 """The log-likelihood that a model on the path may be short of its maximum."""
+MAX_TERMS = 500
 
 
 @dataclass(frozen=True)
@@ -42,14 +49,20 @@ class Rules:
     """What the user allows the search to do."""
 
     penalty: float
-    maxdim: int
+    max_effects: int
+    max_coefficients: int
     stops_early: bool
     """Whether adding stops once it has gained little for a few steps."""
     linear: frozenset[int]
     """Variables that get no knots."""
     may_interact: Callable[[int, int], bool]
-    keep: tuple[Term, ...]
-    min_events: float
+    kept: list[Term]
+    """The effects that stay in, each after its parents."""
+    min_events: int
+
+    def surcharge(self, df: int) -> float:
+        """What an effect costs for its coefficients after the first."""
+        return min(self.penalty, 2.0) * (df - 1)
 
 
 class Step(NamedTuple):
@@ -58,184 +71,211 @@ class Step(NamedTuple):
     term: Term
     statistic: float
     terms: tuple[Term, ...]
+    """One for each coefficient."""
     loglik: float
+    cost: float
     coefficients: FloatArray
+
+    @property
+    def criterion(self) -> float:
+        return -2 * self.loglik + self.cost
 
 
 class Path(NamedTuple):
     steps: list[Step]
     chosen: int
     thin: tuple[Term, ...]
-    """The terms with too few events that made this search replace a first one."""
+    """The effects that were worth their cost, but had too few events behind them."""
 
 
-def select_terms(
-    likelihood: Likelihood, rules: Rules, barred: Sequence[Term], advance: Callable[[int], None]
-) -> Path:
-    """Search freely. Only if that chooses a term with too few events, search again without such.
-
-    Thin terms often pass through a search and leave it, and barring them from the start would
-    change the model for no gain. `barred` terms are known to be thin already.
-    """
-    if not rules.min_events:
-        return _Search(likelihood, rules, None, (), advance).run()
-    support, kept = EventSupport(likelihood.sample), len(with_ancestors(rules.keep))
-    affordable = kept + int(support.events // rules.min_events)
-    thin = tuple(barred)
-    if not thin:
-        path = _Search(likelihood, rules, None, (), advance).run()
-        chosen = path.steps[path.chosen].terms
-        uses = Counter(factor for term in chosen for factor in term)
-        selected = chosen[kept:affordable]
-        thin = tuple(t for t in selected if support.per_coefficient(t, uses) < rules.min_events)
-        thin += chosen[affordable:]
-        if not thin:
-            return path
-    rules = replace(rules, maxdim=min(rules.maxdim, affordable))
-    return _Search(likelihood, rules, support, barred, advance).run()._replace(thin=thin)
+class _Effect(NamedTuple):
+    terms: list[Term]
+    df: int
+    design_effect: float
 
 
-class _Search:
+class _Candidate(NamedTuple):
+    merit: float
+    """The statistic less the surcharge, which makes effects of different sizes comparable."""
+    effect: Term
+    statistic: float
+    df: int
+
+
+class Search:
+    """`barred` effects are known to have no finite estimate."""
+
     def __init__(
         self,
         likelihood: Likelihood,
         rules: Rules,
-        support: EventSupport | None,
         barred: Sequence[Term],
         advance: Callable[[int], None],
     ) -> None:
         self.likelihood, self.sample, self.rules = likelihood, likelihood.sample, rules
-        self.support, self.advance = support, advance
-        self.kept = with_ancestors(rules.keep)
+        self.grouping, self.advance = self.sample.grouping, advance
+        self.support = EventSupport(self.sample, rules.min_events)
         self.steps: list[Step] = []
-        first_event = self.sample.y.time[self.sample.y.event.argmax()].item()
-        self.failed: set[Term] = {((TIME, first_event),), *barred}
-        """Terms that cannot be fitted. A hinge that ends at the first event never can."""
-        self.terms: dict[Term, None] = {}
-        """The current model, as an ordered set."""
+        self.thin = list(barred)
+        earliest = self.sample.lower[self.sample.y.event].min().item()
+        self.failed: set[Term] = {((TIME, earliest),), *barred}
+        """Effects that cannot enter. A hinge that ends at the first event never can."""
+        self.effects: dict[Term, _Effect] = {}
+        """The current model, in the order of its coefficients."""
         self.uses: defaultdict[Factor, int] = defaultdict(lambda: 1)
-        """How many terms would hold each factor once a candidate with it is added."""
-        covariates = _covariates_in_fixed_order(likelihood)
-        self.offered: dict[Term, None] = {((c, LINEAR),): None for c in covariates}
-        """The absent linear terms and permitted products."""
+        """How many effects would hold each factor once a candidate with it is added."""
+        self.offered: dict[Term, list[Term]] = {
+            effect: self.grouping.expand(effect) for effect in _linear_effects(likelihood)
+        }
+        """The absent linear effects and permitted products, with their terms."""
         self.starts: dict[int, list[Start]] = {}
         """For each variable that may take a new knot, where to begin looking."""
         self._reopen_knots(TIME)
-        for term in self.kept:
-            self._enter(term)
-        self._record("start", (), math.nan, likelihood.fit(self.kept, _TOLERANCE))
+        for effect in rules.kept:
+            terms = self.grouping.expand(effect)
+            self._enter(effect, _Effect(terms, len(terms), 1.0))
+        self._record("start", (), math.nan, likelihood.fit(self.terms, _TOLERANCE))
+        self.most = min(rules.max_coefficients, len(self.terms) + self.support.affordable)
+
+    @property
+    def terms(self) -> list[Term]:
+        return [term for effect in self.effects.values() for term in effect.terms]
 
     def run(self) -> Path:
-        logliks = [self.steps[0].loglik]
-        while len(self.terms) < self.rules.maxdim and self._add():
+        sizes, logliks = [len(self.terms)], [self.steps[0].loglik]
+        while len(self.effects) < self.rules.max_effects and sizes[-1] < self.most and self._add():
+            sizes.append(len(self.steps[-1].terms))
             logliks.append(self.steps[-1].loglik)
-            if self.rules.stops_early and _has_levelled_off(logliks):
+            if self.rules.stops_early and _has_levelled_off(sizes, logliks):
                 break
-        best = min(map(self._criterion, self.steps))
+        best = min(step.criterion for step in self.steps)
         # Deleting never raises the log-likelihood, so at some point no smaller model can win.
-        floor = self.rules.penalty * len(self.kept)
-        while -2 * self.steps[-1].loglik + floor < best and self._delete():
-            best = min(best, self._criterion(self.steps[-1]))
+        while -2 * self.steps[-1].loglik + self.steps[0].cost < best and self._delete():
+            best = min(best, self.steps[-1].criterion)
         # A model met in both passes, or an equivalent one, counts where it was first met.
-        chosen = next(
-            i for i, s in enumerate(self.steps) if self._criterion(s) <= best + _TOLERANCE
-        )
-        return Path(self.steps, chosen, ())
+        chosen = next(i for i, s in enumerate(self.steps) if s.criterion <= best + _TOLERANCE)
+        return Path(self.steps, chosen, tuple(self.thin))
 
-    def _criterion(self, step: Step) -> float:
-        return -2 * step.loglik + self.rules.penalty * len(step.terms)
-
-    def _record(self, action: str, term: Term, statistic: float, fit: Maximum) -> None:
-        self.fit = fit
+    def _record(self, action: str, effect: Term, statistic: float, fit: Maximum) -> None:
+        self.fit, rules = fit, self.rules
         loglik = fit.loglik + fit.gain if fit.converged else fit.loglik
-        self.steps.append(
-            Step(action, term, statistic, tuple(self.terms), loglik, fit.coefficients)
+        cost = sum(
+            design_effect * (rules.penalty + rules.surcharge(df) if df > 1 else rules.penalty)
+            for _, df, design_effect in self.effects.values()
         )
+        terms = tuple(self.terms)
+        self.steps.append(Step(action, effect, statistic, terms, loglik, cost, fit.coefficients))
         self.advance(1)
 
-    def _enter(self, term: Term) -> None:
-        self.terms[term] = None
-        for factor in term:
+    def _enter(self, effect: Term, entered: _Effect) -> None:
+        self.effects[effect] = entered
+        for factor in effect:
             self.uses[factor] += 1
-        self.offered.pop(term, None)
-        for candidate in new_products(term, self.terms):
+        self.offered.pop(effect, None)
+        for candidate in new_products(effect, self.effects):
             if self.rules.may_interact(candidate[0][0], candidate[1][0]):
-                self.offered[candidate] = None
-        if len(term) == 1:
-            self._reopen_knots(term[0][0])
+                self.offered[candidate] = self.grouping.expand(candidate)
+        if len(effect) == 1:
+            self._reopen_knots(effect[0][0])
 
     def _reopen_knots(self, variable: int) -> None:
         if variable not in self.rules.linear and (
             variable == TIME or not self.sample.binary[variable]
         ):
             values = self.sample.order_statistics(variable)
-            self.starts[variable] = starting_points(values, knots_of(variable, self.terms))
+            self.starts[variable] = starting_points(values, knots_of(variable, self.effects))
 
     def _add(self) -> bool:
         """Add the best candidate that can be fitted, and say whether there was one."""
         scorer = _Scorer(self)
         ranked = scorer.best_candidates()
         while ranked:
-            top = max(ranked)[0]
-            statistic, term = best = next(c for c in ranked if not beats(top, c[0]))
-            fit = self._fit_with(term, scorer.sums_of(term))
-            if fit.converged:
-                self._enter(term)
-                self._record("add", term, statistic, fit)
-                return True
-            self._record("set aside", term, statistic, self.fit)
-            self.failed.add(term)
+            top = max(ranked).merit
+            best = next(c for c in ranked if not beats(top, c.merit))
+            if not self.support.allows(best.effect, self.uses):
+                self.thin += [best.effect] * (best.merit > self.rules.penalty)
+            else:
+                terms = self.grouping.expand(best.effect)
+                start = np.zeros(len(scorer.table) + len(terms))
+                start[: len(scorer.table)] = self.fit.coefficients
+                larger = self.terms + terms
+                fit = self.likelihood.fit(larger, _TOLERANCE, start, scorer.with_added(terms))
+                if fit.converged:
+                    design_effect = self._design_effect(larger, len(terms), fit)
+                    self._enter(best.effect, _Effect(terms, best.df, design_effect))
+                    self._record("add", best.effect, best.statistic, fit)
+                    return True
+                self._record("set aside", best.effect, best.statistic, self.fit)
+            self.failed.add(best.effect)
             ranked.remove(best)
         return False
 
-    def _fit_with(self, term: Term, sums: FloatArray) -> Maximum:
-        """The candidate's sums are the new row of the derivatives, so the first step is free."""
-        old, p = self.fit, len(self.terms)
-        start, score, information = np.zeros(p + 1), np.empty(p + 1), np.empty((p + 1, p + 1))
-        start[:p], score[:p], information[:p, :p] = old.coefficients, old.score, old.information
-        information[p, :p] = information[:p, p] = sums[:p]
-        score[p], information[p, p] = sums[p], sums[p + 1]
-        at_start = (old.loglik, score, information)
-        return self.likelihood.fit([*self.terms, term], _TOLERANCE, start, at_start)
+    def _design_effect(self, terms: list[Term], count: int, fit: Maximum) -> float:
+        """Of the last `count` terms. A sandwich on few events is too small, so 1 is the least."""
+        if not self.sample.needs_sandwich:
+            return 1.0
+        whitened = fit.whitener[-count:]
+        robust = self.likelihood.sandwich(
+            self.likelihood.table(terms), fit.coefficients, whitened.T
+        )
+        return max(1.0, robust.trace() / max(np.count_nonzero(whitened.any(axis=1)), 1))
 
     def _delete(self) -> bool:
-        terms, covariance = list(self.terms), self.fit.covariance
-        coefficients = self.fit.coefficients + self.fit.step
-        needed = Counter(parent for term in terms for parent in parents(term))
+        covariance, coefficients = self.fit.covariance, self.fit.coefficients + self.fit.step
         values, variances = coefficients.tolist(), covariance.diagonal().tolist()
-        removable = [
-            (values[j] * values[j] / variances[j] if variances[j] else 0.0, j)
-            for j in range(len(self.kept), len(terms))
-            if terms[j] not in needed
-        ]
+        needed = {parent for effect in self.effects for parent in parents(effect)}
+        needed.update(self.rules.kept)
+        if self.grouping.margins:
+            needed.update(*map(self.grouping.margins_of, self.effects))
+        removable, end = [], 0
+        for effect, (terms, df, design_effect) in self.effects.items():
+            j, end = end, end + len(terms)
+            if effect not in needed:
+                if len(terms) == 1:
+                    wald = values[j] * values[j] / variances[j] if variances[j] else 0.0
+                else:
+                    wald = 2 * _solve(covariance[j:end, j:end], coefficients[j:end])[2]
+                merit = wald / design_effect - self.rules.surcharge(df)
+                removable.append((merit, wald, effect, slice(j, end)))
         if not removable:
             return False
-        least = min(removable)[0]
-        statistic, j = next(c for c in removable if not beats(c[0], least))
-        # Start from where the quadratic approximation peaks once that coefficient is zero.
-        if variances[j]:
-            coefficients -= covariance[j] * (values[j] / variances[j])
-        coefficients[j:-1] = coefficients[j + 1 :]
-        del self.terms[terms[j]]
-        fit = self.likelihood.fit(list(self.terms), _TOLERANCE, coefficients[:-1])
-        self._record("delete", terms[j], statistic, fit)
+        least = min(c[0] for c in removable)
+        _, wald, effect, own = next(c for c in removable if not beats(c[0], least))
+        # Start from where the quadratic approximation peaks once those coefficients are zero.
+        coefficients -= _solve(covariance[own, own], coefficients[own])[1] @ covariance[own]
+        start = np.concatenate([coefficients[: own.start], coefficients[own.stop :]])
+        del self.effects[effect]
+        self._record("delete", effect, wald, self.likelihood.fit(self.terms, _TOLERANCE, start))
         return True
+
+
+def _solve(matrix: FloatArray, vector: FloatArray) -> tuple[FloatArray, FloatArray, float]:
+    return newton_step(np.ascontiguousarray(matrix), vector, COLLINEAR)
 
 
 class _Scorer:
     """The Rao statistics of candidates, against one fitted model."""
 
-    def __init__(self, search: _Search) -> None:
-        self.search, self.likelihood, self.fit = search, search.likelihood, search.fit
-        self.table = self.likelihood.table(list(search.terms))
+    def __init__(self, search: Search) -> None:
+        self.search, self.likelihood = search, search.likelihood
+        self.table = self.likelihood.table(search.steps[-1].terms)
+        self.fit = self.likelihood.for_scoring(self.table, search.fit)
         self._scored: list[tuple[Sequence[Term], FloatArray]] = []
 
-    def best_candidates(self) -> list[tuple[float, Term]]:
-        """The usable linear terms and products, and each variable's best new knot."""
+    def best_candidates(self) -> list[_Candidate]:
+        """The usable linear effects and products, and each variable's best new knot."""
         search, likelihood = self.search, self.likelihood
         knotted = [variable for variable, starts in search.starts.items() if starts]
         binned = [v for v in knotted if v != TIME] if likelihood.degree == 1 else []
-        offered = [term for term in search.offered if self._allowed(term)]
+        room = search.most - len(self.table)
+        offered = {
+            effect: terms
+            for effect, terms in search.offered.items()
+            if len(terms) <= room and effect not in search.failed
+        }
+        if search.grouping.margins:
+            margins_of, model = search.grouping.margins_of, search.effects.keys()
+            offered = {e: terms for e, terms in offered.items() if model >= set(margins_of(e))}
         shares = likelihood.row_shares(len(self.table)) if binned else NO_SHARES
         unfilled = [shares]  # Only the first pass fills them.
 
@@ -245,43 +285,68 @@ class _Scorer:
             return self._rao(terms, sums)
 
         direct = self._searches([v for v in knotted if v not in binned])
-        found = run_together([try_each(offered), *direct], by_pass)
+        grouped = [term for terms in offered.values() if len(terms) > 1 for term in terms]
+        single = [effect for effect, terms in offered.items() if len(terms) == 1]
+        found = run_together([try_each(grouped + single), *direct], by_pass)[len(grouped) :]
         if binned:
             totals = likelihood.bin_totals(shares, binned)
             found += run_together(
                 self._searches(binned),
                 lambda hinges: self._rao(hinges, likelihood.hinge_sums(shares, totals, hinges)),
             )
-        return [candidate for candidate in found if candidate[0] != UNUSABLE]
+        candidates = [_Candidate(rao, term, rao, 1) for rao, term in found if rao != UNUSABLE]
+        if grouped:
+            jointly = (self._joint_rao(terms) for terms in offered.values() if len(terms) > 1)
+            candidates += [candidate for candidate in jointly if candidate.df]
+        return candidates
 
-    def sums_of(self, term: Term) -> FloatArray:
-        return next(sums[terms.index(term)] for terms, sums in self._scored if term in terms)
+    def with_added(self, terms: list[Term]) -> Derivatives:
+        """A candidate's sums are the new rows of the derivatives, so its first step is free."""
+        old, p, size = self.fit, len(self.table), len(self.table) + len(terms)
+        scored, sums = next(each for each in self._scored if terms[0] in each[0])
+        sums = sums[(first := scored.index(terms[0])) : first + len(terms)]
+        score, information = np.empty(size), np.zeros((size, size))
+        score[:p], score[p:], information[:p, :p] = old.score, sums[:, p], old.information
+        information[p:, :p], information[:p, p:] = sums[:, :p], sums[:, :p].T
+        if any(variable in self.search.sample.overlapping for variable, _ in terms[0]):
+            table = np.vstack([self.table, self.likelihood.table(terms)])
+            at = np.append(old.coefficients, np.zeros(len(terms)))
+            information[p:, p:] = self.likelihood.candidate_sums(table, at, terms)[:, p:size]
+        else:  # No row has two dummies, so they share no information.
+            information.flat[p * (size + 1) :: size + 1] = sums[:, p + 1]
+        return old.loglik, score, information
 
-    def _allowed(self, term: Term) -> bool:
-        search = self.search
-        if term in search.failed or search.support is None:
-            return term not in search.failed
-        return search.support.per_coefficient(term, search.uses) >= search.rules.min_events
+    def _joint_rao(self, terms: list[Term]) -> _Candidate:
+        _, score, information = self.with_added(terms)
+        whitened = _solve(information, score)[0][len(self.table) :]
+        along, df = whitened @ score, int(np.count_nonzero(whitened.diagonal(len(self.table))))
+        rao = float(along @ along)
+        return _Candidate(rao - self.search.rules.surcharge(df), terms[0], rao, df)
 
     def _searches(self, variables: Sequence[int]) -> list[KnotSearch]:
-        sample, starts = self.search.sample, self.search.starts
-        return [search_knot(v, sample.order_statistics(v), starts[v]) for v in variables]
+        search = self.search
+        return [
+            search_knot(v, search.sample.order_statistics(v), search.starts[v]) for v in variables
+        ]
 
     def _rao(self, terms: Sequence[Term], sums: FloatArray) -> list[float]:
         self._scored.append((terms, sums))
         statistics = rao_statistics(sums, self.fit.whitener, self.fit.score).tolist()
-        if self.search.support is None and self.search.failed.isdisjoint(terms):
-            return statistics
-        return [s if self._allowed(t) else UNUSABLE for s, t in zip(statistics, terms, strict=True)]
+        failed, allows_knot = self.search.failed, self.search.support.allows_knot
+        for j, term in enumerate(terms):  # The bisection must not settle on a barred knot.
+            if len(term) == 1 and term[0][1] != LINEAR:
+                if term in failed or not allows_knot(*term[0]):
+                    statistics[j] = UNUSABLE
+        return statistics
 
 
-def _has_levelled_off(logliks: Sequence[float]) -> bool:
+def _has_levelled_off(sizes: Sequence[int], logliks: Sequence[float]) -> bool:
     """Whether the last three or more additions gained less than chance alone would."""
-    last = len(logliks) - 1
-    return any(logliks[last] - logliks[q] < (last - q) / 2 - 0.5 for q in range(1, last - 2))
+    earlier = zip(sizes[1:-3], logliks[1:-3], strict=True)
+    return any(logliks[-1] - loglik < (sizes[-1] - size) / 2 - 0.5 for size, loglik in earlier)
 
 
-def _covariates_in_fixed_order(likelihood: Likelihood) -> list[int]:
+def _linear_effects(likelihood: Likelihood) -> list[Term]:
     """Ties go to the first candidate, so that order must come from the data, not the formula."""
     sample = likelihood.sample
     varying = np.flatnonzero(sample.highest[:TIME] > sample.lowest[:TIME])
@@ -289,4 +354,5 @@ def _covariates_in_fixed_order(likelihood: Likelihood) -> list[int]:
     constant = likelihood.fit([()], math.inf)
     sums = likelihood.candidate_sums(likelihood.table([()]), constant.coefficients, linear)
     statistics = rao_statistics(sums, constant.whitener, constant.score)
-    return varying[np.argsort(-np.sign(sums[:, 1]) * statistics, kind="stable")].tolist()
+    order = np.argsort(-np.sign(sums[:, 1]) * statistics, kind="stable")
+    return [sample.grouping.effect(linear[j]) for j in order.tolist()]

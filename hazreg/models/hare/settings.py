@@ -9,11 +9,13 @@ import pandas as pd
 
 from ...core import options
 from ...core.errors import HazregError, listing
+from .grouping import Grouping
 from .names import Vocabulary, as_list, is_cubic
-from .search import Rules
-from .terms import LINEAR, TIME, Term, with_ancestors
+from .sample import Sample
+from .search import MAX_TERMS, Rules
+from .terms import LINEAR, TIME, Term
 
-MAX_TERMS = 500
+MIN_EVENTS = 20
 _MOST_SUBJECTS = 1e7  # For the default maxdim, which huge weights would make very slow.
 SEARCH_DEFAULTS = {
     "penalty": None,
@@ -32,6 +34,8 @@ SEARCH_DEFAULTS = {
 class Settings:
     """The keywords in terms of variable numbers. Defaults that depend on the rows are None."""
 
+    paper: bool
+    grouping: Grouping
     degree: int
     basis: tuple[Term, ...] | None
     penalty: float | None
@@ -42,6 +46,7 @@ class Settings:
     include: frozenset[tuple[int, int]] | None
     exclude: frozenset[tuple[int, int]]
     keep: tuple[Term, ...]
+    """Time without a knot stands for some function of time."""
     min_events: int
 
     def may_interact(self, first: int, second: int) -> bool:
@@ -50,20 +55,31 @@ class Settings:
             return False
         return self.include is None or (first, second) in self.include
 
-    def rules(self, subjects: float) -> Rules:
-        room = len(with_ancestors(self.keep)) - 1
-        default_maxdim = min(
-            math.floor(6 * min(subjects, _MOST_SUBJECTS) ** 0.2 + 1e-9) + room, MAX_TERMS
+    def rules(self, sample: Sample) -> Rules:
+        subjects, grouping = sample.units.n_subjects, self.grouping
+        some_time = TIME, LINEAR
+        kept = grouping.required_by(
+            tuple((TIME, _late_knot(sample)) if f == some_time else f for f in term)
+            for term in self.keep
         )
+        default_maxdim = math.floor(6 * min(subjects, _MOST_SUBJECTS) ** 0.2 + 1e-9) + len(kept) - 1
         return Rules(
             penalty=math.log(subjects) if self.penalty is None else self.penalty,
-            maxdim=self.maxdim or default_maxdim,
+            max_effects=self.maxdim or default_maxdim,
+            max_coefficients=self.maxdim or MAX_TERMS,
             stops_early=self.maxdim is None,
-            linear=self.linear,
+            linear=self.linear.union(grouping.columns, grouping.margins),
             may_interact=self.may_interact,
-            keep=self.keep,
+            kept=kept,
             min_events=self.min_events,
         )
+
+
+def _late_knot(sample: Sample) -> float:
+    """The upper quartile of the event times. Not being fitted, it leaves Wald tests valid."""
+    times = sample.order_statistics(TIME)
+    past_first = times.span(times.at(0))[1] + 1
+    return times.at(min(max(3 * times.size // 4, past_first), times.size - 1))
 
 
 def read_settings(given: dict[str, Any], words: Vocabulary) -> tuple[Settings, dict[str, Any]]:
@@ -110,6 +126,9 @@ def _check_hinges(given: dict[str, Any], plain: dict[str, Any]) -> None:
 def _in_variable_numbers(
     plain: dict[str, Any], basis: tuple[Term, ...] | None, words: Vocabulary
 ) -> Settings:
+    paper = plain["preset"] == "paper"
+    grouping = Grouping() if paper else Grouping.of(words.design)
+    default_guard = 0 if paper else MIN_EVENTS
     if plain["linear"] is True:
         linear = frozenset(range(len(words.variables) - 1))
     else:
@@ -121,11 +140,13 @@ def _in_variable_numbers(
         return frozenset(
             (min(a, b), max(a, b))
             for first, second in plain[option] or ()
-            for a in words.columns(first, option)
-            for b in words.columns(second, option)
+            for a in map(grouping.variable, words.columns(first, option))
+            for b in map(grouping.variable, words.columns(second, option))
         )
 
     return Settings(
+        paper=paper,
+        grouping=grouping,
         degree=plain["degree"],
         basis=basis,
         penalty=plain["penalty"],
@@ -136,14 +157,14 @@ def _in_variable_numbers(
         include=None if plain["include"] is None else pairs("include"),
         exclude=pairs("exclude"),
         keep=tuple(term for text in plain["keep"] or () for term in words.parse(text, "keep")),
-        min_events=5 if plain["min_events"] is None else plain["min_events"],
+        min_events=default_guard if plain["min_events"] is None else plain["min_events"],
     )
 
 
 def _check_consistent(settings: Settings, words: Vocabulary) -> None:
     if settings.include is not None and settings.exclude:
         raise HazregError("Give include (the only products allowed) or exclude, not both.")
-    kept = with_ancestors(settings.keep)
+    kept = settings.grouping.required_by(settings.keep)
     wanted = [("include", pair) for pair in sorted(settings.include or ())]
     wanted += [("keep", (term[0][0], term[1][0])) for term in kept if len(term) == 2]
     for option, (first, second) in wanted:
@@ -153,11 +174,12 @@ def _check_consistent(settings: Settings, words: Vocabulary) -> None:
                 f"{words.variables[second]!r}, which additive, prophaz, include or exclude forbids."
             )
     for variable, knot in (factor for term in kept for factor in term):
-        if knot != LINEAR and variable in settings.linear:
+        if (knot != LINEAR or variable == TIME) and variable in settings.linear:
             name = words.variables[variable]
             raise HazregError(f"keep asks for a knot in {name!r}, which linear forbids.")
     most = settings.maxdim or MAX_TERMS
-    if (size := len(settings.basis or kept)) > most:
+    size = len(settings.basis or ()) or sum(len(settings.grouping.expand(t)) for t in kept)
+    if size > most:
         raise HazregError(
             f"The terms asked for make {size} with the intercept, and the limit is {most}"
             + (". Raise maxdim." if most < MAX_TERMS else ".")

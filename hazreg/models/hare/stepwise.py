@@ -1,68 +1,121 @@
 """Stepwise HARE: from a model frame and `hare`'s keywords to a fitted model or a bag of them."""
 
-import warnings
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ...core import options
-from ...core.errors import HazregWarning
+from ...core.errors import HazregError, warn
 from ...core.progress import progress_bar
-from ...core.surv import tie_close_times, tie_sorted_in_proportion, with_positive_event_times
+from ...core.surv import tie_close_times, tie_sorted_in_proportion
+from ...data.episodes import join_episodes
+from ...data.ties import EventIntervals, event_intervals
 from ...formula import ModelFrame, Rows
 from ...numerics.threads import Threads
-from .assemble import assemble
-from .bagging import BaggedHareResults, fit_bag
-from .estimate import estimate
+from ...results import shared_fields
+from .bagging import BaggedHareResults, fit_members
+from .base import risk_times
+from .estimate import Estimate, estimate
+from .model import term_arrays
 from .names import Vocabulary
-from .results import HareResults, runaway_message
+from .results import HareResults, SearchPath, runaway_message
+from .sample import Observations
 from .settings import read_settings
-
-_FEW_AT_ZERO = 0.05
-
-
-def _with_exposure(rows: Rows, unless_under: float = 0.0) -> tuple[Rows, float]:
-    """The rows and the time at which their events at 0 are placed, unless that share is small.
-
-    Such events add to the likelihood without ever being at risk. Where some lie together, a spike
-    in the hazard over them raises it without bound. A few usually do no harm, and stay as they are
-    in polspline.
-    """
-    y = rows.y
-    at_zero = y.event & (y.time == 0)
-    if not at_zero.any() or at_zero.sum() == y.event.sum():
-        return rows, 0.0
-    if np.average(at_zero, weights=rows.weights) <= unless_under:
-        return rows, 0.0
-    moved = with_positive_event_times(y)
-    return replace(rows, outcome=moved), float(moved.time[at_zero][0])
 
 
 def fit_stepwise(frame: ModelFrame, given: dict[str, Any]) -> HareResults | BaggedHareResults:
     design, rows = frame
-    rows = replace(rows, outcome=tie_close_times(rows.y, tie_sorted_in_proportion))
     words = Vocabulary(design)
     settings, keywords = read_settings(given, words)
     if given["seed"] is not None:
         options.seed(given["seed"])
-    if options.whole_number("bag", given["bag"], 0, 10_000):
-        keywords |= {"bag": int(given["bag"]), "seed": options.seed(given["seed"])}
-        rows, zero_time = _with_exposure(rows)
-        bagged = fit_bag(design, rows, keywords, settings, given["n_jobs"], given["progress"])
-        return replace(bagged, zero_time=zero_time)
-
+    if bag := options.whole_number("bag", given["bag"], 0, 10_000):
+        keywords |= {"bag": bag, "seed": options.seed(given["seed"])}
+    rows = replace(rows, outcome=tie_close_times(rows.y, tie_sorted_in_proportion))
+    observed = observations(rows, exact_times=settings.paper)
+    shared = shared_fields(design, rows, keywords) | {
+        "risk_times": risk_times(rows),
+        "n_inexact": int(observed.units.repeats[observed.outcome.inexact].sum()),
+    }
+    if bag:
+        how = {"seed": keywords["seed"], "n_jobs": given["n_jobs"], "progress": given["progress"]}
+        members = fit_members(observed, words.variables, settings, bag, **how)
+        return BaggedHareResults(**shared, members=members)
     with (
         Threads(given["n_jobs"]) as threads,
         progress_bar(given["progress"], "HARE", None, " steps") as advance,
     ):
-        rows, zero_time = _with_exposure(rows, unless_under=_FEW_AT_ZERO)
-        found = estimate(rows, words.variables, settings, threads, advance)
-        if found.runaway.any() and not zero_time:
-            rows, zero_time = _with_exposure(rows)
-            if zero_time:
-                found = estimate(rows, words.variables, settings, threads, advance)
-    fit = assemble(design, rows, keywords, words, found)
+        found = estimate(observed, words.variables, settings, threads, advance)
+    fit = _results(shared, rows, words, found, whole_factors=not settings.paper)
     if fit.runaway:
-        warnings.warn(runaway_message(fit.runaway), HazregWarning, stacklevel=5)
-    return replace(fit, zero_time=zero_time) if zero_time else fit
+        warn(runaway_message(fit.runaway))
+    return fit
+
+
+def observations(rows: Rows, exact_times: bool) -> Observations:
+    """The rows that carry weight, with needless splits undone, and where each event lies."""
+    x, y, units = rows.x, rows.y, rows.units
+    units.require_subjects("A HARE model")
+    if not y.time.any():
+        raise HazregError("Every time is 0, so there is no follow-up to fit a hazard to.")
+    if not y.time[y.event].any():
+        raise HazregError(
+            "Every event is at time 0, where a hazard cannot describe it. Check the times, or "
+            "use logistic regression."
+        )
+    if units.weights is not None and not units.weights.all():
+        kept = units.weights > 0
+        x, y, units = x[kept], y.take(kept), units.take(kept)
+    x, y, units, *_ = join_episodes(x, y, units)
+    outcome = EventIntervals(y, y.time) if exact_times else event_intervals(y, units)
+    return Observations(x, outcome, units)
+
+
+def _results(
+    shared: dict[str, Any], rows: Rows, words: Vocabulary, found: Estimate, whole_factors: bool
+) -> HareResults:
+    model = found.model
+    names = words.names(model.terms, model)
+    to_user_units = model.to_user_units()
+    coefficients = to_user_units @ model.coefficients
+    covariance = to_user_units @ found.covariance @ to_user_units.T
+    unknown = found.aliased & (covariance.diagonal() == 0)
+    # A coefficient that ran away until its information vanished has no bound on its error.
+    unbounded = np.flatnonzero(found.runaway & (found.covariance.diagonal() == 0))
+    covariance[unbounded, unbounded] = np.inf
+    coefficients[unknown] = covariance[unknown] = covariance[:, unknown] = np.nan
+    return HareResults(
+        **shared,
+        names=tuple(names),
+        coefficients=coefficients,
+        covariance=covariance,
+        llf=found.loglik,
+        llnull=found.null_loglik,
+        log_hazard=model,
+        subjects=float(rows.units.n_subjects),
+        weight_scale=found.weight_scale,
+        recurrent=rows.units.has_recurrences(rows.y),
+        search=_search_path(found, words, whole_factors),
+        runaway=tuple(name for name, ran in zip(names, found.runaway, strict=True) if ran),
+    )
+
+
+def _search_path(found: Estimate, words: Vocabulary, whole_factors: bool) -> SearchPath | None:
+    if found.path is None:
+        return None
+    steps = found.path.steps
+    variables, knots = term_arrays([step.term for step in steps])
+    return SearchPath(
+        actions=tuple(step.action for step in steps),
+        variables=variables,
+        knots=knots,
+        statistics=np.array([step.statistic for step in steps]),
+        sizes=np.array([len(step.terms) for step in steps]),
+        logliks=np.array([step.loglik for step in steps]) / found.weight_scale,
+        costs=np.array([step.cost for step in steps]),
+        chosen=found.path.chosen,
+        penalty=found.penalty,
+        thin=tuple(words.names(found.path.thin, found.model, whole_factors)),
+        whole_factors=whole_factors,
+    )

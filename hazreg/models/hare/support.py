@@ -1,56 +1,114 @@
-"""How many events stand behind a term. One with too few has a coefficient that runs away."""
+"""The guard: whether enough events stand behind an effect for its estimate to be trusted."""
 
 import itertools
-from collections.abc import Mapping
+import math
+from collections.abc import Iterator, Mapping
 from functools import reduce
 
 import numpy as np
 
-from ...core.arrays import BoolArray
-from .sample import Sample
+from ...core.arrays import BoolArray, FloatArray, IntArray
+from .sample import OrderStatistics, Sample
 from .terms import LINEAR, TIME, Factor, Term
 
+PER_COEFFICIENT = 5
+"""The events that any coefficient needs, unless `min_events` is lower still."""
 
-class EventSupport(dict[Term, float]):
-    """The events in the emptiest of the cells into which a term's factors divide the subjects."""
 
-    def __init__(self, sample: Sample) -> None:
-        self._sample = sample
+class EventSupport:
+    """An effect's factors divide the events into cells: levels, and the sides of knots.
+
+    Knots and products need `min_events` in each cell. Events are counted as they were observed.
+    """
+
+    def __init__(self, sample: Sample, min_events: int) -> None:
+        self._sample, self._min_events = sample, min_events
+        self._per_coefficient = min(min_events, PER_COEFFICIENT)
         self._rows = np.flatnonzero(sample.y.event)
-        self._weights = None if sample.weights is None else sample.weights[self._rows]
-        self.events = len(self._rows) if self._weights is None else float(self._weights.sum())
-        self._linear_sides: dict[int, list[BoolArray]] = {}
+        self._counts = None if sample.counts is None else sample.counts[self._rows]
+        self._count = np.count_nonzero if self._counts is None else self._counts.dot
+        self._events = sample.order_statistics(TIME).size
+        self.affordable = self._events // self._per_coefficient if min_events else math.inf
+        """How many coefficients all the events can carry."""
+        self._knot_ranges: dict[int, tuple[float, float]] = {}
+        self._levels: dict[int, IntArray] = {}
 
-    def __missing__(self, term: Term) -> float:
-        fewest = self._emptiest(term, np.less)
-        if fewest and len(term) == 1:
-            # Events at a knot help to fix the slope below it, given one that is lower.
-            fewest = self._emptiest(term, np.less_equal)
-        self[term] = fewest
-        return fewest
+    def allows_knot(self, variable: int, knot: float) -> bool:
+        if variable not in self._knot_ranges:
+            self._knot_ranges[variable] = self._knot_range(variable)
+        lowest, beyond = self._knot_ranges[variable]
+        return lowest <= knot < beyond
 
-    def per_coefficient(self, term: Term, uses: Mapping[Factor, int]) -> float:
-        """Also share a factor's events among its `uses`: six events cannot carry three slopes."""
-        return min(self[term], *(self[(factor,)] / uses[factor] for factor in term))
+    def allows(self, effect: Term, uses: Mapping[Factor, int]) -> bool:
+        """`uses` counts the effects with each factor: six events cannot carry three slopes."""
+        if not self._min_events:
+            return True
+        if len(effect) == 1:
+            variable, knot = effect[0]
+            if knot != LINEAR:
+                return self.allows_knot(variable, knot)
+            if self._sample.has_levels(variable):
+                return self._has_two_informative_levels(variable)
+            return self.rests_on(effect, self._per_coefficient)
+        return self.rests_on(effect, self._min_events) and all(
+            self.rests_on((factor,), self._per_coefficient * uses[factor]) for factor in effect
+        )
 
-    def _emptiest(self, term: Term, below: np.ufunc) -> float:
-        sides = (self._sides(factor, below) for factor in term)
-        cells = [reduce(np.logical_and, cell) for cell in itertools.product(*sides)]
-        count = np.count_nonzero if self._weights is None else self._weights.dot
-        return float(min(map(count, cells)))
-
-    def _sides(self, factor: Factor, below: np.ufunc) -> list[BoolArray]:
-        variable, knot = factor
+    def _knot_range(self, variable: int) -> tuple[float, float]:
+        """Events at a knot help to fix the slope below it, given one that is lower."""
+        sample, fewest = self._sample, self._min_events
+        if not fewest:
+            return -math.inf, math.inf
+        if self._events < fewest:
+            return math.inf, math.inf
         if variable == TIME:
-            return [self._sample.y.time[self._rows] < knot]
-        values = self._sample.x[variable][self._rows]
-        if knot != LINEAR:
-            return [below(values, knot), values > knot]
-        if variable not in self._linear_sides:
-            # A slope rests on the events away from the commonest value; a dummy needs both levels.
-            distinct, codes = np.unique(values, return_inverse=True)
-            away = values != distinct[np.bincount(codes, self._weights).argmax()]
-            self._linear_sides[variable] = (
-                [away, ~away] if self._sample.binary[variable] else [away]
-            )
-        return self._linear_sides[variable]
+            earliest = math.nextafter(sample.lower[self._rows].min(), math.inf)
+            return max(sample.order_statistics(TIME).at(fewest - 1), earliest), math.inf
+        values = sample.x[variable][self._rows]
+        if self._counts is None:
+            ranked = OrderStatistics(np.sort(values), None)
+        else:
+            order = np.argsort(values)
+            ranked = OrderStatistics(values[order], self._counts[order])
+        lowest = max(ranked.at(fewest - 1), math.nextafter(ranked.at(0), math.inf))
+        return lowest, ranked.at(ranked.size - fewest)
+
+    def _has_two_informative_levels(self, variable: int) -> bool:
+        """Few events where many are expected are evidence, and one sparse level bars no other."""
+        sample, levels = self._sample, self._levels_of(variable)
+        exposure: FloatArray = np.bincount(levels, sample.exposure)
+        observed = np.bincount(levels[self._rows], self._counts, len(exposure))
+        support = np.maximum(observed, self._events * exposure / exposure.sum())
+        return np.count_nonzero(support > self._per_coefficient - 1e-9) >= 2
+
+    def rests_on(self, effect: Term, fewest: int) -> bool:
+        cells = itertools.product(*map(self._sides, effect))
+        return all(self._count(reduce(np.logical_and, cell)) >= fewest for cell in cells)
+
+    def _sides(self, factor: Factor) -> Iterator[BoolArray]:
+        (variable, knot), sample = factor, self._sample
+        if variable == TIME:
+            yield sample.lower[self._rows] < knot
+        elif knot != LINEAR:
+            values = sample.x[variable][self._rows]
+            yield from (values < knot, values > knot)
+        elif sample.has_levels(variable):
+            levels = self._levels_of(variable)
+            of_events = levels[self._rows]
+            yield from (of_events == level for level in range(levels.max() + 1))
+        else:  # A slope rests on the events away from the commonest value.
+            levels = self._levels_of(variable)
+            yield levels != np.bincount(levels, self._counts).argmax()
+
+    def _levels_of(self, variable: int) -> IntArray:
+        """A code for each distinct value: in all rows for a factor, and else in the events."""
+        if variable not in self._levels:
+            sample = self._sample
+            first, *others = sample.grouping.columns.get(variable, (variable,))
+            values = sample.x[first]
+            for number, column in enumerate(others, 1):  # Multiples that no two levels share.
+                values = values + math.cos(number) * sample.x[column]
+            if not sample.has_levels(variable):
+                values = values[self._rows]
+            self._levels[variable] = np.unique(values, return_inverse=True)[1]
+        return self._levels[variable]

@@ -1,6 +1,7 @@
 """HARE against polspline, and against a Poisson regression where polspline cannot follow."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,13 +10,15 @@ from ...core.arrays import FloatArray
 from ...core.errors import HazregError
 from ...core.quiet import collected_warnings
 from ...curves import Distributions
+from ...curves.mixture import Mixture
+from ...data.ties import interval_loglik
 from ...formula import Rows
 from ...models.hare import BaggedHareResults, HareResults
 from ...models.hare.model import LogHazard
 from ...models.hare.names import Vocabulary
 from ...models.hare.settings import SEARCH_DEFAULTS, read_settings
+from ...models.hare.stepwise import observations
 from ...models.hare.terms import TIME, knots_of
-from ...numerics.weighting import are_counts
 from ..polspline import AS_HARE, EVALUATE, polspline_fields
 from ..polspline_search import explain, run_search, same_terms
 from ..report import Comparison, CrossCheck, compare_values
@@ -26,6 +29,11 @@ TOLERANCE = 1e-8
 _SUBJECTS = 200
 _MAX_TERMS, _MAX_KNOTS = 52, 20  # polspline's fixed limits
 _MAX_POISSON_CELLS = 50_000_000
+_TOO_MANY = "There are too many rows for R to refit. Cross-check a fit to a subset."
+_SAFEGUARDS = (
+    'polspline has none of hazreg\'s safeguards, so it was compared with a fit by preset="paper", '
+    "which differs from this one. R refitted this model's own terms as a Poisson regression."
+)
 
 _PREDICT = f"""
 function(members, x, times, probabilities) {{
@@ -57,23 +65,31 @@ def check(fit: HareResults | BaggedHareResults, search: bool = True) -> CrossChe
     if beyond := next(filter(None, map(_beyond_polspline, members)), None):
         notes.append(f"polspline cannot hold this model: {beyond}.")
     else:
-        lines += _predictions(members, fit.distributions(rows), rows)
+        lines += _predictions(members, rows)
     if isinstance(fit, BaggedHareResults):
         if beyond:
             raise HazregError(f"{notes[0]} Cross-check a single fit, with bag=0.")
         notes.append("polspline has no bagging, so R averaged its predictions from our members.")
-    elif beyond or rows.y.entry is not None or not are_counts(rows.weights):
+        return CrossCheck(fit.formula, reference, tuple(lines), tuple(notes))
+    if beyond or rows.y.entry is not None or rows.units.needs_sandwich(rows.y):
         notes.append(
-            "polspline's search takes only linear splines, no entry times and no sampling weights. "
-            "So R refitted our terms as a Poisson regression on quadrature points in time."
+            "polspline's search takes only linear splines, and no entry times, clusters or sampling "
+            "weights. So R refitted our terms as a Poisson regression on quadrature points in time."
         )
         lines += _poisson_refit(fit, rows)
     elif search:
+        paper: Any = fit
+        if fit.options.get("preset") != "paper" or fit.options["min_events"]:
+            with collected_warnings():
+                paper = fit.refit(preset="paper", min_events=None)
         try:
-            _compare_searches(fit, rows, lines, notes)
+            _compare_searches(paper, rows, lines, notes)
         except RError as error:
             notes.append(f"polspline's own search failed. {error} R refitted our terms instead.")
+            paper = None
+        if paper is None or paper.names != fit.names or fit.n_inexact:
             lines += _poisson_refit(fit, rows)
+            notes += [_SAFEGUARDS] * (paper is not None)
     return CrossCheck(fit.formula, reference, tuple(lines), tuple(notes))
 
 
@@ -87,11 +103,11 @@ def _beyond_polspline(model: LogHazard) -> str | None:
     return None
 
 
-def _predictions(
-    members: tuple[LogHazard, ...], distributions: Distributions, rows: Rows
-) -> list[Comparison]:
+def _predictions(members: tuple[LogHazard, ...], rows: Rows) -> list[Comparison]:
+    """From time 0 and with straight tails, which a member of a bag needs for rows it left out."""
     chosen = evenly_spaced(len(rows), _SUBJECTS)
-    ours = distributions.take(chosen)
+    each = [replace(m, straight_tails=True).distributions(rows.x[chosen]) for m in members]
+    ours: Distributions = each[0] if len(each) == 1 else Mixture(tuple(each))
     times = np.unique(np.quantile(rows.y.time[rows.y.time > 0], [0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 1]))
     probabilities = np.array([0.05, 0.25, 0.5, 0.9])
     theirs = run_r(
@@ -169,21 +185,40 @@ def _compare_searches(
             ]
             lines.append(Comparison(section, name, here, there))
     with collected_warnings():
-        notes += [sentence for _, sentence in explain(fit, theirs, x, y, settings)]
+        notes.append(explain(fit, theirs, x, y, settings)[1])
 
 
 def _poisson_refit(fit: HareResults, rows: Rows) -> list[Comparison]:
-    model, y, weights = fit.log_hazard, rows.y, rows.weights_or_ones
-    subject, times, exposure = _quadrature_points(model, rows)
-    events = np.flatnonzero(y.event)
-    # An event is a count of one, on an exposure too short to add to the integral.
-    subject, times = np.append(subject, events), np.append(times, y.time[events])
-    exposure = np.append(exposure, np.full(len(events), 1e-14 * exposure.mean())) * weights[subject]
-    counts = np.append(np.zeros(len(times) - len(events)), weights[events])
-    design = model.term_values(rows.x[subject], times)
+    """An event is a count on an exposure too short to add to the integral.
+
+    One in an interval is spread over it, as the score equations of that likelihood spread it.
+    """
+    x, outcome, units = observations(rows, exact_times=not fit.n_inexact)
+    model, y, weights = fit.log_hazard, outcome.y, units.weights_or_ones
+    breaks = np.append(model.distributions(x[:1]).breaks, np.inf)
+    entry = np.zeros(len(y)) if y.entry is None else y.entry
+    exact = np.flatnonzero(y.event & ~outcome.inexact)
+    parts = [
+        _quadrature_points(breaks, entry, outcome.lower),
+        _quadrature_points(breaks, outcome.lower, y.time),
+        (exact, y.time[exact], np.ones(len(exact))),
+    ]
+    row, times, share = map(np.concatenate, zip(*parts, strict=True))
+    if len(row) * len(model.coefficients) > _MAX_POISSON_CELLS:
+        raise HazregError(_TOO_MANY)
+    at_risk, within, at_event = np.repeat(np.eye(3), [len(part[0]) for part in parts], axis=1)
+    design = model.term_values(x[row], times)
     linear = design @ model.coefficients
+
+    def in_intervals(log_hazard: FloatArray) -> Any:
+        return interval_loglik(np.bincount(row, within * share * np.exp(log_hazard), len(y)))
+
+    spread = within * share * np.exp(linear) * in_intervals(linear)[1][row]
+    counts, exposure = weights[row] * (at_event + spread), weights[row] * at_risk * share
+    exposure += 1e-14 * np.maximum(exposure.mean(), 1e-100) * (1 - at_risk)
     theirs = run_r(_POISSON, x=design, y=counts, exposure=exposure, start=model.coefficients * 0.99)
-    loglik = counts @ theirs["linear"] - exposure @ np.exp(theirs["linear"])
+    loglik = (counts * at_event) @ theirs["linear"] - exposure @ np.exp(theirs["linear"])
+    loglik += weights @ (outcome.inexact * in_intervals(theirs["linear"])[0])
     section = "R's Poisson regression on our terms"
     lines = [compare_values(section, "log-likelihood", fit.llf, loglik, TOLERANCE, 1.0)]
     if not fit.runaway:
@@ -193,17 +228,16 @@ def _poisson_refit(fit: HareResults, rows: Rows) -> list[Comparison]:
     return lines
 
 
-def _quadrature_points(model: LogHazard, rows: Rows) -> tuple[Any, FloatArray, FloatArray]:
-    """Each point's row, time and share of that row's time at risk."""
-    y = rows.y
-    breaks = np.append(model.distributions(rows.x[:1]).breaks, np.inf)
-    entry = np.zeros(len(y)) if y.entry is None else y.entry
-    starts = np.maximum(entry[:, None], breaks[:-1])
-    widths = np.minimum(y.time[:, None], breaks[1:]) - starts
+def _quadrature_points(
+    breaks: FloatArray, first: FloatArray, last: FloatArray
+) -> tuple[Any, FloatArray, FloatArray]:
+    """Each point's row, time and share of that row's time from `first` to `last`."""
+    starts = np.maximum(first[:, None], breaks[:-1])
+    widths = np.minimum(last[:, None], breaks[1:]) - starts
     subject, piece = np.nonzero(widths > 0)
     nodes, shares = np.polynomial.legendre.leggauss(16)
-    if len(subject) * len(nodes) * len(model.coefficients) > _MAX_POISSON_CELLS:
-        raise HazregError("There are too many rows for R to refit. Cross-check a fit to a subset.")
+    if len(subject) * len(nodes) > _MAX_POISSON_CELLS / 4:
+        raise HazregError(_TOO_MANY)
     start, width = starts[subject, piece, None], widths[subject, piece, None]
     times, exposure = start + width * (nodes + 1) / 2, width * shares / 2
     return np.repeat(subject, len(nodes)), times.ravel(), exposure.ravel()

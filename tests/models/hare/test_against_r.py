@@ -25,7 +25,7 @@ def case(name):
 @pytest.mark.parametrize("name", CASES)
 def test_the_search_chooses_polsplines_model(name, r_answers):
     theirs = from_polspline(r_answers("hare")[name]["fields"], *case(name))
-    ours = hare(*case(name), min_events=0, **CASES[name])
+    ours = hare(*case(name), preset="paper", **CASES[name])
     assert set(ours.names) == set(theirs.names)
     assert theirs.llf - 1e-9 <= ours.llf <= theirs.llf + 1e-3
     # polspline stops once a step gains under 0.01, so its estimates are only this close.

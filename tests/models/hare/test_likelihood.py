@@ -8,8 +8,11 @@ from scipy.integrate import quad_vec
 
 from hazreg import hare
 from hazreg.core.surv import Surv
+from hazreg.data.ties import EventIntervals
+from hazreg.data.units import SamplingUnits
+from hazreg.models.hare.grouping import Grouping
 from hazreg.models.hare.likelihood import Likelihood
-from hazreg.models.hare.sample import Sample
+from hazreg.models.hare.sample import Observations, Sample
 from hazreg.models.hare.terms import LINEAR, TIME
 from hazreg.numerics.threads import Threads
 
@@ -25,7 +28,16 @@ def data():
     rng = np.random.default_rng(1)
     table = mixed_data(300, seed=1)
     late = rng.random(300) < 0.5
+    table["lower"] = table.time
     return table.assign(entry=table.time * rng.random(300) * late, w=rng.integers(1, 4, 300) * 1.0)
+
+
+@pytest.fixture(scope="module")
+def intervals(data):
+    """Most of the early events lie in an interval of their own. The last block has none."""
+    shares = np.random.default_rng(4).uniform(-0.3, 1.3, len(data)).clip(0, 1)
+    shares *= data.event & (data.time.rank() < 250)
+    return data.assign(lower=np.maximum(data.time - shares * data.time, data.entry))
 
 
 def hinge(distance, width):
@@ -55,14 +67,21 @@ def row_logliks(data, degree, coefficients):
 
     entry, time = data.entry.to_numpy(), data.time.to_numpy()
     corners = np.unique([0, 0.4 - early, 0.4, 0.4 + early, 1.1 - late, 1.1, 1.1 + late, 99])
-    total = 0
-    for left, right in zip(corners, corners[1:], strict=False):  # noqa: RUF007
-        start, stop = np.clip(left, entry, time), np.clip(right, entry, time)
-        area = quad_vec(
-            lambda u, a=start, b=stop: np.exp(log_hazard(a + u * (b - a))), 0, 1, epsrel=1e-13
-        )
-        total = total + area[0] * (stop - start)[:, None]
-    return data.event.to_numpy()[:, None] * log_hazard(time) - total
+
+    def cumhaz(first, last):
+        total = 0
+        for left, right in zip(corners, corners[1:], strict=False):  # noqa: RUF007
+            start, stop = np.clip(left, first, last), np.clip(right, first, last)
+            area = quad_vec(
+                lambda u, a=start, b=stop: np.exp(log_hazard(a + u * (b - a))), 0, 1, epsrel=1e-13
+            )
+            total = total + area[0] * (stop - start)[:, None]
+        return total
+
+    lower, at_event = data.lower.to_numpy(), log_hazard(time)
+    if (inexact := lower < time).any():
+        at_event[inexact] = np.log(1 - np.exp(-cumhaz(lower, time)[inexact]))
+    return data.event.to_numpy()[:, None] * at_event - cumhaz(entry, lower)
 
 
 def numerical_derivatives(data, degree, at, weights, step=1e-4):
@@ -78,7 +97,9 @@ def numerical_derivatives(data, degree, at, weights, step=1e-4):
 
 def likelihood_of(data, degree):
     y = Surv(data.time.to_numpy(), data.event.to_numpy(), data.entry.to_numpy())
-    sample = Sample(data[["x0", "x1"]].to_numpy(), y, data.w.to_numpy(), uncentred=(0, 1))
+    units = SamplingUnits.declare(len(y), weights=data.w.to_numpy(), weight_type="frequency")
+    x, outcome = data[["x0", "x1"]].to_numpy(), EventIntervals(y, data.lower.to_numpy())
+    sample = Sample(Observations(x, outcome, units), Grouping(), uncentred=(0, 1))
     return Likelihood(sample, degree, Threads(1))
 
 
@@ -98,8 +119,33 @@ def test_score_and_hessian_agree_with_numerical_derivatives(data, degree, size):
 
 
 @pytest.mark.parametrize("degree", [1, 3])
+def test_the_same_holds_for_events_in_intervals(intervals, degree):
+    at = np.random.default_rng(2).normal(size=len(TERMS)) * 0.3
+    likelihood = likelihood_of(intervals, degree)
+    if degree == 3:
+        likelihood.refine_quadrature()
+        likelihood.refine_quadrature()
+    table = likelihood.table(TERMS)
+    loglik, score, information = likelihood.derivatives(table, at)
+    expected, scores, hessian = numerical_derivatives(intervals, degree, at, intervals.w.to_numpy())
+    assert loglik == pytest.approx(expected, rel=1e-11)
+    assert_allclose(score, scores.sum(axis=0), rtol=1e-6, atol=1e-6)
+    assert_allclose(-information, hessian, rtol=1e-5, atol=1e-4)
+    meat = likelihood.sandwich(table, at, np.eye(len(at)))
+    assert_allclose(meat, (scores.T / intervals.w.to_numpy()) @ scores, rtol=1e-5, atol=1e-5)
+
+
+@pytest.mark.parametrize("degree", [1, 3])
 def test_the_fit_is_the_maximum_and_its_errors_come_from_the_hessian(data, degree):
-    fit = hare("Surv(entry, time, event) ~ x0 + x1", data, weights="w", basis=NAMES, degree=degree)
+    fit = hare(
+        "Surv(entry, time, event) ~ x0 + x1",
+        data,
+        weights="w",
+        weight_type="frequency",
+        id=False,
+        basis=NAMES,
+        degree=degree,
+    )
     loglik, scores, hessian = numerical_derivatives(
         data, degree, fit.coefficients, data.w.to_numpy()
     )
@@ -111,7 +157,7 @@ def test_the_fit_is_the_maximum_and_its_errors_come_from_the_hessian(data, degre
 
 def test_sampling_weights_give_sandwich_errors_at_any_scale(data):
     weights = np.random.default_rng(3).uniform(0.2, 3, len(data))
-    fit = hare("Surv(entry, time, event) ~ x0 + x1", data, weights=weights, basis=NAMES)
+    fit = hare("Surv(entry, time, event) ~ x0 + x1", data, weights=weights, id=False, basis=NAMES)
     loglik, scores, hessian = numerical_derivatives(data, 1, fit.coefficients, weights)
     influence = scores @ np.linalg.inv(-hessian)
     assert fit.llf == pytest.approx(loglik, rel=1e-10)
@@ -123,8 +169,8 @@ def test_sampling_weights_give_sandwich_errors_at_any_scale(data):
     assert_allclose(small.params, large.params, rtol=1e-8)
 
 
-def test_sums_from_bins_equal_those_from_a_pass_over_the_rows(data):
-    likelihood = likelihood_of(data, 1)
+def test_sums_from_bins_equal_those_from_a_pass_over_the_rows(data, intervals):
+    likelihood = likelihood_of(intervals, 1)
     table, at = likelihood.table(TERMS), np.full(len(TERMS), 0.1)
     hinges = [((0, knot),) for knot in data.x0]
     shares = likelihood.row_shares(len(TERMS))

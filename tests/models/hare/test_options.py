@@ -7,7 +7,7 @@ from hare_cases import GBSG, VETERAN, mixed_data, table_1_data
 from matplotlib import pyplot
 from numpy.testing import assert_allclose, assert_array_equal
 
-from hazreg import HazregError, HazregWarning, datasets, hare
+from hazreg import HazregError, HazregWarning, datasets, hare, load
 
 
 @pytest.fixture(scope="module")
@@ -17,24 +17,26 @@ def veteran():
 
 @pytest.fixture(scope="module")
 def fit(veteran):
-    return hare(VETERAN, veteran)
+    return hare(VETERAN, veteran, preset="paper")
 
 
 def test_the_summary_speaks_of_the_users_variables(fit):
     text = " ".join(str(fit.summary()).split())
     assert "h(156-t):karno" in text
     assert "Knots: time at 156; karno at 20." in text
-    assert "Hazards are not proportional for celltypeadeno, karno." in text
+    assert "karno the effect is not linear the effect changes with time" in text
+    assert "age not selected" in text
     assert "take the selected terms as given" in text
     assert fit.knots == {"time": [156], "karno": [20]}
 
 
-def test_the_summary_says_when_hazards_are_proportional_and_counts_dropped_rows():
+def test_the_summary_never_claims_proportional_hazards_and_counts_dropped_rows():
     gbsg = datasets.load("gbsg")
     text = " ".join(
         str(hare(GBSG, gbsg.assign(age=gbsg.age.where(gbsg.index > 2))).summary()).split()
     )
-    assert "Hazards are proportional" in text
+    assert "No change of an effect with time was selected" in text
+    assert "proportional" not in text
     assert "Dropped (missing): 3" in text
 
 
@@ -129,6 +131,9 @@ def test_knots_far_from_zero_keep_their_digits():
         ({"keep": "time"}, "h\\(365-t\\)"),
         ({"basis": ["age"], "penalty": 2}, "no search for 'penalty'"),
         ({"basis": ["age:h(age-50)"]}, "two variables"),
+        ({"keep": "trt:time", "prophaz": True}, "forbids"),
+        ({"basis": ["trt:time"]}, "without a usable knot"),
+        ({"preset": "polspline"}, "preset must be one of 'paper'"),
         ({"penalty": -1}, "penalty must be"),
         ({"degree": 2}, "degree must be 1"),
         ({"prophaz": "yes"}, "True or False"),
@@ -155,7 +160,7 @@ def test_under_proportional_hazards_risk_is_the_linear_predictor(veteran):
 
 def test_martingale_residuals_satisfy_the_score_equations():
     heart = datasets.load("heart")
-    fit = hare("Surv(start, stop, event) ~ age + year", heart, keep="age")
+    fit = hare("Surv(start, stop, event) ~ age + year", heart, id="id", keep="age")
     assert fit.residuals().sum() == pytest.approx(0, abs=1e-8)
     assert fit.residuals() @ heart.age == pytest.approx(0, abs=1e-7)
 
@@ -204,12 +209,12 @@ def test_a_cubic_basis_is_not_fitted_with_corners():
 @pytest.mark.parametrize(
     ("keywords", "reason"),
     [
-        ({"linear": "time"}, "restricted to that"),
-        ({"include": ["er:size"]}, "restricted to that"),
+        ({"linear": "time"}, "was restricted to"),
+        ({"include": ["er:size"]}, "was restricted to"),
         ({"exclude": ["er:time"]}, "among those allowed"),
     ],
 )
-def test_the_summary_says_why_hazards_are_proportional(keywords, reason):
+def test_the_summary_says_why_no_effect_changes_with_time(keywords, reason):
     fit = hare("Surv(time, event) ~ er + size", datasets.load("gbsg"), **keywords)
     assert any(reason in note for note in fit.summary().notes)
 
@@ -218,3 +223,26 @@ def test_a_bag_warns_of_members_that_run_away():
     data = datasets.load("gbsg").assign(spared=lambda d: (d.event == 0) & (d.age > 60))
     with pytest.warns(HazregWarning, match="In 2 of the members"):
         hare("Surv(time, event) ~ spared", data, keep="spared", bag=2, seed=0)
+
+
+def test_keep_asks_for_an_effect_that_changes_with_time():
+    """R's cox.zph has p = 0.016 for obstruction, whose harm is early."""
+    deaths = datasets.load("colon").query("etype == 2")
+    fit = hare("Surv(time, status) ~ obstruct", deaths, keep="obstruct:time")
+    assert fit.time_varying == ["obstruct"]
+    knot = np.quantile(deaths.time[deaths.status == 1], 0.75, method="higher")
+    assert fit.tvalues[f"h({knot:.0f}-t):obstruct"] > 1.96
+    assert fit.refit().names == fit.names
+
+
+def test_the_summarys_hazard_ratios_are_those_of_the_predictions(veteran, tmp_path):
+    fit = hare("Surv(time, status) ~ log(karno) + celltype", veteran, keep="karno:time")
+    (table,) = (t for t in fit.summary().tables if t.title == "Hazard ratios")
+    shown = {row[0]: row[1:] for row in table.data[1:]}
+    rows = pd.DataFrame({"karno": [75, 40], "celltype": "smallcell"})
+    high, low = fit.predict(rows).hazard([22]).iloc[:, 0]
+    assert float(shown["karno 75 vs 40, at time 22"][0]) == pytest.approx(high / low, rel=1e-3)
+    wald = np.exp([fit.params["celltypeadeno"], *fit.conf_int().loc["celltypeadeno"]])
+    assert_allclose(np.array(shown["celltype adeno vs squamous"], float), wald, rtol=1e-3)
+    fit.save(tmp_path / "model")
+    assert str(load(tmp_path / "model").summary()) == str(fit.summary())

@@ -1,5 +1,7 @@
 """What the search must find, and what must not change its answer."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -59,7 +61,7 @@ def sorted_factors(name):
 def test_whole_weights_are_repeated_rows(seed):
     data = mixed_data(300, seed)
     weights = np.random.default_rng(seed).integers(0, 4, 300)
-    weighted = hare(EVERYTHING, data, weights=weights)
+    weighted = hare(EVERYTHING, data, weights=weights, weight_type="frequency")
     repeated = hare(EVERYTHING, data.loc[data.index.repeat(weights)])
     pd.testing.assert_series_equal(weighted.params, repeated.params, rtol=1e-7)
     assert_allclose(weighted.bse, repeated.bse, rtol=1e-6)
@@ -71,7 +73,9 @@ def test_splitting_follow_up_changes_nothing(gbsg, degree):
     cut = gbsg.time * np.random.default_rng(0).uniform(0.1, 0.9, len(gbsg))
     split = pd.concat([gbsg.assign(start=0.0, time=cut, event=0), gbsg.assign(start=cut)])
     whole = hare(GBSG, gbsg, degree=degree)
-    parts = hare(GBSG.replace("(time", "(start, time"), split, degree=degree)
+    parts = hare(
+        GBSG.replace("(time", "(start, time"), split, id=split.index.to_numpy(), degree=degree
+    )
     pd.testing.assert_series_equal(parts.params, whole.params, rtol=1e-7)
     assert parts.bic == pytest.approx(whole.bic)
 
@@ -80,7 +84,11 @@ def test_delayed_entry_recovers_the_hazard_that_ignoring_it_misses():
     rng = np.random.default_rng(0)
     data = pd.DataFrame({"time": rng.exponential(2, 20000), "entry": rng.uniform(0, 3, 20000)})
     seen = data[data.entry < data.time].assign(event=1)
-    hazard = hare("Surv(entry, time, event) ~ 1", seen).predict(seen.head(1)).hazard([0.5, 2, 5])
+    hazard = (
+        hare("Surv(entry, time, event) ~ 1", seen, id=False)
+        .predict(seen.head(1))
+        .hazard([0.5, 2, 5])
+    )
     assert_allclose(hazard, 0.5, rtol=0.05)
     assert hare("Surv(time) ~ 1", seen).predict(seen.head(1)).hazard(0.5).iloc[0, 0] < 0.2
 
@@ -153,14 +161,47 @@ def test_there_is_no_limit_of_52_terms():
     assert_allclose(fit.params.filter(like="x"), np.full(60, 0.3), atol=0.1)
 
 
-def test_a_group_without_events_is_barred_by_default_and_named_otherwise():
+def test_a_large_group_without_events_is_a_finding():
     data = mixed_data(600, 0).assign(cured=np.arange(600) < 80)
     data.loc[data.cured, "event"] = False
-    guarded = hare(EVERYTHING, data)
-    assert not any("cured" in name for name in guarded.names)
-    assert "A first search chose curedTRUE" in str(guarded.summary())
     with pytest.warns(HazregWarning, match="No finite estimate exists for curedTRUE"):
-        hare(EVERYTHING, data, min_events=0)
+        fit = hare(EVERYTHING, data)
+    assert fit.predict(data[data.cured]).survival([1]).min(axis=None) > 0.999
+    assert re.search(r"cured True vs False .*not estimable", str(fit.summary()))
+
+
+def test_a_group_of_three_is_left_out_and_named():
+    data = mixed_data(600, 0).assign(rare=np.arange(600) < 3)
+    data.loc[data.rare, ["time", "event"]] = [[0.01, True], [0.02, True], [0.03, True]]
+    assert "rareTRUE" in hare(EVERYTHING, data, min_events=0).names
+    guarded = hare(EVERYTHING, data)
+    assert "rareTRUE" not in guarded.names
+    assert any("too few events" in note and "rareTRUE" in note for note in guarded.summary().notes)
+
+
+def test_no_effect_rests_on_a_handful_of_early_deaths():
+    data = datasets.load("rotterdam")
+    formula = "Surv(dtime, death) ~ age + meno + size + grade + nodes + pgr + er + hormon + chemo"
+    for seed in range(3):
+        part = data.sample(2000, random_state=seed)
+        fit = hare(formula, part)
+        assert ((part.dtime <= fit.knots["time"][0]) & (part.death == 1)).sum() >= 20
+        older, younger = (
+            fit.predict(part.head(1).assign(age=age)).hazard([18]).iloc[0, 0] for age in (65, 45)
+        )
+        assert 0.1 < older / younger < 20
+
+
+@pytest.mark.parametrize("keywords", [{}, {"degree": 3}, {"bag": 2, "seed": 0}, {"basis": ["x0"]}])
+def test_a_covariate_is_held_at_the_edge_of_its_range(keywords):
+    data = mixed_data(500, 0)
+    rows = pd.DataFrame({"x0": [data.x0.max() + step for step in (0, 1)]})
+    held, straight = (
+        survival(hare("Surv(time, event) ~ x0", data, preset=preset, **keywords), rows, [0.3])
+        for preset in (None, "paper")
+    )
+    assert held[1] == held[0]
+    assert straight[1] < straight[0] - 0.01
 
 
 @pytest.mark.parametrize("seed", range(5))
