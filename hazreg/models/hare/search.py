@@ -201,7 +201,7 @@ class Search:
                 larger = self.terms + terms
                 fit = self.likelihood.fit(larger, _TOLERANCE, start, scorer.with_added(terms))
                 if fit.converged:
-                    design_effect = self._design_effect(larger, len(terms), fit)
+                    design_effect = self._design_effect(larger, start, fit)
                     self._enter(best.effect, _Effect(terms, best.df, design_effect))
                     self._record("add", best.effect, best.statistic, fit)
                     return True
@@ -210,14 +210,16 @@ class Search:
             ranked.remove(best)
         return False
 
-    def _design_effect(self, terms: list[Term], count: int, fit: Maximum) -> float:
-        """Of the last `count` terms. A sandwich on few events is too small, so 1 is the least."""
+    def _design_effect(self, terms: list[Term], start: FloatArray, fit: Maximum) -> float:
+        """Of the terms that were just added, and at least 1.
+
+        Scores are taken halfway from `start` to the fit. At the fit, a term that follows one
+        subject leaves it no residual. At the start, a real effect would pass for clustering.
+        """
         if not self.sample.needs_sandwich:
             return 1.0
-        whitened = fit.whitener[-count:]
-        robust = self.likelihood.sandwich(
-            self.likelihood.table(terms), fit.coefficients, whitened.T
-        )
+        whitened, table = fit.whitener[len(self.terms) :], self.likelihood.table(terms)
+        robust = self.likelihood.sandwich(table, (start + fit.coefficients) / 2, whitened.T)
         return max(1.0, robust.trace() / max(np.count_nonzero(whitened.any(axis=1)), 1))
 
     def _delete(self) -> bool:

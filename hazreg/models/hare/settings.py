@@ -89,9 +89,9 @@ def read_settings(given: dict[str, Any], words: Vocabulary) -> tuple[Settings, d
         "maxdim": _optional(options.whole_number, "maxdim", given["maxdim"], 1, MAX_TERMS),
         "prophaz": options.flag("prophaz", given["prophaz"]),
         "additive": options.flag("additive", given["additive"]),
-        "linear": _names_or_all(given["linear"]),
-        "include": _optional(_pairs, "include", given["include"]),
-        "exclude": _optional(_pairs, "exclude", given["exclude"]),
+        "linear": names_or_all(given["linear"]),
+        "include": _optional(read_pairs, "include", given["include"]),
+        "exclude": _optional(read_pairs, "exclude", given["exclude"]),
         "keep": None if given["keep"] is None else as_list(given["keep"], "keep"),
         "min_events": _optional(options.whole_number, "min_events", given["min_events"]),
         "preset": _optional(options.choice, "preset", given.get("preset"), ("paper",)),
@@ -190,13 +190,13 @@ def _optional(check: Any, name: str, value: Any, *bounds: Any) -> Any:
     return None if value is None else check(name, value, *bounds)
 
 
-def _names_or_all(value: Any) -> list[str] | bool | None:
+def names_or_all(value: Any) -> list[str] | bool | None:
     if value is None or isinstance(value, bool | np.bool_):
         return bool(value) or None
     return as_list(value, "linear")
 
 
-def _pairs(option: str, value: Any) -> list[list[str]]:
+def read_pairs(option: str, value: Any) -> list[list[str]]:
     """Pairs written as "a:b" or ("a", "b"), alone or in a list."""
     items = as_list(value, option)
     if len(items) == 2 and all(isinstance(item, str) and ":" not in item for item in items):

@@ -243,7 +243,7 @@ DEGENERATE = {
 }
 
 
-@pytest.mark.filterwarnings("ignore:No finite estimate")
+@pytest.mark.filterwarnings("ignore:No finite estimate", "ignore:The time . is far beyond")
 @pytest.mark.parametrize("degree", [1, 3])
 @pytest.mark.parametrize("name", DEGENERATE)
 def test_degenerate_data_give_finite_curves(name, degree):
