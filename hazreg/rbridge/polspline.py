@@ -52,8 +52,8 @@ def to_polspline(fit: HareResults, path: str | os.PathLike[str] | None = None) -
         )
     if fit.first_entry > 0:
         warn(
-            f"Follow-up began at {fit.first_entry:g}, but polspline's curves start at 0. Divide its "
-            "survival by its survival at that time, or use its hazard alone."
+            f"Follow-up began at {fit.first_entry:g}, but polspline's curves start at 0. Divide "
+            "its survival by its survival at that time, or use its hazard alone."
         )
     penalty = math.log(fit.subjects) if fit.search is None else fit.search.penalty
     logl = np.full((len(fit.names), 2), np.nan)

@@ -10,7 +10,7 @@ import pandas as pd
 from ...core.arrays import BoolArray, FloatArray
 from ...formula import Design, Rows
 from ...numerics.significance import normal_quantile
-from ...numerics.weighting import weighted_quantiles
+from ...numerics.weighting import quantile_positions, weighted_quantiles
 from ...report.numbers import uninformative_ratio
 from .model import LogHazard
 from .terms import LINEAR, TIME, Term
@@ -24,7 +24,7 @@ def findings(design: Design, terms: Sequence[Term], selected: bool) -> pd.DataFr
     """A line or more for each term of the formula."""
     label_of = {column: label for label, own in design.terms.items() for column in own}
     label_of[TIME] = "time"
-    lines = []
+    lines: list[tuple[str, str]] = []
     for label, columns in design.terms.items():
         own = [term for term in terms if any(variable in columns for variable, _ in term)]
         partners = sorted({v for term in own for v, _ in term if v not in columns})
@@ -147,7 +147,7 @@ def _values(
     factors = [v.levels for v in design.variables.values() if v.levels and name in v.inputs]
     is_number = design.input_kinds.get(name) in ("number", "date")
     if is_number and len(distinct) > (_MOST_VALUES if factors else 2):
-        low, middle, high = weighted_quantiles(np.arange(len(rows)), totals, _QUARTILES)
+        low, middle, high = quantile_positions(totals, _QUARTILES)
         return rows[middle], list(rows[[low, high] if low < high else [0, -1]])
     reference = [str(value) in {levels[0] for levels in factors} for value in distinct]
     return rows[totals.argmax()], list(rows[np.argsort(np.logical_not(reference), kind="stable")])

@@ -190,15 +190,19 @@ class Likelihood:
         shares: FloatArray,
     ) -> FloatArray:
         sums = np.empty((len(self._chunks) - 1, len(candidates), len(table) + 2))
-        rows = self.sample.blocks, self.sample.intervals, self.sample.n_padded
+        blocks, intervals, n_padded = (
+            self.sample.blocks,
+            self.sample.intervals,
+            self.sample.n_padded,
+        )
         model = (table, coefficients, candidates, triangular, concave, self._rule, shares)
         if len(sums) == 1:
-            kernels.accumulate(*rows, self._chunks, *model, sums)
+            kernels.accumulate(blocks, intervals, n_padded, self._chunks, *model, sums)
             return sums[0]
 
         def work(shift: tuple[int, int]) -> None:
             chunks = self._chunks[shift[0] : shift[1] + 1]
-            kernels.accumulate(*rows, chunks, *model, sums[shift[0] : shift[1]])
+            kernels.accumulate(blocks, intervals, n_padded, chunks, *model, sums[slice(*shift)])
 
         self._threads.run(work, self._shifts)
         with np.errstate(all="ignore"):  # A step that overshoots is halved by the caller.

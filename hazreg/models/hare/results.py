@@ -97,7 +97,7 @@ class HareResults(HazardResults, CoefficientResults):
     @property
     def df_model(self) -> int:
         """The number of estimated coefficients besides the intercept, as in statsmodels."""
-        return super().df_model - 1
+        return int(super().df_model) - 1
 
     @property
     def aic(self) -> float:

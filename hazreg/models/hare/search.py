@@ -336,9 +336,9 @@ class _Scorer:
         statistics = rao_statistics(sums, self.fit.whitener, self.fit.score).tolist()
         failed, allows_knot = self.search.failed, self.search.support.allows_knot
         for j, term in enumerate(terms):  # The bisection must not settle on a barred knot.
-            if len(term) == 1 and term[0][1] != LINEAR:
-                if term in failed or not allows_knot(*term[0]):
-                    statistics[j] = UNUSABLE
+            is_knot = len(term) == 1 and term[0][1] != LINEAR
+            if is_knot and (term in failed or not allows_knot(*term[0])):
+                statistics[j] = UNUSABLE
         return statistics
 
 

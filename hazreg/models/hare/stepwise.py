@@ -34,7 +34,7 @@ def fit_stepwise(frame: ModelFrame, given: dict[str, Any]) -> HareResults | Bagg
         keywords |= {"bag": bag, "seed": options.seed(given["seed"])}
     rows = replace(rows, outcome=tie_close_times(rows.y, tie_sorted_in_proportion))
     observed = observations(rows, exact_times=settings.paper)
-    shared = shared_fields(design, rows, keywords) | {
+    shared: dict[str, Any] = shared_fields(design, rows, keywords) | {
         "risk_times": risk_times(rows),
         "n_inexact": int(observed.units.repeats[observed.outcome.inexact].sum()),
     }

@@ -79,7 +79,7 @@ class EventSupport:
         exposure: FloatArray = np.bincount(levels, sample.exposure)
         observed = np.bincount(levels[self._rows], self._counts, len(exposure))
         support = np.maximum(observed, self._events * exposure / exposure.sum())
-        return np.count_nonzero(support > self._per_coefficient - 1e-9) >= 2
+        return int(np.count_nonzero(support > self._per_coefficient - 1e-9)) >= 2
 
     def rests_on(self, effect: Term, fewest: int) -> bool:
         cells = itertools.product(*map(self._sides, effect))

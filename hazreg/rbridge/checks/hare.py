@@ -73,8 +73,8 @@ def check(fit: HareResults | BaggedHareResults, search: bool = True) -> CrossChe
         return CrossCheck(fit.formula, reference, tuple(lines), tuple(notes))
     if beyond or rows.y.entry is not None or rows.units.needs_sandwich(rows.y):
         notes.append(
-            "polspline's search takes only linear splines, and no entry times, clusters or sampling "
-            "weights. So R refitted our terms as a Poisson regression on quadrature points in time."
+            "polspline's search takes only linear splines, and no entry times, clusters or "
+            "sampling weights. So R refitted our terms as a Poisson regression."
         )
         lines += _poisson_refit(fit, rows)
     elif search:
