@@ -252,7 +252,7 @@ def test_refits_keep_every_level_of_the_factor_that_is_compared():
     level = rng.choice(3, 3000, p=[0.1, 0.3, 0.6])
     time = rng.exponential(np.exp(-np.array([0, 1.5, 0.4])[level]))
     data = {"time": time, "stage": np.array(list("abc"))[level]}
-    fit = hazreg.hare("Surv(time) ~ stage", data, penalty=100)
+    fit = hazreg.hare("Surv(time) ~ stage", data, penalty=100, preset="paper")
     assert list(fit.params.index) == ["Intercept", "stageb"]
     found = hazard_ratio(fit, {"stage": "b"}, {"stage": "a"}, [0.5], resamples=60, seed=1, n_jobs=1)
     assert found.estimate.item() < found.lower.item() < np.exp(1.5) < found.upper.item()

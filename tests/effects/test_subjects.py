@@ -69,7 +69,9 @@ def test_splitting_follow_up_changes_nothing(case):
     model, analysis, _ = case
     split, expected = split_in_two(DATA, 0.25), analysis(model(DATA))
     assert_allclose(analysis(model(split, id="subject")), expected, rtol=1e-5, atol=1e-9)
-    assert_allclose(analysis(model(split), id=split.subject), expected, rtol=1e-5, atol=1e-9)
+    assert_allclose(
+        analysis(model(split, id=False), id=split.subject), expected, rtol=1e-5, atol=1e-9
+    )
 
 
 def test_clusters_may_be_given_to_the_analysis(case):
