@@ -76,7 +76,7 @@ def given_population(
     outcome = _follow_up_columns(fit, whole)
     table = columns_of(data, [*names, *outcome]).assign(**group)
     rows = design.rows(table, outcome=bool(outcome))
-    if rows.outcome is not None and rows.outcome.entry is None:
+    if outcome and rows.y.entry is None:
         rows = design.rows(table)
     if not len(rows):
         raise HazregError("data has no row whose covariates are all present.")
