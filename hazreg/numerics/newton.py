@@ -74,7 +74,9 @@ def climb(
     """Halve `step` until the log-likelihood, less any b' `penalty` b / 2, is no lower for it."""
 
     def objective(coefficients: FloatArray, value: float) -> float:
-        return value if penalty is None else value - coefficients @ penalty @ coefficients / 2
+        return (
+            value if penalty is None else value - float(coefficients @ penalty @ coefficients) / 2
+        )
 
     least = objective(start, loglik) - 1e-13 * abs(loglik)
     for halvings in range(_MAX_HALVINGS):

@@ -103,8 +103,8 @@ def maximise_penalised(
         start: Where the coefficients start.
         penalties: Columns that are in none of them are not penalised.
         tolerance: The last Newton step promises less than this. It is taken all the same.
-        df_tolerance: A variance is settled once an update would move its block's effective degrees
-            of freedom by less than about this.
+        df_tolerance: A variance is settled once an update would move the effective degrees of
+            freedom of its block, and of its pool, by less than about this.
         max_rounds: The most Newton steps.
         at_start: `derivatives(start)`, if that is known.
     """
@@ -117,7 +117,7 @@ def maximise_penalised(
             penalty = blocks.matrix()
             whitener = _whitener(information, penalty)
             whitened = whitener @ (score - penalty @ coefficients)
-            step, gain = whitened @ whitener, whitened @ whitened / 2
+            step, gain = whitened @ whitener, float(whitened @ whitened) / 2
             if settled or not math.isfinite(gain):
                 break
             # Variances are settled only where the quadratic approximation is close.
@@ -130,7 +130,7 @@ def maximise_penalised(
         converged = settled and gain < tolerance and math.isfinite(loglik)
         if converged:
             coefficients = coefficients + step
-            loglik += step @ (score - information @ step / 2)
+            loglik += float(step @ (score - information @ step / 2))
         if converged or rounds == max_rounds or not math.isfinite(gain):
             break
         found = climb(derivatives, coefficients, loglik, step, penalty)
@@ -185,7 +185,7 @@ class _Blocks:
             else:
                 diagonal[each.columns] = 1.0 if each.matrix is None else each.matrix
         self._diagonal = diagonal
-        self._ranks = self._by_block((diagonal > 0) * 1.0)
+        self._ranks = self._by_block(np.sign(diagonal))
         for number, _, matrix in self._dense:
             self._ranks[number] = np.linalg.matrix_rank(matrix, hermitian=True)
 
@@ -239,7 +239,7 @@ class _Blocks:
         new = np.clip(new, old / _LARGEST_CHANGE, old * _LARGEST_CHANGE)
         # As if all directions of a block were equally well determined.
         moved = ranks * used * new / (used * new + lost * old) - used
-        if np.abs(moved).max() < tolerance:
+        if np.abs(np.append(moved, np.bincount(pool, moved[k]))).max() < tolerance:
             return False
         self.variances, self._common = new, common
         return True

@@ -3,5 +3,6 @@
 from .bagging import BaggedHareResults
 from .front import hare
 from .results import HareResults
+from .smooth import SmoothHareResults
 
-__all__ = ["BaggedHareResults", "HareResults", "hare"]
+__all__ = ["BaggedHareResults", "HareResults", "SmoothHareResults", "hare"]

@@ -9,6 +9,7 @@ from ...formula import ModelFrame
 from ...results import Specification
 from .bagging import BaggedHareResults
 from .results import HareResults
+from .smooth import SmoothHareResults, fit_smooth
 from .stepwise import fit_stepwise
 
 
@@ -40,13 +41,15 @@ def hare(
     seed: int | None = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
-) -> HareResults | BaggedHareResults:
+) -> HareResults | BaggedHareResults | SmoothHareResults:
     """Hazard regression that finds non-linear, interacting and non-proportional effects itself.
 
     The log-hazard is a sum of splines in time, splines in the covariates, and products of two of
-    them (Kooperberg, Stone and Truong, 1995). Terms are added and deleted stepwise, and chosen by
-    BIC. In the options, a name may be a data column, a term of the formula, a column of the design
-    such as one dummy, or "time".
+    them (Kooperberg, Stone and Truong, 1995). The stepwise method adds and deletes terms, and
+    chooses among them by BIC. The smooth method keeps every effect, and shrinks each by as much as
+    the marginal likelihood asks. It predicts better, and its intervals need no resampling. In the
+    options, a name may be a data column, a term of the formula, a column of the design such as one
+    dummy, or "time".
 
     Args:
         formula: Such as ``"Surv(time, event) ~ er + size + age"``: the covariates to choose from.
@@ -62,7 +65,8 @@ def hare(
         subset: An expression or a mask that picks the rows to use.
         missing: "drop" leaves out and counts incomplete rows, and "raise" refuses them.
         functions: Your own functions for the formula, by name.
-        method: "stepwise" adds and deletes terms, as in the paper.
+        method: "stepwise", as in the paper, or "smooth". Only the stepwise method takes `preset`,
+            `penalty`, `maxdim`, `basis`, `min_events`, `degree` and `bag`.
         preset: "paper" gives the search of R's polspline, without the default safeguards: dummies
             enter one by one, times are taken as exact, there is no guard, and effects go on in a
             straight line beyond the range of the data.
@@ -75,7 +79,8 @@ def hare(
         include: The only pairs of variables that may form products, such as ``[("er", "time")]``.
         exclude: Pairs of variables that may not form products.
         keep: Variables or terms that stay in the model, such as the treatment. "rx:time" keeps an
-            effect of rx that changes with time, and the search chooses its knot.
+            effect of rx that changes with time, and the search chooses its knot. The smooth method
+            does not shrink a kept effect, or a kept trend in time.
         basis: Fit these terms and do not search: another fit's `basis`, or a list of term names.
         min_events: The fewest events that a selected term may rest on. 0 turns this guard off, as
             ``preset="paper"`` does by default.
@@ -86,7 +91,7 @@ def hare(
         progress: Whether to show a progress bar. By default only a long fit does.
 
     Returns:
-        `HareResults`, or `BaggedHareResults` with `bag`.
+        `HareResults`, or `BaggedHareResults` with `bag`, or `SmoothHareResults`.
 
     Example:
         >>> import hazreg
@@ -96,12 +101,15 @@ def hare(
 
     References:
         Kooperberg, Stone and Truong (1995). Hazard regression. JASA 90, 78-94.
+
+        Wood and Fasiolo (2017). A generalized Fellner-Schall method for smoothing parameter
+        optimization. Biometrics 73, 1071-1081.
     """
     return HareSpecification.call(**locals())
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class HareSpecification(Specification[HareResults | BaggedHareResults]):
+class HareSpecification(Specification[HareResults | BaggedHareResults | SmoothHareResults]):
     model_name = "hare"
 
     method: str
@@ -122,6 +130,6 @@ class HareSpecification(Specification[HareResults | BaggedHareResults]):
     n_jobs: int | None
     progress: bool | None
 
-    def fit(self, frame: ModelFrame) -> HareResults | BaggedHareResults:
-        options.choice("method", self.method, ("stepwise",))
-        return fit_stepwise(frame, self.keywords)
+    def fit(self, frame: ModelFrame) -> HareResults | BaggedHareResults | SmoothHareResults:
+        methods = {"stepwise": fit_stepwise, "smooth": fit_smooth}
+        return methods[options.choice("method", self.method, methods)](frame, self.keywords)

@@ -13,12 +13,13 @@ from ...curves import Distributions
 from ...curves.mixture import Mixture
 from ...data.ties import interval_loglik
 from ...formula import Rows
-from ...models.hare import BaggedHareResults, HareResults
+from ...models.hare import BaggedHareResults, HareResults, SmoothHareResults
 from ...models.hare.model import LogHazard
 from ...models.hare.names import Vocabulary
 from ...models.hare.settings import SEARCH_DEFAULTS, read_settings
 from ...models.hare.stepwise import observations
 from ...models.hare.terms import TIME, knots_of
+from ..mgcv import check_smooth
 from ..polspline import AS_HARE, EVALUATE, polspline_fields
 from ..polspline_search import explain, run_search, same_terms
 from ..report import Comparison, CrossCheck, compare_values
@@ -56,8 +57,12 @@ function(x, y, exposure, start) {
 """
 
 
-def check(fit: HareResults | BaggedHareResults, search: bool = True) -> CrossCheck:
+def check(
+    fit: HareResults | BaggedHareResults | SmoothHareResults, search: bool = True
+) -> CrossCheck:
     """`search=False` leaves out polspline's own search, which takes minutes on 100,000 rows."""
+    if isinstance(fit, SmoothHareResults):
+        return check_smooth(fit)
     reference, rows = versions("polspline"), fit.rows()
     members = fit.members if isinstance(fit, BaggedHareResults) else (fit.log_hazard,)
     lines: list[Comparison] = []

@@ -1,0 +1,145 @@
+"""Smooth functions of one numeric variable, or of time, tabulated on a grid.
+
+A skewed or heavy-tailed variable is first given a nearly normal score, by the transformation
+asinh((x - m) / s) that best matches its quantiles. That family runs from the logarithm to a
+straight line, and has no units. Curves are then sums of cosines along the score, each smaller a
+priori than the one before, as in a smoothing spline.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy import special
+
+from ....core.arrays import FloatArray, IntArray
+from ....numerics.weighting import quantile_positions
+from .follow_up import FollowUp
+from .model import spread_over
+from .tune import T
+
+_SHARES = np.array([0, *special.ndtr(np.linspace(-2.4, 2.4, 25)), 1])
+_MEDIAN = 13
+_ORIGINS = np.arange(1, 26, 4).repeat(6)
+_WIDTHS = np.tile([3, 1, 0.3, 0.1, 0.03, 0.01], 7)
+_FINE = np.linspace(0, 1, 65)
+
+
+@dataclass(frozen=True)
+class Distribution:
+    """The distinct values of a variable in ascending order, and the share of the weight at each."""
+
+    values: FloatArray
+    shares: FloatArray
+
+    @classmethod
+    def of(cls, values: FloatArray, weights: FloatArray) -> Self:
+        order = np.argsort(values)
+        ordered = values[order]
+        starts = np.flatnonzero(np.concatenate([[True], ordered[1:] > ordered[:-1]]))
+        return cls(ordered[starts], np.add.reduceat(weights[order], starts) / weights.sum())
+
+    def positions(self, shares: FloatArray) -> IntArray:
+        return quantile_positions(self.shares, shares)
+
+
+@dataclass(frozen=True)
+class Score:
+    """asinh((x - origin) / width), or that ratio itself if it is not `bent`."""
+
+    origin: float
+    width: float
+    bent: bool
+
+    @classmethod
+    def nearest_normal(cls, distribution: Distribution, span: float) -> Self:
+        """`span` is the range that the score has to cover."""
+        at, shares = distribution.positions(_SHARES), distribution.shares
+        values, ranks = distribution.values[at], np.cumsum(shares)[at] - shares[at] / 2
+        middle, spread = values[_MEDIAN], (values[-2] - values[1]) / 4
+        if spread == 0:
+            return cls(middle, span, False)
+        origins, widths = values[_ORIGINS], _WIDTHS * spread
+        bent = np.arcsinh((values - origins[:, None]) / widths[:, None])
+        tried = np.vstack([(values - middle) / spread, bent])
+        tried -= tried.mean(axis=1, keepdims=True)
+        normal = special.ndtri(np.clip(ranks, 1e-9, 1 - 1e-9))
+        normal -= normal.mean()
+        fits = tried @ normal / np.sqrt(np.einsum("ij,ij->i", tried, tried) * (normal @ normal))
+        fits[0] += T.lin
+        best = int(np.argmax(fits >= fits.max() - 1e-7))  # Rounding must not settle a tie.
+        return (
+            cls(origins[best - 1], widths[best - 1], True) if best else cls(middle, spread, False)
+        )
+
+    def __call__(self, values: FloatArray) -> FloatArray:
+        ratio = (values - self.origin) / self.width
+        return np.arcsinh(ratio) if self.bent else ratio
+
+    def grid(self, lowest: float, highest: float) -> FloatArray:
+        """Points from one value to the other, at equal steps of the score."""
+        first, last = self(np.array([lowest, highest]))
+        scores = first + (last - first) * _FINE[1:-1]
+        inner = self.origin + self.width * (np.sinh(scores) if self.bent else scores)
+        return np.unique(np.concatenate([[lowest], inner.clip(lowest, highest), [highest]]))
+
+
+class TimeAxis(NamedTuple):
+    breaks: FloatArray
+    masses: FloatArray
+    """The distribution of the events over the breaks. Over it, the functions below have mean 0."""
+    baseline: FloatArray
+    """1, the score of time, and curves."""
+    shapes: FloatArray
+    """How an effect can change: not at all, by a trend, and by curves."""
+
+
+def time_axis(follow_up: FollowUp) -> TimeAxis:
+    """Breaks lie mostly at quantiles of the event times, and there are more for more events."""
+    event = follow_up.event
+    lower, upper = follow_up.lower[event], follow_up.upper[event]
+    times, weights = upper, follow_up.weights[event]
+    if (lower < upper).any():
+        times = np.concatenate([lower + (upper - lower) * share for share in (1 / 6, 1 / 2, 5 / 6)])
+        weights = np.tile(weights, 3)
+    events = Distribution.of(times, weights)
+    start, end = follow_up.entry.min(), follow_up.upper.max()
+    score = Score.nearest_normal(events, end - start)
+
+    fine = score.grid(start, end)
+    masses = spread_over(fine, events.values, events.shares)
+    ranks = unit_range(np.cumsum(masses) - masses / 2)
+    growth = max(follow_up.n_events / 300, 1) ** 0.15
+    position = np.linspace(0, 1, round(T.nbreak * growth))
+    breaks = np.interp(position, T.tmix * unit_range(score(fine)) + (1 - T.tmix) * ranks, fine)
+
+    # The trace of weight everywhere keeps the functions' scale finite if all events coincide.
+    masses = 0.999 * spread_over(breaks, events.values, events.shares) + 0.001 / len(breaks)
+    ones, z = np.ones(len(breaks)), standardised(score(breaks), masses)
+    trend = standardised(position, masses)
+    waves = cosines(position, range(1, len(breaks) - 1), T.bdecay, masses, z)
+    bends = cosines(position, range(2, 1 + round(T.nshape * growth)), T.tdecay, masses, trend)
+    shapes = np.vstack([ones, trend, bends * np.sqrt(T.tw / (1 - T.tw))])
+    return TimeAxis(breaks, masses, np.vstack([ones, z, waves]), shapes)
+
+
+def standardised(values: FloatArray, masses: FloatArray) -> FloatArray:
+    centred = values - values @ masses
+    return centred / np.sqrt(centred**2 @ masses)
+
+
+def unit_range(values: FloatArray) -> FloatArray:
+    return (values - values[0]) / (values[-1] - values[0])
+
+
+def cosines(
+    position: FloatArray, frequencies: range, decay: float, masses: FloatArray, removed: FloatArray
+) -> FloatArray:
+    """Cosines along `position` in [0, 1], whose variances fall with their frequency and sum to 1.
+
+    They have mean 0, and are uncorrelated with the standardised function `removed`.
+    """
+    column = np.array(frequencies, dtype=np.float64)[:, None]
+    waves = np.cos(np.pi * column * position) * column**-decay
+    waves -= (waves @ masses)[:, None] + (waves @ (removed * masses))[:, None] * removed
+    return waves / np.sqrt(np.sum(waves**2 @ masses))

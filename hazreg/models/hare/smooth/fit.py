@@ -1,0 +1,118 @@
+"""Smooth HARE: from a model frame and `hare`'s keywords to its results."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ....core import options
+from ....core.errors import HazregError, listing, warn
+from ....core.progress import progress_bar
+from ....core.surv import tie_close_times, tie_sorted_in_proportion
+from ....formula import ModelFrame
+from ....numerics.blas import one_blas_thread
+from ....numerics.threads import Threads
+from ....results import shared_fields
+from ..base import risk_times
+from ..stepwise import observations
+from .axes import time_axis
+from .covariates import read_covariates
+from .draft import Draft
+from .estimate import candidate_pairs, estimate
+from .evidence import Evidence, robust_covariance, weigh_evidence
+from .findings import Finding
+from .follow_up import FollowUp
+from .results import SmoothHareResults
+from .settings import Settings
+
+
+def fit_smooth(frame: ModelFrame, given: dict[str, Any]) -> SmoothHareResults:
+    design, rows = frame
+    settings = Settings.read(given, design)
+    if given["seed"] is not None:
+        options.seed(given["seed"])
+    rows = replace(rows, outcome=tie_close_times(rows.y, tie_sorted_in_proportion))
+    observed = observations(rows, exact_times=False)
+    follow_up, robust = FollowUp.of(observed), observed.units.needs_sandwich(observed.outcome.y)
+    groups = follow_up.n_groups
+    if robust and groups < 2:
+        raise HazregError("Robust standard errors need several clusters, and there is one.")
+    with (
+        one_blas_thread(),
+        Threads(given["n_jobs"]) as threads,
+        progress_bar(given["progress"], "Smooth HARE", None, " steps") as advance,
+    ):
+        covariates = read_covariates(design, follow_up, settings)
+        draft = Draft(follow_up, time_axis(follow_up), covariates, robust, threads, advance)
+        null_loglik = draft.null_loglik()
+        estimate(draft, settings)
+        fit, covariance = draft.fit, draft.fit.covariance
+        if robust:
+            score_variance = draft.likelihood.score_variance(fit.coefficients)
+            covariance = robust_covariance(draft, score_variance * groups / (groups - 1))
+        evidence = weigh_evidence(
+            draft, candidate_pairs(draft, settings), covariance if robust else None
+        )
+    if not fit.converged:
+        warn("The smooth fit did not converge, so its estimates may be inaccurate.")
+    edf = fit.edf
+    loose = {
+        covariates[k].label: None
+        for effect in draft.effects
+        if effect.pool is None and edf[effect.columns].sum() < len(effect.columns) - 0.01
+        for k in effect.covariates
+    }
+    if loose:
+        warn(
+            f"The data do not determine every kept effect of {listing(loose)}, usually because a "
+            "group has no events or a column is collinear. Leave it out of keep to have it shrunk."
+        )
+    scale = float(observed.units.scaled_weights.sum() / follow_up.weights.sum())
+    return SmoothHareResults(
+        **shared_fields(design, rows, settings.keywords),
+        risk_times=risk_times(rows),
+        n_inexact=int(observed.units.repeats[observed.outcome.inexact].sum()),
+        names=draft.names(),
+        coefficients=fit.coefficients,
+        covariance=covariance,
+        llf=fit.loglik * scale,
+        llnull=null_loglik * scale,
+        weight_scale=1 / scale,
+        effective_events=follow_up.n_events,
+        robust=robust,
+        splines=draft.basis,
+        penalty=fit.penalty,
+        edf=edf,
+        findings=tuple(_finding(draft, k, settings, evidence) for k in range(len(covariates))),
+    )
+
+
+def _finding(draft: Draft, k: int, settings: Settings, evidence: Evidence) -> Finding:
+    each, partner = draft.covariates[k], evidence.partners[k]
+    features = np.flatnonzero(np.equal(draft.owners, k))
+    x = np.zeros((len(each.points), draft.follow_up.x.shape[1]))
+    x[:, each.columns] = each.points
+    owned = (draft.sources[j] for j, owner in enumerate(draft.source_owners) if owner == k)
+    return Finding(
+        label=each.label,
+        kind=each.kind,
+        column=each.columns[-1],
+        percentiles=each.points[:, 0] if each.kind == "number" else None,
+        levels=each.levels,
+        features=features,
+        values=np.vstack([source(x) for source in owned]),
+        kept=each.label in settings.keep,
+        kept_with=tuple(
+            sorted(
+                o or ""
+                for pair in settings.kept_pairs
+                if each.label in pair
+                for o in pair - {each.label}
+            )
+        ),
+        share=float(evidence.shares[k]),
+        curvature=float(evidence.curvature[k]),
+        change=float(evidence.change[k]),
+        interaction=float(evidence.interaction[k]),
+        partner=None if partner is None else draft.covariates[partner].label,
+    )

@@ -1,0 +1,84 @@
+"""The numbers behind each panel of `plot_effects`."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from ....core.arrays import FloatArray
+from ....formula import Rows
+from ....plots.panels import Panel
+from .findings import EVIDENCE, MEDIAN, MOST_LEVELS, Contrasts, Finding, short
+
+
+def effect_panels(
+    contrasts: Contrasts, shown: Sequence[Finding], known: Mapping[str, Finding], rows: Rows | None
+) -> list[Panel]:
+    """A saved model has no `rows`, so its rugs show percentiles, and the breaks in time."""
+    breaks = contrasts.basis.breaks
+    times = np.union1d(breaks, np.linspace(breaks[0], breaks[-1], 101))
+    events = breaks[1:-1] if rows is None else rows.y.time[rows.y.event]
+    if not shown:
+        table = contrasts.hazard(times).assign(place=times)
+        return [Panel(table, "Time", "Hazard", "", events, is_ratio=False)]
+
+    def rug(term: Finding) -> FloatArray | None:
+        return term.percentiles if rows is None or term.kind != "number" else rows.x[:, term.column]
+
+    main, changes, products, drawn = [], [], [], set[frozenset[str]]()
+    for term in shown:
+        points, places = _points(contrasts, term)
+        reference, against = (0, term.levels[0] if term.kind == "levels" else "0")
+        if (at := term.percentiles) is not None:
+            reference, against = MEDIAN, short(at[MEDIAN], at[100] - at[0])
+        table = contrasts.between(term, points, [reference] * len(points))
+        if term.kind == "levels" and len(points) > MOST_LEVELS:
+            table, against = contrasts.ratios(contrasts.rows([(term, points)])), "the average"
+        title = f"{term.label}, against {against}"
+        main.append(Panel(table.assign(place=places), term.label, "Hazard ratio", title, rug(term)))
+
+        compared = contrasts.comparisons(term)
+        if term.change < EVIDENCE or "" in term.kept_with:
+            parts = {
+                c.text: contrasts.over_time(term, c, times).assign(place=times) for c in compared
+            }
+            changes.append(_series(parts, "Time", f"{term.label} over time", events))
+        partners = [*term.kept_with, term.partner or "" if term.interaction < EVIDENCE else ""]
+        for other in (known[label] for label in partners if label in known):
+            if (pair := frozenset([term.label, other.label])) not in drawn:
+                drawn.add(pair)
+                # A factor's comparisons along a number read better than the other way round.
+                own, other = sorted([term, other], key=lambda each: each.kind == "number")
+                points, places = _points(contrasts, other)
+                parts = {
+                    c.text: contrasts.along(own, c, other, points).assign(place=places)
+                    for c in contrasts.comparisons(own)
+                }
+                products.append(
+                    _series(parts, other.label, f"{own.label} by {other.label}", rug(other))
+                )
+    return main + changes + products
+
+
+def _points(contrasts: Contrasts, term: Finding) -> tuple[list[int], Sequence[object]]:
+    """Where to draw a term: the middle 98% of a number, and many levels in order of effect."""
+    if (at := term.percentiles) is not None:
+        tail = int(at[1] < at[99])
+        values, first = np.unique(at[tail : 101 - tail], return_index=True)
+        return (first + tail).tolist(), values.tolist()
+    if term.kind == "matrix":
+        return list(range(1, len(term.levels) + 1)), term.levels
+    points = list(range(len(term.levels)))
+    if len(points) > MOST_LEVELS:
+        points = np.argsort(contrasts.coefficients @ contrasts.rows([(term, points)])).tolist()
+    return points, [term.levels[point] for point in points]
+
+
+def _series(
+    parts: Mapping[str, pd.DataFrame], xlabel: str, title: str, rug: FloatArray | None
+) -> Panel:
+    if len(parts) == 1:
+        ((text, table),) = parts.items()
+        return Panel(table, xlabel, f"Hazard ratio, {text}", title, rug)
+    table = pd.concat(parts, names=["series", None]).reset_index(0)
+    return Panel(table, xlabel, "Hazard ratio", title, rug)

@@ -1,0 +1,74 @@
+"""A figure of small panels, each an estimate with its band and a rug."""
+
+import math
+import string
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..core.arrays import FloatArray
+from .canvas import new_axes, plain
+from .effects import plot_estimates
+
+_MOST_TICKS = 400
+_MOST_LABELS = 12
+_LETTERS_ACROSS = 32
+
+
+class Panel(NamedTuple):
+    table: pd.DataFrame
+    """`estimate`, `lower` and `upper` at each `place`, which is a number or the name of a level.
+    An optional column `series` tells curves apart."""
+    xlabel: str
+    ylabel: str
+    title: str
+    rug: FloatArray | None
+    is_ratio: bool = True
+
+
+def plot_panels(panels: Sequence[Panel]) -> Any:
+    """Draw them in a new figure, lettered as in a journal. Returns the axes as a flat array."""
+    columns = 2 if len(panels) == 4 else min(len(panels), 3)
+    rows = math.ceil(len(panels) / columns)
+    size = (5.0, 3.6) if len(panels) == 1 else (3.4 * columns, 2.8 * rows)
+    axes = new_axes(rows, columns, figsize=size, squeeze=False).ravel()
+    for spare in axes[len(panels) :]:
+        spare.remove()
+    lettered = 1 < len(panels) <= len(string.ascii_uppercase)
+    for number, (panel, ax) in enumerate(zip(panels, axes, strict=False)):
+        _draw(panel, ax)
+        letter = f"{string.ascii_uppercase[number]}   " if lettered else ""
+        ax.set_title(letter + plain(panel.title), loc="left", fontsize="medium")
+    return axes[: len(panels)]
+
+
+def _draw(panel: Panel, ax: Any) -> None:
+    table = panel.table.reset_index(drop=True)
+    separate, by = table["place"].dtype.kind != "f", "series" if "series" in table else None
+    null = 1.0 if panel.is_ratio else None
+    plot_estimates(
+        table, "place", panel.ylabel, by, null=null, log=panel.is_ratio, separate=separate, ax=ax
+    )
+    ax.set_xlabel(plain(panel.xlabel))
+    if by is not None:
+        ax.legend(frameon=False, fontsize="small")
+    if not panel.is_ratio:
+        ax.set_ylim(bottom=0)
+    if separate:
+        levels = table["place"].unique()
+        if len(levels) > _MOST_LABELS:
+            ax.set_xticks([])
+        elif len(levels) * max(map(len, levels)) > _LETTERS_ACROSS:
+            for label in ax.get_xticklabels():
+                label.set(rotation=30, horizontalalignment="right")
+    elif len(table["place"].unique()) <= _MOST_LABELS:
+        ax.set_xticks(table["place"].unique())
+    elif panel.rug is not None:
+        ticks = np.sort(panel.rug)[:: math.ceil(len(panel.rug) / _MOST_TICKS) or 1]
+        marks = {"color": "0.2", "alpha": 0.35, "markersize": 6, "markeredgewidth": 0.6}
+        below = ax.get_xaxis_transform()
+        limits = ax.get_xlim()
+        ax.plot(ticks, np.full(len(ticks), 0.02), "|", transform=below, scaley=False, **marks)
+        ax.set_xlim(limits)
