@@ -1,6 +1,6 @@
 """HARE beside polspline: speed, memory, start-up, agreement and held-out likelihood.
 
-python benchmarks/hare.py [speed] [memory] [startup] [agreement] [cubic] [--publish]
+python benchmarks/hare.py [speed] [memory] [startup] [agreement] [safety] [cubic] [--publish]
 """
 
 import json
@@ -13,12 +13,13 @@ import warnings
 from collections import Counter
 from functools import partial
 
+import league
 import numpy as np
 import pandas as pd
 import public_data
 from harness import ROOT, best_time, in_process, peak_megabytes, publish, seconds
 
-from hazreg import HazregWarning, datasets, hare
+from hazreg import HazregWarning, coxph, datasets, hare
 from hazreg.models.hare.names import Vocabulary
 from hazreg.models.hare.settings import read_settings
 from hazreg.rbridge.polspline import AS_HARE
@@ -62,14 +63,13 @@ def speed() -> None:
         one, two = fit(n_jobs=1), fit(n_jobs=2)
         assert one.params.equals(two.params)
         budget = 8 if len(data) > 50_000 else 2
-        ours = [best_time(partial(fit, n_jobs=jobs), budget, warm=False) for jobs in (1, 2)]
+        variants = [{"n_jobs": 1}, {"n_jobs": 2}, {"n_jobs": 1, "preset": "paper"}]
+        ours = [best_time(partial(fit, **each), budget, warm=False) for each in variants]
         x, y = one.rows().x, one.rows().y
         theirs = run_r(_TIME_POLSPLINE, ["polspline"], time=y.time, event=y.event * 1.0, x=x)[0]
-        ratios = [f"{theirs / own:.1f}x" for own in ours]
-        rows.append(
-            [name, seconds(theirs), seconds(ours[0]), ratios[0], seconds(ours[1]), ratios[1]]
-        )
-    header = ["Data", "polspline", "One thread", "Faster by", "Two threads", "Faster by"]
+        cells = [f"{seconds(own)} ({theirs / own:.1f}x)" for own in ours]
+        rows.append([name, seconds(theirs), *cells])
+    header = ["Data", "polspline", "One thread", "Two threads", '`preset="paper"`, one thread']
     publish("hare", "speed", header, rows)
 
 
@@ -117,17 +117,17 @@ def agreement() -> None:
     for name, data in public_data.tables().items():
         same, rescaled, logliks = 0, 0, np.zeros(3)
         for train, test in [(data, None), *public_data.folds(data)]:
-            free = hare(EVERYTHING, train, min_events=0, progress=False)
+            free = hare(EVERYTHING, train, preset="paper", progress=False)
             settings, _ = read_settings({"basis": None, **free.options}, Vocabulary(free.design))
             x, y = free.rows().x, free.rows().y
             theirs = run_search(x, y, settings)
             if same_terms(free.log_hazard.terms, theirs.terms):
                 same += 1
             else:
-                causes[explain(free, theirs, x, y, settings)[0][0]] += 1
+                causes[explain(free, theirs, x, y, settings)[0]] += 1
             x, y = well_scaled(x, y)
             columns = {"time": y.time, "event": y.event, **{f"x{j}": c for j, c in enumerate(x.T)}}
-            ours = hare(EVERYTHING, columns, min_events=0, progress=False).log_hazard.terms
+            ours = hare(EVERYTHING, columns, preset="paper", progress=False).log_hazard.terms
             rescaled += same_terms(ours, run_search(x, y, settings).terms)
             if test is not None:
                 scored = {"time": test.time, "event": test.event, "x": test.to_numpy()[:, 2:]}
@@ -146,6 +146,52 @@ def agreement() -> None:
     header = ["Data", "Rows", "Same terms", "Rescaled", "polspline", "hazreg", "hazreg, bag=10"]
     publish("hare", "agreement", header, rows)
     publish("hare", "causes", ["Cause", "Fits"], causes.most_common())
+
+
+def grouped_loglik(fit: object, train: pd.DataFrame, test: pd.DataFrame) -> float:
+    """Per row, with time in ten periods. Cox's step curves have no density, but do have this."""
+    shares = np.arange(1, 11) / 11
+    ends = np.unique(np.quantile(train.time[train.event == 1], shares, method="lower"))
+    ends = ends[ends > 0]
+    gained = np.diff(fit.predict(test).cumhaz(ends), prepend=0)
+    time = test.time.to_numpy()[:, None]
+    ended = (np.arange(len(ends)) == np.searchsorted(ends, time)) & (
+        test[["event"]] == 1
+    ).to_numpy()
+    survived = (time >= ends) & ~ended
+    return (np.log(-np.expm1(-gained[ended])).sum() - gained[survived].sum()) / len(test)
+
+
+def safety() -> None:
+    """The held-out log-likelihood of every fold, beside a linear Cox model's."""
+    tables = {name: league.table(name) for name in league.TABLES}
+    collections = {
+        "The league": {
+            name: [(data[fold != k], data[fold == k]) for k in range(league.FOLDS)]
+            for name, data in tables.items()
+            for fold in [league.folds(data)]
+        },
+        "The 15 tables": {n: public_data.folds(d) for n, d in public_data.tables().items()},
+    }
+    rows = []
+    for collection, splits in collections.items():
+        for label, preset in (("Default", None), ('`preset="paper"`', "paper")):
+            gaps, finite = [], 0
+            for name, folds in splits.items():
+                for train, test in folds:
+                    fit = hare(EVERYTHING, train, preset=preset, n_jobs=1, progress=False)
+                    with np.errstate(all="ignore"):
+                        ours, cox = (
+                            grouped_loglik(each, train, test)
+                            for each in (fit, coxph(EVERYTHING, train))
+                        )
+                        finite += np.isfinite(held_out(fit, test))
+                    gaps.append((np.nan_to_num(ours - cox, nan=-np.inf, neginf=-np.inf), name))
+            worst, median = min(gaps), np.median([gap for gap, _ in gaps])
+            counted = f"{finite} of {len(gaps)}"
+            rows.append([collection, label, counted, f"{median:.3f}", "{:.3g} ({})".format(*worst)])
+    header = ["Tables", "Search", "Finite folds", "Median gap to Cox", "Worst gap"]
+    publish("hare", "safety", header, rows)
 
 
 def cubic() -> None:
@@ -177,7 +223,7 @@ def cubic() -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", HazregWarning)
-    sections = [speed, memory, startup, agreement, cubic]
+    sections = [speed, memory, startup, agreement, safety, cubic]
     named = [section for section in sections if section.__name__ in sys.argv]
     for section in [million] if "--million" in sys.argv else named or sections:
         section()
