@@ -71,12 +71,16 @@ def event_intervals(y: Surv, units: SamplingUnits) -> EventIntervals:
 def interval_loglik(cumhaz: Any) -> tuple[Any, Any, Any]:
     """log(1 - exp(-H)) and its first two derivatives, for the cumulative hazard H of an interval.
 
-    It takes a number or an array, and numba can compile it. The row's log-likelihood is this, less
+    The row's log-likelihood is this, less
     the cumulative hazard from its entry to the interval's lower end.
     """
-    probability = np.maximum(-np.expm1(-cumhaz), 1e-150)
-    slope = np.exp(-cumhaz) / probability
-    return np.log(probability), slope, -slope / probability
+    return interval_loglik_from_odds(np.expm1(np.minimum(cumhaz, 700.0)))
+
+
+def interval_loglik_from_odds(odds: Any) -> tuple[Any, Any, Any]:
+    """The same from exp(H) - 1, the odds of an event, for kernels that have their own exp."""
+    slope = 1.0 / np.maximum(odds, 1e-150)
+    return -np.log(1.0 + slope), slope, -slope * (1.0 + slope)
 
 
 def interval_note(count: int) -> list[str]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from ...core.arrays import IntArray
 from ...core.errors import HazregError, warn
 from ...curves.mixture import Mixture
 from ...data.units import Draw
@@ -16,6 +17,7 @@ from ...numerics.threads import Threads
 from ...resampling import resample
 from .base import HazardResults
 from .estimate import estimate
+from .grouping import Grouping
 from .model import LogHazard
 from .sample import Observations
 from .settings import Settings
@@ -87,16 +89,26 @@ def fit_members(
     observed: Observations, names: list[str], settings: Settings, size: int, **how: Any
 ) -> tuple[LogHazard, ...]:
     """`how` holds the `seed`, `n_jobs` and `progress` of `resample`."""
-    x, y, units = observed.x, observed.outcome.y, observed.units
-    # Sorted, so that the subsamples do not depend on the order of the rows.
-    entry = () if y.entry is None else (y.entry,)
-    order = np.lexsort((units.weights_or_ones, *x.T, *entry, y.event, y.time))
-    pool = observed.take(Draw(order, units.take(order)))
+    order = _canonical_order(observed, settings.grouping)
+    pool = observed.take(Draw(order, observed.units.take(order)))
     task = partial(_fit_member, pool, names, settings, how["n_jobs"])
-    fitted = resample(task, size, description="Bagging", rows=len(x), **how)
+    fitted = resample(task, size, description="Bagging", rows=len(order), **how)
     if count := fitted.warnings.get(_RUNAWAY):
         warn(f"In {count} of the members, {_RUNAWAY}")
     return tuple(fitted.values)
+
+
+def _canonical_order(observed: Observations, grouping: Grouping) -> IntArray:
+    """So that subsamples depend neither on the order of the rows nor on the coding of factors."""
+    x, y, weights = observed.x.T, observed.outcome.y, observed.units.weights_or_ones
+    keys = [weights]
+    for variable in sorted(set(map(grouping.variable, range(len(x)))) - set(grouping.margins)):
+        codes = grouping.codes(variable, x)
+        if variable in grouping.factors or codes.max() == 1:  # Levels go by their mean time.
+            keys.append((np.bincount(codes, weights * y.time) / np.bincount(codes, weights))[codes])
+        else:
+            keys.append(x[variable])
+    return np.lexsort((*keys, *(() if y.entry is None else (y.entry,)), y.event, y.time))
 
 
 def _fit_member(

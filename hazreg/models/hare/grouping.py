@@ -6,10 +6,14 @@ span the same functions under any coding of a factor, so the reference level cha
 """
 
 import itertools
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Self
 
+import numpy as np
+
+from ...core.arrays import FloatArray, IntArray
 from ...formula import Design
 from .terms import LINEAR, Term, with_ancestors
 
@@ -45,6 +49,14 @@ class Grouping:
 
     def variable(self, column: int) -> int:
         return next((first for first, own in self.columns.items() if column in own), column)
+
+    def codes(self, variable: int, x: FloatArray, rows: IntArray | slice = slice(None)) -> IntArray:
+        """A code for each of a variable's distinct values in `rows`. `x` has a row per column."""
+        first, *others = self.columns.get(variable, (variable,))
+        values = x[first][rows]
+        for number, column in enumerate(others, 1):  # Multiples that no two levels share.
+            values = values + math.cos(number) * x[column][rows]
+        return np.unique(values, return_inverse=True)[1]
 
     def effect(self, term: Term) -> Term:
         """The effect that a term in any columns is part of."""

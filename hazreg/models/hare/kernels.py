@@ -20,7 +20,7 @@ import math
 import numpy as np
 
 from ...core.arrays import FloatArray, IntArray
-from ...data.ties import interval_loglik
+from ...data.ties import interval_loglik_from_odds
 from ...numerics.compiled import VECTOR_MATH, helper_with, kernel_with
 
 BLOCK = 256
@@ -34,7 +34,7 @@ _MOMENTS, _QUADRATURE, _ALL_PAIRS = range(
 # Helpers are inlined, or else a fresh compilation and the cache would round their sums differently.
 _scalar = helper_with(forceinline=True, fastmath={"contract"})
 _loop = helper_with(forceinline=True, fastmath=VECTOR_MATH)
-_interval_loglik = _scalar(interval_loglik)
+_interval_loglik = _scalar(interval_loglik_from_odds)
 
 _EXP_SERIES = tuple(1 / math.factorial(k) for k in range(12, -1, -1))
 _MOMENT_SERIES = tuple(1 / (math.factorial(k) * (k + 3)) for k in range(10, -1, -1))
@@ -108,6 +108,7 @@ def _feature(
 @_loop
 def _integrate_exactly(
     block: FloatArray,
+    first: float,
     last: float,
     knots: FloatArray,
     eta: FloatArray,
@@ -141,7 +142,10 @@ def _integrate_exactly(
         for i in range(rows):
             state[5, i] += gap * (2 * state[4, i] + gap * state[3, i])
             state[4, i] += gap * state[3, i]
-        if left < last:
+        if knot <= first:  # Nobody in the block is at risk yet.
+            for i in range(rows):
+                slope[i] -= eta[a, i]
+        elif left < last:
             _add_interval(block, left, knot, eta[a], state, lanes)
         for i in range(rows):
             integrals[a, i] = state[4, i]
@@ -285,6 +289,7 @@ def _add_intervals(
     before: FloatArray,
     within: FloatArray,
     concave: bool,
+    with_loglik: bool,
     state: FloatArray,
     out: FloatArray,
     lanes: int,
@@ -297,12 +302,17 @@ def _add_intervals(
     """
     count, rows, loglik = len(knots), lanes * LANES, 0.0
     for i in range(rows):
-        weight, cumhaz = intervals[EVENT_WEIGHT, i], max(within[count - 1, i], 1e-150)
-        value, slope, curvature = _interval_loglik(cumhaz) if weight > 0 else (0.0, 0.0, 0.0)
-        loglik += weight * (value - slope * cumhaz)
-        state[0, i] = weight * slope
+        cumhaz = min(max(within[count - 1, i], 1e-150), 700.0)
+        weight = intervals[EVENT_WEIGHT, i] if cumhaz < 700.0 else 0.0
+        odds = cumhaz * exp_moments(vector_exp(cumhaz), 1.0, cumhaz)[0]
+        _, slope, curvature = _interval_loglik(odds)
+        loglik -= weight * slope * cumhaz
+        state[0, i], state[3, i] = weight * slope, odds
         state[1, i] = 0.0 if concave else weight * slope
         state[2, i] = weight * (curvature + slope / cumhaz if concave else curvature)
+    for i in range(rows if with_loglik else 0):  # Apart, because the logarithm does not vectorise.
+        if intervals[EVENT_WEIGHT, i] > 0:
+            loglik += intervals[EVENT_WEIGHT, i] * _interval_loglik(state[3, i])[0]
     for a in range(count):
         for i in range(rows):
             out[a, i] = before[a, i] - state[0, i] * within[a, i]
@@ -544,13 +554,17 @@ def accumulate(
             lanes = min(BLOCK, n_padded - number * BLOCK) // LANES
             _log_hazard_parts(block, terms, coefficients, order, ends, z, eta, lanes)
             bounds = intervals[number] if len(intervals) else block
-            last, inexact = bounds[STOP, lanes * LANES - 1], False
+            first = last = bounds[STOP, lanes * LANES - 1]
+            inexact = False
             for i in range(lanes * LANES if len(intervals) else 0):
                 inexact |= bounds[EVENT_WEIGHT, i] > 0
+                first = min(first, bounds[ENTRY, i])
             for part in range(1 + inexact):
                 span, to = (bounds, within) if part else (block, before)
                 if rule is None:
-                    _integrate_exactly(span, last, knots, eta, to, state, lanes)
+                    _integrate_exactly(
+                        span, first if part else 0.0, last, knots, eta, to, state, lanes
+                    )
                 else:
                     _integrate_numerically(
                         span, last, knots, roundings, rule, eta, to, state, lanes
@@ -558,7 +572,16 @@ def accumulate(
             integrals, layout = before, own_layout
             if inexact:
                 loglik += _add_intervals(
-                    bounds, knots, layout, before, within, concave, state, combined, lanes
+                    bounds,
+                    knots,
+                    layout,
+                    before,
+                    within,
+                    concave,
+                    triangular,
+                    state,
+                    combined,
+                    lanes,
                 )
                 integrals, layout = combined, _ALL_PAIRS
             for a in range(count):

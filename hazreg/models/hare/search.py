@@ -12,6 +12,11 @@ down, it deletes the term with the smallest Wald statistic that is nobody's pare
 the early choices that later ones made redundant. Of all models seen, the least
 -2 log-likelihood + the cost of its terms wins.
 
+In a large sample the best of many useless candidates always gains a little, and the paper's search
+fills up with them. Their one use is to admit, by luck, the parents of a product whose variables
+have no effect alone. So after a run of terms that do not pay, all absent linear terms enter, which
+offers every such product, and adding stops if the next few terms do not pay either.
+
 A term costs the penalty. A factor, or a product with one, is a single term here (see `grouping`),
 which costs the penalty for being chosen and AIC's 2 for each further coefficient: a useless factor
 then gets in about as rarely as a useless slope. Clusters, recurrent events and sampling weights can
@@ -42,6 +47,7 @@ from .terms import LINEAR, TIME, Factor, Term, knots_of, new_products, parents
 _TOLERANCE = 1e-3
 """The log-likelihood that a model on the path may be short of its maximum."""
 MAX_TERMS = 500
+_PATIENCE, _LAST_TRIES = 8, 3
 
 
 @dataclass(frozen=True)
@@ -53,6 +59,8 @@ class Rules:
     max_coefficients: int
     stops_early: bool
     """Whether adding stops once it has gained little for a few steps."""
+    takes_shortcut: bool
+    """Whether adding also stops after a run of terms that do not pay their cost."""
     linear: frozenset[int]
     """Variables that get no knots."""
     may_interact: Callable[[int, int], bool]
@@ -142,12 +150,7 @@ class Search:
         return [term for effect in self.effects.values() for term in effect.terms]
 
     def run(self) -> Path:
-        sizes, logliks = [len(self.terms)], [self.steps[0].loglik]
-        while len(self.effects) < self.rules.max_effects and sizes[-1] < self.most and self._add():
-            sizes.append(len(self.steps[-1].terms))
-            logliks.append(self.steps[-1].loglik)
-            if self.rules.stops_early and _has_levelled_off(sizes, logliks):
-                break
+        self._go_up()
         best = min(step.criterion for step in self.steps)
         # Deleting never raises the log-likelihood, so at some point no smaller model can win.
         while -2 * self.steps[-1].loglik + self.steps[0].cost < best and self._delete():
@@ -155,6 +158,29 @@ class Search:
         # A model met in both passes, or an equivalent one, counts where it was first met.
         chosen = next(i for i, s in enumerate(self.steps) if s.criterion <= best + _TOLERANCE)
         return Path(self.steps, chosen, tuple(self.thin))
+
+    def _go_up(self) -> None:
+        rules, unpaid = self.rules, 0
+        sizes, logliks = [len(self.terms)], [self.steps[0].loglik]
+        while (room := min(rules.max_effects - len(self.effects), self.most - sizes[-1])) > 0:
+            absent = [e for e in self.offered if len(e) == 1 and e not in self.failed]
+            if rules.takes_shortcut and unpaid >= _PATIENCE and len(absent) < room:
+                if absent:
+                    if not self._add(only=absent):
+                        self.failed.update(absent)
+                    sizes, logliks = [len(self.terms)], [self.steps[-1].loglik]
+                    unpaid = _PATIENCE
+                    continue
+                if unpaid >= _PATIENCE + _LAST_TRIES:
+                    break
+            before = self.steps[-1].criterion
+            if not self._add():
+                break
+            unpaid = 0 if self.steps[-1].criterion < before else unpaid + 1
+            sizes.append(len(self.terms))
+            logliks.append(self.steps[-1].loglik)
+            if rules.stops_early and _has_levelled_off(sizes, logliks):
+                break
 
     def _record(self, action: str, effect: Term, statistic: float, fit: Maximum) -> None:
         self.fit, rules = fit, self.rules
@@ -183,12 +209,14 @@ class Search:
             variable == TIME or not self.sample.binary[variable]
         ):
             values = self.sample.order_statistics(variable)
-            self.starts[variable] = starting_points(values, knots_of(variable, self.effects))
+            knots = knots_of(variable, self.effects)
+            self.starts[variable] = starting_points(values, knots)
+            self.support.set_knots(variable, knots)
 
-    def _add(self) -> bool:
+    def _add(self, only: Sequence[Term] = ()) -> bool:
         """Add the best candidate that can be fitted, and say whether there was one."""
         scorer = _Scorer(self)
-        ranked = scorer.best_candidates()
+        ranked = scorer.best_candidates(only)
         while ranked:
             top = max(ranked).merit
             best = next(c for c in ranked if not beats(top, c.merit))
@@ -264,16 +292,16 @@ class _Scorer:
         self.fit = self.likelihood.for_scoring(self.table, search.fit)
         self._scored: list[tuple[Sequence[Term], FloatArray]] = []
 
-    def best_candidates(self) -> list[_Candidate]:
-        """The usable linear effects and products, and each variable's best new knot."""
+    def best_candidates(self, only: Sequence[Term]) -> list[_Candidate]:
+        """The usable linear effects and products, and each variable's best new knot, or `only`."""
         search, likelihood = self.search, self.likelihood
-        knotted = [variable for variable, starts in search.starts.items() if starts]
+        knotted = [variable for variable, starts in search.starts.items() if starts and not only]
         binned = [v for v in knotted if v != TIME] if likelihood.degree == 1 else []
         room = search.most - len(self.table)
         offered = {
             effect: terms
             for effect, terms in search.offered.items()
-            if len(terms) <= room and effect not in search.failed
+            if len(terms) <= room and effect not in search.failed and (not only or effect in only)
         }
         if search.grouping.margins:
             margins_of, model = search.grouping.margins_of, search.effects.keys()

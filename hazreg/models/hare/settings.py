@@ -16,6 +16,7 @@ from .search import MAX_TERMS, Rules
 from .terms import LINEAR, TIME, Term
 
 MIN_EVENTS = 20
+_LARGE_SAMPLE = 5000
 _MOST_SUBJECTS = 1e7  # For the default maxdim, which huge weights would make very slow.
 SEARCH_DEFAULTS = {
     "penalty": None,
@@ -68,6 +69,7 @@ class Settings:
             max_effects=self.maxdim or default_maxdim,
             max_coefficients=self.maxdim or MAX_TERMS,
             stops_early=self.maxdim is None,
+            takes_shortcut=self.maxdim is None and not self.paper and subjects >= _LARGE_SAMPLE,
             linear=self.linear.union(grouping.columns, grouping.margins),
             may_interact=self.may_interact,
             kept=kept,

@@ -2,7 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
 
 import numpy as np
@@ -18,7 +19,8 @@ PER_COEFFICIENT = 5
 class EventSupport:
     """An effect's factors divide the events into cells: levels, and the sides of knots.
 
-    Knots and products need `min_events` in each cell. Events are counted as they were observed.
+    Knots and products need `min_events` in each cell, and between neighbouring knots.
+    Events are counted as they were observed.
     """
 
     def __init__(self, sample: Sample, min_events: int) -> None:
@@ -30,14 +32,29 @@ class EventSupport:
         self._events = sample.order_statistics(TIME).size
         self.affordable = self._events // self._per_coefficient if min_events else math.inf
         """How many coefficients all the events can carry."""
-        self._knot_ranges: dict[int, tuple[float, float]] = {}
+        self._ranked = {TIME: sample.order_statistics(TIME)}
+        self._free: dict[int, list[float]] = {}
+        """For each variable, the start and end in turn of each range in which a knot may lie."""
         self._levels: dict[int, IntArray] = {}
 
+    def set_knots(self, variable: int, knots: Sequence[float]) -> None:
+        """Events at a knot help to fix the slope below it, given one that is lower."""
+        fewest, free = self._min_events, self._free.setdefault(variable, [])
+        if not fewest:
+            free[:] = [-math.inf]
+            return
+        ranked = self._ranked_events(variable)
+        counts = [0, *(ranked.span(knot)[1] + 1 for knot in knots)]
+        counts.append(ranked.size + (fewest if variable == TIME else 0))
+        lowest = self._sample.lower[self._rows].min() if variable == TIME else ranked.at(0)
+        free.clear()
+        for below, through in itertools.pairwise(counts):
+            if (end := through - fewest) >= below + fewest:
+                free.append(max(ranked.at(below + fewest - 1), math.nextafter(lowest, math.inf)))
+                free.append(max(ranked.at(end), free[-1]) if end < ranked.size else math.inf)
+
     def allows_knot(self, variable: int, knot: float) -> bool:
-        if variable not in self._knot_ranges:
-            self._knot_ranges[variable] = self._knot_range(variable)
-        lowest, beyond = self._knot_ranges[variable]
-        return lowest <= knot < beyond
+        return bisect_right(self._free[variable], knot) % 2 == 1
 
     def allows(self, effect: Term, uses: Mapping[Factor, int]) -> bool:
         """`uses` counts the effects with each factor: six events cannot carry three slopes."""
@@ -54,24 +71,15 @@ class EventSupport:
             self.rests_on((factor,), self._per_coefficient * uses[factor]) for factor in effect
         )
 
-    def _knot_range(self, variable: int) -> tuple[float, float]:
-        """Events at a knot help to fix the slope below it, given one that is lower."""
-        sample, fewest = self._sample, self._min_events
-        if not fewest:
-            return -math.inf, math.inf
-        if self._events < fewest:
-            return math.inf, math.inf
-        if variable == TIME:
-            earliest = math.nextafter(sample.lower[self._rows].min(), math.inf)
-            return max(sample.order_statistics(TIME).at(fewest - 1), earliest), math.inf
-        values = sample.x[variable][self._rows]
-        if self._counts is None:
-            ranked = OrderStatistics(np.sort(values), None)
-        else:
-            order = np.argsort(values)
-            ranked = OrderStatistics(values[order], self._counts[order])
-        lowest = max(ranked.at(fewest - 1), math.nextafter(ranked.at(0), math.inf))
-        return lowest, ranked.at(ranked.size - fewest)
+    def _ranked_events(self, variable: int) -> OrderStatistics:
+        if variable not in self._ranked:
+            values = self._sample.x[variable][self._rows]
+            if self._counts is None:
+                self._ranked[variable] = OrderStatistics(np.sort(values), None)
+            else:
+                order = np.argsort(values)
+                self._ranked[variable] = OrderStatistics(values[order], self._counts[order])
+        return self._ranked[variable]
 
     def _has_two_informative_levels(self, variable: int) -> bool:
         """Few events where many are expected are evidence, and one sparse level bars no other."""
@@ -104,11 +112,6 @@ class EventSupport:
         """A code for each distinct value: in all rows for a factor, and else in the events."""
         if variable not in self._levels:
             sample = self._sample
-            first, *others = sample.grouping.columns.get(variable, (variable,))
-            values = sample.x[first]
-            for number, column in enumerate(others, 1):  # Multiples that no two levels share.
-                values = values + math.cos(number) * sample.x[column]
-            if not sample.has_levels(variable):
-                values = values[self._rows]
-            self._levels[variable] = np.unique(values, return_inverse=True)[1]
+            rows = slice(None) if sample.has_levels(variable) else self._rows
+            self._levels[variable] = sample.grouping.codes(variable, sample.x, rows)
         return self._levels[variable]

@@ -109,7 +109,11 @@ def _beyond_polspline(model: LogHazard) -> str | None:
 
 
 def _predictions(members: tuple[LogHazard, ...], rows: Rows) -> list[Comparison]:
-    """From time 0 and with straight tails, which a member of a bag needs for rows it left out."""
+    """As polspline predicts: from time 0, with straight tails and knots in single precision."""
+    members = tuple(
+        replace(m, knots=np.where(m.variables == TIME, m.knots, np.float32(m.knots)))
+        for m in members
+    )
     chosen = evenly_spaced(len(rows), _SUBJECTS)
     each = [replace(m, straight_tails=True).distributions(rows.x[chosen]) for m in members]
     ours: Distributions = each[0] if len(each) == 1 else Mixture(tuple(each))

@@ -80,7 +80,7 @@ def row_logliks(data, degree, coefficients):
 
     lower, at_event = data.lower.to_numpy(), log_hazard(time)
     if (inexact := lower < time).any():
-        at_event[inexact] = np.log(1 - np.exp(-cumhaz(lower, time)[inexact]))
+        at_event[inexact] = np.log(-np.expm1(-cumhaz(lower, time)[inexact]))
     return data.event.to_numpy()[:, None] * at_event - cumhaz(entry, lower)
 
 

@@ -136,6 +136,15 @@ def test_a_hinge_times_another_column_is_found_in_either_order(order):
     assert fit.llf == pytest.approx(own, rel=1e-10)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_product_is_found_whose_variables_have_no_effect_alone(seed):
+    rng = np.random.default_rng(seed)
+    data = mixed_data(15_000, seed, columns=8)
+    data["x6"], data["x7"] = rng.choice([-1.0, 1.0], (2, len(data)))
+    data["time"] *= np.exp(0.1 * data.x6 * data.x7)
+    assert "x6:x7" in hare(EVERYTHING, data).names
+
+
 def test_cubic_splines_come_closer_to_a_smooth_hazard():
     def log_hazard(t, x):
         return np.sin(1.5 * t) - 1 + 0.4 * x**2 + 0.3 * x
@@ -173,10 +182,20 @@ def test_a_large_group_without_events_is_a_finding():
 def test_a_group_of_three_is_left_out_and_named():
     data = mixed_data(600, 0).assign(rare=np.arange(600) < 3)
     data.loc[data.rare, ["time", "event"]] = [[0.01, True], [0.02, True], [0.03, True]]
-    assert "rareTRUE" in hare(EVERYTHING, data, min_events=0).names
+    assert "rareTRUE" in hare(EVERYTHING, data, min_events=0, prophaz=True).names
     guarded = hare(EVERYTHING, data)
     assert "rareTRUE" not in guarded.names
     assert any("too few events" in note and "rareTRUE" in note for note in guarded.summary().notes)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_twenty_events_lie_between_neighbouring_knots(seed):
+    data = mixed_data(600, seed)
+    fit, events = hare(EVERYTHING, data, penalty=1), data[data.event]
+    assert max(map(len, fit.knots.values())) > 1
+    for name, knots in fit.knots.items():
+        counts = np.bincount(np.searchsorted(knots, events[name]), minlength=len(knots) + 1)
+        assert counts[: len(knots) + (name != "time")].min() >= 20
 
 
 def test_no_effect_rests_on_a_handful_of_early_deaths():
