@@ -56,7 +56,7 @@ def fit_stepwise(frame: ModelFrame, given: dict[str, Any]) -> HareResults | Bagg
 def observations(rows: Rows, exact_times: bool) -> Observations:
     """The rows that carry weight, with needless splits undone, and where each event lies."""
     x, y, units = rows.x, rows.y, rows.units
-    units.require_subjects("A HARE model")
+    units.require_groups("A HARE model")
     if not y.time.any():
         raise HazregError("Every time is 0, so there is no follow-up to fit a hazard to.")
     if not y.time[y.event].any():

@@ -96,3 +96,9 @@ def test_recurrent_events_get_the_sandwich_and_a_stricter_search():
     influence = (x.T * (people.event.to_numpy() - expected)).T @ np.linalg.inv((x.T * expected) @ x)
     assert_allclose(fit.cov_params(), influence.T @ influence, rtol=1e-6)
     assert np.mean([hare(formula, recurrences(rng), id="who").df_model for _ in range(20)]) < 1
+
+
+def test_clusters_that_hold_whole_subjects_need_no_id():
+    data, formula = recurrences(np.random.default_rng(0)), "Surv(start, stop, event) ~ a"
+    by_cluster, by_id = (hare(formula, data, basis=["a"], **{k: "who"}) for k in ("cluster", "id"))
+    assert_allclose(by_cluster.cov_params(), by_id.cov_params(), rtol=1e-9)
