@@ -42,6 +42,7 @@ nav:
       - docs/hare.md
       - docs/cox.md
       - docs/kaplan-meier.md
+      - docs/parametric.md
       - docs/forest.md
       - docs/deep.md
   - Using a model:
@@ -66,6 +67,7 @@ nav:
       - docs/benchmarks/hare.md
       - docs/benchmarks/cox.md
       - docs/benchmarks/kaplan_meier.md
+      - docs/benchmarks/parametric.md
       - docs/benchmarks/forest.md
       - docs/benchmarks/deep.md
       - docs/benchmarks/effects.md

@@ -24,6 +24,7 @@ from .models.parametric.survreg import survreg as survreg
 from .rbridge import crosscheck as crosscheck
 from .rbridge.polspline import from_polspline as from_polspline
 from .rbridge.polspline import to_polspline as to_polspline
+from .study.extrapolation import compare_distributions as compare_distributions
 from .validation import calibrate as calibrate
 from .validation import compare as compare
 from .validation import correct_optimism as correct_optimism

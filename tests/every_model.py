@@ -9,6 +9,8 @@ from hazreg.results import Results
 
 QUICK = {
     "rsf": {"ntree": 30},
+    "flexsurvreg": {"dist": "gompertz"},
+    "flexsurvspline": {"k": 1},
     "dse": {"epochs": 3, "members": 1},
     "deepsurv": {"epochs": 3, "members": 1},
 }
@@ -25,7 +27,11 @@ def fits_a_model(function):
 
 
 MODELS = [name for name in hazreg.__all__ if fits_a_model(getattr(hazreg, name))]
-VARIANTS = {"hare-cubic": {"degree": 3}, "hare-bagged": {"bag": 4}}
+VARIANTS = {
+    "hare-cubic": {"degree": 3},
+    "hare-bagged": {"bag": 4},
+    "hare-smooth": {"method": "smooth"},
+}
 """Keywords that make another kind of fit. Each name starts with its model's."""
 KINDS = [*MODELS, *VARIANTS]
 

@@ -25,11 +25,15 @@ CASES = {
     "hare": ("hare", PLAIN, {"include": [("er", "time")], "keep": "age"}),
     "hare-cubic": ("hare", PLAIN, {"degree": 3}),
     "hare-bagged": ("hare", PLAIN, {"bag": 3, "seed": 1}),
+    "hare-smooth": ("hare", PLAIN, {"method": "smooth"}),
     "coxph": ("coxph", FORMULA + " + strata(meno) + offset(nodes / 50)", {"robust": True}),
     "survfit": ("survfit", "Surv(time / 10, time, event) ~ grade", {}),
     "rsf": ("rsf", PLAIN, {"ntree": 4, "ntime": 20, "seed": 1}),
     "dse": ("dse", FORMULA, NETWORK),
     "deepsurv": ("deepsurv", FORMULA, NETWORK),
+    "survreg": ("survreg", FORMULA + " + strata(meno)", {"dist": "loglogistic"}),
+    "flexsurvreg": ("flexsurvreg", FORMULA, {"dist": "gengamma"}),
+    "flexsurvspline": ("flexsurvspline", FORMULA, {"k": 1, "tvc": "scale(age)", "tvc_df": 1}),
     "coxph-aliased": ("coxph", FORMULA + " + nodes + I(2 * nodes + meno) + strata(meno)", {}),
     "rsf-entry": (
         "rsf",
@@ -37,8 +41,9 @@ CASES = {
         {"ntree": 4, "ntime": 20, "seed": 1, "id": False},
     ),
 }
-SINCE = {"coxph-aliased": 2, "rsf-entry": 2}
-"""The first format with a sample, for cases that were added later."""
+FORMAT_1 = ("hare", "hare-cubic", "hare-bagged", "coxph", "survfit", "rsf", "dse", "deepsurv")
+SINCE = dict.fromkeys(CASES, 3) | dict.fromkeys(FORMAT_1, 1) | {"coxph-aliased": 2, "rsf-entry": 2}
+"""The first format with a sample of each case."""
 
 
 def training_data():

@@ -20,6 +20,8 @@ TIMES = [1.0, 0.0, 0.25, 2.5, 1e6, 0.25]
 DATA = follow_up(240, ties=False)[["time", "event", "x", "arm"]]
 NEW = DATA[["x", "arm"]][:6]
 
+pytestmark = pytest.mark.filterwarnings("ignore:The time .* is far beyond")
+
 
 @functools.cache
 def fitted(name):

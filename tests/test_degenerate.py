@@ -59,8 +59,9 @@ REFUSALS = {
     "two rows": "event",
     "all times equal": "time",
     "all times equal, no censoring": "time|at risk",
-    "every event at zero": "Every event is at time 0",
-    "all times zero": "Every time is 0",
+    "some times zero": "This distribution has no events at time 0",
+    "every event at zero": "Every event is at time 0|no events at time 0",
+    "all times zero": "Every time is 0|no events at time 0",
 }
 """The cases that a model may refuse, with what it must then say. It must fit the others."""
 
@@ -122,7 +123,7 @@ NEW_CASES = {
 }
 
 
-@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.filterwarnings("error::RuntimeWarning", "ignore:.*training data")
 @pytest.mark.parametrize("kind", KINDS)
 def test_degenerate_new_data(kind):
     fit = fit_model(kind, DATA)
@@ -138,7 +139,7 @@ def test_degenerate_new_data(kind):
 @pytest.mark.parametrize("kind", KINDS)
 def test_stretches_without_follow_up(kind, shift):
     data = DATA.assign(entry=shift, time=DATA.time + shift)
-    fit = fit_model(kind, data, left="Surv(entry, time, event)")
+    fit = fit_model(kind, data, left="Surv(entry, time, event)", id=False)
     check_predictions(fit, data)
     check_scores(fit, data)
 

@@ -6,14 +6,14 @@ and the shape is 1 / sdlog.
 
 import functools
 import math
-from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from scipy import special
 
 from ..core.arrays import FloatArray, IntArray
+from ..numerics.laws import Extreme, Law, Logistic, Normal
 from .distributions import Distributions
 
 
@@ -23,11 +23,7 @@ class Parametric(Distributions):
 
     shape: float
     log_scale: FloatArray
-
-    @staticmethod
-    @abstractmethod
-    def standard_quantile(probabilities: FloatArray) -> FloatArray:
-        """The quantiles of z."""
+    law: ClassVar[Law]
 
     def __len__(self) -> int:
         return len(self.log_scale)
@@ -37,8 +33,16 @@ class Parametric(Distributions):
 
     @np.errstate(divide="ignore", over="ignore")
     def quantile(self, probabilities: FloatArray) -> FloatArray:
-        times = np.exp(self.log_scale[:, None] + self.standard_quantile(probabilities) / self.shape)
+        times = np.exp(self.log_scale[:, None] + self.law.quantile(probabilities) / self.shape)
         return np.where(probabilities < 1, times, np.nan)
+
+    @np.errstate(over="ignore")
+    def cumhaz(self, times: FloatArray) -> FloatArray:
+        return 0.0 - self.law.log_survival(self._z(times))
+
+    @np.errstate(over="ignore")
+    def mean(self) -> FloatArray:
+        return np.exp(self.log_scale + self.law.log_moment(np.array(1 / self.shape)))
 
     @np.errstate(divide="ignore")
     def _z(self, times: FloatArray) -> FloatArray:
@@ -53,13 +57,7 @@ class Parametric(Distributions):
 class Weibull(Parametric):
     """S = exp(-exp(z))."""
 
-    @staticmethod
-    def standard_quantile(probabilities: FloatArray) -> FloatArray:
-        return np.log(-np.log1p(-probabilities))
-
-    @np.errstate(over="ignore")
-    def cumhaz(self, times: FloatArray) -> FloatArray:
-        return np.exp(self._z(times))
+    law = Extreme()
 
     @np.errstate(over="ignore")
     def hazard(self, times: FloatArray) -> FloatArray:
@@ -73,20 +71,11 @@ class Weibull(Parametric):
         earlier = np.exp(self.log_scale[:, None] + math.lgamma(order) + share)
         return horizons * np.exp(-cumhaz) + earlier
 
-    @np.errstate(over="ignore")
-    def mean(self) -> FloatArray:
-        return np.exp(self.log_scale + math.lgamma(1 + 1 / self.shape))
-
 
 class LogNormal(Parametric):
     """z is standard normal."""
 
-    @staticmethod
-    def standard_quantile(probabilities: FloatArray) -> FloatArray:
-        return special.ndtri(probabilities)
-
-    def cumhaz(self, times: FloatArray) -> FloatArray:
-        return 0.0 - special.log_ndtr(-self._z(times))
+    law = Normal()
 
     def hazard(self, times: FloatArray) -> FloatArray:
         inverse_mills = math.sqrt(2 / math.pi) / special.erfcx(self._z(times) / math.sqrt(2))
@@ -97,20 +86,11 @@ class LogNormal(Parametric):
         earlier = np.exp(self.log_scale[:, None] + spread**2 / 2 + special.log_ndtr(z - spread))
         return horizons * special.ndtr(-z) + earlier
 
-    @np.errstate(over="ignore")
-    def mean(self) -> FloatArray:
-        return np.exp(self.log_scale + 0.5 / self.shape**2)
-
 
 class LogLogistic(Parametric):
     """S = 1 / (1 + exp(z)). The mean is infinite unless the shape is above 1."""
 
-    @staticmethod
-    def standard_quantile(probabilities: FloatArray) -> FloatArray:
-        return special.logit(probabilities)
-
-    def cumhaz(self, times: FloatArray) -> FloatArray:
-        return np.logaddexp(0.0, self._z(times))
+    law = Logistic()
 
     @np.errstate(over="ignore")
     def hazard(self, times: FloatArray) -> FloatArray:
@@ -131,12 +111,6 @@ class LogLogistic(Parametric):
         log_scale = self.log_scale[:, None]
         late = np.exp(np.where(z > 0, log_scale + growth, 0.0)) * a * past * after
         return np.exp(log_scale + a * np.minimum(z, 0.0)) * before + late
-
-    @np.errstate(over="ignore")
-    def mean(self) -> FloatArray:
-        if self.shape <= 1:
-            return np.full(len(self), np.inf)
-        return np.exp(self.log_scale) / np.sinc(1 / self.shape)
 
 
 FAMILIES: dict[str, type[Parametric]] = {

@@ -14,7 +14,7 @@ from scipy import special
 from ..core.arrays import FloatArray
 
 _LOG_ROOT_2PI = 0.5 * math.log(2 * math.pi)
-_NEARLY_NORMAL = 1e-6
+_NEARLY_NORMAL, _SADDLEPOINT = 1e-6, 0.003
 
 
 @dataclass(frozen=True)
@@ -196,9 +196,13 @@ class Prentice(Law):
 
     def _log_tail(self, z: FloatArray, upper: bool) -> FloatArray:
         q = self.shape
-        if abs(q) < _NEARLY_NORMAL:  # The first term of Edgeworth's series.
-            shifted = z + q * (np.minimum(z * z, 1e4) + 2) / 6
-            return special.log_ndtr(-shifted if upper else shifted)
+        if abs(q) < _SADDLEPOINT:
+            # Barndorff-Nielsen's r*, whose error is of order Q^3. SciPy's series would stop short.
+            u = np.clip(q * z, -300, 300)
+            stretch, tiny = np.sqrt(2 * _exp_remainder(u)), np.abs(u) < 1e-4
+            skew = np.log(special.exprel(u) / stretch) / np.where(tiny, 1.0, u)
+            score = z * stretch + q * np.where(tiny, 1 / 3 + u / 36, skew) / stretch
+            return special.log_ndtr(-score if upper else score)
         return _log_gamma_tail(q**-2, q * z, upper=upper == (q > 0))
 
 

@@ -1,12 +1,16 @@
 """The side-by-side report of a cross-check."""
 
-from dataclasses import dataclass
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..report.summary import Summary
+from ..results import TransitionResults
 
 
 @dataclass(frozen=True)
@@ -92,3 +96,22 @@ class CrossCheck:
 
     def _repr_html_(self) -> str:
         return self.summary().as_html()
+
+
+def for_each_transition(check: Callable[..., CrossCheck]) -> Callable[..., CrossCheck]:
+    """Make the check of an ordinary fit serve one that is made of a fit to each transition."""
+
+    @functools.wraps(check)
+    def checked(fit: Any, **options: Any) -> CrossCheck:
+        if not isinstance(fit, TransitionResults):
+            return check(fit, **options)
+        checks = [check(each, **options) for each in fit.fits]
+        lines = [
+            replace(line, section=f"{label}: {line.section}")
+            for label, each in zip(fit.space.labels, checks, strict=True)
+            for line in each.comparisons
+        ]
+        notes = dict.fromkeys(note for each in checks for note in each.notes)
+        return CrossCheck(fit.formula, checks[0].reference, tuple(lines), tuple(notes))
+
+    return checked

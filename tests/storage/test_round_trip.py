@@ -78,11 +78,10 @@ def test_no_patient_rows_are_saved(case, tmp_path):
     data["age"] = data["age"] + rng.random(n)
     data.index = [f"secret-{number}" for number in range(n)]
     data["patient"] = data.index
-    grouping = {"coxph": "cluster", "survfit": "id", "hare": "id", "rsf": "id"}.get(model)
-    extra = {grouping: data["patient"].to_numpy()} if grouping else {}
+    extra = {"id": data["patient"].to_numpy()}
     weights = 1 + rng.random(n)
     fit = getattr(hazreg, model)(
-        formula, data, weights=weights, subset=np.ones(n, bool), **keywords, **extra
+        formula, data, weights=weights, subset=np.ones(n, bool), **keywords | extra
     )
     fit.save(tmp_path / "fit")
 

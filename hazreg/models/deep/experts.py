@@ -116,7 +116,7 @@ def profile_experts(
         masses = np.maximum(gate_at((gate, experts), start).T, 1e-300) * (weights / weights.sum())
         shape = np.array([expert.shape for expert in experts])
         log_scale = np.average([expert.log_scale for expert in experts], axis=1, weights=masses)
-        order = np.argsort(log_scale + experts[0].standard_quantile(np.array(0.5)) / shape)
+        order = np.argsort(log_scale + experts[0].law.quantile(np.array(0.5)) / shape)
         orders.append(order)
         tables.append(np.array([shape, log_scale, masses.sum(axis=1)])[:, order])
     return ExpertProfiles(np.array(orders), *np.stack(tables, axis=1))

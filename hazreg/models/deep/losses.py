@@ -78,7 +78,7 @@ class ExpertLoss:
         def relative_time(position: Any) -> Any:
             return _tempered_exp(terms.spread * position)
 
-        median = float(FAMILIES[self.distribution].standard_quantile(np.array(0.5)))
+        median = float(FAMILIES[self.distribution].law.quantile(np.array(0.5)))
         predicted = tf.reduce_sum(gate * relative_time(location + median / shape), 0)
         bias = event * tf.square(predicted - relative_time(targets.time))
         prior = terms.prior_scale * tf.square(relative_time(location) - 1)

@@ -195,6 +195,8 @@ class SplineSpecification(RobustSpecification[SplineResults | SplineStateResults
         first, *inner, last = (below + (ranks % 1) * (above - below)).tolist()
         first, last = self.bknots or (first, last)
         knots = (first, *(inner if self.knots is None else self.knots), last)
+        if knots[-1] - knots[0] <= 1e-8 and not self.bknots:
+            raise HazregError("A spline needs events at two different times, and there is one.")
         if (np.diff(knots) <= 1e-8).any():
             raise HazregError(
                 f"The knots must increase, but in log time they are "

@@ -1,0 +1,224 @@
+"""Parametric models against closed forms, SciPy's distributions and simulations."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import integrate, stats
+from simulated_follow_up import follow_up
+
+import hazreg
+from hazreg import HazregError, HazregWarning, flexsurvreg, flexsurvspline, survreg
+from hazreg.models.parametric.flexsurv import DISTRIBUTIONS
+from hazreg.numerics.laws import Extreme, Normal, Prentice
+
+FORMULA = "Surv(time, event) ~ x"
+DATA = follow_up(400, seed=4, ties=False)
+TIMES = np.array([0.05, 0.7, 3.0])
+MODELS = {
+    **{dist: (flexsurvreg, {"dist": dist}) for dist in DISTRIBUTIONS},
+    "spline": (flexsurvspline, {"k": 2, "tvc": "x", "tvc_df": 1}),
+    "odds": (flexsurvspline, {"k": 1, "scale": "odds"}),
+    "survreg": (survreg, {"dist": "loglogistic"}),
+}
+
+
+def fit(name, data=DATA, formula=FORMULA, **keywords):
+    model, own = MODELS[name]
+    return model(formula, data, **own, **keywords)
+
+
+def in_scipy(dist, b, x):
+    first, second, shift = np.exp(b.iloc[0]), np.exp(b.iloc[1]), np.exp(b["x"] * x)
+    if dist == "gengamma":
+        q, mu = b["Q"], b["mu"] + b["x"] * x
+        return stats.gengamma(q**-2, q / second, scale=np.exp(mu) * (q * q) ** (second / q))
+    return {
+        "exp": lambda: stats.expon(scale=1 / (first * shift)),
+        "weibull": lambda: stats.weibull_min(first, scale=second * shift),
+        "gamma": lambda: stats.gamma(first, scale=1 / (second * shift)),
+        "lnorm": lambda: stats.lognorm(second, scale=first * shift),
+        "llogis": lambda: stats.fisk(first, scale=second * shift),
+        "gompertz": lambda: stats.gompertz(second * shift / b.iloc[0], scale=1 / b.iloc[0]),
+    }[dist]()
+
+
+@pytest.mark.parametrize("dist", DISTRIBUTIONS)
+def test_curves_are_those_of_the_named_distribution(dist):
+    fitted = fit(dist, DATA.assign(time=DATA.time**0.6))
+    curves, law = fitted.predict({"x": 0.4}), in_scipy(dist, fitted.params, 0.4)
+    assert_allclose(curves.survival(TIMES).iloc[0], law.sf(TIMES), rtol=1e-9)
+    assert_allclose(curves.density(TIMES).iloc[0], law.pdf(TIMES), rtol=1e-9)
+    assert_allclose(curves.quantile([0.01, 0.9]).iloc[0], law.ppf([0.01, 0.9]), rtol=1e-9)
+    areas = [integrate.quad(law.sf, 0, t, epsabs=1e-12)[0] for t in TIMES]
+    assert_allclose(curves.rmst(TIMES).iloc[0], areas, rtol=1e-8)
+    assert_allclose(curves.mean(), law.mean(), rtol=1e-6)
+
+
+def test_an_exponential_rate_is_events_over_time_at_risk():
+    fitted = flexsurvreg("Surv(entry, time, event) ~ 1", DATA, dist="exp")
+    events, exposure = DATA.event.sum(), (DATA.time - DATA.entry).sum()
+    assert_allclose(
+        [fitted.params["rate"], fitted.bse["rate"]], [np.log(events / exposure), events**-0.5]
+    )
+    band = fitted.predict({"x": 0}).given(1).conf_int([1.5])
+    assert_allclose(band["se"], band["estimate"] * 0.5 * np.sqrt(events) / exposure)
+
+
+def test_a_spline_without_knots_is_the_weibull_model():
+    spline, weibull = flexsurvspline(FORMULA, DATA), survreg(FORMULA, DATA)
+    assert spline.llf == pytest.approx(weibull.llf, abs=1e-9)
+    assert_allclose(spline.ratios("hazard"), weibull.ratios("hazard"), rtol=1e-6)
+    assert_allclose(*(f.quantiles(DATA[:3], [0.2, 0.5]) for f in (spline, weibull)), rtol=1e-6)
+    assert_allclose(*(f.predict(DATA[:3]).mean() for f in (spline, weibull)), rtol=1e-7)
+    assert_allclose(
+        flexsurvreg(FORMULA, DATA).ratios("hazard"), weibull.ratios("hazard"), rtol=1e-6
+    )
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_bands_are_the_delta_method_also_after_loading(name, tmp_path):
+    fit(name).save(tmp_path / "fit")
+    loaded = hazreg.load(tmp_path / "fit")
+
+    def survival(change):
+        moved = loaded.with_coefficients(loaded.coefficients + change)
+        return moved.predict({"x": 0.4}).survival(TIMES).to_numpy()[0]
+
+    steps = 1e-7 * np.eye(len(loaded.names))
+    slopes = np.array([survival(step) - survival(-step) for step in steps]) / 2e-7
+    expected = np.sqrt(np.sum(slopes * (loaded.covariance @ slopes), axis=0))
+    assert_allclose(loaded.predict({"x": 0.4}).conf_int(TIMES)["se"].iloc[0], expected, rtol=1e-4)
+
+
+@pytest.mark.parametrize("unit", [1e-12, 1e12])
+@pytest.mark.parametrize("name", MODELS)
+def test_units_change_nothing(name, unit):
+    plain, scaled = (
+        fit(name),
+        fit(name, DATA.assign(time=DATA.time * unit, x=(DATA.x + 1e4) / unit)),
+    )
+    assert scaled.llf + DATA.event.sum() * np.log(unit) == pytest.approx(plain.llf, abs=1e-6)
+    found = scaled.predict({"x": 1e4 / unit}).conf_int(TIMES * unit)
+    assert_allclose(found, plain.predict({"x": 0}).conf_int(TIMES), rtol=1e-4)
+
+
+@pytest.mark.parametrize("name", [name for name in MODELS if name != "gengamma"])
+def test_heavy_censoring_converges(name):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=20_000)
+    true = rng.exponential(np.exp(-x))
+    fitted = fit(
+        name, pd.DataFrame({"x": x, "time": np.minimum(true, 0.002), "event": true < 0.002})
+    )
+    band = fitted.predict({"x": 1}).conf_int([0.002], alpha=0.01)
+    assert fitted.converged
+    assert band["lower"].iloc[0, 0] < np.exp(-0.002 * np.e) < band["upper"].iloc[0, 0]
+
+
+@pytest.mark.parametrize("q", [-2.5, -1, 0, 1e-4, 1, 2.5])
+def test_the_generalised_gamma_is_recovered_near_its_limits(q):
+    rng = np.random.default_rng(1)
+    x = rng.normal(size=3000)
+    z = np.log(q * q * rng.gamma(q**-2, size=3000)) / q if q else rng.normal(size=3000)
+    true, lost = np.exp(2 + 0.5 * x + 0.7 * z), rng.exponential(40, 3000)
+    fitted = fit(
+        "gengamma", pd.DataFrame({"x": x, "time": np.minimum(true, lost), "event": true < lost})
+    )
+    assert fitted.converged
+    assert (abs(fitted.params - [2, np.log(0.7), q, 0.5]) < 3.5 * fitted.bse).all()
+
+
+@np.errstate(all="ignore")
+def test_the_generalised_gamma_has_its_limits_far_into_the_tails():
+    z = np.array([-900.0, -30, -3, 0, 2, 6.5])
+    for law, limit, at in [(Prentice(1.0), Extreme(), z), (Prentice(2e-6), Normal(), z[1:])]:
+        assert_allclose(law.log_cdf(at), limit.log_cdf(at), rtol=3e-4, atol=1e-15)
+        assert_allclose(law.log_survival(at), limit.log_survival(at), rtol=3e-4, atol=1e-15)
+
+
+@pytest.mark.parametrize("q", [-0.0029, 0.0029, 0.0031])
+@pytest.mark.parametrize("z", [-6, -1, 0, 0.02, 6])
+def test_tails_near_the_log_normal_are_integrals_of_the_density(q, z):
+    law = Prentice(q)
+    area = integrate.quad(lambda u: np.exp(law.log_density(np.array(u))[0]), z - 12, z, epsabs=0)[0]
+    assert np.exp(law.log_cdf(np.array([z], float))[0]) == pytest.approx(area, rel=1e-8)
+
+
+@pytest.mark.parametrize("name", ["weibull", "lnorm", "gompertz", "odds"])
+def test_a_level_without_events_is_named(name):
+    data = DATA.assign(event=DATA.event & (DATA.arm != "c"))
+    with pytest.warns(HazregWarning, match="did not converge.*'armc'"):
+        fitted = fit(name, data, FORMULA + " + arm")
+    assert fitted.infinite == ("armc",)
+    assert "not estimable" in str(fitted.summary())
+    without = fit(name, data[data.arm != "c"], FORMULA + " + arm")
+    assert fitted.params["x"] == pytest.approx(without.params["x"], abs=1e-4)
+
+
+def test_a_shape_without_a_maximum_is_named():
+    # The power distribution is the generalised gamma's limit as Q grows.
+    time = np.linspace(0.02, 1, 50)
+    with pytest.warns(HazregWarning, match="did not converge.*'Q'"):
+        assert not flexsurvreg("Surv(time) ~ 1", {"time": time}, dist="gengamma").converged
+
+
+def test_robust_errors_of_intervals_are_the_infinitesimal_jackknife():
+    data = DATA[:60].assign(low=lambda d: np.floor(d.time * 2) / 2)
+    data["high"] = (data.low + 0.5).where(data.event)
+
+    def estimates(weights):
+        return survreg("Surv(low, high, type='interval2') ~ x", data, weights=weights)
+
+    influence = [
+        (estimates(data.share * (1 + 1e-5 * row)).params - estimates(data.share).params) / 1e-5
+        for row in np.eye(60)
+    ]
+    assert_allclose(estimates(data.share).bse, np.linalg.norm(influence, axis=0), rtol=1e-4)
+
+
+def test_constant_causes_give_their_incidence():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"time": rng.exponential(size=500), "why": rng.integers(3, size=500)})
+    rates = np.bincount(data.why)[1:] / data.time.sum()
+    fitted = flexsurvreg("Surv(time, factor(why)) ~ 1", data, dist="exp")
+    expected = rates[0] / rates.sum() * -np.expm1(-rates.sum() * TIMES)
+    assert_allclose(fitted.predict(data[:1]).incidence(1, TIMES).iloc[0], expected)
+
+
+def test_likelihood_ratio_tests():
+    small, large = survreg(FORMULA, DATA), survreg(FORMULA + " + arm", DATA)
+    assert_allclose(large.anova().iloc[-1], large.anova(small).iloc[-1], rtol=1e-7)
+    assert large.anova().iloc[-1]["df"] == 2
+    with pytest.raises(HazregError, match="aic"):
+        large.anova(survreg(FORMULA, DATA, dist="lognormal"))
+
+
+@pytest.mark.parametrize(
+    ("model", "right", "keywords", "message"),
+    [
+        (survreg, "x", {"dist": "exponential", "scale": 2}, "fixed scale"),
+        (survreg, "x + strata(arm)", {"scale": 1}, "scale is fixed"),
+        (survreg, "x", {"parms": 3}, "degrees of freedom"),
+        (flexsurvreg, "x - 1", {}, "always has an intercept"),
+        (flexsurvreg, "scale", {}, "also the name of a parameter"),
+        (flexsurvspline, "x", {"knots": [100]}, "logarithms of times"),
+        (flexsurvspline, "x", {"tvc": "z"}, "no term"),
+    ],
+)
+def test_refusals(model, right, keywords, message):
+    with pytest.raises(HazregError, match=message):
+        model(f"Surv(time, event) ~ {right}", DATA.assign(scale=DATA.x), **keywords)
+
+
+def test_distributions_are_compared_and_drawn():
+    rng = np.random.default_rng(0)
+    true, arm = rng.lognormal(size=2000), rng.integers(2, size=2000)
+    data = pd.DataFrame({"time": np.minimum(true, 3), "event": true < 3, "arm": arm})
+    found = hazreg.compare_distributions("Surv(time, event) ~ arm", data, k=1, horizon=20)
+    assert found.table["bic"].idxmin() == "lnorm"
+    truth = integrate.quad(stats.lognorm(1).sf, 0, 20)[0]
+    assert found.table.loc["lnorm", "rmst"] == pytest.approx(truth, rel=0.08)
+    left, _ = found.plot(by="arm", most=2)[1]
+    expected = found.best.predict({"arm": 1}).distributions.survival(np.array([[20.0]]))
+    assert left.lines[0].get_ydata()[-1] == pytest.approx(expected[0, 0])

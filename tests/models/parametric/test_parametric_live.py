@@ -1,0 +1,148 @@
+"""survreg against R's survival, and the other families against flexsurv."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from simulated_follow_up import follow_up
+
+import hazreg
+from hazreg.models.parametric.flexsurv import DISTRIBUTIONS as FAMILIES
+from hazreg.models.parametric.survreg import DISTRIBUTIONS
+from hazreg.rbridge.session import run_r
+
+pytestmark = pytest.mark.live_r
+
+DATA = follow_up(300, seed=2, ties=False)
+DATA["low"] = np.floor(DATA.time * 4) / 4
+DATA["high"] = (DATA.low + 0.25).where(DATA.event)
+DATA.loc[DATA.index % 3 == 0, ["low", "high"]] = np.c_[DATA.time, DATA.time.where(DATA.event)][::3]
+DATA["low"] = DATA.low.where(DATA.event, DATA.time)
+OUTCOMES = {
+    "right": "Surv(time, event)",
+    "left": "Surv(time, event, type='left')",
+    "interval": "Surv(low, high, type='interval2')",
+}
+VARIANTS = {
+    "plain": ("x + arm", {}),
+    "strata": ("x + strata(site)", {}),
+    "no intercept": ("x + arm - 1", {}),
+    "offset": ("arm + offset(-x / 2)", {}),
+    "null": ("1", {}),
+    "counts": ("x + arm", {"weights": "count", "weight_type": "frequency"}),
+    "sampling": ("x + arm", {"weights": "share"}),
+    "clusters": ("x + arm + cluster(family)", {}),
+    "fixed scale": ("x + arm", {"scale": 1.3}),
+    "collinear": ("x + I(2 * x) + arm", {}),
+}
+
+
+def assert_agrees(fit):
+    check = hazreg.crosscheck(fit)
+    assert check.ok, check
+
+
+@pytest.mark.parametrize("outcome", OUTCOMES)
+@pytest.mark.parametrize("dist", DISTRIBUTIONS)
+def test_every_distribution(dist, outcome):
+    assert_agrees(hazreg.survreg(f"{OUTCOMES[outcome]} ~ x + arm", DATA, dist=dist))
+
+
+@pytest.mark.parametrize("outcome", OUTCOMES)
+@pytest.mark.parametrize("dist", ["weibull", "lognormal", "logistic"])
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_every_kind_of_model(variant, dist, outcome):
+    right, keywords = VARIANTS[variant]
+    assert_agrees(hazreg.survreg(f"{OUTCOMES[outcome]} ~ {right}", DATA, dist=dist, **keywords))
+
+
+@pytest.mark.parametrize(
+    "right", ["age + factor(sex) - 1", "0 + age:factor(sex) + factor(ph.ecog)"]
+)
+def test_r_codes_a_formula_without_an_intercept_alike(right):
+    formula = f"Surv(time, status) ~ {right}"
+    fit = hazreg.survreg(formula, hazreg.datasets.load("lung"))
+    source = (
+        "function(text) { b <- coef(survreg(as.formula(text), lung)); list(b = b, n = names(b)) }"
+    )
+    theirs = run_r(source, ["survival"], text=formula)
+    assert list(fit.names[:-1]) == list(theirs["n"])
+    assert_allclose(fit.params.iloc[:-1], theirs["b"], rtol=1e-6)
+
+
+RESIDUALS = """
+function(low, high, x, site, dist, stratified, type) {
+  y <- Surv(ifelse(low == 0 & dist != "gaussian", NA, low), high, type = "interval2")
+  formula <- if (stratified) y ~ x + strata(site) else y ~ x
+  fit <- survreg(formula, dist = dist, control = survreg.control(rel.tolerance = 1e-13))
+  residuals(fit, type)
+}
+"""
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "response",
+        "deviance",
+        "working",
+        "dfbeta",
+        "dfbetas",
+        "ldcase",
+        "ldresp",
+        "ldshape",
+        "matrix",
+    ],
+)
+@pytest.mark.parametrize("dist", ["weibull", "loglogistic", "gaussian"])
+@pytest.mark.parametrize("stratified", [False, True])
+def test_residuals(kind, dist, stratified):
+    data = DATA.assign(low=DATA.time, high=DATA.time.where(DATA.event))
+    fit = hazreg.survreg(
+        f"{OUTCOMES['interval']} ~ x{' + strata(site)' * stratified}", data, dist=dist
+    )
+    columns = {name: data[name].to_numpy(float) for name in ("low", "high", "x", "site")}
+    theirs = run_r(RESIDUALS, ["survival"], **columns, dist=dist, stratified=stratified, type=kind)
+    assert_allclose(fit.residuals(kind), theirs, rtol=1e-6, atol=1e-8)
+
+
+@pytest.mark.parametrize("outcome", [*OUTCOMES.values(), "Surv(entry, time, event)"])
+@pytest.mark.parametrize("dist", FAMILIES)
+def test_flexsurv_families(dist, outcome):
+    assert_agrees(
+        hazreg.flexsurvreg(f"{outcome} ~ x + arm", DATA, dist=dist, weights="share", id=False)
+    )
+
+
+@pytest.mark.parametrize(
+    "outcome", [OUTCOMES["right"], OUTCOMES["interval"], "Surv(entry, time, event)"]
+)
+@pytest.mark.parametrize(
+    "keywords",
+    [
+        {},
+        {"k": 3},
+        {"k": 1, "scale": "odds"},
+        {"k": 2, "scale": "normal", "tvc": "arm", "tvc_df": 1},
+    ],
+)
+def test_splines(outcome, keywords):
+    assert_agrees(hazreg.flexsurvspline(f"{outcome} ~ x + arm", DATA, **keywords))
+
+
+def test_knots_and_names_are_flexsurvs():
+    fit = hazreg.flexsurvspline(
+        "Surv(time, event) ~ hormon", hazreg.datasets.load("gbsg"), k=3, tvc="hormon", tvc_df=1
+    )
+    source = """function() {
+      fit <- flexsurvspline(Surv(rfstime, status) ~ hormon + gamma1(hormon), gbsg, k = 3)
+      list(knots = fit$knots, names = names(coef(fit)), loglik = fit$loglik)
+    }"""
+    theirs = run_r(source, ["survival", "flexsurv"])
+    assert_allclose(fit.knots, theirs["knots"], rtol=1e-12)
+    assert list(fit.names) == list(theirs["names"])
+    assert fit.llf >= theirs["loglik"][0] - 1e-7
+
+
+@pytest.mark.parametrize("model", [hazreg.survreg, hazreg.flexsurvreg])
+def test_each_cause_is_checked(model):
+    assert_agrees(model("Surv(time, factor(status)) ~ age", hazreg.datasets.load("pbc")))
