@@ -45,6 +45,15 @@ def to_polspline(fit: HareResults, path: str | os.PathLike[str] | None = None) -
 
     Returns:
         The object, or None with `path`.
+
+    Example:
+        >>> import hazreg
+        >>> fit = hazreg.hare("Surv(time, status) ~ karno", hazreg.datasets.load("veteran"))
+        >>> list(to_polspline(fit).rclass)  # doctest: +SKIP
+        ['hare']
+
+    References:
+        Kooperberg, Stone and Truong (1995). Hazard regression. JASA 90, 78-94.
     """
     if not isinstance(fit, HareResults) or fit.log_hazard.degree != 1:
         raise HazregError(
@@ -94,6 +103,15 @@ def from_polspline(
 
     Returns:
         A model that predicts as polspline does.
+
+    Example:
+        >>> import hazreg
+        >>> fit = hazreg.hare("Surv(time, status) ~ karno", hazreg.datasets.load("veteran"))
+        >>> from_polspline(to_polspline(fit)).names == fit.names  # doctest: +SKIP
+        True
+
+    References:
+        Kooperberg, Stone and Truong (1995). Hazard regression. JASA 90, 78-94.
     """
     fields = model if isinstance(model, Mapping) else _read_rpy2(model)
     terms, table = read_terms(fields)

@@ -18,6 +18,8 @@ from .settings import Settings
 from .terms import LINEAR, TIME, Term, display_order
 
 _TOLERANCE = 1e-13
+_DIVERGENT = 1e-9
+"""The tolerance, per event, of a fit in which several coefficients diverge together."""
 QUADRATURE_ERROR = 1e-10
 """The relative error of the total cumulative hazard, in the final fit of a cubic model."""
 _MAX_PANELS = 256
@@ -99,8 +101,6 @@ def _search_and_fit(
         terms = [chosen.terms[j] for j in order]
         fit = _final_fit(likelihood, terms, chosen.coefficients[order])
         aliased = _aliased(likelihood, terms, fit)
-        if aliased.any():  # In the new order other terms are aliased, and they must be 0.
-            fit = _final_fit(likelihood, terms, None)
         runaway = set(compress(terms, _runaway(fit, terms, sample) & ~aliased))
         # Parents run away with their products, so the terms that were added last go first.
         last = [
@@ -125,12 +125,19 @@ def _aliased(likelihood: Likelihood, terms: Sequence[Term], fit: Maximum) -> Boo
 
 
 def _final_fit(likelihood: Likelihood, terms: Sequence[Term], start: FloatArray | None) -> Maximum:
-    fit = likelihood.fit(terms, _TOLERANCE, start)
+    tolerance = _TOLERANCE
+    fit = likelihood.fit(terms, tolerance, start)
+    if not fit.whitener.diagonal().all():
+        # Aliased terms must stay at 0. Terms that diverge together, as under a reference level with
+        # no events, look aliased if followed too far, and all but one then look well determined.
+        if not np.array_equal(fit.whitener.diagonal() == 0, _aliased(likelihood, terms, fit)):
+            tolerance = _DIVERGENT * fit.information[0, 0]
+        fit = likelihood.fit(terms, tolerance)
     while likelihood.degree == 3 and likelihood.panels < _MAX_PANELS:
         likelihood.refine_quadrature()
         finer = likelihood.derivatives(likelihood.table(terms), fit.coefficients)
         total_hazard = fit.information[0, 0]
-        fit = likelihood.fit(terms, _TOLERANCE, fit.coefficients, finer)
+        fit = likelihood.fit(terms, tolerance, fit.coefficients, finer)
         if abs(finer[2][0, 0] - total_hazard) <= QUADRATURE_ERROR * total_hazard:
             break
     return fit

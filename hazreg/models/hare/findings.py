@@ -17,7 +17,7 @@ from .terms import LINEAR, TIME, Term
 
 _QUARTILES = (0.25, 0.5, 0.75)
 _MOST_VALUES = 20
-"""A number that the formula makes a factor of is compared by quartiles if it has more values."""
+"""A number with more values is not compared value by value, even if it is made a factor."""
 
 
 def findings(design: Design, terms: Sequence[Term], selected: bool) -> pd.DataFrame:
@@ -62,7 +62,7 @@ def comparisons(design: Design, rows: Rows, terms: Sequence[Term]) -> Comparison
     source, weights, y = rows.source, rows.weights_or_ones, rows.y
     if source is None or not used - {TIME}:
         return None
-    values = {name: _values(design, name, source[name], weights) for name in design.inputs}
+    values = {name: _values(design, name, source[name], rows) for name in design.inputs}
     pairs = [
         (name, values[name][1][0], other)
         for name in _inputs_of(design, used)
@@ -122,7 +122,8 @@ def hazard_ratios(
             diverges = runaway[own].any() and (np.isnan(margin) or uninformative_ratio(*line[1:]))
             lines[name] = [np.nan, 0, np.inf] if diverges or np.isnan(log_ratio) else line
     columns = ["HR", f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"]
-    return pd.DataFrame.from_dict(lines, orient="index", columns=columns)
+    table = pd.DataFrame.from_dict(lines, orient="index", columns=columns)
+    return table.assign(HR=table["HR"].astype(object).where(table["HR"].notna(), None))
 
 
 def _inputs_of(design: Design, columns: set[int]) -> list[str]:
@@ -137,20 +138,27 @@ def _inputs_of(design: Design, columns: set[int]) -> list[str]:
     return list(found)
 
 
-def _values(
-    design: Design, name: str, column: pd.Series, weights: FloatArray
-) -> tuple[int, list[int]]:
+def _values(design: Design, name: str, column: pd.Series, rows: Rows) -> tuple[int, list[int]]:
     """A row that holds the typical value, and rows that hold the values to compare."""
-    codes, distinct = pd.factorize(column, sort=True, use_na_sentinel=False)
-    rows: Any = np.unique(codes, return_index=True)[1]
-    totals = np.bincount(codes, weights)
-    factors = [v.levels for v in design.variables.values() if v.levels and name in v.inputs]
+    codes = pd.factorize(column, sort=True, use_na_sentinel=False)[0]
+    holder: Any = np.unique(codes, return_index=True)[1]
+    totals = np.bincount(codes, rows.weights_or_ones)
+    factors = {v.name: v.levels for v in design.variables.values() if v.levels and name in v.inputs}
     is_number = design.input_kinds.get(name) in ("number", "date")
-    if is_number and len(distinct) > (_MOST_VALUES if factors else 2):
-        low, middle, high = quantile_positions(totals, _QUARTILES)
-        return rows[middle], list(rows[[low, high] if low < high else [0, -1]])
-    reference = [str(value) in {levels[0] for levels in factors} for value in distinct]
-    return rows[totals.argmax()], list(rows[np.argsort(np.logical_not(reference), kind="stable")])
+    if not is_number or len(holder) <= (_MOST_VALUES if factors else 2):
+        references = {levels[0] for levels in factors.values()}
+        later = [str(value) not in references for value in column.iloc[holder]]
+        return holder[totals.argmax()], list(holder[np.argsort(later, kind="stable")])
+    low, middle, high = quantile_positions(totals, _QUARTILES)
+    compared = [low, high] if low < high else [0, -1]
+    for label in factors:
+        if label in design.terms and design.variables[label].inputs == (name,):
+            # As with cut(): the median of each band.
+            band = np.unique(rows.x[holder][:, design.terms[label]], axis=0, return_inverse=True)[1]
+            compared = sorted(
+                int(quantile_positions(totals * (band == each), 0.5)) for each in np.unique(band)
+            )
+    return holder[middle], list(holder[compared])
 
 
 def _short(value: Any) -> str:

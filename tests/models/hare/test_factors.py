@@ -99,3 +99,21 @@ def test_a_factor_enters_beside_a_variable_that_it_contains():
     fit = hare("Surv(time, event) ~ first + g", data, keep="first", linear="time")
     rates = data.groupby("g").time.transform(lambda time: 1 / time.mean())
     assert_allclose(fit.predict().hazard([1]).iloc[:, 0], rates, rtol=1e-7)
+
+
+@pytest.mark.parametrize("keywords", [{}, {"degree": 3}, {"weights": "1 + time / (1 + time)"}])
+def test_nothing_is_estimable_against_a_reference_level_without_events(keywords):
+    data = groups()
+    data.loc[:9, ["g", "event"]] = ["0", False]
+    with pytest.warns(HazregWarning, match="for Intercept, ga, gb, gc:"):
+        fit = hare("Surv(time, event) ~ g", data, **keywords)
+    lines = [line for line in str(fit.summary()).splitlines() if " vs 0" in line]
+    assert len(lines) >= 3
+    assert all("not estimable" in line for line in lines)
+
+
+def test_the_summary_compares_the_bands_of_a_number_that_is_cut():
+    data = groups().assign(x=lambda d: d.time.rank() % 100 + 100 * (d.g == "b"))
+    fit = hare("Surv(time, event) ~ cut(x, c(-1, 10, 190, 200))", data, keep="x", prophaz=True)
+    (table,) = (t for t in fit.summary().tables if t.title == "Hazard ratios")
+    assert_allclose([float(row[1]) for row in table.data[1:]], np.exp(fit.params[1:3]), rtol=1e-3)

@@ -228,7 +228,9 @@ def test_a_bag_warns_of_members_that_run_away():
 def test_keep_asks_for_an_effect_that_changes_with_time():
     """R's cox.zph has p = 0.016 for obstruction, whose harm is early."""
     deaths = datasets.load("colon").query("etype == 2")
-    fit = hare("Surv(time, status) ~ obstruct", deaths, keep="obstruct:time")
+    kept = hare("Surv(time, status) ~ obstruct", deaths, keep="obstruct")
+    assert "proportional" not in str(kept.summary())
+    fit = kept.refit(keep="obstruct:time")
     assert fit.time_varying == ["obstruct"]
     knot = np.quantile(deaths.time[deaths.status == 1], 0.75, method="higher")
     assert fit.tvalues[f"h({knot:.0f}-t):obstruct"] > 1.96

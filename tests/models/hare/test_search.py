@@ -198,6 +198,16 @@ def test_twenty_events_lie_between_neighbouring_knots(seed):
         assert counts[: len(knots) + (name != "time")].min() >= 20
 
 
+def test_a_laboratory_value_above_the_training_range_does_not_collapse_the_curve():
+    """The true effect is that of the logarithm, so it is nearly flat out there."""
+    rng = np.random.default_rng(0)
+    lab = rng.lognormal(1, 1, 500)
+    data = censored(pd.DataFrame({"lab": lab}), rng.exponential(10 / lab**0.25), 10)
+    beyond = 1.4 * lab.max()
+    predicted = survival(hare(EVERYTHING, data), {"lab": beyond}, [1]).item()
+    assert predicted == pytest.approx(np.exp(-0.1 * beyond**0.25), abs=0.2)
+
+
 def test_no_effect_rests_on_a_handful_of_early_deaths():
     data = datasets.load("rotterdam")
     formula = "Surv(dtime, death) ~ age + meno + size + grade + nodes + pgr + er + hormon + chemo"
