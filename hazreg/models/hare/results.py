@@ -195,11 +195,13 @@ class HareResults(HazardResults, CoefficientResults):
         model, compared = self.log_hazard, self._comparisons()
         tables = {"What was found": findings(self.design, model.terms, self.selects_terms)}
         notes = [*self._shape_notes(), *self._inference_notes()]
+        diverges = np.isin(self.names, self.runaway)
         if compared is not None and compared.labels:
-            estimates = self.coefficients, self.covariance, np.isin(self.names, self.runaway)
+            estimates = self.coefficients, self.covariance, diverges
             tables["Hazard ratios"] = hazard_ratios(compared, model, *estimates, alpha)
             notes.insert(0, compared.note)
-        tables["Terms of the log-hazard"] = self._coefficient_table(alpha)
+        tables["Terms of the log-hazard"] = terms = self._coefficient_table(alpha)
+        terms.iloc[diverges, -2:] = -np.inf, np.inf
         splines = "linear" if self.log_hazard.degree == 1 else "cubic"
         title = f"Hazard regression (HARE) with {splines} splines"
         return self._summary(title, facts, tables, notes)

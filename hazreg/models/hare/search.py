@@ -48,6 +48,8 @@ _TOLERANCE = 1e-3
 """The log-likelihood that a model on the path may be short of its maximum."""
 MAX_TERMS = 500
 _PATIENCE, _LAST_TRIES = 8, 3
+_MOST_FORCED = 10
+"""A factor with more coefficients is not forced in: its products would be slow to score."""
 
 
 @dataclass(frozen=True)
@@ -163,7 +165,11 @@ class Search:
         rules, unpaid = self.rules, 0
         sizes, logliks = [len(self.terms)], [self.steps[0].loglik]
         while (room := min(rules.max_effects - len(self.effects), self.most - sizes[-1])) > 0:
-            absent = [e for e in self.offered if len(e) == 1 and e not in self.failed]
+            absent = [
+                effect
+                for effect, terms in self.offered.items()
+                if len(effect) == 1 and len(terms) <= _MOST_FORCED and effect not in self.failed
+            ]
             if rules.takes_shortcut and unpaid >= _PATIENCE and len(absent) < room:
                 if absent:
                     if not self._add(only=absent):

@@ -90,8 +90,8 @@ def test_a_level_without_events_does_not_bar_the_others():
     with pytest.warns(HazregWarning, match="No finite estimate exists for grare:"):
         fit = hare("Surv(time, event) ~ g", data)
     assert fit.params["gb"] == pytest.approx(0.5, abs=0.15)
-    (line,) = (line for line in str(fit.summary()).splitlines() if line.startswith("g rare vs a"))
-    assert "not estimable" in line
+    lines = [s for s in str(fit.summary()).splitlines() if s.startswith(("g rare vs a", "grare "))]
+    assert ["not estimable" in line for line in lines] == [True, True]
 
 
 def test_a_factor_enters_beside_a_variable_that_it_contains():
