@@ -16,6 +16,7 @@ from .likelihood import SHAPE_STEP, Points
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(8)
 _SHARES = special.expit(np.r_[-27, -18, -12, np.arange(-8, 9, 2), 11, 15, 21, 30])
 _BEFORE = np.array([0.0, 1, 2.5, 4.5, 7, 10, 14, 19, 25, 32])
+_TAIL = np.linspace(0, 1, 9)[1:-1]
 _EARLIEST = 1e-300
 _FAR = 600.0
 
@@ -74,11 +75,14 @@ class FamilyDistributions(Distributions):
             end = np.broadcast_to(horizon[:, None], (len(self), 1))
             if log_time:
                 bulk = np.minimum(end, np.nan_to_num(quantiles[:, -1:], nan=np.inf))
-                edges = np.hstack([quantiles, bulk - _BEFORE, end])
-                edges = np.clip(np.nan_to_num(edges, nan=np.inf), bulk - _BEFORE[-1], end)
+                middle = np.minimum(np.nan_to_num(quantiles[:, [len(_SHARES) // 2]]), bulk)
+                tail = np.hstack([middle + (bulk - middle) * _TAIL, bulk + 5 * _BEFORE[1:]])
+                edges = np.hstack([quantiles, bulk - _BEFORE, tail, end])
+                edges = np.clip(np.nan_to_num(edges, nan=np.inf), middle - _BEFORE[-1], end)
             else:
                 edges = np.clip(np.hstack([quantiles, end * np.linspace(0, 1, 9)]), 0, end)
             edges = np.sort(edges)
+            edges = edges[:, np.r_[True, np.diff(edges).any(axis=0)]]
             half, first = np.diff(edges) / 2, edges[:, :1]
             if log_time:
                 areas[:, j] = np.exp(

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import special
 
 from ...core.arrays import BoolArray, FloatArray
 from ...core.errors import HazregError
@@ -16,6 +17,8 @@ from .families import Family, Gompertz, LocationScale, RoystonParmar
 from .likelihood import Likelihood
 
 _MAX_ITERATIONS = 150
+_PILOT_ROWS = 1500
+_FAR_OUTLIER = 7.0
 _SETTLED = 2e-3
 """A parameter whose next step is larger than this, in units of its column's spread, diverges."""
 
@@ -54,19 +57,35 @@ def estimate(family: Family, rows: Rows, x: FloatArray, sandwich: bool = False) 
     """Fit `family` with the covariates `x` to the outcome, weights, offset and strata of `rows`."""
     y, weights = intervals_of(rows, family.log_time), rows.units.scaled_weights
     clock = family.clock(typical_times(y, family.log_time))
-    basis = _Basis(family.columns(x, clock), weights, family.intercept)
+    columns = family.columns(x, clock)
+    basis = _Basis(columns, weights, family.intercept)
     strata = rows.strata if family.n_bends > 1 else None
-    likelihood = Likelihood.of(family, x, y, weights, rows.offset, strata, basis)
     # Gompertz's shape is a rate, so its unit is that of the times.
-    unit = float(np.exp(-clock.max())) if isinstance(family, Gompertz) else 1.0
+    unit = (
+        float(np.exp(-np.average(clock, weights=weights))) if isinstance(family, Gompertz) else 1.0
+    )
     units = np.r_[np.ones(basis.size), [unit] * family.n_bends, np.ones(family.n_shapes)]
 
-    def derivatives(parameters: FloatArray) -> Derivatives:
-        loglik, score, information = likelihood.derivatives(parameters * units)
-        return loglik, score * units, information * units * units[:, None]
+    def likelihood_of(part: slice) -> Likelihood:
+        offset, own = (None if each is None else each[part] for each in (rows.offset, strata))
+        return Likelihood.of(family, x[part], y.take(part), weights[part], offset, own, basis)  # type: ignore[arg-type]
 
-    starts = _starts(family, basis(family.columns(x, clock)), clock, y, weights, rows.offset)
-    climbs = [_climb(derivatives, start, family.n_shapes > 0) for start in starts]
+    def climb(likelihood: Likelihood, start: FloatArray) -> tuple[Maximum, bool]:
+        def derivatives(parameters: FloatArray) -> Derivatives:
+            loglik, score, information = likelihood.derivatives(parameters * units)
+            return loglik, score * units, information * units * units[:, None]
+
+        return _climb(derivatives, start, family.n_shapes > 0)
+
+    starts = list(_starts(family, basis(columns), clock, y, weights, rows.offset))
+    del columns
+    likelihood, climbs = likelihood_of(slice(None)), []
+    if (stride := len(y) // (_PILOT_ROWS + 20 * len(units))) > 15 and len(starts) == 1:
+        # A fit to some of the rows halves the number of passes over all of them.
+        pilot, regular = climb(likelihood_of(slice(None, None, stride)), starts[0])
+        climbs = [climb(likelihood, pilot.coefficients)] if regular else []
+    if not (climbs and climbs[0][1]):
+        climbs = [climb(likelihood, start) for start in starts]
     best, regular = max(climbs, key=lambda climb: np.nan_to_num(climb[0].loglik, nan=-np.inf))
     if not np.isfinite(best.loglik):
         raise HazregError(
@@ -81,6 +100,14 @@ def estimate(family: Family, rows: Rows, x: FloatArray, sandwich: bool = False) 
     diverging = np.abs(to_user @ best.step) * spread > _SETTLED
     if not (regular or diverging.any()):
         diverging[:] = True
+    moved = (best.coefficients - starts[0])[basis.size :]
+    narrowed = moved > 1e3 if isinstance(family, Gompertz) else moved < -np.log(1e3)
+    if diverging.any() and not family.n_shapes and narrowed.any():
+        raise HazregError(
+            "The likelihood has no maximum, because the distribution can close in on the observed "
+            "times. There are too few rows with events at different times for this model, or for "
+            "one of its strata."
+        )
     naive = covariance = to_user @ best.covariance @ to_user.T
     if sandwich:
         scores = likelihood.by_row(best.coefficients * units)[1] * units
@@ -117,7 +144,7 @@ class _Basis:
 
     def __call__(self, columns: FloatArray) -> FloatArray:
         # The first column is 1, or 0 for slopes, which centring does not change.
-        return (self.rotation.T @ (columns - columns[:, :1] * self.centres).T).T
+        return (self.rotation.T @ (columns.T - self.centres[:, None] * columns.T[:1])).T
 
 
 def _starts(
@@ -137,13 +164,11 @@ def _starts(
     bends: list[Any]
     if isinstance(family, LocationScale):
         target = family.sign * clock - shift
-        fitted = (
-            columns @ ((shares * target) @ columns) if not family.intercept else shares @ target
-        )
+        fitted = columns @ ((shares * target) @ columns)
         residuals = target - fitted
         scale = max(np.sqrt(shares @ residuals**2), np.abs(residuals).max() / 6) or 1.0
         scale = scale if family.n_bends else np.exp(family.fixed_bend)
-        if not family.n_bends and family.log_time:  # As for an exponential distribution.
+        if family.law_name in ("extreme", "loggamma"):  # The best intercept for this scale.
             lateness = family.sign * residuals / scale
             typical_z = np.log(share_of_events) - lateness.max()
             typical_z -= np.log(shares @ np.exp(lateness - lateness.max()))
@@ -154,8 +179,13 @@ def _starts(
         scale = max(np.sqrt(shares @ centred**2), np.abs(centred).max() / 6) or 1.0
         linear, bends = centred / scale + typical_z - np.mean(shift), []
     else:
-        exposure = shares @ np.exp(clock - clock.max() + shift)
-        linear, bends = np.log(share_of_events / exposure) - clock.max(), [0.0]
+        # A far outlier would rule a fit that starts from a constant hazard.
+        bend = -float(clock.max() - shares @ clock > _FAR_OUTLIER)
+        rate = bend * np.exp(-shares @ clock)
+        exposure = special.logsumexp(
+            family.standardise(0 * clock + shift, rate, clock).value, b=shares
+        )
+        linear, bends = np.log(share_of_events) - exposure, [bend]
     coefficients = (shares * linear) @ columns
     # The generalised gamma's likelihood may have a maximum on each side of the log-normal.
     shapes = {"prentice": [[0.8], [-0.5]], "loggamma": [[0.0]]}.get(family.law_name, [[]])

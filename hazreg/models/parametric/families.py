@@ -62,7 +62,7 @@ class Family(ABC):
 
     def columns(self, x: FloatArray, clock: FloatArray) -> FloatArray:
         """What the linear coefficients multiply."""
-        return np.column_stack([np.ones(len(x)), x]) if self.intercept else x
+        return np.vstack([np.ones(len(x)), x.T]).T if self.intercept else x
 
     def slope_columns(self, x: FloatArray, clock: FloatArray) -> FloatArray | None:
         """The derivative of `columns` by the clock, if they depend on it."""
@@ -214,7 +214,7 @@ def _log_exprel(u: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
     small, size = np.abs(u) < 0.05, np.maximum(np.abs(u), 0.05)
     value = np.maximum(u, 0.0) + np.log(special.exprel(-np.abs(u)))
     odd = np.sign(u) * (0.5 / np.tanh(size / 2) - 1 / size)
-    even = 1 / size**2 - 0.25 / np.sinh(size / 2) ** 2
+    even = 1 / size**2 - 0.25 / np.sinh(np.minimum(size, 600) / 2) ** 2
     square = u * u
     first = 0.5 + np.where(small, u * (1 / 12 - square * (1 / 720 - square / 30240)), odd)
     return value, first, np.where(small, 1 / 12 - square * (1 / 240 - square / 6048), even)

@@ -86,7 +86,8 @@ class Points(NamedTuple):
     def jacobian(self, at: Expansion, size: int, n_bends: int) -> FloatArray:
         """The derivatives of `at` by all the parameters, with a row per parameter."""
         linear = self.columns.shape[1]
-        rows = np.zeros((size, len(self.clock)))
+        rows = np.empty((size, len(self.clock)))
+        rows[linear:] = 0.0
         np.multiply(self.columns.T, at.by_l, out=rows[:linear])
         if n_bends == 1:
             rows[linear] = at.by_b
@@ -146,11 +147,11 @@ class Likelihood:
         def points(rows: IntArray, times: FloatArray, slope: bool = False) -> Points:
             clock, own = family.clock(times[rows]), None if strata is None else strata[rows]
             if slope:
-                columns = family.slope_columns(x[rows], clock)
+                columns = family.slope_columns(x.T.take(rows, axis=1).T, clock)
                 empty = np.broadcast_to(0.0, (len(rows), 0))
                 return Points(clock, empty if columns is None else basis(columns), 0.0, own)
             shift = 0.0 if offset is None else offset[rows]
-            return Points(clock, basis(family.columns(x[rows], clock)), shift, own)
+            return Points(clock, basis(family.columns(x.T.take(rows, axis=1).T, clock)), shift, own)
 
         origin = 0.0 if family.log_time else -np.inf
         lower = y.lower if y.entry is None else np.maximum(y.lower, y.entry)
@@ -182,10 +183,11 @@ class Likelihood:
             score += term.gradient(weights, total=True)
             for j, (points, at) in enumerate(zip(part.points, term.expansions, strict=True)):
                 points.add_curvature(hessian, at, weights * local.first[j], n_bends)
-                bent = sum(
-                    J * (weights * h) for J, h in zip(term.jacobians, local.second[j], strict=True)
-                )
-                hessian += term.jacobians[j] @ np.transpose(bent)
+                for k in range(j + 1):
+                    block = (
+                        term.jacobians[j] @ (term.jacobians[k] * (weights * local.second[j][k])).T
+                    )
+                    hessian += block if j == k else block + block.T
             if term.slope is not None:
                 assert part.slope is not None
                 if part.slope.columns.size:
