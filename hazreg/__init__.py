@@ -3,7 +3,19 @@
 The public names are listed in ``__init__.pyi``. Each is imported on first use.
 """
 
+from types import FunctionType
+from typing import Any
+
 import lazy_loader
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
-__version__ = "0.2.0"
+_load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+
+__version__ = "0.3.0"
+
+
+def __getattr__(name: str) -> Any:
+    from .core.keywords import with_checked_keywords
+
+    found = _load(name)
+    globals()[name] = with_checked_keywords(found) if isinstance(found, FunctionType) else found
+    return globals()[name]

@@ -18,6 +18,7 @@ RIGHT_SIDES = {"survfit": "arm + I(x > 0)"}
 
 
 def fits_a_model(function):
+    function = inspect.unwrap(function)
     if not (inspect.isfunction(function) and function.__module__.startswith("hazreg.models.")):
         return False
     returned = inspect.signature(function).return_annotation

@@ -184,3 +184,15 @@ def test_evaluate(fit):
     smooth = fit.predict(NEW).distributions.jump_times is None
     known = scores if smooth else scores.drop("log_likelihood")
     assert ((known.lower <= known.estimate) & (known.estimate <= known.upper)).all()
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_keyword_of_rs_gets_our_spelling(name):
+    for call in (functools.partial(fit_model, name, DATA), fitted(name)[0].refit):
+        with pytest.raises(hazreg.HazregError, match="spelt missing"):
+            call(**{"na.action": "na.omit"})
+        with pytest.raises(hazreg.HazregError, match="converges tightly"):
+            call(control={})
+        with pytest.raises(hazreg.HazregError, match="Did you mean 'subset'"):
+            call(subsett="x > 0")
+    assert pickle.loads(pickle.dumps(getattr(hazreg, name))) is getattr(hazreg, name)

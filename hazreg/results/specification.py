@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 import numpy as np
 
 from ..core.catalogue import model_function
+from ..core.keywords import refuse_unknown
 from ..data.units import WeightType
 from ..formula import Accepts, ModelFrame, prepare
 from ..formula.model_frame import DATA_KEYWORDS
@@ -76,6 +77,7 @@ class Specification(ABC, Generic[Fit]):
 def specification_of(model: str, keywords: Mapping[str, Any]) -> Specification[Any]:
     """The specification of `model`, with its function's defaults for what `keywords` lack."""
     signature = inspect.signature(model_function(model))
+    refuse_unknown(model, keywords, signature.parameters)
     bound = signature.bind(None, None, **keywords)
     bound.apply_defaults()
     kind = _BY_MODEL[model]
