@@ -1,7 +1,7 @@
 """The outcome: follow-up times, whether each ended in an event, and entry times."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -28,14 +28,6 @@ class Surv:
     def take(self, rows: Any) -> "Surv":
         entry = None if self.entry is None else self.entry[rows]
         return Surv(self.time[rows], self.event[rows], entry)
-
-
-def with_positive_event_times(y: Surv) -> Surv:
-    """Events at 0, where a density can grow without bound, move to half the least other time."""
-    positive = y.time[y.time > 0]
-    if len(positive) == 0:
-        raise HazregError("Every time is 0, so there is no distribution of times to fit.")
-    return replace(y, time=np.maximum(y.time, y.event * positive.min() / 2))
 
 
 def make_surv(

@@ -13,8 +13,7 @@ from ..core.arrays import FloatArray
 from ..core.errors import HazregError
 from ..core.surv import Surv
 from .bands import CONF_TYPES, survival_interval
-from .batch import Batch, as_numbers, as_times
-from .batch import warn_if_late as warn_if_late  # TRANSITION
+from .batch import Batch, as_numbers, as_times, warn_if_late
 from .conditional import conditional
 from .distributions import Distributions
 

@@ -11,8 +11,7 @@ from numpy.typing import ArrayLike
 from ..core import options
 from ..core.arrays import FloatArray, IntArray
 from ..core.errors import HazregError, listing, suggestion
-from ..curves import SurvivalCurves, as_times
-from ..curves.survival_curves import warn_if_late
+from ..curves import SurvivalCurves, as_times, warn_if_late
 from ..formula import Design, Rows
 from ..formula.table import Table
 from ..inference import CoefficientResults

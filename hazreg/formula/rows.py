@@ -141,24 +141,6 @@ class Rows:
     def weights_or_ones(self) -> FloatArray:
         return np.ones(len(self)) if self.weights is None else self.weights
 
-    # TRANSITION: these four go once nothing reads them.
-    @property
-    def labels(self) -> dict[str, IntArray]:
-        named = {"id": self.units.subject, "cluster": self.units.cluster}
-        return {name: codes for name, codes in named.items() if codes is not None}
-
-    @property
-    def counts(self) -> FloatArray:
-        return self.units.scaled_weights
-
-    @property
-    def subjects(self) -> IntArray | None:
-        return self.units.groups
-
-    @property
-    def has_recurrences(self) -> bool:
-        return self.units.has_recurrences(self.y)
-
     @property
     def n_dropped(self) -> int:
         """How many of the rows that were asked for are incomplete."""

@@ -1,14 +1,9 @@
-"""Case weights. Whole numbers count repeated rows, and any others are sampling weights."""
+"""Quantiles and merging of weighted rows."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..core.arrays import FloatArray, IntArray
-
-
-def are_counts(weights: FloatArray | None) -> bool:
-    """Whether `weights`, or sums of them, are all whole numbers. None stands for ones."""
-    return weights is None or bool((weights == np.floor(weights)).all())
 
 
 def weighted_quantiles(values: FloatArray, weights: FloatArray, shares: ArrayLike) -> FloatArray:

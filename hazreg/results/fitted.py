@@ -115,10 +115,6 @@ class Results(ABC):
         return self.unit_counts.weight_type
 
     @property
-    def has_sampling_weights(self) -> bool:  # TRANSITION
-        return self.rows().units.is_sampling
-
-    @property
     def specification(self) -> Specification[Self]:
         """The model's own keywords, which fit it again to any model frame."""
         return specification_of(self.model_name, self.options)

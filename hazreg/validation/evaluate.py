@@ -10,8 +10,7 @@ from numpy.typing import ArrayLike
 from ..core import options
 from ..core.arrays import BoolArray, FloatArray
 from ..core.errors import HazregError
-from ..curves import SurvivalCurves, as_times
-from ..curves.survival_curves import warn_if_late
+from ..curves import SurvivalCurves, as_times, warn_if_late
 from ..formula import Rows
 from ..metrics import Pairs, Score, Scored
 from ..metrics.at_times import Horizons

@@ -12,8 +12,7 @@ from numpy.typing import ArrayLike
 from ...core import options
 from ...core.arrays import FloatArray, IntArray
 from ...core.errors import HazregError, warn
-from ...curves import SurvivalCurves, as_times
-from ...curves.survival_curves import warn_if_late
+from ...curves import SurvivalCurves, as_times, warn_if_late
 from ...formula import Rows
 from ...plots import forest as plots
 from ...results import PATIENT_ROWS, RegressionResults, per_row
