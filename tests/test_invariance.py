@@ -1,9 +1,7 @@
 """Ways of writing down the same study give every model the same answer.
 
-With one seed that holds for the models that involve chance too, with these exceptions. A forest
-draws other samples, so weights and split rows are exact only where it draws nothing. A network's
-batches are made of rows, so splitting them acts like another seed. And, as in R, Efron's
-correction counts rows, so weights are repeated rows only with Breslow's.
+With one seed that holds for the models that involve chance too. test_weights_matrix.py does the
+same for weights, and for follow-up that is split.
 """
 
 import functools
@@ -11,7 +9,7 @@ import functools
 import numpy as np
 import pandas as pd
 import pytest
-from every_model import KINDS, RIGHT_SIDES, fit_model, keywords_of
+from every_model import KINDS, RIGHT_SIDES, fit_model
 from numpy.testing import assert_allclose
 from simulated_follow_up import follow_up, split_in_two
 
@@ -22,7 +20,7 @@ TIMES = np.array([0.1, 0.3, 0.7, 1.3, 2.9])
 NEW = follow_up(40, seed=9, ties=False)
 DELAYED = "Surv(entry, time, event)"
 NETWORKS = ("dse", "deepsurv")
-EXACT = {"coxph": {"ties": "breslow"}, "rsf": {"bootstrap": "none", "nsplit": 0, "mtry": 2}}
+COUNTED = {"weights": "count", "weight_type": "frequency"}
 
 pytestmark = pytest.mark.filterwarnings("ignore:The curve of .* falls to 0")
 
@@ -58,7 +56,7 @@ def assert_same(kind, found, expected):
 @pytest.mark.parametrize("kind", KINDS)
 def test_row_order(kind, left, data):
     shuffled = data.sample(frac=1, random_state=0)
-    assert_same(kind, *(answers(fit_model(kind, d, left=left)) for d in (shuffled, data)))
+    assert_same(kind, *(answers(fit_model(kind, d, left=left, id=False)) for d in (shuffled, data)))
 
 
 @pytest.mark.parametrize("names", [("t", "time"), ("a b", "Intercept"), ("C", "weights")])
@@ -83,22 +81,6 @@ def test_units(kind, unit, data):
     assert_same(kind, found, expected)
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_whole_weights_are_repeated_rows(kind, data):
-    repeated = data.loc[data.index.repeat(data["count"])]
-    exact = EXACT.get(kind, {})
-    expected = answers(fit_model(kind, repeated, **exact))
-    assert_same(kind, answers(fit_model(kind, data, weights="count", **exact)), expected)
-
-
-@pytest.mark.parametrize("kind", KINDS)
-def test_the_unit_of_sampling_weights(kind):
-    data = study(False)
-    assert_same(
-        kind, *(answers(fit_model(kind, data, weights=data.share * u)) for u in (1e3, 1e-3))
-    )
-
-
 @pytest.mark.parametrize("left", ["Surv(time, event)", DELAYED])
 @pytest.mark.parametrize("kind", KINDS)
 def test_times_that_differ_by_rounding_are_tied(kind, left):
@@ -106,35 +88,7 @@ def test_times_that_differ_by_rounding_are_tied(kind, left):
     factor = np.random.default_rng(0).uniform(1, 2, len(data))
     rounded = data.assign(time=data.time * factor / factor, entry=data.entry / factor * factor)
     assert rounded.time.nunique() > data.time.nunique()
-    assert_same(kind, *(answers(fit_model(kind, d, left=left)) for d in (rounded, data)))
-
-
-@pytest.mark.parametrize("kind", KINDS)
-def test_splitting_follow_up(kind, data):
-    keywords = {"id": "subject"} if "id" in keywords_of(kind) else {}
-    keywords |= EXACT[kind] if kind == "rsf" else {}
-
-    def found(at, **seed):
-        return answers(fit_model(kind, split_in_two(data, at), left=DELAYED, **keywords, **seed))
-
-    if kind in NETWORKS:
-        by_split, by_seed = (
-            abs(f - found(0))[:, :5].mean() for f in (found(0.5), found(0, seed=2))
-        )
-        assert by_split < 2 * by_seed
-    else:
-        assert_same(kind, found(0.5), found(0))
-
-
-def test_a_forest_does_not_score_a_subject_by_its_own_earlier_rows():
-    data = split_in_two(study(False), 0.5)
-    fit = fit_model("rsf", data, left=DELAYED)
-    assert np.isnan(fit.oob_concordance)
-    for ask in (fit.predict, fit.risk, fit.importance):
-        with pytest.raises(hazreg.HazregError, match="id="):
-            ask()
-    assert fit.refit(data, id="subject").oob_concordance > 0.5
-    assert fit_model("rsf", study(False), left=DELAYED).oob_concordance > 0.5
+    assert_same(kind, *(answers(fit_model(kind, d, left=left, id=False)) for d in (rounded, data)))
 
 
 @pytest.mark.parametrize("right", ["ns(x, 3)", "scale(x) + I(x > median(x))", "poly(x, 2)"])
@@ -147,11 +101,11 @@ def test_refit_keeps_what_the_formula_learnt_from_dropped_rows(right):
 
 def rewritings(data):
     """The same study, and the keywords that it needs, in each form."""
-    weighted = {"weights": "count"}
+    weighted = COUNTED | {"id": False}
     return {
         "shuffled": (data.sample(frac=1, random_state=0), weighted),
-        "repeated": (data.loc[data.index.repeat(data["count"])], {}),
-        "split": (split_in_two(data, 0.5), weighted),
+        "repeated": (data.loc[data.index.repeat(data["count"])], {"id": False}),
+        "split": (split_in_two(data, 0.5), COUNTED | {"id": "subject"}),
         "rescaled": (data.assign(time=data.time * 1e-12, entry=data.entry * 1e-12), weighted),
     }
 
@@ -161,18 +115,15 @@ def rewritings(data):
 def test_log_rank(form, rho, data):
     formula = f"{DELAYED} ~ arm + strata(site)"
     table, keywords = rewritings(data)[form]
-    expected = hazreg.survdiff(formula, data, weights="count", rho=rho).statistic
+    expected = hazreg.survdiff(formula, data, **COUNTED, rho=rho).statistic
     assert_allclose(hazreg.survdiff(formula, table, rho=rho, **keywords).statistic, expected)
 
 
 @pytest.mark.parametrize("form", ["shuffled", "repeated", "split"])
 @pytest.mark.parametrize("kind", ["survfit", "coxph", "hare"])
 def test_scores(kind, form, data):
-    fit = fit_model(kind, follow_up(), left=DELAYED)
+    fit = fit_model(kind, follow_up(), left=DELAYED, id=False)
     table, keywords = rewritings(data)[form]
-    expected = hazreg.evaluate(fit, data, weights="count")
+    expected = hazreg.evaluate(fit, data, **COUNTED)
     found = hazreg.evaluate(fit, table, **keywords)
-    per_row = ["log_likelihood"] * (form == "split")
-    pd.testing.assert_frame_equal(
-        *(t.drop(per_row)[["time", "estimate"]] for t in (found, expected))
-    )
+    pd.testing.assert_frame_equal(found, expected)

@@ -138,6 +138,7 @@ def test_strata_and_incomplete_rows(data):
     pd.testing.assert_frame_equal(copy.predict_curves(holed).survival([1]), expected)
 
 
+@pytest.mark.filterwarnings("ignore:The time .* is far beyond")
 def test_mistakes_are_named(data):
     y = structured(data)
     for estimator, X, outcome, message in [

@@ -23,11 +23,12 @@ def time_periods(design: Design, rows: Rows) -> tuple[str, ...]:
     if entry is None or entry.max() < time.min() or rows.source is None:
         return ()
     # A few rows that are at risk together rule out nearly every column at once.
-    together = np.flatnonzero((entry < time.min()) & (time.min() <= time))[:_GLANCE]
+    moment = time[len(time) // 2]
+    together = np.flatnonzero((entry < moment) & (moment <= time))[:_GLANCE]
     found = []
     for name in design.inputs:
         column = rows.source[name]
-        if column.iloc[together].nunique() == 1:
+        if len(pd.unique(column.array[together])) == 1:
             windows = pd.DataFrame({"from": entry, "to": time}).groupby(pd.factorize(column)[0])
             first, last = np.sort(windows["from"].min()), np.sort(windows["to"].max())
             if len(first) > 1 and (first[1:] >= last[:-1]).all():

@@ -10,6 +10,8 @@ from hazreg import HazregError
 GBSG = hazreg.datasets.load("gbsg")
 NEW = pd.DataFrame({"nodes": [1, np.nan, 20]}, index=list("abc"))
 
+pytestmark = pytest.mark.filterwarnings("ignore:The time .* is far beyond")
+
 
 @pytest.mark.parametrize("start", [0, 500, 50_000])
 def test_the_exponential_has_no_memory(start):
