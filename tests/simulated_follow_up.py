@@ -28,6 +28,13 @@ def follow_up(n=150, seed=0, ties=True):
     )
 
 
+def competing_follow_up(n=150, seed=0, ties=True):
+    """`follow_up`, whose events have the `status` 1 more often as x rises, and otherwise 2."""
+    data = follow_up(n, seed, ties)
+    second = np.random.default_rng([seed, 1]).random(n) < 1 / (1 + np.exp(data.x + 0.3))
+    return data.assign(status=data.event * (1 + second))
+
+
 def split_in_two(data, at):
     """The same follow-up, with a new row from `at` on. `subject` says whose each row is."""
     data = data.assign(subject=np.arange(len(data)))

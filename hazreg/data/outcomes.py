@@ -64,7 +64,7 @@ class StateSpace:
 
     def state(self, name: Any, keyword: str = "state") -> int:
         """The position of the state that the user named. A number names a level, as in ``2``."""
-        label = _label(name)
+        label = state_label(name)
         if label in self.states:
             return self.states.index(label)
         if label == self.censoring_level:
@@ -91,7 +91,7 @@ class StateSpace:
         """The position of a transition: a pair of states, "ill -> dead", R's "2:3", or a cause."""
         numbered = [f"{a + 1}:{b + 1}" for a, b in self.transitions]
         pair = isinstance(name, tuple | list) and len(name) == 2
-        label = " -> ".join(map(_label, name)) if pair else _label(name)
+        label = " -> ".join(map(state_label, name)) if pair else state_label(name)
         entering = [k for k, end in enumerate(self.destinations) if self.states[end] == label]
         if len(entering) == 1 or (name is None and len(self.origins) == 1):
             return entering[0] if entering else 0
@@ -235,6 +235,6 @@ def describe_kind(outcome: Outcome) -> str:
     return "right-censored times" if isinstance(outcome, Surv) else "interval-censored times"
 
 
-def _label(name: Any) -> str:
+def state_label(name: Any) -> str:
     is_number = isinstance(name, float | np.floating) and float(name).is_integer()
     return str(int(name) if is_number else name)

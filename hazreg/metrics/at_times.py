@@ -13,7 +13,7 @@ from ..core.errors import HazregError, listing, warn
 from ..curves import SurvivalCurves, as_times
 from ..numerics.product_limit import Timeline
 from .censoring import CensoringWeights, read_censoring
-from .inputs import Scored, in_days, read_curves, read_numbers, read_scored
+from .inputs import Scored, in_days, of_scored_cause, read_curves, read_numbers, read_scored
 from .pairs import dense_ranks
 from .score import PROBABILITY, Score
 from .time_kernels import add_brier_terms, auc_terms
@@ -26,8 +26,10 @@ Prediction = SurvivalCurves | FloatArray
 class Horizons:
     """Scores at any time for some rows. A score that the rows cannot give is NaN."""
 
-    def __init__(self, scored: Scored, censoring: Timeline | None = None) -> None:
-        self._scored, self._own_censoring = scored, censoring is None
+    def __init__(
+        self, scored: Scored, censoring: Timeline | None = None, rounding: float = 0.0
+    ) -> None:
+        self._scored, self._own_censoring, self._rounding = scored, censoring is None, rounding
         self.weights = CensoringWeights(scored, censoring)
         self._ranked: tuple[FloatArray, IntArray, int] | None = None
 
@@ -48,7 +50,8 @@ class Horizons:
         known, area, influence = self.weights.at(time), math.nan, np.empty(0)
         if known is not None:
             if self._ranked is None or self._ranked[0] is not risk:
-                self._ranked = risk, *dense_ranks(risk[self.weights.line.order.rows])
+                ordered = risk[self.weights.line.order.rows]
+                self._ranked = risk, *dense_ranks(ordered, rounding=self._rounding)
             terms = np.zeros(len(known.mass))
             area = auc_terms(known.cases, known.mass, *self._ranked[1:], terms)
             influence = self.weights.influence(known, terms)
@@ -70,7 +73,7 @@ class Horizons:
             return math.nan, np.empty(0)
         size, followed = len(line.event), np.zeros(len(times))
         past, direct = np.empty((2, size))
-        columns = line.order.time, weights.opening, line.event, line.weights, weights.event_mass
+        columns = line.order.time, weights.opening, weights.cases, line.weights, weights.event_mass
         step = max(1, _BLOCK_CELLS // 4 // len(times))
         for first in range(0, size, step):
             block = slice(first, first + step)
@@ -98,6 +101,7 @@ def brier_score(
     survival: Any,
     times: ArrayLike,
     *,
+    cause: Any = None,
     entry: Any = None,
     weights: Any = None,
     weight_type: str | None = None,
@@ -109,9 +113,13 @@ def brier_score(
 
     Args:
         time: The end of each row's follow-up. Durations count in days.
-        event: Whether it ended in an event: 0/1, 1/2 or False/True.
+        event: Whether it ended in an event: 0/1, 1/2 or False/True. With `cause` it is the
+            status: codes in which 0 means censored, or a Categorical whose first category does.
         survival: ``fit.predict(data)``, or probabilities with a column for each of `times`.
+            With `cause`, those are one minus its cumulative incidence.
         times: One time or several.
+        cause: The kind of event to score, under competing risks. A subject who has had another
+            kind is known to be free of this one.
         entry: The start of each row's follow-up. Survival is then counted from the first entry.
             All rows of a subject must have the same prediction.
         weights, weight_type, id, cluster: As for `concordance`.
@@ -134,7 +142,7 @@ def brier_score(
         Graf, Schmoor, Sauerbrei and Schumacher (1999).
     """
     scored = read_scored(
-        time, event, survival, entry=entry,
+        time, event, survival, cause=cause, entry=entry,
         weights=weights, weight_type=weight_type, id=id, cluster=cluster,
     )  # fmt: skip
     times = in_days("times", times, time)
@@ -150,6 +158,7 @@ def auc(
     risk: Any,
     times: ArrayLike,
     *,
+    cause: Any = None,
     entry: Any = None,
     weights: Any = None,
     weight_type: str | None = None,
@@ -159,13 +168,14 @@ def auc(
 ) -> Any:
     """The chance that a subject with an event by each of `times` outranks one without.
 
-    This is the cumulative/dynamic area under the ROC curve, weighted for censoring.
+    This is the cumulative/dynamic area under the ROC curve, weighted for censoring. Subjects
+    with a competing event count among those without the event.
 
     Args:
         risk: ``fit.predict(data)``, which ranks by the predicted risk at each time; or a score for
             each row, higher meaning an earlier event; or a column of scores for each of `times`.
         time, event, times: As for `brier_score`.
-        entry, weights, weight_type, id, cluster, censoring: Likewise.
+        cause, entry, weights, weight_type, id, cluster, censoring: Likewise.
 
     Returns:
         As `brier_score`. A time with no events before it or no survivors gives NaN and a warning.
@@ -180,12 +190,13 @@ def auc(
         Uno, Cai, Tian and Wei (2007); Blanche, Dartigues and Jacqmin-Gadda (2013).
     """
     scored = read_scored(
-        time, event, risk, entry=entry,
+        time, event, risk, cause=cause, entry=entry,
         weights=weights, weight_type=weight_type, id=id, cluster=cluster,
     )  # fmt: skip
     times = in_days("times", times, time)
     horizons, grid = Horizons(scored, read_censoring(censoring, scored)), _read_times(times)
     columns: Iterable[FloatArray]
+    risk = of_scored_cause(risk, scored)
     if isinstance(risk, SurvivalCurves):
         risk = read_curves(risk, len(scored))
         columns = map(np.negative, horizons.survival(risk, grid))
@@ -206,6 +217,7 @@ def integrated_brier_score(
     survival: Any,
     times: ArrayLike,
     *,
+    cause: Any = None,
     entry: Any = None,
     weights: Any = None,
     weight_type: str | None = None,
@@ -218,7 +230,7 @@ def integrated_brier_score(
     Args:
         times: An ascending grid, such as ``np.linspace(0, 1825, 100)``.
         time, event, survival: As for `brier_score`.
-        entry, weights, weight_type, id, cluster, censoring: Likewise.
+        cause, entry, weights, weight_type, id, cluster, censoring: Likewise.
 
     Returns:
         A `Score`.
@@ -235,7 +247,7 @@ def integrated_brier_score(
         Graf, Schmoor, Sauerbrei and Schumacher (1999).
     """
     scored = read_scored(
-        time, event, survival, entry=entry,
+        time, event, survival, cause=cause, entry=entry,
         weights=weights, weight_type=weight_type, id=id, cluster=cluster,
     )  # fmt: skip
     times = in_days("times", times, time)
@@ -257,6 +269,7 @@ def trapezoid_shares(times: FloatArray) -> FloatArray:
 
 def _read_survival(survival: Any, scored: Scored, times: FloatArray) -> Prediction:
     prediction: Prediction
+    survival = of_scored_cause(survival, scored)
     if isinstance(survival, SurvivalCurves):
         prediction = read_curves(survival, len(scored))
     else:

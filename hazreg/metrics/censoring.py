@@ -5,7 +5,8 @@ come before censoring at the same time, so a row censored at the horizon has sur
 row stands for the share S(u-) / n(u) of all subjects, where u is its event time or the horizon, S
 is the Kaplan-Meier curve and n the weight at risk. Without delayed entry that is exactly the usual
 1 / (N G(u-)), with G the chance of being uncensored. Unlike that form, it still holds with delayed
-entry, and when follow-up is split over several rows.
+entry, and when follow-up is split over several rows. Under competing risks the event is that of any
+cause, so that the shares of one cause's events add up to its Aalen-Johansen estimate.
 """
 
 from dataclasses import dataclass
@@ -16,8 +17,9 @@ import numpy as np
 from ..core.arrays import BoolArray, FloatArray
 from ..core.errors import HazregError
 from ..curves.step import earliest_tied, latest_tied
+from ..data.outcomes import follow_up_of
 from ..numerics.product_limit import Timeline
-from .inputs import Scored, read_scored
+from .inputs import Scored, read_outcome
 from .time_kernels import through_weights
 
 
@@ -33,8 +35,15 @@ def read_censoring(censoring: Any, scored: Scored) -> Timeline | None:
         )
     weights = censoring[2] if len(censoring) == 3 else None
     kind = None if weights is None else "sampling"  # These rows add no variance, so either serves.
-    other = read_scored(censoring[0], censoring[1], weights=weights, weight_type=kind)
-    return Timeline(other.surv, other.weights)
+    outcome, units, _ = read_outcome(
+        censoring[0],
+        censoring[1],
+        None,
+        scored.cause is not None,
+        weights=weights,
+        weight_type=kind,
+    )
+    return Timeline(follow_up_of(outcome), units.weights)
 
 
 def chance_observed(line: Timeline, censoring: Timeline | None) -> FloatArray:
@@ -50,6 +59,22 @@ def chance_observed(line: Timeline, censoring: Timeline | None) -> FloatArray:
     sizes = np.diff(steps.starts)
     most = np.fmax.reduceat(followed, steps.starts[:-1][sizes > 0])
     return followed / np.repeat(most, sizes[sizes > 0])
+
+
+def chance_of_staying(line: Timeline, censoring: Timeline | None) -> FloatArray:
+    """At each step, the chance that a subject who outlives it is not censored just then."""
+    steps = line.steps
+    if censoring is not None:
+        before = _uncensored_before(censoring, steps.time)
+        after = _uncensored_before(censoring, np.nextafter(steps.time, np.inf))
+        return after / np.where(before > 0, before, 1.0)
+    lost, survivors = steps.censored, steps.at_risk - steps.events
+    if line.entry is not None:  # Where follow-up is split, one row ends and another starts.
+        step = line.first_step - 1
+        resumes = (steps.time[step] == line.entry) & ~np.isin(step + 1, steps.starts)
+        lost = np.maximum(lost - np.bincount(step[resumes], line.weights[resumes], len(lost)), 0.0)
+    staying = 1 - lost / np.where(survivors > 0, survivors, np.inf)
+    return np.where(staying > 1e-9, staying, 0.0)
 
 
 def _uncensored_before(line: Timeline, times: Any) -> FloatArray:
@@ -75,6 +100,7 @@ class CensoringWeights:
 
     def __init__(self, scored: Scored, censoring: Timeline | None = None) -> None:
         self.line = line = Timeline(scored.surv, scored.weights)
+        self.cases = scored.cases[line.order.rows]
         self.origin = 0.0 if line.entry is None else float(line.entry.min())
         """`Scored.origin`, once times that differ by rounding error are tied."""
         self.opening = np.full(len(line.event), -np.inf)
@@ -122,7 +148,12 @@ class CensoringWeights:
         time = line.order.time
         mass = line.weights * self._at_risk(horizon) * share
         np.copyto(mass, self.event_mass, where=time < horizon)
-        return Known(line.event & (time <= horizon), mass, horizon)
+        return Known(self.cases & (time <= horizon), mass, horizon)
+
+    def mean(self, known: Known, values: Any) -> tuple[float, FloatArray]:
+        """The mean over subjects of sorted `values`, and the influences in the data's order."""
+        direct = known.mass * values
+        return float(direct.sum()), self.line.unsorted(self.influence(known, direct))
 
     def influence(self, known: Known, direct: FloatArray) -> FloatArray:
         """A statistic's influences, from `direct`: its derivative by each row's mass, times that.

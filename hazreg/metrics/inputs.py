@@ -1,17 +1,23 @@
 """Users' arrays, checked: the subjects who are scored, and what was predicted for them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from ..core.arrays import FloatArray, IntArray
+from ..core.arrays import BoolArray, FloatArray, IntArray
 from ..core.errors import HazregError
-from ..core.surv import Surv, make_surv
-from ..curves import SurvivalCurves
+from ..core.surv import Surv, make_surv, tie_close_times, tie_sorted_in_proportion
+from ..curves import StateCurves, SurvivalCurves
+from ..data.episodes import join_episodes
+from ..data.outcomes import IntervalOutcome, Outcome, StateOutcome, StateSpace, follow_up_of
+from ..data.ties import EventIntervals, event_intervals
 from ..data.units import Draw, SamplingUnits
+from .causes import first_entry, has_causes, read_status
+
+Curves = TypeVar("Curves", bound=SurvivalCurves | StateCurves)
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,20 +25,77 @@ class Scored:
     """The rows that a metric is computed on, and what they stand for."""
 
     surv: Surv
+    """Under competing risks, its event is that of any cause."""
     units: SamplingUnits
     strata: IntArray | None = None
     """Codes from 0. Only rows with the same code are compared with each other."""
+    competing: BoolArray | None = None
+    """Which rows end in an event other than the `cause` that is scored."""
+    cause: str | None = None
+    superfluous: BoolArray | None = None
+    """With several states, the rows that come after the subject's event. They weigh nothing."""
+    outcome: Outcome | None = None
+    """As it was observed, if that is more than `surv` tells."""
+    intervals: EventIntervals | None = None
+    """Where each event lies, for the likelihood."""
+    limitation: str | None = None
+    """Why no score but the likelihood has a meaning for this outcome."""
+
+    @classmethod
+    def of(
+        cls,
+        outcome: Outcome,
+        units: SamplingUnits,
+        cause: Any = None,
+        space: StateSpace | None = None,
+    ) -> "Scored":
+        """Any outcome. Among states the event is the first entry into `cause`, or else any move."""
+        y = follow_up_of(outcome)
+        if isinstance(outcome, IntervalOutcome):
+            if (y.event & ~outcome.is_exact).any():
+                return cls(y, units, outcome=outcome, limitation="times are interval-censored")
+            if (y.time < 0).any():
+                return cls(y, units, outcome=outcome, limitation="some times are negative")
+        if not isinstance(outcome, StateOutcome):
+            return cls(y, units)
+        if cause is None:
+            return cls(y, units, outcome=outcome)
+        space = space or outcome.space
+        state = space.cause(cause)
+        y, competing, superfluous = first_entry(outcome, units, state, space)
+        return cls(y, units, None, competing, space.states[state], superfluous, outcome)
+
+    def with_intervals(self) -> "Scored":
+        """Decide, once for all folds, which events are so tied that they count as intervals."""
+        y = follow_up_of(self.outcome or self.surv)
+        if isinstance(self.outcome, IntervalOutcome):
+            lower = self.outcome.lower
+        else:
+            y = tie_close_times(y, tie_sorted_in_proportion)
+            episodes = join_episodes(np.empty((len(y), 0)), y, self.units)
+            joined, time = event_intervals(episodes.y, episodes.units), y.time.copy()
+            time[episodes.last_row] = joined.y.time
+            y, lower = replace(y, time=time), np.minimum(joined.lower[episodes.of_row], time)
+        lower = lower if y.entry is None else np.maximum(lower, y.entry)
+        return replace(self, intervals=EventIntervals(y, lower))
 
     def __len__(self) -> int:
         return len(self.surv)
 
     @property
+    def cases(self) -> BoolArray:
+        """Which rows end in the event that is scored."""
+        return self.surv.event if self.competing is None else self.surv.event & ~self.competing
+
+    @property
     def weights(self) -> FloatArray | None:
-        return self.units.weights
+        if self.superfluous is None:
+            return self.units.weights
+        return self.units.weights_or_ones * ~self.superfluous
 
     @property
     def weights_or_ones(self) -> FloatArray:
-        return self.units.weights_or_ones
+        return np.ones(len(self)) if (weights := self.weights) is None else weights
 
     def take(self, rows: Any) -> "Scored":
         """Some of the rows, given by a mask or by positions without repeats."""
@@ -40,8 +103,20 @@ class Scored:
 
     def drawn(self, draw: Draw) -> "Scored":
         """The rows of a resample or a fold."""
-        strata = None if self.strata is None else self.strata[draw.rows]
-        return Scored(self.surv.take(draw.rows), draw.units, strata)
+        taken: dict[str, Any] = {}
+        for name in ("surv", "strata", "competing", "superfluous", "outcome", "intervals"):
+            if (part := getattr(self, name)) is not None:
+                is_array = isinstance(part, np.ndarray)
+                taken[name] = part[draw.rows] if is_array else part.take(draw.rows)
+        return replace(self, units=draw.units, **taken)
+
+    def require_times(self, purpose: str) -> None:
+        """Refuse an outcome that has only a likelihood. `purpose` starts the sentence."""
+        if self.limitation:
+            raise HazregError(
+                f"{purpose} cannot be checked against this outcome, since {self.limitation}. "
+                "Use the held-out log-likelihood of evaluate, cross_validate or compare."
+            )
 
     def standard_error(self, influence: FloatArray) -> float:
         """The infinitesimal jackknife, from each row's derivative by its weight, times that."""
@@ -51,7 +126,8 @@ class Scored:
 
     def same_rows_as(self, other: "Scored") -> bool:
         def parts(rows: Scored) -> list[Any]:
-            return [rows.surv.time, rows.surv.event, rows.units.groups, rows.units.repeats]
+            y, units = rows.surv, rows.units
+            return [y.time, y.event, rows.cases, units.groups, units.repeats]
 
         return all(map(np.array_equal, parts(self), parts(other)))
 
@@ -83,6 +159,9 @@ class Scored:
             order = np.lexsort((y.time, units.cluster))
             alike = np.diff(units.cluster[order]) == 0
             row, following = order[:-1][alike], order[1:][alike]
+        if self.superfluous is not None:
+            counted = ~self.superfluous[following]
+            row, following = row[counted], following[counted]
         if not len(row):
             return None
         if isinstance(prediction, SurvivalCurves):
@@ -107,19 +186,41 @@ def read_scored(
     event: Any,
     prediction: Any = None,
     *,
-    entry: Any = None,
+    cause: Any = None,
     strata: Any = None,
+    **about_rows: Any,
+) -> Scored:
+    """Check the arguments that all metrics share, and that `prediction` is in their order."""
+    _check_order(time, strata=strata)
+    outcome, units, space = read_outcome(time, event, prediction, cause is not None, **about_rows)
+    if space is not None:
+        cause = space.states[space.cause(cause)]
+    strata = _read_labels("strata", strata, len(outcome))
+    codes = None if strata is None else pd.factorize(strata)[0]
+    return replace(Scored.of(outcome, units, cause, space), strata=codes)
+
+
+def read_outcome(
+    time: Any,
+    event: Any,
+    prediction: Any = None,
+    by_cause: bool = False,
+    *,
+    entry: Any = None,
     weights: Any = None,
     weight_type: str | None = None,
     id: Any = None,
     cluster: Any = None,
-) -> Scored:
-    """Check the arguments that all metrics share, and that `prediction` is in their order."""
+) -> tuple[Surv | StateOutcome, SamplingUnits, StateSpace | None]:
+    """The outcome, what its rows stand for, and any causes that it may have."""
     _check_order(
-        time, event=event, prediction=prediction, entry=entry, strata=strata, weights=weights,
-        id=id, cluster=cluster,
+        time, event=event, prediction=prediction, entry=entry, weights=weights, id=id,
+        cluster=cluster,
     )  # fmt: skip
-    surv = make_surv(in_days("time", time, time), event, in_days("entry", entry, time))
+    space = prediction.distributions.space if isinstance(prediction, StateCurves) else None
+    by_cause = by_cause or space is not None or has_causes(event)
+    times = in_days("time", time, time), in_days("entry", entry, time)
+    surv = make_surv(times[0], None if by_cause else event, times[1])
     if (size := len(surv)) == 0:
         raise HazregError("There are no rows to score.")
     units = SamplingUnits.declare(
@@ -131,8 +232,8 @@ def read_scored(
         cluster=_read_labels("cluster", cluster, size),
     )
     units.require_groups("A score's standard error")
-    strata = _read_labels("strata", strata, size)
-    return Scored(surv, units, None if strata is None else pd.factorize(strata)[0])
+    outcome, space = read_status(surv, event, space) if by_cause else (surv, None)
+    return outcome, units, space
 
 
 def in_days(name: str, values: Any, time: Any) -> Any:
@@ -195,8 +296,16 @@ def _read_labels(name: str, values: Any, size: int) -> pd.Series | None:
     return labels
 
 
-def read_curves(curves: Any, size: int) -> SurvivalCurves:
-    if not isinstance(curves, SurvivalCurves):
+def of_scored_cause(prediction: Any, scored: Scored) -> Any:
+    """`StateCurves` as one minus the incidence of the cause. Anything else stays as it is."""
+    if not isinstance(prediction, StateCurves):
+        return prediction
+    origin = scored.origin
+    return (prediction.given(origin) if origin > 0 else prediction).of_cause(scored.cause)
+
+
+def read_curves(curves: Curves, size: int) -> Curves:
+    if not isinstance(curves, SurvivalCurves | StateCurves):
         raise HazregError(
             f"This needs the curves that fit.predict(data) returns, not {type(curves).__name__}."
         )
@@ -219,7 +328,7 @@ def _check_order(time: Any, **others: Any) -> None:
     if not isinstance(time, pd.Series):
         return
     for name, values in others.items():
-        if isinstance(values, pd.Series | pd.DataFrame | SurvivalCurves):
+        if isinstance(values, pd.Series | pd.DataFrame | SurvivalCurves | StateCurves):
             index = values.index
             differs = len(index) == len(time) and not index.equals(time.index)
             if differs and index.isin(time.index).all() and time.index.isin(index).all():

@@ -12,11 +12,12 @@ import pandas as pd
 from ..core import options
 from ..core.arrays import FloatArray
 from ..core.errors import HazregError
-from ..curves import SurvivalCurves
+from ..curves import StateCurves, SurvivalCurves
+from ..data.outcomes import StateOutcome
 from ..data.units import SamplingUnits
 from ..formula.model_frame import own_keywords
 from ..resampling import percentile_interval, resample
-from .inputs import read_scored
+from .inputs import read_outcome
 
 _PER_ROW = ("entry", "strata")
 
@@ -94,7 +95,10 @@ def bootstrap(
     """
     options.fraction("alpha", alpha)
     given = {"weights": weights, "weight_type": weight_type, "id": id, "cluster": cluster}
-    scored = read_scored(time, event, prediction, entry=keywords.get("entry"), **given)
+    by_cause, entry = keywords.get("cause") is not None, keywords.get("entry")
+    outcome, units, _ = read_outcome(time, event, prediction, by_cause, entry=entry, **given)
+    # A resample may lack some values of the status, which must not change what the others mean.
+    status = pd.Categorical(event) if isinstance(outcome, StateOutcome) else outcome.event
     given = {name: v for name, v in given.items() if v is not None and _takes(metric, name)}
     predictions = [prediction] if against is None else [prediction, against]
     values = [metric(time, event, each, *arguments, **keywords, **given) for each in predictions]
@@ -105,14 +109,13 @@ def bootstrap(
     task = partial(
         _replicate,
         partial(_call, metric, arguments, keywords),
-        scored.units,
+        units,
         tuple(given),
-        # A resample may hold only 1s, which as codes of 1 and 2 would turn from censored to events.
-        [_plain(time), scored.surv.event, *map(_plain, predictions)],
+        [_plain(time), status, *map(_plain, predictions)],
         per_row,
     )
     running: dict[str, Any] = {"seed": seed, "n_jobs": n_jobs, "progress": progress}
-    drawn = resample(task, resamples, rows=len(scored), prefer="threads", **running)
+    drawn = resample(task, resamples, rows=units.size, prefer="threads", **running)
     replicates = np.array(drawn.values)
     spread = replicates.std(axis=0, ddof=1) if len(replicates) > 1 else estimate * np.nan
     parts = [estimate, spread, *percentile_interval(replicates, alpha)]
@@ -133,7 +136,7 @@ def _takes(metric: Callable[..., Any], keyword: str) -> bool:
 
 
 def _plain(values: Any) -> Any:
-    return values if isinstance(values, SurvivalCurves) else np.asarray(values)
+    return values if isinstance(values, SurvivalCurves | StateCurves) else np.asarray(values)
 
 
 def _call(

@@ -68,6 +68,7 @@ def _below(tree: FloatArray, levels: IntArray, rank: int) -> float:
 
 @kernel
 def count_pairs(
+    cases: BoolArray,
     event: BoolArray,
     weights: FloatArray,
     tie_starts: IntArray,
@@ -82,6 +83,7 @@ def count_pairs(
 ) -> tuple[float, float, float]:
     """The weight of the concordant pairs, of those tied on risk, and of all comparable pairs.
 
+    A pair is one of the `cases` and a row that outlives it. Other events only end follow-up.
     Ranks must rise with the stratum: those swept earlier then never count as below.
     Unless they are empty, `met` gains each row's total of its partners' weights, and `won` the
     concordant part of it. For that, a second tree holds the events passed, and is read as a row
@@ -115,7 +117,7 @@ def count_pairs(
             for dying in (False, True):
                 if dying and count > 0:
                     for i in range(tie_starts[g], tie_starts[g + 1]):
-                        if event[i]:
+                        if cases[i]:
                             rank, weight = ranks[i], weights[i] * time_weights[g]
                             lower, equal = _below(at_risk, levels, rank), at_rank[rank]
                             concordant += weight * lower
@@ -142,3 +144,34 @@ def count_pairs(
                             won[i] -= higher - passed_at_rank[rank] / 2
                             met[i] -= events
     return concordant, tied, comparable
+
+
+@kernel
+def sum_passed(
+    mass: FloatArray,
+    asking: BoolArray,
+    tie_starts: IntArray,
+    stratum_ties: IntArray,
+    ranks: IntArray,
+    levels: IntArray,
+    forward: bool,
+) -> FloatArray:
+    """For each row that is `asking`, the `mass` of its stratum up to its time, or else from it on.
+
+    The result's rows are the part of lower rank, the part of equal rank, and all of it.
+    """
+    tree, at_rank, sums = np.zeros(levels[-1]), np.zeros(levels[1]), np.zeros((3, len(mass)))
+    for s in range(len(stratum_ties) - 2, -1, -1):
+        total = 0.0
+        for k in range(stratum_ties[s + 1] - stratum_ties[s]):
+            g = stratum_ties[s] + k if forward else stratum_ties[s + 1] - 1 - k
+            for i in range(tie_starts[g], tie_starts[g + 1]):
+                if mass[i] != 0:
+                    _add(tree, levels, ranks[i], mass[i])
+                    at_rank[ranks[i]] += mass[i]
+                    total += mass[i]
+            for i in range(tie_starts[g], tie_starts[g + 1]):
+                if asking[i]:
+                    sums[0, i] = _below(tree, levels, ranks[i])
+                    sums[1, i], sums[2, i] = at_rank[ranks[i]], total
+    return sums

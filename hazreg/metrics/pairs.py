@@ -1,4 +1,9 @@
-"""Harrell's and Uno's concordance, as R's survival::concordance defines them."""
+"""Harrell's and Uno's concordance, as R's survival::concordance defines them.
+
+Under competing risks a case is also paired with those who had another event no later (Wolbers and
+others, 2014). With G the chance of being uncensored, Uno's weights are then those of R's
+pec::cindex: 1 / [G(Ti-) G(Tj-)] for such a pair, and 1 / [G(Ti-) G(Ti)] for the others.
+"""
 
 import math
 from dataclasses import dataclass
@@ -9,13 +14,13 @@ import numpy as np
 from ..core import options
 from ..core.arrays import FloatArray, IntArray
 from ..core.errors import HazregError, warn
-from ..curves import SurvivalCurves
+from ..curves import StateCurves, SurvivalCurves
 from ..curves.step import latest_tied
 from ..numerics.product_limit import Timeline
 from ..numerics.risksets import sort_by_time
-from .censoring import chance_observed, read_censoring
+from .censoring import chance_observed, chance_of_staying, read_censoring
 from .inputs import Scored, in_days, read_numbers, read_scored
-from .pair_kernel import count_pairs, tree_levels
+from .pair_kernel import count_pairs, sum_passed, tree_levels
 from .score import PROBABILITY, Score
 
 EMPTIED = "the Kaplan-Meier curve falls to 0 before all subjects have entered"
@@ -45,17 +50,22 @@ class Pairs:
         tau: float | None = None,
         uno: bool = False,
         censoring: Timeline | None = None,
+        rounding: float = 0.0,
     ) -> None:
         self._scored, self._name = scored, "Uno's concordance" if uno else "concordance"
-        self._tau, self._own_censoring = tau, censoring is None
+        self._tau, self._own_censoring, self._rounding = tau, censoring is None, rounding
         self._line = line = Timeline(scored.surv, scored.weights, scored.strata)
-        self._time_weights = np.ones(len(line.order.tie_starts) - 1)
+        self._cases = line.event if scored.competing is None else scored.cases[line.order.rows]
+        self._inverse = partner = np.ones(len(line.order.tie_starts) - 1)
         if uno:
-            chance = chance_observed(line, censoring)
-            self._time_weights = np.where(chance == 0, np.inf, chance) ** -2
+            self._inverse = partner = _inverse(chance_observed(line, censoring))
+            if scored.competing is not None:
+                partner = partner * _inverse(chance_of_staying(line, censoring))
+        self._case_weights = self._inverse
         if tau is not None:
             last = latest_tied(np.array([options.number("tau", tau, 0)]))
-            self._time_weights[line.steps.time > last] = 0.0
+            self._case_weights = np.where(line.steps.time > last, 0.0, self._inverse)
+        self._time_weights = np.where(self._case_weights == 0, 0.0, self._case_weights * partner)
 
     def estimate(self, risk: FloatArray) -> float:
         """The concordance of `risk`, a score for each row with none missing."""
@@ -84,18 +94,47 @@ class Pairs:
         self, risk: FloatArray, won: FloatArray, met: FloatArray
     ) -> tuple[float, float, float]:
         line = self._line
-        ranks, distinct = dense_ranks(risk[line.order.rows], line.strata)
-        return count_pairs(*line.layout, self._time_weights, ranks, tree_levels(distinct), won, met)
+        ranks, distinct = dense_ranks(risk[line.order.rows], line.strata, self._rounding)
+        levels = tree_levels(distinct)
+        counts = count_pairs(self._cases, *line.layout, self._time_weights, ranks, levels, won, met)
+        if self._scored.competing is None:
+            return counts
+        cases, others, step = self._cases, line.event & ~self._cases, line.last_step
+        as_case = np.where(cases, self._case_weights[step], 0.0)
+        as_other = np.where(others, self._inverse[step], 0.0)
+        order = line.order.tie_starts, line.order.stratum_ties, ranks, levels
+        earlier = sum_passed(as_other * line.weights, as_case != 0, *order, True) * as_case
+        if len(won):
+            later = sum_passed(as_case * line.weights, others, *order, False)
+            later *= np.where(later[2] == 0, 0.0, as_other)
+            won += earlier[0] + earlier[1] / 2 + later[2] - later[0] - later[1] / 2
+            met += earlier[2] + later[2]
+        concordant, tied, comparable = (earlier @ line.weights + counts).tolist()
+        return concordant, tied, comparable
 
 
-def dense_ranks(values: FloatArray, strata: IntArray | None = None) -> tuple[IntArray, int]:
-    """Ranks from 0 by stratum and then by value, equal for equal values, and their number."""
+def _inverse(chance: FloatArray) -> FloatArray:
+    return 1 / np.where(chance == 0, np.inf, chance)
+
+
+def dense_ranks(
+    values: FloatArray, strata: IntArray | None = None, rounding: float = 0.0
+) -> tuple[IntArray, int]:
+    """Ranks from 0 by stratum and then by value, and their number.
+
+    Values share a rank if they are equal, or differ by no more than the share `rounding`.
+    """
     order = sort_by_time(values, strata)
-    rises = np.zeros(len(values), dtype=np.int64)
-    rises[order.tie_starts[1:-1]] = 1
-    ranks = np.empty_like(rises)
-    ranks[order.rows] = np.cumsum(rises, out=rises)
-    return ranks, len(order.tie_starts) - 1
+    rises = np.zeros(len(values) + 1, dtype=np.int64)
+    rises[order.tie_starts] = 1
+    if rounding:
+        with np.errstate(invalid="ignore"):
+            rises[1:-1][np.diff(order.time) < rounding * np.abs(order.time[1:])] = 0
+        rises[order.stratum_starts] = 1
+    rises[0] = 0
+    ranks = np.empty(len(values), dtype=np.int64)
+    ranks[order.rows] = np.cumsum(rises, out=rises)[:-1]
+    return ranks, int(rises[-1])
 
 
 def concordance(
@@ -103,6 +142,7 @@ def concordance(
     event: Any,
     risk: Any,
     *,
+    cause: Any = None,
     entry: Any = None,
     strata: Any = None,
     weights: Any = None,
@@ -115,8 +155,11 @@ def concordance(
 
     Args:
         time: The end of each row's follow-up. Durations count in days.
-        event: Whether it ended in an event: 0/1, 1/2 or False/True.
+        event: Whether it ended in an event: 0/1, 1/2 or False/True. With `cause` it is the
+            status: codes in which 0 means censored, or a Categorical whose first category does.
         risk: A score for each row, higher meaning an earlier event, such as ``fit.risk(data)``.
+        cause: The kind of event to score, under competing risks. A subject with another kind stays
+            at risk for ever (Wolbers and others, 2009). `uno_concordance` allows for censoring.
         entry: The start of each row's follow-up, for delayed entry or (start, stop] data.
         strata: Labels. Only rows with the same label are compared.
         weights: A weight for each row.
@@ -141,7 +184,7 @@ def concordance(
         Harrell, Califf, Pryor, Lee and Rosati (1982).
     """
     scored = read_scored(
-        time, event, risk, entry=entry, strata=strata,
+        time, event, risk, cause=cause, entry=entry, strata=strata,
         weights=weights, weight_type=weight_type, id=id, cluster=cluster,
     )  # fmt: skip
     tau = in_days("tau", tau, time)
@@ -153,6 +196,7 @@ def uno_concordance(
     event: Any,
     risk: Any,
     *,
+    cause: Any = None,
     entry: Any = None,
     strata: Any = None,
     weights: Any = None,
@@ -166,6 +210,8 @@ def uno_concordance(
 
     Args:
         time, event, risk, entry, strata, weights, weight_type, id, cluster: As for `concordance`.
+        cause: The kind of event to score, under competing risks. That gives Wolbers' concordance,
+            as in R's ``pec::cindex``.
         tau: Only events up to this time count. Choose one at which many are still at risk.
         censoring: ``(time, event)`` or ``(time, event, weights)`` of other rows, such as the
             training rows, from which to estimate censoring. Events after all of those have been
@@ -182,10 +228,11 @@ def uno_concordance(
         0.63
 
     References:
-        Uno, Cai, Pencina, D'Agostino and Wei (2011).
+        Uno, Cai, Pencina, D'Agostino and Wei (2011); Wolbers, Blanche, Koller, Witteman and
+        Gerds (2014).
     """
     scored = read_scored(
-        time, event, risk, entry=entry, strata=strata,
+        time, event, risk, cause=cause, entry=entry, strata=strata,
         weights=weights, weight_type=weight_type, id=id, cluster=cluster,
     )  # fmt: skip
     tau = in_days("tau", tau, time)
@@ -197,10 +244,10 @@ def uno_concordance(
 
 
 def _read_risk(risk: Any, size: int) -> FloatArray:
-    if isinstance(risk, SurvivalCurves):
+    if isinstance(risk, SurvivalCurves | StateCurves):
         raise HazregError(
             "Concordance needs one risk score per row, not curves. Pass fit.risk(data), or "
-            "1 - curves.survival(t) for the risk by a time t."
+            "the risk by a time t: 1 - curves.survival(t), or curves.incidence(cause, t)."
         )
     return read_numbers("risk", risk, size)
 

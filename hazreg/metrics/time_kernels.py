@@ -14,7 +14,7 @@ def add_brier_terms(
     shares: FloatArray,
     time: FloatArray,
     opening: FloatArray,
-    event: BoolArray,
+    cases: BoolArray,
     weights: FloatArray,
     event_mass: FloatArray,
     past: FloatArray,
@@ -29,8 +29,8 @@ def add_brier_terms(
     for i in range(len(time)):
         before = during = 0.0
         for h in range(len(times)):
-            ended, case = time[i] < times[h], event[i] & (time[i] == times[h])
-            error = survival[i, h] - (0.0 if ended | case else 1.0)
+            ended, case = time[i] < times[h], cases[i] & (time[i] <= times[h])
+            error = survival[i, h] - (0.0 if case else 1.0)
             square = factors[h] * error * error
             term = 0.0 if ended | (opening[i] >= times[h]) else square * shares[h] * weights[i]
             before += square if ended else 0.0

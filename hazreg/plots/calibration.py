@@ -5,11 +5,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .canvas import COLOURS, new_axes
+from .canvas import COLOURS, new_axes, plain
 
 
 def plot_calibration(
-    curve: pd.DataFrame, groups: pd.DataFrame, predicted: pd.Series, horizon: float, ax: Any = None
+    curve: pd.DataFrame,
+    groups: pd.DataFrame,
+    predicted: pd.Series,
+    horizon: float,
+    cause: str | None,
+    ax: Any = None,
 ) -> Any:
     ax = new_axes(figsize=(4.6, 4.6)) if ax is None else ax
     shown = pd.concat([curve, groups])[["predicted", "observed", "upper"]]
@@ -26,9 +31,10 @@ def plot_calibration(
     ax.vlines(groups["predicted"], groups["lower"], groups["upper"], COLOURS[1], linewidth=1.2)
     ax.plot(
         groups["predicted"], groups["observed"], "o", color=COLOURS[1], markersize=4.5,
-        label="Kaplan-Meier by group",
+        label=f"{'Kaplan-Meier' if cause is None else 'Aalen-Johansen'} by group",
     )  # fmt: skip
     ax.set(xlim=(0, top), ylim=(0, top), aspect="equal", ylabel="Observed risk")
-    ax.set_xlabel(f"Predicted risk by time {horizon:g}")
+    kind = "" if cause is None else f" of {plain(cause)}"
+    ax.set_xlabel(f"Predicted risk{kind} by time {horizon:g}")
     ax.legend(frameon=False, fontsize=9, reverse=True)
     return ax

@@ -15,13 +15,11 @@ from ..curves import Distributions, StateCurves, SurvivalCurves
 from ..curves.passage import time_to_entry
 from ..curves.states import StateDistributions
 from ..curves.transitions import TransitionHazards
-from ..data.outcomes import StateOutcome, StateSpace
+from ..data.outcomes import StateOutcome, StateSpace, state_label
 from ..formula import ModelFrame, Rows
 from ..report.summary import Summary
-from .fitted import Results, per_row, shared_fields
+from .fitted import RegressionResults, Results, per_row, shared_fields
 from .specification import Specification
-
-_RISK_TIMES = 16
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -80,9 +78,9 @@ class StateResults(Results):
 
     def cause_risk_scores(self, rows: Rows, cause: Any) -> FloatArray:
         """By default the cumulative incidence, averaged over the follow-up."""
-        times = np.linspace(*self.follow_up, _RISK_TIMES + 1)[None, 1:]
+        start, end = self.follow_up
         curves = SurvivalCurves.of(self.cause_distributions(rows, cause))
-        return 1 - curves.evaluate("survival", times).mean(axis=1)
+        return (end - curves.evaluate("rmst", np.array([[end]]))[:, 0]) / (end - start or 1.0)
 
     def risk(self, newdata: Any = None, *, cause: Any = None) -> pd.Series:
         """A score for each row of `newdata`, higher meaning a higher incidence of `cause`."""
@@ -98,6 +96,42 @@ class StateResults(Results):
     ) -> Summary:
         facts = {"Censoring level": self.space.censoring_level, **facts}
         return super()._summary(title, facts, {"Transitions": self.transitions, **tables}, notes)
+
+
+def cause_of(fits: Sequence[Results], cause: Any) -> str | None:
+    """The name of the cause that an analysis of `fits` is about, or None if they have no causes.
+
+    A model of one cause among several has the attribute `cause`, which then need not be given.
+    """
+    own = {getattr(fit, "cause", None) for fit in fits} - {None}
+    if cause is None and own:
+        cause = min(own, key=str)
+    spaces = [fit.space for fit in fits if isinstance(fit, StateResults)]
+    if cause is not None and not (own or spaces):
+        raise HazregError(
+            f"cause={cause!r} was given, but the outcome has one kind of event. For competing "
+            "risks, fit the model to Surv(time, factor(status))."
+        )
+    named = [space.states[space.cause(cause)] for space in spaces]
+    label = None if cause is None and not named else named[0] if named else state_label(cause)
+    if own - {label}:
+        raise HazregError(
+            f"A model of the cause {min(own - {label}, key=str)!r} predicts nothing for the cause "
+            f"{label!r}. Fit it to that cause."
+        )
+    return label
+
+
+def cause_curves(fit: Results, rows: Rows, cause: Any, since: float = 0.0) -> SurvivalCurves:
+    """For any fit, the survival of complete `rows`, or one minus their incidence of `cause`.
+
+    A model of all causes gives the incidence of those who are free of any event at `since`.
+    """
+    if not isinstance(fit, StateResults):
+        return fit.complete_curves(rows)
+    if since <= fit.first_entry or hasattr(fit, "cause"):
+        return SurvivalCurves.of(fit.cause_distributions(rows, cause))
+    return StateCurves.of(fit.state_distributions(rows)).given(since).of_cause(cause)
 
 
 def state_fields(frame: ModelFrame, options: dict[str, Any]) -> dict[str, Any]:
@@ -149,6 +183,17 @@ class TransitionResults(StateResults):
     @property
     def selects_terms(self) -> bool:
         return self.fits[0].selects_terms
+
+    def reselection(self, keep: Sequence[str] = (), strictness: float = 1.0) -> Specification[Any]:
+        return self.fits[0].reselection(keep, strictness)
+
+    def cause_risk_scores(self, rows: Rows, cause: Any) -> FloatArray:
+        """With a single transition, the risk scores are those of its model."""
+        only, *others = self.fits
+        if others or rows.strata is not None or not isinstance(only, RegressionResults):
+            return super().cause_risk_scores(rows, cause)
+        self.space.cause(cause)
+        return only.risk_scores(rows)
 
     def for_saving(self) -> Self:
         return replace(self, fits=tuple(fit.for_saving() for fit in self.fits))

@@ -10,7 +10,9 @@ import pandas as pd
 
 from ..core.arrays import FloatArray
 from ..core.errors import HazregError
-from ..curves import SurvivalCurves
+from ..curves import StateCurves, SurvivalCurves
+from ..curves.transitions import TransitionHazards
+from ..data.outcomes import StateSpace
 from ..data.units import SamplingUnits
 from ..formula.model_frame import own_keywords
 from ..metrics import Scored
@@ -19,6 +21,10 @@ from ..models.cox import coxph
 from ..models.hare import hare
 from ..numerics.newton import Derivatives, maximise
 from ..numerics.weighting import weighted_quantiles
+
+_TWO_CAUSES = StateSpace(("free", "event", "competing"), (0, 0), (1, 2), "censored")
+_MOST_POINTS = 400
+"""Beyond this many predictions, an incidence is interpolated between them."""
 
 
 def cloglog_risk(curves: SurvivalCurves, scored: Scored, horizon: float) -> tuple[FloatArray, int]:
@@ -47,7 +53,7 @@ def varies(x: FloatArray) -> bool:
 
 def cox_slope(x: FloatArray, scored: Scored) -> float:
     """The coefficient of `x` in a Cox model, within any strata. NaN unless it is finite."""
-    if not varies(x):
+    if not varies(x) or scored.competing is not None:
         return math.nan
     # Subjects and clusters would change only the variance.
     units = SamplingUnits(len(x), scored.weights, scored.units.weight_type)
@@ -77,7 +83,8 @@ class Agreement:
         self.x, self.scored, self.horizon, self.origin = x, scored, horizon, origin
         censoring = CensoringWeights(scored)
         known = censoring.at(horizon)
-        if known is None or not known.mass[~known.cases].any():
+        ended_by = censoring.line.order.time <= (horizon if known is None else known.horizon)
+        if known is None or not known.mass[~(censoring.line.event & ended_by)].any():
             raise HazregError(
                 f"Nobody is still followed, free of the event, at {horizon:g}. Follow-up ends at "
                 f"{scored.surv.time.max():g}: choose an earlier horizon, in the same unit."
@@ -85,10 +92,14 @@ class Agreement:
         self.mass = censoring.line.unsorted(known.mass)
         """The share of subjects that each row stands for, given censoring; 0 if it is censored."""
         self.cases = censoring.line.unsorted(known.cases.astype(float)) > 0
-        y = replace(scored.surv, time=np.minimum(scored.surv.time, horizon), event=self.cases)
-        self.cut = replace(scored, surv=y)
-        self.kaplan_meier_risk = float(self.mass @ self.cases)
-        if self.kaplan_meier_risk == 0:
+        y, competing = scored.surv, None
+        if scored.competing is not None:
+            competing = scored.competing & (y.time <= horizon)
+        ended = self.cases if competing is None else self.cases | competing
+        y = replace(y, time=np.minimum(y.time, horizon), event=ended)
+        self.cut = replace(scored, surv=y, competing=competing if np.any(competing) else None)
+        self.overall_risk = float(self.mass @ self.cases)
+        if self.overall_risk == 0:
             raise HazregError(f"There is no event by {horizon:g}. Choose a later horizon.")
 
     @cached_property
@@ -119,17 +130,37 @@ class Agreement:
         return self.observed_at(self.x)
 
     @cached_property
-    def _smooth(self) -> Any:
-        """HARE on the predictions. Their straight line is kept, so that the curve is never flat."""
-        return _regress(hare, "x", self.x, self.cut, keep=["x"], progress=False)
+    def _hazards(self) -> list[Any]:
+        """HARE on the predictions, for the event and for any competing ones together.
+
+        The straight line is kept for the event, so that the curve is never flat.
+        """
+        cut, fits = self.cut, []
+        for event, keep in ((cut.cases, ["x"]), (cut.competing, None)):
+            if event is not None:
+                own = Scored(replace(cut.surv, event=event), cut.units)
+                fits.append(_regress(hare, "x", self.x, own, keep=keep, progress=False))
+        return fits
 
     def observed_at(self, x: FloatArray) -> FloatArray:
         """The calibration curve: the risk of subjects who were predicted `x`."""
         if not varies(self.x):
-            return np.full(len(x), self.kaplan_meier_risk)
-        curves = self._smooth.predict(pd.DataFrame({"x": x}))
-        cumhaz = curves.evaluate("cumhaz", np.array([[self.origin, self.horizon]]))
-        return -np.expm1(cumhaz[:, 0] - cumhaz[:, 1])
+            return np.full(len(x), self.overall_risk)
+        if self.cut.competing is None:
+            curves = self._hazards[0].predict(pd.DataFrame({"x": x}))
+            cumhaz = curves.evaluate("cumhaz", np.array([[self.origin, self.horizon]]))
+            return -np.expm1(cumhaz[:, 0] - cumhaz[:, 1])
+        grid = (
+            np.unique(x) if len(x) <= _MOST_POINTS else np.linspace(x.min(), x.max(), _MOST_POINTS)
+        )
+        hazards = tuple(
+            fit.predict(pd.DataFrame({"x": grid})).distributions for fit in self._hazards
+        )
+        free = np.tile([1.0, 0.0, 0.0], (len(grid), 1))
+        process = TransitionHazards(_TWO_CAUSES, hazards, free, self.origin, self.horizon)
+        return np.interp(
+            x, grid, StateCurves.of(process).incidence("event", self.horizon).iloc[:, 0]
+        )
 
     def horizon_slope(self) -> float:
         """The coefficient of `x` in a binomial model of the `outcomes`."""

@@ -17,7 +17,7 @@ from ..numerics.weighting import weighted_quantiles
 from ..resampling import MAX_RESAMPLES, percentile_interval, resample
 from ..results import Results, check_model
 from .agreement import Agreement, cloglog_risk, cox_slope, distances, risk_of, varies
-from .evaluate import observed_rows, why_no_curves, within_strata
+from .predictions import observed_rows, risk_curves, within_strata
 from .tables import Scores, counts_of
 
 MEASURES = ("observed", "expected", "observed/expected", "slope", "horizon_slope")
@@ -40,12 +40,15 @@ class Calibration:
     """The same by Kaplan-Meier, in groups of equal size by predicted risk, with their `events`."""
     predicted: pd.Series
     """The predicted risk of each complete row."""
+    cause: str | None = None
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the curve, the groups and the spread of predictions. Returns the axes."""
         from ..plots.calibration import plot_calibration
 
-        return plot_calibration(self.curve, self.groups, self.predicted, self.horizon, ax)
+        return plot_calibration(
+            self.curve, self.groups, self.predicted, self.horizon, self.cause, ax
+        )
 
     def __repr__(self) -> str:
         return repr(self.table)
@@ -59,6 +62,7 @@ def calibrate(
     newdata: Any,
     horizon: float,
     *,
+    cause: Any = None,
     groups: int = 5,
     weights: Any = None,
     weight_type: str | None = None,
@@ -82,6 +86,8 @@ def calibrate(
         newdata: Rows with the formula's variables and outcome. Incomplete rows are left out. None
             stands for the training rows, on which a model looks better than it is.
         horizon: The time by which the event is predicted, in the unit of the data.
+        cause: The kind of event, for a fit to competing risks or several states. Observed risks
+            are then Aalen-Johansen estimates, and `slope` is that of a Fine-Gray model.
         groups: How many groups get a Kaplan-Meier estimate of their own, to check the curve by.
         weights, weight_type, id, cluster: As for `evaluate`, except that `cluster` does not stand
             in for `id`. Clusters, or else subjects, are resampled whole.
@@ -112,20 +118,16 @@ def calibrate(
     count = options.whole_number("resamples", resamples, 0, MAX_RESAMPLES)
     groups = options.whole_number("groups", groups, 1, 100)
     about_units = {"weights": weights, "weight_type": weight_type, "id": id, "cluster": cluster}
-    rows, scored = observed_rows(fit, newdata, about_units)
+    rows, scored = observed_rows(fit, newdata, about_units, cause)
     entry = scored.surv.entry
     kept = np.flatnonzero((scored.weights_or_ones > 0) & (entry is None or entry < horizon))
     if not len(kept):
         raise HazregError(
             f"None of the {len(rows):,} complete rows of newdata is followed before {horizon:g}."
         )
-    curves = fit.complete_curves(rows)
-    if scored.units.cluster is not None or scored.units.identified:
-        scored.require_single_risk(curves, horizon)
-    if reason := why_no_curves(fit):
-        raise HazregError(f"The model predicts no risk by a horizon, since {reason}.")
+    curves = risk_curves(fit, rows, scored, horizon)
     scored.units.require_subjects("Calibration")
-    if fit.max_time < horizon <= rows.y.time.max():
+    if fit.max_time < horizon <= scored.surv.time.max():
         warn(
             f"The horizon {horizon:g} is beyond the training follow-up, which ends at "
             f"{fit.max_time:g}, so the predictions extrapolate."
@@ -144,7 +146,8 @@ def calibrate(
     size = len(MEASURES) + len(DISTANCES)
     about = counts_of(whole.cut, rows.n_dropped) | {"nobs": len(rows)}
     notes = [
-        f"Risk by time {horizon:g} in {len(rows):,} {'training ' * (newdata is None)}rows, with "
+        f"Risk{f' of {scored.cause!r}' * (scored.cause is not None)} by time {horizon:g} in "
+        f"{len(rows):,} {'training ' * (newdata is None)}rows, with "
         f"{about['n_events']:,} events by then"
         + f"; {about['n_dropped']:,} incomplete left out" * bool(about["n_dropped"])
         + "."
@@ -181,7 +184,7 @@ def calibrate(
     curve = curve.rename(columns={"estimate": "observed"})
     curve.insert(0, "predicted", grid)
     by_group = _grouped(whole, curves[kept], groups, alpha)
-    return Calibration(horizon, table, curve, by_group, predicted)
+    return Calibration(horizon, table, curve, by_group, predicted, scored.cause)
 
 
 def _measure(rows: Agreement, points: FloatArray) -> FloatArray:
@@ -237,9 +240,8 @@ def _grouped(whole: Agreement, curves: SurvivalCurves, count: int, alpha: float)
         censoring = CensoringWeights(scored)
         risk = se = np.nan
         if (known := censoring.at(whole.horizon)) is not None:
-            direct = known.mass * known.cases
-            risk = min(direct.sum(), 1.0)
-            se = scored.standard_error(censoring.line.unsorted(censoring.influence(known, direct)))
+            risk, influence = censoring.mean(known, known.cases)
+            risk, se = min(risk, 1.0), scored.standard_error(influence)
         survival = np.array([1 - risk])
         with np.errstate(all="ignore"):
             least, most = survival_interval(survival, se / survival, alpha, "log-log")

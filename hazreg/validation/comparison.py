@@ -17,10 +17,11 @@ from ..core.errors import HazregError, suggestion
 from ..metrics import Scored
 from ..numerics.significance import difference_pvalue
 from ..resampling import resample
-from ..results import RegressionResults, Results, check_model
-from .evaluate import scoring_times, take_rows
+from ..results import Results, check_model
+from .evaluate import scoring_times
 from .folds import CrossValidation
 from .pairing import Marks, mark, shared_rows
+from .predictions import has_own_score, take_rows
 from .tables import Scores, counts_of, interval, joined, labelled, troubles
 
 
@@ -51,6 +52,7 @@ def cross_validate(
     fit: Results,
     data: Any = None,
     *,
+    cause: Any = None,
     folds: int = 10,
     repeats: int = 1,
     times: ArrayLike | None = None,
@@ -69,6 +71,7 @@ def cross_validate(
         fit: Any fitted model. Its selection of terms, knots and scaling are redone in each fold.
         data: The rows to use instead of the training rows, as a saved model needs. The fit's
             `subset` is taken of them.
+        cause: The kind of event to score, for a fit to competing risks or several states.
         folds: How many. They hold whole clusters or subjects, and equal shares of the events.
         repeats: How often to draw the folds. More repeats make the seed matter less.
         times: As for `evaluate`.
@@ -96,7 +99,7 @@ def cross_validate(
     check_model(fit, "cross_validate")
     about_units = {"weights": weights, "weight_type": weight_type, "id": id, "cluster": cluster}
     running = {"n_jobs": n_jobs, "progress": progress}
-    task = _cross_validation([fit], data, folds, times, about_units, seed)
+    task = _cross_validation([fit], data, folds, times, about_units, seed, cause)
     scores = _cross_validated({"": fit}, "", task, repeats, alpha, running)[0]
     return labelled(scores.drop(columns="model").reset_index().to_dict("records"), scores.attrs)
 
@@ -105,6 +108,7 @@ def compare(
     fits: Mapping[str, Results] | Sequence[Results],
     data: Any = None,
     *,
+    cause: Any = None,
     reference: str | None = None,
     folds: int | None = None,
     repeats: int = 1,
@@ -127,6 +131,7 @@ def compare(
     Args:
         fits: Fitted models of one outcome: a list, or a dict that names them.
         data: The rows to use.
+        cause: The kind of event to score. By default that of a Fine-Gray model among the `fits`.
         reference: The name of the model that the others are compared with. By default the first.
         folds, repeats, times, alpha, seed, n_jobs, progress: As for `cross_validate`.
         weights, weight_type, id, cluster: As for `cross_validate`, or on new data as for
@@ -154,7 +159,7 @@ def compare(
     about_units = {"weights": weights, "weight_type": weight_type, "id": id, "cluster": cluster}
     if data is None or folds is not None:
         running, count = {"n_jobs": n_jobs, "progress": progress}, 10 if folds is None else folds
-        task = _cross_validation(list(named.values()), data, count, times, about_units, seed)
+        task = _cross_validation(list(named.values()), data, count, times, about_units, seed, cause)
         tables = _cross_validated(named, reference, task, repeats, alpha, running)
         assigned = pd.DataFrame({repeat: task.assignments(repeat) for repeat in range(repeats)})
         return Comparison(*tables, reference, assigned.rename_axis(columns="repeat"))
@@ -163,7 +168,7 @@ def compare(
             "Without folds=, the models are scored on data as they are, which involves no chance. "
             "Add folds=10 to cross-validate them on it, or leave out repeats and seed."
         )
-    return _on_new_data(named, reference, data, times, about_units, alpha)
+    return _on_new_data(named, reference, data, times, about_units, alpha, cause)
 
 
 def _named(fits: Any) -> dict[str, Results]:
@@ -187,11 +192,12 @@ def _on_new_data(
     times: ArrayLike | None,
     about_units: dict[str, Any],
     alpha: float,
+    cause: Any,
 ) -> Comparison:
     options.fraction("alpha", alpha)
     models = list(fits.values())
     rows = [fit.observed(data, **about_units) for fit in models]
-    masks, scored = shared_rows(rows)
+    masks, scored = shared_rows(models, rows, cause)
     scored.units.require_groups("Scoring")
     marks = mark(models, list(map(take_rows, rows, masks)), scored, scoring_times(scored, times))
     about = counts_of(scored, len(rows[0].index) - len(scored))
@@ -209,13 +215,14 @@ def _cross_validation(
     times: ArrayLike | None,
     about_units: dict[str, Any],
     seed: int | None,
+    cause: Any,
 ) -> CrossValidation:
     given = {name: value for name, value in about_units.items() if value is not None}
     frames = [
         fit.model_frame(**given) if data is None else fit.refit(data, **given).model_frame()
         for fit in fits
     ]
-    return CrossValidation.of(fits, frames, folds, times, options.seed(seed))
+    return CrossValidation.of(fits, frames, folds, times, options.seed(seed), cause)
 
 
 def _cross_validated(
@@ -296,7 +303,7 @@ def _pooled(
 
 
 def _strata(fit: Results) -> tuple[str, ...]:
-    return fit.design.strata_levels if isinstance(fit, RegressionResults) else ()
+    return fit.design.strata_levels if has_own_score(fit) else ()
 
 
 def _described(scored: Scored, about: dict[str, Any]) -> str:
@@ -304,4 +311,5 @@ def _described(scored: Scored, about: dict[str, Any]) -> str:
     counted = units.identified and units.n_subjects != len(scored)
     subjects = f", for {units.n_subjects:,} subjects" * counted
     dropped = f" ({about['n_dropped']:,} incomplete left out)" * bool(about["n_dropped"])
-    return f"{about['nobs']:,} rows with {about['n_events']:,} events{subjects}{dropped}"
+    kind = "" if scored.cause is None else f" of the cause {scored.cause!r}"
+    return f"{about['nobs']:,} rows with {about['n_events']:,} events{kind}{subjects}{dropped}"

@@ -1,7 +1,6 @@
 """`evaluate`: every score that applies to a model, in one table."""
 
 import math
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,14 +9,26 @@ from numpy.typing import ArrayLike
 from ..core import options
 from ..core.arrays import BoolArray, FloatArray
 from ..core.errors import HazregError
-from ..curves import SurvivalCurves, as_times, warn_if_late
+from ..curves import StateCurves, SurvivalCurves, as_times, warn_if_late
 from ..formula import Rows
 from ..metrics import Pairs, Score, Scored
 from ..metrics.at_times import Horizons
-from ..metrics.averages import mean_log_likelihood, root_mean_square
+from ..metrics.averages import root_mean_square
+from ..metrics.likelihood import mean_log_likelihood
 from ..metrics.pairs import EMPTIED
 from ..numerics.weighting import weighted_quantiles
-from ..results import RegressionResults, Results, check_model
+from ..results import Results, StateResults, check_model
+from .predictions import (
+    ROUNDING,
+    curves_for,
+    has_baseline,
+    has_own_score,
+    observed_rows,
+    risk_for,
+    take_rows,
+    why_no_risks,
+    within_strata,
+)
 from .tables import Scores, counts_of, joined, labelled
 
 MAX_TIMES = 10_000
@@ -36,6 +47,7 @@ def evaluate(
     fit: Results,
     newdata: Any = None,
     *,
+    cause: Any = None,
     times: ArrayLike | None = None,
     weights: Any = None,
     weight_type: str | None = None,
@@ -49,6 +61,7 @@ def evaluate(
         fit: Any fitted model.
         newdata: Rows with the formula's variables and outcome. Incomplete rows are left out. By
             default the training rows, whose scores are optimistic unless they are out of bag.
+        cause: The kind of event to score, for a fit to competing risks or several states.
         times: For the Brier score and the AUC. Uno's concordance and the integrated Brier score go
             up to the last of them. By default the quartiles of the event times in `newdata`.
         weights: A column's name, an expression or an array. This and the next three are by
@@ -79,7 +92,7 @@ def evaluate(
     check_model(fit, "evaluate")
     options.fraction("alpha", alpha)
     about_units = {"weights": weights, "weight_type": weight_type, "id": id, "cluster": cluster}
-    rows, scored = observed_rows(fit, newdata, about_units)
+    rows, scored = observed_rows(fit, newdata, about_units, cause)
     scored.units.require_groups("Scoring")
     grid = scoring_times(scored, times)
     warn_if_late(grid, fit.follow_up)
@@ -91,49 +104,13 @@ def evaluate(
     return labelled(records, counts_of(scored, rows.n_dropped))
 
 
-def observed_rows(fit: Results, newdata: Any, about_units: dict[str, Any]) -> tuple[Rows, Scored]:
-    """The rows to predict for, and the same rows as metrics take them."""
-    rows = fit.observed(newdata, **about_units)
-    # A forest predicts out of bag for its own training rows, whatever they are said to stand for.
-    return fit.rows() if newdata is None else rows, Scored(rows.y, rows.units)
-
-
-def within_strata(fit: Results, rows: Rows, scored: Scored) -> Scored:
-    """A regression ranks subjects only within its strata, each of which has a hazard of its own."""
-    if rows.strata is None or not isinstance(fit, RegressionResults):
-        return scored
-    return replace(scored, strata=rows.strata - rows.strata.min())  # New strata are negative.
-
-
-def why_no_curves(fit: Results) -> str | None:
-    """A row's curve is no prediction if it holds fixed a covariate that only tells the time."""
-    return f"{fit.time_periods[0]} marks periods of follow-up" if fit.time_periods else None
-
-
-def has_baseline(rows: Rows) -> BoolArray:
-    """Which rows are in a stratum that the model was fitted to, and so have a curve."""
-    return np.ones(len(rows), dtype=bool) if rows.strata is None else rows.strata >= 0
-
-
-def take_rows(rows: Rows, kept: BoolArray) -> Rows:
-    """Some of the complete rows, with what a model needs to predict for them."""
-    if kept.all():
-        return rows
-    return Rows(
-        np.asfortranarray(rows.x[kept]),
-        rows.kept_index[kept],
-        kept[kept],
-        rows.y.take(kept),
-        offset=None if rows.offset is None else rows.offset[kept],
-        strata=None if rows.strata is None else rows.strata[kept],
-    )
-
-
 def scoring_times(scored: Scored, times: ArrayLike | None) -> FloatArray:
     """The `times` in ascending order, or the quartiles of the events. There must be events."""
-    if not (scored.surv.event & (scored.weights_or_ones > 0)).any():
+    if not (scored.cases & (scored.weights_or_ones > 0)).any():
+        kind = "" if scored.cause is None else f" of the cause {scored.cause!r}"
         raise HazregError(
-            f"Scoring needs events, and the {len(scored)} complete rows of the data have none."
+            f"Scoring needs events{kind}, and the {len(scored)} complete rows of the data have "
+            "none."
         )
     grid = _quartiles(scored) if times is None else np.unique(as_times(times))
     if len(grid) == 0:
@@ -157,15 +134,14 @@ def score_lines(
     lines = _concordances(fit, rows, scored, tau)
     known = has_baseline(rows) if known is None else known
     if known.all():
-        return lines + _of_curves(fit, fit.complete_curves(rows), scored, times)
+        return lines + _of_curves(fit, rows, scored, times)
     if not scored.weights_or_ones[known].any():
         note = "the model has no baseline for these strata"
         rest = [Line(name, math.nan, None, note) for name in ("log_likelihood", "rmse")]
         return lines + _withheld(times, note) + rest
-    curves = fit.complete_curves(take_rows(rows, known))
     return lines + [
         line._replace(note=joined(line.note, "without the rows in new strata"))
-        for line in _of_curves(fit, curves, scored.take(known), times)
+        for line in _of_curves(fit, take_rows(rows, known), scored.take(known), times)
     ]
 
 
@@ -174,28 +150,36 @@ def integration_grid(origin: float, tau: float) -> FloatArray:
 
 
 def _concordances(fit: Results, rows: Rows, scored: Scored, tau: float) -> list[Line]:
-    if isinstance(fit, RegressionResults):
-        risk, note = fit.risk_scores(rows), "" if rows.strata is None else "within strata"
-        scored = within_strata(fit, rows, scored)
-    else:
-        risk = -fit.complete_curves(rows).rmst(fit.max_time).to_numpy()
-        note = "ranked by restricted mean"
+    if scored.limitation:
+        times = {"concordance": math.nan, "uno_concordance": tau}
+        return [Line(name, time, None, _meaningless(scored)) for name, time in times.items()]
+    (risk, note), scored = risk_for(fit, rows, scored.cause), within_strata(fit, rows, scored)
     scores = [
-        ("concordance", math.nan, Pairs(scored).score(risk)),
-        ("uno_concordance", tau, Pairs(scored, tau=tau, uno=True).score(risk)),
+        ("concordance", math.nan, Pairs(scored, rounding=ROUNDING).score(risk)),
+        ("uno_concordance", tau, Pairs(scored, tau=tau, uno=True, rounding=ROUNDING).score(risk)),
     ]
+    note = joined(note, "Wolbers' pairs" * (scored.competing is not None))
     return [
         _line(name, time, s, note, EMPTIED if math.isnan(s.tied) else "no two rows can be compared")
         for name, time, s in scores
     ]
 
 
-def _of_curves(
-    fit: Results, curves: SurvivalCurves, scored: Scored, times: FloatArray
-) -> list[Line]:
-    reason = scored.why_no_single_risk(curves, times[-1]) or why_no_curves(fit)
+def _meaningless(scored: Scored) -> str:
+    return f"not defined, since {scored.limitation}"
+
+
+def _of_curves(fit: Results, rows: Rows, scored: Scored, times: FloatArray) -> list[Line]:
+    if scored.limitation:
+        note = _meaningless(scored)
+        rest = _likelihood(fit, rows, scored, None), Line("rmse", math.nan, None, note)
+        return [*_withheld(times, note), *rest]
+    curves = curves_for(fit, rows, scored)
+    reason = scored.why_no_single_risk(curves, times[-1]) or why_no_risks(fit, curves, scored)
     lines = _withheld(times, reason) if reason else _at_times(fit, scored, curves, times)
-    lines.append(_likelihood(scored, curves))
+    lines.append(_likelihood(fit, rows, scored, curves))
+    if scored.competing is not None:
+        reason = "not defined with competing risks"
     if reason or scored.origin > 0 or scored.has_late_entry:
         return [*lines, Line("rmse", math.nan, None, reason or "not defined with delayed entry")]
     error = root_mean_square(scored, curves.rmst(fit.max_time).to_numpy())
@@ -211,7 +195,7 @@ def _withheld(times: FloatArray, reason: str) -> list[Line]:
 def _at_times(
     fit: Results, scored: Scored, curves: SurvivalCurves, times: FloatArray
 ) -> list[Line]:
-    horizons, tau = Horizons(scored), float(times[-1])
+    horizons, tau = Horizons(scored, rounding=ROUNDING), float(times[-1])
     origin, unfollowed = horizons.weights.origin, "nobody is being followed then"
 
     def note_at(time: float) -> str:
@@ -229,11 +213,21 @@ def _at_times(
     return [*aucs, *briers, _line("integrated_brier", tau, integral, note_at(tau), unfollowed)]
 
 
-def _likelihood(scored: Scored, curves: SurvivalCurves) -> Line:
+def _likelihood(fit: Results, rows: Rows, scored: Scored, known: SurvivalCurves | None) -> Line:
+    curves: SurvivalCurves | StateCurves
+    if isinstance(fit, StateResults) and not has_own_score(fit):
+        curves = StateCurves.of(fit.state_distributions(rows))
+    else:
+        curves = curves_for(fit, rows, scored) if known is None else known
     if curves.distributions.jump_times is not None:
         return Line("log_likelihood", math.nan, None, "step curves have no density")
+    assert scored.intervals is not None
     score = mean_log_likelihood(scored, curves)
-    note = "per subject" if scored.units.identified else "per row"
+    note = joined(
+        "per subject" if scored.units.identified else "per row",
+        "of all kinds of event" * (isinstance(fit, StateResults) and len(fit.causes) > 1),
+        "events lie in intervals" * bool(scored.intervals.inexact.any()),
+    )
     if not math.isfinite(score.estimate):
         note = "the density is 0 or infinite at an observed time"
     return Line("log_likelihood", math.nan, score, note)
@@ -246,6 +240,5 @@ def _line(name: str, time: float, score: Score, note: str, reason: str) -> Line:
 
 
 def _quartiles(scored: Scored) -> FloatArray:
-    y = scored.surv
-    time, weights = y.time[y.event], scored.weights_or_ones[y.event]
+    time, weights = scored.surv.time[scored.cases], scored.weights_or_ones[scored.cases]
     return np.unique(weighted_quantiles(time, weights, [0.25, 0.5, 0.75]))

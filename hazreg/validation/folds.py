@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -41,8 +42,9 @@ class CrossValidation:
         folds: int,
         times: ArrayLike | None,
         seed: int,
+        cause: Any,
     ) -> "CrossValidation":
-        masks, scored = shared_rows([frame.rows for frame in frames])
+        masks, scored = shared_rows(fits, [frame.rows for frame in frames], cause)
         scored.units.require_groups("Cross-validation")
         specifications = [fit.specification for fit in fits]
         positions, grid = list(map(np.flatnonzero, masks)), scoring_times(scored, times)
@@ -63,7 +65,7 @@ class CrossValidation:
 
     def partition(self, repeat: int) -> Folds:
         rng = np.random.default_rng([self.seed, 1, repeat])
-        return self.scored.units.folds(self.scored.surv.event, self.folds, rng)
+        return self.scored.units.folds(self.scored.cases, self.folds, rng)
 
     def assignments(self, repeat: int) -> pd.Series:
         """The fold of each row, or of each of the independent subjects that its weight counts."""

@@ -16,12 +16,13 @@ from ..inference import CoefficientResults
 from ..metrics import Scored
 from ..metrics.at_times import Horizons, trapezoid_shares
 from ..resampling import MAX_RESAMPLES, resample
-from ..results import RegressionResults, Results, check_model
+from ..results import RegressionResults, Results, StateResults, TransitionResults, check_model
 from ..results.specification import Specification
 from .agreement import cox_slope
-from .evaluate import integration_grid, scoring_times, within_strata
+from .evaluate import integration_grid, scoring_times
 from .pairing import mark, mark_refits, recoded
-from .tables import Scores, interval, joined, labelled, troubles
+from .predictions import curves_for, has_own_score, risk_for, to_score, within_strata
+from .tables import Scores, counts_of, interval, joined, labelled, troubles
 
 _DRAWN = 1 - math.exp(-1)
 """The share of the subjects that a bootstrap resample holds: 0.632."""
@@ -30,6 +31,7 @@ _DRAWN = 1 - math.exp(-1)
 def correct_optimism(
     fit: Results,
     *,
+    cause: Any = None,
     method: str = "632+",
     resamples: int = 200,
     times: ArrayLike | None = None,
@@ -47,7 +49,9 @@ def correct_optimism(
     The whole fit, with any selection of terms, is repeated on each resample.
 
     Args:
-        fit: A `coxph` fit, or a `hare` fit without `bag`, with its training rows.
+        fit: A regression with coefficients, such as `coxph`, or `hare` without `bag`, with
+            its training rows.
+        cause: The kind of event to score, for a fit to competing risks or several states.
         method: "632+" moves each training score towards the refits' score on the subjects that they
             did not draw. "harrell" subtracts the refits' score on their resample less that on the
             original rows, as R's ``rms::validate`` does. It corrects too little when there are few
@@ -75,7 +79,7 @@ def correct_optimism(
     check_model(fit, "correct_optimism")
     options.fraction("alpha", alpha)
     out_of_bag = options.choice("method", method, ("632+", "harrell")) == "632+"
-    if not (isinstance(fit, CoefficientResults) and isinstance(fit, RegressionResults)):
+    if not _has_coefficients(fit):
         raise HazregError(
             "correct_optimism is for regressions with coefficients, such as coxph, and hare "
             "without bag=. It starts from the training scores, which say nothing of a model that "
@@ -83,7 +87,10 @@ def correct_optimism(
         )
     count = options.whole_number("resamples", resamples, 2, MAX_RESAMPLES)
     frame = fit.model_frame(weights=weights, weight_type=weight_type, id=id, cluster=cluster)
-    rows, scored = frame.rows, Scored(frame.rows.y, frame.rows.units)
+    rows = frame.rows
+    assert rows.outcome is not None
+    scored = to_score([fit], rows.outcome, rows.units, cause)
+    scored.require_times("A fit's optimism")
     scored.units.require_groups("Resampling")
     if weights is not None or weight_type is not None:
         fit = fit.specification.fit(frame)
@@ -127,6 +134,7 @@ def correct_optimism(
         f"{', with twice the penalty' * fit.selects_terms}.",
         *troubles(found, "resamples", rows.kept_index[np.unique(np.concatenate(unscored))]),
     ]
+    about["notes"] += counts_of(scored, 0).get("notes", [])
     return labelled(records, about)
 
 
@@ -142,7 +150,7 @@ class _Replicate(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class _Bootstrap:
-    specification: Specification[RegressionResults]
+    specification: Specification[Results]
     frame: ModelFrame
     scored: Scored
     times: FloatArray
@@ -170,8 +178,19 @@ class _Bootstrap:
         return _Replicate(values, variances, optimism, notes, unscored)
 
 
-def _slope(fit: RegressionResults, rows: Rows, scored: Scored) -> float:
-    return cox_slope(fit.risk_scores(rows), within_strata(fit, rows, scored))
+def _has_coefficients(fit: Results) -> bool:
+    if isinstance(fit, TransitionResults):
+        return all(map(_has_coefficients, fit.fits))
+    return isinstance(fit, CoefficientResults) and isinstance(fit, RegressionResults | StateResults)
+
+
+def _slope(fit: Results, rows: Rows, scored: Scored) -> float:
+    """NaN for a model of several hazards, whose incidence has no one linear predictor."""
+    if isinstance(fit, TransitionResults) and len(fit.fits) == 1:
+        fit = fit.fits[0]
+    if not has_own_score(fit):
+        return math.nan
+    return cox_slope(risk_for(fit, rows, scored.cause)[0], within_strata(fit, rows, scored))
 
 
 def _rule_632_plus(apparent: float, out_of_bag: float, no_information: float) -> float:
@@ -193,7 +212,7 @@ def _no_information(fit: Results, scored: Scored, metric: str, time: float) -> f
     if metric == "integrated_brier":
         times = integration_grid(horizons.weights.origin, time)
         shares = trapezoid_shares(times)
-    errors, curves = [], fit.complete_curves(fit.rows())
+    errors, curves = [], curves_for(fit, fit.rows(), scored)
     for horizon, survival in zip(times, horizons.survival(curves, times), strict=True):
         known = horizons.weights.at(horizon)
         assert known is not None, "the apparent score exists"

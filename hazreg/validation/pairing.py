@@ -9,11 +9,13 @@ import pandas as pd
 
 from ..core.arrays import BoolArray, FloatArray, IntArray
 from ..core.errors import HazregError
+from ..data.outcomes import IntervalOutcome, Outcome, StateOutcome, follow_up_of
 from ..data.units import Draw, SamplingUnits
 from ..formula import Rows
 from ..metrics import Scored
 from ..results import Results
-from .evaluate import has_baseline, score_lines, take_rows
+from .evaluate import score_lines
+from .predictions import has_baseline, take_rows, to_score
 
 
 class Marks(NamedTuple):
@@ -73,7 +75,9 @@ def recoded(refit: Results, table: pd.DataFrame) -> Rows:
     return refit.design.rows(table, outcome=True, skip_unseen=True)
 
 
-def shared_rows(rows: Sequence[Rows]) -> tuple[list[BoolArray], Scored]:
+def shared_rows(
+    fits: Sequence[Results], rows: Sequence[Rows], cause: Any
+) -> tuple[list[BoolArray], Scored]:
     """Which of each model's rows are complete for every model, and what those stand for."""
     if not all(other.index.equals(rows[0].index) for other in rows):
         raise HazregError(
@@ -82,36 +86,46 @@ def shared_rows(rows: Sequence[Rows]) -> tuple[list[BoolArray], Scored]:
         )
     everywhere = np.logical_and.reduce([each.complete for each in rows])
     masks = [everywhere[each.complete] for each in rows]
-    first, *others = readings = [
-        Scored(each.y, each.units) if own.all() else Scored(each.y, each.units).take(own)
-        for each, own in zip(rows, masks, strict=True)
-    ]
-    if not others:
-        return masks, first
-    y, weights = first.surv, first.units.scaled_weights
-    for other in others:
-        if not all(map(np.array_equal, vars(other.surv).values(), vars(y).values())):
+    outcomes, readings = [], []
+    for each, own in zip(rows, masks, strict=True):
+        assert each.outcome is not None
+        outcomes.append(each.outcome if own.all() else each.outcome.take(own))
+        readings.append(each.units if own.all() else each.units.take(own))
+    outcome, units = outcomes[0], readings[0]
+    for theirs, other in zip(outcomes[1:], readings[1:], strict=True):
+        if not _same_outcome(outcome, theirs):
             raise HazregError(
                 "The models have different outcomes, so their scores cannot be compared. Give "
                 "each the same Surv() and the same data."
             )
-        same_type = other.units.is_sampling == first.units.is_sampling
-        if not (same_type and np.allclose(other.units.scaled_weights, weights, 1e-9, 0)):
+        same_weights = np.allclose(other.scaled_weights, units.scaled_weights, 1e-9, 0)
+        if not (other.is_sampling == units.is_sampling and same_weights):
             raise HazregError(
                 "The models have different weights. Say which to use in weights= and weight_type=."
             )
-    subject = _declared_once("id", [each.units.subject for each in readings])
-    if subject is None and any(each.units.identified for each in readings):
-        subject = False
-    units = SamplingUnits.declare(
-        len(y),
-        y,
-        weights=first.weights,
-        weight_type=first.units.weight_type,
-        id=subject,
-        cluster=_declared_once("cluster", [each.units.cluster for each in readings]),
-    )
-    return masks, Scored(y, units)
+    if len(readings) > 1:
+        subject = _declared_once("id", [each.subject for each in readings])
+        if subject is None and any(each.identified for each in readings):
+            subject = False
+        units = SamplingUnits.declare(
+            len(outcome),
+            follow_up_of(outcome),
+            weights=units.weights,
+            weight_type=units.weight_type,
+            id=subject,
+            cluster=_declared_once("cluster", [each.cluster for each in readings]),
+        )
+    return masks, to_score(fits, outcome, units, cause)
+
+
+def _same_outcome(one: Outcome, other: Outcome) -> bool:
+    def parts(outcome: Outcome) -> list[Any]:
+        if not isinstance(outcome, StateOutcome):
+            return list(vars(IntervalOutcome.of(outcome)).values())
+        entered = np.array([*outcome.states, ""])[outcome.destination]
+        return [outcome.follow_up.time, entered, outcome.follow_up.entry]
+
+    return all(map(np.array_equal, parts(one), parts(other)))
 
 
 def _declared_once(keyword: str, codes: list[IntArray | None]) -> Any:

@@ -42,8 +42,11 @@ def joined(*notes: str) -> str:
 
 
 def counts_of(scored: Scored, dropped: int) -> dict[str, Any]:
-    events = int(scored.units.repeats[scored.surv.event].sum())
-    return {"nobs": len(scored), "n_events": events, "n_dropped": dropped}
+    events = int(scored.units.repeats[scored.cases].sum())
+    counts: dict[str, Any] = {"nobs": len(scored), "n_events": events, "n_dropped": dropped}
+    if scored.cause is not None:
+        counts |= {"cause": scored.cause, "notes": [f"The event is {scored.cause!r}."]}
+    return counts
 
 
 def troubles(found: Resamples[Any], what: str, unscored: pd.Index) -> list[str]:

@@ -93,7 +93,7 @@ def test_closed_forms():
     both = np.column_stack([np.ones(4), survival])
     assert_allclose(metrics.integrated_brier_score(time, event, both, [0, 3]).estimate, brier / 2)
     assert np.isnan(metrics.concordance([1, 2], [0, 1], [1, 2]).estimate)
-    d = follow_up()
+    d = follow_up(ties=False)
     terms = d.event * d.x - np.exp(d.x) * (d.time - d.entry)
     assert_allclose(SCORES["likelihood"](d, entry=d.entry, id=False).estimate, terms.mean())
 
@@ -237,7 +237,7 @@ def test_bootstrap_agrees_with_the_jackknife():
         (lambda d: metrics.concordance(d.time, d.event, d.x[:-1]), "150 rows"),
         (lambda d: metrics.concordance(d.time, d.event, d.x.sort_values()), "different orders"),
         (lambda d: metrics.concordance(d.time, d.event, d.arm), "must be numbers"),
-        (lambda d: metrics.concordance(d.time, d.site, d.x), "ambiguous"),
+        (lambda d: metrics.concordance(d.time, d.site, d.x), "which cause"),
         (lambda d: metrics.concordance(d.time, d.event, truth(d)), "not curves"),
         (lambda d: metrics.concordance(d.time, d.event, d.x, weights=d.x), "not negative"),
         (lambda d: metrics.concordance([], [], []), "no rows"),

@@ -1,4 +1,9 @@
-"""A score from `hazreg.metrics` beside R's survival::concordance and survival::rttright."""
+"""A score from `hazreg.metrics` beside R's survival::concordance and survival::rttright.
+
+Under competing risks it is set beside riskRegression::Score and pec::cindex.
+"""
+
+from dataclasses import replace
 
 import numpy as np
 
@@ -37,6 +42,22 @@ function(time, event, prediction, weights, at, brier) {
 }
 """
 
+_OF_CAUSE = """
+function(time, status, prediction, at, metric) {
+  first <- order(time, status == 0)
+  data <- data.frame(time, status)[first, ]
+  risk <- list(model = matrix(prediction[first]))
+  if (metric == "cindex") {
+    fit <- cindex(risk, Hist(time, status) ~ 1, data, eval.times = at, cause = 1,
+                  cens.model = "marginal", verbose = FALSE)
+    return(list(estimate = fit$AppCindex$model))
+  }
+  fit <- Score(risk, Hist(time, status) ~ 1, data, times = at, cause = 1, metrics = metric,
+               null.model = FALSE, se.fit = FALSE, cens.model = "km")
+  list(estimate = fit[[metric]]$score[[metric]])
+}
+"""
+
 
 def check(score: Score, tolerance: float = 1e-7) -> CrossCheck:
     """Compute the score in R, and require it to agree to a relative `tolerance`."""
@@ -50,6 +71,12 @@ def check(score: Score, tolerance: float = 1e-7) -> CrossCheck:
         )
     kept, weights, groups = _as_sampled(scored.units)
     y, (prediction, at) = scored.surv.take(kept), score.inputs
+    if scored.competing is not None:
+        if score.name != "concordance":
+            return _check_cause(score, kept, weights, tolerance)
+        # Whoever has a competing event stays at risk for ever.
+        ends = np.where(scored.competing[kept], 2 * y.time.max() + 1, y.time)
+        y = replace(y, time=ends, event=scored.cases[kept])
     shared: dict[str, object]
     shared = {"time": y.time, "event": y.event, "prediction": prediction[kept], "at": at}
     shared["weights"] = weights
@@ -67,6 +94,34 @@ def check(score: Score, tolerance: float = 1e-7) -> CrossCheck:
         for name, value in ours.items()
     ]
     return CrossCheck(score.name, versions("survival"), tuple(lines))
+
+
+def _check_cause(score: Score, kept: IntArray, weights: FloatArray, tolerance: float) -> CrossCheck:
+    scored = score.scored
+    assert score.inputs is not None
+    if np.ptp(weights) or scored.strata is not None:
+        raise HazregError("R's scores for competing risks take neither weights nor strata.")
+    y, (prediction, at) = scored.surv.take(kept), score.inputs
+    metric = {"Brier score": "Brier", "AUC": "AUC"}.get(score.name, "cindex")
+    package = "pec" if metric == "cindex" else "riskRegression"
+    if metric != "cindex" and ((y.time == at) & ~y.event).any():
+        raise HazregError(
+            f"Some rows are censored at exactly {at:g}. Here they have outlived that time, as in "
+            "R's survival, but riskRegression leaves them out. Check the score at another time."
+        )
+    # R takes probabilities, and ranks are enough for the scores that compare pairs.
+    ranks = np.unique(prediction[kept], return_inverse=True)[1]
+    theirs = run_r(
+        _OF_CAUSE,
+        ["prodlim", package],
+        time=y.time,
+        status=y.event * np.where(scored.cases[kept], 1.0, 2.0),
+        prediction=1 - prediction[kept] if metric == "Brier" else (ranks + 1) / (len(ranks) + 1),
+        at=float(y.time.max()) if at is None else at,
+        metric=metric,
+    )
+    line = compare_values(score.name, "estimate", score.estimate, theirs["estimate"], tolerance)
+    return CrossCheck(score.name, versions(package), (line,))
 
 
 def _as_sampled(units: SamplingUnits) -> tuple[IntArray, FloatArray, IntArray | None]:
