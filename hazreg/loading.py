@@ -53,12 +53,20 @@ def load(
     if not os.path.isfile(file):
         raise HazregError(f"There is no file {path}.")
     try:
-        fit = _from_r(file, formula, data, names) if from_r else read_model(file, functions or {})
+        if from_r:
+            fits, df = [_from_r(file, formula, data, names)], None
+        else:
+            fits, df = read_model(file, functions or {})
     except OSError as error:
         raise HazregError(f"Cannot read {path}: {error.strerror or error}.") from error
     with reading(file):
-        _try_out(fit)
-    return fit
+        for fit in fits:
+            _try_out(fit)
+        if len(fits) == 1:
+            return fits[0]
+        from .study.pooling import pool
+
+        return pool(fits, df=df)
 
 
 def _from_r(file: Path, formula: str | None, data: Any, names: Sequence[str] | None) -> Results:

@@ -17,6 +17,7 @@ from ..core import options
 from ..core.arrays import BoolArray, FloatArray, IntArray
 from ..core.errors import HazregError
 from ..core.surv import Surv
+from .estimated import Estimation
 
 WeightType = Literal["frequency", "sampling"]
 WEIGHT_TYPES = ("frequency", "sampling")
@@ -32,6 +33,7 @@ class UnitCounts:
     n_subjects: int | None = None
     """None where no subject identifier was given, and one row could continue another."""
     n_clusters: int | None = None
+    weights_estimated: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +51,8 @@ class SamplingUnits:
     """False for (start, stop] rows that have no `id`, although one could continue another."""
     subject_labels: pd.Index | None = None
     """The user's name for each code of `subject`, for messages."""
+    estimation: Estimation | None = None
+    """How the weights were estimated, if they were. Resamples then estimate them afresh."""
 
     @classmethod
     def declare(
@@ -60,6 +64,7 @@ class SamplingUnits:
         weight_type: str | None = None,
         id: Any = None,
         cluster: Any = None,
+        estimation: Estimation | None = None,
     ) -> Self:
         """Check what the user stated. `id` and `cluster` hold a label per row, none missing.
 
@@ -70,11 +75,12 @@ class SamplingUnits:
         units = cls(
             size,
             weights,
-            _weight_type(weights, weight_type),
+            _weight_type(weights, weight_type if estimation is None else weight_type or "sampling"),
             subject,
             clusters,
             identified=id is not None or not _could_continue(follow_up, clusters),
             subject_labels=labels,
+            estimation=estimation,
         )
         if clusters is not None:
             units._require_constant(
@@ -223,8 +229,17 @@ class SamplingUnits:
         return np.reshape(np.transpose(totals), (groups.max() + 1, *influence.shape[1:]))
 
     def variance(self, influence: FloatArray) -> Any:
-        """The variance of one estimate, or with a column of `influence` each, their covariance."""
-        totals = self.group_influences(influence)
+        """The variance of one estimate, or with a column of `influence` each, their covariance.
+
+        It allows for any `estimation` of the weights, as stacked estimating equations do.
+        """
+        if self.estimation is None:
+            totals = self.group_influences(influence)
+            return totals.T @ totals
+        columns, weights = influence.reshape(self.size, -1), self.influence_weights[:, None]
+        added, of_others = self.estimation.influences(columns * weights)
+        totals = np.concatenate([self.group_influences(columns + added / weights), of_others])
+        totals = totals.reshape(len(totals), *influence.shape[1:])
         return totals.T @ totals
 
     # Resampling
@@ -243,6 +258,7 @@ class SamplingUnits:
             subject=subject,
             cluster=None if self.cluster is None else _codes(self.cluster[rows])[0],
             subject_labels=labels,
+            estimation=None if self.estimation is None else self.estimation.take(rows),
         )
 
     def bootstrap(self, rng: np.random.Generator) -> "Draw":
@@ -250,14 +266,14 @@ class SamplingUnits:
         copies, total = self._copies, self._n_drawable
         if copies is not None and total > MAX_EXPANDED:
             return self._counted(rng.multinomial(total, copies / total))
-        return self._drawn(rng.integers(total, size=total))
+        return self._to_fit(rng.integers(total, size=total))
 
     def bootstrap_and_rest(self, rng: np.random.Generator) -> tuple["Draw", "Draw"]:
         """`bootstrap`, and the independent units that it did not draw."""
         total = self._n_expanded("followed out of bag")
         drawn = rng.integers(total, size=total)
         rest = np.flatnonzero(np.bincount(drawn, minlength=total) == 0)
-        return self._drawn(drawn), self._drawn(rest)
+        return self._to_fit(drawn), self._drawn(rest)
 
     def subsample(self, rng: np.random.Generator, fraction: float) -> "Draw":
         """That `fraction` of the independent units, without replacement and in their order."""
@@ -265,7 +281,7 @@ class SamplingUnits:
         fraction = options.number("fraction", fraction, 0, 1)
         if copies is not None and total > MAX_EXPANDED:
             return self._counted(rng.binomial(copies, fraction))
-        return self._drawn(np.sort(rng.permutation(total)[: max(1, round(fraction * total))]))
+        return self._to_fit(np.sort(rng.permutation(total)[: max(1, round(fraction * total))]))
 
     def folds(self, event: BoolArray, count: int, rng: np.random.Generator) -> "Folds":
         """`count` folds that differ by at most one in their units, and in those with an `event`."""
@@ -282,6 +298,7 @@ class SamplingUnits:
             self.weight_type,
             self.n_subjects if self.identified else None,
             None if self.cluster is None else self.n_groups,
+            self.estimation is not None,
         )
 
     @cached_property
@@ -313,6 +330,13 @@ class SamplingUnits:
         sizes = np.bincount(self.groups)
         return np.argsort(self.groups, kind="stable"), np.cumsum(sizes) - sizes, sizes
 
+    def _to_fit(self, units: IntArray) -> "Draw":
+        """`_drawn`, with any estimated weights estimated from those `units` alone."""
+        rows, drawn = self._drawn(units)
+        if self.estimation is not None:
+            drawn = replace(drawn, weights=drawn.weights_or_ones * self.estimation.factors(rows))
+        return Draw(rows, drawn)
+
     def _drawn(self, units: IntArray) -> "Draw":
         """The rows of independent `units`, which are numbered as if rows were repeated."""
         if self._copies is not None:
@@ -334,6 +358,7 @@ class SamplingUnits:
             subject=subject,
             cluster=None if self.cluster is None else group,
             subject_labels=None,
+            estimation=None,
         )
         return Draw(rows, drawn)
 
@@ -370,7 +395,7 @@ class Folds:
     n_with_event: int
 
     def training(self, fold: int) -> Draw:
-        return self.units._drawn(np.flatnonzero(self.fold != fold))
+        return self.units._to_fit(np.flatnonzero(self.fold != fold))
 
     def held_out(self, fold: int) -> Draw:
         return self.units._drawn(np.flatnonzero(self.fold == fold))

@@ -15,7 +15,8 @@ from ..data.units import Draw
 from ..inference import CoefficientResults
 from ..results import Results
 from . import intervals
-from .intervals import Limits, Request
+from .intervals import Estimates, Limits, Request
+from .pooling import across_imputations
 from .profiles import Profiles, columns_of, evaluate, time_grid
 from .subjects import declared, require_fixed_covariates
 from .table import EffectTable, effect_table
@@ -85,28 +86,16 @@ def confidence_bands(
     if not complete.any():
         raise HazregError("newdata has no row whose covariates are all present.")
     profiles = Profiles.of(fit, table[complete], given)
-    statistic = partial(_predicted, profiles, quantity, start, grid)
-    curves = profiles.curves(fit)
-    steps = curves.distributions.jump_times is not None
-    by_formula = curves.distributions.has_errors and (
-        quantity == "survival" or (quantity == "cumhaz" and fit.is_proportional)
+    steps = profiles.curves(fit).distributions.jump_times is not None
+    found = across_imputations(
+        fit,
+        Request(interval, resamples, seed, alpha, n_jobs, progress),
+        partial(_bands_of_fit, profiles, quantity, start, grid),
+        "log",
+        lambda pooled: _predicted(profiles, quantity, start, grid, pooled, None),
     )
-
-    def wald(estimate: FloatArray) -> Limits:
-        if by_formula:
-            log_se = curves.evaluate("log_survival_se", grid[None, :])
-            clusters = curves.distributions.clusters
-            if quantity == "survival":
-                return survival_interval(estimate, log_se, alpha, "log", clusters)
-            return intervals.wald_limits(estimate, log_se**2, alpha, "log", clusters)
-        variance = intervals.delta_variance(fit, statistic)
-        lower, upper = intervals.wald_limits(estimate, variance, alpha, "log")
-        most: dict[str, Any] = {"survival": 1.0, "rmst": np.maximum(grid - start, 0)}
-        return lower, np.minimum(upper, most.get(quantity, np.inf))
-
-    has_wald = by_formula or (isinstance(fit, CoefficientResults) and not steps)
-    request = Request(interval, resamples, seed, alpha, n_jobs, progress)
-    found = intervals.with_intervals(fit, statistic, request, wald if has_wald else None)
+    most: dict[str, Any] = {"survival": 1.0, "rmst": np.maximum(grid - start, 0)}
+    np.minimum(found.upper, most.get(quantity, np.inf), out=found.upper)
     title = _TITLES[quantity] + f", given survival to {start:g}" * (start > 0)
     found.about["notes"].insert(0, f"{title}.")
     intervals.note_if_beyond_follow_up(fit, found, grid)
@@ -122,6 +111,35 @@ def confidence_bands(
     }
     plot |= {"x": "time", "by": "row", "points": len(grid), "ylabel": title}
     return effect_table(columns, pd.RangeIndex(len(labels)), found.about, **plot)
+
+
+def _bands_of_fit(
+    profiles: Profiles,
+    quantity: str,
+    start: float,
+    times: FloatArray,
+    fit: Results,
+    request: Request,
+) -> Estimates:
+    profiles, alpha = profiles.under(fit), request.alpha
+    statistic, curves = partial(_predicted, profiles, quantity, start, times), profiles.curves(fit)
+    by_formula = curves.distributions.has_errors and (
+        quantity == "survival" or (quantity == "cumhaz" and fit.is_proportional)
+    )
+
+    def wald(estimate: FloatArray) -> Limits:
+        if by_formula:
+            log_se = curves.evaluate("log_survival_se", times[None, :])
+            clusters = curves.distributions.clusters
+            if quantity == "survival":
+                return survival_interval(estimate, log_se, alpha, "log", clusters)
+            return intervals.wald_limits(estimate, log_se**2, alpha, "log", clusters)
+        variance = intervals.delta_variance(fit, statistic)
+        return intervals.wald_limits(estimate, variance, alpha, "log")
+
+    steps = curves.distributions.jump_times is not None
+    has_wald = by_formula or (isinstance(fit, CoefficientResults) and not steps)
+    return intervals.with_intervals(fit, statistic, request, wald if has_wald else None)
 
 
 def _predicted(

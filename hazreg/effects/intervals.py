@@ -24,6 +24,8 @@ Statistic = Callable[[Results, Draw | None], FloatArray]
 Limits = tuple[FloatArray, FloatArray]
 
 RESAMPLES = 200
+RESAMPLE_NAMES = {"bootstrap": "bootstrap resamples", "subsample": "half-samples"}
+_LEAST_PER_IMPUTATION = 20
 MAX_REPLICATES = 250_000_000
 _STEP = 1e-5  # In standard errors.
 
@@ -38,6 +40,8 @@ class Request:
     alpha: float
     n_jobs: int | None
     progress: bool | None
+    imputations: int = 1
+    """How many fits share the resamples. Each needs only a variance, and those are averaged."""
 
     def method(self, fit: Results, has_wald: bool) -> str:
         """Whether the interval is "subsample", "bootstrap", "wald" or "none"."""
@@ -79,6 +83,7 @@ class Estimates:
     upper: FloatArray
     about: dict[str, Any]
     """How the limits were found, with `notes` in words."""
+    replicates: FloatArray | None = None
 
     def columns(self, part: Any = ...) -> dict[str, FloatArray]:
         return {name: getattr(self, name)[part].ravel() for name in ("estimate", "lower", "upper")}
@@ -116,6 +121,7 @@ def with_intervals(
         )
 
     count = RESAMPLES if request.resamples is None else int(request.resamples)
+    count = min(count, max(count // request.imputations, _LEAST_PER_IMPUTATION))
     if count * estimate.size > MAX_REPLICATES:
         raise HazregError(
             f"{count:,} resamples of {estimate.size:,} estimates is more than the limit of "
@@ -134,12 +140,13 @@ def with_intervals(
         n_jobs=request.n_jobs,
         progress=request.progress,
     )
-    lower, upper = _percentiles(np.array(found.values), request.alpha)
+    replicates = np.array(found.values)
+    lower, upper = _percentiles(replicates, request.alpha)
     used = len(found.values)
-    kind = "half-samples" if method == "subsample" else "bootstrap resamples"
     notes = [
-        f"{level} percentile intervals from {used} {kind} of "
+        f"{level} percentile intervals from {used} {RESAMPLE_NAMES[method]} of "
         f"{frame.rows.units.group_name} (seed {found.seed}), each repeating the whole fit"
+        + " and the estimation of the weights" * fit.unit_counts.weights_estimated
         + " and the selection of terms" * fit.selects_terms
         + f", with {listing(kept)} kept in the model" * bool(kept)
         + "."
@@ -151,10 +158,10 @@ def with_intervals(
     if (np.isnan(lower) & ~np.isnan(estimate)).any():
         notes.append("An interval is NaN where more than a tenth of the refits had no estimate.")
     notes += found.notes_on_warnings()
-    if (used + 1) * request.alpha < 2:
+    if (used + 1) * request.alpha < 2 and request.imputations == 1:
         notes.append("That is too few resamples for this level, so the intervals are too narrow.")
     about |= {"resamples": count, "n_failed": found.n_failed, "seed": found.seed, "notes": notes}
-    return Estimates(estimate, lower, upper, about)
+    return Estimates(estimate, lower, upper, about, replicates)
 
 
 def note_if_beyond_follow_up(fit: Results, found: Estimates, times: FloatArray) -> None:

@@ -36,13 +36,19 @@ class Profiles:
         later = given is not None and given > fit.first_entry
         return cls(table, fit.design, _complete(fit.rows(table), table), given if later else None)
 
+    def under(self, fit: Results) -> "Profiles":
+        """As another fit codes them, such as that of one imputation."""
+        if codes_alike(fit.design, self.design):
+            return self
+        return replace(self, design=fit.design, rows=self._recoded(fit, None))
+
     def take(self, chosen: IntArray) -> "Profiles":
         table = self.table.take(chosen)
         return replace(self, table=table, rows=self.design.rows(table))
 
     def curves(self, fit: Results, chosen: IntArray | None = None) -> SurvivalCurves:
         """Under `fit`, which may have learnt other knots or levels from its resample."""
-        if _codes_alike(fit.design, self.design):
+        if codes_alike(fit.design, self.design):
             curves = fit.complete_curves(self.rows)
             curves = curves if chosen is None else curves[chosen]
         else:
@@ -159,6 +165,15 @@ def _complete(rows: Rows, table: pd.DataFrame) -> Rows:
     return rows
 
 
-def _codes_alike(one: Design, other: Design) -> bool:
-    same = (one.variables, one.strata_levels) == (other.variables, other.strata_levels)
-    return one is other or (same and not one.learnt and not other.learnt)
+def codes_alike(one: Design, other: Design) -> bool:
+    """Whether the two designs turn any table into the same columns."""
+    names = ("variables", "strata_levels", "columns", "learnt")
+    return one is other or all(_equal(getattr(one, name), getattr(other, name)) for name in names)
+
+
+def _equal(one: Any, other: Any) -> bool:
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(_equal(one[key], other[key]) for key in one)
+    if isinstance(one, np.ndarray) or isinstance(other, np.ndarray):
+        return np.array_equal(one, other)
+    return bool(one == other)

@@ -16,6 +16,7 @@ from ..numerics.weighting import weighted_quantiles
 from ..results import Results
 from . import intervals
 from .intervals import Estimates, Limits, Request
+from .pooling import across_imputations
 from .profiles import Profiles, check_covariate, described, label, read_profile, time_grid
 from .selection import selection_notes
 from .subjects import declared, require_stated_modifiers
@@ -196,19 +197,8 @@ def _ratios(
     differing = profiles.differing_columns(len(compared))
     # Hazards are 0 until the first entry, so their ratio is read just after it.
     after = np.maximum(times, np.nextafter(start, np.inf)) if start else times
-    statistic = partial(_against_last, profiles, after)
-
-    def wald(estimate: FloatArray) -> Limits:
-        variance = intervals.delta_variance(fit, statistic)
-        return intervals.wald_limits(estimate, variance, request.alpha, "log")
-
-    has_wald = isinstance(fit, CoefficientResults)
-    found = intervals.with_intervals(fit, statistic, request, wald if has_wald else None, differing)
+    found = across_imputations(fit, request, partial(_ratios_of_fit, profiles, after), "ratio")
     notes = found.about["notes"]
-    if has_wald and "resamples" in found.about:
-        # Every resample would diverge in the same direction, and feign a narrow interval.
-        unbounded = np.isinf(wald(found.estimate)[1])
-        found.lower[unbounded], found.upper[unbounded] = 0.0, np.inf
     found.about["held"] = held
     if held:
         notes.insert(0, f"Held at {described(held)}.")
@@ -219,6 +209,26 @@ def _ratios(
         found.blank(times < start)
         notes.append(f"NaN: nobody is at risk before time {start:g}.")
     intervals.note_if_beyond_follow_up(fit, found, times)
+    return found
+
+
+def _ratios_of_fit(
+    profiles: Profiles, times: FloatArray, fit: Results, request: Request
+) -> Estimates:
+    profiles = profiles.under(fit)
+    statistic = partial(_against_last, profiles, times)
+
+    def wald(estimate: FloatArray) -> Limits:
+        variance = intervals.delta_variance(fit, statistic)
+        return intervals.wald_limits(estimate, variance, request.alpha, "log")
+
+    has_wald = isinstance(fit, CoefficientResults)
+    keep = profiles.differing_columns(len(profiles.table))
+    found = intervals.with_intervals(fit, statistic, request, wald if has_wald else None, keep)
+    if has_wald and "resamples" in found.about:
+        # Every resample would diverge in the same direction, and feign a narrow interval.
+        unbounded = np.isinf(wald(found.estimate)[1])
+        found.lower[unbounded], found.upper[unbounded] = 0.0, np.inf
     return found
 
 

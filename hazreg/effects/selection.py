@@ -34,7 +34,7 @@ def selection_notes(fit: Results, columns: Sequence[str], effects: FloatArray) -
             f"The search left out {listing(gone)}, so the estimates pool that with the reference. "
             f"To keep the levels apart, fit the model with keep={term!r}."
             for term in with_whole_factors(fit.design, columns)
-            if term not in columns and (gone := _unused_columns(fit, fit.design.terms[term]))
+            if term not in columns and (gone := _unused_by_all(fit, term))
         ]
     note = (
         "The selected model has no such effect, so the estimate is exactly that of no effect. To "
@@ -43,6 +43,11 @@ def selection_notes(fit: Results, columns: Sequence[str], effects: FloatArray) -
     if (lower > 1e-12).any() or (upper < -1e-12).any():
         warn(f"The interval excludes the estimate. {note}")
     return [note]
+
+
+def _unused_by_all(fit: Results, term: str) -> list[str]:
+    each = [_unused_columns(one, one.design.terms.get(term, ())) for one in fit.imputed_fits]
+    return [column for column in each[0] if all(column in own for own in each)]
 
 
 def _unused_columns(fit: RegressionResults, columns: Sequence[int]) -> list[str]:

@@ -14,7 +14,8 @@ from ..report.notes import html_with_notes, with_notes
 from ..results import Results, check_model
 from . import intervals
 from .averages import Averages
-from .intervals import Limits, Request
+from .intervals import Estimates, Limits, Request
+from .pooling import across_imputations
 from .population import given_population, training_population
 from .profiles import Profiles, check_covariate, columns_of, label, time_grid
 from .selection import selection_notes
@@ -44,8 +45,8 @@ class Standardized:
     rmst_difference: EffectTable
     """Each group's restricted mean less that of `reference`."""
     reference: Any
-    _averages: Averages
-    _fit: Results
+    _averages: dict[Results, Averages]
+    """Those of the fit, or of the fit to each imputation."""
 
     @property
     def table(self) -> pd.DataFrame:
@@ -60,12 +61,13 @@ class Standardized:
         """
         from ..plots.effects import plot_estimates
 
-        everyone = self._averages.profiles.curves(self._fit).distributions
-        start, end = self._averages.start, self.survival["time"].max()
+        fit, averages = next(iter(self._averages.items()))
+        everyone = averages.profiles.curves(fit).distributions
+        start, end = averages.start, self.survival["time"].max()
         grid, jumps = np.linspace(start, end, 301), everyone.jump_times
         if jumps is not None and len(jumps := jumps[(start < jumps) & (jumps <= end)]) < 1000:
             grid = np.unique([start, *jumps, end])
-        lines = self._averages.curves(self._fit, grid)
+        lines = np.mean([own.curves(one, grid) for one, own in self._averages.items()], axis=0)
         return plot_estimates(
             self.survival, ax=ax, lines=(grid, lines), **self.survival.attrs["plot"]
         )
@@ -154,31 +156,25 @@ def standardize(
     by = check_covariate(fit, by, "by")
     grid, start = time_grid(fit, times, given, 50)
     groups, reference = _groups(fit, data, by, values, reference)
-    if data is None:
-        population = training_population(fit, weights, weight_type)
-    else:
-        population = given_population(fit, data, {by: groups[0]}, weights, weight_type, id)
-    size, base = len(population.table), groups.index(reference)
-    copies = population.table.take(np.tile(np.arange(size), len(groups)))
-    copies = copies.reset_index(drop=True).assign(**{by: pd.Index(groups).repeat(size)})
-    profiles = Profiles.of(fit, copies, given)
-    differing = profiles.differing_columns(len(groups))
-    averages = Averages(profiles, population, base, grid, start)
-
-    def wald(estimate: FloatArray) -> Limits:
-        variance = intervals.delta_variance(fit, averages.thinned(fit))
-        variance += averages.sampling_variance(fit)
-        lower, upper = intervals.wald_limits(estimate, variance, alpha, "plain")
-        most = np.stack([np.ones_like(grid), np.maximum(grid - start, 0)]).repeat(2, axis=0)[
-            :, None, :
-        ]
-        least = most * np.array([0, -1, 0, -1])[:, None, None]
-        return np.maximum(lower, least), np.minimum(upper, most)
-
-    steps = profiles.curves(fit).distributions.jump_times is not None
-    has_wald = isinstance(fit, CoefficientResults) and not steps
+    base, each = groups.index(reference), dict[Results, Averages]()
+    for one in fit.imputed_fits:  # The training subjects have that imputation's covariates.
+        if data is None:
+            population = training_population(one, weights, weight_type)
+        else:
+            population = given_population(one, data, {by: groups[0]}, weights, weight_type, id)
+        size = len(population.table)
+        copies = population.table.take(np.tile(np.arange(size), len(groups)))
+        copies = copies.reset_index(drop=True).assign(**{by: pd.Index(groups).repeat(size)})
+        averages = each[one] = Averages(
+            Profiles.of(one, copies, given), population, base, grid, start
+        )
     request = Request(interval, resamples, seed, alpha, n_jobs, progress)
-    found = intervals.with_intervals(fit, averages, request, wald if has_wald else None, differing)
+    found = across_imputations(fit, request, lambda one, own: _of_fit(each[one], one, own), "plain")
+    most = np.stack([np.ones_like(grid), np.maximum(grid - start, 0)]).repeat(2, axis=0)[:, None]
+    np.maximum(found.lower, most * np.array([0, -1, 0, -1])[:, None, None], out=found.lower)
+    np.minimum(found.upper, most, out=found.upper)
+    differing = averages.profiles.differing_columns(len(groups))
+    steps = averages.profiles.curves(one).distributions.jump_times is not None
     others = [g for g in range(len(groups)) if g != base]
     notes = found.about["notes"]
     notes[:0] = [population.note, f"Differences are from {by} = {label(reference)}."]
@@ -192,7 +188,7 @@ def standardize(
     differences = np.stack([found.estimate, found.lower, found.upper])[:, 1, others]
     notes += selection_notes(fit, differing, differences[..., grid > start])
     intervals.note_if_beyond_follow_up(fit, found, grid)
-    averages.blank_unfollowed(fit, found, [f"{by} = {label(group)}" for group in groups])
+    averages.blank_unfollowed(one, found, [f"{by} = {label(group)}" for group in groups])
 
     name = f"{by} value" if by in ("time", "quantity", *found.columns()) else by
     tables = {}
@@ -215,7 +211,19 @@ def standardize(
             steps=steps and number < 2,
             probability=number == 0,
         )
-    return Standardized(**tables, reference=reference, _averages=averages, _fit=fit)
+    return Standardized(**tables, reference=reference, _averages=each)
+
+
+def _of_fit(averages: Averages, fit: Results, request: Request) -> Estimates:
+    def wald(estimate: FloatArray) -> Limits:
+        variance = intervals.delta_variance(fit, averages.thinned(fit))
+        variance += averages.sampling_variance(fit)
+        return intervals.wald_limits(estimate, variance, request.alpha, "plain")
+
+    steps = averages.profiles.curves(fit).distributions.jump_times is not None
+    has_wald = isinstance(fit, CoefficientResults) and not steps
+    keep = averages.profiles.differing_columns(averages.groups)
+    return intervals.with_intervals(fit, averages, request, wald if has_wald else None, keep)
 
 
 def _groups(fit: Results, data: Any, by: str, values: Any, reference: Any) -> tuple[list[Any], Any]:

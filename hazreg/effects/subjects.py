@@ -32,7 +32,7 @@ def declared(fit: Results, function: str, interval: str | None, **about_units: A
     reweighted = not np.array_equal(own.weights_or_ones, new.weights_or_ones)
     reweighted |= own.is_sampling != new.is_sampling
     resampled = (fit.selects_terms and interval != "wald") or is_nonparametric_regression(fit)
-    if reweighted or not resampled:
+    if reweighted or not resampled or len(fit.imputed_fits) > 1:
         return fit.refit(**given)
     changing = dict.fromkeys((*fit.changing, *changing_covariates(fit.design, rows)))
     return replace(fit, training=rows, changing=tuple(changing))

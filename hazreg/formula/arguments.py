@@ -10,6 +10,7 @@ import pandas as pd
 from ..core.arrays import BoolArray, FloatArray
 from ..core.errors import HazregError
 from ..core.surv import Surv, name_rows
+from ..data.estimated import Estimation, with_estimation
 from ..data.units import SamplingUnits
 from .evaluate import Scope
 from .parser import parse_expression
@@ -23,6 +24,11 @@ ROW_KEYWORDS = ("weights", "id", "cluster", "istate")
 def as_recorded(given: Any) -> str | bool | None:
     """What a design keeps of an argument: its text, False for ``id=False``, or None for values."""
     return given if isinstance(given, str) or given is False else None
+
+
+@dataclass(eq=False)
+class _EstimatedValue(Value):
+    estimation: Estimation | None = None
 
 
 @dataclass
@@ -45,7 +51,11 @@ class Arguments:
     def read(self, keyword: str, given: Any) -> Value:
         """`given` is a column's name, an expression or a value for each row."""
         if not isinstance(given, str):
-            return read_column(self.table.beside(given, keyword), keyword)
+            values, estimation = with_estimation(given)
+            value = read_column(self.table.beside(values, keyword), keyword)
+            if estimation is None:
+                return value
+            return _EstimatedValue(value.kind, value.data, name=keyword, estimation=estimation)
         if given in self.table.names:
             self.columns[given] = self.table.column(given)
             return self.table.value(given)
@@ -103,13 +113,16 @@ def declare_units(
     """The units of the `size` rows that are `kept` of `Arguments.unit_values`."""
     rows = slice(None) if kept is None else kept
     labels = {name: _labels(values[name], rows) for name in ("id", "cluster") if name in values}
+    weights = values.get("weights")
+    estimation = weights.estimation if isinstance(weights, _EstimatedValue) else None
     return SamplingUnits.declare(
         size,
         follow_up,
-        weights=values["weights"].numbers()[rows].copy() if "weights" in values else None,
+        weights=None if weights is None else weights.numbers()[rows].copy(),
         weight_type=weight_type,
         id=False if own_subjects else labels.get("id"),
         cluster=labels.get("cluster"),
+        estimation=None if estimation is None else estimation.take(rows),
     )
 
 

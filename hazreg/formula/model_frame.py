@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 
 from ..core.errors import HazregError
+from ..data.estimated import WithEstimation, with_estimation
 from ..data.outcomes import StateOutcome, Transition
 from ..data.units import Draw, SamplingUnits, WeightType
 from .arguments import ROW_KEYWORDS, as_recorded
 from .design import Design
+from .functions import Learnt
 from .parser import parse_formula
 from .response import response_of_cause
 from .rows import Accepts, Rows, Source
@@ -98,6 +100,10 @@ class ModelFrame(NamedTuple):
                     f"Pass the values, as in {keyword}=data[{given!r}]."
                 )
             return given
+        given, estimation = with_estimation(given)
+        if estimation is not None:
+            positions = np.asarray(self.aligned(keyword, pd.Series(range(len(given)), given.index)))
+            return WithEstimation(given.to_numpy()[positions], estimation.take(positions))
         if isinstance(given, pd.Series):
             if given.index.equals(rows.kept_index):
                 return given
@@ -188,16 +194,18 @@ def prepare(
     missing: str = "drop",
     functions: Mapping[str, Callable[..., Any]] | None = None,
     implied_weight_type: WeightType | None = None,
+    learnt: Learnt | None = None,
     **accepts: Any,
 ) -> ModelFrame:
     """Learn a design from `formula` and `data`, and return it with the training rows.
 
     `weights`, `id`, `cluster` and `subset` are each a column's name, an expression or an array.
-    `implied_weight_type` reads whole-number weights if `weight_type` is not given. `accepts` are
-    the fields of `Accepts`.
+    `implied_weight_type` reads whole-number weights if `weight_type` is not given. `learnt` holds
+    knots and centres to take from another design. `accepts` are the fields of `Accepts`.
     """
     given = {"weights": weights, "weight_type": weight_type, "id": id, "cluster": cluster}
     given |= {"istate": istate, "subset": subset, "missing": missing, "functions": functions}
+    given["learnt"] = learnt
     return ModelFrame(*read_training(formula, data, given, Accepts(**accepts), implied_weight_type))
 
 
@@ -208,8 +216,9 @@ def own_keywords(units: SamplingUnits) -> dict[str, Any]:
         subject = False if units.identified else None
     elif units.subject_labels is not None:
         subject = units.subject_labels[subject]
+    weights, estimation = units.weights, units.estimation
     return {
-        "weights": units.weights,
+        "weights": weights if estimation is None else WithEstimation(weights, estimation),
         "weight_type": units.weight_type,
         "id": subject,
         "cluster": units.cluster,

@@ -68,7 +68,7 @@ def read_training(
     arguments, weight_type = Arguments(table, functions), given.get("weight_type")
     unit_values = arguments.unit_values(given)
     counts = frequency_counts(unit_values.get("weights"), weight_type, implied_weight_type)
-    learnt = {} if inherited is None else dict(inherited.learnt)
+    learnt = dict(given.get("learnt") or {} if inherited is None else inherited.learnt)
     scope = Scope(table, functions, learnt=learnt, counts=counts)
     # A resample may lack an event, or a kind of event, and must read its status in the same way.
     earlier = inherited.design if inherited else None

@@ -1,10 +1,49 @@
 """The numbers of subjects and events that stand beside a table's hazard ratios."""
 
+from collections.abc import Callable, Mapping
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from ..core.arrays import FloatArray, IntArray
 from ..formula import Rows
+from ..results import Results
+from .blocks import Block, Subgroup, subgroups
+
+
+class Tally:
+    """Counts the subjects and events of a table's lines, on average over any imputations."""
+
+    def __init__(
+        self,
+        fit: Results,
+        blocks: list[Block],
+        find: Callable[[Results], list[Block]],
+        held: Mapping[str, Any],
+    ) -> None:
+        self.held = held
+        self.blocks = {one: blocks if one is fit else find(one) for one in fit.imputed_fits}
+
+    def of(self, block: Block, group: Subgroup | None = None, stated: Any = ()) -> FloatArray:
+        """A row of subjects and one of events, by level. A curve's values have no counts."""
+        size, each = len(block.levels), []
+        if block.codes is None and block.slope is None:
+            return np.full((2, size), np.nan)
+        for fit, blocks in self.blocks.items():
+            rows, among = fit.rows(), np.ones(fit.nobs, dtype=bool)
+            for own in (own for own in blocks if own.name == block.name):
+                if group is not None:
+                    groups = subgroups(fit, own, blocks, self.held, stated)
+                    among = next((g.rows for g in groups if g.levels == group.levels), ~among)
+                if own.slope is not None:
+                    each.append(np.repeat(count(rows, among - 1, 1), size, axis=1))
+                elif own.codes is not None:
+                    positions = np.append(pd.Index(block.levels).get_indexer(own.levels), -1)
+                    each.append(
+                        np.array(count(rows, np.where(among, positions[own.codes], -1), size))
+                    )
+        return np.mean(each, axis=0).round()
 
 
 def count(rows: Rows, codes: IntArray, size: int) -> tuple[FloatArray, FloatArray]:

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from scipy.linalg import orth
-from scipy.special import chdtrc
 
 from ..core.arrays import BoolArray, FloatArray
 from ..effects.profiles import Profiles
 from ..formula.terms import expand
 from ..inference import CoefficientResults
-from ..numerics.significance import normal_pvalues, normal_quantile, wald_statistic
+from ..inference.rubin import combine, joint_test
+from ..results import Results
 from .blocks import Block
 
 _PROBES = 25
@@ -38,24 +38,25 @@ def contrasts(
 
 
 def wald_ratios(
-    fit: CoefficientResults | None, block: Block, held: Mapping[str, Any], alpha: float
+    fit: Results | None, block: Block, held: Mapping[str, Any], alpha: float
 ) -> pd.DataFrame:
     """A row for each level: NaN if it has no estimate, or if there is no `fit`."""
-    log, se = np.full((2, len(block.levels)), np.nan)
-    if fit is not None:
-        x, offset = (part[:, 0] for part in contrasts(fit, block, [held]))
-        known = _determined(fit, x)
-        effect, covariance = _effects(fit, x[known])
-        log[known], se[known] = effect + offset[known], np.sqrt(covariance.diagonal())
-    margin = normal_quantile(alpha) * se
+    fits = () if fit is None else fit.imputed_fits
+    logs, variances = np.full((2, len(fits) or 1, len(block.levels)), np.nan)
+    for one, log, variance in zip(fits, logs, variances, strict=False):
+        x, offset = (part[:, 0] for part in contrasts(one, block, [held]))
+        known = _determined(one, x)
+        effect, covariance = _effects(one, x[known])
+        log[known], variance[known] = effect + offset[known], covariance.diagonal()
+    found = combine(logs, variances, np.inf if fit is None else fit.complete_df)
+    log, margin = found.estimate, found.margin(alpha)
     with np.errstate(all="ignore"):
-        ratios = np.exp([log, log - margin, log + margin])
-        p = normal_pvalues(log / se)
-    return pd.DataFrame(dict(zip(("estimate", "lower", "upper", "p"), (*ratios, p), strict=True)))
+        columns = (*np.exp([log, log - margin, log + margin]), found.pvalues)
+    return pd.DataFrame(dict(zip(("estimate", "lower", "upper", "p"), columns, strict=True)))
 
 
 def interaction_p(
-    fit: CoefficientResults, block: Block, held: Mapping[str, Any], modifiers: Sequence[str]
+    fit: Results, block: Block, held: Mapping[str, Any], modifiers: Sequence[str]
 ) -> float:
     """Wald's test that the block's hazard ratios are the same at all values of the `modifiers`."""
     if not modifiers:
@@ -63,23 +64,32 @@ def interaction_p(
     seen = fit.model_frame().table[list(modifiers)].drop_duplicates()
     # A few settings span all the differences: some that cover each modifier's values, and a sample.
     pools = [seen, *(seen.drop_duplicates(name).sort_values(name) for name in modifiers)]
-    count = _PROBES + 2 * len(fit.names)
+    count = _PROBES + 2 * len(fit.design.columns)
     probes = pd.concat(pool[:: max(1, len(pool) // count)] for pool in pools).drop_duplicates()
-    x = contrasts(fit, block, [{**held, **probe} for probe in probes.to_dict("records")]).x
-    determined = (level[_determined(fit, level)] for level in x)
+    settings, fits = [{**held, **probe} for probe in probes.to_dict("records")], fit.imputed_fits
+    each = [contrasts(one, block, settings).x for one in fits]
+    pairs = zip(fits, each, strict=True)
+    known = np.all([[_determined(one, level) for level in x] for one, x in pairs], axis=0)
+    differences, scales = zip(*(_differences(x, known) for x in each), strict=True)
+    if not differences[0].any():
+        return np.nan
+    # The same combinations of the same comparisons, in every imputation's own columns.
+    combinations = orth(differences[0][:, differences[0].any(axis=0)], rcond=1e-9).T
+    parts = zip(fits, differences, scales, strict=True)
+    found = [_effects(one, combinations @ own * scale) for one, own, scale in parts]
+    effects, covariances = zip(*found, strict=True)
+    return joint_test(effects, covariances, fit.complete_df).pvalue
+
+
+def _differences(x: FloatArray, known: BoolArray) -> tuple[FloatArray, FloatArray]:
+    """Between the `known` settings of each level, in units of the columns' sizes; and those."""
+    determined = (level[own] for level, own in zip(x, known, strict=True))
     scale = np.abs(x).max(axis=(0, 1)) + ~x.any(axis=(0, 1))
     differences = np.concatenate([level - level[:1] for level in determined]) / scale
-    differences[np.abs(differences) < 1e-10] = 0.0
-    if not (varying := differences.any(axis=0)).any():
-        return np.nan
-    span = orth(differences[:, varying].T, rcond=1e-9).T
-    basis = np.zeros((len(span), len(scale)))
-    basis[:, varying] = span * scale[varying]
-    statistic, df = wald_statistic(*_effects(fit, basis))
-    return float(chdtrc(df, statistic))
+    return np.where(np.abs(differences) < 1e-10, 0.0, differences), scale
 
 
-def unadjusted_fit(fit: CoefficientResults, variables: set[str]) -> CoefficientResults | None:
+def unadjusted_fit(fit: Results, variables: set[str]) -> Results | None:
     """The model of these `variables` alone, for the same rows, strata, offset and clusters."""
     design, specials = fit.design, expand(fit.formula).specials
     allowed = variables | {call.text for call in specials["strata"]}
@@ -87,8 +97,7 @@ def unadjusted_fit(fit: CoefficientResults, variables: set[str]) -> CoefficientR
     if not any(variables.intersection(design.term_variables[term]) for term in terms):
         return None
     terms += [call.text for calls in specials.values() for call in calls]
-    frame = fit.model_frame().revised(f"{design.response} ~ {' + '.join(terms)}")
-    return fit.specification.fit(frame)
+    return fit.refit(formula=f"{design.response} ~ {' + '.join(terms)}")
 
 
 def _determined(fit: CoefficientResults, x: FloatArray) -> BoolArray:

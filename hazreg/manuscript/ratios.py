@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.special import stdtr, stdtrit
 
 from ..core import options
+from ..core.arrays import FloatArray
 from ..core.errors import HazregError, listing, suggestion
 from ..effects import effect_curve
+from ..effects.intervals import RESAMPLE_NAMES
 from ..effects.profiles import described, label, time_grid
 from ..effects.ratios import event_quantiles
 from ..effects.subjects import declared, require_stated_modifiers
 from ..effects.typical import held_values, modifiers
-from ..formula import Rows
 from ..formula.terms import expand
-from ..inference import CoefficientResults
-from ..numerics.significance import normal_pvalues, normal_quantile
 from ..report.numbers import NOT_ESTIMABLE, uninformative_ratio
 from ..results import Results
 from . import counts, linear
@@ -25,7 +25,6 @@ from .blocks import Block, Subgroup, check_length, find_blocks, rounded, subgrou
 from .table import NOT_IN_MODEL, NOT_SELECTED, REFERENCE, HazardRatioTable
 
 _MODELS = {"coxph": "Cox", "hare": "HARE"}
-_RESAMPLES = {"bootstrap": "bootstrap resamples", "subsample": "half-samples"}
 Columns = dict[str, pd.DataFrame]
 """For one block, the estimates under each heading."""
 
@@ -102,11 +101,14 @@ def hazard_ratio_table(
         _check_names(keyword, given, names)
     _check_steps(per, blocks)
     held, rows = held_values(fit, [], at), fit.rows()
+    tally = counts.Tally(
+        fit, blocks, lambda one: find_blocks(one, values, per, fit.is_linear), held
+    )
     resampling: dict[str, Any] = {"interval": interval, "resamples": resamples, "seed": seed}
     resampling |= {"n_jobs": n_jobs, "progress": progress}
 
     parts = []
-    if fit.is_linear and isinstance(fit, CoefficientResults):
+    if fit.is_linear:
         if unused := [k for k, v in {"times": times, **resampling}.items() if v is not None]:
             raise HazregError(
                 f"This model's table has Wald intervals that hold at all times, so "
@@ -117,7 +119,7 @@ def hazard_ratio_table(
         for block in blocks:
             others = modifiers(fit.design, list(block.settings))
             groups = subgroups(fit, block, blocks, held, stated)
-            models: dict[str, CoefficientResults | None] = {"HR": fit}
+            models: dict[str, Results | None] = {"HR": fit}
             if both:
                 alone = linear.unadjusted_fit(fit, {*block.variables, *groups[0].variables})
                 models = {"Unadjusted HR": alone, "Adjusted HR": fit}
@@ -130,7 +132,7 @@ def hazard_ratio_table(
                 found = {
                     k: linear.wald_ratios(m, block, values_at, alpha) for k, m in models.items()
                 }
-                lines = _lines(block, group, labels, levels, rows, found)
+                lines = _lines(block, group, labels, levels, tally.of(block, group, stated), found)
                 parts.append(lines.assign(p_interaction=p, name=block.name))
         notes = _linear_notes(fit, both)
     elif options.flag("unadjusted", unadjusted):
@@ -142,12 +144,14 @@ def hazard_ratio_table(
         columns, notes = _compared_over_time(fit, blocks, held, times, resampling)
         everyone = Subgroup({}, {}, set(), np.ones(len(rows), dtype=bool))
         for block, found in zip(blocks, columns, strict=True):
-            lines = _lines(block, everyone, labels, levels, rows, found)
+            lines = _lines(block, everyone, labels, levels, tally.of(block), found)
             parts.append(lines.assign(p_interaction=np.nan, name=block.name))
 
     estimates = pd.concat(parts, keys=range(len(parts)), names=["block", None]).reset_index(0)
     check_length(len(estimates) // estimates["column"].nunique())
     notes = [counts.totals_note(rows, fit.n_dropped), *notes]
+    if (m := len(fit.imputed_fits)) > 1:
+        notes.append(f"Pooled over {m} imputations by Rubin's rules. Counts are their averages.")
     return HazardRatioTable(
         estimates.reset_index(drop=True), tuple(notes), counts.counted(rows), alpha, digits
     )
@@ -194,12 +198,13 @@ def _compared_over_time(
         absent = np.isclose(table["estimate"], 1, 0, 1e-14).reshape(-1, count).all(axis=1)
         reason = NOT_SELECTED if fit.selects_terms else NOT_IN_MODEL
         table["note"] = np.where(absent.repeat(count), reason, "")
-        if found.attrs["interval"] in _RESAMPLES:
+        if found.attrs["interval"] in RESAMPLE_NAMES:
             table.loc[table["lower"].isna() & (table["note"] == ""), "estimate"] = np.nan
         elif found.attrs["interval"] == "wald" and not fit.selects_terms:
             log, margin = np.log([table["estimate"], table["upper"] / table["estimate"]])
-            z = normal_quantile(keywords["alpha"]) * log / np.where(margin > 0, margin, np.nan)
-            table["p"] = normal_pvalues(z)
+            df = found.attrs.get("df", np.inf)
+            t = stdtrit(df, keywords["alpha"] / 2) * log / np.where(margin > 0, margin, np.nan)
+            table["p"] = 2 * stdtr(df, -np.abs(t))
         columns.append({heading: table[k::count] for k, heading in enumerate(headings)})
 
     notes = [f"{_model(fit)}."]
@@ -207,11 +212,12 @@ def _compared_over_time(
         notes.append("Each hazard ratio compares the hazards at that time, not up to it.")
     if len(held) > 1:
         notes.append(f"As one variable changes, the others are held at {described(held)}.")
-    if found.attrs["interval"] in _RESAMPLES:
+    if found.attrs["interval"] in RESAMPLE_NAMES:
+        kind = "Percentile intervals" if len(fit.imputed_fits) == 1 else "Each fit's variances"
         selection = " and the selection of terms, with that variable kept" * fit.selects_terms
         notes.append(
-            f"Percentile intervals from {found.attrs['resamples']} "
-            f"{_RESAMPLES[found.attrs['interval']]} (seed "
+            f"{kind} from {found.attrs['resamples']} "
+            f"{RESAMPLE_NAMES[found.attrs['interval']]} (seed "
             f"{found.attrs['seed']}{f'; up to {failed} failed' * bool(failed)}), each repeating "
             f"the fit{selection}."
         )
@@ -228,19 +234,14 @@ def _lines(
     group: Subgroup,
     labels: Mapping[str, str],
     levels: Mapping[str, Any],
-    rows: Rows,
+    counted: FloatArray,
     columns: Columns,
 ) -> pd.DataFrame:
     size, title = len(block.levels), str(labels.get(block.name, block.name))
     if group.levels:
         at = (f"{labels.get(n, n)} = {_level_name(levels, n, v)}" for n, v in group.levels.items())
         title += f" (at {', '.join(at)})"
-    subjects = events = np.full(size, np.nan)
-    if block.codes is not None:
-        codes = np.where(group.rows, block.codes, -1)
-        subjects, events = counts.count(rows, codes, size)
-    elif block.slope is not None:
-        subjects, events = np.repeat(counts.count(rows, group.rows - 1, 1), size, axis=1)
+    subjects, events = counted
     own = _mapping(f"levels[{block.name!r}]", levels.get(block.name))
     _check_names(f"levels[{block.name!r}]", [_level_text(key) for key in own], block.levels)
     names = [_level_name(levels, block.name, level) for level in block.levels]

@@ -1,8 +1,6 @@
-"""A table of hazard ratios, and its forms for a paper. Users' text stays text in each."""
+"""A table of hazard ratios."""
 
-import html
 import math
-import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,8 +9,8 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from ..core.errors import HazregError, suggestion
-from ..report import escape
 from ..report.numbers import NOT_ESTIMABLE
+from .forms import PaperTable
 
 REFERENCE = "reference"
 NOT_SELECTED, NOT_IN_MODEL = "not selected", "not in the model"
@@ -33,7 +31,7 @@ class Line(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class HazardRatioTable:
+class HazardRatioTable(PaperTable):
     """What `hazard_ratio_table` returns. Print it, convert it, or call `plot`."""
 
     _estimates: pd.DataFrame
@@ -65,48 +63,6 @@ class HazardRatioTable:
         )
         return pd.DataFrame([line.cells for line in lines], index, self._header[1:])
 
-    def to_markdown(self) -> str:
-        """A pipe table with its footnote, which Pandoc can turn into a Word document."""
-        header, *body = _aligned(self._grid(escape.markdown, "&emsp;"))
-        rule = ["-" * (len(cell) - 1) + ":" for cell in header]
-        rows = [header, [rule[0][::-1], *rule[1:]], *body]
-        table = "\n".join(f"| {' | '.join(row)} |" for row in rows)
-        return f"{table}\n\n{escape.markdown(' '.join(self.notes))}\n"
-
-    def to_html(self) -> str:
-        """A ``<table>`` with its footnote."""
-
-        def row(cells: list[str], tag: str) -> str:
-            sides = ["left", *["right"] * (len(cells) - 1)]
-            parts = zip(sides, cells, strict=True)
-            inner = "".join(f'<{tag} style="text-align: {s}">{c}</{tag}>' for s, c in parts)
-            return f"<tr>{inner}</tr>"
-
-        header, *body = self._grid(html.escape, "&emsp;")
-        note = html.escape(" ".join(self.notes))
-        foot = f'<tr><td colspan="{len(header)}" style="text-align: left">{note}</td></tr>'
-        return "\n".join(
-            [
-                f"<table>\n<thead>{row(header, 'th')}</thead>\n<tbody>",
-                *(row(cells, "td") for cells in body),
-                f"</tbody>\n<tfoot>{foot}</tfoot>\n</table>\n",
-            ]
-        )
-
-    def to_latex(self) -> str:
-        """A ``tabular`` with its footnote. It needs the package booktabs."""
-        header, *body = (" & ".join(row) + r" \\" for row in self._grid(escape.latex, r"\quad "))
-        begin = rf"\begin{{tabular}}{{l{'r' * (len(self._header) - 1)}}}"
-        note = rf"\par\smallskip{{\footnotesize {escape.latex(' '.join(self.notes))}\par}}"
-        parts = [begin, r"\toprule", header, r"\midrule", *body, r"\bottomrule", r"\end{tabular}"]
-        return "\n".join([*parts, note, ""])
-
-    def to_csv(self) -> str:
-        """Comma-separated text for a spreadsheet, with the footnote in the last row."""
-        frame = self.to_frame().reset_index()
-        rows = [list(frame.columns), *frame.to_numpy().tolist(), [" ".join(self.notes)]]
-        return escape.csv_text(rows)
-
     def plot(self, column: str | None = None, ax: Any = None) -> Any:
         """Draw a forest plot on `ax`, or on a new figure. Returns the axes.
 
@@ -131,15 +87,6 @@ class HazardRatioTable:
             lines.append(PlotLine(line.label, line.indented, counts, points, texts))
         headings = (f"Events / {self._unit.lower()}", self._with_level("HR"))
         return plot_hazard_ratios(lines, shown, headings, ax)
-
-    def __repr__(self) -> str:
-        header, *body = ("  ".join(row).rstrip() for row in _aligned(self._grid(str, "  ")))
-        rule = "-" * len(header)
-        note = textwrap.fill(" ".join(self.notes), max(len(header), 60))
-        return "\n".join([header, rule, *body, rule, note])
-
-    def _repr_html_(self) -> str:
-        return self.to_html()
 
     @cached_property
     def _columns(self) -> list[str]:
@@ -221,8 +168,3 @@ def _p_value(p: float) -> str:
     if math.isnan(p):
         return ""
     return "<0.001" if p < 0.001 else ">0.99" if p > 0.99 else f"{p:.{3 if p < 0.1 else 2}f}"
-
-
-def _aligned(rows: list[list[str]]) -> list[list[str]]:
-    first, *widths = (max(3, *map(len, column)) for column in zip(*rows, strict=True))
-    return [[label.ljust(first), *map(str.rjust, cells, widths)] for label, *cells in rows]

@@ -8,6 +8,7 @@ import importlib.util
 from typing import Any
 
 from ..core.errors import HazregError
+from ..results import Results
 from .report import CrossCheck
 
 __all__ = ["CrossCheck", "crosscheck"]
@@ -18,7 +19,11 @@ def crosscheck(fit: Any, **options: Any) -> CrossCheck:
     name = getattr(fit, "model_name", None)
     if name is None:
         raise HazregError(f"crosscheck needs a fitted hazreg model, not {type(fit).__name__}.")
+    if len(getattr(fit, "imputed_fits", ())) > 1:
+        raise HazregError("crosscheck takes one fit. Check each of a pooled fit's imputed_fits.")
     module = f"{__name__}.checks.{name}"
     if importlib.util.find_spec(module) is None:
         raise HazregError(f"R has no counterpart of {name} to check it against.")
+    if isinstance(fit, Results) and fit.unit_counts.weights_estimated:  # R takes them as known.
+        fit = fit.refit(weights=fit.rows().weights, weight_type="sampling")
     return importlib.import_module(module).check(fit, **options)

@@ -87,6 +87,16 @@ class Results(ABC):
         return self.first_entry, self.max_time
 
     @property
+    def imputed_fits(self) -> tuple[Any, ...]:
+        """The fit to each completed table, if this one is pooled; and otherwise itself alone."""
+        return (self,)
+
+    @property
+    def complete_df(self) -> float:
+        """The degrees of freedom that Rubin's rules take each of the `imputed_fits` to have."""
+        return np.inf
+
+    @property
     def selects_terms(self) -> bool:
         """Whether the terms were chosen from the data, so that Wald intervals are too narrow."""
         return False
@@ -314,7 +324,8 @@ def unit_facts(design: Design, counts: UnitCounts, n_rows: int) -> dict[str, obj
     if counts.n_clusters is not None:
         facts["No. clusters"] = counts.n_clusters
     if "weights" in design.arguments:
-        facts["Weights"] = design.arguments["weights"] or "given as values"
+        unnamed = "estimated" if counts.weights_estimated else "given as values"
+        facts["Weights"] = design.arguments["weights"] or unnamed
     if counts.weight_type is not None:
         facts["Weight type"] = counts.weight_type
     return facts

@@ -20,9 +20,9 @@ def write_model(fit: Any, path: object) -> None:
     """Write `fit` to `path`, or else leave what is there as it was."""
     classes = classes_of(fit.model_name)
     encoder = Encoder(classes)
-    encoded = encoder.encode(fit.for_saving())
+    first, *others = (encoder.encode(one.for_saving()) for one in fit.imputed_fits)
     try:  # Better no file than one that turns out not to load.
-        Decoder(classes, encoder.arrays.__getitem__, {}).decode(encoded)
+        Decoder(classes, encoder.arrays.__getitem__, {}).decode([first, *others])
     except ValueError as error:
         raise HazregError(f"This model cannot be saved: {error}.") from error
     document = {
@@ -30,14 +30,19 @@ def write_model(fit: Any, path: object) -> None:
         "version": VERSION,
         "written_by": importlib.import_module("hazreg").__version__,
         "model": fit.model_name,
-        "fit": encoded,
+        "fit": first,
     }
+    if others:
+        document["pooled"] = {"others": others, "df": encoder.encode(fit.complete_df)}
     with replacing(path) as file:
         write_archive(file, document, encoder.arrays)
 
 
-def read_model(path: Path, functions: Mapping[str, Callable[..., Any]]) -> Any:
-    """The fit in the file at `path`, with the user's `functions` put back by name."""
+def read_model(path: Path, functions: Mapping[str, Callable[..., Any]]) -> tuple[list[Any], Any]:
+    """The fit in the file at `path`, with the user's `functions` put back by name.
+
+    A pooled fit comes as the fits to its imputations, with their complete-data degrees of freedom.
+    """
     with open(path, "rb") as file:
         with reading(path):
             archive = Archive(file)
@@ -55,10 +60,11 @@ def read_model(path: Path, functions: Mapping[str, Callable[..., Any]]) -> Any:
             )
         with reading(path):
             decoder = Decoder(classes_of(model), archive.array, functions, version)
-            fit = decoder.decode(document.get("fit"))
-            if not isinstance(fit, result_classes(model)):
+            pooled = document.get("pooled", {"others": [], "df": None})
+            fits = [decoder.decode(node) for node in (document.get("fit"), *pooled["others"])]
+            if not all(isinstance(fit, result_classes(model)) for fit in fits):
                 raise ValueError(f"it holds no results of {model}")
-    return fit
+            return fits, decoder.decode(pooled["df"])
 
 
 @contextmanager

@@ -1,0 +1,260 @@
+"""From a formula and a table to what chained equations need: variables, and the outcome's part."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..core.arrays import BoolArray, FloatArray, IntArray
+from ..core.errors import HazregError
+from ..core.surv import Surv, name_rows
+from ..data.outcomes import IntervalOutcome, Outcome, StateOutcome
+from ..data.units import MAX_EXPANDED
+from ..formula import Rows, prepare
+from ..formula.arguments import Arguments
+from ..formula.evaluate import Scope
+from ..formula.frame import evaluate_variables, find_missing, only_argument
+from ..formula.table import Table
+from ..formula.terms import Terms
+from ..formula.values import Value, as_factor, drop_unused
+from ..numerics.product_limit import Timeline
+from .chained import Layout, Variable
+
+MAX_LEVELS = 200
+_SMALL_STRATUM = 20
+"""Strata with fewer rows than this on average, such as matched sets, share one hazard."""
+
+
+class ImputationModel:
+    """Its rows are those of the table, followed by the copies that frequency weights stand for."""
+
+    def __init__(
+        self,
+        terms: Terms,
+        table: Table,
+        auxiliary: Sequence[str],
+        changing: Collection[str],
+        about_data: Mapping[str, Any],
+    ) -> None:
+        self.table, functions = table, about_data["functions"] or {}
+        given = dict(about_data)
+        for call in terms.specials["cluster"]:
+            given["cluster"] = only_argument(call).text
+        rows = prepare(
+            f"{terms.response.text} ~ 1",
+            table.frame,
+            **given,
+            outcomes=("right", "states", "interval"),
+        ).rows
+        assert rows.origin is not None
+        usable = np.ones(len(table), dtype=bool) if rows.origin.kept is None else rows.origin.kept
+        scope = Scope(table, functions, learnt={})
+        values = evaluate_variables(terms, scope)
+        inputs = {
+            name: tuple(dict.fromkeys(n for n in node.names() if n in scope.kinds))
+            for name, node in terms.variables.items()
+        }
+        names = dict.fromkeys([*(n for own in inputs.values() for n in own), *auxiliary])
+        for name in names.keys() & set(terms.response.names()):
+            if table.value(name).missing().any():
+                raise HazregError(
+                    f"{name} is part of the outcome, which is not imputed, and has missing values. "
+                    "Leave those rows out."
+                )
+        strata = None
+        for call in terms.specials["strata"]:
+            if not (value := values[call.text]).missing().any():
+                code = value.data.astype(np.int64)
+                strata = code if strata is None else _pairs(strata, code)
+        if strata is not None and len(np.unique(strata)) * _SMALL_STRATUM > len(table):
+            strata = None
+            for call in terms.specials["strata"]:
+                if len(values[call.text].labels) * _SMALL_STRATUM > len(table):
+                    names = {
+                        n: None for n in names if n not in inputs[call.text] or _lacks(table, n)
+                    }
+
+        labels = Arguments(table, functions).unit_values({k: given[k] for k in ("id", "cluster")})
+        for name, absent in find_missing(labels.values(), None, table.index).items():
+            raise HazregError(f"{name} is missing in {name_rows(absent, table.index)}. Fill it in.")
+        codes = {key: pd.factorize(value.data)[0].astype(np.int64) for key, value in labels.items()}
+        rows.units.require_subjects("impute")
+        self.source, copy = _copies(rows, usable)
+        """The row of the table that each row is."""
+        subject = None if "id" not in codes else _pairs(copy, codes["id"][self.source])
+        if subject is not None and subject.max() + 1 == len(subject):
+            subject = None
+        cluster = codes["cluster"][self.source] if "cluster" in codes else None
+        self.layout = _layout(rows, usable, strata, self.source, subject, cluster)
+        forms = {n: [values[v] for v, own in inputs.items() if own == (n,)] for n in names}
+        self.variables = tuple(self._variable(n, forms[n], n in changing) for n in names)
+        crossed = (
+            tuple(dict.fromkeys(n for v in term.variables for n in inputs[v] if n in names))
+            for term in terms.terms
+            if len(term.variables) > 1
+        )
+        self.interactions = tuple(dict.fromkeys(own for own in crossed if len(own) > 1))
+
+    def _variable(self, name: str, forms: list[Value], changes: bool) -> Variable:
+        """`forms` are what the formula makes of this column alone."""
+        raw = self.table.value(name)
+        find_missing([raw], None, self.table.index)
+        absent = raw.missing()
+        if absent[self.source[self.layout.usable]].all():
+            raise HazregError(f"{name} has no value from which to impute. Leave it out.")
+        distinct = len(pd.unique(raw.data[~absent]))
+        as_levels = any(f.labelled and len(drop_unused(f).labels) >= distinct for f in forms)
+        if raw.labelled or as_levels or distinct <= 2:
+            forms = [drop_unused(as_factor(raw))]
+            values, n_levels = np.where(absent, np.nan, forms[0].data), len(forms[0].labels)
+        else:
+            # Matching is on the scale on which the model is linear, as long as that loses nothing.
+            single = [f for f in forms if f.kind == "number" and _orders_alike(f, raw, ~absent)]
+            values, n_levels = standardised((single or [raw])[0].data[None, :], ~absent)[0], None
+            values[absent] = np.nan
+            if not any(f.kind in ("number", "matrix") for f in forms):
+                forms = [raw, *forms]
+        columns = np.concatenate([_columns(form, ~absent) for form in forms])
+        values, subject = values[self.source], self.layout.subject
+        fixed = subject is None or not (changes or _varies(raw.data[self.source], values, subject))
+        return Variable(name, values, n_levels, columns.take(self.source, axis=1), fixed)
+
+
+def standardised(columns: FloatArray, known: BoolArray | bool = True) -> FloatArray:
+    """Each row at a mean of 0 and a variance of 1 where it is `known`, and 0 elsewhere."""
+    known = known & np.isfinite(columns)
+    count = np.maximum(known.sum(axis=1, keepdims=True), 1)
+    mean = np.sum(columns, axis=1, dtype=float, where=known, keepdims=True) / count
+    centred = np.where(known, columns - mean, 0.0)
+    sd = np.sqrt(np.sum(centred**2, axis=1, keepdims=True) / count)
+    return centred / np.where(sd > 1e-12 * np.abs(mean), sd, np.inf)
+
+
+def _columns(value: Value, known: BoolArray) -> FloatArray:
+    if not value.labelled:
+        return standardised(np.atleast_2d(value.data.T), known)
+    value = drop_unused(value)
+    if len(value.labels) > MAX_LEVELS:
+        raise HazregError(
+            f"{value.name} has {len(value.labels):,} levels, and the limit is {MAX_LEVELS}. "
+            "Merge levels, leave it out, or if they are groups of subjects pass it as cluster."
+        )
+    indicators = value.data == np.arange(1, len(value.labels))[:, None]
+    return indicators - indicators[:, known].mean(axis=1, keepdims=True)
+
+
+def _orders_alike(form: Value, raw: Value, known: BoolArray) -> bool:
+    if form.data is raw.data:
+        return True
+    distinct, first = np.unique(raw.data[known], return_index=True)
+    steps = np.diff(form.data[known][first].astype(float))
+    return len(distinct) > 1 and bool((steps > 0).all() or (steps < 0).all())
+
+
+def _lacks(table: Table, name: str) -> bool:
+    return bool(table.value(name).missing().any())
+
+
+def _varies(raw: Any, values: FloatArray, subject: IntArray) -> bool:
+    """Whether some subject has two different observed values."""
+    known = ~np.isnan(values)
+    one = np.empty(subject.max() + 1, raw.dtype)
+    one[subject[known]] = raw[known]
+    return bool((one[subject[known]] != raw[known]).any())
+
+
+def _pairs(one: IntArray, other: IntArray) -> IntArray:
+    return pd.factorize(one * (other.max() + 1) + other)[0].astype(np.int64)
+
+
+def _copies(rows: Rows, usable: BoolArray) -> tuple[IntArray, IntArray]:
+    """Each row once, then again as its frequency weight says; and which copy each of those is."""
+    extra = np.zeros(len(usable), dtype=np.int64)
+    extra[usable] = rows.units.repeats - 1
+    if extra.sum() > MAX_EXPANDED:
+        raise HazregError(
+            f"impute takes frequency weights that add up to {MAX_EXPANDED:,} at most."
+        )
+    again = np.repeat(np.arange(len(extra)), extra)
+    number = np.arange(len(again)) - (np.cumsum(extra) - extra)[again] + 1
+    return np.append(np.arange(len(extra)), again), np.append(np.zeros_like(extra), number)
+
+
+def _layout(
+    rows: Rows,
+    usable: BoolArray,
+    strata: IntArray | None,
+    source: IntArray,
+    subject: IntArray | None,
+    cluster: IntArray | None,
+) -> Layout:
+    def spread(values: FloatArray) -> FloatArray:
+        everyone = np.zeros((len(values), len(usable)))
+        everyone[:, usable] = values
+        return everyone.take(source, axis=1)
+
+    assert rows.outcome is not None
+    y, units, known = rows.follow_up, rows.units, usable[source]
+    own, before = _hazards(rows.outcome, units.weights, None if strata is None else strata[usable])
+    own, about = spread(own), []
+    first = np.arange(len(y)) if units.subject is None else units.first_rows(y)[units.subject]
+    if y.entry is not None:  # Those who enter late were selected by surviving until then.
+        about.append(before[:, first])
+    if units.is_sampling:  # Given its weight, a row's chance of being sampled says nothing more.
+        about.append(np.log(units.weights_or_ones[None, first]))
+    design = np.concatenate(
+        [np.ones((1, len(source))), *(standardised(spread(a), known) for a in about)]
+    )
+    if subject is None:
+        return Layout(standardised(own, known), design, known, cluster=cluster)
+    totals = np.stack([np.bincount(subject, row)[subject] for row in own])
+    time = spread((y.time - (0 if y.entry is None else y.entry))[None, :])[0]
+    time = np.where(np.bincount(subject, time)[subject] > 0, time, 1.0)
+    share, followed = time / np.bincount(subject, time)[subject], np.bincount(subject, known) > 0
+    first_of = np.unique(subject, return_index=True)[1]
+    # Subjects set the scale, not rows, so that splitting follow-up changes nothing.
+    totals, about_subject = (
+        standardised(part[:, first_of], followed)[:, subject] for part in (totals, design[1:])
+    )
+    design = np.concatenate([design[:1], about_subject])
+    return Layout(totals, design, known, subject, standardised(own, known), share, cluster)
+
+
+def _hazards(
+    outcome: Outcome, weights: FloatArray | None, strata: IntArray | None
+) -> tuple[FloatArray, FloatArray]:
+    """For each transition, a row of events and one of the Nelson-Aalen hazard over each row's time.
+
+    With them comes each hazard up to the row's entry.
+    """
+    everyone = np.ones(len(outcome), dtype=bool)
+    if isinstance(outcome, StateOutcome):
+        transitions = [outcome.of_transition(each) for each in outcome.space.transitions]
+    elif isinstance(outcome, IntervalOutcome):
+        y = outcome.follow_up
+        start = np.maximum(outcome.lower, 0 if y.entry is None else y.entry)
+        transitions = [(everyone, replace(y, time=(start + y.time) / 2))]
+    else:
+        transitions = [(everyone, outcome)]
+    own, before = (
+        np.zeros((len(transitions), 2, len(outcome))),
+        np.zeros((len(transitions), len(outcome))),
+    )
+    for k, (at_risk, y) in enumerate(transitions):
+        stratum = None if strata is None else pd.factorize(strata[at_risk])[0].astype(np.int64)
+        entry, end = _nelson_aalen(y, None if weights is None else weights[at_risk], stratum)
+        own[k, 0, at_risk], own[k, 1, at_risk], before[k, at_risk] = y.event, end - entry, entry
+    return own.reshape(-1, len(outcome)), before
+
+
+def _nelson_aalen(
+    y: Surv, weights: FloatArray | None, strata: IntArray | None
+) -> tuple[FloatArray, FloatArray]:
+    """At the entry and at the end of each row."""
+    timeline = Timeline(y, weights, strata)
+    steps = timeline.steps
+    cumhaz = steps.running_sum(steps.events / steps.at_risk)
+    entry, end = steps.before(cumhaz, 0.0)[timeline.first_step], cumhaz[timeline.last_step]
+    return timeline.unsorted(entry), timeline.unsorted(end)
