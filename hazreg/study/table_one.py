@@ -1,0 +1,334 @@
+"""The table of baseline characteristics."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..core import options
+from ..core.arrays import BoolArray, FloatArray, IntArray
+from ..core.errors import HazregError, suggestion
+from ..core.surv import name_rows
+from ..data.units import SamplingUnits
+from ..formula.arguments import Arguments, declare_units
+from ..formula.frame import find_missing, take
+from ..formula.functions.observations import Observations
+from ..formula.table import Table
+from ..formula.values import Value, as_factor, drop_unused
+from ..manuscript.forms import PaperTable
+from ..numerics.weighting import weighted_quantiles
+from .differences import difference_of_means, difference_of_shares, group_moments
+
+MAX_LEVELS = 100
+OVERALL, UNKNOWN = "Overall", "(missing)"
+_QUARTILES = (0.25, 0.5, 0.75)
+_NUMBERS = ("n", "missing", "percent", "mean", "sd", "q1", "median", "q3", "smd")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TableOne(PaperTable):
+    """What `table_one` returns. Print it, or convert it."""
+
+    estimates: pd.DataFrame
+    """The numbers, unrounded: a row for each `variable`, `level` and `group`."""
+    _header: list[str]
+    _lines: list[tuple[str, str, bool, list[str]]]
+    """The variable, the level or statistic, whether it is indented, and the cells."""
+    _notes: list[str]
+
+    @property
+    def notes(self) -> list[str]:
+        """The sentences of the footnote."""
+        return list(self._notes)
+
+    @property
+    def smd(self) -> pd.Series:
+        """Each variable's standardised difference between the groups."""
+        return self.estimates.drop_duplicates("variable").set_index("variable")["smd"]
+
+    def to_frame(self) -> pd.DataFrame:
+        """The cells as text, labelled by variable and level."""
+        index = pd.MultiIndex.from_tuples(
+            [line[:2] for line in self._lines], names=["variable", "level"]
+        )
+        return pd.DataFrame([line[3] for line in self._lines], index, self._header)
+
+    def _grid(self, quote: Callable[[str], str], indent: str) -> list[list[str]]:
+        body = [
+            [indent + quote(level) if indented else quote(f"{name}, {level}"), *map(quote, cells)]
+            for name, level, indented, cells in self._lines
+        ]
+        return [["Characteristic", *map(quote, self._header)], *body]
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """The subjects' groups. The first `n_compared` are compared. Totals end with everyone's."""
+
+    code: IntArray
+    labels: list[str]
+    n_compared: int
+    units: SamplingUnits
+
+    def totals(self, chosen: BoolArray) -> FloatArray:
+        counts = np.bincount(self.code[chosen], self.units.repeats[chosen], len(self.labels))
+        return np.append(counts, counts.sum())
+
+
+def table_one(
+    data: Any,
+    by: str | None = None,
+    variables: Sequence[str] | None = None,
+    weights: Any = None,
+    *,
+    weight_type: str | None = None,
+    id: Any = None,
+    time: str | None = None,
+    subset: Any = None,
+    categorical: Sequence[str] = (),
+    median: Sequence[str] | bool = False,
+    labels: Mapping[str, str] | None = None,
+    overall: bool = True,
+    digits: int | None = None,
+) -> TableOne:
+    """Describe subjects at baseline, by group, with missing counts and standardised differences.
+
+    Args:
+        data: A pandas or polars DataFrame.
+        by: The column or expression that forms the groups.
+        variables: Columns or expressions, such as ``"age > 65"``. By default all other columns.
+        weights: A column, an expression or an array. Under sampling weights the counts are of the
+            subjects observed, and every other number is weighted.
+        weight_type: "frequency" or "sampling", for weights that are whole numbers.
+        id: The subject of each row, if subjects have several. Each is then counted once.
+        time: With `id`, the column that orders a subject's rows, of which the earliest is
+            described. It is needed only if some variable changes.
+        subset: The rows to use, as a condition or a mask.
+        categorical: Numeric variables to count by level. Text, factors and booleans always are.
+        median: Variables to show as median (quartiles) rather than mean (SD), or True for all.
+        labels: What to call each variable in the table.
+        overall: Whether to show a column for everyone beside the groups.
+        digits: Decimals of means and quantiles. By default they follow each variable's spread.
+
+    Returns:
+        A table that prints, and has `to_markdown`, `to_html`, `to_latex`, `to_csv` and `to_frame`.
+        `estimates` holds the unrounded numbers, and `smd` the standardised differences.
+
+    Example:
+        >>> import hazreg
+        >>> myeloid = hazreg.datasets.load("myeloid")
+        >>> table = hazreg.table_one(myeloid, by="trt", variables=["sex", "flt3"])
+        >>> table.to_frame().loc[("sex", "f")].tolist()[:3]
+        ['189 (59.6)', '172 (52.3)', '361 (55.9)']
+
+    References:
+        Austin (2009), Balance diagnostics for comparing the distribution of baseline covariates
+        between treatment groups in propensity-score matched samples.
+        Yang and Dalton (2012), A unified approach to measuring the effect size between two groups.
+    """
+    table, overall = Table(data), options.flag("overall", overall)
+    digits = None if digits is None else options.whole_number("digits", digits, 0, 12)
+    arguments = Arguments(table, {})
+    grouping = None if by is None else arguments.read("by", by)
+    rows, units, require_fixed = _subjects(arguments, weights, weight_type, id, time, subset)
+    if variables is None:
+        variables = [name for name in table.names if name not in arguments.columns]
+    variables = _names("variables", variables, None)
+    if not variables:
+        raise HazregError("There are no variables to describe.")
+    categorical = _names("categorical", categorical, variables)
+    medians = (
+        variables * median if isinstance(median, bool) else _names("median", median, variables)
+    )
+    if not isinstance(labels := labels or {}, Mapping):
+        raise HazregError("labels must map variables to text, as in {'age': 'Age, years'}.")
+    _names("labels", [name for name in labels if name not in table.names], variables)
+
+    groups = Groups(np.zeros(len(rows), dtype=np.int64), [OVERALL], 1, units)
+    if grouping is not None:
+        factor = drop_unused(_factor(take(require_fixed(grouping), rows)))
+        absent, count = factor.missing(), len(factor.labels)
+        shown = [*factor.labels, *[UNKNOWN] * bool(absent.any())]
+        groups = Groups(np.where(absent, count, factor.data).astype(np.int64), shown, count, units)
+    names = [*groups.labels, OVERALL][: len(groups.labels) + (overall and by is not None)]
+    compared = groups.n_compared > 1
+
+    records, lines = [], []
+    for name in variables:
+        value = take(require_fixed(arguments.read("variables", name)), rows)
+        find_missing([value], None, table.index[rows])
+        title, absent = str(labels.get(name, name)), groups.totals(value.missing())
+        if value.labelled or value.kind == "logical" or name in categorical:
+            found, smd = _levels(_factor(value), groups)
+            block = [("n (%)", [""] * len(names))]
+            block += [
+                (level, list(map(_share, each["n"], each["percent"]))) for level, each in found
+            ]
+        else:
+            numbers, smd = _numbers(value, groups)
+            found, block = [("", numbers)], [_summary(value, numbers, name in medians, digits)]
+        if absent.any():
+            block.append(("Missing", [f"{n:,.0f}" for n in absent]))
+        for k, (level, cells) in enumerate(block):
+            last = ["" if k or math.isnan(smd) else f"{smd:.3f}"] * compared
+            lines.append((title, level, k > 0, [*cells[: len(names)], *last]))
+        records += [
+            {"variable": name, "level": level, "group": group, "missing": absent[k], "smd": smd}
+            | {statistic: column[k] for statistic, column in each.items()}
+            for level, each in found
+            for k, group in enumerate(names)
+        ]
+    sizes = groups.totals(np.ones(len(rows), dtype=bool))
+    header = [f"{name} (n = {n:,.0f})" for name, n in zip(names, sizes, strict=False)]
+    estimates = pd.DataFrame(records, columns=["variable", "level", "group", *_NUMBERS])
+    title = None if grouping is None else str(labels.get(grouping.name, grouping.name))
+    return TableOne(estimates, header + ["SMD"] * compared, lines, _footnote(groups, title, time))
+
+
+def _names(keyword: str, given: Any, known: Sequence[str] | None) -> list[str]:
+    names = list(given) if pd.api.types.is_list_like(given) else [given]
+    for name in names:
+        if not isinstance(name, str):
+            raise HazregError(f"{keyword} must name variables, but holds {name!r:.80}.")
+        if known is not None and name not in known:
+            raise HazregError(
+                f"{keyword} names {name!r}, which is not among the variables. "
+                f"{suggestion(name, known)}"
+            )
+    return list(dict.fromkeys(names))
+
+
+def _subjects(
+    arguments: Arguments, weights: Any, weight_type: str | None, id: Any, time: Any, subset: Any
+) -> tuple[IntArray, SamplingUnits, Callable[[Value], Value]]:
+    """A row for each subject, their units, and a check that this row speaks for the subject."""
+    index, values = arguments.table.index, arguments.unit_values({"weights": weights, "id": id})
+    if time is not None:
+        if "id" not in values:
+            raise HazregError("time picks each subject's earliest row, so it needs id.")
+        values["time"] = arguments.read("time", time)
+    asked = arguments.subset(subset)
+    if "weights" in values:
+        asked = arguments.positive(values["weights"], asked)
+    for name, absent in find_missing(values.values(), asked, index).items():
+        raise HazregError(f"{name} is missing in {name_rows(absent, index)}. Leave those rows out.")
+    rows = np.arange(len(index)) if asked is None else np.flatnonzero(asked)
+    if not len(rows):
+        raise HazregError("There are no rows to describe.")
+    units = declare_units(values, asked, len(rows), None, weight_type, id is False)
+    if (subject := units.subject) is None:
+        return rows, units, lambda value: value
+    when = np.zeros(len(rows))
+    if time is not None:
+        order = values["time"]
+        when = (order.data if order.kind == "date" else order.numbers())[rows]
+    earliest = np.flatnonzero(when == -units.largest_per_subject(-when)[subject])
+    first = np.empty(subject.max() + 1, dtype=np.int64)
+    first[subject[earliest]] = earliest
+
+    def require_fixed(value: Value) -> Value:
+        own, chosen = (value.data[rows[each]] for each in (earliest, first[subject[earliest]]))
+        if (differs := (own != chosen) & ~(np.isnan(own) & np.isnan(chosen))).any():
+            cure = "Pass time with the column that orders the rows, to describe the earliest"
+            raise HazregError(
+                f"{units.name_subject(earliest[differs.argmax()])} has several values of "
+                f"{value.name}. {cure if time is None else 'They have the same time. Keep one'}, "
+                "or leave that variable out."
+            )
+        return value
+
+    if "weights" in values:
+        require_fixed(values["weights"])
+    return rows[first], units.take(first), require_fixed
+
+
+def _factor(value: Value) -> Value:
+    n_levels = len(value.labels) if value.kind == "factor" else len(pd.unique(value.data))
+    if n_levels > MAX_LEVELS:
+        raise HazregError(
+            f"{value.name} has {n_levels:,} different values, and a table can show {MAX_LEVELS}. "
+            "Group them, or leave it out by listing the variables to describe."
+        )
+    return as_factor(value) if value.kind == "factor" else drop_unused(as_factor(value))
+
+
+def _levels(factor: Value, groups: Groups) -> tuple[list[tuple[str, dict[str, Any]]], float]:
+    shape, units = (len(groups.labels), len(factor.labels) + 1), groups.units
+    cell = groups.code * shape[1] + factor.data + 1
+    counts, totals = (
+        np.bincount(cell, each, math.prod(shape)).reshape(shape)[:, 1:]
+        for each in (units.repeats, units.weights_or_ones)
+    )
+    smd = difference_of_shares(totals[: groups.n_compared]) if groups.n_compared > 1 else math.nan
+    counts, totals = (np.vstack([each, each.sum(axis=0)]) for each in (counts, totals))
+    with np.errstate(invalid="ignore"):
+        percent = 100 * totals / totals.sum(axis=1, keepdims=True)
+    levels = enumerate(factor.labels)
+    return [(level, {"n": counts[:, k], "percent": percent[:, k]}) for k, level in levels], smd
+
+
+def _numbers(value: Value, groups: Groups) -> tuple[dict[str, Any], float]:
+    known, units, size = ~value.missing(), groups.units, len(groups.labels)
+    x, code = value.data[known].astype(np.float64), groups.code[known]
+    weights, repeats = units.weights_or_ones[known], units.repeats[known]
+    within = group_moments(x, code, size, weights, repeats)
+    mean, variance = np.hstack([within, group_moments(x, code * 0, 1, weights, repeats)])
+    count = groups.n_compared
+    smd = difference_of_means(mean[:count], variance[:count]) if count > 1 else math.nan
+    quartiles = np.full((size + 1, 3), np.nan)
+    for k in range(size + 1):
+        if not len(part := x[chosen := code == k if k < size else slice(None)]):
+            continue
+        if units.is_sampling:
+            quartiles[k] = weighted_quantiles(part, weights[chosen], _QUARTILES)
+        else:
+            counts = weights[chosen] if units.is_frequency else None
+            quartiles[k] = Observations(part, counts).quantiles(_QUARTILES)
+    found = {"n": groups.totals(known), "mean": mean, "sd": np.sqrt(variance)}
+    return found | dict(zip(("q1", "median", "q3"), quartiles.T, strict=True)), smd
+
+
+def _share(count: float, percent: float) -> str:
+    return f"{count:,.0f}" + ("" if math.isnan(percent) else f" ({percent:.1f})")
+
+
+def _summary(
+    value: Value, found: dict[str, Any], as_median: bool, digits: int | None
+) -> tuple[str, list[str]]:
+    """The name of a number's statistic, and its cells. Dates always get their median."""
+    spread = (found["q3"] - found["q1"])[-1] * as_median or found["sd"][-1]
+    if digits is None:  # At least two significant digits of the spread.
+        digits = max(int(spread < 100), 1 - math.floor(math.log10(spread))) if spread > 0 else 1
+
+    def text(number: float) -> str:
+        if math.isnan(number):
+            return "-"
+        if value.kind == "date":
+            return str(np.datetime64(math.floor(number), "D"))
+        return f"{number:z.{digits}f}"
+
+    if as_median or value.kind == "date":
+        parts = zip(*(map(text, found[name]) for name in ("median", "q1", "q3")), strict=True)
+        return "median (IQR)", [f"{mid} ({low} to {high})" for mid, low, high in parts]
+    return "mean (SD)", [
+        f"{text(m)} ({text(s)})" for m, s in zip(found["mean"], found["sd"], strict=True)
+    ]
+
+
+def _footnote(groups: Groups, by: str | None, time: str | None) -> list[str]:
+    notes = {
+        f"The groups are the levels of {by}.": by is not None,
+        "Percentages are of the subjects whose value is known.": True,
+        f"Each subject is described at their earliest {time}.": time is not None,
+        "Counts are of the subjects observed, and all other numbers are weighted.": (
+            groups.units.is_sampling
+        ),
+        "SMD is the absolute standardised mean difference"
+        + (", averaged over all pairs of groups." if groups.n_compared > 2 else "."): (
+            groups.n_compared > 1
+        ),
+    }
+    return [note for note, applies in notes.items() if applies]
