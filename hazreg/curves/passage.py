@@ -17,9 +17,12 @@ from .step import StepDistributions
 
 _FAR = 1e4
 """Quantiles and means are sought up to this many times the follow-up."""
+_CELLS = 1 << 18
 
 
 def time_to_entry(process: StateDistributions, states: Sequence[int]) -> Distributions:
+    if (own := process.own_time_to_entry(states)) is not None:
+        return own
     kind = SmoothEntry if process.jump_times is None else StepEntry
     return kind(process.absorbed_in(states), tuple(states))
 
@@ -39,6 +42,14 @@ class _Entry(Distributions):
     @property
     def width(self) -> int:
         return self.process.width
+
+    @property
+    def setup_cost(self) -> int:
+        return self.process.setup_cost
+
+    @property
+    def clusters(self) -> FloatArray | None:
+        return self.process.clusters
 
     def survival(self, times: FloatArray) -> FloatArray:
         elsewhere = np.delete(self.process.occupancy(times)[0], self.states, axis=2)
@@ -74,6 +85,16 @@ class StepEntry(_Entry, StepDistributions):
     @property
     def follow_up_end(self) -> float:
         return self.process.follow_up_end
+
+    def quantile(self, probabilities: FloatArray) -> FloatArray:
+        """A few subjects at a time, because it takes all their steps."""
+        count = max(1, _CELLS // (len(self.jump_times) + 1))
+        found = np.empty((len(self), probabilities.shape[1]))
+        for start in range(0, len(self), count):
+            rows = slice(start, start + count)
+            own = probabilities[rows] if len(probabilities) > 1 else probabilities
+            found[rows] = StepDistributions.quantile(self.take(rows), own)
+        return found
 
     def cumhaz_steps(self) -> FloatArray:
         return self.cumhaz(self.jump_times[None, :])

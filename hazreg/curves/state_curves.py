@@ -45,7 +45,7 @@ class StateCurves(Batch[StateDistributions]):
     def probability(self, state: Any, times: ArrayLike) -> pd.DataFrame:
         """The probability of being in `state` at each of `times`."""
         column = self.distributions.space.state(state)
-        return self._at_times(lambda block, grid: block.occupancy(grid)[0][:, :, column], times)
+        return self._at_times(lambda block, grid: block.state_probability(column, grid), times)
 
     def incidence(self, cause: Any, times: ArrayLike) -> pd.DataFrame:
         """The cumulative incidence: the probability of having entered the state `cause` by then."""
@@ -66,7 +66,7 @@ class StateCurves(Batch[StateDistributions]):
     def time_in_state(self, state: Any, tau: ArrayLike) -> pd.DataFrame:
         """The mean time spent in `state` up to each `tau`. For a cause of death, the time lost."""
         column = self.distributions.space.state(state)
-        return self._at_times(lambda b, grid: b.occupancy(grid)[1][:, :, column], tau, "tau")
+        return self._at_times(lambda block, grid: block.state_time(column, grid), tau, "tau")
 
     def conf_int(
         self, state: Any, times: ArrayLike, alpha: float = 0.05, conf_type: str = "log"
@@ -77,9 +77,9 @@ class StateCurves(Batch[StateDistributions]):
         options.choice("conf_type", conf_type, CONF_TYPES)
 
         def with_limits(block: StateDistributions, grid: FloatArray) -> FloatArray:
-            se, estimate = block.probability_se(column, grid), block.occupancy(grid)[0][..., column]
+            se, estimate = block.probability_se(column, grid), block.state_probability(column, grid)
             relative = se / np.where(estimate > 0, estimate, 1.0)
-            limits = survival_interval(estimate, relative, alpha, conf_type)
+            limits = survival_interval(estimate, relative, alpha, conf_type, block.clusters)
             return np.hstack([estimate, se, *(np.where(se > 0, end, estimate) for end in limits)])
 
         return self._with_limits(with_limits, times)

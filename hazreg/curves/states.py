@@ -9,6 +9,7 @@ import numpy as np
 from ..core.arrays import FloatArray, IntArray
 from ..core.errors import HazregError
 from ..data.outcomes import StateSpace
+from .distributions import Distributions
 
 
 class StateDistributions(ABC):
@@ -67,6 +68,26 @@ class StateDistributions(ABC):
     def setup_cost(self) -> int:
         """How many numbers a method may go through per call. Blocks grow to be worth that."""
         return 0
+
+    @property
+    def modelled_states(self) -> tuple[int, ...]:
+        """The states that can be entered, and whose probabilities the model describes."""
+        return tuple(dict.fromkeys(self.space.destinations))
+
+    @property
+    def clusters(self) -> FloatArray | None:
+        """The effective number of clusters behind each subject's error, as a column, if any."""
+        return None
+
+    def state_probability(self, state: int, times: FloatArray) -> FloatArray:
+        return self.occupancy(times)[0][:, :, state]
+
+    def state_time(self, state: int, times: FloatArray) -> FloatArray:
+        return self.occupancy(times)[1][:, :, state]
+
+    def own_time_to_entry(self, states: Sequence[int]) -> Distributions | None:
+        """The distribution of the time to entering `states`, if the model is of that directly."""
+        return None
 
     def hazard(self, transition: int, times: FloatArray) -> FloatArray:
         raise HazregError(

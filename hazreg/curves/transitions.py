@@ -20,15 +20,16 @@ import numpy as np
 
 from ..core.arrays import FloatArray, IntArray
 from ..data.outcomes import StateSpace
-from ..numerics.compiled import kernel
+from ..numerics.compiled import kernel, kernel_with
 from .distributions import Distributions
 from .states import StateDistributions
+from .step import latest_tied
 
 _PANELS = 96
 _EARLY = np.geomspace(1e-9, 1 / 16, 48, endpoint=False)
 """A hazard may be infinite at the start, so the first panels grow in proportion to the time."""
 _LATE_GROWTH = 1.05
-_CERTAIN = 100.0
+CERTAIN = 100.0
 """Nobody stays in a state through a step whose hazards add up to this, so more is scaled down."""
 
 
@@ -77,7 +78,7 @@ class TransitionHazards(StateDistributions):
         if any(times is None for times in own):
             return None
         times = np.unique(np.concatenate([np.empty(0), *own]))
-        return times[times > self.start] if self.after_start else times
+        return times[times > latest_tied(self.start)] if self.after_start else times
 
     @property
     def follow_up_end(self) -> float:
@@ -87,6 +88,11 @@ class TransitionHazards(StateDistributions):
     def width(self) -> int:
         steps = 4 * _PANELS if self.jump_times is None else len(self.jump_times) + 1
         return max(steps, *(hazard.width for hazard in self.hazards), 1)
+
+    @property
+    def ends(self) -> IntArray:
+        """The transitions' origins, and below them their destinations."""
+        return np.array([self.space.origins, self.space.destinations], dtype=np.int64)
 
     def cumhaz(self, transition: int, times: FloatArray) -> FloatArray:
         hazard = self.hazards[transition]
@@ -108,14 +114,12 @@ class TransitionHazards(StateDistributions):
             probability, spent = self._advance(self.initial, increments, np.diff(halves)[None, :])
             probability, spent = probability[:, ::2], spent[:, ::2]
         else:
-            nodes = np.concatenate([[self.start], jumps[: self._steps_by(last)]])
+            nodes = np.concatenate([[self.start], jumps[: self.steps_by(last)]])
             increments = np.diff(self._cumhazes(nodes[None, 1:]), prepend=0.0)
             probability, _ = self._advance(self.initial, increments, np.zeros((1, len(nodes) - 1)))
             spent = np.zeros(probability.shape)
             np.cumsum(probability[:, :-1] * np.diff(nodes)[:, None], axis=1, out=spent[:, 1:])
-        node = (
-            np.searchsorted(nodes, times, "right") - 1 if jumps is None else self._steps_by(times)
-        )
+        node = np.searchsorted(nodes, times, "right") - 1 if jumps is None else self.steps_by(times)
         node = np.maximum(node, 0)
         chosen = np.arange(len(self))[:, None], node
         probability, spent, rest = probability[chosen], spent[chosen], later - nodes[node]
@@ -123,10 +127,28 @@ class TransitionHazards(StateDistributions):
             return probability, spent + probability * np.maximum(rest, 0.0)[:, :, None]
         return self._finish(probability, spent, nodes[node], rest)
 
-    def _steps_by(self, times: FloatArray | float) -> IntArray:
+    def steps_by(self, times: FloatArray | float) -> IntArray:
         """How many steps have been taken by `times`, one that differs only by rounding included."""
         assert self.jump_times is not None
-        return np.searchsorted(self.jump_times, times * (1 + 1e-9), "right")
+        return np.searchsorted(self.jump_times, latest_tied(times), "right")
+
+    def elasticities(self, state: int, times: FloatArray) -> FloatArray:
+        """For one subject's steps exp(dA): how the probability of `state` depends on each dA.
+
+        These are its derivatives by the increments' logarithms: (transitions, jumps, `times`).
+        """
+        assert self.jump_times is not None
+        ends, steps = self.ends, self.steps_by(times)
+        increments = np.diff(self._cumhazes(self.jump_times[None, :])[:, 0], prepend=0.0)
+        increments = np.where(ends[0, :, None] == ends[1, :, None], 0.0, increments)
+        leaving = (ends[0, :, None] == ends[0]) @ increments
+        increments *= CERTAIN / np.maximum(leaving, CERTAIN)
+        parts = np.minimum(leaving.max(axis=0), CERTAIN).astype(np.int64) + 1
+        increments, bounds = np.repeat(increments / parts, parts, axis=1), np.cumsum([0, *parts])
+        before = self._advance(self.initial, increments[:, None], np.zeros((1, bounds[-1])))[0][0]
+        found = np.zeros((*increments.shape, len(times)))
+        _elasticities(increments, ends, before, state, bounds[steps], found)
+        return np.add.reduceat(found, bounds[:-1], axis=1)
 
     def _panels(self, last: float) -> FloatArray:
         span = max(self.end - self.start, 1e-9 * self.end, 1e-300)
@@ -161,9 +183,8 @@ class TransitionHazards(StateDistributions):
         shape = (len(initial), increments.shape[2] + 1, initial.shape[1])
         probability, spent = np.empty(shape), np.zeros(shape)
         probability[:, 0] = initial
-        ends = np.array([self.space.origins, self.space.destinations], dtype=np.int64)
         increments, widths = np.ascontiguousarray(increments), np.ascontiguousarray(widths)
-        _product_integral(increments, widths, ends, self.product_limit, probability, spent)
+        _product_integral(increments, widths, self.ends, self.product_limit, probability, spent)
         return probability, spent
 
 
@@ -204,9 +225,9 @@ def _product_integral(
                 leaving[ends[0, k]] += rates[k]
             most = 0.0
             for s in range(states):
-                most = max(most, min(leaving[s], _CERTAIN))
+                most = max(most, min(leaving[s], CERTAIN))
             parts = 1 if product_limit else int(most) + 1
-            limit = 1.0 if product_limit else _CERTAIN
+            limit = 1.0 if product_limit else CERTAIN
             for k in range(count):
                 rates[k] *= limit / max(leaving[ends[0, k]], limit) / parts
             width = widths[i if len(widths) > 1 else 0, g] / parts
@@ -232,3 +253,62 @@ def _product_integral(
                         break
             for s in range(states):
                 probability[i, g + 1, s] = min(max(probability[i, g + 1, s], 0.0), 1.0)
+
+
+@kernel_with(inline="always")
+def series_length(leaving: float) -> int:
+    """How many terms of exp(dA) - 1 are needed if no state's increments add up to more."""
+    terms, rest = 1, leaving
+    while rest > 1e-15:
+        terms += 1
+        rest *= 2 * leaving / (terms + 1)
+    return terms
+
+
+@kernel
+def _elasticities(
+    increments: FloatArray,
+    ends: IntArray,
+    before: FloatArray,
+    state: int,
+    steps: IntArray,
+    out: FloatArray,
+) -> None:
+    """Go back from each number of `steps` with b, the chance of ending in `state` from each state.
+
+    With p the probabilities `before` a step, the derivative of p exp(A) b in the direction E is
+    the sum over m and n of (p A^m) E (A^n b) / (m + n + 1)!.
+    """
+    count, states = len(increments), before.shape[1]
+    forward, backward = np.empty((32, states)), np.empty((32, states))
+    reciprocal = np.ones(33)
+    for n in range(1, len(reciprocal)):
+        reciprocal[n] = reciprocal[n - 1] / n
+    for j in range(len(steps)):
+        for s in range(states):
+            backward[0, s] = s == state
+        for g in range(steps[j] - 1, -1, -1):
+            total = 0.0
+            for k in range(count):
+                total += increments[k, g]
+            terms = series_length(min(total, 1.0))
+            for s in range(states):
+                forward[0, s] = before[g, s]
+            for n in range(terms):
+                for s in range(states):
+                    forward[n + 1, s] = backward[n + 1, s] = 0.0
+                for k in range(count):
+                    origin, destination, rate = ends[0, k], ends[1, k], increments[k, g]
+                    forward[n + 1, origin] -= rate * forward[n, origin]
+                    forward[n + 1, destination] += rate * forward[n, origin]
+                    gain = backward[n, destination] - backward[n, origin]
+                    backward[n + 1, origin] += rate * gain
+            for k in range(count):
+                origin, destination, rate = ends[0, k], ends[1, k], increments[k, g]
+                for n in range(terms if rate > 0 else 0):
+                    gain = rate * (backward[n, destination] - backward[n, origin])
+                    for m in range(terms - n):
+                        out[k, g, j] += forward[m, origin] * gain * reciprocal[m + n + 1]
+            for n in range(1, terms + 1):
+                for s in range(states):
+                    backward[0, s] += backward[n, s] * reciprocal[n]

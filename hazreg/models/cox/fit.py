@@ -10,6 +10,7 @@ from ...core import options
 from ...core.arrays import FloatArray
 from ...core.errors import HazregError, warn
 from ...core.surv import tie_close_times
+from ...data.outcomes import StateOutcome
 from ...data.outliers import refuse_outlier
 from ...formula import Accepts, ModelFrame, Rows
 from ...numerics.risksets import RiskSets
@@ -19,6 +20,7 @@ from ...results.robust import RobustSpecification
 from .aliasing import Aliasing
 from .estimate import Estimate, estimate
 from .likelihood import PartialLikelihood
+from .multistate import CoxStateResults
 from .results import CoxResults, infinite_note
 
 MAX_COLUMNS = 5000
@@ -34,17 +36,19 @@ def coxph(
     weight_type: str | None = None,
     id: Any = None,
     cluster: Any = None,
+    istate: Any = None,
     subset: Any = None,
     missing: str = "drop",
     functions: Mapping[str, Callable[..., Any]] | None = None,
-    ties: str = "efron",
+    ties: str | None = None,
     robust: bool | None = None,
-) -> CoxResults:
+) -> CoxResults | CoxStateResults:
     """Fit Cox's proportional hazards model, as R's ``survival::coxph`` does.
 
     Args:
         formula: Such as ``"Surv(time, event) ~ age + strata(site)"``. The outcome may be
-            ``Surv(start, stop, event)``, and the terms include ``offset()`` and ``cluster()``.
+            ``Surv(start, stop, event)``, and the terms include ``offset()`` and ``cluster()``. A
+            factor status, whose first level means censored, gives a model for each transition.
         data: The table that holds the formula's variables.
         weights: A weight for each row: a column's name, an expression or an array.
         weight_type: "frequency" if a row stands for that many identical rows, or "sampling" for
@@ -52,13 +56,15 @@ def coxph(
             needed for whole numbers above 1, unless `robust` is given.
         id: The subject of each row, or False if every row is a different subject.
         cluster: The independent group of each row, such as its centre or family.
+        istate: With a factor status, the state that each row starts in.
         subset: The rows to use.
         missing: "drop" leaves out incomplete rows, and "raise" refuses them.
         functions: Your own functions for the formula, by name.
-        ties: "efron" or "breslow", for the likelihood and the baseline hazard alike.
+        ties: "efron" or "breslow", for the likelihood and the baseline hazard alike. As in R, the
+            default is "efron", or with a factor status "breslow".
         robust: Whether standard errors come from the sandwich. By default they do with clusters,
-            with sampling weights, or if a subject has several events. True reads whole-number
-            weights as sampling weights, and False as frequency weights.
+            with sampling weights, with a factor status, or if a subject has several events. True
+            reads whole-number weights as sampling weights, and False as frequency weights.
 
     Returns:
         The fit, with `summary`, `hazard_ratios`, `predict`, `residuals`, `zph` and `anova`.
@@ -86,28 +92,36 @@ def _check_width(columns: int) -> None:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class CoxSpecification(RobustSpecification[CoxResults]):
+class CoxSpecification(RobustSpecification[CoxResults | CoxStateResults]):
     model_name = "coxph"
-    accepts = Accepts(specials=("strata", "offset"), check_width=_check_width)
+    accepts = Accepts(
+        specials=("strata", "offset"), outcomes=("right", "states"), check_width=_check_width
+    )
 
-    ties: str
+    ties: str | None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        options.choice("ties", self.ties, ("efron", "breslow"))
+        if self.ties is not None:
+            options.choice("ties", self.ties, ("efron", "breslow"))
 
-    def fit(self, frame: ModelFrame) -> CoxResults:
+    def fit(self, frame: ModelFrame) -> CoxResults | CoxStateResults:
+        has_states = isinstance(frame.rows.outcome, StateOutcome)
+        if self.ties is None:
+            return replace(self, ties="breslow" if has_states else "efron").fit(frame)
+        if has_states:
+            return CoxStateResults.of(self, frame)
         design, rows = frame.design, replace(frame.rows, outcome=tie_close_times(frame.rows.y))
         likelihood = PartialLikelihood.of(rows, self.ties)
         fitted = estimate(likelihood, self.is_robust(rows))
-        infinite = _diverging(fitted, design.columns, rows)
+        infinite = diverging(fitted, design.columns, rows)
         known, sets, centres = fitted.estimable, likelihood.sets, likelihood.centres
         aliasing = None if known.all() else Aliasing.of(likelihood, known)
         del likelihood  # Its sorted copy of the data makes room for the baseline.
         unknown = np.where(known, 0.0, np.nan)
         return CoxResults(
             **shared_fields(design, rows, self.keywords),
-            **_baseline_fields(fitted, sets, centres, _reference_values(rows)),
+            **_baseline_fields(fitted, sets, centres, reference_values(rows)),
             names=design.columns,
             coefficients=fitted.coefficients + unknown,
             covariance=fitted.covariance + unknown + unknown[:, None],
@@ -122,7 +136,7 @@ class CoxSpecification(RobustSpecification[CoxResults]):
         )
 
 
-def _diverging(fitted: Estimate, names: tuple[str, ...], rows: Rows) -> tuple[str, ...]:
+def diverging(fitted: Estimate, names: tuple[str, ...], rows: Rows) -> tuple[str, ...]:
     """Warn of the coefficients that run to infinity, and name them."""
     columns = np.flatnonzero(fitted.unsettled)
     for j in columns:  # A far outlier stalls Newton's method as separation does, but is just wrong.
@@ -133,7 +147,7 @@ def _diverging(fitted: Estimate, names: tuple[str, ...], rows: Rows) -> tuple[st
     return infinite
 
 
-def _reference_values(rows: Rows) -> FloatArray:
+def reference_values(rows: Rows) -> FloatArray:
     """As in R: a column's weighted mean, or 0 for an indicator or a contrast."""
     means = np.zeros(rows.x.shape[1])
     for j, column in enumerate(rows.x.T):
