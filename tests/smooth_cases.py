@@ -31,6 +31,18 @@ class Truth:
         times = draw_times(self.log_hazard, covariates, self.end, rng, steps=240)
         return censored(covariates, times, rng.uniform(self.end / 3, self.end, n))
 
+    def visits(self, n, seed):
+        """Events are found at four irregular visits. `time` is the middle of (`left`, `right`]."""
+        rng = np.random.default_rng([n, seed])
+        covariates = self.covariates(n, rng)
+        times = draw_times(self.log_hazard, covariates, self.end, rng, steps=240)
+        visits = np.cumsum(rng.uniform(0.05, 0.25, (4, n)), axis=0) * self.end
+        left = np.where(visits < times, visits, 0.0).max(axis=0)
+        right = np.where(visits < times, np.inf, visits).min(axis=0)
+        event = np.isfinite(right)
+        middle, right = np.where(event, (left + right) / 2, left), np.where(event, right, np.nan)
+        return covariates.assign(left=left, right=right, time=middle, event=event)
+
     def survival(self, covariates, times):
         """On the grid that `draw` uses, so exactly."""
         edges = np.linspace(0, self.end, 241)
@@ -38,6 +50,12 @@ class Truth:
         zero = np.zeros(len(covariates))
         rates = np.exp([self.log_hazard(t, **columns) + zero for t in edges[1:] - edges[1] / 2])
         return np.exp(-rates.T @ np.clip(np.asarray(times) - edges[:-1, None], 0, edges[1]))
+
+    def effect_error(self, fit, rows=1000):
+        """The root mean squared error of log hazard ratios, at a quarter of the follow-up."""
+        covariates, time = self.covariates(rows, np.random.default_rng(0)), self.end / 4
+        hazard = fit.complete_curves(fit.design.rows(covariates)).hazard([time]).to_numpy()[:, 0]
+        return float(np.std(np.log(hazard) - self.log_hazard(time, **covariates)))
 
     def error(self, fit, rows=1000):
         """The root mean squared error of predicted survival, for new subjects at eight times."""
@@ -81,3 +99,25 @@ TRUTHS = {
     "hinges": Truth(_hinges),
     "paper": Truth(table_1_log_hazard, _paper_covariates, 12.0),
 }
+
+
+TREATMENT_EFFECTS = {
+    "null": lambda t: 0.0 * t,
+    "proportional": lambda t: -0.5 + 0.0 * t,
+    "fading": lambda t: -np.exp(-t),
+    "crossing": lambda t: 0.6 * (t - 1),
+}
+
+
+def _trial_covariates(n, rng):
+    x = rng.normal(size=(3, n))
+    return pd.DataFrame({"rx": rng.integers(2, size=n), "x": x[0], "z": x[1], "noise": x[2]})
+
+
+def trial(effect):
+    """A randomised `rx`, whose log hazard ratio is one of the `TREATMENT_EFFECTS`."""
+
+    def log_hazard(t, rx, x, z, **_):
+        return -0.7 + 0.2 * np.log(t) + 0.5 * x - 0.3 * z + rx * TREATMENT_EFFECTS[effect](t)
+
+    return Truth(log_hazard, _trial_covariates)

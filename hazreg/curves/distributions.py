@@ -82,6 +82,19 @@ class Distributions(ABC):
         """The effective number of clusters behind each subject's error, as a column, if any."""
         return None
 
+    @property
+    def has_gradients(self) -> bool:
+        """Whether `log_hazard_ratio_se` and `mean_gradients` are available."""
+        return type(self).mean_gradients is not Distributions.mean_gradients
+
+    def log_hazard_ratio_se(self, reference: Self, times: FloatArray) -> FloatArray:
+        """The standard error of `log_hazard_ratio`, at `times` that all subjects share."""
+        raise NotImplementedError
+
+    def mean_gradients(self, weights: FloatArray, times: FloatArray) -> FloatArray:
+        """[2, time, coefficient]: of the weighted means of survival and of the restricted mean."""
+        raise NotImplementedError
+
     def log_hazard_ratio(self, reference: Self, times: FloatArray) -> FloatArray:
         """Of each subject against the one subject of `reference`."""
         if self.jump_times is not None:

@@ -25,7 +25,7 @@ from scipy.linalg import lapack
 from ..core.arrays import BoolArray, FloatArray, IntArray
 from .newton import COLLINEAR, Derivatives, climb, newton_step
 
-_UPDATES_PER_ROUND = 8
+_UPDATES_PER_ROUND = 12
 _LARGEST_CHANGE = 100.0
 _TINY = 1e-10
 
@@ -93,6 +93,7 @@ def maximise_penalised(
     penalties: Sequence[Penalty],
     tolerance: float = 1e-9,
     df_tolerance: float = 1e-4,
+    near: float = 1e-9,
     max_rounds: int = 100,
     at_start: Derivatives | None = None,
 ) -> PenalisedFit:
@@ -105,6 +106,7 @@ def maximise_penalised(
         tolerance: The last Newton step promises less than this. It is taken all the same.
         df_tolerance: A variance is settled once an update would move the effective degrees of
             freedom of its block, and of its pool, by less than about this.
+        near: Variances are final once they settle with a Newton step that promises less than this.
         max_rounds: The most Newton steps.
         at_start: `derivatives(start)`, if that is known.
     """
@@ -120,12 +122,10 @@ def maximise_penalised(
             step, gain = whitened @ whitener, float(whitened @ whitened) / 2
             if settled or not math.isfinite(gain):
                 break
-            # Variances are settled only where the quadratic approximation is close.
-            close = not update and gain < df_tolerance
-            if update == _UPDATES_PER_ROUND - 1 or not blocks.update(
-                whitener, coefficients + step, df_tolerance
-            ):
-                settled = close
+            if update == _UPDATES_PER_ROUND - 1:
+                break
+            if not blocks.update(whitener, coefficients + step, df_tolerance):
+                settled = gain < near
                 break
         converged = settled and gain < tolerance and math.isfinite(loglik)
         if converged:

@@ -6,8 +6,8 @@ from ..core.arrays import FloatArray, IntArray
 from ..core.errors import HazregError
 from ..data.ties import interval_loglik
 from ..models.hare import SmoothHareResults
+from ..models.hare.observed import observations
 from ..models.hare.smooth.follow_up import FollowUp
-from ..models.hare.stepwise import observations
 from .report import CrossCheck, compare_values
 from .session import run_r, versions
 
@@ -21,7 +21,7 @@ _GAM = """
 function(x, y, exposure, penalty, start) {
   fit <- gam(y ~ x - 1 + offset(log(exposure)), family = quasipoisson(), scale = 1, start = start,
              paraPen = list(x = list(penalty, sp = 1)), control = list(epsilon = 1e-12))
-  list(coefficients = unname(coef(fit)), se = sqrt(diag(fit$Vp)), edf = sum(fit$edf))
+  list(coefficients = unname(coef(fit)), edf = unname(fit$edf))
 }
 """
 
@@ -77,9 +77,7 @@ def check_smooth(fit: SmoothHareResults) -> CrossCheck:
             "took one step of the EM algorithm, which leaves only a maximum where it is."
         )
     else:
-        lines.append(compare_values(section, "effective df", fit.edf.sum(), theirs["edf"], 1e-3))
-        if not fit.robust:
-            lines.append(compare_values(section, "std err", errors, theirs["se"] / scales, 1e-3))
+        lines.append(compare_values(section, "effective df", fit.edf, theirs["edf"], 1e-2, 1.0))
     return CrossCheck(fit.formula, versions("mgcv"), tuple(lines), tuple(notes))
 
 

@@ -11,9 +11,9 @@ from ..core.surv import Surv
 from ..models.hare import HareResults
 from ..models.hare.model import arrays_to_terms
 from ..models.hare.names import Vocabulary
+from ..models.hare.observed import observations
 from ..models.hare.sample import Sample
 from ..models.hare.settings import Settings
-from ..models.hare.stepwise import observations
 from ..models.hare.support import EventSupport
 from ..models.hare.terms import LINEAR, TIME, Term
 from .polspline import EVALUATE, read_terms

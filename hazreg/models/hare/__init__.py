@@ -1,8 +1,8 @@
 """HARE: hazard regression with adaptive splines. `search` explains the method."""
 
 from .bagging import BaggedHareResults
-from .front import hare
+from .front import HareStateResults, hare
 from .results import HareResults
 from .smooth import SmoothHareResults
 
-__all__ = ["BaggedHareResults", "HareResults", "SmoothHareResults", "hare"]
+__all__ = ["BaggedHareResults", "HareResults", "HareStateResults", "SmoothHareResults", "hare"]

@@ -9,17 +9,31 @@ import pandas as pd
 
 from ...core import options
 from ...core.arrays import FloatArray
+from ...data.outcomes import IntervalOutcome
 from ...data.ties import event_intervals, interval_loglik, interval_note
-from ...formula import Rows
-from ...results import RegressionResults, per_row
+from ...formula import Design, Rows
+from ...results import RegressionResults, per_row, shared_fields
 from ...results.specification import Specification, specification_of
+from .observed import stated_intervals
+from .sample import Observations
 
 _LARGEST = 1e300
 
 
+def hazard_fields(
+    design: Design, rows: Rows, keywords: dict[str, Any], observed: Observations
+) -> dict[str, Any]:
+    """The fields of `HazardResults`."""
+    inexact = int(observed.units.repeats[observed.outcome.inexact].sum())
+    return shared_fields(design, rows, keywords) | {
+        "risk_times": risk_times(rows),
+        "n_inexact": 0 if isinstance(rows.outcome, IntervalOutcome) else inexact,
+    }
+
+
 def risk_times(rows: Rows) -> FloatArray:
     """The first entry time, then nine times that divide the follow-up up to the events evenly."""
-    y = rows.y
+    y = rows.follow_up
     events = y.time[y.event]
     start = 0.0 if y.entry is None else float(y.entry.min())
     middle = float(
@@ -74,9 +88,12 @@ class HazardResults(RegressionResults):
         """
         options.choice("type", type, ("martingale", "cox-snell"))
         rows = self.rows(newdata, outcome=True)
-        y, curves = rows.y, self.complete_curves(rows)
-        if self.n_inexact:
-            outcome = event_intervals(y, rows.units)
+        y, curves = rows.follow_up, self.complete_curves(rows)
+        stated = (
+            stated_intervals(rows.outcome) if isinstance(rows.outcome, IntervalOutcome) else None
+        )
+        if stated or self.n_inexact:
+            outcome = stated or event_intervals(y, rows.units)
             expected = curves.cumhaz_at_risk(replace(y, time=outcome.lower))
             within = np.clip(curves.cumhaz_at_risk(outcome.y) - expected, 0, _LARGEST)
             expected += outcome.inexact * (1 - within * interval_loglik(within)[1])

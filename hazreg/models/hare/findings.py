@@ -59,7 +59,7 @@ def comparisons(design: Design, rows: Rows, terms: Sequence[Term]) -> Comparison
     """Each level against the first, or the upper quartile against the lower."""
     used = {variable for term in terms for variable, _ in term}
     interacting = {v for term in terms if len(term) == 2 and term[0][0] != TIME for v, _ in term}
-    source, weights, y = rows.source, rows.weights_or_ones, rows.y
+    source, weights, y = rows.source, rows.weights_or_ones, rows.follow_up
     if source is None or not used - {TIME}:
         return None
     values = {name: _values(design, name, source[name], rows) for name in design.inputs}

@@ -2,15 +2,26 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from ...core import options
-from ...formula import ModelFrame
+from ...data.outcomes import StateOutcome
+from ...formula import Accepts, ModelFrame
 from ...results import Specification
+from ...results.states import TransitionResults
 from .bagging import BaggedHareResults
 from .results import HareResults
 from .smooth import SmoothHareResults, fit_smooth
 from .stepwise import fit_stepwise
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class HareStateResults(TransitionResults):
+    """What `hare` returns for competing risks or several states: a fit to each transition."""
+
+    model_name: ClassVar[str] = "hare"
+
+    fits: tuple[HareResults | BaggedHareResults | SmoothHareResults, ...]
 
 
 def hare(
@@ -21,6 +32,7 @@ def hare(
     weight_type: str | None = None,
     id: Any = None,
     cluster: Any = None,
+    istate: Any = None,
     subset: Any = None,
     missing: str = "drop",
     functions: Mapping[str, Callable[..., Any]] | None = None,
@@ -41,7 +53,7 @@ def hare(
     seed: int | None = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
-) -> HareResults | BaggedHareResults | SmoothHareResults:
+) -> HareResults | BaggedHareResults | SmoothHareResults | HareStateResults:
     """Hazard regression that finds non-linear, interacting and non-proportional effects itself.
 
     The log-hazard is a sum of splines in time, splines in the covariates, and products of two of
@@ -53,6 +65,8 @@ def hare(
 
     Args:
         formula: Such as ``"Surv(time, event) ~ er + size + age"``: the covariates to choose from.
+            The outcome may have entry times, be left- or interval-censored, or have a factor as its
+            status.
         data: A pandas or polars frame, or a dict of columns.
         weights: A column or an array of case weights.
         weight_type: "frequency" if a weight counts repeated rows, or "sampling" for survey,
@@ -62,6 +76,7 @@ def hare(
         cluster: A column or an array of independent groups, such as centres. With clusters,
             sampling weights or recurrent events, standard errors are robust, and the search allows
             for each term's design effect.
+        istate: With a factor status, the state that each row starts in.
         subset: An expression or a mask that picks the rows to use.
         missing: "drop" leaves out and counts incomplete rows, and "raise" refuses them.
         functions: Your own functions for the formula, by name.
@@ -79,11 +94,11 @@ def hare(
         include: The only pairs of variables that may form products, such as ``[("er", "time")]``.
         exclude: Pairs of variables that may not form products.
         keep: Variables or terms that stay in the model, such as the treatment. "rx:time" keeps an
-            effect of rx that changes with time, and the search chooses its knot. The smooth method
+            effect of rx that changes with time, with no knot named. The smooth method
             does not shrink a kept effect, or a kept trend in time.
         basis: Fit these terms and do not search: another fit's `basis`, or a list of term names.
-        min_events: The fewest events that a selected term may rest on. 0 turns this guard off, as
-            ``preset="paper"`` does by default.
+        min_events: The fewest events that a knot or a product may rest on. The default is 20, or 0
+            (no guard) with ``preset="paper"``.
         degree: 1 for linear splines, or 3 for smooth cubic ones.
         bag: Average the distributions of this many fits, each on 70% of the subjects.
         seed: Fixes the subsamples of `bag`. A single fit involves no chance.
@@ -91,7 +106,8 @@ def hare(
         progress: Whether to show a progress bar. By default only a long fit does.
 
     Returns:
-        `HareResults`, or `BaggedHareResults` with `bag`, or `SmoothHareResults`.
+        `HareResults`, or `BaggedHareResults` with `bag`, or `SmoothHareResults`. For a factor
+        status, `HareStateResults`, which holds one of those for each transition.
 
     Example:
         >>> import hazreg
@@ -109,8 +125,11 @@ def hare(
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class HareSpecification(Specification[HareResults | BaggedHareResults | SmoothHareResults]):
+class HareSpecification(
+    Specification[HareResults | BaggedHareResults | SmoothHareResults | HareStateResults]
+):
     model_name = "hare"
+    accepts = Accepts(outcomes=("right", "interval", "states"))
 
     method: str
     preset: str | None
@@ -130,6 +149,11 @@ class HareSpecification(Specification[HareResults | BaggedHareResults | SmoothHa
     n_jobs: int | None
     progress: bool | None
 
-    def fit(self, frame: ModelFrame) -> HareResults | BaggedHareResults | SmoothHareResults:
+    def fit(
+        self, frame: ModelFrame
+    ) -> HareResults | BaggedHareResults | SmoothHareResults | HareStateResults:
         methods = {"stepwise": fit_stepwise, "smooth": fit_smooth}
-        return methods[options.choice("method", self.method, methods)](frame, self.keywords)
+        method = methods[options.choice("method", self.method, methods)]
+        if isinstance(frame.rows.outcome, StateOutcome):
+            return HareStateResults.of(self, frame)
+        return method(frame, self.keywords)

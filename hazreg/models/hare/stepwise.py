@@ -1,26 +1,21 @@
 """Stepwise HARE: from a model frame and `hare`'s keywords to a fitted model or a bag of them."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ...core import options
-from ...core.errors import HazregError, warn
+from ...core.errors import warn
 from ...core.progress import progress_bar
-from ...core.surv import tie_close_times, tie_sorted_in_proportion
-from ...data.episodes import join_episodes
-from ...data.ties import EventIntervals, event_intervals
 from ...formula import ModelFrame, Rows
 from ...numerics.threads import Threads
-from ...results import shared_fields
 from .bagging import BaggedHareResults, fit_members
-from .base import risk_times
+from .base import hazard_fields
 from .estimate import Estimate, estimate
 from .model import term_arrays
 from .names import Vocabulary
+from .observed import observations, with_close_times_tied
 from .results import HareResults, SearchPath, runaway_message
-from .sample import Observations
 from .settings import read_settings
 
 
@@ -32,12 +27,9 @@ def fit_stepwise(frame: ModelFrame, given: dict[str, Any]) -> HareResults | Bagg
         options.seed(given["seed"])
     if bag := options.whole_number("bag", given["bag"], 0, 10_000):
         keywords |= {"bag": bag, "seed": options.seed(given["seed"])}
-    rows = replace(rows, outcome=tie_close_times(rows.y, tie_sorted_in_proportion))
+    rows = with_close_times_tied(rows)
     observed = observations(rows, exact_times=settings.paper)
-    shared: dict[str, Any] = shared_fields(design, rows, keywords) | {
-        "risk_times": risk_times(rows),
-        "n_inexact": int(observed.units.repeats[observed.outcome.inexact].sum()),
-    }
+    shared = hazard_fields(design, rows, keywords, observed)
     if bag:
         how = {"seed": keywords["seed"], "n_jobs": given["n_jobs"], "progress": given["progress"]}
         members = fit_members(observed, words.variables, settings, bag, **how)
@@ -51,25 +43,6 @@ def fit_stepwise(frame: ModelFrame, given: dict[str, Any]) -> HareResults | Bagg
     if fit.runaway:
         warn(runaway_message(fit.runaway))
     return fit
-
-
-def observations(rows: Rows, exact_times: bool) -> Observations:
-    """The rows that carry weight, with needless splits undone, and where each event lies."""
-    x, y, units = rows.x, rows.y, rows.units
-    units.require_groups("A HARE model")
-    if not y.time.any():
-        raise HazregError("Every time is 0, so there is no follow-up to fit a hazard to.")
-    if not y.time[y.event].any():
-        raise HazregError(
-            "Every event is at time 0, where a hazard cannot describe it. Check the times, or "
-            "use logistic regression."
-        )
-    if units.weights is not None and not units.weights.all():
-        kept = units.weights > 0
-        x, y, units = x[kept], y.take(kept), units.take(kept)
-    x, y, units, *_ = join_episodes(x, y, units)
-    outcome = EventIntervals(y, y.time) if exact_times else event_intervals(y, units)
-    return Observations(x, outcome, units)
 
 
 def _results(
@@ -95,7 +68,7 @@ def _results(
         log_hazard=model,
         subjects=float(rows.units.n_subjects),
         weight_scale=found.weight_scale,
-        recurrent=rows.units.has_recurrences(rows.y),
+        recurrent=rows.units.has_recurrences(rows.follow_up),
         search=_search_path(found, words, whole_factors),
         runaway=tuple(name for name, ran in zip(names, found.runaway, strict=True) if ran),
     )

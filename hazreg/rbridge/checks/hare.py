@@ -9,6 +9,7 @@ import numpy as np
 from ...core.arrays import FloatArray
 from ...core.errors import HazregError
 from ...core.quiet import collected_warnings
+from ...core.surv import Surv
 from ...curves import Distributions
 from ...curves.mixture import Mixture
 from ...data.ties import interval_loglik
@@ -16,13 +17,13 @@ from ...formula import Rows
 from ...models.hare import BaggedHareResults, HareResults, SmoothHareResults
 from ...models.hare.model import LogHazard
 from ...models.hare.names import Vocabulary
+from ...models.hare.observed import observations
 from ...models.hare.settings import SEARCH_DEFAULTS, read_settings
-from ...models.hare.stepwise import observations
 from ...models.hare.terms import TIME, knots_of
 from ..mgcv import check_smooth
 from ..polspline import AS_HARE, EVALUATE, polspline_fields
 from ..polspline_search import explain, run_search, same_terms
-from ..report import Comparison, CrossCheck, compare_values
+from ..report import Comparison, CrossCheck, compare_values, for_each_transition
 from ..sending import evenly_spaced
 from ..session import RError, run_r, versions
 
@@ -57,6 +58,7 @@ function(x, y, exposure, start) {
 """
 
 
+@for_each_transition
 def check(
     fit: HareResults | BaggedHareResults | SmoothHareResults, search: bool = True
 ) -> CrossCheck:
@@ -76,10 +78,11 @@ def check(
             raise HazregError(f"{notes[0]} Cross-check a single fit, with bag=0.")
         notes.append("polspline has no bagging, so R averaged its predictions from our members.")
         return CrossCheck(fit.formula, reference, tuple(lines), tuple(notes))
-    if beyond or rows.y.entry is not None or rows.units.needs_sandwich(rows.y):
+    y = rows.outcome
+    if beyond or not isinstance(y, Surv) or y.entry is not None or rows.units.needs_sandwich(y):
         notes.append(
-            "polspline's search takes only linear splines, and no entry times, clusters or "
-            "sampling weights. So R refitted our terms as a Poisson regression."
+            "polspline's search takes only linear splines, and no intervals, entry times, clusters "
+            "or sampling weights. So R refitted our terms as a Poisson regression."
         )
         lines += _poisson_refit(fit, rows)
     elif search:
@@ -117,7 +120,8 @@ def _predictions(members: tuple[LogHazard, ...], rows: Rows) -> list[Comparison]
     chosen = evenly_spaced(len(rows), _SUBJECTS)
     each = [replace(m, straight_tails=True).distributions(rows.x[chosen]) for m in members]
     ours: Distributions = each[0] if len(each) == 1 else Mixture(tuple(each))
-    times = np.unique(np.quantile(rows.y.time[rows.y.time > 0], [0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 1]))
+    ends = rows.follow_up.time
+    times = np.unique(np.quantile(ends[ends > 0], [0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 1]))
     probabilities = np.array([0.05, 0.25, 0.5, 0.9])
     theirs = run_r(
         _PREDICT,

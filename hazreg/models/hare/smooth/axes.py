@@ -16,12 +16,14 @@ from ....core.arrays import FloatArray, IntArray
 from ....numerics.weighting import quantile_positions
 from .follow_up import FollowUp
 from .model import spread_over
-from .tune import T
 
 _SHARES = np.array([0, *special.ndtr(np.linspace(-2.4, 2.4, 25)), 1])
 _MEDIAN = 13
 _ORIGINS = np.arange(1, 26, 4).repeat(6)
 _WIDTHS = np.tile([3, 1, 0.3, 0.1, 0.03, 0.01], 7)
+_NEARLY_AS_GOOD = 0.004
+"""The correlation with normal scores that is given up to leave a variable as it is."""
+_BREAKS, _DECAY = 15, 1.5
 _FINE = np.linspace(0, 1, 65)
 
 
@@ -66,7 +68,7 @@ class Score:
         normal = special.ndtri(np.clip(ranks, 1e-9, 1 - 1e-9))
         normal -= normal.mean()
         fits = tried @ normal / np.sqrt(np.einsum("ij,ij->i", tried, tried) * (normal @ normal))
-        fits[0] += T.lin
+        fits[0] += _NEARLY_AS_GOOD
         best = int(np.argmax(fits >= fits.max() - 1e-7))  # Rounding must not settle a tie.
         return (
             cls(origins[best - 1], widths[best - 1], True) if best else cls(middle, spread, False)
@@ -92,6 +94,13 @@ class TimeAxis(NamedTuple):
     """1, the score of time, and curves."""
     shapes: FloatArray
     """How an effect can change: not at all, by a trend, and by curves."""
+    start: list[float]
+    """Coefficients of the baseline that follow the crude rates of events."""
+
+
+def growth(follow_up: FollowUp) -> float:
+    """By how much the bases are larger than for a small study."""
+    return float(np.clip(follow_up.n_events / 300, 1, 1e4) ** 0.15)
 
 
 def time_axis(follow_up: FollowUp) -> TimeAxis:
@@ -106,21 +115,37 @@ def time_axis(follow_up: FollowUp) -> TimeAxis:
     start, end = follow_up.entry.min(), follow_up.upper.max()
     score = Score.nearest_normal(events, end - start)
 
-    fine = score.grid(start, end)
+    fine = np.union1d(score.grid(start, end), events.values[events.positions(_SHARES[1:-1])])
     masses = spread_over(fine, events.values, events.shares)
     ranks = unit_range(np.cumsum(masses) - masses / 2)
-    growth = max(follow_up.n_events / 300, 1) ** 0.15
-    position = np.linspace(0, 1, round(T.nbreak * growth))
-    breaks = np.interp(position, T.tmix * unit_range(score(fine)) + (1 - T.tmix) * ranks, fine)
+    position = np.linspace(0, 1, round(_BREAKS * growth(follow_up)))
+    breaks = np.interp(position, 0.3 * unit_range(score(fine)) + 0.7 * ranks, fine)
 
     # The trace of weight everywhere keeps the functions' scale finite if all events coincide.
     masses = 0.999 * spread_over(breaks, events.values, events.shares) + 0.001 / len(breaks)
     ones, z = np.ones(len(breaks)), standardised(score(breaks), masses)
-    trend = standardised(position, masses)
-    waves = cosines(position, range(1, len(breaks) - 1), T.bdecay, masses, z)
-    bends = cosines(position, range(2, 1 + round(T.nshape * growth)), T.tdecay, masses, trend)
-    shapes = np.vstack([ones, trend, bends * np.sqrt(T.tw / (1 - T.tw))])
-    return TimeAxis(breaks, masses, np.vstack([ones, z, waves]), shapes)
+    trend, clock = standardised(position, masses), standardised(unit_range(breaks), masses)
+    waves = cosines(position, range(1, len(breaks) - 1), _DECAY, masses, z)
+    bends = cosines(position, range(2, 1 + round(3 * growth(follow_up))), _DECAY, masses, trend)
+    # The trend follows the events' ranks, which level off late. The clock itself does not.
+    late = clock - (clock @ (trend * masses)) * trend
+    shapes = np.vstack([ones, trend, 1.5 * late, 0.65 * bends])
+    baseline = np.vstack([ones, z, waves])
+    return TimeAxis(
+        breaks, masses, baseline, shapes, _crude_fit(follow_up, breaks, masses, baseline)
+    )
+
+
+def _crude_fit(
+    follow_up: FollowUp, breaks: FloatArray, masses: FloatArray, baseline: FloatArray
+) -> list[float]:
+    leaving = spread_over(breaks, (follow_up.lower + follow_up.upper) / 2, follow_up.weights)
+    at_risk = np.cumsum(spread_over(breaks, follow_up.entry, follow_up.weights) - leaving)[:-1]
+    spans = np.maximum(at_risk, 1e-3) * np.diff(breaks)
+    events = masses * follow_up.n_events + 0.1
+    log_rates = np.log(2 * events / (np.append(spans, 0.0) + np.append(0.0, spans)))
+    weighted, ridge = baseline * events, np.diag(np.arange(len(baseline)) > 1)
+    return np.linalg.solve(weighted @ baseline.T + 4 * ridge, weighted @ log_rates).tolist()
 
 
 def standardised(values: FloatArray, masses: FloatArray) -> FloatArray:

@@ -1,5 +1,6 @@
 """From the terms of a formula to their features, which have mean 0 over the subjects."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -9,15 +10,14 @@ from scipy import special
 from ....core.arrays import FloatArray
 from ....core.errors import HazregError
 from ....formula import Design
-from .axes import Distribution, Score, cosines, standardised, unit_range
-from .findings import MOST_LEVELS
+from .axes import Distribution, Score, cosines, growth, standardised, unit_range
+from .findings import MOST_LEVELS, PERCENTILES
 from .follow_up import FollowUp
 from .model import Combined, Tabulated, spread_over
 from .settings import Settings
-from .tune import T
 
-PERCENTILES = np.arange(101) / 100
-_GRID = 65
+_WAVES, _DECAY = 4, 2.0
+_FEW_VALUES = 25
 _SPREAD_LIMIT = 1e100
 
 
@@ -42,6 +42,8 @@ class Covariate:
     bend: range = range(0)
     """The score again, where it is not a straight line."""
     curve: range = range(0)
+    details: Sequence[int] = ()
+    """The broadest ways in which it departs from its score, for products that are curved."""
     levels: tuple[str, ...] = ()
     masses: FloatArray | None = None
     """A number's distribution over the grid of its source."""
@@ -57,16 +59,16 @@ def read_covariates(design: Design, follow_up: FollowUp, settings: Settings) -> 
                 f"The values of {name!r} spread over {spread:.3g}, and smooth HARE works from "
                 f"{1 / _SPREAD_LIMIT:g} to {_SPREAD_LIMIT:g}. Change its unit."
             )
-    maker = _Maker(design, x, weights, follow_up.n_events, settings)
+    maker = _Maker(design, x, weights, round(_WAVES * growth(follow_up)), settings)
     return [maker.make(label) for label, own in design.terms.items() if spreads[list(own)].any()]
 
 
 class _Maker:
     def __init__(
-        self, design: Design, x: FloatArray, weights: FloatArray, events: float, settings: Settings
+        self, design: Design, x: FloatArray, weights: FloatArray, n_waves: int, settings: Settings
     ) -> None:
         self._design, self._x, self._weights, self._settings = design, x, weights, settings
-        self._n_waves = round(T.nwig * max(events / 300, 1) ** 0.2)
+        self._n_waves = n_waves
         self._first = 1
 
     def make(self, label: str) -> Covariate:
@@ -89,7 +91,7 @@ class _Maker:
         (column,), values = self._design.terms[label], distribution.values
         is_linear, first = label in self._settings.linear, self._first
         score = Score.nearest_normal(distribution, values[-1] - values[0])
-        grid = values if len(values) <= _GRID else score.grid(values[0], values[-1])
+        grid = values if len(values) <= _FEW_VALUES else score.grid(values[0], values[-1])
         masses = spread_over(grid, values, distribution.shares)
         straight = grid - grid[0]
         straight -= straight @ masses
@@ -98,26 +100,31 @@ class _Maker:
         bent = score.bent and not is_linear
         z = standardised(score(grid), masses) if bent else raw
         count = 0 if is_linear else min(len(grid) - 2, self._n_waves)
-        position = T.mix * unit_range(z) + (1 - T.mix) * unit_range(special.ndtr(z))
+        position = 0.75 * unit_range(z) + 0.25 * unit_range(special.ndtr(z))
         # A kept variable's coefficient is to be its slope, so its curves leave that alone.
         kept = label in self._settings.keep
-        waves = cosines(position, range(1, count + 1), T.decay, masses, raw if kept else z)
+        waves = cosines(position, range(1, count + 1), _DECAY, masses, raw if kept else z)
         bends = [z - kept * (z @ (raw * masses)) * raw] if bent else []
+        skews = [standardised(raw - (z @ (raw * masses)) * z, masses)] if bent else []
+        percentiles = values[distribution.positions(np.divide(PERCENTILES, 100))]
+        ends = percentiles[[1, -2]] if percentiles[1] < percentiles[-2] else percentiles[[0, -1]]
+        drawn = values if len(values) <= MOST_LEVELS else score.grid(*ends)
         name = self._design.columns[column]
         curves = [f"s({name}).{k}" for k in range(1 - len(bends), count + 1)]
         after = first + 2 + len(bends)
         return Covariate(
             label,
             "number",
-            Tabulated(column, grid, np.vstack([straight, z, *bends, waves])),
+            Tabulated(column, grid, np.vstack([straight, z, *bends, waves, *skews])),
             [column],
-            values[distribution.positions(PERCENTILES)][:, None],
-            [name, f"z({name})", *curves],
+            np.append(percentiles, drawn)[:, None],
+            [name, f"z({name})", *curves, *[f"r({name})"] * bent],
             straight=range(first, first + 1),
             penalty=np.array([variance]),
             scores=range(first + 1, first + 2),
             bend=range(first + 2, after),
             curve=range(after, after + count),
+            details=[*range(after, after + min(count, 3)), *[after + count] * bent],
             masses=masses,
         )
 
@@ -127,7 +134,7 @@ class _Maker:
         even = codings - codings.mean(axis=0)
         centres = np.array([self._weights @ self._x[:, column] for column in columns])
         multiplied = len(levels) <= MOST_LEVELS or label in self._settings.paired
-        penalty = even.T @ even / T.level
+        penalty = even.T @ even / 2
         source = Combined(np.array(columns), centres, np.eye(len(columns)))
         return self._combined(label, "levels", source, penalty, multiplied, codings, levels)
 

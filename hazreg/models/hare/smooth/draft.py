@@ -17,6 +17,9 @@ from .likelihood import Likelihood
 from .model import ONE, Basis, Combined, Tabulated
 
 MAX_COEFFICIENTS = 5000
+UNSHRUNK = 1e4
+"""The variance of a kept effect. It is finite so that one with no events has an estimate."""
+_KEPT_CELLS = 1 << 24
 BASELINE = -1
 """In place of a shape, it marks the baseline function that has the first feature's number."""
 Term = tuple[int, int, int]
@@ -59,35 +62,48 @@ class Draft:
         self.follow_up, self.time, self.covariates = follow_up, time, covariates
         self.robust, self._threads, self._advance = robust, threads, advance
         self.effects: list[Effect] = []
-        self.baseline, self.shapes = time.baseline, time.shapes
+        self.shapes = time.shapes
         self.sources: list[Tabulated | Combined] = [each.source for each in covariates]
         self.feature_names = ["", *(name for each in covariates for name in each.names)]
         self.owners = [-1, *(k for k, each in enumerate(covariates) for _ in each.names)]
         """The covariate of each feature."""
         self.source_owners = list(range(len(covariates)))
-        exposure = follow_up.weights @ ((follow_up.lower + follow_up.upper) / 2 - follow_up.entry)
-        self.coefficients = {(BASELINE, 0, ONE): float(np.log(follow_up.n_events / exposure))}
+        self.shape_names = ["", *(f"g(time).{k}" for k in range(1, len(self.shapes)))]
+        self.coefficients = {(BASELINE, 0, ONE): float(follow_up.constant_hazard.coefficients[0])}
+        self._features: dict[Tabulated | Combined, FloatArray] = {}
 
     @property
     def basis(self) -> Basis:
         return self.likelihood.basis
 
-    def null_loglik(self) -> float:
-        """Of the constant hazard. Call it before any effect is added."""
-        self.refit(1e-6, 1e-6)
-        return self.fit.loglik
+    def add_features(self, covariate: int, table: FloatArray, names: Sequence[str]) -> range:
+        """More functions of a number, on the grid of its own. Returns their numbers."""
+        source, first = self.sources[covariate], len(self.owners)
+        assert isinstance(source, Tabulated)
+        self.sources.append(Tabulated(source.column, source.grid, table))
+        self.source_owners.append(covariate)
+        self.owners += [covariate] * len(names)
+        self.feature_names += names
+        return range(first, len(self.owners))
+
+    def add_shapes(self, table: FloatArray, names: Sequence[str]) -> range:
+        """More functions of time, on the breaks. Returns their numbers."""
+        self.shapes = np.vstack([self.shapes, table])
+        self.shape_names += names
+        return range(len(self.shapes) - len(names), len(self.shapes))
 
     def names(self) -> tuple[str, ...]:
         def name(shape: int, first: int, second: int) -> str:
             if shape == BASELINE:
                 return f"s(time).{first}" if first else "Intercept"
             parts = [self.feature_names[first], self.feature_names[second]]
-            return ":".join(filter(None, [*parts, f"g(time).{shape}" * (shape != ONE)]))
+            return ":".join(filter(None, [*parts, self.shape_names[shape]]))
 
         return tuple(name(*term) for term in self.coefficients)
 
-    def refit(self, tolerance: float, df_tolerance: float) -> None:
-        terms = self._lay_out()
+    def refit(self, df_tolerance: float, tolerance: float = np.inf) -> None:
+        """By default it stops as soon as the variances are settled."""
+        terms = self.lay_out()
         start = np.array([self.coefficients.get(term, 0.0) for term in terms])
 
         def derivatives(coefficients: FloatArray) -> tuple[float, FloatArray, FloatArray]:
@@ -98,14 +114,17 @@ class Draft:
         if self.robust:
             self._measure_dispersions(start, at_start[2])
         penalties = [effect.penalty for effect in self.effects]
+        # Such a step changes the hazards by about 5%, which hardly moves the variances.
+        near = max(1.0, 1e-3 * self.follow_up.n_events)
         self.fit = maximise_penalised(
-            derivatives, start, penalties, tolerance, df_tolerance, at_start=at_start
+            derivatives, start, penalties, tolerance, df_tolerance, near, at_start=at_start
         )
         for effect, variance in zip(self.effects, self.fit.variances.tolist(), strict=True):
             effect.variance = variance
         self.coefficients = dict(zip(terms, self.fit.coefficients.tolist(), strict=True))
 
-    def _lay_out(self) -> list[Term]:
+    def lay_out(self) -> list[Term]:
+        """Set up the `likelihood` of the present effects. Returns the terms in their order."""
         terms = [(BASELINE, 0, ONE), *(term for effect in self.effects for term in effect.terms)]
         if len(terms) > MAX_COEFFICIENTS:
             raise HazregError(
@@ -119,9 +138,17 @@ class Draft:
             effect.columns = np.array([place[term] for term in effect.terms])
         table = np.array(terms, dtype=np.int64)
         own = table[:, 0] == BASELINE
-        baseline = self.baseline[table[own, 1]]
-        basis = Basis(self.time.breaks, baseline, self.shapes, tuple(self.sources), table[~own])
-        self.likelihood = Likelihood(basis, self.follow_up, self._threads)
+        baseline, shapes = (
+            self.time.baseline[table[own, 1]],
+            self.shapes[: max(terms[-1][0], 0) + 1],
+        )
+        basis = Basis(self.time.breaks, baseline, shapes, tuple(self.sources), table[~own])
+        features, x = None, self.follow_up.x
+        if len(x) * max(len(basis), len(self.owners)) <= _KEPT_CELLS:
+            known = self._features
+            self._features = {s: known[s] if s in known else s(x) for s in self.sources}
+            features = np.vstack([np.ones(len(x)), *self._features.values()])
+        self.likelihood = Likelihood(basis, self.follow_up, features, self._threads)
         return terms
 
     def _measure_dispersions(self, coefficients: FloatArray, information: FloatArray) -> None:
@@ -134,17 +161,15 @@ class Draft:
             Penalty(e.columns, e.variance if e.pool is None else e.pool.guess, e.matrix)
             for e in self.effects
         ]
-        inverse = maximise_penalised(
+        prior = maximise_penalised(
             lambda _: (0.0, score, information), score, penalties, max_rounds=0
-        ).covariance
-        robust = np.einsum(
-            "ij,ij->i", inverse @ self.likelihood.score_variance(coefficients), inverse
         )
-        modelled = np.einsum("ij,ij->i", inverse @ information, inverse)
+        inverse = prior.covariance
+        robust = inverse @ self.likelihood.score_variance(coefficients) @ inverse
+        modelled = inverse @ information @ inverse
         for effect in self.effects:
             if effect.pool is not None:
-                own = effect.columns
-                matrix = np.ones(len(own)) if effect.matrix is None else effect.matrix
-                scales = matrix if matrix.ndim == 1 else matrix.diagonal()
-                ratio = (scales @ robust[own]) / max(scales @ modelled[own], 1e-300)
+                own = np.ix_(effect.columns, effect.columns)
+                weights = prior.penalty[own]
+                ratio = np.vdot(weights, robust[own]) / max(np.vdot(weights, modelled[own]), 1e-300)
                 effect.dispersion = max(float(ratio), 1.0)

@@ -1,153 +1,178 @@
-"""Smooth HARE."""
+"""Smooth HARE keeps HARE's function space, and shrinks where the stepwise method selects.
 
-from itertools import combinations
+The log-hazard is a baseline, plus effects of four kinds: a straight effect and a curve for each
+covariate, its change with time, and products of two. An effect's coefficients have a normal prior
+with a variance of its own, the variances of one kind share a pool, and all are estimated by
+marginal likelihood (see `numerics.penalised`). Nothing is random. The model is built in three fits:
+
+1. Straight effects and curves, under proportional hazards.
+2. Changes with time, and the products that a screening finds promising. A covariate with a strong
+   effect is likelier to have those too, so its priors are wider. The pools' heavy tails still let a
+   covariate interact that does nothing alone.
+3. Given enough events, hinges and steps where they describe an effect better (see `sharp`), and
+   products in which a covariate is curved.
+
+Variances are those of a log hazard ratio per standard deviation. The numbers below were chosen on
+simulations and on the tables of benchmarks/league.py, and accuracy is flat around them.
+"""
+
+from dataclasses import replace
 
 import numpy as np
 
 from ....core.arrays import FloatArray
 from ....numerics.penalised import Pool
-from .draft import BASELINE, Draft, Effect, Term
-from .model import ONE
-from .screening import product_sums
+from .axes import standardised
+from .draft import BASELINE, UNSHRUNK, Draft, Effect, Term
+from .model import ONE, Tabulated
+from .screening import curved_products, promising_products
 from .settings import Settings
-from .tune import T
+from .sharp import sharpen
 
-UNSHRUNK = 1e4
-_ROUGH = 0.3
-_MOST_PRODUCTS = 100
+_STRAIGHT = Pool(guess=0.02, weight=1, cohesion=4)
+_CURVE = Pool(guess=0.002, weight=1, cohesion=3)
+_CHANGE = Pool(guess=0.0015, weight=1, cohesion=3)
+_OWN_CHANGE = Pool(guess=0.03, weight=1)
+_BASELINE = Pool(guess=0.05, weight=1)
+_PRODUCT_GUESS = 0.0001
+_BASELINE_TREND = 4.0
+_GUESSED_FOR = 200
+"""With more events the guesses fall, lest they keep effects in that the data show to be absent."""
+_RAW_SHARE = 0.3
+"""Of a skewed number's straight effect, the part that is linear in itself and not in its score."""
+_CURVED_CHANGE = 0.3
+_WEAK = 0.01
+_LARGE = 2000
+_ROUGH, _FINE = 0.3, 0.05
+"""Tolerances, in effective degrees of freedom."""
 
 
 def estimate(draft: Draft, settings: Settings) -> None:
-    scale = min(1.0, T.ref / draft.follow_up.n_events)
-    _add_baseline(draft, settings, scale)
+    """Add the effects to an empty `draft`, and fit it."""
+    _add_baseline(draft, settings)
     _add_straight_effects(draft, settings)
-    if draft.robust:
-        draft.refit(_ROUGH, _ROUGH)
-    _add_curves(draft, settings, scale)
-    draft.refit(_ROUGH, _ROUGH)
+    if draft.robust:  # The curves' design effects are to be measured on residuals.
+        draft.refit(_ROUGH)
+    _add_curves(draft)
+    draft.refit(_ROUGH)
+
+    _choose_scores(draft)
     strengths = _strengths(draft)
-    _add_products(draft, settings, scale, strengths)
-    _add_changes(draft, settings, scale, strengths)
-    draft.refit(1e-3, T.dftol)
+    draft.effects += promising_products(draft, settings, strengths, _PRODUCT_GUESS * _scale(draft))
+    _add_changes(draft, settings, strengths)
+
+    if draft.follow_up.n_events >= _LARGE:
+        draft.refit(_FINE)
+        curved = curved_products(draft, settings, strengths)
+        _release(draft)
+        sharpen(draft)
+        draft.effects += curved
+    draft.refit(_FINE, tolerance=1e-3)
 
 
-def _main(features: range) -> list[Term]:
+def _scale(draft: Draft) -> float:
+    return min(1.0, _GUESSED_FOR / draft.follow_up.n_events)
+
+
+def _scaled(pool: Pool, draft: Draft) -> Pool:
+    return replace(pool, guess=pool.guess * _scale(draft))
+
+
+def _steady(features: range) -> list[Term]:
     return [(ONE, feature, ONE) for feature in features]
 
 
-def _add_baseline(draft: Draft, settings: Settings, scale: float) -> None:
+def _add_baseline(draft: Draft, settings: Settings) -> None:
     if None not in settings.linear:
-        trend, *waves = [(BASELINE, k, ONE) for k in range(1, len(draft.baseline))]
-        draft.effects.append(Effect("baseline", (), [trend], 4.0, None))
-        draft.effects.append(Effect("baseline", (), waves, T.base, Pool(T.base * scale, 1)))
+        trend, *waves = [(BASELINE, k, ONE) for k in range(1, len(draft.time.baseline))]
+        draft.coefficients = dict(
+            zip([(BASELINE, 0, ONE), trend, *waves], draft.time.start, strict=True)
+        )
+        draft.effects += [
+            Effect("baseline", (), [trend], _BASELINE_TREND, None),
+            Effect("baseline", (), waves, _BASELINE.guess, _scaled(_BASELINE, draft)),
+        ]
 
 
 def _add_straight_effects(draft: Draft, settings: Settings) -> None:
-    pool = Pool(T.straight, 1, T.nu_s)
     for k, each in enumerate(draft.covariates):
-        terms, matrix = _main(each.straight), each.penalty
+        terms, matrix = _steady(each.straight), each.penalty
         if each.label in settings.keep:
             draft.effects.append(Effect("straight", (k,), terms, UNSHRUNK, None, matrix))
-            terms, matrix = _main(each.bend), np.ones(len(each.bend))
+            terms, matrix = _steady(each.bend), np.ones(len(each.bend))
         elif each.bend:
-            terms, matrix = terms + _main(each.bend), np.append(matrix / T.raw, 1 / (1 - T.raw))
+            terms += _steady(each.bend)
+            matrix = np.append(matrix / _RAW_SHARE, 1 / (1 - _RAW_SHARE))
         if terms:
-            draft.effects.append(Effect("straight", (k,), terms, pool.guess, pool, matrix))
+            draft.effects.append(
+                Effect("straight", (k,), terms, _STRAIGHT.guess, _STRAIGHT, matrix)
+            )
 
 
-def _add_curves(draft: Draft, settings: Settings, scale: float) -> None:
-    pool = Pool(T.curve * scale, 1, T.nu_c)
+def _add_curves(draft: Draft) -> None:
+    pool = _scaled(_CURVE, draft)
     for k, each in enumerate(draft.covariates):
         if each.curve:
-            draft.effects.append(Effect("curve", (k,), _main(each.curve), T.curve, pool))
+            draft.effects.append(Effect("curve", (k,), _steady(each.curve), _CURVE.guess, pool))
+
+
+def _choose_scores(draft: Draft) -> None:
+    """Where a number acts on its own scale and not on its normal score, so do its products."""
+    before = list(draft.sources)
+    for k, each in enumerate(draft.covariates):
+        source, masses = each.source, each.masses
+        if each.bend and isinstance(source, Tabulated) and masses is not None:
+            features = range(each.straight[0], each.straight[0] + len(source.table))
+            own = [draft.coefficients.get(term, 0.0) for term in _steady(features)]
+            raw, score = standardised(source.table[0], masses), source.table[1]
+            along_raw, along_score = np.array([raw, score]) @ (own @ source.table * masses)
+            if draft.follow_up.n_events * (along_raw**2 - along_score**2) > 2:  # As by AIC.
+                rest = standardised(score - (raw @ (score * masses)) * raw, masses)
+                table = np.vstack([source.table[0], raw, source.table[2:-1], rest])
+                draft.sources[k] = replace(source, table=table)
+    if draft.sources != before:
+        draft.lay_out()
 
 
 def _strengths(draft: Draft) -> FloatArray:
     """The variance of each covariate's effect so far, relative to their mean."""
     fit, count = draft.fit, len(draft.covariates)
-    owners = np.append(
-        np.full(len(draft.basis.baseline), -1), np.take(draft.owners, draft.basis.terms[:, 1])
-    )
-    parts = np.equal.outer(np.arange(count), owners) * fit.coefficients
-    weighted = parts @ fit.information
-    total = fit.information[0, 0]
-    variances = np.einsum("ij,ij->i", weighted, parts) / total - (weighted[:, 0] / total) ** 2
-    variances = np.maximum(variances, 0.0) + T.floor
+    parts = np.zeros((count, len(fit.coefficients)))
+    for effect in draft.effects:
+        for k in effect.covariates:
+            parts[k, effect.columns] = fit.coefficients[effect.columns]
+    weighted = parts @ fit.information / fit.information[0, 0]
+    variances = np.maximum(np.einsum("ij,ij->i", weighted, parts) - weighted[:, 0] ** 2, 0) + _WEAK
     return variances * count / variances.sum()
 
 
-def _add_changes(draft: Draft, settings: Settings, scale: float, strengths: FloatArray) -> None:
-    pool = Pool(T.change * scale, 1, T.nu_t)
-    start = 2 / draft.follow_up.n_events
+def _add_changes(draft: Draft, settings: Settings, strengths: FloatArray) -> None:
+    pool, start = _scaled(_CHANGE, draft), 2 / draft.follow_up.n_events
     for k, each in enumerate(draft.covariates):
         if not each.scores or not settings.may_interact(each.label, None):
             continue
-        trends = [(1, feature, ONE) for feature in each.scores]
-        bends = [(g, feature, ONE) for g in range(2, len(draft.shapes)) for feature in each.scores]
-        curves = [(1, feature, ONE) for feature in each.curve[:3]]
-        matrix = np.repeat([1.0, 1 / T.curvetime], [len(trends + bends), len(curves)])
+        terms = [(g, feature, ONE) for g in range(1, len(draft.shapes)) for feature in each.scores]
+        # The curve of a covariate that matters may have a trend too.
+        curves = [(1, feature, ONE) for feature in each.curve[:3] if strengths[k] > 0.3]
+        matrix = np.repeat([1.0, 1 / _CURVED_CHANGE], [len(terms), len(curves)])
+        terms += curves
         if {each.label, None} in settings.kept_pairs:
-            own = Pool(0.03 * scale, 1)
-            draft.effects.append(Effect("change", (k,), trends, UNSHRUNK, None))
-            draft.effects.append(
-                Effect("change", (k,), bends + curves, own.guess, own, matrix[len(trends) :])
-            )
+            own, trends = _scaled(_OWN_CHANGE, draft), len(each.scores)
+            draft.effects += [
+                Effect("change", (k,), terms[:trends], UNSHRUNK, None),
+                Effect("change", (k,), terms[trends:], own.guess, own, matrix[trends:]),
+            ]
         else:
-            matrix /= strengths[k] ** T.ht
-            draft.effects.append(
-                Effect("change", (k,), trends + bends + curves, start, pool, matrix)
-            )
+            matrix /= np.sqrt(strengths[k])
+            draft.effects.append(Effect("change", (k,), terms, start, pool, matrix))
 
 
-def candidate_pairs(draft: Draft, settings: Settings) -> list[tuple[int, int]]:
-    """The covariates that may be multiplied."""
-    usable = [
-        (k, each.label)
-        for k, each in enumerate(draft.covariates)
-        if each.scores and (each.kind != "matrix" or each.label in settings.paired)
-    ]
-    return [(i, j) for (i, a), (j, b) in combinations(usable, 2) if settings.may_interact(a, b)]
-
-
-def _add_products(draft: Draft, settings: Settings, scale: float, strengths: FloatArray) -> None:
-    covariates = draft.covariates
-
-    def terms(i: int, j: int) -> list[Term]:
-        return [(ONE, a, b) for a in covariates[i].scores for b in covariates[j].scores]
-
-    pairs = []
-    for i, j in candidate_pairs(draft, settings):
-        if {covariates[i].label, covariates[j].label} in settings.kept_pairs:
-            draft.effects.append(Effect("product", (i, j), terms(i, j), UNSHRUNK, None))
-        else:
-            pairs.append((i, j))
-    if not pairs:
-        return
-    first, second = np.transpose(pairs)
-    squares, information, sizes = (each[first, second] for each in product_sums(draft))
-    information = information + 1e-9
-    dispersions = np.ones(len(covariates))
+def _release(draft: Draft) -> None:
+    """Effects that are beyond doubt leave their pool, whose variance can then fall to 0."""
+    fit, edf = draft.fit, draft.fit.edf
     for effect in draft.effects:
-        if effect.kind == "straight":
-            dispersions[effect.covariates] = effect.dispersion
-    dispersion = np.maximum(dispersions[first], dispersions[second])
-    prior = (strengths[first] * strengths[second]) ** T.hp
-    chi2 = squares / information * sizes
-    precision = information / sizes * prior
-    guess = T.product * scale * min(1.0, 45 / len(pairs))
-    common = guess
-    capped = np.minimum(chi2 / dispersion, sizes + 3 * np.sqrt(2 * sizes))
-    for _ in range(30):
-        odds = common * precision / dispersion
-        kept = odds / (1 + odds)
-        common = (np.sum(kept * (1 - kept) * capped) * common + guess) / (kept @ sizes + 1)
-    excess = (chi2 - sizes) / np.sqrt(2 * sizes)
-    odds = common * precision
-    promise = np.maximum(odds / (1 + odds) * chi2 / sizes, 0.02 * excess)
-    pool = Pool(common, 1e6, T.nu_p)
-    for k in np.sort(np.argsort(-promise)[:_MOST_PRODUCTS]).tolist():
-        if promise[k] > T.promise:
-            i, j = pairs[k]
-            start = chi2[k] / sizes[k] / precision[k] if excess[k] > 4 else common
-            matrix = np.full(int(sizes[k]), 1 / prior[k])
-            draft.effects.append(Effect("product", (i, j), terms(i, j), start, pool, matrix))
+        if effect.kind != "baseline" and effect.pool is not None:
+            own, estimates = effect.columns, fit.coefficients[effect.columns]
+            chi2 = estimates @ np.linalg.solve(fit.covariance[np.ix_(own, own)], estimates)
+            if chi2 / effect.dispersion > 10 + 2 * edf[own].sum():
+                effect.pool = Pool(effect.variance, 0.5)

@@ -30,10 +30,10 @@ class Evidence(NamedTuple):
 
 
 def weigh_evidence(
-    draft: Draft, pairs: Sequence[tuple[int, int]], robust: FloatArray | None
+    draft: Draft, pairs: Sequence[tuple[int, int]], covariance: FloatArray
 ) -> Evidence:
-    """`pairs` are all the covariates that could have been multiplied, and `robust` any sandwich."""
-    count, tests = len(draft.covariates), _Tests(draft.fit, robust)
+    """`pairs` are all the covariates that could have been multiplied."""
+    count, tests = len(draft.covariates), _Tests(draft.fit, covariance if draft.robust else None)
     groups: dict[tuple[str, tuple[int, ...]], list[Effect]] = {}
     for effect in draft.effects:
         groups.setdefault((effect.kind, effect.covariates), []).append(effect)
@@ -71,6 +71,8 @@ class _Tests:
         """
         fit = self._fit
         columns = np.concatenate([effect.columns for effect in effects])
+        if fit.aliased[columns].any():
+            return 0.0, np.zeros(1)
         own = columns[:, None], columns
         precision, penalty = np.linalg.inv(fit.covariance[own]), fit.penalty[own]
         score, information = precision @ fit.coefficients[columns], precision - penalty
@@ -83,17 +85,11 @@ class _Tests:
         )
         contrasts = np.diag(scales)[free:]
         if free:
-            contrasts[:, 0] = -scales[1:] * information[0, 1:] / information[0, 0]
+            contrasts[:, 0] = (
+                -scales[1:] * information[0, 1:] / max(information[0, 0], 1e-9 * penalty[0, 0])
+            )
         score = contrasts @ score
         return score @ score, np.linalg.eigvalsh(contrasts @ variance @ contrasts.T)
-
-
-def robust_covariance(draft: Draft, score_variance: FloatArray) -> FloatArray:
-    """The sandwich, plus the expected square of the bias that shrinkage brings."""
-    dispersions = np.ones(len(score_variance))
-    for effect in draft.effects:
-        dispersions[effect.columns] = effect.dispersion
-    return draft.fit.sandwich(score_variance + draft.fit.penalty * dispersions)
 
 
 def _tails(tests: Sequence[tuple[float, FloatArray]]) -> FloatArray:

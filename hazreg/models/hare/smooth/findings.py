@@ -21,7 +21,8 @@ EVIDENCE = 0.01
 """The P-value below which a finding is claimed. It is strict because each term has three tests."""
 MOST_LEVELS = 12
 """A factor with more levels is a random effect alone, unless its products are asked for."""
-MEDIAN = 50
+PERCENTILES = (0, 1, 5, 10, 25, 50, 75, 90, 95, 99, 100)
+MEDIAN = PERCENTILES.index(50)
 
 
 class Comparison(NamedTuple):
@@ -34,16 +35,18 @@ class Comparison(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Finding:
-    """A term is described at points: a number's percentiles from 0 to 100, or a factor's levels.
+    """A term is described at points. A factor's are its levels.
 
-    The points of any other term are its columns all at 0, and then each in turn at 1.
+    A number's are its `PERCENTILES`, and then the values at which it is drawn. Those of any other
+    term are its columns all at 0, and then each in turn at 1.
     """
 
     label: str
     kind: Literal["number", "levels", "matrix"]
     column: int
     """Of the design, for a number."""
-    percentiles: FloatArray | None
+    numbers: FloatArray | None
+    """A number's value at each point."""
     levels: tuple[str, ...]
     features: IntArray
     values: FloatArray
@@ -59,7 +62,7 @@ class Finding:
     partner: str | None
 
     def __post_init__(self) -> None:
-        check_shapes(self, {"features": "f", "values": "fp", "percentiles": "p"})
+        check_shapes(self, {"features": "f", "values": "fp", "numbers": "p"})
 
     @property
     def evidence(self) -> list[str]:
@@ -82,10 +85,11 @@ class Contrasts:
 
     def comparisons(self, term: Finding) -> list[Comparison]:
         """Quartiles of a number, or of many levels' effects; else each level with the first."""
-        if (at := term.percentiles) is not None:
-            low = next(low for low in (25, 10, 5, 1, 0) if at[low] < at[100 - low] or not low)
-            texts = (short(at[k], at[100 - low] - at[low]) for k in (100 - low, low))
-            return [Comparison(" vs ".join(texts), 100 - low, low)]
+        if (at := term.numbers) is not None:
+            widening = ((MEDIAN + step, MEDIAN - step) for step in range(1, MEDIAN + 1))
+            high, low = next((high, low) for high, low in widening if at[low] < at[high])
+            texts = (short(at[k], at[high] - at[low]) for k in (high, low))
+            return [Comparison(" vs ".join(texts), high, low)]
         names = term.levels
         if term.kind == "matrix":
             return [

@@ -1,6 +1,5 @@
 """Smooth HARE: from a model frame and `hare`'s keywords to its results."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,21 +7,21 @@ import numpy as np
 from ....core import options
 from ....core.errors import HazregError, listing, warn
 from ....core.progress import progress_bar
-from ....core.surv import tie_close_times, tie_sorted_in_proportion
 from ....formula import ModelFrame
 from ....numerics.blas import one_blas_thread
 from ....numerics.threads import Threads
-from ....results import shared_fields
-from ..base import risk_times
-from ..stepwise import observations
+from ..base import hazard_fields
+from ..observed import observations, with_close_times_tied
 from .axes import time_axis
+from .covariance import covariances
 from .covariates import read_covariates
 from .draft import Draft
-from .estimate import candidate_pairs, estimate
-from .evidence import Evidence, robust_covariance, weigh_evidence
+from .estimate import estimate
+from .evidence import Evidence, weigh_evidence
 from .findings import Finding
 from .follow_up import FollowUp
 from .results import SmoothHareResults
+from .screening import candidate_pairs
 from .settings import Settings
 
 
@@ -31,11 +30,15 @@ def fit_smooth(frame: ModelFrame, given: dict[str, Any]) -> SmoothHareResults:
     settings = Settings.read(given, design)
     if given["seed"] is not None:
         options.seed(given["seed"])
-    rows = replace(rows, outcome=tie_close_times(rows.y, tie_sorted_in_proportion))
+    rows = with_close_times_tied(rows)
     observed = observations(rows, exact_times=False)
     follow_up, robust = FollowUp.of(observed), observed.units.needs_sandwich(observed.outcome.y)
-    groups = follow_up.n_groups
-    if robust and groups < 2:
+    if not (follow_up.lower > follow_up.entry).any():
+        raise HazregError(
+            "Everyone had the event by the first time at which they were seen, so the hazard has "
+            "no finite estimate. Check the times."
+        )
+    if robust and follow_up.n_groups < 2:
         raise HazregError("Robust standard errors need several clusters, and there is one.")
     with (
         one_blas_thread(),
@@ -44,15 +47,9 @@ def fit_smooth(frame: ModelFrame, given: dict[str, Any]) -> SmoothHareResults:
     ):
         covariates = read_covariates(design, follow_up, settings)
         draft = Draft(follow_up, time_axis(follow_up), covariates, robust, threads, advance)
-        null_loglik = draft.null_loglik()
         estimate(draft, settings)
-        fit, covariance = draft.fit, draft.fit.covariance
-        if robust:
-            score_variance = draft.likelihood.score_variance(fit.coefficients)
-            covariance = robust_covariance(draft, score_variance * groups / (groups - 1))
-        evidence = weigh_evidence(
-            draft, candidate_pairs(draft, settings), covariance if robust else None
-        )
+        fit, (fitted, covariance) = draft.fit, covariances(draft)
+        evidence = weigh_evidence(draft, candidate_pairs(draft, settings), fitted)
     if not fit.converged:
         warn("The smooth fit did not converge, so its estimates may be inaccurate.")
     edf = fit.edf
@@ -69,14 +66,12 @@ def fit_smooth(frame: ModelFrame, given: dict[str, Any]) -> SmoothHareResults:
         )
     scale = float(observed.units.scaled_weights.sum() / follow_up.weights.sum())
     return SmoothHareResults(
-        **shared_fields(design, rows, settings.keywords),
-        risk_times=risk_times(rows),
-        n_inexact=int(observed.units.repeats[observed.outcome.inexact].sum()),
+        **hazard_fields(design, rows, settings.keywords, observed),
         names=draft.names(),
         coefficients=fit.coefficients,
         covariance=covariance,
         llf=fit.loglik * scale,
-        llnull=null_loglik * scale,
+        llnull=follow_up.constant_hazard.loglik * scale,
         weight_scale=1 / scale,
         effective_events=follow_up.n_events,
         robust=robust,
@@ -97,7 +92,7 @@ def _finding(draft: Draft, k: int, settings: Settings, evidence: Evidence) -> Fi
         label=each.label,
         kind=each.kind,
         column=each.columns[-1],
-        percentiles=each.points[:, 0] if each.kind == "number" else None,
+        numbers=each.points[:, 0] if each.kind == "number" else None,
         levels=each.levels,
         features=features,
         values=np.vstack([source(x) for source in owned]),

@@ -1,11 +1,14 @@
 """The training rows as the likelihood needs them."""
 
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from ....core.arrays import BoolArray, FloatArray, IntArray
+from ....data.ties import interval_loglik
+from ....numerics.newton import Derivatives, Maximum, maximise
 from ..sample import Observations
 
 
@@ -23,7 +26,7 @@ class FollowUp:
     presence: FloatArray
     """The row's part in the distribution of covariates: its weight, shared out within a subject."""
     groups: IntArray
-    """The independent unit, ascending."""
+    """The independent unit, ascending. Rows that are units of their own are in order of time."""
     copies: FloatArray
     """How many independent units a frequency weight makes of the row's own."""
 
@@ -39,21 +42,42 @@ class FollowUp:
         if y.entry is not None and units.subject is not None:
             spans = y.time - y.entry
             presence = weights * spans / np.bincount(units.subject, spans)[units.subject]
-        groups = np.arange(len(y)) if units.groups is None else units.groups
-        lower = observed.outcome.lower
+        lower, groups = observed.outcome.lower, units.groups
+        if groups is None:
+            groups = np.empty(len(y), dtype=np.int64)
+            groups[np.argsort(lower)] = np.arange(len(y))
         own = cls(x, entry, lower, y.time, y.event, weights, presence, groups, copies)
-        return own if units.groups is None else own.take(np.argsort(groups, kind="stable"))
+        return own.take(np.argsort(groups))
 
     def __len__(self) -> int:
         return len(self.x)
 
     def take(self, rows: slice | IntArray) -> Self:
-        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
+        others = (getattr(self, field.name)[rows] for field in fields(self)[1:])
+        return type(self)(self.x.T[:, rows].T, *others)
 
-    @property
+    @cached_property
     def n_events(self) -> float:
         return float(self.weights @ self.event)
 
     @property
     def n_groups(self) -> float:
         return float(self.copies[np.diff(self.groups, prepend=-1) > 0].sum())
+
+    @cached_property
+    def constant_hazard(self) -> Maximum:
+        """The fit whose one coefficient is the log of the hazard."""
+        vague = self.lower < self.upper
+        widths, weights = (self.upper - self.lower)[vague], self.weights[vague]
+        exact, exposure = self.n_events - weights.sum(), self.weights @ (self.lower - self.entry)
+
+        def derivatives(log_rate: FloatArray) -> Derivatives:
+            rate = np.exp(log_rate)
+            value, slope, curvature = interval_loglik(rate * widths)
+            score = rate * (weights @ (slope * widths) - exposure)
+            information = -score - weights @ (curvature * (rate * widths) ** 2)
+            loglik = exact * log_rate[0] - rate[0] * exposure + weights @ value
+            return loglik, exact + score, information[:, None]
+
+        start = np.log([self.n_events / (exposure + weights @ widths / 2)])
+        return maximise(derivatives, start, 1e-9)

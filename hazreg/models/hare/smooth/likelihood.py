@@ -22,7 +22,6 @@ from .kernels import hat_products
 from .model import ONE, Basis, locate
 
 Value = TypeVar("Value")
-_KEPT_CELLS = 1 << 24
 _BLOCKS_PER_THREAD = 4
 
 
@@ -51,14 +50,13 @@ class Local(NamedTuple):
 
 
 class Likelihood:
-    def __init__(self, basis: Basis, follow_up: FollowUp, threads: Threads) -> None:
+    def __init__(
+        self, basis: Basis, follow_up: FollowUp, features: FloatArray | None, threads: Threads
+    ) -> None:
+        """Without the rows' `features`, they are computed afresh in each pass, to save memory."""
         self.basis, self.follow_up, self._threads = basis, follow_up, threads
-        self._spans = basis.blocks(len(follow_up))
+        self._features, self._spans = features, basis.blocks(len(follow_up))
         self._kept: dict[int, Block] = {}
-        self._keeps = len(follow_up) * len(basis) <= _KEPT_CELLS
-        g = basis.shapes
-        beside = g[:, None, :-1] * g[:, 1:]
-        self._pairs = np.concatenate([g[:, None] * g, beside + beside.transpose(1, 0, 2)], axis=2)
 
     def over_blocks(
         self, coefficients: FloatArray, function: Callable[[Block, Local], Value]
@@ -94,9 +92,7 @@ class Likelihood:
         basis = self.basis
 
         def sums(block: Block, local: Local) -> tuple[FloatArray, IntArray, FloatArray]:
-            by_shape = (basis.shapes @ local.score)[basis.terms[:, 0]]
-            scores = np.vstack([basis.baseline @ local.score, by_shape * block.products])
-            own = block.follow_up
+            scores, own = basis.at(block.products, local.score), block.follow_up
             starts = np.flatnonzero(np.diff(own.groups, prepend=-1))
             totals = np.add.reduceat(scores / np.sqrt(own.copies), starts, axis=1)
             # The first and last groups may go on in other blocks.
@@ -111,18 +107,9 @@ class Likelihood:
         joined = np.array(list(cut.values()))
         return variance + joined.T @ joined
 
-    def shape_information(self, block: Block, local: Local) -> FloatArray:
-        """[shape, shape, row]: each row's information about its loadings."""
-        count = len(self._pairs)
-        between = (self._pairs.reshape(count**2, -1) @ local.bands).reshape(count, count, -1)
-        if len(block.vague):
-            outer = self.basis.shapes @ local.outer
-            between[:, :, block.vague] += outer[:, None] * outer
-        return between
-
     def _block(self, rows: slice) -> Block:
         basis, own = self.basis, self.follow_up.take(rows)
-        features = basis.features(own.x)
+        features = basis.features(own.x) if self._features is None else self._features[:, rows]
         exact = np.flatnonzero(own.event & (own.lower == own.upper))
         interval, share = locate(basis.breaks, own.upper[exact])
         events = np.zeros((len(basis.breaks), len(own)))
@@ -130,7 +117,7 @@ class Likelihood:
         events[interval + 1, exact] = own.weights[exact] * share
         vague = np.flatnonzero(own.event & (own.lower < own.upper))
         block = Block(own, features, basis.products(features), events, vague)
-        if self._keeps:
+        if self._features is not None:
             self._kept[rows.start] = block
         return block
 
@@ -138,14 +125,14 @@ class Likelihood:
         basis, own, vague = self.basis, block.follow_up, block.vague
         log_hazard = basis.shapes.T @ basis.loadings(coefficients, block.products)
         log_hazard += basis.level(coefficients)[:, None]
-        bands = integrated(basis.breaks, log_hazard, own.entry, own.lower)
-        bands *= own.weights
+        bands = integrated(basis.breaks, log_hazard, own.entry, own.lower, own.weights)
         expected = hat_integrals(bands)
         loglik = float(np.vdot(block.events, log_hazard) - expected.sum())
         score, outer = block.events - expected, expected[:, :0]
         if len(vague):
             there = log_hazard.take(vague, axis=1)
-            within = integrated(basis.breaks, there, own.lower[vague], own.upper[vague])
+            ends = own.lower[vague], own.upper[vague]
+            within = integrated(basis.breaks, there, *ends, np.ones(len(vague)))
             gradient, weights = hat_integrals(within), own.weights[vague]
             value, slope, curvature = interval_loglik(gradient.sum(axis=0))
             loglik += float(weights @ value)
@@ -174,7 +161,7 @@ class Likelihood:
         information[first:, :first] = with_terms @ baseline.T
         information[:first, first:] = information[first:, :first].T
 
-        between, among = self.shape_information(block, local), information[first:, first:]
+        between, among = shape_information(basis.shapes, block, local), information[first:, first:]
         for shape, terms in basis.runs:
             score[first:][terms] = z[terms] @ by_shape[shape]
             if shape == ONE:  # Most terms are here, and a product with itself costs half.
@@ -189,11 +176,26 @@ class Likelihood:
         return local.loglik, score, information
 
 
+def shape_information(shapes: FloatArray, block: Block, local: Local) -> FloatArray:
+    """[shape, shape, row]: each row's information about its loadings on the `shapes`."""
+    count, beside = len(shapes), shapes[:, None, :-1] * shapes[:, 1:]
+    pairs = np.concatenate([shapes[:, None] * shapes, beside + beside.transpose(1, 0, 2)], axis=2)
+    between = (pairs.reshape(count**2, -1) @ local.bands).reshape(count, count, -1)
+    if len(block.vague):
+        outer = shapes @ local.outer
+        between[:, :, block.vague] += outer[:, None] * outer
+    return between
+
+
 def integrated(
-    breaks: FloatArray, log_hazard: FloatArray, starts: FloatArray, stops: FloatArray
+    breaks: FloatArray,
+    log_hazard: FloatArray,
+    starts: FloatArray,
+    stops: FloatArray,
+    weights: FloatArray,
 ) -> FloatArray:
     bands = np.empty((2 * len(breaks) - 1, log_hazard.shape[1]))
-    hat_products(breaks, log_hazard, starts, stops, bands)
+    hat_products(breaks, log_hazard, starts, stops, weights, bands)
     return bands
 
 

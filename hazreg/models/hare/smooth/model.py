@@ -8,7 +8,7 @@ import numpy as np
 
 from ....core.arrays import FloatArray, IntArray
 from ....core.shapes import check_shapes
-from ....curves.spline import SplineHazards
+from .kernels import combine
 
 ONE = 0
 """The number of the shape, and of the feature, that is 1 everywhere."""
@@ -44,7 +44,7 @@ class Combined:
         check_shapes(self, {"columns": "c", "centres": "c", "table": "fc"})
 
     def __call__(self, x: FloatArray) -> FloatArray:
-        return self.table @ (x[:, self.columns] - self.centres).T
+        return combine(self.table, np.ascontiguousarray((x[:, self.columns] - self.centres).T))
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,26 +105,17 @@ class Basis:
 
     def values(self, products: FloatArray, times: FloatArray) -> FloatArray:
         """[function, row]: every function, for each row at its own time."""
-        shapes = interpolate(self.breaks, self.shapes, times)[self.terms[:, 0]]
-        return np.vstack([interpolate(self.breaks, self.baseline, times), shapes * products])
+        return self.at(products, interpolate(self.breaks, np.eye(len(self.breaks)), times))
+
+    def at(self, products: FloatArray, masses: FloatArray) -> FloatArray:
+        """[function, row]: every function, summed over the breaks with each row's `masses`."""
+        by_shape = (self.shapes @ masses)[self.terms[:, 0]]
+        return np.vstack([self.baseline @ masses, by_shape * products])
 
     def blocks(self, rows: int) -> list[slice]:
         """Runs of rows whose products fit the cache."""
         size = max(_BLOCK_CELLS // len(self), 256)
         return [slice(start, start + size) for start in range(0, rows, size)]
-
-    def distributions(self, coefficients: FloatArray, x: FloatArray) -> SplineHazards:
-        loadings = np.ones((len(x), len(self.shapes) + 1))
-        for rows in self.blocks(len(x)):
-            loadings[rows, 1:] = self.loadings(
-                coefficients, self.products(self.features(x[rows]))
-            ).T
-        table = np.vstack([self.level(coefficients), self.shapes])
-
-        def shapes(times: FloatArray) -> FloatArray:
-            return np.moveaxis(interpolate(self.breaks, table, times), 0, -1)
-
-        return SplineHazards.interpolating(np.union1d(0.0, self.breaks), shapes, 1, loadings)
 
 
 def locate(grid: FloatArray, values: FloatArray) -> tuple[IntArray, FloatArray]:

@@ -8,7 +8,7 @@ import pandas as pd
 from ....core.arrays import FloatArray
 from ....formula import Rows
 from ....plots.panels import Panel
-from .findings import EVIDENCE, MEDIAN, MOST_LEVELS, Contrasts, Finding, short
+from .findings import EVIDENCE, MEDIAN, MOST_LEVELS, PERCENTILES, Contrasts, Finding, short
 
 
 def effect_panels(
@@ -17,20 +17,22 @@ def effect_panels(
     """A saved model has no `rows`, so its rugs show percentiles, and the breaks in time."""
     breaks = contrasts.basis.breaks
     times = np.union1d(breaks, np.linspace(breaks[0], breaks[-1], 101))
-    events = breaks[1:-1] if rows is None else rows.y.time[rows.y.event]
+    events = breaks[1:-1] if rows is None else rows.follow_up.time[rows.follow_up.event]
     if not shown:
         table = contrasts.hazard(times).assign(place=times)
         return [Panel(table, "Time", "Hazard", "", events, is_ratio=False)]
 
     def rug(term: Finding) -> FloatArray | None:
-        return term.percentiles if rows is None or term.kind != "number" else rows.x[:, term.column]
+        if term.numbers is None:
+            return None
+        return term.numbers[: len(PERCENTILES)] if rows is None else rows.x[:, term.column]
 
     main, changes, products, drawn = [], [], [], set[frozenset[str]]()
     for term in shown:
         points, places = _points(contrasts, term)
         reference, against = (0, term.levels[0] if term.kind == "levels" else "0")
-        if (at := term.percentiles) is not None:
-            reference, against = MEDIAN, short(at[MEDIAN], at[100] - at[0])
+        if (at := term.numbers) is not None:
+            reference, against = MEDIAN, short(at[MEDIAN], np.ptp(at))
         table = contrasts.between(term, points, [reference] * len(points))
         if term.kind == "levels" and len(points) > MOST_LEVELS:
             table, against = contrasts.ratios(contrasts.rows([(term, points)])), "the average"
@@ -62,10 +64,10 @@ def effect_panels(
 
 def _points(contrasts: Contrasts, term: Finding) -> tuple[list[int], Sequence[object]]:
     """Where to draw a term: the middle 98% of a number, and many levels in order of effect."""
-    if (at := term.percentiles) is not None:
-        tail = int(at[1] < at[99])
-        values, first = np.unique(at[tail : 101 - tail], return_index=True)
-        return (first + tail).tolist(), values.tolist()
+    if (at := term.numbers) is not None:
+        candidates = np.array([MEDIAN, *range(len(PERCENTILES), len(at))])
+        values, first = np.unique(at[candidates], return_index=True)
+        return candidates[first].tolist(), values.tolist()
     if term.kind == "matrix":
         return list(range(1, len(term.levels) + 1)), term.levels
     points = list(range(len(term.levels)))

@@ -11,12 +11,12 @@ from ....core import options
 from ....core.arrays import FloatArray
 from ....core.errors import HazregError, suggestion
 from ....core.shapes import check_shapes
-from ....curves.spline import SplineHazards
 from ....formula import Rows
 from ....inference import CoefficientResults
 from ....report.numbers import format_pvalue
 from ..base import HazardResults
 from ..names import as_list
+from .curves import SmoothHazards
 from .findings import EVIDENCE, MOST_LEVELS, Contrasts, Finding
 from .model import ONE, Basis
 from .panels import effect_panels
@@ -86,8 +86,8 @@ class SmoothHareResults(HazardResults, CoefficientResults):
         """The terms with evidence that their effect changes with time."""
         return [term.label for term in self.findings if term.change < EVIDENCE]
 
-    def distributions(self, rows: Rows) -> SplineHazards:
-        return self.splines.distributions(self.coefficients, rows.x)
+    def distributions(self, rows: Rows) -> SmoothHazards:
+        return SmoothHazards.of(self.splines, self.coefficients, self.covariance, rows.x)
 
     def effects(self, alpha: float = 0.05) -> pd.DataFrame:
         """The summary's table of variables, as numbers.
