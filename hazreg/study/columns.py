@@ -24,7 +24,8 @@ def column_of(value: Value, table: Table) -> pd.Series:
     numbers = pd.Series(value.numbers())
     if value.kind == "logical":
         return numbers.astype("boolean" if numbers.hasnans else bool)
-    return numbers if value.per_row else pd.to_numeric(numbers, downcast="integer")
+    is_count = not value.per_row and (numbers % 1 == 0).all() and (numbers.abs() < 2**53).all()
+    return numbers.astype(np.int64) if is_count else numbers
 
 
 def stacked(columns: Sequence[pd.Series]) -> pd.Series:
@@ -92,4 +93,4 @@ def _as_polars(name: str, column: pd.Series) -> Any:
         return pl.Series(name, [*levels, None], pl.Enum(levels)).gather(codes)
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
         return pl.Series(name, column.to_numpy(), nan_to_null=True)
-    return pl.Series(name, column.to_numpy(object, na_value=None).tolist())
+    return pl.Series(name, column.astype(object).where(column.notna(), None).tolist())

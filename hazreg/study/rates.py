@@ -10,7 +10,7 @@ from scipy.special import gammaincinv
 from ..core import options
 from ..core.arrays import BoolArray, FloatArray, IntArray
 from ..core.errors import HazregError, suggestion, warn
-from ..core.surv import Surv
+from ..core.surv import Surv, name_rows
 from ..data.outcomes import StateOutcome
 from ..data.units import SamplingUnits
 from ..formula import prepare
@@ -53,7 +53,7 @@ class Exposure(NamedTuple):
     is_last: BoolArray
 
     def take(self, chosen: BoolArray) -> "Exposure":
-        return self if chosen.all() else Exposure(*(part[chosen] for part in self))
+        return self if chosen.all() else Exposure._make(part[chosen] for part in self)
 
 
 def rates(
@@ -145,7 +145,7 @@ def rates(
     y, units, outcome = rows.follow_up, rows.units, rows.outcome
     units.require_groups("The confidence interval of a rate")
     if rows.n_dropped:
-        warn(f"{rows.n_dropped:,} rows have a missing value, and are left out of the rates.")
+        warn(f"The rates leave out {name_rows(~rows.complete, rows.index)}, for missing values.")
     assert rows.origin is not None
     kept = np.arange(len(table)) if rows.origin.kept is None else np.flatnonzero(rows.origin.kept)
 
@@ -248,7 +248,7 @@ def _estimates(
     ended = is_last & event[row]
     weights = 1.0 if units.weights is None else units.weights[row]
     events, time = (np.bincount(cell, weights * each, size) for each in (ended, length))
-    found = {}
+    found: dict[str, Any] = {}
     if units.identified:
         pair, cell_of_pair = _pairs(exposure, units.subject, size)
         repeats = None

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -133,7 +133,7 @@ def table_one(
     digits = None if digits is None else options.whole_number("digits", digits, 0, 12)
     arguments = Arguments(table, {})
     grouping = None if by is None else arguments.read("by", by)
-    rows, units, require_fixed = _subjects(arguments, weights, weight_type, id, time, subset)
+    rows, units, of_subjects = _subjects(arguments, weights, weight_type, id, time, subset)
     if variables is None:
         variables = [name for name in table.names if name not in arguments.columns]
     variables = _names("variables", variables, None)
@@ -149,7 +149,7 @@ def table_one(
 
     groups = Groups(np.zeros(len(rows), dtype=np.int64), [OVERALL], 1, units)
     if grouping is not None:
-        factor = drop_unused(_factor(take(require_fixed(grouping), rows)))
+        factor = drop_unused(_factor(of_subjects(grouping)))
         absent, count = factor.missing(), len(factor.labels)
         shown = [*factor.labels, *[UNKNOWN] * bool(absent.any())]
         groups = Groups(np.where(absent, count, factor.data).astype(np.int64), shown, count, units)
@@ -158,9 +158,9 @@ def table_one(
 
     records, lines = [], []
     for name in variables:
-        value = take(require_fixed(arguments.read("variables", name)), rows)
+        value = of_subjects(arguments.read("variables", name))
         find_missing([value], None, table.index[rows])
-        title, absent = str(labels.get(name, name)), groups.totals(value.missing())
+        title, lacking = str(labels.get(name, name)), groups.totals(value.missing())
         if value.labelled or value.kind == "logical" or name in categorical:
             found, smd = _levels(_factor(value), groups)
             block = [("n (%)", [""] * len(names))]
@@ -170,13 +170,13 @@ def table_one(
         else:
             numbers, smd = _numbers(value, groups)
             found, block = [("", numbers)], [_summary(value, numbers, name in medians, digits)]
-        if absent.any():
-            block.append(("Missing", [f"{n:,.0f}" for n in absent]))
+        if lacking.any():
+            block.append(("Missing", [f"{n:,.0f}" for n in lacking]))
         for k, (level, cells) in enumerate(block):
             last = ["" if k or math.isnan(smd) else f"{smd:.3f}"] * compared
             lines.append((title, level, k > 0, [*cells[: len(names)], *last]))
         records += [
-            {"variable": name, "level": level, "group": group, "missing": absent[k], "smd": smd}
+            {"variable": name, "level": level, "group": group, "missing": lacking[k], "smd": smd}
             | {statistic: column[k] for statistic, column in each.items()}
             for level, each in found
             for k, group in enumerate(names)
@@ -184,8 +184,10 @@ def table_one(
     sizes = groups.totals(np.ones(len(rows), dtype=bool))
     header = [f"{name} (n = {n:,.0f})" for name, n in zip(names, sizes, strict=False)]
     estimates = pd.DataFrame(records, columns=["variable", "level", "group", *_NUMBERS])
-    title = None if grouping is None else str(labels.get(grouping.name, grouping.name))
-    return TableOne(estimates, header + ["SMD"] * compared, lines, _footnote(groups, title, time))
+    grouped_by = None if grouping is None else str(labels.get(grouping.name, grouping.name))
+    return TableOne(
+        estimates, header + ["SMD"] * compared, lines, _footnote(groups, grouped_by, time)
+    )
 
 
 def _names(keyword: str, given: Any, known: Sequence[str] | None) -> list[str]:
@@ -204,7 +206,7 @@ def _names(keyword: str, given: Any, known: Sequence[str] | None) -> list[str]:
 def _subjects(
     arguments: Arguments, weights: Any, weight_type: str | None, id: Any, time: Any, subset: Any
 ) -> tuple[IntArray, SamplingUnits, Callable[[Value], Value]]:
-    """A row for each subject, their units, and a check that this row speaks for the subject."""
+    """A row for each subject, their units, and what takes a variable at those rows."""
     index, values = arguments.table.index, arguments.unit_values({"weights": weights, "id": id})
     if time is not None:
         if "id" not in values:
@@ -220,7 +222,7 @@ def _subjects(
         raise HazregError("There are no rows to describe.")
     units = declare_units(values, asked, len(rows), None, weight_type, id is False)
     if (subject := units.subject) is None:
-        return rows, units, lambda value: value
+        return rows, units, lambda value: take(value, asked)
     when = np.zeros(len(rows))
     if time is not None:
         order = values["time"]
@@ -229,7 +231,7 @@ def _subjects(
     first = np.empty(subject.max() + 1, dtype=np.int64)
     first[subject[earliest]] = earliest
 
-    def require_fixed(value: Value) -> Value:
+    def of_subjects(value: Value) -> Value:
         own, chosen = (value.data[rows[each]] for each in (earliest, first[subject[earliest]]))
         if (differs := (own != chosen) & ~(np.isnan(own) & np.isnan(chosen))).any():
             cure = "Pass time with the column that orders the rows, to describe the earliest"
@@ -238,14 +240,17 @@ def _subjects(
                 f"{value.name}. {cure if time is None else 'They have the same time. Keep one'}, "
                 "or leave that variable out."
             )
-        return value
+        return replace(value, data=value.data[rows[first]], undefined=None)
 
     if "weights" in values:
-        require_fixed(values["weights"])
-    return rows[first], units.take(first), require_fixed
+        of_subjects(values["weights"])
+    return rows[first], units.take(first), of_subjects
 
 
 def _factor(value: Value) -> Value:
+    if value.kind == "logical":
+        codes = np.where(value.missing(), -1, value.data).astype(np.int64)
+        return Value("factor", codes, labels=("No", "Yes"), name=value.name)
     n_levels = len(value.labels) if value.kind == "factor" else len(pd.unique(value.data))
     if n_levels > MAX_LEVELS:
         raise HazregError(

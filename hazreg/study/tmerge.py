@@ -64,7 +64,7 @@ class Timeline(NamedTuple):
     def cut(self, at: IntArray, times: FloatArray) -> "Timeline":
         """With the intervals `at` cut at distinct, ascending `times` inside them."""
         row = np.repeat(np.arange(len(self.start)), np.bincount(at, minlength=len(self.start)) + 1)
-        cut, before = Timeline(*(part[row] for part in self)), at + np.arange(len(at))
+        cut, before = Timeline._make(part[row] for part in self), at + np.arange(len(at))
         cut.stop[before] = cut.start[before + 1] = times
         return cut
 
@@ -360,7 +360,7 @@ def _as_events(
         return updates
     values = stacked([blank, values])[1:].reset_index(drop=True)
     if is_factor and "censor" in values.cat.categories[1:] and not (values == "censor").any():
-        values = values.cat.remove_categories("censor")
+        values = values.cat.set_categories(values.cat.categories.drop("censor"))
     return updates._replace(values=values)
 
 
@@ -428,7 +428,7 @@ def _events(
     at, moment = _latest(updates, line, line.stop)
     ends, values = moment == moments(line.subject, line.stop), updates.values
     if operation.kind == "cumevent":
-        ends &= np.append(_happened(values), False)[at]
+        ends &= np.isin(moment, updates.moments[_happened(values)])
         values = _running_totals(updates)
     if earlier is None:
         return censored_unless(values, at, ends)

@@ -123,10 +123,10 @@ class Records:
             if operation.value is not None:
                 value = evaluate(operation.value, self.table)
                 column, per_row = self._column(value, operation), value.per_row
-                undated += per_row * np.count_nonzero(np.isnan(time) & ~value.missing())
+                undated += per_row * int((np.isnan(time) & ~value.missing()).sum())
                 used &= ~value.missing() | (not na_rm)
             used &= ~np.isnan(time)
-            unmatched += np.count_nonzero(used & (self.subject < 0))
+            unmatched += int((used & (self.subject < 0)).sum())
             rows = np.flatnonzero(used & (self.subject >= 0))
             subject, time = self.subject[rows], time[rows]
             if delay and not operation.is_event:
@@ -136,7 +136,7 @@ class Records:
         require_alike(columns, operations[0].time.text)
         order = np.argsort(joined := np.concatenate(keys), kind="stable")
         values = stacked(columns).take(order).reset_index(drop=True)
-        return Updates(joined[order], values, int(unmatched), int(undated))
+        return Updates(joined[order], values, unmatched, undated)
 
     def _column(self, value: Value, operation: Operation) -> pd.Series:
         if operation.kind.startswith("cum") or (operation.is_event and not value.labelled):
