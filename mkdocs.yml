@@ -41,6 +41,7 @@ nav:
       - docs/weights.md
       - docs/hare.md
       - docs/cox.md
+      - docs/coxnet.md
       - docs/kaplan-meier.md
       - docs/parametric.md
       - docs/forest.md
@@ -66,6 +67,7 @@ nav:
   - Benchmarks:
       - docs/benchmarks/hare.md
       - docs/benchmarks/cox.md
+      - docs/benchmarks/coxnet.md
       - docs/benchmarks/kaplan_meier.md
       - docs/benchmarks/parametric.md
       - docs/benchmarks/forest.md

@@ -1,33 +1,30 @@
 """Every model that hazreg exports, with settings that fit quickly, for tests that run over all."""
 
 import inspect
-import re
-import sys
 
 import hazreg
-from hazreg.results import Results
+from hazreg.core.catalogue import model_names, result_classes
+from hazreg.results import Results, StateResults
 
 QUICK = {
     "rsf": {"ntree": 30},
     "flexsurvreg": {"dist": "gompertz"},
     "flexsurvspline": {"k": 1},
+    "coxnet": {"nlambda": 8, "lambda_min_ratio": 0.05, "folds": 2},
+    "finegray": {"cause": "a"},
+    "deephit": {"epochs": 3, "members": 1},
     "dse": {"epochs": 3, "members": 1},
     "deepsurv": {"epochs": 3, "members": 1},
 }
 RIGHT_SIDES = {"survfit": "arm + I(x > 0)"}
 
 
-def fits_a_model(function):
-    function = inspect.unwrap(function)
-    if not (inspect.isfunction(function) and function.__module__.startswith("hazreg.models.")):
-        return False
-    returned = inspect.signature(function).return_annotation
-    names = re.findall(r"\w+", str(returned))
-    kinds = [returned, *(getattr(sys.modules[function.__module__], name, None) for name in names)]
-    return any(inspect.isclass(kind) and issubclass(kind, Results) for kind in kinds)
+def models_with(wanted):
+    return [name for name in model_names() if any(map(wanted, result_classes(name)))]
 
 
-MODELS = [name for name in hazreg.__all__ if fits_a_model(getattr(hazreg, name))]
+MODELS = models_with(lambda kind: issubclass(kind, Results) and not issubclass(kind, StateResults))
+STATE_MODELS = models_with(lambda kind: issubclass(kind, StateResults))
 VARIANTS = {
     "hare-cubic": {"degree": 3},
     "hare-bagged": {"bag": 4},

@@ -20,6 +20,7 @@ FOLDER = Path(__file__).parent / "storage"
 TIMES = [0, 100, 365, 730, 1500, 4000]
 FORMULA = "Surv(time, event) ~ log1p(er) + ns(size, 2) + scale(age) + factor(grade)"
 PLAIN = "Surv(time, event) ~ er + size + age + nodes + factor(grade)"
+CAUSES = "Surv(time, factor(event * (1 + meno))) ~ size + nodes"
 NETWORK = {"hidden": (3,), "epochs": 3, "members": 2, "seed": 1}
 CASES = {
     "hare": ("hare", PLAIN, {"include": [("er", "time")], "keep": "age"}),
@@ -31,6 +32,10 @@ CASES = {
     "rsf": ("rsf", PLAIN, {"ntree": 4, "ntime": 20, "seed": 1}),
     "dse": ("dse", FORMULA, NETWORK),
     "deepsurv": ("deepsurv", FORMULA, NETWORK),
+    "coxnet": ("coxnet", FORMULA, {"nlambda": 5, "folds": 3, "seed": 1}),
+    "finegray": ("finegray", CAUSES, {"cause": 1}),
+    "coxph-states": ("coxph", CAUSES, {}),
+    "hare-states": ("hare", CAUSES, {}),
     "survreg": ("survreg", FORMULA + " + strata(meno)", {"dist": "loglogistic"}),
     "flexsurvreg": ("flexsurvreg", FORMULA, {"dist": "gengamma"}),
     "flexsurvspline": ("flexsurvspline", FORMULA, {"k": 1, "tvc": "scale(age)", "tvc_df": 1}),
@@ -64,6 +69,9 @@ def fitted(case):
 
 def predictions(fit):
     curves = replace(fit.predict(new_data()), follow_up=None)  # The last time is far beyond it.
+    if isinstance(curves, hazreg.StateCurves):
+        found = {"incidence": curves.incidence(1, TIMES), "risk": fit.risk(new_data(), cause=1)}
+        return {name: values.to_numpy().tolist() for name, values in found.items()}
     found = {"survival": curves.survival(TIMES), "cumhaz": curves.cumhaz(TIMES)}
     found |= {"median": curves.median(), "rmst": curves.rmst(1000)}
     if hasattr(fit, "risk"):

@@ -41,3 +41,14 @@ def split_in_two(data, at):
     spans = (data.entry < at) & (at < data.time)
     parts = [data[~spans], data[spans].assign(time=at, event=False), data[spans].assign(entry=at)]
     return pd.concat(parts, ignore_index=True)
+
+
+def repeated(data):
+    """Each row as often as its `count`, and each copy a `subject` of its own."""
+    copies = data.loc[data.index.repeat(data["count"])].reset_index(drop=True)
+    return copies.assign(subject=copies.index)
+
+
+def split(data, at=0.5):
+    """`split_in_two`, with each subject's rows together."""
+    return split_in_two(data, at).sort_values(["subject", "time"], ignore_index=True)

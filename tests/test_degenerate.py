@@ -55,7 +55,7 @@ REFUSALS = {
     "one event": "event",
     "one event, first": "event",
     "one event, last": "event|at risk",
-    "one row": "level|group|row|two different times",
+    "one row": "level|group|row|varies|two different times",
     "two distinct times": "use a smaller k",
     "more columns than rows": "likelihood has no maximum",
     "two rows": "event",

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 from every_model import KINDS, fit_model, keywords_of
 from numpy.testing import assert_allclose
-from simulated_follow_up import follow_up
+from simulated_follow_up import follow_up, repeated, split
 
 import hazreg
 from hazreg import HazregError
@@ -33,17 +33,6 @@ def study():
     data = follow_up(240, seed=5)
     data["count"] += 1
     return data.assign(subject=np.arange(len(data)), use=data.index % 7 > 0)
-
-
-def repeated(data):
-    copies = data.loc[data.index.repeat(data["count"])].reset_index(drop=True)
-    return copies.assign(subject=copies.index)
-
-
-def split(data, at=0.5):
-    spans = (data.entry < at) & (at < data.time)
-    parts = [data[~spans], data[spans].assign(time=at, event=False), data[spans].assign(entry=at)]
-    return pd.concat(parts).sort_values(["subject", "time"], ignore_index=True)
 
 
 def two_ways(relation, data):

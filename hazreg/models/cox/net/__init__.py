@@ -1,0 +1,1 @@
+"""The Cox model under the lasso or the elastic net."""
