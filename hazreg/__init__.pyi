@@ -45,10 +45,18 @@ from .study.table_one import TableOne as TableOne
 from .study.table_one import table_one as table_one
 from .study.tmerge import tcount as tcount
 from .study.tmerge import tmerge as tmerge
+from .validation import DecisionCurve as DecisionCurve
+from .validation import Explanation as Explanation
+from .validation import Importance as Importance
+from .validation import PartialDependence as PartialDependence
 from .validation import calibrate as calibrate
 from .validation import compare as compare
 from .validation import correct_optimism as correct_optimism
 from .validation import cross_validate as cross_validate
+from .validation import decision_curve as decision_curve
 from .validation import evaluate as evaluate
+from .validation import explain as explain
+from .validation import importance as importance
+from .validation import partial_dependence as partial_dependence
 
 __version__: str

@@ -14,15 +14,17 @@ from numpy.typing import ArrayLike
 from .core.arrays import FloatArray
 from .core.catalogue import model_function, result_classes
 from .core.errors import HazregError, import_extra, listing, suggestion
-from .curves import SurvivalCurves
+from .curves import StateCurves, SurvivalCurves
 from .formula.arguments import ROW_KEYWORDS
 from .formula.parser import parse_expression
 from .formula.syntax import quote_name
 from .formula.table import Table
 from .formula.terms import write_out_dot
-from .metrics import Pairs, Scored
-from .results import RegressionResults, Results
+from .metrics import Pairs
+from .results import Results, per_row
+from .results.states import cause_of
 from .validation import evaluate
+from .validation.predictions import observed_rows, risk_for, within_strata
 
 if not TYPE_CHECKING:
     import_extra("sklearn", "sklearn", "hazreg.sklearn")
@@ -42,6 +44,7 @@ class Estimator(BaseEstimator):
         formula: With its outcome, whose columns are in `X` or in `y`. Or without one, as in
             ``"~ age + sex"``, if `y` has one boolean field for the event and one for the time.
         **keywords: The model's own. Each is a parameter that a search may set, given here or not.
+            Under competing risks every model also takes `cause`, the event to predict and score.
 
     Attributes:
         results_: The fitted hazreg model.
@@ -83,6 +86,8 @@ class Estimator(BaseEstimator):
         """
         _check_model(self.model, self._keywords)
         keywords = dict(self._keywords)
+        if "cause" not in inspect.signature(model_function(self.model)).parameters:
+            keywords.pop("cause", None)
         if sample_weight is not None:
             if keywords.get("weights") is not None:
                 raise HazregError("Give sample_weight or the keyword weights, not both.")
@@ -96,6 +101,7 @@ class Estimator(BaseEstimator):
             formula = write_out_dot(formula, (n for n in Table(data).names if n not in aside))
         results = model_function(self.model)(formula, data, **keywords)
         _check_outcome_is_read(results, outcome.keys() - aside)
+        cause_of([results], self._cause)
         names = list(Table(features).names)
         self.results_, self.n_features_in_ = results, len(names)
         self.__dict__.pop("feature_names_in_", None)
@@ -109,12 +115,11 @@ class Estimator(BaseEstimator):
         For Kaplan-Meier curves it is minus the restricted mean. An incomplete row gives NaN.
         """
         data, fit = self._data(X), self.results_
-        if isinstance(fit, RegressionResults):
-            return fit.risk(data).to_numpy(copy=True)
-        return -fit.predict(data).rmst(fit.max_time).to_numpy()
+        rows = fit.rows(data)
+        return per_row(rows, risk_for(fit, rows, self._cause)[0], "risk").to_numpy(copy=True)
 
-    def predict_curves(self, X: Any) -> SurvivalCurves:
-        """The survival distribution of each row of `X`."""
+    def predict_curves(self, X: Any) -> SurvivalCurves | StateCurves:
+        """The survival distribution of each row of `X`, or its probability of each state."""
         data = self._data(X)
         return self.results_.predict(data)
 
@@ -122,22 +127,28 @@ class Estimator(BaseEstimator):
         """Harrell's concordance on the complete rows of `X` and `y`, within any strata.
 
         `sample_weight` weights the rows. By default they have the fit's own weights, if `X` or `y`
-        has that column.
+        has that column. For interval-censored times the score is the mean log-likelihood.
         """
         data, fit = self._data(X, y), self.results_
-        rows = fit.observed(data, **_weighting(sample_weight))
-        strata = rows.strata if isinstance(fit, RegressionResults) else None
-        return Pairs(Scored(rows.y, rows.units, strata)).estimate(self.predict(X)[rows.complete])
+        rows, scored = observed_rows(fit, data, _weighting(sample_weight), self._cause)
+        if scored.limitation:
+            scores = self.evaluate(X, y, **_weighting(sample_weight))
+            return float(scores.estimate["log_likelihood"])
+        return Pairs(within_strata(fit, rows, scored)).estimate(risk_for(fit, rows, self._cause)[0])
 
     def evaluate(self, X: Any, y: Any = None, **keywords: Any) -> pd.DataFrame:
         """Every score on `X` and `y`. The `keywords` are those of `hazreg.evaluate`."""
         data = self._data(X, y)
-        return evaluate(self.results_, data, **keywords)
+        return evaluate(self.results_, data, **{"cause": self._cause, **keywords})
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.string = True
         return tags
+
+    @property
+    def _cause(self) -> Any:
+        return self._keywords.get("cause")
 
     @property
     def _unit_columns(self) -> set[str]:
@@ -205,7 +216,7 @@ def _check_model(model: Any, keywords: dict[str, Any]) -> None:
     if not all(issubclass(each, Results) for each in result_classes(model)):
         raise HazregError(f"{model} makes no predictions, so it cannot be an estimator.")
     for name in keywords:
-        if name not in known:
+        if name not in (*known, "cause"):
             raise HazregError(f"{model} has no keyword {name!r}. {suggestion(name, known)}")
 
 

@@ -263,3 +263,17 @@ class FromNumbers(Estimator):
 def test_scikit_learns_own_checks(check):
     keywords = {"weight_type": "frequency"} if check == "sample_weights_list" else {}
     getattr(estimator_checks, f"check_{check}")("Estimator", FromNumbers("coxph", **keywords))
+
+
+def test_competing_risks_are_predicted_and_scored_by_cause():
+    data = hazreg.datasets.load("pbc")
+    estimator = Estimator("survreg", "Surv(time, factor(status)) ~ age + bili", cause=2).fit(data)
+    fit, y = estimator.results_, (data.time, data.status)
+    risk = fit.risk(data, cause=2)
+    assert estimator.predict(data) == pytest.approx(risk.to_numpy())
+    expected = hazreg.metrics.concordance(*y, risk, cause=2).estimate
+    assert estimator.score(data) == pytest.approx(expected)
+    brier = hazreg.metrics.brier_score(*y, estimator.predict_curves(data), 1800, cause=2)
+    assert BrierScorer(1800)(estimator, data) == pytest.approx(-brier.estimate)
+    with pytest.raises(hazreg.HazregError, match="which cause"):
+        estimator.set_params(cause=None).fit(data)

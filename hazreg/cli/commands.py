@@ -47,6 +47,7 @@ def fit(given: Namespace) -> bool:
 
 def predict(given: Namespace) -> bool:
     from ..loading import load
+    from ..results.quantities import risk_of_cause, time_to_event
 
     if given.quantity and not given.times:
         raise HazregError(f"--quantity {given.quantity} needs --times, such as --times 365,730.")
@@ -70,19 +71,30 @@ def predict(given: Namespace) -> bool:
     first = {name: _spelt_out(data[name]) for name in identifiers} or {"row": data.index}
     parts = [pd.DataFrame({name: column.array for name, column in first.items()})]
     if given.times:
-        quantity = given.quantity or "survival"
-        parts.append(_named(getattr(curves, quantity)(given.times), quantity))
+        for name, table in _at_times(fitted, curves, given).items():
+            parts.append(_named(table, name))
     if given.quantiles:
-        parts.append(_named(curves.quantile(given.quantiles), "quantile"))
+        parts.append(
+            _named(time_to_event(fitted, curves, given.cause).quantile(given.quantiles), "quantile")
+        )
     if given.risk:
-        parts.append(fitted.risk(data).to_frame())
+        parts.append(risk_of_cause(fitted, data, given.cause).to_frame())
     if len(parts) == 1:
-        parts.append(curves.median().to_frame())
+        parts.append(time_to_event(fitted, curves, given.cause).median().to_frame())
     if lacking := int((~curves.complete).sum()):
         message = f"{lacking:,} of {len(curves):,} rows lack a covariate, and get NA."
         warnings.warn(message, HazregWarning, stacklevel=1)
     _write_csv(pd.concat([part.reset_index(drop=True) for part in parts], axis=1))
     return True
+
+
+def _at_times(fitted: Any, curves: Any, given: Namespace) -> dict[str, pd.DataFrame]:
+    """Each table that was asked for, by the start of its columns' names."""
+    from ..results.quantities import at_times, default_quantity
+
+    quantity = given.quantity or default_quantity(fitted)
+    tables = at_times(fitted, curves, quantity, given.cause, given.times)
+    return {quantity + f"_{name}" * bool(name): table for name, table in tables.items()}
 
 
 def _request(given: Namespace, expressions: Iterable[str], **more: Any) -> Request:

@@ -93,11 +93,13 @@ def _add_predict(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("saved", metavar="SAVED", help="a file from fit --save, or a polspline fit in an .rds file")
     add("data", metavar="DATA", help=_DATA)
+    add("--cause", metavar="LEVEL", help="for competing risks or several states, the event meant")
     add("--times", type=numbers, action="extend", metavar="T,T", help="predict at these times")
     add(
         "--quantity",
-        choices=("survival", "cumhaz", "hazard", "density", "rmst"),
-        help="what to predict at those times (default: survival)",
+        choices=("survival", "cumhaz", "hazard", "density", "rmst", "incidence", "probability"),
+        help="what to predict at those times (default: survival, or with causes their incidence); "
+        "probability is that of being in each state",
     )
     add(
         "--quantiles",

@@ -97,6 +97,13 @@ class Scored:
     def weights_or_ones(self) -> FloatArray:
         return np.ones(len(self)) if (weights := self.weights) is None else weights
 
+    @property
+    def subject_shares(self) -> FloatArray:
+        """The weights that average over subjects, each on its first row. They sum to 1."""
+        first, weights = self.units.first_rows(self.surv), np.zeros(len(self))
+        weights[first] = self.weights_or_ones[first]
+        return weights / weights.sum()
+
     def take(self, rows: Any) -> "Scored":
         """Some of the rows, given by a mask or by positions without repeats."""
         return self.drawn(Draw(rows, self.units.take(rows)))

@@ -1,9 +1,12 @@
 """What a metric returns: an estimate, its standard error, and paired differences."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
+from typing import Any, ClassVar
+
+import pandas as pd
 
 from ..core.arrays import FloatArray
 from ..core.errors import HazregError
@@ -79,3 +82,11 @@ class Difference(Score):
     def pvalue(self) -> float:
         """Two-sided, for a true difference of 0."""
         return difference_pvalue(self.estimate, self.se)
+
+
+def loss_table(losses: Any, variables: Iterable[str], alpha: float) -> pd.DataFrame:
+    """Importance, largest first, from each variable's loss in a score and its standard error."""
+    table = pd.DataFrame(losses, pd.Index(variables, name="variable"), ["importance", "se"])
+    margin = normal_quantile(alpha) * table["se"]
+    table["lower"], table["upper"] = table["importance"] - margin, table["importance"] + margin
+    return table.sort_values("importance", ascending=False, kind="stable")

@@ -17,11 +17,14 @@ from ..formula.arguments import Arguments
 from ..formula.table import Table
 from ..rbridge.session import stop_helper
 from ..report.dialects import for_r
-from ..results import RegressionResults, Results
+from ..results import RegressionResults, Results, StateResults
+from ..results.quantities import at_times, risk_of_cause, time_to_event
+from ..results.states import is_linear_score
 from .convert import Packed, labels_of, pack, unpack
 
 _PLOT_POINTS = 1000
 _DOTS_PER_INCH = 200
+_MOST_GROUPS = 8
 
 
 def call(action: str, arguments: Packed, keywords: Packed) -> Packed:
@@ -70,20 +73,24 @@ def _export(name: str, /, *arguments: Any, **keywords: Any) -> Any:
     return _invoke(function, *arguments, **keywords)
 
 
-def _predict(fit: Any, newdata: Any, quantity: str, *at: Any) -> Any:
-    if quantity in ("lp", "risk"):
-        if not getattr(fit, "is_linear", False):
+def _predict(fit: Any, newdata: Any, quantity: str, cause: Any, *at: Any) -> Any:
+    if quantity in ("lp", "risk", "score"):
+        _member(fit, "risk")
+        if quantity != "score" and not is_linear_score(fit):
             raise HazregError(
                 f'This {fit.model_name} model has no linear predictor. type = "score" ranks '
                 "subjects by their risk."
             )
-        return fit.risk(newdata) if quantity == "lp" else np.exp(fit.risk(newdata))
-    if quantity == "score":
-        return _member(fit, "risk")(newdata)
-    return getattr(_member(fit, "predict")(newdata), quantity)(*at)
+        score = risk_of_cause(fit, newdata, cause)
+        return np.exp(score) if quantity == "risk" else score
+    curves = _member(fit, "predict")(newdata)
+    if quantity in ("quantile", "median", "mean"):
+        return getattr(time_to_event(fit, curves, cause), quantity)(*at)
+    first, *others = (tables := at_times(fit, curves, quantity, cause, *at)).values()
+    return tables if others else first
 
 
-def _curves(fit: Any, newdata: Any, quantity: str) -> dict[str, Any]:
+def _curves(fit: Any, newdata: Any, quantity: str, cause: Any) -> dict[str, Any]:
     """The curves to plot, a column each. Without `newdata`, those of three training rows."""
     if not isinstance(fit, Results):
         raise HazregError("A test has no curves to plot. Plot a fitted model.")
@@ -93,13 +100,30 @@ def _curves(fit: Any, newdata: Any, quantity: str) -> dict[str, Any]:
         from ..effects.profiles import curves_by_risk
 
         curves = curves_by_risk(fit)
+    elif newdata is None and isinstance(fit, StateResults):
+        curves = fit.predict(_distinct_rows(fit))
     else:
         curves = fit.predict(newdata)
+    tables, rows = at_times(fit, curves, quantity, cause, times), labels_of(curves.index)
     return {
         "time": times,
-        "values": getattr(curves, quantity)(times).to_numpy().T,
-        "labels": labels_of(curves.index),
+        "values": np.hstack([table.to_numpy().T for table in tables.values()]),
+        "labels": [
+            ", ".join(filter(None, [row * (len(rows) > 1 or not name), name]))
+            for name in tables
+            for row in rows
+        ],
     }
+
+
+def _distinct_rows(fit: StateResults) -> Any:
+    """The groups of the training rows, labelled by their values, if there are only a few."""
+    table = fit.model_frame().table[list(fit.design.inputs)]
+    groups = table.drop_duplicates().sort_values(list(table)) if fit.design.inputs else table[:1]
+    if len(groups) > _MOST_GROUPS:
+        raise HazregError("Say whose curves to plot, with newdata.")
+    values = groups.astype(str).to_numpy()
+    return groups.set_axis([", ".join(map("{}={}".format, groups, row)) for row in values])
 
 
 def _picture(result: Any, inches: list[float], /, **keywords: Any) -> Any:

@@ -122,6 +122,11 @@ def cause_of(fits: Sequence[Results], cause: Any) -> str | None:
     return label
 
 
+def is_linear_score(fit: Results) -> bool:
+    """Whether the risk score is a linear predictor. That of a model of several hazards is not."""
+    return hasattr(fit, "cause") if isinstance(fit, StateResults) else fit.is_linear
+
+
 def cause_curves(fit: Results, rows: Rows, cause: Any, since: float = 0.0) -> SurvivalCurves:
     """For any fit, the survival of complete `rows`, or one minus their incidence of `cause`.
 

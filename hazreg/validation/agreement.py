@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..core.arrays import FloatArray
 from ..core.errors import HazregError
-from ..curves import StateCurves, SurvivalCurves
+from ..curves import StateCurves
 from ..curves.transitions import TransitionHazards
 from ..data.outcomes import StateSpace
 from ..data.units import SamplingUnits
@@ -27,13 +27,11 @@ _MOST_POINTS = 400
 """Beyond this many predictions, an incidence is interpolated between them."""
 
 
-def cloglog_risk(curves: SurvivalCurves, scored: Scored, horizon: float) -> tuple[FloatArray, int]:
-    """log(-log(1 - risk)) from the first entry to `horizon`, and how many risks were 0 or 1.
+def cloglog_risk(survival: FloatArray, horizon: float) -> tuple[FloatArray, int]:
+    """log(-log(1 - risk)) of the risks by `horizon`, and how many risks were 0 or 1.
 
     Those have no logarithm, and take the nearest value that does.
     """
-    # Not from the cumulative hazard, which for a step curve is not -log(survival).
-    survival = curves.survival_since(scored.origin, np.array([horizon]))[:, 0]
     with np.errstate(divide="ignore"):
         x = np.log(-np.log(survival))
     finite = np.isfinite(x)
@@ -81,7 +79,7 @@ class Agreement:
 
     def __init__(self, x: FloatArray, scored: Scored, horizon: float, origin: float) -> None:
         self.x, self.scored, self.horizon, self.origin = x, scored, horizon, origin
-        censoring = CensoringWeights(scored)
+        self.shares, censoring = scored.subject_shares, CensoringWeights(scored)
         known = censoring.at(horizon)
         ended_by = censoring.line.order.time <= (horizon if known is None else known.horizon)
         if known is None or not known.mass[~(censoring.line.event & ended_by)].any():
@@ -101,13 +99,6 @@ class Agreement:
         self.overall_risk = float(self.mass @ self.cases)
         if self.overall_risk == 0:
             raise HazregError(f"There is no event by {horizon:g}. Choose a later horizon.")
-
-    @cached_property
-    def shares(self) -> FloatArray:
-        """The weights that average over subjects, each on its first row. They sum to 1."""
-        first, weights = self.scored.units.first_rows(self.scored.surv), np.zeros(len(self.x))
-        weights[first] = self.scored.weights_or_ones[first]
-        return weights / weights.sum()
 
     @property
     def outcomes(self) -> tuple[FloatArray, FloatArray]:

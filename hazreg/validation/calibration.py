@@ -1,5 +1,6 @@
 """`calibrate`: do the predicted risks by a horizon come true?"""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -9,15 +10,14 @@ import pandas as pd
 
 from ..core import options
 from ..core.arrays import FloatArray
-from ..core.errors import HazregError, warn
-from ..curves import SurvivalCurves
+from ..core.errors import HazregError
 from ..curves.bands import survival_interval
 from ..metrics.censoring import CensoringWeights
 from ..numerics.weighting import weighted_quantiles
 from ..resampling import MAX_RESAMPLES, percentile_interval, resample
 from ..results import Results, check_model
 from .agreement import Agreement, cloglog_risk, cox_slope, distances, risk_of, varies
-from .predictions import observed_rows, risk_curves, within_strata
+from .held_out import predict_risks
 from .tables import Scores, counts_of
 
 MEASURES = ("observed", "expected", "observed/expected", "slope", "horizon_slope")
@@ -63,6 +63,7 @@ def calibrate(
     horizon: float,
     *,
     cause: Any = None,
+    folds: int | None = None,
     groups: int = 5,
     weights: Any = None,
     weight_type: str | None = None,
@@ -88,13 +89,15 @@ def calibrate(
         horizon: The time by which the event is predicted, in the unit of the data.
         cause: The kind of event, for a fit to competing risks or several states. Observed risks
             are then Aalen-Johansen estimates, and `slope` is that of a Fine-Gray model.
+        folds: Cross-validate: predict each row from a fit to the other folds of `newdata`, or of
+            the training rows, and calibrate all those predictions together.
         groups: How many groups get a Kaplan-Meier estimate of their own, to check the curve by.
         weights, weight_type, id, cluster: As for `evaluate`, except that `cluster` does not stand
             in for `id`. Clusters, or else subjects, are resampled whole.
         resamples: How many half-samples of `newdata` give the intervals; 0 gives none. Each
             repeats the smoothing. `fit` stays as it is.
         alpha: The intervals have level 1 - `alpha`.
-        seed: Fixes the resamples. By default a fresh one is drawn, and recorded in the result.
+        seed: Fixes the folds and the resamples. By default a fresh one is drawn, and recorded.
         n_jobs: The most cores to use; all by default. It does not change the result.
         progress: Whether to show a bar. By default it appears once the work has proved long.
 
@@ -118,24 +121,21 @@ def calibrate(
     count = options.whole_number("resamples", resamples, 0, MAX_RESAMPLES)
     groups = options.whole_number("groups", groups, 1, 100)
     about_units = {"weights": weights, "weight_type": weight_type, "id": id, "cluster": cluster}
-    rows, scored = observed_rows(fit, newdata, about_units, cause)
+    seed = options.seed(seed)
+    running: dict[str, Any] = {"seed": seed, "n_jobs": n_jobs, "progress": progress}
+    (risks,) = predict_risks([fit], newdata, horizon, about_units, cause, folds, running)
+    scored = risks.scored
     entry = scored.surv.entry
     kept = np.flatnonzero((scored.weights_or_ones > 0) & (entry is None or entry < horizon))
     if not len(kept):
         raise HazregError(
-            f"None of the {len(rows):,} complete rows of newdata is followed before {horizon:g}."
+            f"None of the {len(scored):,} complete rows of newdata is followed before {horizon:g}."
         )
-    curves = risk_curves(fit, rows, scored, horizon)
     scored.units.require_subjects("Calibration")
-    if fit.max_time < horizon <= scored.surv.time.max():
-        warn(
-            f"The horizon {horizon:g} is beyond the training follow-up, which ends at "
-            f"{fit.max_time:g}, so the predictions extrapolate."
-        )
-    x, moved = cloglog_risk(curves, scored, horizon)
-    predicted = pd.Series(risk_of(x), rows.kept_index, name="predicted")
+    x, moved = cloglog_risk(risks.survival(scored.origin, horizon), horizon)
+    predicted = pd.Series(risk_of(x), risks.index, name="predicted")
     x = x[kept]
-    whole = Agreement(x, within_strata(fit, rows, scored).take(kept), horizon, scored.origin)
+    whole = Agreement(x, scored.take(kept), horizon, scored.origin)
 
     low, high = risk_of(weighted_quantiles(x, whole.shares, np.array([0.01, 0.99])))
     grid = np.unique(np.linspace(low, high, _CURVE_POINTS))
@@ -144,17 +144,17 @@ def calibrate(
     estimate = _measure(whole, points)
     lower, upper = np.full((2, len(estimate)), np.nan)
     size = len(MEASURES) + len(DISTANCES)
-    about = counts_of(whole.cut, rows.n_dropped) | {"nobs": len(rows)}
+    about = counts_of(whole.cut, risks.n_dropped) | {"nobs": len(scored)}
     notes = [
         f"Risk{f' of {scored.cause!r}' * (scored.cause is not None)} by time {horizon:g} in "
-        f"{len(rows):,} {'training ' * (newdata is None)}rows, with "
-        f"{about['n_events']:,} events by then"
+        f"{risks.described}, with {about['n_events']:,} events by then"
         + f"; {about['n_dropped']:,} incomplete left out" * bool(about["n_dropped"])
-        + "."
+        + ".",
+        *risks.notes,
     ]
     if count:
         task = partial(_replicate, whole, points)
-        found = resample(task, count, rows=len(x) // 2, seed=seed, n_jobs=n_jobs, progress=progress)
+        found = resample(task, count, rows=len(x) // 2, **running)
         replicates = np.array(found.values)
         lower, upper = percentile_interval(replicates, alpha)
         on_spread = slice(size + len(grid), None)
@@ -183,7 +183,7 @@ def calibrate(
     curve = pd.DataFrame({name: v[size : size + len(grid)] for name, v in columns.items()})
     curve = curve.rename(columns={"estimate": "observed"})
     curve.insert(0, "predicted", grid)
-    by_group = _grouped(whole, curves[kept], groups, alpha)
+    by_group = _grouped(whole, lambda since: risks.survival(since, horizon)[kept], groups, alpha)
     return Calibration(horizon, table, curve, by_group, predicted, scored.cause)
 
 
@@ -230,10 +230,11 @@ def _least_shares(gaps: FloatArray, noise: FloatArray, alpha: float) -> FloatArr
     )
 
 
-def _grouped(whole: Agreement, curves: SurvivalCurves, count: int, alpha: float) -> pd.DataFrame:
+def _grouped(
+    whole: Agreement, survival_since: Callable[[float], FloatArray], count: int, alpha: float
+) -> pd.DataFrame:
     cuts = weighted_quantiles(whole.x, whole.shares, np.arange(1, count) / count)
     group, lines = np.searchsorted(np.unique(cuts), whole.x), []
-    horizon = np.array([whole.horizon])
     for code in np.unique(group[whole.shares > 0]):
         members = np.flatnonzero(group == code)
         scored = whole.scored.take(members)
@@ -247,7 +248,7 @@ def _grouped(whole: Agreement, curves: SurvivalCurves, count: int, alpha: float)
             least, most = survival_interval(survival, se / survival, alpha, "log-log")
         risks = risk_of(whole.x[members])
         if scored.origin > whole.origin:  # The group's own curve starts only then.
-            risks = 1 - curves[members].survival_since(scored.origin, horizon)[:, 0]
+            risks = 1 - survival_since(scored.origin)[members]
         predicted = np.average(risks, weights=whole.shares[members])
         counts = len(members), int(whole.cases[members] @ scored.units.repeats)
         lines.append((predicted, risk, 1 - most[0], 1 - least[0], *counts))

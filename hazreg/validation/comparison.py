@@ -2,7 +2,6 @@
 
 import html
 import math
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -19,8 +18,8 @@ from ..numerics.significance import difference_pvalue
 from ..resampling import resample
 from ..results import Results, check_model
 from .evaluate import scoring_times
-from .folds import CrossValidation
-from .pairing import Marks, mark, shared_rows
+from .folds import CrossValidation, cross_validation
+from .pairing import Marks, mark, named_fits, shared_rows
 from .predictions import has_own_score, take_rows
 from .tables import Scores, counts_of, interval, joined, labelled, troubles
 
@@ -99,7 +98,7 @@ def cross_validate(
     check_model(fit, "cross_validate")
     about_units = {"weights": weights, "weight_type": weight_type, "id": id, "cluster": cluster}
     running = {"n_jobs": n_jobs, "progress": progress}
-    task = _cross_validation([fit], data, folds, times, about_units, seed, cause)
+    task = cross_validation([fit], data, folds, times, about_units, seed, cause)
     scores = _cross_validated({"": fit}, "", task, repeats, alpha, running)[0]
     return labelled(scores.drop(columns="model").reset_index().to_dict("records"), scores.attrs)
 
@@ -152,14 +151,14 @@ def compare(
     References:
         Nadeau and Bengio (2003).
     """
-    named = _named(fits)
+    named = named_fits(fits, "compare", 2)
     reference = next(iter(named)) if reference is None else reference
     if reference not in named:
         raise HazregError(f"No model is named {reference!r}. {suggestion(reference, named)}")
     about_units = {"weights": weights, "weight_type": weight_type, "id": id, "cluster": cluster}
     if data is None or folds is not None:
         running, count = {"n_jobs": n_jobs, "progress": progress}, 10 if folds is None else folds
-        task = _cross_validation(list(named.values()), data, count, times, about_units, seed, cause)
+        task = cross_validation(list(named.values()), data, count, times, about_units, seed, cause)
         tables = _cross_validated(named, reference, task, repeats, alpha, running)
         assigned = pd.DataFrame({repeat: task.assignments(repeat) for repeat in range(repeats)})
         return Comparison(*tables, reference, assigned.rename_axis(columns="repeat"))
@@ -169,20 +168,6 @@ def compare(
             "Add folds=10 to cross-validate them on it, or leave out repeats and seed."
         )
     return _on_new_data(named, reference, data, times, about_units, alpha, cause)
-
-
-def _named(fits: Any) -> dict[str, Results]:
-    if not isinstance(fits, Mapping | list | tuple) or len(fits) < 2:
-        raise HazregError(
-            "compare needs two or more fitted models in a list or a dict, as in "
-            "compare({'Cox': one, 'HARE': other})."
-        )
-    for fit in fits.values() if isinstance(fits, Mapping) else fits:
-        check_model(fit, "compare")
-    if isinstance(fits, Mapping):
-        return dict(fits)
-    kinds = Counter(fit.model_name for fit in fits)
-    return {f.model_name + f" {k + 1}" * (kinds[f.model_name] > 1): f for k, f in enumerate(fits)}
 
 
 def _on_new_data(
@@ -206,23 +191,6 @@ def _on_new_data(
         "rows as new to them."
     ]
     return Comparison(*_tables(fits, reference, [marks], None, alpha, about), reference, None)
-
-
-def _cross_validation(
-    fits: list[Results],
-    data: Any,
-    folds: int,
-    times: ArrayLike | None,
-    about_units: dict[str, Any],
-    seed: int | None,
-    cause: Any,
-) -> CrossValidation:
-    given = {name: value for name, value in about_units.items() if value is not None}
-    frames = [
-        fit.model_frame(**given) if data is None else fit.refit(data, **given).model_frame()
-        for fit in fits
-    ]
-    return CrossValidation.of(fits, frames, folds, times, options.seed(seed), cause)
 
 
 def _cross_validated(

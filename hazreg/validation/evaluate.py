@@ -172,12 +172,12 @@ def _meaningless(scored: Scored) -> str:
 def _of_curves(fit: Results, rows: Rows, scored: Scored, times: FloatArray) -> list[Line]:
     if scored.limitation:
         note = _meaningless(scored)
-        rest = _likelihood(fit, rows, scored, None), Line("rmse", math.nan, None, note)
+        rest = likelihood_line(fit, rows, scored), Line("rmse", math.nan, None, note)
         return [*_withheld(times, note), *rest]
     curves = curves_for(fit, rows, scored)
     reason = scored.why_no_single_risk(curves, times[-1]) or why_no_risks(fit, curves, scored)
     lines = _withheld(times, reason) if reason else _at_times(fit, scored, curves, times)
-    lines.append(_likelihood(fit, rows, scored, curves))
+    lines.append(likelihood_line(fit, rows, scored, curves))
     if scored.competing is not None:
         reason = "not defined with competing risks"
     if reason or scored.origin > 0 or scored.has_late_entry:
@@ -213,7 +213,9 @@ def _at_times(
     return [*aucs, *briers, _line("integrated_brier", tau, integral, note_at(tau), unfollowed)]
 
 
-def _likelihood(fit: Results, rows: Rows, scored: Scored, known: SurvivalCurves | None) -> Line:
+def likelihood_line(
+    fit: Results, rows: Rows, scored: Scored, known: SurvivalCurves | None = None
+) -> Line:
     curves: SurvivalCurves | StateCurves
     if isinstance(fit, StateResults) and not has_own_score(fit):
         curves = StateCurves.of(fit.state_distributions(rows))

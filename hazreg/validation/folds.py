@@ -34,30 +34,6 @@ class CrossValidation:
     folds: int
     seed: int
 
-    @classmethod
-    def of(
-        cls,
-        fits: Sequence[Results],
-        frames: list[ModelFrame],
-        folds: int,
-        times: ArrayLike | None,
-        seed: int,
-        cause: Any,
-    ) -> "CrossValidation":
-        masks, scored = shared_rows(fits, [frame.rows for frame in frames], cause)
-        scored.units.require_groups("Cross-validation")
-        specifications = [fit.specification for fit in fits]
-        positions, grid = list(map(np.flatnonzero, masks)), scoring_times(scored, times)
-        count = options.whole_number("folds", folds, 2)
-        task = cls(specifications, frames, positions, scored, grid, count, seed)
-        if 2 * count > (events := task.partition(0).n_with_event):
-            raise HazregError(
-                f"Each fold is scored by itself, so needs two {scored.units.group_name} with an "
-                f"event, and there are {events} for {count} folds. Use fewer folds, and more "
-                "repeats."
-            )
-        return task
-
     @property
     def index(self) -> pd.Index:
         """The labels of the shared rows."""
@@ -78,6 +54,11 @@ class CrossValidation:
         return pd.Series(folds[order], self.index[held[order]])
 
     def __call__(self, rng: np.random.Generator) -> tuple[Marks, IntArray]:
+        refits, tables, held_out = self.refit(rng)
+        return mark_refits(refits, tables, self.scored, held_out, self.times)
+
+    def refit(self, rng: np.random.Generator) -> tuple[list[Results], list[pd.DataFrame], Draw]:
+        """Each model fitted without one fold, its raw columns in that fold, and the fold."""
         repeat, fold = divmod(resample_number(rng), self.folds)
         partition = self.partition(repeat)
         training, held_out = partition.training(fold), partition.held_out(fold)
@@ -88,4 +69,33 @@ class CrossValidation:
             part = frame.take(Draw(own[training.rows], training.units))
             refits.append(model.for_resample(np.random.default_rng(seed)).fit(part))
             tables.append(frame.table.take(own[held_out.rows]))
-        return mark_refits(refits, tables, self.scored, held_out, self.times)
+        return refits, tables, held_out
+
+
+def cross_validation(
+    fits: Sequence[Results],
+    data: Any,
+    folds: int,
+    times: ArrayLike | None,
+    about_units: dict[str, Any],
+    seed: int | None,
+    cause: Any,
+) -> CrossValidation:
+    """The task for the rows of `data`, or the training rows, that are complete for all `fits`."""
+    given = {name: value for name, value in about_units.items() if value is not None}
+    frames = [
+        fit.model_frame(**given) if data is None else fit.refit(data, **given).model_frame()
+        for fit in fits
+    ]
+    masks, scored = shared_rows(fits, [frame.rows for frame in frames], cause)
+    scored.units.require_groups("Cross-validation")
+    specifications = [fit.specification for fit in fits]
+    positions, grid = list(map(np.flatnonzero, masks)), scoring_times(scored, times)
+    count, seed = options.whole_number("folds", folds, 2), options.seed(seed)
+    task = CrossValidation(specifications, frames, positions, scored, grid, count, seed)
+    if 2 * count > (events := task.partition(0).n_with_event):
+        raise HazregError(
+            f"Each fold is scored by itself, so needs two {scored.units.group_name} with an "
+            f"event, and there are {events} for {count} folds. Use fewer folds, and more repeats."
+        )
+    return task

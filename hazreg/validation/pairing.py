@@ -1,7 +1,8 @@
 """Several models on the same rows, and their scores as arrays."""
 
 import math
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from ..data.outcomes import IntervalOutcome, Outcome, StateOutcome, follow_up_of
 from ..data.units import Draw, SamplingUnits
 from ..formula import Rows
 from ..metrics import Scored
-from ..results import Results
+from ..results import Results, check_model
 from .evaluate import score_lines
 from .predictions import has_baseline, take_rows, to_score
 
@@ -28,6 +29,21 @@ class Marks(NamedTuple):
     notes: list[list[str]]
     lines: list[tuple[str, float]]
     """The metric and time of each line."""
+
+
+def named_fits(fits: Any, function: str, least: int) -> dict[str, Results]:
+    """A dict of at least that many fits. Those of a list are named after their models."""
+    if not isinstance(fits, Mapping | list | tuple) or len(fits) < least:
+        raise HazregError(
+            f"{function} needs {'two or more ' * (least > 1)}fitted models in a list or a dict, as "
+            "in {'Cox': one, 'HARE': other}."
+        )
+    for fit in fits.values() if isinstance(fits, Mapping) else fits:
+        check_model(fit, function)
+    if isinstance(fits, Mapping):
+        return dict(fits)
+    kinds = Counter(fit.model_name for fit in fits)
+    return {f.model_name + f" {k + 1}" * (kinds[f.model_name] > 1): f for k, f in enumerate(fits)}
 
 
 def mark(fits: Sequence[Results], rows: Sequence[Rows], scored: Scored, times: FloatArray) -> Marks:

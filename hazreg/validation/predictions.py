@@ -88,15 +88,14 @@ def why_no_risks(fit: Results, curves: SurvivalCurves, scored: Scored) -> str | 
     return None
 
 
-def risk_curves(fit: Results, rows: Rows, scored: Scored, horizon: float) -> SurvivalCurves:
-    """`curves_for`, where an analysis needs one risk and one outcome by `horizon` per subject."""
+def require_risks(fit: Results, rows: Rows, scored: Scored, horizon: float) -> None:
+    """Refuse to go on unless each subject has one predicted risk and one outcome by `horizon`."""
     scored.require_times("A risk by a horizon")
     curves = curves_for(fit, rows, scored)
     if scored.units.cluster is not None or scored.units.identified:
         scored.require_single_risk(curves, horizon)
     if reason := why_no_risks(fit, curves, scored):
         raise HazregError(f"The model predicts no risk by a horizon, since {reason}.")
-    return curves
 
 
 def has_baseline(rows: Rows) -> BoolArray:

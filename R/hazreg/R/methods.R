@@ -97,10 +97,13 @@ logLik.hazreg_fit <- function(object, ...) {
 
 nobs.hazreg_fit <- function(object, ...) object$nobs
 
-predict.hazreg_fit <- function(object, newdata = NULL, type = "survival", times = NULL, p = NULL, ...) {
+predict.hazreg_fit <- function(object, newdata = NULL, type = NULL, times = NULL, p = NULL,
+                               cause = NULL, ...) {
   refuse_arguments(...)
+  if (is.null(type)) type <- default_type(object)
   needs <- c(
     survival = "times", cumhaz = "times", hazard = "times", density = "times", rmst = "times",
+    incidence = "times", probability = "times",
     quantile = "p", median = "", mean = "", score = "", lp = "", risk = ""
   )
   if (!isTRUE(type %in% names(needs))) fail("type must be one of ", toString(names(needs)), ".")
@@ -110,9 +113,13 @@ predict.hazreg_fit <- function(object, newdata = NULL, type = "survival", times 
     fail("Of times and p, type = \"", type, "\" needs ", wanted, ".")
   }
   at <- lapply(unname(given), function(values) as.list(unname(without_unit(values))))
-  values <- python("predict", c(list(object, newdata, type), at))
-  if (is.data.frame(values)) as.matrix(values, rownames.force = TRUE) else values
+  values <- python("predict", c(list(object, newdata, type, cause), at))
+  as_matrix <- function(table) as.matrix(table, rownames.force = TRUE)
+  if (is.data.frame(values)) return(as_matrix(values))
+  if (is.list(values)) simplify2array(lapply(values, as_matrix), except = NULL) else values
 }
+
+default_type <- function(fit) if (has_member(fit, "causes")) "incidence" else "survival"
 
 has_member <- function(object, name) name %in% python("members", list(object))
 

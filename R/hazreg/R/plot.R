@@ -1,14 +1,16 @@
-plot.hazreg_fit <- function(x, newdata = NULL, type = c("survival", "cumhaz", "hazard"),
-                            col = NULL, lty = 1, lwd = 2, legend = NULL, risk.table = NULL, ...) {
-  type <- match.arg(type)
-  grouped <- is.null(newdata) && type != "hazard" && has_member(x, "risk_table")
-  lines <- if (grouped) observed_lines(x, type) else predicted_lines(x, newdata, type)
+plot.hazreg_fit <- function(x, newdata = NULL, type = NULL,
+                            col = NULL, lty = 1, lwd = 2, legend = NULL, risk.table = NULL,
+                            cause = NULL, ...) {
+  type <- if (is.null(type)) default_type(x) else match.arg(type, names(CURVE_LABELS))
+  grouped <- is.null(newdata) && is.null(cause) && type %in% c("survival", "cumhaz") &&
+    has_member(x, "risk_table") && !has_member(x, "causes")
+  lines <- if (grouped) observed_lines(x, type) else predicted_lines(x, newdata, type, cause)
   if (is.null(col)) col <- grDevices::palette.colors(9)[c(6, 7, 4, 8, 2, 3, 1, 9)]
   style <- lapply(list(col = col, lty = lty, lwd = lwd), rep_len, length(lines))
   points <- do.call(rbind, unname(lines))
-  label <- c(survival = "Survival", cumhaz = "Cumulative hazard", hazard = "Hazard")[[type]]
+  label <- CURVE_LABELS[[type]]
   top <- if (type == "survival") 1 else max(0, points$value[is.finite(points$value)])
-  if (type == "hazard") top <- 1.25 * top # Room for the legend.
+  if (type %in% c("hazard", "incidence")) top <- 1.25 * top # Room for the legend.
   if (is.null(risk.table)) risk.table <- grouped && length(lines) <= 8
   if (risk.table) {
     if (!grouped) fail("Only Kaplan-Meier curves of the observed groups have a risk table.")
@@ -23,7 +25,7 @@ plot.hazreg_fit <- function(x, newdata = NULL, type = c("survival", "cumhaz", "h
     graphics::lines(lines[[i]], type = "s", col = style$col[i], lty = style$lty[i], lwd = style$lwd[i])
   }
   if (is.null(legend)) {
-    corner <- c(survival = "bottomleft", cumhaz = "topleft", hazard = "topright")[[type]]
+    corner <- switch(type, survival = "bottomleft", hazard = , probability = "topright", "topleft")
     late <- points$value[points$time >= max(points$time) / 2]
     if (type == "survival" && all(late < 0.7, na.rm = TRUE)) corner <- "topright"
     legend <- if (length(lines) %in% 2:8) corner else FALSE
@@ -31,6 +33,11 @@ plot.hazreg_fit <- function(x, newdata = NULL, type = c("survival", "cumhaz", "h
   if (!isFALSE(legend)) do.call(graphics::legend, c(list(legend, legend = names(lines), bty = "n"), style))
   invisible(lines)
 }
+
+CURVE_LABELS <- c(
+  survival = "Survival", cumhaz = "Cumulative hazard", hazard = "Hazard",
+  incidence = "Cumulative incidence", probability = "Probability of the state"
+)
 
 draw_risk_table <- function(fit, labels, col) {
   times <- Filter(function(time) time >= 0, graphics::axTicks(1))
@@ -84,8 +91,8 @@ observed_lines <- function(fit, type) {
   })
 }
 
-predicted_lines <- function(fit, newdata, type) {
-  curves <- python("curves", list(fit, newdata, type))
+predicted_lines <- function(fit, newdata, type, cause) {
+  curves <- python("curves", list(fit, newdata, type, cause))
   line <- function(i) data.frame(time = curves$time, value = curves$values[, i])
   stats::setNames(lapply(seq_along(curves$labels), line), curves$labels)
 }

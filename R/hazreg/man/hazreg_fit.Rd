@@ -29,10 +29,11 @@ draw, as in \code{plot(fit$zph())}.
 }
 \usage{
 \method{confint}{hazreg_fit}(object, parm, level = 0.95, ...)
-\method{predict}{hazreg_fit}(object, newdata = NULL, type = "survival", times = NULL,
-        p = NULL, ...)
-\method{plot}{hazreg_fit}(x, newdata = NULL, type = c("survival", "cumhaz", "hazard"),
-     col = NULL, lty = 1, lwd = 2, legend = NULL, risk.table = NULL, ...)
+\method{predict}{hazreg_fit}(object, newdata = NULL, type = NULL, times = NULL,
+        p = NULL, cause = NULL, ...)
+\method{plot}{hazreg_fit}(x, newdata = NULL, type = NULL,
+     col = NULL, lty = 1, lwd = 2, legend = NULL, risk.table = NULL,
+     cause = NULL, ...)
 }
 \arguments{
   \item{object, x}{A fitted model.}
@@ -44,7 +45,12 @@ draw, as in \code{plot(fit$zph())}.
   \item{type}{For \code{predict}: \code{"survival"}, \code{"cumhaz"}, \code{"hazard"},
     \code{"density"} or \code{"rmst"} at \code{times}; \code{"quantile"} at \code{p};
     \code{"median"}; \code{"mean"}; \code{"score"}, which is higher for an earlier event; or, for a
-    model with a linear predictor, \code{"lp"} and its exponential \code{"risk"}.}
+    model with a linear predictor, \code{"lp"} and its exponential \code{"risk"}. For \code{plot}:
+    \code{"survival"}, \code{"cumhaz"} or \code{"hazard"}. With competing risks or several states,
+    both also take \code{"incidence"}, which is then the default, and \code{"probability"}, that of
+    being in each state. Otherwise the default is \code{"survival"}.}
+  \item{cause}{A level of the status, or a transition such as \code{"ill -> dead"} for a hazard.
+    By default all of them, which \code{predict} gives as the third dimension of an array.}
   \item{times}{Times from the start of follow-up.}
   \item{p}{Probabilities of having had the event.}
   \item{col, lty, lwd}{The style of each curve, recycled.}

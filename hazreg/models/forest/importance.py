@@ -16,7 +16,7 @@ from ...core.errors import HazregError
 from ...core.progress import progress_bar
 from ...formula import Design
 from ...metrics import Pairs
-from ...numerics.significance import normal_quantile
+from ...metrics.score import loss_table
 from ...numerics.threads import Threads
 from .scoring import Cohort
 from .trees import MOST_WALKS, Trees, read_only
@@ -71,10 +71,7 @@ def permutation_importance(
             for change in changes:
                 loss = intact - pairs.score((total + change[known]) / count)
                 losses.append((loss.estimate, loss.se))
-    table = pd.DataFrame(losses, pd.Index(variables, name="variable"), ["importance", "se"])
-    margin = normal_quantile(alpha) * table["se"]
-    table["lower"], table["upper"] = table["importance"] - margin, table["importance"] + margin
-    return table.sort_values("importance", ascending=False, kind="stable")
+    return loss_table(losses, variables, alpha)
 
 
 def _with_exact_sums(trees: Trees) -> Trees:

@@ -16,7 +16,7 @@ from ...curves import SurvivalCurves, as_times, warn_if_late
 from ...formula import Rows
 from ...plots import forest as plots
 from ...results import PATIENT_ROWS, RegressionResults, per_row
-from .dependence import partial_dependence
+from ...results.dependence import input_table, mean_by_value
 from .importance import permutation_importance, variable_columns
 from .scoring import as_cohort, error_by_trees
 from .trees import Bags, ForestDistributions, Trees
@@ -169,18 +169,16 @@ class ForestResults(RegressionResults):
         if grid is not None:
             warn_if_late(grid, self.follow_up)
 
-        def mean_prediction(x: FloatArray) -> pd.Series:
-            subjects = self.trees.subjects(x, bags)
+        def mean_prediction(changed: Rows) -> pd.Series:
+            subjects = self.trees.subjects(changed.x, bags)
             if grid is None:
                 return pd.Series({"mortality": share @ self.trees.mortality(subjects, self.n_jobs)})
             steps = ForestDistributions(self.trees, subjects, self.max_time, self.n_jobs)
             survival = SurvivalCurves.of(steps).evaluate("survival", grid[None, :])
             return pd.Series(share @ survival, pd.Index(grid, name="time"))
 
-        source = rows.source if data is None else data
-        return partial_dependence(
-            self.design, source, used, variable, values, mean_prediction, progress
-        )
+        table = input_table(self.design, rows.source if data is None else data, used)
+        return mean_by_value(self.design, table, variable, values, mean_prediction, progress)
 
     def error_by_trees(self) -> pd.Series:
         """1 minus the out-of-bag concordance of the first trees, for up to 100 numbers of them."""

@@ -67,3 +67,18 @@ test_that("results plot, and lines can be added over a risk table", {
   # The axis is still where it was drawn, above the two rows of the table.
   expect_equal(grconvertY(-0.04, "user", "inches"), 7.5 * par("csi"))
 })
+
+test_that("competing risks are predicted and plotted by cause", {
+  fit <- hz_fit("survreg", Surv(time, factor(status)) ~ age, survival::pbc)
+  new <- data.frame(age = c(40, 60))
+  states <- predict(fit, new, type = "probability", times = c(1000, 2000))
+  expect_equal(unname(apply(states, 1:2, sum)), matrix(1, 2, 2))
+  expect_equal(predict(fit, new, times = c(1000, 2000), cause = 2), states[, , "2"])
+  expect_equal(predict(fit, new, "survival", c(1000, 2000)), states[, , "(s0)"])
+  expect_gt(diff(predict(fit, new, "score", cause = 2)), 0)
+  expect_error(predict(fit, new, "score"), "which cause")
+  grDevices::pdf(NULL)
+  on.exit(grDevices::dev.off())
+  expect_named(plot(fit, new[1, , drop = FALSE]), c("1", "2"))
+  expect_length(plot(fit, new, cause = 2), 2)
+})

@@ -6,38 +6,41 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...core.arrays import FloatArray, IntArray
-from ...core.errors import HazregError, suggestion
-from ...core.progress import progress_bar
-from ...formula import Design
-from ...formula.table import Table
+from ..core.arrays import IntArray
+from ..core.errors import HazregError, suggestion
+from ..core.progress import progress_bar
+from ..formula import Design, Rows
+from ..formula.table import Table
 
 _DEFAULT_VALUES = 25
 
 
-def partial_dependence(
+def input_table(design: Design, data: Any, rows: IntArray) -> pd.DataFrame:
+    """Those `rows` of the columns of `data` that the right of the formula reads."""
+    given = Table(data)
+    return pd.DataFrame({name: given.column(name).array[rows] for name in design.inputs})
+
+
+def mean_by_value(
     design: Design,
-    data: Any,
-    rows: IntArray,
+    table: pd.DataFrame,
     variable: str,
     values: Iterable[Any] | None,
-    mean_prediction: Callable[[FloatArray], pd.Series],
+    mean_prediction: Callable[[Rows], pd.Series],
     progress: bool | None,
 ) -> pd.DataFrame:
-    """`mean_prediction` of the design matrix of those `rows` of `data`, for each of the values."""
+    """`mean_prediction` of the rows of `table`, when all are given each of the values."""
     if variable not in design.inputs:
         raise HazregError(
             f"The formula reads no column named {variable!r}. {suggestion(variable, design.inputs)}"
         )
-    given = Table(data)
-    table = pd.DataFrame({name: given.column(name).array[rows] for name in design.inputs})
     index, means = _values(design, table[variable], values), []
     with progress_bar(progress, "Partial dependence", len(index), "value") as advance:
         for value in index:
             changed = design.rows(table.assign(**{variable: value}))
             if len(changed) < len(table):
                 raise HazregError(f"{variable} = {value} makes a term of the formula missing.")
-            means.append(mean_prediction(changed.x))
+            means.append(mean_prediction(changed))
             advance(1)
     return pd.DataFrame(means, index)
 

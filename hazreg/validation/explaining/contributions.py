@@ -1,0 +1,279 @@
+"""`explain`: each variable's Shapley value in each prediction.
+
+A background subject is turned into the patient one variable at a time, and each variable is
+credited with the change that it makes. Those changes add up to the difference between the two
+predictions in any order. If the prediction is a sum of terms in at most two variables, the mean over
+one order and its reverse is the mean over all orders. A variable that interacts with no other needs
+no order at all, and just one prediction per subject.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
+import pandas as pd
+
+from ...core import options
+from ...core.arrays import FloatArray, IntArray
+from ...core.errors import HazregError
+from ...core.progress import progress_bar
+from ...curves import warn_if_late
+from ...formula import Design, Rows
+from ...numerics.weighting import quantile_positions
+from ...results import Results, check_model, per_row
+from ...results.states import cause_of, is_linear_score
+from ..predictions import risk_for
+from ..tables import Scores
+from .inputs import inputs_of, mixed_rows, population, survival_at
+
+MAX_PREDICTIONS = 2_000_000_000
+_BLOCK_ROWS = 1 << 16
+_ROWS_SHOWN = 20
+
+
+@runtime_checkable
+class HasLinearScale(Protocol):
+    """A fit whose `linear_scores` add up terms in one design column, or in `joined_columns`."""
+
+    linear_scale: str
+    joined_columns: tuple[tuple[int, ...], ...]
+
+    def linear_scores(self, rows: Rows) -> FloatArray: ...
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Explanation:
+    """What `explain` returns. Print it, or call `plot`."""
+
+    contributions: pd.DataFrame
+    """A row per row of the data, and a column per variable. An incomplete row is NaN."""
+    baseline: float
+    """The mean prediction in the background. With a row's contributions it adds up to its own."""
+    prediction: pd.Series
+    values: pd.DataFrame
+    """The variables of the complete rows."""
+    scale: str
+    """What is explained, such as the log hazard."""
+    exact: bool
+    """Whether the contributions involve no sampling of the order of the variables."""
+    notes: tuple[str, ...]
+
+    def plot(self, row: Any = None, ax: Any = None, *, top: int = 12) -> Any:
+        """Draw the `top` contributions for the `row` with that label. Returns the axes."""
+        from ...plots.contributions import plot_contributions
+
+        complete = self.contributions[self.prediction.notna().to_numpy()]
+        chosen = np.arange(len(complete)) if row is None else np.flatnonzero(complete.index == row)
+        if len(chosen) != 1:
+            raise HazregError(
+                "The plot is of one patient. Give the label of exactly one complete row of the "
+                f"data, as in plot({next(iter(complete.index.tolist()), 0)!r})."
+            )
+        own, values = complete.iloc[chosen[0]], self.values.iloc[chosen].to_dict("records")[0]
+        own = own.iloc[np.argsort(-own.abs().to_numpy(), kind="stable")]
+        top = options.whole_number("top", top, 1)
+        steps = {
+            f"{name} = {values[name]:{'.4g' if isinstance(values[name], float) else ''}}": step
+            for name, step in own.iloc[:top].items()
+        }
+        if len(own) > top:
+            steps[f"{len(own) - top} more"] = own.iloc[top:].sum()
+        return plot_contributions(pd.Series(steps), self.baseline, self.scale, ax)
+
+    def _shown(self) -> Scores:
+        shown = Scores(self.contributions.head(_ROWS_SHOWN))
+        cut = [f"The first {_ROWS_SHOWN} rows are shown."] * (len(self.prediction) > _ROWS_SHOWN)
+        shown.attrs = {"notes": [*self.notes, *cut]}
+        return shown
+
+    def __repr__(self) -> str:
+        return repr(self._shown())
+
+    def _repr_html_(self) -> str:
+        return self._shown()._repr_html_()
+
+
+def explain(
+    fit: Results,
+    newdata: Any,
+    *,
+    horizon: float | None = None,
+    cause: Any = None,
+    background: Any = None,
+    samples: int = 100,
+    seed: int | None = None,
+    progress: bool | None = None,
+) -> Explanation:
+    """How much each variable moves each row's prediction away from the mean prediction.
+
+    The contributions are Shapley values, and add up to that difference. They are exact where the
+    model is additive or pairwise on the scale that is explained, and are sampled elsewhere.
+
+    Args:
+        fit: Any fitted model.
+        newdata: The rows to explain. They need no outcome.
+        horizon: Explain the risk of the event by this time. By default the linear predictor is
+            explained, for HARE the log hazard averaged over time, and otherwise the risk score.
+        cause: The kind of event, for a fit to competing risks or several states.
+        background: The subjects to compare with. By default the training rows, with their weights.
+        samples: Unless the model is additive, at most this many background subjects are used,
+            evenly spread over their predictions. Time grows in proportion.
+        seed: Fixes the sampled orders. By default a fresh one is drawn, and recorded in the notes.
+        progress: Whether to show a bar. By default it appears once the work has proved long.
+
+    Returns:
+        An `Explanation`, with the `contributions`, the `baseline`, the `prediction` and `plot`.
+
+    Example:
+        >>> import hazreg
+        >>> data = hazreg.datasets.load("gbsg")
+        >>> fit = hazreg.coxph("Surv(time, event) ~ log(nodes) + hormon", data)
+        >>> hazreg.explain(fit, {"nodes": [10], "hormon": [1]}).contributions.round(2)
+           nodes  hormon
+        0   0.63   -0.25
+
+    References:
+        Strumbelj and Kononenko (2014); Lundberg and Lee (2017).
+    """
+    check_model(fit, "explain")
+    samples, seed = options.whole_number("samples", samples, 1, 1_000_000), options.seed(seed)
+    scale, predict_rows, joined = _quantity(fit, cause_of([fit], cause), horizon)
+    rows = fit.rows(newdata)
+    own, (others, shares) = inputs_of(fit, rows, newdata), population(fit, background, {})
+    mixer, names = _Mixer(fit, predict_rows, own, others), list(own.columns)
+    groups = [set(names)] if joined is None else _interacting(fit.design, joined)
+    players = np.flatnonzero([any(name in g and len(g) > 1 for g in groups) for name in names])
+    exact = all(len(group) <= 2 for group in groups)
+    patients, reference = np.arange(len(own)), len(own) + np.arange(len(others))
+    predicted, compared = mixer.whole(patients), mixer.whole(reference)
+    if len(players) and (len(others) > samples or not exact):
+        order = np.argsort(compared, kind="stable")
+        if len(others) > samples:
+            chosen = order[quantile_positions(shares[order], (np.arange(samples) + 0.5) / samples)]
+            shares = np.full(samples, 1 / samples)
+        else:  # Each subject serves for several orders.
+            chosen = np.repeat(np.arange(len(others)), copies := samples // len(others))
+            shares = shares[chosen] / copies
+        reference, compared = reference[chosen], compared[chosen]
+    if (work := 2 * len(own) * len(reference) * len(players)) > MAX_PREDICTIONS:
+        raise HazregError(
+            f"Explaining {len(own):,} rows would take {work:,} predictions, and the limit is "
+            f"{MAX_PREDICTIONS:,}. Explain fewer rows, or lower samples."
+        )
+
+    values = np.zeros((len(own), len(names)))
+    for column in np.setdiff1d(np.arange(len(names)), players):
+        alone = mixer.alone(column, np.append(patients, reference), reference[0])
+        values[:, column] = alone[: len(own)] - shares @ alone[len(own) :]
+    if len(players):
+        places = np.tile(np.arange(len(players)), (len(reference), 1))
+        places = places if exact else np.random.default_rng(seed).permuted(places, axis=1)
+        step = max(1, _BLOCK_ROWS // len(reference))
+        with progress_bar(progress, "Explaining", len(own), "row") as advance:
+            for some in (patients[first : first + step] for first in range(0, len(own), step)):
+                values[some[:, None], players] = shares @ mixer.walk(
+                    some, reference, players, places
+                )
+                advance(len(some))
+
+    baseline = float(shares @ compared)
+    how = "are exact" if exact else f"are sampled from {2 * len(reference)} orders (seed {seed})"
+    note = (
+        f"Contributions to the {scale}, whose mean is {baseline:.4g} in "
+        f"{min(len(reference), len(others)):,} background subjects. They {how}."
+    )
+    contributions, prediction = per_row(rows, values, names), per_row(rows, predicted, "prediction")
+    own = own.set_axis(rows.kept_index)
+    return Explanation(contributions, baseline, prediction, own, scale, exact, (note,))
+
+
+def _quantity(
+    fit: Results, cause: str | None, horizon: float | None
+) -> tuple[str, Callable[[Rows], FloatArray], tuple[tuple[int, ...], ...] | None]:
+    """Its name, its values, and the design columns that it joins, or None if it may join any."""
+    kind = "" if cause is None else f" of {cause}"
+    if horizon is not None:
+        times = np.array([options.number("horizon", horizon, 0)])
+        warn_if_late(times, fit.follow_up)
+        name = f"risk{kind} by time {times[0]:g}"
+        return name, lambda rows: 1 - survival_at(fit, rows, cause, times)[:, 0], None
+    if isinstance(fit, HasLinearScale):
+        return fit.linear_scale, fit.linear_scores, fit.joined_columns
+    is_linear = is_linear_score(fit)
+    name = f"{'linear predictor' if is_linear else 'risk score'}{kind}"
+    return name, lambda rows: risk_for(fit, rows, cause)[0], () if is_linear else None
+
+
+def _interacting(design: Design, joined: tuple[tuple[int, ...], ...]) -> list[set[str]]:
+    """The raw columns of each variable, of each term, and of each group of `joined` columns."""
+    groups, of_column = [set(each.inputs) for each in design.variables.values()], {}
+    for term, variables in design.term_variables.items():
+        groups.append({name for each in variables for name in design.variables[each].inputs})
+        of_column |= dict.fromkeys(design.terms[term], groups[-1])
+    return groups + [{name for column in group for name in of_column[column]} for group in joined]
+
+
+class _Mixer:
+    """Predicts for rows whose values come from different subjects: the patients, then others."""
+
+    def __init__(
+        self,
+        fit: Results,
+        predict: Callable[[Rows], FloatArray],
+        patients: pd.DataFrame,
+        others: pd.DataFrame,
+    ) -> None:
+        self._fit, self._predict = fit, predict
+        table = pd.concat([patients, others], ignore_index=True).infer_objects()
+        # Text is then read once for each level, and not once for each row.
+        self._columns = {
+            name: (
+                column.astype("category") if pd.api.types.is_string_dtype(column) else column
+            ).array
+            for name, column in table.items()
+        }
+
+    def predict(self, sources: list[IntArray]) -> FloatArray:
+        """`sources` has, for each column, the subjects whose values it takes."""
+        parts = [np.empty(0)]
+        for first in range(0, len(sources[0]), _BLOCK_ROWS):
+            table = {
+                name: values.take(source[first : first + _BLOCK_ROWS])
+                for (name, values), source in zip(self._columns.items(), sources, strict=True)
+            }
+            parts.append(self._predict(mixed_rows(self._fit, pd.DataFrame(table, copy=False))))
+        return np.concatenate(parts)
+
+    def whole(self, subjects: IntArray) -> FloatArray:
+        return self.predict([subjects] * len(self._columns))
+
+    def alone(self, column: int, subjects: IntArray, anchor: int) -> FloatArray:
+        """The prediction for the subject `anchor`, given each of the `subjects`' one value."""
+        values = list(self._columns.values())[column].take(subjects)
+        _, first, code = np.unique(pd.factorize(values, use_na_sentinel=False)[0], True, True)
+        sources = [np.full(len(first), anchor)] * len(self._columns)
+        sources[column] = subjects[first]
+        return self.predict(sources)[code]
+
+    def walk(
+        self, patients: IntArray, reference: IntArray, players: IntArray, places: IntArray
+    ) -> FloatArray:
+        """The mean change by each player over an order and its reverse: by patient and reference.
+
+        `places` gives each player's place in the order that goes with each reference subject.
+        """
+        own, other = np.repeat(patients, len(reference)), np.tile(reference, len(patients))
+        place = np.tile(places, (len(patients), 1))
+
+        def mixed(switched: Any) -> FloatArray:
+            sources = [own] * len(self._columns)
+            for k, column in enumerate(players):
+                sources[column] = np.where(switched[:, k], own, other)
+            return self.predict(sources)
+
+        # After k steps, the one order has switched the first k, and its reverse all but those.
+        ends = mixed(place < 0) - np.repeat(self.whole(patients), len(reference))
+        inner = [mixed(place < k) - mixed(place >= k) for k in range(1, len(players))]
+        changes = np.diff(np.column_stack([ends, *inner, -ends])) / 2
+        return np.take_along_axis(changes, place, 1).reshape(len(patients), len(reference), -1)
