@@ -5,6 +5,7 @@ import json
 import math
 import os
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -59,3 +60,10 @@ def live_answers(topic):
 def r_answers(request):
     """`r_answers(topic)` is the list `answers` of R/reference/TOPIC.R: once recorded, once live."""
     return recorded_answers if request.param == "recorded" else live_answers
+
+
+@pytest.fixture(autouse=True)
+def _close_figures():
+    yield
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        pyplot.close("all")

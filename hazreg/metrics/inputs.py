@@ -70,6 +70,8 @@ class Scored:
         y = follow_up_of(self.outcome or self.surv)
         if isinstance(self.outcome, IntervalOutcome):
             lower = self.outcome.lower
+        elif not y.time.any():  # Only step curves are fitted to these, and they have no density.
+            lower = y.time
         else:
             y = tie_close_times(y, tie_sorted_in_proportion)
             episodes = join_episodes(np.empty((len(y), 0)), y, self.units)

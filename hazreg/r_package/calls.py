@@ -96,12 +96,13 @@ def _curves(fit: Any, newdata: Any, quantity: str, cause: Any) -> dict[str, Any]
         raise HazregError("A test has no curves to plot. Plot a fitted model.")
     times = np.linspace(fit.first_entry, fit.max_time, _PLOT_POINTS + 1)
     times = times[int(quantity == "hazard") :]
-    if newdata is None and isinstance(fit, RegressionResults):
+    curves: Any
+    if newdata is None and isinstance(fit, StateResults):
+        curves = fit.predict(_distinct_rows(fit))
+    elif newdata is None and isinstance(fit, RegressionResults):
         from ..effects.profiles import curves_by_risk
 
         curves = curves_by_risk(fit)
-    elif newdata is None and isinstance(fit, StateResults):
-        curves = fit.predict(_distinct_rows(fit))
     else:
         curves = fit.predict(newdata)
     tables, rows = at_times(fit, curves, quantity, cause, times), labels_of(curves.index)

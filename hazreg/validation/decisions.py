@@ -183,7 +183,7 @@ class _Treatment:
         risk, lines, count = risk[self._order], [], -1
         for threshold in thresholds:
             treated, odds = risk >= threshold, threshold / (1 - threshold)
-            if (now := np.count_nonzero(treated)) != count:
+            if (now := int(treated.sum())) != count:
                 count, (share, true, influence) = now, self.effect(treated)
             se = self._scored.standard_error(np.array([-odds, 1 + odds]) @ influence)
             lines.append((threshold, true - odds * (share - true), se, share, true, share - true))

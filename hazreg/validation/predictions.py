@@ -57,16 +57,18 @@ def curves_for(fit: Results, rows: Rows, scored: Scored) -> SurvivalCurves:
 
 def has_own_score(fit: Results) -> bool:
     """Whether it ranks by a score such as a linear predictor, as a model of one hazard does."""
-    return isinstance(fit, RegressionResults) or hasattr(fit, "cause")
+    if isinstance(fit, StateResults):
+        return hasattr(fit, "cause")
+    return isinstance(fit, RegressionResults)
 
 
 def risk_for(fit: Results, rows: Rows, cause: str | None) -> tuple[FloatArray, str]:
     """A score by which to rank the rows, and a note on it."""
     note = "within strata" * (rows.strata is not None and has_own_score(fit))
-    if isinstance(fit, RegressionResults):
-        return fit.risk_scores(rows), note
     if isinstance(fit, StateResults):
         return fit.cause_risk_scores(rows, cause), note
+    if isinstance(fit, RegressionResults):
+        return fit.risk_scores(rows), note
     return -fit.complete_curves(rows).rmst(fit.max_time).to_numpy(), "ranked by restricted mean"
 
 

@@ -39,21 +39,29 @@ def shapley(predict, patient, background, names):
 
 @pytest.mark.parametrize(
     ("right", "exact"),
-    [("ns(x, 3) + arm + offset(share)", True), ("x * arm + x:share", True), ("x * arm * share", False)],
+    [
+        ("ns(x, 3) + arm + offset(share)", True),
+        ("x * arm + x:share", True),
+        ("x * arm * share", False),
+    ],
 )
 def test_contributions_are_shapley_values(right, exact):
     fit, background = hazreg.coxph(f"Surv(time, event) ~ {right}", DATA), DATA[:40]
     found = explain(fit, DATA[50:52], background=background, samples=4000, seed=1)
     expected = shapley(fit.risk, DATA.loc[51], background, ["x", "arm", "share"])
     assert found.exact == exact
-    assert_allclose(found.contributions.loc[51, expected.index], expected, atol=1e-10 if exact else 5e-3)
+    assert_allclose(
+        found.contributions.loc[51, expected.index], expected, atol=1e-10 if exact else 5e-3
+    )
 
 
 @pytest.mark.parametrize("horizon", [None, 1])
 def test_contributions_add_up_and_are_seeded(model, horizon):
     (fit, cause), new = model, DATA[:4].assign(x=[2, -2, np.nan, 0])
     found, again = (explain(fit, new, horizon=horizon, samples=20, seed=1, **cause) for _ in "ab")
-    assert_allclose(found.contributions.sum(axis=1, skipna=False) + found.baseline, found.prediction)
+    assert_allclose(
+        found.contributions.sum(axis=1, skipna=False) + found.baseline, found.prediction
+    )
     assert found.contributions.equals(again.contributions)
     assert found.contributions.x[0] > 0 > found.contributions.x[1]
     if horizon:
@@ -88,7 +96,9 @@ def test_shuffling_the_only_variable_leaves_a_concordance_of_one_half():
     whole = hazreg.metrics.concordance(DATA.time, DATA.event, DATA.x)
     assert table.importance["x"] == pytest.approx(whole.estimate - 0.5, abs=0.01)
     assert table.se["x"] == pytest.approx(whole.se, rel=0.15)
-    assert_allclose(importance(fit, split_in_two(DATA, 0.5), id="subject", repeats=50, seed=1), table)
+    assert_allclose(
+        importance(fit, split_in_two(DATA, 0.5), id="subject", repeats=50, seed=1), table
+    )
 
 
 def test_interval_censored_times_are_judged_by_the_likelihood():

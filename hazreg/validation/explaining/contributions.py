@@ -163,7 +163,7 @@ def explain(
         )
 
     values = np.zeros((len(own), len(names)))
-    for column in np.setdiff1d(np.arange(len(names)), players):
+    for column in np.setdiff1d(np.arange(len(names)), players).tolist():
         alone = mixer.alone(column, np.append(patients, reference), reference[0])
         values[:, column] = alone[: len(own)] - shares @ alone[len(own) :]
     if len(players):
@@ -207,7 +207,8 @@ def _quantity(
 
 def _interacting(design: Design, joined: tuple[tuple[int, ...], ...]) -> list[set[str]]:
     """The raw columns of each variable, of each term, and of each group of `joined` columns."""
-    groups, of_column = [set(each.inputs) for each in design.variables.values()], {}
+    groups = [set(each.inputs) for each in design.variables.values()]
+    of_column: dict[int, set[str]] = {}
     for term, variables in design.term_variables.items():
         groups.append({name for each in variables for name in design.variables[each].inputs})
         of_column |= dict.fromkeys(design.terms[term], groups[-1])
