@@ -17,6 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks
 
+import hazreg
 from hazreg import HazregError, coxph, datasets, evaluate, metrics
 from hazreg.sklearn import BrierScorer, Estimator
 

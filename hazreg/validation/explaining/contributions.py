@@ -2,9 +2,9 @@
 
 A background subject is turned into the patient one variable at a time, and each variable is
 credited with the change that it makes. Those changes add up to the difference between the two
-predictions in any order. If the prediction is a sum of terms in at most two variables, the mean over
-one order and its reverse is the mean over all orders. A variable that interacts with no other needs
-no order at all, and just one prediction per subject.
+predictions in any order. If the prediction is a sum of terms in at most two variables, the mean
+over one order and its reverse is the mean over all orders. A variable that interacts with no other
+needs no order at all, and just one prediction per subject.
 """
 
 from collections.abc import Callable
