@@ -145,27 +145,26 @@ class Sampler:
 def _matched(
     seen: FloatArray, y: FloatArray, unseen: FloatArray, n_donors: int, rng: np.random.Generator
 ) -> IntArray:
-    """Predictive mean matching: a donor whose fitted mean is near the recipient's drawn mean."""
-    whitener, coefficients, _ = newton_step(seen @ seen.T, seen @ y, COLLINEAR)
-    fitted = coefficients @ seen
-    df = max(len(y) - int(np.count_nonzero(whitener.diagonal())), 1)
-    sigma = np.sqrt(np.sum((y - fitted) ** 2) / rng.chisquare(df))
-    wanted = (coefficients + sigma * rng.standard_normal(len(seen)) @ whitener) @ unseen
-    fitted = fitted.round(10)  # Equal rows must tie, however the product rounded them.
-    order = np.argsort(fitted)
-    fitted, count = fitted[order], min(n_donors, len(y))
+    """Predictive mean matching, within a bootstrap resample of the donors.
+
+    The resample carries the uncertainty of both the regression and the residuals. Drawing the
+    coefficients for the recipients alone would do for the first, but where predictions fall into
+    clumps it moves whole clumps past their donors, onto the few at one end.
+    """
+    size, count = len(y), min(n_donors, len(y))
+    resample = np.sort(rng.integers(size, size=size))
+    x = seen.take(resample, axis=1)
+    coefficients = newton_step(x @ x.T, x @ y[resample], COLLINEAR)[1]
+    # Equal rows must tie, however the product rounded them.
+    fitted, wanted = (coefficients @ x).round(10), coefficients @ unseen
+    order, by_mean = np.argsort(fitted), np.argsort(wanted)
+    fitted = fitted[order]
     # The nearest `count` are neighbours, and move on when the one that enters is the nearer.
-    by_mean = np.argsort(wanted)
     first = np.searchsorted((fitted[:-count] + fitted[count:]) / 2, wanted[by_mean])
-    chosen = first + rng.integers(count, size=len(first))
-    low, high = (np.searchsorted(fitted, fitted[chosen], side) for side in ("left", "right"))
-    if (high - low > 1).any():
-        # Tied donors are all as near. No drawn coefficient tells them apart, so it is a Bayesian
-        # bootstrap among them that carries the uncertainty of their distribution.
-        mass = np.append(0.0, rng.standard_exponential(len(y)).cumsum())
-        chosen = np.searchsorted(mass, rng.uniform(mass[low], mass[high]), "right") - 1
-    drawn = np.empty(len(chosen), dtype=np.int64)
-    drawn[by_mean] = order[chosen.clip(low, high - 1)]
+    near = fitted[first + rng.integers(count, size=len(first))]
+    tied = np.searchsorted(fitted, near, "left"), np.searchsorted(fitted, near, "right")
+    drawn = np.empty(len(near), dtype=np.int64)
+    drawn[by_mean] = resample[order[rng.integers(*tied)]]
     return drawn
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 from ..effects.profiles import codes_alike
 from ..formula import Rows
 from ..inference import CoefficientResults
-from ..results import Results, TransitionResults
+from ..results import Results, StateResults, TransitionResults
 
 _PROBES = 12
 
@@ -17,9 +17,9 @@ _PROBES = 12
 def why_unlike(fits: Sequence[Any]) -> str:
     """The reason why not, to follow "because"; or "" if they do."""
     first, *others = fits
-    if isinstance(first, TransitionResults):
-        return "each transition has a model of its own, which fit[transition] pools"
     if not all(isinstance(fit, CoefficientResults) for fit in fits):
+        if isinstance(first, TransitionResults):
+            return "each transition has a model of its own, which fit[transition] pools"
         return f"these {first.model_name} fits have no coefficients"
     if any(fit.selects_terms for fit in fits):
         return "each fit selected its own terms"
@@ -37,7 +37,12 @@ def why_unlike(fits: Sequence[Any]) -> str:
     return ""
 
 
-def probe_rows(fit: Results) -> Rows:
+def has_step_curves(fit: Results) -> bool:
+    predict = fit.state_distributions if isinstance(fit, StateResults) else fit.distributions
+    return predict(_probe_rows(fit)).jump_times is not None
+
+
+def _probe_rows(fit: Results) -> Rows:
     """Made-up rows within the training ranges. A saved fit has no others."""
     low, high = np.reshape([fit.ranges.get(n, (0, 1)) for n in fit.design.columns], (-1, 2)).T
     x = np.random.default_rng(0).uniform(low, high, (_PROBES, len(low)))
@@ -48,12 +53,10 @@ def probe_rows(fit: Results) -> Rows:
 
 def _predicts_alike(one: CoefficientResults, other: CoefficientResults) -> bool:
     """With equal coefficients. A model's own knots and scales need not show in their names."""
-    rows, times = probe_rows(one), np.linspace(*one.follow_up, _PROBES)[None, 1:]
-    coefficients = np.nan_to_num(one.coefficients)
-    first, second = (
-        fit.with_coefficients(coefficients).distributions(rows) for fit in (one, other)
-    )
+    if has_step_curves(one):
+        return True  # A step baseline has no coefficients, and the design is all that there is.
+    rows, times = _probe_rows(one), np.linspace(*one.follow_up, _PROBES)[None, 1:]
+    fits = (fit.with_coefficients(np.nan_to_num(one.coefficients)) for fit in (one, other))
     with np.errstate(all="ignore"):
-        if first.jump_times is None:
-            return np.allclose(first.cumhaz(times), second.cumhaz(times), 1e-8, 0, equal_nan=True)
-    return True  # A step baseline has no coefficients, and the design is all that there is.
+        first, second = (fit.distributions(rows).cumhaz(times) for fit in fits)
+    return np.allclose(first, second, 1e-8, 0, equal_nan=True)

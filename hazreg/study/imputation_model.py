@@ -200,7 +200,7 @@ def _layout(
     own, before = _hazards(rows.outcome, units.weights, None if strata is None else strata[usable])
     own, about = spread(own), []
     first = np.arange(len(y)) if units.subject is None else units.first_rows(y)[units.subject]
-    if y.entry is not None:  # Those who enter late were selected by surviving until then.
+    if before[:, first].any():  # Those who enter late were selected by surviving until then.
         about.append(before[:, first])
     if units.is_sampling:  # Given its weight, a row's chance of being sampled says nothing more.
         about.append(np.log(units.weights_or_ones[None, first]))

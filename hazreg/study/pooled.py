@@ -186,6 +186,9 @@ class PooledStates(PooledResults, StateResults):
     def state_distributions(self, rows: Rows) -> StateDistributions:
         return average(self._of_each("state_distributions", rows), self.complete_df)
 
+    def cause_distributions(self, rows: Rows, cause: Any) -> Distributions:
+        return average(self._of_each("cause_distributions", rows, cause), self.complete_df)
+
     def cause_risk_scores(self, rows: Rows, cause: Any) -> FloatArray:
         return np.mean(self._of_each("cause_risk_scores", rows, cause), axis=0)
 
@@ -237,7 +240,7 @@ class PooledCoefficients(PooledRegression, CoefficientResults):
 
     def hazard_ratios(self, alpha: float = 0.05) -> pd.DataFrame:
         """exp(coefficient) as `estimate`, with `lower` and `upper` limits of level 1 - `alpha`."""
-        if not self.is_linear:
+        if not self._has_ratios:
             raise HazregError(
                 f"The coefficients of {self.model_name} are not log hazard ratios. Use "
                 "hazard_ratio or hazard_ratio_table."
@@ -258,7 +261,7 @@ class PooledCoefficients(PooledRegression, CoefficientResults):
         """The test D1 of each term, given all the others: one row for a factor or a spline."""
         lines, known = {}, ~np.isnan(self.coefficients)
         for term, columns in self.design.terms.items():
-            own = np.isin(self.names, [self.design.columns[j] for j in columns]) & known
+            own = self._of_columns(columns) & known
             test = self._joint(np.eye(len(own))[own]) if own.any() else JointTest(np.nan, 0, np.nan)
             lines[term] = (*test, test.pvalue)
         return pd.DataFrame(lines.values(), list(lines), ["F", "df", "df denom", "P>F"])
@@ -266,13 +269,13 @@ class PooledCoefficients(PooledRegression, CoefficientResults):
     def summary(self, alpha: float = 0.05) -> Summary:
         """Coefficients with intervals of level 1 - `alpha`, tests, and the missing information."""
         information = self.missing_information
-        tables = {"": self._coefficient_table(alpha, ratios=self.is_linear)}
+        tables = {"": self._coefficient_table(alpha, ratios=self._has_ratios)}
         if any(len(columns) > 1 for columns in self.design.terms.values()):
             tables["Tests of terms (D1)"] = self.wald_test_terms()
         tables["Missing information"] = information
-        notes = [
-            "HR is the hazard ratio, exp(coef), and the interval is that of HR."
-        ] * self.is_linear
+        kind = "subdistribution hazard" if hasattr(self.members[0], "cause") else "hazard"
+        notes = [f"HR is the {kind} ratio, exp(coef), and the interval is that of HR."]
+        notes *= self._has_ratios
         notes.append(
             "Rubin's rules, with Barnard and Rubin's degrees of freedom. fmi is the fraction of "
             "missing information, and mc_error the Monte Carlo error of the coefficient."
@@ -293,6 +296,14 @@ class PooledCoefficients(PooledRegression, CoefficientResults):
                 "its pooled estimate means nothing."
             )
         return self._pooled_summary(tables, notes)
+
+    def _of_columns(self, columns: Sequence[int]) -> BoolArray:
+        """Which coefficients belong to these columns of the design."""
+        return np.isin(self.names, [self.design.columns[j] for j in columns])
+
+    @property
+    def _has_ratios(self) -> bool:
+        return hasattr(self.members[0], "hazard_ratios")
 
     @cached_property
     def _combined(self) -> Combined:
@@ -315,6 +326,15 @@ class PooledCoefficients(PooledRegression, CoefficientResults):
         return joint_test(effects - null, covariances, self.complete_df)
 
 
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class PooledStateCoefficients(PooledStates, PooledCoefficients):
+    """Pooled multi-state Cox or Fine-Gray fits."""
+
+    def _of_columns(self, columns: Sequence[int]) -> BoolArray:
+        """The design's columns stand once for each hazard that is modelled."""
+        return np.isin(np.arange(len(self.names)) % len(self.design.columns), columns)
+
+
 def pooled_results(fits: Sequence[Any], stated_df: float | None) -> PooledResults:
     """Of the kind that suits `fits`, which `pool` has checked."""
     first, unlike = fits[0], why_unlike(fits)
@@ -324,18 +344,15 @@ def pooled_results(fits: Sequence[Any], stated_df: float | None) -> PooledResult
         "unlike": unlike,
     }
     shared["residual_df"] = min(map(residual_df, fits))
-    if isinstance(first, StateResults):
-        means: dict[str, Any] = {
-            n: np.mean([getattr(fit, n) for fit in fits], 0)
-            for n in ("initial", "transition_counts")
-        }
-        return PooledStates(**shared, space=first.space, **means)
+    if states := isinstance(first, StateResults):
+        shared["space"] = first.space
+        for name in ("initial", "transition_counts"):
+            shared[name] = np.mean([getattr(fit, name) for fit in fits], axis=0)
     if unlike:
-        return (PooledRegression if isinstance(first, RegressionResults) else PooledResults)(
-            **shared
-        )
+        ranked = PooledRegression if isinstance(first, RegressionResults) else PooledResults
+        return (PooledStates if states else ranked)(**shared)
     estimates = np.array([fit.coefficients for fit in fits])
-    return PooledCoefficients(
+    return (PooledStateCoefficients if states else PooledCoefficients)(
         **shared,
         names=first.names,
         coefficients=estimates.mean(axis=0),

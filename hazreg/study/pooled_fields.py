@@ -11,7 +11,7 @@ from ..core.errors import HazregError
 from ..formula import Rows
 from ..inference import CoefficientResults
 from ..results import Results
-from .comparability import probe_rows
+from .comparability import has_step_curves
 
 
 def shared_fields(fits: Sequence[Results]) -> dict[str, Any]:
@@ -68,6 +68,5 @@ def residual_df(fit: Results) -> float:
     counts = fit.unit_counts
     size: float = counts.n_subjects or fit.nobs
     if isinstance(fit, CoefficientResults):
-        partial = fit.distributions(probe_rows(fit)).jump_times is not None
-        size = (fit.n_events if partial else size) - fit.df_model
+        size = (fit.n_events if has_step_curves(fit) else size) - fit.df_model
     return max(min(size, (counts.n_clusters or np.inf) - 1), 1.0)

@@ -52,6 +52,7 @@ def pool(fits: Iterable[Results], *, df: float | None = None) -> PooledResults:
     shared = {
         "model": [fit.model_name for fit in members],
         "outcome": ["".join(fit.design.response.split()) for fit in members],
+        "cause": [getattr(fit, "cause", None) for fit in members],
         "first entry": [fit.first_entry for fit in members],
         "type of weights": [fit.weight_type for fit in members],
         "transitions": [fit.space.labels for fit in members if hasattr(fit, "space")],

@@ -43,5 +43,8 @@ def group_scores(
 
 
 def score_variance(likelihood: PartialLikelihood, state: State) -> FloatArray:
+    units = likelihood.units
+    if units.estimation is not None:  # Allowing for it takes each row's own score.
+        return units.variance(score(likelihood, state, np.ones(units.size)))
     scores = group_scores(likelihood, state)
     return scores.T @ scores

@@ -1,0 +1,190 @@
+"""Multiple imputation, against simulations whose truth is known."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from pandas.testing import assert_frame_equal
+from scipy.special import expit
+
+import hazreg
+from hazreg import HazregError, coxph, impute
+
+FORMULA = "Surv(time, event) ~ x + z"
+
+
+def cohort(n, seed=0, risk=lambda d: 0.7 * d.x + 0.5 * d.z):
+    """The whole data, and those in which x is missing at random for about four in ten."""
+    rng = np.random.default_rng(seed)
+    data = pd.DataFrame({"z": rng.integers(2, size=n), "x": rng.normal(size=n)})
+    time, censored = rng.exponential(np.exp(-risk(data))), rng.exponential(1.5, n)
+    data = data.assign(time=np.minimum(time, censored), event=time < censored)
+    return data, data.assign(x=data.x.mask(rng.random(n) < expit(data.event + data.z - 1.3)))
+
+
+def test_tables_keep_their_types_levels_index_and_observed_values():
+    rng = np.random.default_rng(1)
+    data = cohort(200)[0].assign(
+        count=pd.array(rng.poisson(4, 200), dtype="Int64"),
+        flag=pd.array(rng.random(200) < 0.5, dtype="boolean"),
+        text=rng.choice(["a", "b", "c"], 200),
+        grade=pd.Categorical(
+            rng.choice(["low", "high"], 200), ["low", "none", "high"], ordered=True
+        ),
+        day=pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(900, size=200), "D"),
+        small=rng.normal(size=200).astype("float32"),
+        unused=1.0,
+    )
+    data.index = [f"p{k // 2}" for k in range(200)]
+    for name in data.columns[4:]:
+        data[name] = data[name].mask(rng.random(200) < 0.2)
+    original = data.copy()
+    formula = "Surv(time, event) ~ count + flag + text + grade + as.numeric(day)"
+    imputed = impute(formula, data, m=2, seed=1, auxiliary="small", iterations=2)
+    assert_frame_equal(data, original)
+    for table in imputed:
+        assert table.dtypes.equals(data.dtypes)
+        assert_frame_equal(table.mask(data.isna().to_numpy()), data)
+        assert table.columns[table.isna().any()].tolist() == ["unused"]
+        assert all(table[name].isin(data[name]).all() for name in data)
+    assert not imputed[0].equals(imputed[1])
+    assert imputed.methods.loc["text", "method"] == "multinomial logistic regression"
+    assert len(imputed.plot()) == len(imputed.plot(kind="trace")) == 6
+
+
+def test_polars_tables_stay_polars():
+    polars, data = pytest.importorskip("polars"), cohort(100)[1]
+    (table,) = impute(FORMULA, polars.from_pandas(data), m=1, seed=1)
+    assert table["x"].to_list() == impute(FORMULA, data, m=1, seed=1)[0].x.tolist()
+
+
+def test_the_seed_alone_decides():
+    data = cohort(6000)[1]
+    first = impute(FORMULA, data, m=2, n_jobs=1)
+    assert_frame_equal(first[1], impute(FORMULA, data, m=3, seed=first.seed, n_jobs=2)[1])
+
+
+def test_the_outcome_keeps_the_effect_from_shrinking():
+    whole, data = cohort(8000)
+    found = impute(FORMULA, data, m=5, seed=1).fit(coxph)
+    assert_allclose(found.params, coxph(FORMULA, whole).params, atol=0.06)
+
+
+@pytest.mark.parametrize("levels", [2, 5])
+def test_factors(levels):
+    whole, data = cohort(8000, 2, lambda d: 0.8 * (np.floor(d.x * 9) % levels == 1))
+    whole, data = (d.assign(x=np.floor(d.x * 9) % levels) for d in (whole, data))
+    formula = "Surv(time, event) ~ factor(x) + z"
+    found = impute(formula, data, m=5, seed=1).fit(coxph)
+    assert (abs(found.params - coxph(formula, whole).params) < 2.5 * found.bse).all()
+
+
+def test_an_interaction_is_kept():
+    whole, data = cohort(8000, 3, lambda d: 0.6 * d.x * (2 * d.z - 1))
+    formula = "Surv(time, event) ~ x * z"
+    found = impute(formula, data, m=5, seed=1).fit(coxph)
+    assert_allclose(found.params, coxph(formula, whole).params, atol=0.12)
+
+
+def test_each_cause_has_its_own_hazard():
+    rng = np.random.default_rng(4)
+    x = rng.normal(size=6000)
+    times = rng.exponential(np.exp([0 * x, -0.7 * x, 0.7 * x]))
+    data = pd.DataFrame({"time": times.min(0), "cause": times.argmin(0), "x": x})
+    data["x"] = data.x.mask(rng.random(6000) < 0.5)
+    imputed = impute("Surv(time, factor(cause)) ~ x", data, m=5, seed=1)
+    found = [imputed.fit(coxph, f"Surv(time, cause == {k}) ~ x").params["x"] for k in (1, 2)]
+    assert_allclose(found, [0.7, -0.7], atol=0.08)
+
+
+def test_late_entry_and_strata():
+    whole, data = cohort(20000, 5, lambda d: 0.7 * d.x + 1.5 * d.z)
+    entry = np.random.default_rng(6).uniform(0, 0.6, len(data))
+    whole, data = (d.assign(entry=entry).query("entry < time") for d in (whole, data))
+    formula = "Surv(entry, time, event) ~ x + strata(z)"
+    found = impute(formula, data, m=5, seed=1, id=False).fit(coxph)
+    assert_allclose(found.params, coxph(formula, whole).params, atol=0.06)
+
+
+def test_an_auxiliary_column_recovers_information():
+    whole, data = cohort(500)
+    data["proxy"] = whole.x + np.random.default_rng(7).normal(0, 0.1, 500)
+    (table,) = impute(FORMULA, data, m=1, seed=1, auxiliary=["proxy"])
+    assert np.corrcoef(table.x, whole.x)[0, 1] > 0.98
+
+
+def test_draws_carry_the_uncertainty_of_tied_donors():
+    """With no information but 30 values, the imputed mean varies as their mean does."""
+    x = np.append(np.random.default_rng(8).normal(size=30), np.full(3000, np.nan))
+    data = pd.DataFrame({"time": 1.0, "event": 1, "x": x})
+    means = impute("Surv(time, event) ~ x", data, m=300, seed=1).trace["x"]
+    assert_allclose(means.std(), 30**-0.5, rtol=0.15)
+
+
+def split(data):
+    early = data.assign(start=0.0, time=data.time / 3, event=False)
+    return pd.concat([early, data.assign(start=data.time / 3)]).rename_axis("who").reset_index()
+
+
+def test_splitting_follow_up_changes_nothing():
+    data = cohort(300)[1]
+    formula = "Surv(start, time, event) ~ x + z"
+    (rows,) = impute(formula, split(data), m=1, seed=1, id="who")
+    assert (rows.groupby("who").x.nunique() == 1).all()
+    assert_allclose(rows.x[:300], impute(FORMULA, data, m=1, seed=1)[0].x)
+    with pytest.raises(HazregError, match="Pass id"):
+        impute(formula, split(data))
+
+
+def test_a_subjects_other_rows_inform_a_missing_one():
+    whole = split(cohort(300)[0])
+    absent, formula = whole.index % 7 == 0, "Surv(start, time, event) ~ x"
+    (fixed,) = impute(formula, whole.assign(x=whole.x.mask(absent)), m=1, id="who", seed=1)
+    assert fixed.x.equals(whole.x)
+    whole["x"] += np.random.default_rng(9).normal(0, 0.1, 600)
+    (changing,) = impute(formula, whole.assign(x=whole.x.mask(absent)), m=1, id="who", seed=1)
+    assert 0.9 < np.corrcoef(changing.x[absent], whole.x[absent])[0, 1] < 1
+
+
+def test_weights():
+    data = cohort(300)[1]
+    counts = np.where(data.x.isna(), 1, 1 + data.index % 3)
+    (counted,) = impute(FORMULA, data, m=1, seed=1, weights=counts, weight_type="frequency")
+    repeated = pd.concat([data, data.loc[data.index.repeat(counts - 1)]], ignore_index=True)
+    assert counted.x.equals(impute(FORMULA, repeated, m=1, seed=1)[0].x[:300])
+    one, other = (impute(FORMULA, data, m=2, seed=1, weights=counts * s) for s in (0.7, 13.3))
+    assert one[0].equals(other[0])
+    assert one.fit(coxph).weight_type == "sampling"
+    with pytest.raises(HazregError, match="Repeat the rows"):
+        impute(FORMULA, data, weights=counts + 1, weight_type="frequency")
+
+
+def test_fit_shares_the_knots_and_takes_weights_from_each_table():
+    imputed = impute("Surv(time, event) ~ ns(x, 2) + z", cohort(300)[1], m=3, seed=1)
+    fit = imputed.fit(coxph, weights=lambda table: hazreg.propensity_weights("z ~ x", table))
+    knots, ends = imputed[0].x.median(), (imputed[0].x.min(), imputed[0].x.max())
+    stated = f"Surv(time, event) ~ ns(x, knots = {knots}, Boundary.knots = c{tuple(map(float, ends))}) + z"
+    each = [coxph(stated, t, weights=hazreg.propensity_weights("z ~ x", t)) for t in imputed]
+    assert_allclose(fit.conf_int(), hazreg.pool(each).conf_int())
+
+
+def test_rows_without_an_outcome_and_complete_data():
+    whole, data = cohort(100)
+    data.loc[:9, "time"] = np.nan
+    assert impute(FORMULA, data, m=1, seed=1)[0].x.notna().all()
+    assert impute(FORMULA, whole, m=2)[1].equals(whole)
+
+
+@pytest.mark.parametrize(
+    ("change", "keywords", "message"),
+    [
+        ({"x": np.nan}, {}, "no value from which to impute"),
+        ({"x": [1, 2, 3] + [np.nan] * 297}, {}, "too few"),
+        ({"z": [f"s{k}" for k in range(300)]}, {}, "300 levels"),
+        ({}, {"auxiliary": ["tim"]}, "Did you mean 'time'"),
+        ({}, {"m": 0}, "m must be"),
+    ],
+)
+def test_refusals(change, keywords, message):
+    with pytest.raises(HazregError, match=message):
+        impute(FORMULA, cohort(300)[1].assign(**change), **keywords)
