@@ -109,6 +109,16 @@ class AverageStates(StateDistributions):
         probability, time = self._mean(lambda part: np.array(part.occupancy(times)))
         return probability, time
 
+    def state_probability(self, state: int, times: FloatArray) -> FloatArray:
+        return self._mean(lambda part: part.state_probability(state, times))
+
+    def state_time(self, state: int, times: FloatArray) -> FloatArray:
+        return self._mean(lambda part: part.state_time(state, times))
+
+    def own_time_to_entry(self, states: Sequence[int]) -> Distributions | None:
+        own = [part.own_time_to_entry(states) for part in self.components]
+        return None if own[0] is None else average(own, self.complete_df)
+
     def cumhaz(self, transition: int, times: FloatArray) -> FloatArray:
         return self._mean(lambda part: part.cumhaz(transition, times))
 
@@ -119,7 +129,7 @@ class AverageStates(StateDistributions):
         return self._mean(lambda part: part.inflow(states, times))
 
     def probability_se(self, state: int, times: FloatArray) -> FloatArray:
-        each = [part.occupancy(times)[0][..., state] for part in self.components]
+        each = [part.state_probability(state, times) for part in self.components]
         variances = [part.probability_se(state, times) ** 2 for part in self.components]
         return np.sqrt(combine(each, variances, self.complete_df).variance)
 

@@ -163,7 +163,8 @@ def test_fit_shares_the_knots_and_takes_weights_from_each_table():
     imputed = impute("Surv(time, event) ~ ns(x, 2) + z", cohort(300)[1], m=3, seed=1)
     fit = imputed.fit(coxph, weights=lambda table: hazreg.propensity_weights("z ~ x", table))
     knots, ends = imputed[0].x.median(), (imputed[0].x.min(), imputed[0].x.max())
-    stated = f"Surv(time, event) ~ ns(x, knots = {knots}, Boundary.knots = c{tuple(map(float, ends))}) + z"
+    spline = f"ns(x, knots = {knots}, Boundary.knots = c{tuple(map(float, ends))})"
+    stated = f"Surv(time, event) ~ {spline} + z"
     each = [coxph(stated, t, weights=hazreg.propensity_weights("z ~ x", t)) for t in imputed]
     assert_allclose(fit.conf_int(), hazreg.pool(each).conf_int())
 

@@ -219,7 +219,9 @@ def test_coefficients_and_bands_of_competing_risks(model, keywords):
     assert fit.wald_test_terms()["df"].tolist() == fits[0].wald_test_terms()["df"].tolist()
     assert ("subdistribution" in str(fit.summary())) == (model == "finegray")
     each = [one.predict(NEW).conf_int(1, [300]) for one in fits]
-    mean, margin = rubin([e["estimate"] for e in each], [e["se"] ** 2 for e in each], fit.complete_df)
+    mean, margin = rubin(
+        [e["estimate"] for e in each], [e["se"] ** 2 for e in each], fit.complete_df
+    )
     assert_allclose(fit.predict(NEW).conf_int(1, [300], conf_type="plain")["upper"], mean + margin)
     assert_allclose(fit.predict(NEW).of_cause(1).survival([300]), 1 - mean)
 
