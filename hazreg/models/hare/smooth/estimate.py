@@ -43,6 +43,8 @@ _RAW_SHARE = 0.3
 _CURVED_CHANGE = 0.3
 _WEAK = 0.01
 _LARGE = 2000
+_MOST_DETAILED = 30
+"""Beyond so many, the weakest covariates get only two cosines and a trend in time."""
 _ROUGH, _FINE = 0.3, 0.05
 """Tolerances, in effective degrees of freedom."""
 
@@ -59,7 +61,11 @@ def estimate(draft: Draft, settings: Settings) -> None:
     _choose_scores(draft)
     strengths = _strengths(draft)
     draft.effects += promising_products(draft, settings, strengths, _PRODUCT_GUESS * _scale(draft))
-    _add_changes(draft, settings, strengths)
+    detailed = set(np.argsort(-strengths)[:_MOST_DETAILED].tolist())
+    for effect in draft.effects:
+        if effect.kind == "curve" and effect.covariates[0] in detailed:
+            effect.terms = _steady(draft.covariates[effect.covariates[0]].curve)
+    _add_changes(draft, settings, strengths, detailed)
 
     if draft.follow_up.n_events >= _LARGE:
         draft.refit(_FINE)
@@ -113,7 +119,8 @@ def _add_curves(draft: Draft) -> None:
     pool = _scaled(_CURVE, draft)
     for k, each in enumerate(draft.covariates):
         if each.curve:
-            draft.effects.append(Effect("curve", (k,), _steady(each.curve), _CURVE.guess, pool))
+            waves = each.curve if len(draft.covariates) <= _MOST_DETAILED else each.curve[:2]
+            draft.effects.append(Effect("curve", (k,), _steady(waves), _CURVE.guess, pool))
 
 
 def _choose_scores(draft: Draft) -> None:
@@ -146,7 +153,7 @@ def _strengths(draft: Draft) -> FloatArray:
     return variances * count / variances.sum()
 
 
-def _add_changes(draft: Draft, settings: Settings, strengths: FloatArray) -> None:
+def _add_changes(draft: Draft, settings: Settings, strengths: FloatArray, detailed: set[int]) -> None:
     pool, start = _scaled(_CHANGE, draft), 2 / draft.follow_up.n_events
     for k, each in enumerate(draft.covariates):
         if not each.scores or not settings.may_interact(each.label, None):
@@ -163,8 +170,9 @@ def _add_changes(draft: Draft, settings: Settings, strengths: FloatArray) -> Non
                 Effect("change", (k,), terms[trends:], own.guess, own, matrix[trends:]),
             ]
         else:
-            matrix /= np.sqrt(strengths[k])
-            draft.effects.append(Effect("change", (k,), terms, start, pool, matrix))
+            used = slice(None if k in detailed else len(each.scores))
+            matrix = matrix[used] / np.sqrt(strengths[k])
+            draft.effects.append(Effect("change", (k,), terms[used], start, pool, matrix))
 
 
 def _release(draft: Draft) -> None:
