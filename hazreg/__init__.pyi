@@ -20,6 +20,8 @@ from .models.deep import deepsurv as deepsurv
 from .models.deep import dse as dse
 from .models.deep import tune_dse as tune_dse
 from .models.forest.front import rsf as rsf
+from .models.hare import HareStateResults as HareStateResults
+from .models.hare import SmoothHareResults as SmoothHareResults
 from .models.hare import hare as hare
 from .models.kaplan_meier import survdiff as survdiff
 from .models.kaplan_meier import survfit as survfit

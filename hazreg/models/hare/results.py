@@ -124,6 +124,12 @@ class HareResults(HazardResults, CoefficientResults):
         return {name: list(labels) for name, labels in self._knot_labels().items()}
 
     @property
+    def joined_columns(self) -> tuple[tuple[int, ...], ...]:
+        """The pairs of design columns that share a term. The log-hazard is otherwise additive."""
+        columns = (tuple(v for v, _ in term if v != TIME) for term in self.log_hazard.terms)
+        return tuple(pair for pair in columns if len(pair) == 2)
+
+    @property
     def time_varying(self) -> list[str]:
         """The design columns whose effect changes with time."""
         varying = {t[1][0] for t in self.log_hazard.terms if len(t) == 2 and t[0][0] == TIME}

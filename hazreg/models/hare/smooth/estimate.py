@@ -153,7 +153,9 @@ def _strengths(draft: Draft) -> FloatArray:
     return variances * count / variances.sum()
 
 
-def _add_changes(draft: Draft, settings: Settings, strengths: FloatArray, detailed: set[int]) -> None:
+def _add_changes(
+    draft: Draft, settings: Settings, strengths: FloatArray, detailed: set[int]
+) -> None:
     pool, start = _scaled(_CHANGE, draft), 2 / draft.follow_up.n_events
     for k, each in enumerate(draft.covariates):
         if not each.scores or not settings.may_interact(each.label, None):

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from ..base import HazardResults
 from ..names import as_list
 from .curves import SmoothHazards
 from .findings import EVIDENCE, MOST_LEVELS, Contrasts, Finding
-from .model import ONE, Basis
+from .model import ONE, Basis, Tabulated
 from .panels import effect_panels
 
 if TYPE_CHECKING:
@@ -80,6 +81,16 @@ class SmoothHareResults(HazardResults, CoefficientResults):
     @property
     def is_proportional(self) -> bool:
         return bool((self.splines.terms[:, 0] == ONE).all())
+
+    @property
+    def joined_columns(self) -> tuple[tuple[int, ...], ...]:
+        """The pairs of design columns that share a term. The log-hazard is otherwise additive."""
+        reads: list[list[int]] = [[]]
+        for source in self.splines.sources:
+            own = [source.column] if isinstance(source, Tabulated) else source.columns.tolist()
+            reads += [own] * len(source.table)
+        pairs = {p for _, a, b in self.splines.terms.tolist() for p in product(reads[a], reads[b])}
+        return tuple(sorted(pairs))
 
     @property
     def time_varying(self) -> list[str]:
