@@ -15,6 +15,7 @@ from ...core.surv import tie_close_times
 from ...curves.proportional_states import ProportionalTransitions
 from ...data.outcomes import StateOutcome
 from ...formula import ModelFrame, Rows
+from ...inference.anova import chi2_table
 from ...numerics.significance import wald_statistic
 from ...report.summary import Summary
 from ...results import TransitionResults
@@ -28,7 +29,7 @@ from .hazard_influence import (
 )
 from .likelihood import PartialLikelihood
 from .results import CoxResults, infinite_note
-from .state_coefficients import StateCoefficientResults, wald_table
+from .state_coefficients import StateCoefficientResults
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -191,7 +192,7 @@ class CoxStateResults(TransitionResults, StateCoefficientResults):
             effects = contrasts @ self.coefficients[positions.ravel()]
             covariance = contrasts @ self._covariance_of(positions.ravel()) @ contrasts.T
             tests[term] = wald_statistic(effects, covariance)
-        return wald_table(tests)
+        return chi2_table(tests)
 
     def global_tests(self) -> pd.DataFrame:
         """Tests that every coefficient is 0. Sampling weights leave Wald's alone."""
@@ -200,7 +201,7 @@ class CoxStateResults(TransitionResults, StateCoefficientResults):
             return wald
         ratio = {"Likelihood ratio": (max(2 * (self.llf - self.llnull), 0.0), self.df_model)}
         score = {"Score (log-rank)": (sum(fit.score_statistic for fit in self.fits), self.df_model)}
-        return pd.concat([wald_table(ratio), wald, wald_table(score)])
+        return pd.concat([chi2_table(ratio), wald, chi2_table(score)])
 
     def summary(self, alpha: float = 0.05) -> Summary:
         """Each transition's hazard ratios, with intervals of level 1 - `alpha`, and joint tests."""

@@ -12,7 +12,8 @@ from ...core.arrays import FloatArray
 from ...core.errors import listing
 from ...formula import Rows
 from ...inference import CoefficientResults
-from ...numerics.significance import chi2_pvalues, wald_statistic
+from ...inference.anova import chi2_table
+from ...numerics.significance import wald_statistic
 from ...results import StateResults
 
 
@@ -48,7 +49,7 @@ class StateCoefficientResults(StateResults, CoefficientResults):
         for name, positions in groups.items():
             known = np.array([j for j in positions if not np.isnan(self.coefficients[j])], int)
             tests[name] = wald_statistic(self.coefficients[known], self._covariance_of(known))
-        return wald_table(tests)
+        return chi2_table(tests)
 
     def _covariance_of(self, positions: Any) -> FloatArray:
         return self.covariance[np.ix_(positions, positions)]
@@ -56,9 +57,3 @@ class StateCoefficientResults(StateResults, CoefficientResults):
     def _aliasing_notes(self) -> list[str]:
         note = "Not estimable, being constant or collinear with earlier columns among those at risk"
         return [f"{note}: {listing(self.aliased, 50)}."] if self.aliased else []
-
-
-def wald_table(tests: Mapping[str, tuple[float, float]]) -> pd.DataFrame:
-    chi2, df = np.array(list(tests.values()), dtype=float).reshape(-1, 2).T
-    columns = {"chi2": chi2, "df": df.astype(int), "P>chi2": chi2_pvalues(chi2, df)}
-    return pd.DataFrame(columns, index=list(tests))

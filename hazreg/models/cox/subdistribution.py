@@ -189,12 +189,12 @@ def subdistribution_likelihood(rows: Rows, cause: int) -> PartialLikelihood:
     assert isinstance(outcome, StateOutcome)
     y, own = outcome.follow_up, outcome.destination == cause
     plain = PartialLikelihood.of(replace(rows, outcome=replace(y, event=own)), "breslow")
-    censored, entering = _observation(y, rows.units, rows.strata)
+    censored, entering = observation_ends(y, rows.units, rows.strata)
     sets = SubdistributionSets(plain.sets, y.entry, y.event & ~own, censored, entering)
     return replace(plain, sets=sets)
 
 
-def _observation(
+def observation_ends(
     y: Surv, units: SamplingUnits, strata: IntArray | None
 ) -> tuple[BoolArray, BoolArray]:
     """The rows that end in censoring, and those that begin with an entry."""

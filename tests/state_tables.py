@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 
+import hazreg
+
 
 def competing(n=150, seed=0, ties=False):
     """Two causes, with a stratum, a cluster, entry times and weights of both types."""
@@ -31,3 +33,9 @@ def split(table):
     """Each row cut in two."""
     cut = (table.entry + table.time) / 2
     return pd.concat([table.assign(time=cut, status=0), table.assign(entry=cut)], ignore_index=True)
+
+
+def mgus2():
+    """The time of the first of progression (1) and death (2)."""
+    table = hazreg.datasets.load("mgus2")
+    return table.assign(time=table.ptime, status=np.where(table.pstat == 1, 1, 2 * table.death))
