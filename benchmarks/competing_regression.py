@@ -122,7 +122,9 @@ def histories(model: str, design: str, rng: np.random.Generator) -> pd.DataFrame
     if design == "illness-death":
         ill = data[data.status == 1]
         death = ill.time + rng.exponential(size=len(ill)) / rates_of(ill)[2]
-        ill = ill.assign(entry=ill.time, time=death.clip(upper=ill.end), status=2 * (death < ill.end))
+        ill = ill.assign(
+            entry=ill.time, time=death.clip(upper=ill.end), status=2 * (death < ill.end)
+        )
         data = pd.concat([data, ill], ignore_index=True)
     return data
 

@@ -62,4 +62,3 @@ from .validation import importance as importance
 from .validation import partial_dependence as partial_dependence
 
 __version__: str
-from .models.cox import CoxStateResults as CoxStateResults, FineGrayResults as FineGrayResults, finegray as finegray

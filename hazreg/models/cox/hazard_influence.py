@@ -21,12 +21,12 @@ CELLS = 1 << 21
 
 
 class Units(NamedTuple):
-    """The independent unit of each row, among `count` of them."""
+    """The independent unit of each row, among `size` of them."""
 
     of_coefficients: IntArray
     of_baseline: IntArray
     """The influences in a stratum add up to 0, so one that is a single cluster uses subjects."""
-    count: int
+    size: int
 
     @classmethod
     def of(cls, rows: Rows) -> Self:
@@ -41,7 +41,7 @@ class Units(NamedTuple):
         return cls(groups, own, int(max(groups.max(), own.max())) + 1)
 
     def among(self, rows: BoolArray) -> "Units":
-        return Units(self.of_coefficients[rows], self.of_baseline[rows], self.count)
+        return Units(self.of_coefficients[rows], self.of_baseline[rows], self.size)
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +89,7 @@ class HazardInfluence:
     ) -> FloatArray:
         at = self.state.relative_risk, self.state.expected, self.state.increments
         sums = self.likelihood.sets.score_sums(x, *at, means, weights, groups)
-        missing = self.units.count - len(sums)
+        missing = self.units.size - len(sums)
         return np.pad(sums, ((0, missing), (0, 0))) if missing else sums
 
 

@@ -66,7 +66,7 @@ class CoxTransitions(ProportionalTransitions):
         """On the probabilities of the one subject."""
         assert self.influences is not None
         assert self.jump_times is not None
-        stratum, total = self.strata[0], np.zeros((self.influences[0].units.count, len(times)))
+        stratum, total = self.strata[0], np.zeros((self.influences[0].units.size, len(times)))
         for each, elasticity in zip(self.influences, self.elasticities(state, times), strict=True):
             if not elasticity.any():
                 continue
@@ -131,8 +131,9 @@ class CoxStateResults(TransitionResults, StateCoefficientResults):
             covariance = np.block([[a.T @ b for b in columns] for a in columns])
         unknown = 0 * coefficients
         suffixes = [f"{a + 1}:{b + 1}" for a, b in outcome.space.transitions]
+        fields: dict[str, Any] = vars(apart) | {"options": keywords}
         return cls(
-            **vars(apart) | {"options": keywords},
+            **fields,
             names=tuple(f"{name}_{end}" for end in suffixes for name in frame.design.columns),
             coefficients=coefficients,
             covariance=covariance + unknown + unknown[:, None],

@@ -1,7 +1,7 @@
 """What the two regression models of competing risks share: named coefficients, and plots."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -43,7 +43,7 @@ class StateCoefficientResults(StateResults, CoefficientResults):
             profiles = pd.DataFrame.from_dict(profiles, orient="index")
         return plot_state_probabilities(self.predict(profiles), times, ax)
 
-    def _wald_table(self, groups: Mapping[str, Sequence[int]]) -> pd.DataFrame:
+    def _wald_table(self, groups: Mapping[str, Iterable[int]]) -> pd.DataFrame:
         """Wald's test that the coefficients at each named group of positions are 0."""
         tests = {}
         for name, positions in groups.items():

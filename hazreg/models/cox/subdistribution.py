@@ -161,7 +161,9 @@ class SubdistributionSets(RiskSets):
         return sums
 
     @property
-    def _weighting(self) -> tuple[FloatArray | IntArray, ...]:
+    def _weighting(
+        self,
+    ) -> tuple[IntArray, FloatArray, IntArray, FloatArray, IntArray, IntArray, IntArray]:
         lingering, moments = self._lingering, self._moments
         bounds = np.searchsorted(lingering, self.order.stratum_starts), self.stratum_times
         return lingering, self._carried, moments.last, self._observed, self._term_moments, *bounds

@@ -34,7 +34,7 @@ function(time, entry, origin, destination, x, weights, strata, id, cluster, ties
   states <- as.integer(fit$states)
   curves <- function(i) {
     profile <- data[i, startsWith(names(data), "x"), drop = FALSE]
-    all <- survfit(fit, profile, p0 = initial[states], se.fit = FALSE)
+    all <- survfit(fit, profile, p0 = initial[states], ctype = 1, se.fit = FALSE)
     at <- summary(all, times = times, extend = TRUE)
     own <- if (is.null(strata)) TRUE else at$strata == paste0("layer=", strata[i])
     found <- matrix(0, length(times), length(initial))
@@ -84,14 +84,15 @@ def check(fit: CoxStateResults, tolerance: float = 1e-7) -> CrossCheck:
         times=times,
     )
     se, known = fit.bse.to_numpy(), ~np.isnan(fit.coefficients)
-    floors, scale = np.nan_to_num(se) / 100, np.outer(se, se)[known][:, known]
+    block = np.ix_(known, known)
+    floors, scale = np.nan_to_num(se) / 100, np.outer(se, se)[block]
     lines = [
         compare_values("Coefficients", name, fit.coefficients[j], theirs["coef"][j], tolerance, low)
         for j, (name, low) in enumerate(zip(fit.names, floors, strict=True))
     ]
     pairs: dict[str, tuple[Any, Any, float]] = {
         "standard errors": (se[known], np.sqrt(np.diag(theirs["var"]))[known], 0.0),
-        "correlations": (*(v[known][:, known] / scale for v in (fit.covariance, theirs["var"])), 1),
+        "correlations": (fit.covariance[block] / scale, theirs["var"][block] / scale, 1.0),
     }
     if weights is None:  # Each transition scales its own sampling weights.
         pairs["log-likelihoods"] = [fit.llnull, fit.llf], theirs["loglik"], 0.01
@@ -104,8 +105,8 @@ def check(fit: CoxStateResults, tolerance: float = 1e-7) -> CrossCheck:
     notes = (
         "R is given hazreg's design matrix, frequency weights as repeated rows, and sampling "
         "weights with a mean of 1. It has no bands for these probabilities.",
-        "R predicts from Breslow's baseline hazards even with Efron's ties, where hazreg uses "
-        "Efron's, as for a single event. The probabilities compared here use Breslow's.",
+        "With Efron's ties, hazreg's baseline hazards are those of R's fit to a single event, "
+        "which R's multi-state survfit does not reproduce. Both use Breslow's here (ctype = 1).",
     )
     return CrossCheck(fit.formula, versions("survival"), tuple(lines), notes)
 

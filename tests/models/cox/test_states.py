@@ -81,7 +81,9 @@ def test_entry_at_zero_changes_nothing():
 
 def jackknife(model, data, estimates):
     """Standard errors from the derivatives by each cluster's weights."""
-    at = [estimates(model(data, weights=data.w * (1 + 1e-6 * (data.family == g)))) for g in range(9)]
+    at = [
+        estimates(model(data, weights=data.w * (1 + 1e-6 * (data.family == g)))) for g in range(9)
+    ]
     return np.linalg.norm((np.array(at[:-1]) - at[-1]) / 1e-6, axis=0)
 
 
