@@ -49,17 +49,17 @@ class ProportionalDistributions(StepDistributions):
 
     @property
     def follow_up_end(self) -> FloatArray:
-        return self.baseline.follow_up_end[self._stratum]
+        return self.baseline.follow_up_end[self.stratum]
 
     def cumhaz_steps(self) -> FloatArray:
         return self.cumhaz(self.jump_times[None, :])
 
     def cumhaz(self, times: FloatArray) -> FloatArray:
         with np.errstate(over="ignore"):
-            return self.baseline.cumhaz[self._step_at(times)] * self._risk
+            return self.baseline.cumhaz[self.step_at(times)] * self.risk
 
     def log_hazard_ratio(self, reference: Self, times: FloatArray) -> FloatArray:
-        if (self._stratum != reference._stratum).any():
+        if (self.stratum != reference.stratum).any():
             raise HazregError(
                 "The profiles are in different strata, whose hazards the model does not relate. "
                 "Compare their survival with hazreg.standardize, or take the variable out of "
@@ -69,11 +69,11 @@ class ProportionalDistributions(StepDistributions):
 
     def quantile(self, probabilities: FloatArray) -> FloatArray:
         baseline = self.baseline
-        first, stop = baseline.starts[self._stratum, None], baseline.starts[self._stratum + 1, None]
+        first, stop = baseline.starts[self.stratum, None], baseline.starts[self.stratum + 1, None]
         steps = []
         for level in (1 - probabilities + FLAT_TOLERANCE, 1 - probabilities - FLAT_TOLERANCE):
             with np.errstate(divide="ignore", over="ignore"):
-                needed = -np.log(np.maximum(level, 0.0)) / self._risk
+                needed = -np.log(np.maximum(level, 0.0)) / self.risk
             step = np.maximum(self._last_not_above(baseline.cumhaz, needed), first) + 1
             steps.append(np.where(step < stop, step, len(baseline.times)))
         ends = self.follow_up_end[:, None]
@@ -81,9 +81,9 @@ class ProportionalDistributions(StepDistributions):
 
     def rmst(self, horizons: FloatArray) -> FloatArray:
         baseline, shape = self.baseline, (len(self), horizons.shape[1])
-        steps = np.broadcast_to(self._step_at(horizons), shape).flatten()
-        log_risk = np.repeat(self._log_risk, shape[1])
-        firsts = np.repeat(baseline.starts[self._stratum], shape[1])
+        steps = np.broadcast_to(self.step_at(horizons), shape).flatten()
+        log_risk = np.repeat(self.log_risk, shape[1])
+        firsts = np.repeat(baseline.starts[self.stratum], shape[1])
         bins = np.rint(log_risk / _BIN_WIDTH).astype(np.int64)
         order = np.argsort(bins * len(baseline.times) + steps)
         areas = _areas(baseline.times, baseline.cumhaz, order, firsts, steps, bins, log_risk)
@@ -91,26 +91,26 @@ class ProportionalDistributions(StepDistributions):
         return areas.reshape(shape) + rest * self.survival(horizons)
 
     @property
-    def _stratum(self) -> IntArray:
+    def stratum(self) -> IntArray:
         return np.zeros(len(self), dtype=np.int64) if self.strata is None else self.strata
 
     @property
-    def _log_risk(self) -> FloatArray:
-        relative = self.linear - self.baseline.reference[self._stratum]
+    def log_risk(self) -> FloatArray:
+        relative = self.linear - self.baseline.reference[self.stratum]
         return np.clip(relative, -_LOG_RISK_LIMIT, _LOG_RISK_LIMIT)
 
     @property
-    def _risk(self) -> FloatArray:
-        return np.exp(self._log_risk)[:, None]
+    def risk(self) -> FloatArray:
+        return np.exp(self.log_risk)[:, None]
 
-    def _step_at(self, times: FloatArray) -> IntArray:
+    def step_at(self, times: FloatArray) -> IntArray:
         return self._last_not_above(self.baseline.times, latest_tied(times))
 
     def _last_not_above(self, values: FloatArray, limits: FloatArray) -> IntArray:
         """The last step of each subject's stratum whose value is at most each limit."""
         if self.strata is None and len(limits) == 1:
             return np.searchsorted(values, limits, side="right") - 1
-        return search_strata(values, self.baseline.starts, self._stratum, limits) - 1
+        return search_strata(values, self.baseline.starts, self.stratum, limits) - 1
 
 
 @kernel_with(fastmath=VECTOR_MATH)

@@ -22,7 +22,7 @@ from .matrix import Variable
 from .response import evaluate_response
 from .rows import Rows
 from .table import MANY_COLUMNS, Table
-from .terms import Terms, expand
+from .terms import MARKED, Terms, expand, kind_of
 from .values import Value, as_text, known_positions, positions_in, with_levels
 
 
@@ -37,7 +37,7 @@ class Design:
     """As the user wrote it, with any ``.`` written out."""
     response: str
     variables: dict[str, Variable]
-    """The variables of the terms, and each strata() and offset()."""
+    """The variables of the terms, and each strata(), offset() and frailty()."""
     strata_levels: tuple[str, ...]
     inputs: tuple[str, ...]
     """The data columns that the right-hand side reads."""
@@ -114,6 +114,35 @@ class Design:
             for _ in range(subterm.num_columns)
         )
 
+    def labels_of(self, *kinds: str) -> tuple[str, ...]:
+        """The terms that call one of these functions, such as "pspline" or "frailty"."""
+        variables = expand(self.formula).variables
+        supplied = self.function_names  # An older model may call a function of that name.
+        kinds = tuple(kind for kind in kinds if kind not in supplied)
+        return tuple(name for name, node in variables.items() if kind_of(node) in kinds)
+
+    @cached_property
+    def special_terms(self) -> tuple[str, ...]:
+        """The terms that have a penalty, or that change with time."""
+        return self.labels_of(*MARKED, "frailty")
+
+    @cached_property
+    def frailty_term(self) -> str | None:
+        return next(iter(self.labels_of("frailty")), None)
+
+    @property
+    def frailty_levels(self) -> tuple[str, ...]:
+        """The groups that share a frailty, in the training rows."""
+        return () if self.frailty_term is None else self.variables[self.frailty_term].levels or ()
+
+    def frailty_groups(
+        self, values: Mapping[str, Value], kept: BoolArray | None
+    ) -> IntArray | None:
+        """The positions of the `kept` rows in `frailty_levels`, and -1 for a new group."""
+        if self.frailty_term is None:
+            return None
+        return positions_in(frame.take(values[self.frailty_term], kept), self.frailty_levels)
+
     def rows(self, data: Any, *, outcome: bool = False, skip_unseen: bool = False) -> Rows:
         """Apply the design to new `data`. With `outcome`, read and require that too.
 
@@ -140,6 +169,7 @@ class Design:
             offset=frame.total_offset(terms, values, kept),
             strata=strata,
             new_strata=new_strata,
+            frailty=self.frailty_groups(values, kept),
         )
 
     def scope(self, table: Table) -> Scope:

@@ -26,10 +26,7 @@ _CONSTANTS = {
     "np.nan": math.nan,
 }
 _UNSUPPORTED = {
-    "tt": "Split the follow-up and use Surv(start, stop, event), or let hare() model it.",
-    "frailty": "Use cluster() for robust standard errors, or strata().",
-    "pspline": "Use ns() for a spline without a penalty.",
-    "ridge": "Penalised terms are not available.",
+    "frailty": "A frailty's distribution is gamma or Gaussian.",
     "rcs": "Use ns(), which spans the same curves for the same knots.",
     "offset": "It must be a term of its own, added to the formula.",
     "cluster": "It must be a term of its own, added to the formula.",

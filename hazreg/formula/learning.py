@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.arrays import BoolArray, FloatArray, IntArray
+from ..core.errors import HazregError
 from . import frame
 from .design import Design, stratum_of_rows
 from .evaluate import Scope
@@ -14,8 +15,14 @@ from .leakage import refuse_outcome_as_covariate
 from .matrix import Variable
 from .rows import Accepts
 from .table import refuse_numbers_as_text
-from .terms import Terms
+from .terms import MARKED, Terms, kind_of
 from .values import Value, as_factor, drop_unused, with_levels
+
+_INSTEAD = {
+    "pspline": "coxph() and survreg() do. Use ns() for a spline without a penalty.",
+    "ridge": "coxph() and survreg() do. Here, write its variables as ordinary terms.",
+    "tt": "coxph() does, and hare() finds effects that change with time by itself.",
+}
 
 
 def learn_design(
@@ -33,13 +40,15 @@ def learn_design(
     `index` labels those rows. `recorded` are the design's fields on the outcome and the keywords.
     """
     refuse_outcome_as_covariate(terms, scope.kinds)
+    _refuse_marked(terms, scope, accepts)
     variables, codes = {}, {}
     for name, node in terms.variables.items():
         inputs = tuple(dict.fromkeys(n for n in node.names() if n in scope.kinds))
         is_offset = node in terms.specials["offset"]
         factor = None if is_offset else _factor(values[name], kept, accepts.factors)
         if factor is None:
-            variables[name] = Variable(name, inputs, None, suffixes=values[name].labels or ("",))
+            suffixes, stem = values[name].labels or ("",), values[name].stem
+            variables[name] = Variable(name, inputs, None, suffixes=suffixes, stem=stem)
         else:
             variables[name] = Variable(name, inputs, factor.labels, factor.contrast)
             codes[name] = factor.data.astype(np.int64)
@@ -62,6 +71,15 @@ def learn_design(
         accepts.check_width(len(design.columns))
     x = design.matrix(values, codes, kept, index)
     return design, x, None if strata is None else strata.data.copy()
+
+
+def _refuse_marked(terms: Terms, scope: Scope, accepts: Accepts) -> None:
+    for name, node in terms.variables.items():
+        kind = kind_of(node)
+        if kind in MARKED and kind in scope.functions:
+            raise HazregError(f"functions cannot redefine {kind}. Choose another name.")
+        if kind in MARKED and kind not in accepts.specials:
+            raise HazregError(f"This model does not support {name}. {_INSTEAD[kind]}")
 
 
 def frequency_counts(

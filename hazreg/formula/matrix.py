@@ -41,6 +41,13 @@ class Variable:
     """How a factor is coded: R's name for it, without ``contr.``."""
     suffixes: tuple[str, ...] = ("",)
     """For numbers, what follows the name in each of its columns."""
+    stem: str | None = None
+    """What stands for the name in those columns, as ``ps(age)`` does for ``pspline(age, 3)``."""
+
+    @staticmethod
+    def upgrade(fields: dict[str, Any], version: int) -> None:
+        if version < 3:
+            fields["stem"] = None
 
 
 Reader = Callable[[Variable, Any], NDArray[Any]]
@@ -99,7 +106,7 @@ def describe(
         width = math.prod(map(len, suffixes))
         if len(names) + width > limits.COLUMNS:
             limits.enforce_design(0, len(names) + width, f"{term.label} gives {width:,}.")
-        product = [term.variables[0] + suffix for suffix in suffixes[0]]
+        product = [(members[0].variable.stem or term.variables[0]) + s for s in suffixes[0]]
         for name, part in zip(term.variables[1:], suffixes[1:], strict=True):
             product = [f"{earlier}:{name}{suffix}" for suffix in part for earlier in product]
         subterms.append((len(names), patsy.SubtermInfo(members, contrasts, width)))

@@ -144,7 +144,7 @@ class Intervals(Response):
 
 def evaluate_response(node: Node, scope: Scope, real_line: bool = False) -> Response:
     """`real_line` is for a model whose outcome may be negative, such as a tobit model."""
-    given, kind = _arguments(node)
+    given, kind = surv_arguments(node)
     values = {name: scope.column(part) for name, part in given.items()}
     time, status, entry = values["time"], values.get("event"), values.get("entry")
     coding = scope.learnt.get(node.text, {})
@@ -165,14 +165,14 @@ def evaluate_response(node: Node, scope: Scope, real_line: bool = False) -> Resp
 
 def response_of_cause(node: Node, level: str) -> str:
     """The text of a multi-state outcome, in which only entering `level` counts as an event."""
-    given, _ = _arguments(node)
+    given, _ = surv_arguments(node)
     times = [given[name].text for name in ("entry", "time") if name in given]
     status = given["event"]
     text = f"({status.text})" if status.parts and not isinstance(status, Call) else status.text
     return f"Surv({', '.join(times)}, {text} == {quote(level)})"
 
 
-def _arguments(node: Node) -> tuple[dict[str, Node], str]:
+def surv_arguments(node: Node) -> tuple[dict[str, Node], str]:
     """The parts by their roles (entry, time, time2 and event), and the type of censoring."""
     if not isinstance(node, Call) or node.function != "Surv":
         raise HazregError(f"The left of a formula must be {_FORMS}, not {node.text}.")

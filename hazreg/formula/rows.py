@@ -22,7 +22,7 @@ class Accepts:
     """What a model takes from a formula. `prepare` refuses the rest."""
 
     specials: Collection[str] = ()
-    """Which of "strata" and "offset". Every model takes cluster()."""
+    """Which of "strata", "offset", "frailty", "pspline", "ridge" and "tt". All take cluster()."""
     factors: Literal["dummies", "codes", "groups"] = "dummies"
     """A factor is coded by contrasts, or is one column of level codes. With "groups", numbers
     are such factors too."""
@@ -81,6 +81,8 @@ class Rows:
     origin: Source | None = None
     new_strata: tuple[str, ...] = ()
     """The labels of strata that the fit has not seen. Their codes in `strata` are -1, -2, ..."""
+    frailty: IntArray | None = None
+    """Positions in `Design.frailty_levels`, and -1 for a group that the fit has not seen."""
 
     def __len__(self) -> int:
         return len(self.x)
@@ -104,6 +106,7 @@ class Rows:
             strata=None if self.strata is None else self.strata[chosen],
             declared=None if self.declared is None else self.declared.take(chosen),
             origin=origin,
+            frailty=None if self.frailty is None else self.frailty[chosen],
         )
 
     @property

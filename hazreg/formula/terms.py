@@ -16,7 +16,10 @@ from . import limits
 from .parser import parse_formula
 from .syntax import Call, Chain, Constant, Dot, Group, Node, Unary, quote_name
 
-SPECIALS = ("strata", "offset", "cluster")
+SPECIALS = ("strata", "offset", "cluster", "frailty")
+"""Terms that give no columns."""
+MARKED = ("pspline", "ridge", "tt")
+"""Terms whose columns only some models know how to fit."""
 _OPERATORS = {"+", "-", "*", "/", ":", "^", "%in%"}
 
 Products = dict[frozenset[str], None]
@@ -35,9 +38,9 @@ class Term:
 class Terms:
     response: Node
     terms: tuple[Term, ...]
-    """The terms that give columns, so not strata(), offset() or cluster() by themselves."""
+    """The terms that give columns, so none of the `SPECIALS` by itself."""
     variables: dict[str, Node]
-    """What the terms are made of, with every strata() and offset()."""
+    """What the terms are made of, with every strata(), offset() and frailty()."""
     specials: dict[str, tuple[Call, ...]]
     removed: tuple[Node, ...]
     """Variables that are named but in no term, as id is in ``. - id``."""
@@ -94,16 +97,18 @@ def expand(formula: str) -> Terms:
     named = algebra.variables
     place = {name: position for position, name in enumerate(named)}
     used = frozenset[str]().union(*products)
-    special = {
-        name: node
-        for name, node in named.items()
-        if isinstance(node, Call) and node.function in SPECIALS
-    }
+    calls = {name: node for name, node in named.items() if isinstance(node, Call)}
+    special = {name: call for name, call in calls.items() if kind_of(call) in SPECIALS}
     limits.enforce(len(special), limits.SPECIALS, "uses of strata(), offset() and cluster()")
-    for name, call in special.items():
-        alone = all(len(product) == 1 for product in products if name in product)
-        if call.function != "strata" and not (alone and name in used):
-            raise HazregError(f"{name} can only be added to a formula, not crossed or subtracted.")
+    for name, call in calls.items():
+        if kind_of(call) in (*SPECIALS, *MARKED) and call.function != "strata":
+            alone = all(len(product) == 1 for product in products if name in product)
+            if not (alone and name in used):
+                raise HazregError(
+                    f"{name} can only be added to a formula, not crossed or subtracted."
+                )
+    for node in named.values():
+        _refuse_inner_terms(node)
 
     terms = []
     earlier = defaultdict[str, list[frozenset[str]]](list)
@@ -116,14 +121,45 @@ def expand(formula: str) -> Terms:
             earlier[name].append(product)
 
     specials = {
-        kind: tuple(c for c in special.values() if c.function == kind and c.text in used)
+        kind: tuple(c for c in special.values() if kind_of(c) == kind and c.text in used)
         for kind in SPECIALS
     }
+    if len(specials["frailty"]) > 1:
+        raise HazregError(
+            "A model can have one frailty term. Make the grouping with fewer levels a factor, or "
+            "put it in strata()."
+        )
     variables = {n: v for n, v in named.items() if n in used and v not in specials["cluster"]}
     removed = tuple(node for name, node in named.items() if name not in used)
     return Terms(
         response, tuple(terms), variables, specials, removed, _intercept(right) is not False
     )
+
+
+def kind_of(node: Node) -> str | None:
+    """The function that `node` calls, if any. Every frailty is of one kind."""
+    if not isinstance(node, Call):
+        return None
+    return "frailty" if node.function in ("frailty.gamma", "frailty.gaussian") else node.function
+
+
+def _refuse_inner_terms(node: Node) -> None:
+    """Inside another expression, a term would silently lose its penalty or its transform."""
+    for part in node.parts:
+        if kind_of(part) in (*MARKED, "frailty"):
+            raise HazregError(f"{part.text} must be a term of its own, not a part of {node.text}.")
+        _refuse_inner_terms(part)
+
+
+def _random_intercept(node: Chain) -> Call:
+    """``1 | centre`` is a Gaussian frailty."""
+    left, group = node.parts[0], node.parts[-1]
+    if len(node.parts) > 2 or left.text != "1" or _combines_terms(group):
+        raise HazregError(
+            f"Cannot fit {node.text}: the only random effect is an intercept for one grouping, as "
+            "in (1 | centre). For a logical 'or' write I(a | b)."
+        )
+    return Call("frailty.gaussian", [group], [""])
 
 
 def _intercept(node: Node) -> bool | None:
@@ -168,10 +204,7 @@ class _Algebra:
             return {}
         if not _combines_terms(node):
             if isinstance(node, Chain) and node.operators[0] == "|":
-                raise HazregError(
-                    f"Cannot fit {node.text}: random effects and conditioning with | are not "
-                    "supported. Use strata() or cluster(), or for a logical 'or' write I(a | b)."
-                )
+                node = _random_intercept(node)
             self.variables.setdefault(node.text, node)
             return {frozenset([node.text]): None}
         terms = self.expand(node.parts[0])

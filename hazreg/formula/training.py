@@ -135,6 +135,7 @@ def read_training(
         outcome=outcome,
         offset=frame.total_offset(terms, values, kept),
         strata=strata,
+        frailty=design.frailty_groups(values, kept),
         declared=units,
         origin=Source(
             {} if inherited else used | arguments.columns, together, kept, accepts, partial

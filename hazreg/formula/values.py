@@ -45,6 +45,8 @@ class Value:
     """Rows that are missing through faulty arithmetic, such as log(-1), not through the data."""
     name: str = "a value"
     """The expression that gave it, for messages."""
+    stem: str | None = None
+    """What starts the names of a matrix's columns, if that is not the expression."""
 
     @property
     def labelled(self) -> bool:

@@ -26,8 +26,8 @@ class Panel:
     """Of one residual."""
     estimate: float
     pvalue: float
-    multiplier: bool
-    """Whether the curve multiplies the fitted effect of several columns."""
+    quantity: str
+    """What the curve shows."""
 
 
 def plot_coefficients_over_time(
@@ -70,7 +70,7 @@ def plot_coefficients_over_time(
         axes.axhline(0, color="0.3", linewidth=0.6)
         pvalue = "p < 0.001" if panel.pvalue < 0.001 else f"p = {panel.pvalue:.2g}"
         axes.set_title(f"{plain(panel.name)}  ({pvalue})", fontsize="medium")
-        axes.set_ylabel("Multiple of the fitted effect" if panel.multiplier else "Coefficient")
+        axes.set_ylabel(plain(panel.quantity))
         axes.set_xlabel("Time")
         _label_as_time(axes, time, position)
     np.ravel(ax)[0].legend(frameon=False, fontsize="small")

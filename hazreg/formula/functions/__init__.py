@@ -1,6 +1,16 @@
 """The fixed table of functions that a formula may call. Importing a module registers its own."""
 
-from . import arithmetic, bases, contrasts, conversions, cuts, factors, splines, summaries
+from . import (
+    arithmetic,
+    bases,
+    contrasts,
+    conversions,
+    cuts,
+    factors,
+    penalised,
+    splines,
+    summaries,
+)
 from .registry import FUNCTIONS, Learnt, Site
 
 __all__ = [
@@ -13,6 +23,7 @@ __all__ = [
     "conversions",
     "cuts",
     "factors",
+    "penalised",
     "splines",
     "summaries",
 ]

@@ -48,7 +48,7 @@ def _learn_knots(
     return {"knots": tuple(inner.tolist()), "boundary": (low, high)}
 
 
-def _bounds(both: Value | None, low: Value | None, high: Value | None) -> list[float | None]:
+def spline_bounds(both: Value | None, low: Value | None, high: Value | None) -> list[float | None]:
     if both is None:
         return [None if bound is None else bound.scalar() for bound in (low, high)]
     if len(both.vector()) != 2 or low is not None or high is not None:
@@ -66,7 +66,7 @@ def _b_splines(learnt: dict[str, Any], degree: int, intercept: bool) -> Any:
     return BSpline(knots, np.eye(len(knots) - degree - 1)[:, 1 - intercept :], degree)
 
 
-def _linear_beyond(spline: Any, low: float, high: float, numbers: FloatArray) -> FloatArray:
+def linear_beyond(spline: Any, low: float, high: float, numbers: FloatArray) -> FloatArray:
     nearest = np.clip(numbers, low, high)
     columns = spline(nearest)
     if (beyond := nearest != numbers).any():
@@ -94,7 +94,7 @@ def _bs(
 ) -> Value:
     order = 3 if degree is None else degree.whole(0, HIGHEST_DEGREE)
     full = flag(intercept) or flag(include_intercept)
-    bounds = _bounds(boundary_knots, lower_bound, upper_bound)
+    bounds = spline_bounds(boundary_knots, lower_bound, upper_bound)
     learnt = site.learn(
         lambda: _learn_knots(x.name, finite_values(site, x), df, knots, bounds, order + full)
     )
@@ -111,13 +111,13 @@ def _ns(
     intercept: Value | None = None,
     boundary_knots: Value | None = None,
 ) -> Value:
-    full, bounds = flag(intercept), _bounds(boundary_knots, None, None)
+    full, bounds = flag(intercept), spline_bounds(boundary_knots, None, None)
     learnt = site.learn(
         lambda: _learn_knots(x.name, finite_values(site, x), df, knots, bounds, 1 + full)
     )
     cubic, (low, high) = _b_splines(learnt, 3, full), learnt["boundary"]
     natural = type(cubic)(cubic.t, cubic.c @ _null_space(cubic([low, high], 2)), 3)
-    return basis_columns(x, natural.c.shape[1], lambda v: _linear_beyond(natural, low, high, v))
+    return basis_columns(x, natural.c.shape[1], lambda v: linear_beyond(natural, low, high, v))
 
 
 @function("cr")
@@ -146,7 +146,7 @@ def _cr(
         return cubic_regression_spline((numbers - low) / (high - low), places, learnt.get("means"))
 
     def learn() -> dict[str, Any]:
-        seen, bounds = finite_values(site, x), _bounds(None, lower_bound, upper_bound)
+        seen, bounds = finite_values(site, x), spline_bounds(None, lower_bound, upper_bound)
         distinct = Observations(np.unique(seen.numbers))
         learnt = _learn_knots(x.name, distinct, df, knots, bounds, 2 - centered)
         if centered:

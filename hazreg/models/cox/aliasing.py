@@ -6,7 +6,7 @@ c[j] = sum_k c[k] B[k, j].
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -33,10 +33,10 @@ class Aliasing:
         check_shapes(self, shapes, k=k, m=len(self.known) - k)
 
     @classmethod
-    def of(cls, likelihood: PartialLikelihood, known: BoolArray) -> Self:
+    def of(cls, likelihood: PartialLikelihood, known: BoolArray, penalty: Any = 0.0) -> Self:
         sizes = np.sqrt(np.mean(likelihood.x**2, axis=0))
         sizes[sizes == 0] = 1.0
-        information = likelihood.information(likelihood.at(np.zeros(len(known))))
+        information = likelihood.information(likelihood.at(np.zeros(len(known)))) + penalty
         rows = (information / np.outer(sizes, sizes))[known]
         mixtures = np.linalg.solve(rows[:, known], rows[:, ~known])
         mixtures[np.abs(mixtures) <= _NEGLIGIBLE] = 0.0

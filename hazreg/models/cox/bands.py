@@ -22,7 +22,7 @@ from ...numerics.compiled import VECTOR_MATH, kernel_with
 from ...numerics.risksets.baseline import accumulate
 from ...numerics.risksets.influence import sums_of_squares
 from ...results.robust import person_time
-from .likelihood import PartialLikelihood
+from .likelihood import PartialLikelihood, State
 from .residuals import group_scores
 
 _CELLS = 1 << 18
@@ -38,9 +38,25 @@ class BaselineInfluence:
     naive_covariance: FloatArray
 
     @cached_property
-    def moments(self) -> tuple[FloatArray, FloatArray]:
+    def _fitted(self) -> tuple[PartialLikelihood, State, FloatArray]:
+        """With each independent unit's influence on the coefficients."""
         likelihood = PartialLikelihood.of(self.rows, self.ties)
-        sets, state = likelihood.sets, likelihood.at(self.coefficients)
+        state = likelihood.at(self.coefficients)
+        return likelihood, state, group_scores(likelihood, state) @ self.naive_covariance
+
+    def variance(self, multiples: FloatArray, slopes: FloatArray) -> float:
+        """Of the sum of the baseline's steps times their `multiples`, which has those `slopes`."""
+        likelihood, state, dfbeta = self._fitted
+        sets, units = likelihood.sets, likelihood.units
+        per_total = sets.for_terms(multiples) / state.totals
+        own = -state.relative_risk * sets.while_at_risk(per_total * state.increments)
+        own[sets.event_rows] += sets.for_events(sets.sum_terms(per_total * sets.shares))
+        return float(np.sum((units.group_influences(sets.unsorted(own)) + dfbeta @ slopes) ** 2))
+
+    @cached_property
+    def moments(self) -> tuple[FloatArray, FloatArray]:
+        likelihood, state, dfbeta = self._fitted
+        sets = likelihood.sets
         rows, events, units = sets.order.rows, sets.event_rows, likelihood.units
         groups = rows if units.groups is None else units.groups[rows]
         weights = units.influence_weights[rows]
@@ -63,7 +79,7 @@ class BaselineInfluence:
         single = (low == high).repeat(np.diff(sets.stratum_times) + 1)
         variance[single] = accumulate(sets, per_risk[:, None])[single, 0]
 
-        dfbeta = (group_scores(likelihood, state) @ self.naive_covariance)[groups]
+        dfbeta = dfbeta[groups]
         totals, means = sets.totals_and_means(risks, dfbeta)
         of_events = sets.for_terms(sets.sum_events(weights[events, None] * dfbeta[events]))
         covariance = of_events * per_event[:, None] - means * (totals * per_risk)[:, None]
@@ -109,32 +125,37 @@ class CoxDistributions(ProportionalDistributions):
     @property
     def clusters(self) -> FloatArray | None:
         counts = None if self.influence is None else self.influence.clusters
-        return None if counts is None else counts[self._stratum, None]
+        return None if counts is None else counts[self.stratum, None]
 
-    def log_survival_se(self, times: FloatArray) -> FloatArray:
+    @property
+    def known_slopes(self) -> FloatArray:
         if self.baseline_slopes is None:
             raise HazregError(
                 "A saved Cox model has no confidence bands, because what they need would reveal "
                 "patients' covariates. Fit it to the data again with fit.refit(data)."
             )
+        return self.baseline_slopes
+
+    def log_survival_se(self, times: FloatArray) -> FloatArray:
+        baseline_slopes = self.known_slopes
         baseline_variance, cross = self.baseline_variance, None
         if self.influence is not None:
             baseline_variance, cross = self.influence.moments
-        steps = self._step_at(times)
+        steps = self.step_at(times)
         variance = np.empty((len(self), times.shape[1]))
         count = max(1, _CELLS // max(times.shape[1] * len(self.means), 1))
         with np.errstate(over="ignore", invalid="ignore"):
             for start in range(0, len(self), count):
                 rows = slice(start, start + count)
                 x, at = self.x[rows] - self.means, steps[rows] if len(steps) > 1 else steps
-                slopes = self.baseline_slopes[at.ravel()]
+                slopes = baseline_slopes[at.ravel()]
                 own, shared = np.ascontiguousarray(x), np.ascontiguousarray(slopes)
                 own_v, shared_v = own @ self.covariance, shared @ self.covariance
                 if cross is not None:
                     shared_v += 2 * cross[at.ravel()]
                 _spread(self.baseline.cumhaz[at], own, own_v, shared, shared_v, variance[rows])
             variance += baseline_variance[steps]
-            return np.sqrt(np.maximum(variance, 0.0)) * self._risk
+            return np.sqrt(np.maximum(variance, 0.0)) * self.risk
 
 
 @kernel_with(fastmath=VECTOR_MATH)

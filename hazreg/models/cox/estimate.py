@@ -1,12 +1,16 @@
 """Maximise the partial likelihood, and find the coefficients that have no finite estimate."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from ...core.arrays import BoolArray, FloatArray
 from ...core.errors import HazregError
+from ...formula.penalties import PenalisedTerm
+from ...inference.shrinkage import Shrinkage, balanced_penalty, fit_terms
 from ...numerics.newton import COLLINEAR, Derivatives, maximise, newton_step
 from ...numerics.significance import wald_statistic
 from .likelihood import PartialLikelihood, State
@@ -34,41 +38,81 @@ class Estimate:
     robust_score_statistic: float | None
     iterations: int
     state: State
+    shrinkage: Shrinkage | None = None
+    penalty: FloatArray | float = 0.0
+    """The matrix P of the penalty b'Pb / 2."""
+
+    @property
+    def penalised_loglik(self) -> float:
+        b = self.coefficients
+        return self.state.loglik - float(np.dot(b, self.penalty) @ b) / 2
 
 
-def estimate(likelihood: PartialLikelihood, robust: bool = False) -> Estimate:
-    """If `robust`, the covariance is the sandwich over the independent units."""
-    zeros = np.zeros(likelihood.x.shape[1])
-    events = float(likelihood.sets.term_weights.sum())
-    last = [(zeros, likelihood.at(zeros))]
-    llnull, null_score, null_information = likelihood.derivatives(last[0][1])
-    if not (math.isfinite(llnull) and np.isfinite(null_information).all()):
+class Null(NamedTuple):
+    """The model with every coefficient at 0, and which of them the data or a penalty determine."""
+
+    state: State
+    score: FloatArray
+    information: FloatArray
+    whitener: FloatArray
+    estimable: BoolArray
+    score_statistic: float
+
+
+def at_null(likelihood: PartialLikelihood, terms: Sequence[PenalisedTerm] = ()) -> Null:
+    state = likelihood.at(np.zeros(likelihood.x.shape[1]))
+    loglik, score, information = likelihood.derivatives(state)
+    if not (math.isfinite(loglik) and np.isfinite(information).all()):
         raise HazregError(
             "The likelihood overflows before any coefficient is fitted. Rescale the largest "
             "covariate, and check that an offset is on the scale of the log hazard."
         )
     # A column that is constant in every risk set leaves only the rounding error of its squares.
-    means = last[0][1].means
-    squares = np.einsum("e,ej,ej->j", likelihood.sets.term_weights, means, means)
-    varies = np.diag(null_information) > COLLINEAR * squares
-    null_whitener, _, null_gain = newton_step(
-        null_information * np.outer(varies, varies), null_score, COLLINEAR
+    squares = np.einsum("e,ej,ej->j", likelihood.sets.term_weights, state.means, state.means)
+    varies = np.diag(information) > COLLINEAR * squares
+    information = information * np.outer(varies, varies)
+    total = information + balanced_penalty(terms, information)
+    whitener, _, gain = newton_step(total, score, COLLINEAR)
+    return Null(state, score, information, whitener, np.diag(whitener) > 0, 2 * gain)
+
+
+def estimate(
+    likelihood: PartialLikelihood, robust: bool = False, terms: Sequence[PenalisedTerm] = ()
+) -> Estimate:
+    """If `robust`, the covariance is the sandwich over the independent units."""
+    state, null_score, null_information, null_whitener, estimable, score_statistic = at_null(
+        likelihood, terms
     )
-    estimable = np.diag(null_whitener) > 0
-    kept = np.outer(estimable, estimable)
+    zeros, kept = np.zeros(len(estimable)), np.outer(estimable, estimable)
+    events, llnull, means = float(likelihood.sets.term_weights.sum()), state.loglik, state.means
     robust_score = None
     if robust:
-        spread = score_variance(likelihood, last[0][1])
+        spread = score_variance(likelihood, state)
         robust_score = wald_statistic(null_score * estimable, spread * kept)[0]
+    last = [(zeros, state)]
+    del state
 
-    def derivatives(coefficients: FloatArray) -> Derivatives:
+    def unpenalised(coefficients: FloatArray) -> Derivatives:
         last.clear()  # A state is as large as the data, so only one is held at a time.
         last.append((coefficients, likelihood.at(coefficients, means)))
-        loglik, score, information = likelihood.derivatives(last[0][1])
-        return loglik, score, information * kept if math.isfinite(loglik) else information
+        return likelihood.derivatives(last[0][1])
 
-    start = llnull, null_score, null_information * kept
-    near = maximise(derivatives, zeros, _NEAR * events, _MAX_ITERATIONS, start)
+    def derivatives(coefficients: FloatArray) -> Derivatives:
+        loglik, score, information = unpenalised(coefficients)
+        if not math.isfinite(loglik):
+            return loglik, score, information
+        pull = penalty @ coefficients
+        return loglik - float(pull @ coefficients) / 2, score - pull, (information + penalty) * kept
+
+    origin, penalty, shrinkage, rounds = zeros, np.zeros(kept.shape), None, 0
+    start: Derivatives | None = llnull, null_score, null_information * kept
+    if terms:
+        found = fit_terms(
+            unpenalised, zeros, terms, estimable, (llnull, null_score, null_information)
+        )
+        origin, penalty, start, rounds = found.coefficients, found.penalty, None, found.rounds
+        shrinkage = Shrinkage.of(found, terms)
+    near = maximise(derivatives, origin, _NEAR * events, _MAX_ITERATIONS, start)
     start = near.loglik, near.score, near.information
     best = maximise(derivatives, near.coefficients, _EXACT * events, 2, start)
     if last[0][0] is not best.coefficients:
@@ -86,7 +130,8 @@ def estimate(likelihood: PartialLikelihood, robust: bool = False) -> Estimate:
         unsettled |= np.diag(covariance) * _RESTLESS**2 > null_variance
     naive, state = covariance, last[0][1]
     if robust:
-        covariance = naive @ score_variance(likelihood, state) @ naive
+        # The penalty stands for its own bias here, as it does in the inverse information.
+        covariance = naive @ (score_variance(likelihood, state) + penalty) @ naive
         covariance = (covariance + covariance.T) / 2
     return Estimate(
         best.coefficients,
@@ -95,8 +140,10 @@ def estimate(likelihood: PartialLikelihood, robust: bool = False) -> Estimate:
         estimable,
         unsettled,
         llnull,
-        2 * null_gain,
+        score_statistic,
         robust_score,
-        near.iterations + best.iterations,
+        rounds + near.iterations + best.iterations,
         state,
+        shrinkage,
+        penalty,
     )

@@ -27,14 +27,14 @@ class Subdistributions(ProportionalDistributions):
 
     @property
     def clusters(self) -> FloatArray | None:
-        return None if self.stratum_clusters is None else self.stratum_clusters[self._stratum, None]
+        return None if self.stratum_clusters is None else self.stratum_clusters[self.stratum, None]
 
     def log_survival_se(self, times: FloatArray) -> FloatArray:
         """A unit's influence on log cumhaz is that on the baseline's plus x times its dfbeta."""
         if self.influence is None:
             raise no_bands_once_saved()
         influence, starts = self.influence, self.baseline.starts
-        steps, which = np.unique(self._step_at(times), return_inverse=True)
+        steps, which = np.unique(self.step_at(times), return_inverse=True)
         which = np.broadcast_to(which.reshape(-1, times.shape[1]), (len(self), times.shape[1]))
         dfbeta, increments = influence.on_coefficients, influence.state.increments
         terms = np.delete(np.arange(starts[-1]), starts[:-1])[:, None]
@@ -47,7 +47,7 @@ class Subdistributions(ProportionalDistributions):
             cumhaz = increments @ included
             on_log = influence.on_hazard(included / np.where(cumhaz > 0, cumhaz, 1.0))
             variance[part], cross[part] = np.einsum("ut,ut->t", on_log, on_log), on_log.T @ dfbeta
-        x = self.x - influence.likelihood.centres[self._stratum]
+        x = self.x - influence.likelihood.centres[self.stratum]
         total = variance[which] + np.einsum("ij,ij->i", x @ (dfbeta.T @ dfbeta), x)[:, None]
         for column, covariance in zip(x.T, cross.T, strict=True):
             total += 2 * column[:, None] * covariance[which]

@@ -19,7 +19,7 @@ from ...data.units import SamplingUnits
 from ...formula import Rows
 from ...numerics.compiled import kernel
 from ...numerics.newton import Derivatives
-from ...numerics.risksets import RiskSets
+from ...numerics.risksets import RiskSets, sweeps
 from ...results.robust import rescaled
 
 _SMALLEST_TOTAL = 1e-280
@@ -39,6 +39,8 @@ class State:
     increments: FloatArray
     expected: FloatArray
     """Each row's expected number of events, before its weight."""
+    derivatives: tuple[FloatArray, FloatArray] | None = None
+    """The score and the information, of a likelihood in which they do not follow from the rest."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,19 +96,55 @@ class PartialLikelihood:
             return state.loglik, self.score(state), self.information(state)
 
     def score(self, state: State) -> FloatArray:
+        if state.derivatives is not None:
+            return state.derivatives[0]
         return self.sets.weighted(self.sets.event - state.expected) @ self.x
 
     def information(self, state: State, factors: FloatArray | None = None) -> FloatArray:
         """The sum of the risk sets' covariances, each times its event time's factor (>= 0)."""
+        if state.derivatives is not None and factors is None:
+            return state.derivatives[1]
         expected, weights = state.expected, self.sets.term_weights
         if factors is not None:
             factors = self.sets.for_terms(factors)
             expected = self.sets.while_at_risk(state.increments * factors) * state.relative_risk
             weights = weights * factors
-        return _gram(self.x, self.sets.weighted(expected)) - _gram(state.means, weights)
+        return gram(self.x, self.sets.weighted(expected)) - gram(state.means, weights)
+
+    def information_sums(
+        self, state: State, x: FloatArray, means: FloatArray, groups: IntArray | None = None
+    ) -> FloatArray:
+        """The information between any `x`, with its risk sets' `means`, and each group's indicator.
+
+        All is in the order of the risk sets. Without `groups`, each row is one.
+        """
+        sets, groups = self.sets, np.arange(len(x)) if groups is None else groups
+        sums, weights = np.zeros((groups.max() + 1, x.shape[1])), sets.weighted(-np.ones(len(x)))
+        # It is minus the score residual, without the part that the row's own event adds.
+        terms = state.increments, means, sets.shares, np.zeros(len(means))
+        rows = x, state.relative_risk, state.expected
+        sweeps.add_scores(*rows, *terms, weights, groups, sums, *sets.layout)
+        return sums
+
+    def schoenfeld(self, state: State) -> FloatArray:
+        """Each event's covariates less their mean in its risk set, in the order of the events."""
+        sets = self.sets
+        means = sets.sum_terms(state.means * sets.shares[:, None])
+        return self.x[sets.event_rows] - sets.for_events(means)
+
+    def score_sums(
+        self,
+        state: State,
+        weights: FloatArray,
+        groups: IntArray | None,
+        factors: FloatArray | None = None,
+    ) -> FloatArray:
+        """`RiskSets.score_sums` of the model's own covariates."""
+        at = state.relative_risk, state.expected, state.increments, state.means
+        return self.sets.score_sums(self.x, *at, weights, groups, factors)
 
 
-def _gram(x: FloatArray, weights: FloatArray) -> FloatArray:
+def gram(x: FloatArray, weights: FloatArray) -> FloatArray:
     """x' diag(weights) x, in blocks that stay in the cache."""
     n, p = x.shape
     total = np.zeros((p, p))

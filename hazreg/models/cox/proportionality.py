@@ -6,7 +6,7 @@ residuals, and its variance is what the information leaves once the fitted terms
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,17 +14,37 @@ import pandas as pd
 from ...core import options
 from ...core.arrays import FloatArray
 from ...core.errors import HazregError, suggestion
-from ...formula import Rows
+from ...formula import Design, Rows
+from ...inference.anova import chi2_table
 from ...numerics.newton import newton_step
 from ...numerics.product_limit import Timeline
 from ...report.summary import Summary
-from .anova import chi2_table
 from .likelihood import PartialLikelihood
-from .residuals import group_scores, schoenfeld
+from .residuals import group_scores
 
 Transform = str | Callable[[FloatArray], Any]
 TRANSFORMS = ("km", "rank", "identity", "log")
 _NO_INFORMATION = 1e-10
+
+
+class Scale(NamedTuple):
+    label: str
+    factor: float = 1.0
+
+
+def scale_of(design: Design, columns: Sequence[int], combined: bool) -> Scale:
+    """Whatever its contrasts, a factor of two levels is shown as their log hazard ratio."""
+    if combined:
+        return Scale("Multiple of the fitted effect")
+    for own, (coding,) in zip(
+        design.terms.values(), design.info.term_codings.values(), strict=True
+    ):
+        if own == tuple(columns) and len(coding.factors) == 1 and coding.contrast_matrices:
+            ((factor, contrast),) = coding.contrast_matrices.items()
+            if len(levels := factor.variable.levels) == 2:
+                step = float(contrast.matrix[1, 0] - contrast.matrix[0, 0])
+                return Scale(f"Log hazard ratio, {levels[1]} against {levels[0]}", step)
+    return Scale("Log hazard ratio")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,6 +66,8 @@ class ProportionalityTest:
     estimates: pd.Series
     residual_variances: pd.Series
     robust: bool
+    scales: Mapping[str, Scale]
+    """How the plot shows each term."""
 
     def summary(self) -> Summary:
         """The tests as a statsmodels `Summary`."""
@@ -83,11 +105,11 @@ class ProportionalityTest:
         panels = [
             Panel(
                 term,
-                self.scaled_residuals[term].to_numpy(),
-                self.residual_variances[term],
-                self.estimates[term],
+                self.scaled_residuals[term].to_numpy() * self.scales[term].factor,
+                self.residual_variances[term] * self.scales[term].factor ** 2,
+                self.estimates[term] * self.scales[term].factor,
                 self.table["P>chi2"].iloc[known.index(term)],
-                multiplier=self.table["df"].iloc[known.index(term)] > 1,
+                self.scales[term].label,
             )
             for term in chosen
         ]
@@ -117,6 +139,7 @@ def check_proportionality(
     groups: Mapping[str, list[int]],
     transform: Transform,
     robust: bool,
+    scales: Mapping[str, Scale],
 ) -> ProportionalityTest:
     """`likelihood` has only estimable columns, and `groups` says which are tested together.
 
@@ -129,7 +152,7 @@ def check_proportionality(
     if np.ptp(transformed) == 0:
         raise HazregError("The test of proportional hazards needs events at different times.")
     g = (transformed - transformed.min()) / np.ptp(transformed)  # The test ignores scale and shift.
-    residuals = schoenfeld(likelihood, state)
+    residuals = likelihood.schoenfeld(state)
     score = np.dot(sets.for_events(g) * weights, residuals)
     information, cross, square = (likelihood.information(state, f) for f in (None, g, g * g))
 
@@ -137,6 +160,7 @@ def check_proportionality(
     whitener = newton_step(information, np.zeros(p), 0.0)[0]
     explained = whitener @ cross
     variance = square - explained.T @ explained
+    score -= explained.T @ (whitener @ (weights @ residuals))  # Under a penalty this is not 0.
     # A column that varies at one event time only leaves rounding error for its variance.
     testable = np.diag(variance) > _NO_INFORMATION * np.diag(information)
     if robust:
@@ -185,6 +209,7 @@ def check_proportionality(
         pd.Series(estimates, list(groups)),
         pd.Series(spread, list(groups)),
         robust,
+        scales,
     )
 
 

@@ -13,20 +13,24 @@ from ...core import options
 from ...core.arrays import BoolArray, FloatArray
 from ...core.errors import HazregError, listing
 from ...core.shapes import check_shapes, require
-from ...curves import SurvivalCurves
+from ...curves import Distributions, SurvivalCurves
 from ...data.units import UnitCounts
 from ...formula import Rows
-from ...inference import CoefficientResults
+from ...inference import CoefficientResults, anova
+from ...inference.shrinkage import SHRINKAGE_NOTE, Shrinkage, effective_tests
 from ...numerics.risksets import Baseline
 from ...numerics.significance import wald_statistic
 from ...report.summary import Summary
 from ...results import PATIENT_ROWS, per_row
 from ...results.robust import independence_notes
-from . import anova, residuals
+from . import residuals
 from .aliasing import Aliasing
 from .bands import BaselineInfluence, CoxDistributions
+from .estimate import estimate
+from .exact import likelihood_of
 from .likelihood import PartialLikelihood
-from .proportionality import ProportionalityTest, Transform, check_proportionality
+from .paths import along_paths
+from .proportionality import ProportionalityTest, Transform, check_proportionality, scale_of
 
 RESIDUALS = ("martingale", "deviance", "score", "dfbeta", "dfbetas", "schoenfeld", "scaledsch")
 
@@ -40,7 +44,8 @@ def infinite_note(names: Sequence[str]) -> str:
     return (
         f"The coefficient of {listing(names)} runs to infinity, as when a group has no events. "
         "The estimate, its standard error and its Wald test mean nothing; likelihood ratio tests "
-        "still hold. Merge sparse levels, or leave the term out."
+        "still hold. Merge sparse levels, leave the term out, or get a finite estimate from "
+        "coxph(..., firth=True)."
     )
 
 
@@ -68,6 +73,8 @@ class CoxResults(CoefficientResults):
     saved_concordance: tuple[float, float] | None = None
     aliasing: Aliasing | None = None
     """How the columns whose coefficients are NaN depend on the others."""
+    shrinkage: Shrinkage | None = None
+    """The effective degrees of freedom and the weights of the penalties, if there are any."""
 
     @staticmethod
     def upgrade(fields: dict[str, Any], version: int) -> None:
@@ -75,6 +82,7 @@ class CoxResults(CoefficientResults):
             fields["aliasing"] = None
         if version < 3:
             fields["unit_counts"] = UnitCounts(n_clusters=fields.pop("n_clusters"))
+            fields["shrinkage"] = None
 
     def __post_init__(self) -> None:
         shapes = {
@@ -86,6 +94,8 @@ class CoxResults(CoefficientResults):
         check_shapes(self, shapes, p=len(self.design.columns), k=len(self.baseline.times))
         strata = len(self.design.strata_levels) or 1
         require(len(self.baseline.reference) == strata, self, "baseline")
+        if self.shrinkage is not None:
+            check_shapes(self.shrinkage, {"df": "p"}, p=len(self.means))
         if self.aliasing is not None:
             check_shapes(
                 self.aliasing, {"known": "p", "constants": "sm"}, p=len(self.means), s=strata
@@ -103,6 +113,10 @@ class CoxResults(CoefficientResults):
     def robust(self) -> bool:
         """Whether the standard errors come from the sandwich."""
         return self.robust_score_statistic is not None
+
+    @property
+    def effective_df(self) -> FloatArray:
+        return super().effective_df if self.shrinkage is None else self.shrinkage.df
 
     @property
     def bic(self) -> float:
@@ -157,10 +171,13 @@ class CoxResults(CoefficientResults):
             linear += (column - mean) * coefficient
         return linear
 
-    def distributions(self, rows: Rows) -> CoxDistributions:
+    def distributions(self, rows: Rows) -> Distributions:
+        return self._proportional(rows, self.risk_scores(rows))
+
+    def _proportional(self, rows: Rows, linear: FloatArray) -> CoxDistributions:
         return CoxDistributions(
             self.baseline,
-            self.risk_scores(rows),
+            linear,
             rows.strata,
             x=rows.x,
             means=self.means,
@@ -170,23 +187,44 @@ class CoxResults(CoefficientResults):
             influence=self._influence,
         )
 
-    def predict(self, newdata: Any = None, *, robust: bool | None = None) -> SurvivalCurves:
+    def predict(
+        self, newdata: Any = None, *, id: Any = None, robust: bool | None = None
+    ) -> SurvivalCurves:
         """The survival distribution of each row of `newdata`, or of each training row.
 
         Args:
             newdata: A table of covariates.
+            id: The column that says whose each row of `newdata` is. Each subject then gets one
+                curve, along the path of covariates in its (start, stop] rows, as from R's
+                ``survfit(fit, newdata, id=)``. The curve is NaN after the path's end.
             robust: Whether the bands of `conf_int` come from the influence of each independent
                 unit. By default they do if clusters, recurrent events or sampling weights made the
                 fit robust. False gives R's bands, whose baseline takes rows as independent.
+
+        Example:
+            >>> import hazreg
+            >>> heart = hazreg.datasets.load("heart")
+            >>> fit = hazreg.coxph("Surv(start, stop, event) ~ age + transplant", heart, id="id")
+            >>> path = {"start": [0, 50], "stop": [50, 365], "age": 0, "transplant": [0, 1]}
+            >>> curves = fit.predict(path | {"patient": "A"}, id="patient")
+            >>> curves.survival([100, 365]).round(2).to_numpy().tolist()
+            [[0.46, 0.28]]
         """
-        curves = super().predict(newdata)
-        if robust is None:
-            return curves
-        if options.flag("robust", robust) and not self.robust:
-            raise HazregError("Robust bands need a robust fit. Use fit.refit(robust=True).")
-        assert isinstance(curves.distributions, CoxDistributions)
-        influence = self._new_influence() if robust else None
-        return replace(curves, distributions=replace(curves.distributions, influence=influence))
+        if robust is not None:
+            if options.flag("robust", robust) and not self.robust:
+                raise HazregError("Robust bands need a robust fit. Use fit.refit(robust=True).")
+            chosen = replace(self)
+            vars(chosen)["_influence"] = self._new_influence() if robust else None
+            return chosen.predict(newdata, id=id)
+        if id is None or id is False:
+            return super().predict(newdata)
+        if newdata is None:
+            raise HazregError("Pass the paths as newdata, with a row for each interval.")
+        rows = self.rows(newdata)
+        self._require_baselines(rows)
+        if not isinstance(pieces := self.distributions(rows), CoxDistributions):
+            raise HazregError("A model with tt() has no curves along a path of covariates.")
+        return along_paths(self.design, rows, pieces, newdata, id)
 
     @cached_property
     def _influence(self) -> BaselineInfluence | None:
@@ -229,7 +267,13 @@ class CoxResults(CoefficientResults):
         """The likelihood ratio, Wald and score tests that every coefficient is 0.
 
         A robust fit adds the robust score test. With sampling weights it has that and Wald's alone.
+        A penalised fit has the likelihood ratio test, or if it is robust Wald's.
         """
+        if self.shrinkage is not None:
+            name, statistic = "Likelihood ratio", 2 * (self.llf - self.llnull)
+            if self.robust:
+                name, statistic = "Wald", self._wald(range(len(self.names)))[0]
+            return effective_tests({name: (statistic, self.df_model)})
         tests = {
             "Likelihood ratio": (max(2 * (self.llf - self.llnull), 0.0), self.df_model),
             "Wald": self._wald(range(len(self.names))),
@@ -242,7 +286,13 @@ class CoxResults(CoefficientResults):
         return anova.chi2_table(tests)
 
     def wald_test_terms(self) -> pd.DataFrame:
-        """Wald's test of each term, given all the others: one row for a factor or a spline."""
+        """Wald's test of each term, given all the others: one row for a factor or a spline.
+
+        Penalised terms have effective degrees of freedom, and the `theta` of their penalty. A
+        ``pspline()`` also has rows for its linear part, with that `slope`, and its nonlinear part.
+        """
+        if self.shrinkage is not None:
+            return self.shrinkage.tests(self)
         return anova.chi2_table({term: self._wald(js) for term, js in self.design.terms.items()})
 
     def anova(self, *others: "CoxResults") -> pd.DataFrame:
@@ -253,12 +303,30 @@ class CoxResults(CoefficientResults):
         for other in others:
             if not isinstance(other, CoxResults):
                 raise HazregError(f"anova compares coxph fits, not {type(other).__name__}.")
-        if any(fit.robust for fit in (self, *others)):
+        anova.refuse_robust([fit.robust for fit in (self, *others)])
+        if others and any(fit.options.get("firth") for fit in (self, *others)):
             raise HazregError(
-                "Likelihood ratio tests do not hold for a fit with robust standard errors. "
-                "Use wald_test_terms() or wald_test()."
+                "Firth's penalty differs between models, so they cannot be compared. Put the "
+                "extra terms last in the larger model, and call its anova()."
             )
-        return anova.nested([self, *others]) if others else anova.sequential(self)
+        if others:
+            return anova.nested([self, *others])
+        if self.shrinkage is not None:
+            raise HazregError(
+                "With a penalty or a frailty, use wald_test_terms(), or fit the smaller model too "
+                "and call small.anova(large)."
+            )
+        likelihood, known = self._likelihood(), np.flatnonzero(~np.isnan(self.coefficients))
+        parts = [known[known <= max(columns)] for columns in self.design.terms.values()]
+        logliks = [
+            self.llf
+            if len(part) == len(known)
+            else estimate(likelihood.of_columns(part)).state.loglik
+            for part in parts
+        ]
+        return anova.deviance_table(
+            ["NULL", *self.design.terms], [self.llnull, *logliks], [0, *map(len, parts)]
+        )
 
     def residuals(
         self, type: str = "martingale", weighted: bool | None = None
@@ -274,8 +342,9 @@ class CoxResults(CoefficientResults):
         """
         options.choice("type", type, RESIDUALS)
         weighted = "dfbeta" in type if weighted is None else options.flag("weighted", weighted)
-        rows = self.rows()
-        likelihood = PartialLikelihood.of(rows, self.options["ties"])
+        if type not in ("martingale", "deviance"):
+            self._refuse_exact(f"A {type} residual")
+        rows, likelihood = self.rows(), self._likelihood()
         sets, state = likelihood.sets, likelihood.at(self._known)
         weights = rows.units.scaled_weights if weighted else np.ones(len(rows))
         covariance = np.nan_to_num(self.naive_covariance)
@@ -284,14 +353,14 @@ class CoxResults(CoefficientResults):
             values = residuals.deviance(event, expected) if type == "deviance" else event - expected
             return per_row(rows, values * weights, type)
         if type in ("score", "dfbeta", "dfbetas"):
-            values = residuals.score(likelihood, state, weights)
+            values = likelihood.score_sums(state, weights, None)
             if type == "dfbetas":
                 covariance = covariance / np.sqrt(np.diag(self.naive_covariance))
             return per_row(rows, values if type == "score" else values @ covariance, self.names)
 
         events = sets.order.rows[sets.event_rows]
         order = np.lexsort((events, sets.for_events(sets.event_ties)))
-        values = (residuals.schoenfeld(likelihood, state) * weights[events, None])[order]
+        values = (likelihood.schoenfeld(state) * weights[events, None])[order]
         if type == "scaledsch":
             values = values @ covariance * self.n_events + self.coefficients
         index = pd.Index(sets.order.time[sets.event_rows], name="time")
@@ -312,20 +381,33 @@ class CoxResults(CoefficientResults):
             robust: Whether the variance comes from the scores of the independent units. By default
                 it does if clusters, recurrent events or sampling weights made the fit robust.
         """
-        known = np.flatnonzero(~np.isnan(self.coefficients))
-        if not len(known):
-            raise HazregError("This model has no coefficients whose hazards could be tested.")
+        self._refuse_exact("The test of proportional hazards")
         singles = {name: (j,) for j, name in enumerate(self.names)}
         tested = self.design.terms if options.flag("terms", terms) else singles
-        groups = {name: np.flatnonzero(np.isin(known, js)).tolist() for name, js in tested.items()}
-        rows = self.rows()
-        likelihood = PartialLikelihood.of(rows, self.options["ties"])
-        if len(known) < len(self.names):
-            likelihood = likelihood.of_columns(known)
-        groups = {name: columns for name, columns in groups.items() if columns}
+        # A penalised spline has no estimate without its penalty, so its fitted curve is tested.
+        splines = self.design.labels_of("pspline") if self.shrinkage else ()
+        curves = {self.design.terms[label]: label for label in splines}
+        inside, unit = {j for columns in curves for j in columns}, np.eye(len(self.names))
+        columns, values, groups, scales = [], [], dict[str, list[int]](), {}
+        for name, own in tested.items():
+            known = [j for j in own if j not in inside and not np.isnan(self.coefficients[j])]
+            curve = next((each for each in curves if each[0] == own[0]), ())
+            if known or curve:
+                name = curves.get(curve, name)
+                groups[name] = list(range(len(columns), len(columns) + max(len(known), 1)))
+                columns += [unit[j] for j in known] or [unit[list(curve)].sum(0) * self._known]
+                values += self.coefficients[known].tolist() or [1.0]
+                scales[name] = scale_of(self.design, known, len(known) != 1)
+        if not groups:
+            raise HazregError("This model has no coefficients whose hazards could be tested.")
+        likelihood = self._likelihood()
+        if not np.array_equal(mixed := np.transpose(columns), unit):
+            likelihood = replace(
+                likelihood, x=likelihood.x @ mixed, centres=likelihood.centres @ mixed
+            )
         robust = self._needs_sandwich if robust is None else options.flag("robust", robust)
         return check_proportionality(
-            likelihood, rows, self.coefficients[known], groups, transform, robust
+            likelihood, self.rows(), np.array(values), groups, transform, robust, scales
         )
 
     def summary(self, alpha: float = 0.05) -> Summary:
@@ -335,16 +417,24 @@ class CoxResults(CoefficientResults):
         if self.design.strata_levels:
             facts["No. strata"] = len(self.design.strata_levels)
         facts["Log-likelihood"], facts["AIC"] = self.llf, self.aic
-        facts["Concordance"], facts["Concordance SE"] = self.concordance
+        facts |= self._facts()
 
-        tables = {"": self._coefficient_table(alpha, ratios=True)}
-        if any(len(columns) > 1 for columns in self.design.terms.values()):
+        # A spline's own coefficients mean nothing one by one.
+        splines = self.design.labels_of("pspline") if self.shrinkage else ()
+        hidden = [self.names[j] for label in splines for j in self.design.terms[label]]
+        tables = {"": self._coefficient_table(alpha, ratios=True).drop(hidden)}
+        if hidden and tables[""].empty:
+            tables.clear()
+        if (self.shrinkage and self.shrinkage.thetas) or any(
+            len(columns) > 1 for columns in self.design.terms.values()
+        ):
             tables["Wald tests of terms"] = self.wald_test_terms()
         if self.df_model:
             tables["Global tests"] = self.global_tests()
 
         notes = ["HR is the hazard ratio, exp(coef), and the interval is that of HR."]
         notes = notes if self.names else ["The model has no coefficients."]
+        notes += [SHRINKAGE_NOTE] * bool(self.shrinkage and self.shrinkage.thetas) + self._notes()
         if aliased := self.aliased:
             notes.append(
                 f"Not estimable, being constant or collinear with earlier columns among those at "
@@ -360,6 +450,21 @@ class CoxResults(CoefficientResults):
             )
         notes += independence_notes(self.unit_counts, self.robust)
         return self._summary("Cox proportional hazards model", facts, tables, notes)
+
+    def _facts(self) -> dict[str, object]:
+        return dict(zip(("Concordance", "Concordance SE"), self.concordance, strict=True))
+
+    def _notes(self) -> list[str]:
+        return []
+
+    def _likelihood(self) -> PartialLikelihood:
+        return likelihood_of(self.rows(), self.options["ties"])
+
+    def _refuse_exact(self, subject: str) -> None:
+        if self.options["ties"] == "exact":
+            raise HazregError(
+                f"{subject} is not defined for ties='exact'. Use fit.refit(ties='efron') for it."
+            )
 
     @property
     def _known(self) -> FloatArray:

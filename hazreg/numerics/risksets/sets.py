@@ -46,7 +46,7 @@ class RiskSets:
         totals = counts = np.diff(self.event_starts).astype(np.float64)
         if self.weights is not None:
             totals = self.sum_events(self.weights[self.event_rows])
-        counts = np.ones(len(counts)) if ties == "breslow" else totals if repeated else counts
+        counts = np.ones(len(counts)) if ties != "efron" else totals if repeated else counts
         self.term_starts, self.gone, self.shares = efron_terms(counts)
         self.term_weights = self.for_terms(totals) * self.shares
         self._tie_terms = np.zeros(len(order.tie_starts), dtype=np.int64)
@@ -54,10 +54,9 @@ class RiskSets:
         np.cumsum(self._tie_terms, out=self._tie_terms)
 
         self._entry_order = self._entered = np.empty(0, dtype=np.int64)
-        if surv.entry is not None:
-            by_entry = sort_by_time(
-                surv.entry[order.rows], None if strata is None else strata[order.rows]
-            )
+        self.entry = None if surv.entry is None else surv.entry[order.rows]
+        if self.entry is not None:
+            by_entry = sort_by_time(self.entry, None if strata is None else strata[order.rows])
             self._entry_order = by_entry.rows
             self._entered = sweeps.count_entered(
                 order.time, order.tie_starts, order.stratum_ties, by_entry.time
@@ -67,6 +66,12 @@ class RiskSets:
     def event_times(self) -> FloatArray:
         """The distinct times of events, stratum by stratum."""
         return self.order.time[self.event_rows[self.event_starts[:-1]]]
+
+    @property
+    def bounds(self) -> tuple[IntArray, IntArray]:
+        """For each event time, the first row that has not left, and the end of the stratum."""
+        ends = self.order.stratum_starts[1:].repeat(np.diff(self.stratum_times))
+        return self.order.tie_starts[self.event_ties], ends
 
     def for_events(self, values: NDArray[Any]) -> NDArray[Any]:
         """From a value, or a row of them, for each event time to one for each event."""

@@ -1,0 +1,119 @@
+"""A shared frailty in any model: its distribution, what it asks of the rows, and its estimates."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..core.arrays import FloatArray, IntArray
+from ..core.errors import HazregError
+from ..core.shapes import check_shapes
+from ..formula import Design, Rows
+from ..formula.terms import expand
+from ..numerics.significance import chi2_pvalues
+from ..report.numbers import format_pvalue
+
+SMALLEST_VARIANCE, LARGEST_VARIANCE = 1e-6, 1e3
+
+
+def log_prior(
+    law: str, u: FloatArray, variance: float
+) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """The log density of effects `u` less that at 0, its slope, and minus its second derivative.
+
+    Under the "gamma" law, exp(u) has the mean 1 and that variance.
+    """
+    if law == "gamma":
+        rise = np.expm1(u)
+        return (u - rise) / variance, -rise / variance, (rise + 1) / variance
+    return -(u**2) / (2 * variance), -u / variance, np.full(u.shape, 1 / variance)
+
+
+class Grouped(NamedTuple):
+    rows: Rows
+    """With the groups as their clusters, so that resamples and folds take whole groups."""
+    groups: IntArray
+    """Each row's group. One that a resample drew twice is two groups."""
+    named: IntArray
+    """The group that stands for each of the design's levels."""
+
+
+def group_rows(design: Design, rows: Rows, robust: bool | None) -> Grouped:
+    """The groups of training `rows`, if a likelihood with a frailty can describe them."""
+    units, label, levels = rows.units, design.frailty_term, rows.frailty
+    assert levels is not None
+    if robust or "cluster" in design.arguments or expand(design.formula).specials["cluster"]:
+        raise HazregError(
+            f"{label} and robust standard errors are two ways to allow for correlation, and cannot "
+            "be combined. Keep the frailty for effects within a group, or cluster for effects in "
+            "the population."
+        )
+    if units.is_sampling:
+        raise HazregError(
+            f"The variance of {label} cannot be estimated with sampling weights. Use cluster "
+            "instead of the frailty."
+        )
+    if len(np.unique(levels)) < 2:
+        raise HazregError(f"{label} needs several groups, and there is one.")
+    copies = 0 if units.cluster is None else units.cluster
+    pairs, groups = np.unique(levels * len(rows) + copies, return_inverse=True)
+    named = np.full(len(design.frailty_levels), -1)
+    named[pairs[::-1] // len(rows)] = np.arange(len(pairs))[::-1]
+    if np.array_equal(units.largest_per_subject(groups), -units.largest_per_subject(-groups)):
+        units = replace(units, cluster=groups)
+    elif units.has_recurrences(rows.follow_up):
+        raise HazregError(f"Subjects with several events must each stay in one group of {label}.")
+    return Grouped(replace(rows, declared=units), groups, named)
+
+
+@dataclass(frozen=True, eq=False)
+class Frailty:
+    """The random effect that the rows of each group share in their linear predictor."""
+
+    distribution: str
+    variance: float
+    """Of the effects if they are "gaussian", or of their exponentials if those are "gamma"."""
+    levels: tuple[str, ...]
+    effects: FloatArray
+    errors: FloatArray
+    df: float
+    """The degrees of freedom that the frailty takes."""
+    llf: float
+    """The log-likelihood with the effects integrated out."""
+    llf_without: float
+    """That of the model with no frailty."""
+    estimated: bool
+    """Whether the variance was estimated from the likelihood."""
+
+    def __post_init__(self) -> None:
+        check_shapes(self, {"effects": "g", "errors": "g"}, g=len(self.levels))
+
+    @property
+    def pvalue(self) -> float:
+        """The likelihood ratio test of no frailty, halved because a variance is never negative."""
+        statistic = 2 * (self.llf - self.llf_without)
+        if not self.estimated:
+            return np.nan
+        return float(chi2_pvalues(statistic, 1)) / 2 if statistic > 0 else 1.0
+
+    def table(self) -> pd.DataFrame:
+        """The `estimate` of each group's effect, and its `se`."""
+        return pd.DataFrame({"estimate": self.effects, "se": self.errors}, list(self.levels))
+
+    def of_rows(self, rows: Rows) -> FloatArray:
+        """Each row's effect. That of a group that the fit has not seen is 0."""
+        if rows.frailty is None:
+            return np.zeros(len(rows))
+        return np.append(self.effects, 0.0)[rows.frailty]
+
+    @property
+    def facts(self) -> dict[str, object]:
+        kind = "gamma" if self.distribution == "gamma" else "Gaussian"
+        facts = {"Frailty": kind, "Frailty variance": self.variance, "Frailty df": self.df}
+        return facts | (
+            {"Test of no frailty, P": format_pvalue(self.pvalue)} if self.estimated else {}
+        )
+
+
+FRAILTY_NOTE = "Coefficients compare subjects who have the same frailty."

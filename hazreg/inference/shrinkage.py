@@ -1,0 +1,161 @@
+"""Fitting a formula's penalised terms in any model, and what a summary says about them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy.linalg import orth
+from scipy.optimize import minimize_scalar
+
+from ..core.arrays import BoolArray, FloatArray
+from ..core.errors import HazregError
+from ..formula.penalties import PenalisedTerm, penalised_terms
+from ..numerics.newton import Derivatives
+from ..numerics.penalised import PenalisedFit, Penalty, maximise_penalised
+from ..numerics.significance import chi2_pvalues, wald_statistic
+from .coefficients import CoefficientResults
+
+_LOG_VARIANCES = np.arange(-12.0, 9.0, 2.0)
+"""Where AIC is first tried, relative to the variance at which penalty and data weigh alike."""
+_DF_TOLERANCE = 1e-6
+
+
+def balanced_penalty(terms: Sequence[PenalisedTerm], information: FloatArray) -> FloatArray:
+    """A penalty about as large as the `information`, to tell which columns are determined."""
+    penalty = np.zeros_like(information)
+    for term in terms:
+        matrix = term.matrix if term.matrix.ndim == 2 else np.diag(term.matrix)
+        penalty[np.ix_(term.columns, term.columns)] = matrix / _balance(term, information)
+    return penalty
+
+
+def _balance(term: PenalisedTerm, information: FloatArray) -> float:
+    own = term.matrix.diagonal() if term.matrix.ndim == 2 else term.matrix
+    return float(own.sum() / (np.abs(information.diagonal()[term.columns]).sum() or 1.0))
+
+
+def fit_terms(
+    likelihood: Callable[[FloatArray], Derivatives],
+    start: FloatArray,
+    terms: Sequence[PenalisedTerm],
+    estimable: BoolArray,
+    at_start: Derivatives | None = None,
+) -> PenalisedFit:
+    """Maximise the penalised likelihood, with each weight fixed, or chosen by df or by AIC.
+
+    Coefficients that are not `estimable` keep their start.
+    """
+    # The data's rounding error must not pass for information. A penalty's own is far above that.
+    informed = estimable.copy()
+    for term in terms:
+        informed[term.columns] = True
+
+    def derivatives(coefficients: FloatArray, known: Derivatives | None = None) -> Derivatives:
+        loglik, score, information = known or likelihood(coefficients)
+        if not np.isfinite(loglik):
+            return loglik, score, information
+        return loglik, score, information * np.outer(informed, informed)
+
+    at_start = derivatives(start, at_start)
+    information = at_start[2]
+    for term in terms:
+        _require_enough_values(term, information)
+    balances = [_balance(term, information) for term in terms]
+    variances = [1 / t.weight if t.weight else v for t, v in zip(terms, balances, strict=True)]
+
+    def fit(origin: FloatArray, known: Derivatives | None = None) -> PenalisedFit:
+        pairs = zip(terms, variances, strict=True)
+        penalties = [Penalty(t.columns, variance, t.matrix, t.df) for t, variance in pairs]
+        return maximise_penalised(derivatives, origin, penalties, 1e-9, _DF_TOLERANCE, 100, known)
+
+    def aic(log_variance: float, k: int) -> float:
+        variances[k] = balances[k] * np.exp(log_variance)
+        trial = fit(found.coefficients, at_found)
+        return 2 * (trial.edf.sum() - trial.loglik)
+
+    found = fit(start, at_start)
+    by_aic = [k for k, term in enumerate(terms) if term.weight is None and term.df is None]
+    for k in by_aic * min(len(by_aic), 3):
+        at_found = derivatives(found.coefficients)
+        # AIC often has several minima, so a grid comes first.
+        best = min(_LOG_VARIANCES, key=lambda log_variance: aic(log_variance, k))
+        search = minimize_scalar(aic, None, (best - 2, best + 2), (k,), options={"xatol": 0.01})
+        variances[k] = balances[k] * np.exp(search.x)
+        found = fit(found.coefficients, at_found)
+    return found
+
+
+def _require_enough_values(term: PenalisedTerm, information: FloatArray) -> None:
+    block = information[np.ix_(term.columns, term.columns)]
+    most = wald_statistic(np.zeros(len(block)), block, 1e-9)[1]
+    if term.df is not None and most <= term.df:
+        raise HazregError(
+            f"The data can give {term.label} at most {most} degrees of freedom, because its "
+            "variables take too few different values. Ask for a smaller df, or use factor()."
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Shrinkage:
+    """What the penalties did."""
+
+    df: FloatArray
+    """The effective degrees of freedom of each coefficient."""
+    thetas: dict[str, float]
+    """The weight of each term's penalty, on the scale of its argument theta."""
+
+    @classmethod
+    def of(cls, found: PenalisedFit, terms: Sequence[PenalisedTerm]) -> Self:
+        pairs = zip(terms, found.variances.tolist(), strict=True)
+        return cls(found.edf, {term.label: term.theta(1 / variance) for term, variance in pairs})
+
+    def tests(self, fit: CoefficientResults, first: int = 0) -> pd.DataFrame:
+        """Wald's test of each term of `fit`, whose design starts at its coefficient `first`.
+
+        A spline is also split into its best straight line, and its departure from that.
+        """
+        coefficients, covariance = np.nan_to_num(fit.coefficients), np.nan_to_num(fit.covariance)
+        splines = {t.label: t for t in penalised_terms(fit.design) if t.spacing is not None}
+        tests, slopes = {}, {}
+        for label, columns in fit.design.terms.items():
+            own = np.array(columns) + first
+            b, v, df = coefficients[own], covariance[np.ix_(own, own)], self.df[own].sum()
+            tests[label] = wald_statistic(b, v)[0], df
+            if label in splines:
+                slope, se, bending = _line_and_rest(splines[label], b, v)
+                slopes[f"{label}, linear"] = slope, se
+                tests[f"{label}, linear"] = (slope / se) ** 2, 1.0
+                tests[f"{label}, nonlinear"] = bending, df - 1
+        table = effective_tests(tests)
+        table["theta"] = pd.Series(self.thetas, dtype=float)
+        if slopes:
+            table = table.join(pd.DataFrame(slopes, ["slope", "std err"]).T)
+        return table
+
+
+def effective_tests(tests: Mapping[str, tuple[float, float]]) -> pd.DataFrame:
+    """Chi-squared tests on effective degrees of freedom.
+
+    They count as at least 1. With fewer, any trace of an effect would look significant.
+    """
+    chi2, df = np.array(list(tests.values()), dtype=float).reshape(-1, 2).T
+    pvalues = chi2_pvalues(chi2, np.where(df > 0, np.maximum(df, 1), 0))
+    return pd.DataFrame({"chi2": chi2, "df": df, "P>chi2": pvalues}, index=list(tests))
+
+
+def _line_and_rest(term: PenalisedTerm, b: FloatArray, v: FloatArray) -> tuple[float, float, float]:
+    """The slope and its error, were the penalised contrasts 0, and Wald's test that they are."""
+    assert term.spacing is not None
+    bends = orth(term.matrix).T
+    last_step = np.r_[np.zeros(len(b) - 2), -1.0, 1.0] / term.spacing
+    spread = bends @ v @ bends.T
+    slope = last_step - np.linalg.lstsq(spread, bends @ v @ last_step)[0] @ bends
+    return float(slope @ b), float(np.sqrt(slope @ v @ slope)), wald_statistic(bends @ b, spread)[0]
+
+
+SHRINKAGE_NOTE = (
+    "Penalised terms have effective degrees of freedom. Their standard errors allow for the bias "
+    "of the penalty, but take its weight as known."
+)
