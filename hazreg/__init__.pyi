@@ -12,6 +12,9 @@ from .loading import load as load
 from .manuscript import hazard_ratio_table as hazard_ratio_table
 from .models.cox import CoxStateResults as CoxStateResults
 from .models.cox import FineGrayResults as FineGrayResults
+from .models.cox import FirthCoxResults as FirthCoxResults
+from .models.cox import FrailtyCoxResults as FrailtyCoxResults
+from .models.cox import TransformedCoxResults as TransformedCoxResults
 from .models.cox import coxph as coxph
 from .models.cox import finegray as finegray
 from .models.cox.net.front import coxnet as coxnet

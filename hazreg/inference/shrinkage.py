@@ -68,7 +68,9 @@ def fit_terms(
     def fit(origin: FloatArray, known: Derivatives | None = None) -> PenalisedFit:
         pairs = zip(terms, variances, strict=True)
         penalties = [Penalty(t.columns, variance, t.matrix, t.df) for t, variance in pairs]
-        return maximise_penalised(derivatives, origin, penalties, 1e-9, _DF_TOLERANCE, 100, known)
+        return maximise_penalised(
+            derivatives, origin, penalties, df_tolerance=_DF_TOLERANCE, at_start=known
+        )
 
     def aic(log_variance: float, k: int) -> float:
         variances[k] = balances[k] * np.exp(log_variance)

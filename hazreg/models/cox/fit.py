@@ -143,7 +143,8 @@ class CoxSpecification(RobustSpecification[CoxResults | CoxStateResults]):
             likelihood = TransformedLikelihood.extending(likelihood, rows, transforms)
             means[list(transforms)] = 0.0
 
-        kind, own = CoxResults, dict[str, Any]()
+        kind: type[CoxResults] = CoxResults
+        own: dict[str, Any] = {}
         if self.firth:
             kind = FirthCoxResults
             fitted, own["penalised_llf"], own["penalised_llnull"] = firth_estimate(likelihood)

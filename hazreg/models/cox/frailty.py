@@ -144,16 +144,16 @@ class Solution(NamedTuple):
         """The logarithm of the effects' spread over what the variance leads one to expect."""
         effects, shape = self.effects, 1 / self.variance
         if self.law == "gaussian":
-            found, expected = effects @ effects, self.variance * self.df
+            found, expected = float(effects @ effects), self.variance * self.df
         else:
-            events, found = self._events, np.sum(np.expm1(effects) - effects)
+            events, found = self._events, float(np.sum(np.expm1(effects) - effects))
             rise = special.digamma(shape + events) - special.digamma(shape)
-            expected = np.sum(rise - np.log1p(events / shape))
+            expected = float(np.sum(rise - np.log1p(events / shape)))
         return math.log(max(found, 1e-300) / expected) if expected > 0 else -1.0
 
     @property
     def _events(self) -> FloatArray:
-        return self.information.total(self.information.likelihood.sets.event * 1.0)
+        return self.information.total(self.information.likelihood.sets.event.astype(np.float64))
 
 
 class Profile:

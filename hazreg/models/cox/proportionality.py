@@ -44,7 +44,7 @@ def scale_of(design: Design, columns: Sequence[int], combined: bool) -> Scale:
             if len(levels := factor.variable.levels) == 2:
                 step = float(contrast.matrix[1, 0] - contrast.matrix[0, 0])
                 return Scale(f"Log hazard ratio, {levels[1]} against {levels[0]}", step)
-    return Scale("Log hazard ratio")
+    return Scale("Coefficient")
 
 
 @dataclass(frozen=True, eq=False, repr=False)

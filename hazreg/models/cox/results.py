@@ -388,7 +388,8 @@ class CoxResults(CoefficientResults):
         splines = self.design.labels_of("pspline") if self.shrinkage else ()
         curves = {self.design.terms[label]: label for label in splines}
         inside, unit = {j for columns in curves for j in columns}, np.eye(len(self.names))
-        columns, values, groups, scales = [], [], dict[str, list[int]](), {}
+        columns, values = list[FloatArray](), list[float]()
+        groups, scales = dict[str, list[int]](), {}
         for name, own in tested.items():
             known = [j for j in own if j not in inside and not np.isnan(self.coefficients[j])]
             curve = next((each for each in curves if each[0] == own[0]), ())

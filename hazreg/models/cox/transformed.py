@@ -7,7 +7,7 @@ times, as matrices with a row per time and a column per row of the data, which a
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -22,7 +22,7 @@ Transforms = dict[int, Transform | None]
 """The transform of each design column that has one. None is the default, the odds of the rank."""
 
 
-def transforms_of(design: Design, tt: object) -> Transforms:
+def transforms_of(design: Design, tt: Any) -> Transforms:
     """Match the keyword `tt` with the formula's terms. One transform serves them all."""
     labels = design.labels_of("tt")
     given = list(tt) if isinstance(tt, list | tuple) else [tt]
@@ -162,7 +162,8 @@ class TransformedLikelihood(PartialLikelihood):
         groups: IntArray | None,
         factors: FloatArray | None = None,
     ) -> FloatArray:
-        assert isinstance(state, TransformedState) and factors is None
+        assert isinstance(state, TransformedState)
+        assert factors is None
         scores = self.sets.unsorted(state.scores) * weights[:, None]
         return (
             scores
@@ -175,7 +176,7 @@ class TransformedLikelihood(PartialLikelihood):
         first, stop = sets.bounds
         while start < len(times):
             widths = stop[start : start + _CELLS // (stop[start] - first[start])] - first[start]
-            end = start + max(np.count_nonzero(widths * np.arange(1, len(widths) + 1) <= _CELLS), 1)
+            end = start + (int(np.sum(widths * np.arange(1, len(widths) + 1) <= _CELLS)) or 1)
             own, rows = slice(start, end), np.arange(first[start], stop[end - 1])
             if sets.entry is not None:
                 rows = rows[sets.entry[rows] < times[own].max()]
@@ -191,7 +192,7 @@ class TransformedLikelihood(PartialLikelihood):
             start = end
 
     def _centred(self, j: int, block: _Block, firsts: IntArray) -> tuple[FloatArray, FloatArray]:
-        """Column `j` less its value in each time's first event, 0 if not at risk; and that value."""
+        """Column `j` less its value in each time's first event (0 if not at risk), and that."""
         x, times = self.x[block.rows, j], self.sets.event_times[block.times]
         if (transform := self.transforms[j]) is None:
             repeats = self.units.repeats[self.sets.order.rows[block.rows]]

@@ -228,7 +228,7 @@ def test_wald_test_of_a_term():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda d: coxph(PLAIN, d, ties="exact"), "efron"),
+        (lambda d: coxph(PLAIN, d, ties="average"), "efron"),
         (lambda d: coxph(PLAIN, d, robust="yes"), "True or False"),
         (lambda d: coxph(PLAIN, d, robust=False, cluster="family"), "robust=False"),
         (lambda d: coxph(PLAIN, d.assign(one=1), cluster="one"), "several clusters"),
