@@ -58,7 +58,7 @@ def test_a_changed_byte_is_noticed_or_harmless(saved):
     assert noticed > 250
 
 
-@pytest.mark.parametrize("change", [{"version": VERSION + 1}, {"model": "finegray"}])
+@pytest.mark.parametrize("change", [{"version": VERSION + 1}, {"model": "not_yet_invented"}])
 def test_a_file_from_a_later_release(saved, change):
     document, members = unpack(saved)
     pack(saved, document | change | {"written_by": "9.1"}, members)

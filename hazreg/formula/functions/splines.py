@@ -143,6 +143,8 @@ def _cr(
         limits.enforce(len(places), limits.BASIS, "knots")
         if not (np.diff(places) > 0).all():
             raise HazregError("the knots must all differ.")
+        if len(places) < 3:
+            raise HazregError("it needs a knot between the bounds. Ask for a larger df.")
         return cubic_regression_spline((numbers - low) / (high - low), places, learnt.get("means"))
 
     def learn() -> dict[str, Any]:
