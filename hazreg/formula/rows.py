@@ -55,12 +55,17 @@ class Source:
             own = {name: column.copy() for name, column in self.columns.items()}
             object.__setattr__(self, "columns", own)
 
+    @property
+    def whole(self) -> pd.DataFrame:
+        """With the rows that were left out."""
+        table = pd.DataFrame(self.columns, copy=False)
+        if self.together is None:
+            return table
+        return pd.concat([table, self.together], axis=1) if self.columns else self.together
+
     @cached_property
     def table(self) -> pd.DataFrame:
-        table = pd.DataFrame(self.columns, copy=False)
-        if self.together is not None:
-            table = pd.concat([table, self.together], axis=1) if self.columns else self.together
-        return table if self.kept is None else table[self.kept]
+        return self.whole if self.kept is None else self.whole[self.kept]
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,17 +5,35 @@ The check of the model that ``hazreg.NAME`` fits is the function `check` in ``ch
 
 import importlib
 import importlib.util
+from dataclasses import replace
 from typing import Any
 
 from ..core.errors import HazregError
 from ..results import Results
+from .design import check_design
 from .report import CrossCheck
 
 __all__ = ["CrossCheck", "crosscheck"]
 
 
 def crosscheck(fit: Any, **options: Any) -> CrossCheck:
-    """Fit the same model in R and compare the two. Print the result, or look at its `ok`."""
+    """Fit the same model in R, and compare the two.
+
+    Where the formula is valid R, R also builds the design from the raw columns, which checks that
+    the formula means here what it means there.
+
+    Args:
+        fit: A fitted model, a log-rank test or a score.
+        **options: Those of the model's own check, such as `tolerance`.
+
+    Returns:
+        The comparison. Print it, or look at its `ok`.
+
+    Example:
+        >>> from hazreg import coxph, crosscheck, datasets
+        >>> crosscheck(coxph("Surv(time, status) ~ ns(age, 3) + sex", datasets.load("lung"))).ok
+        True
+    """
     name = getattr(fit, "model_name", None)
     if name is None:
         raise HazregError(f"crosscheck needs a fitted hazreg model, not {type(fit).__name__}.")
@@ -24,6 +42,10 @@ def crosscheck(fit: Any, **options: Any) -> CrossCheck:
     module = f"{__name__}.checks.{name}"
     if importlib.util.find_spec(module) is None:
         raise HazregError(f"R has no counterpart of {name} to check it against.")
-    if isinstance(fit, Results) and fit.unit_counts.weights_estimated:  # R takes them as known.
+    if not isinstance(fit, Results):
+        return importlib.import_module(module).check(fit, **options)
+    lines, notes = check_design(fit.design, fit.rows())
+    if fit.unit_counts.weights_estimated:  # R takes them as known.
         fit = fit.refit(weights=fit.rows().weights, weight_type="sampling")
-    return importlib.import_module(module).check(fit, **options)
+    found: CrossCheck = importlib.import_module(module).check(fit, **options)
+    return replace(found, comparisons=(*lines, *found.comparisons), notes=(*notes, *found.notes))
