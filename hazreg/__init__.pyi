@@ -4,6 +4,9 @@ from .core.errors import HazregError as HazregError
 from .core.errors import HazregWarning as HazregWarning
 from .curves import StateCurves as StateCurves
 from .curves import SurvivalCurves as SurvivalCurves
+from .effects import EffectTable as EffectTable
+from .effects import Standardized as Standardized
+from .effects import StandardizedIncidence as StandardizedIncidence
 from .effects import confidence_bands as confidence_bands
 from .effects import effect_curve as effect_curve
 from .effects import hazard_ratio as hazard_ratio

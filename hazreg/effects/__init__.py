@@ -2,12 +2,14 @@
 
 from .bands import confidence_bands
 from .ratios import effect_curve, hazard_ratio
-from .standardized import Standardized, standardize
+from .standardized import standardize
+from .standardized_tables import Standardized, StandardizedIncidence
 from .table import EffectTable
 
 __all__ = [
     "EffectTable",
     "Standardized",
+    "StandardizedIncidence",
     "confidence_bands",
     "effect_curve",
     "hazard_ratio",

@@ -9,19 +9,26 @@ from ..core.errors import listing
 from ..curves import SurvivalCurves
 from ..curves.step import StepDistributions
 from ..data.units import Draw
+from ..inference import CoefficientResults
 from ..numerics.weighting import quantile_positions
 from ..results import Results
+from .delta import delta_variance
 from .intervals import Estimates
 from .population import Population
 from .profiles import Profiles, evaluate
 
 _BLOCK_CELLS = 1 << 22
 _REPRESENTATIVES = 2000
+_ROUNDING = 1e-13
 
 
 @dataclass(frozen=True, eq=False)
 class Averages:
-    """The statistic, by quantity, group and time. `profiles` is the population, once a group."""
+    """The statistic, by quantity, group and time. `profiles` is the population, once a group.
+
+    The quantities are survival, its difference from the group `base`, the restricted mean, its
+    difference, and the log risk ratio. With a cause, survival is one minus its incidence.
+    """
 
     profiles: Profiles
     population: Population
@@ -40,11 +47,25 @@ class Averages:
             weights = weights[weights > 0]
         self.profiles.check_estimable(fit, chosen, curves=True)
         everyone = self.profiles.curves(fit, chosen)
-        return self._with_differences(
-            *(self._average(everyone, weights, name, self.times) for name in ("survival", "rmst"))
+        survival, rmst = (
+            self._average(everyone, weights, name, self.times) for name in ("survival", "rmst")
         )
+        log_risk = np.log(np.where(survival < 1 - _ROUNDING, 1 - survival, np.nan))
+        return self._with_differences(survival, rmst, log_risk)
 
-    def thinned(self, fit: Results) -> "Averages":
+    def coefficient_variance(self, fit: Results, estimate: FloatArray) -> FloatArray:
+        """What the averages owe to the fit's coefficients, by the delta method."""
+        few = self._thinned(fit)
+        everyone = few.profiles.curves(fit).distributions
+        if not (everyone.has_gradients and isinstance(fit, CoefficientResults)):
+            return delta_variance(fit, few)
+        size, weights = len(few.population.table), few.population.weights
+        groups = (everyone.take(slice(g * size, (g + 1) * size)) for g in range(self.groups))
+        survival, rmst = np.stack([own.mean_gradients(weights, self.times) for own in groups], 1)
+        gradients = self._linearised(survival, rmst, estimate[0][..., None])
+        return np.sum(gradients @ fit.covariance * gradients, axis=-1)
+
+    def _thinned(self, fit: Results) -> "Averages":
         """Over people at evenly spaced quantiles of risk, who are enough to find a gradient."""
         if self.population.size <= _REPRESENTATIVES:
             return self
@@ -61,17 +82,23 @@ class Averages:
         few = Population(people.take(chosen), counts.astype(float), _REPRESENTATIVES, "")
         return replace(self, profiles=profiles, population=few)
 
-    def sampling_variance(self, fit: Results) -> FloatArray | float:
+    def sampling_variance(self, fit: Results, estimate: FloatArray) -> FloatArray | float:
         """What the averages owe to the population's being a sample, were the model known."""
-        if self.population.training is None:
+        if self.population.sample is None:
             return 0.0
         curves, size = self.profiles.curves(fit), len(self.population.table)
-        variances = []
-        for time in self.times[:, None]:
-            parts = (evaluate(curves, name, time, self.start) for name in ("survival", "rmst"))
-            each = self._with_differences(*(part.reshape(-1, size) for part in parts))
+        variances, step = [], max(1, _BLOCK_CELLS // len(curves) // 5)
+        for begin in range(0, len(self.times), step):
+            times, means = self.times[begin : begin + step], estimate[0, :, begin : begin + step]
+            survival, rmst = (
+                evaluate(curves, name, times, self.start)
+                .reshape(-1, size, len(times))
+                .swapaxes(1, 2)
+                for name in ("survival", "rmst")
+            )
+            each = self._linearised(survival, rmst, means[..., None])
             variances.append(self.population.variance_of_mean(each))
-        return np.stack(variances, axis=-1)
+        return np.concatenate(variances, axis=-1)
 
     def curves(self, fit: Results, times: FloatArray) -> FloatArray:
         """Each group's survival at other `times`, with NaN where it is unknown."""
@@ -80,7 +107,8 @@ class Averages:
 
     def _unfollowed(self, fit: Results, times: FloatArray) -> FloatArray:
         """By group and time, the share of people whose stratum's curve has ended before others'."""
-        everyone, weights = fit.from_first_entry(self.profiles.rows), self.population.weights
+        everyone = replace(self.profiles, given=None).curves(fit).distributions
+        weights = self.population.weights
         shares = np.zeros((self.groups, len(times)))
         if isinstance(everyone, StepDistributions) and np.ndim(everyone.follow_up_end):
             ends, order = np.reshape(everyone.follow_up_end, (self.groups, -1)), np.argsort(times)
@@ -95,7 +123,7 @@ class Averages:
         shares = self._unfollowed(fit, self.times)
         unknown = _unknown(shares, found.estimate[0])
         blank = np.where(unknown, np.nan, 0.0)
-        found.blank(np.isnan(self._with_differences(blank, blank)))
+        found.blank(np.isnan(self._with_differences(blank, blank, blank)))
         if unknown.any():
             short = [name for name, own in zip(names, unknown, strict=True) if own.any()]
             found.about["notes"].append(f"NaN: the follow-up of {listing(short)} has ended.")
@@ -119,8 +147,15 @@ class Averages:
                 total += np.einsum("i,ij->j", part, block)
         return totals / weights.sum()
 
-    def _with_differences(self, survival: FloatArray, rmst: FloatArray) -> FloatArray:
-        return np.stack([survival, survival - survival[self.base], rmst, rmst - rmst[self.base]])
+    def _with_differences(
+        self, survival: FloatArray, rmst: FloatArray, log_risk: FloatArray
+    ) -> FloatArray:
+        survival_gain, rmst_gain, log_ratio = (v - v[self.base] for v in (survival, rmst, log_risk))
+        return np.stack([survival, survival_gain, rmst, rmst_gain, log_ratio])
+
+    def _linearised(self, survival: FloatArray, rmst: FloatArray, at: FloatArray) -> FloatArray:
+        """The changes in all the quantities that go with these, where survival is `at`."""
+        return self._with_differences(survival, rmst, survival / np.where(at < 1, at - 1, np.nan))
 
 
 def _unknown(unfollowed: FloatArray, survival: FloatArray) -> BoolArray:

@@ -1,4 +1,4 @@
-"""Intervals for anything computed from a fit: by repeating the fit, or by the delta method."""
+"""Intervals for anything computed from a fit: by repeating the fit, or by Wald's method."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -11,23 +11,19 @@ from ..core import options
 from ..core.arrays import FloatArray
 from ..core.errors import HazregError, listing
 from ..curves.bands import critical_value
-from ..data.units import Draw
 from ..formula import ModelFrame
-from ..inference import CoefficientResults
 from ..resampling import MAX_RESAMPLES, percentile_interval, resample
 from ..results import Results, Specification
+from .delta import Statistic
 from .selection import with_whole_factors
 from .subjects import is_nonparametric_regression, require_resampling_units
 
-Statistic = Callable[[Results, Draw | None], FloatArray]
-"""Picklable. It gets a fit, and the resample behind it if that is not the original."""
 Limits = tuple[FloatArray, FloatArray]
 
 RESAMPLES = 200
 RESAMPLE_NAMES = {"bootstrap": "bootstrap resamples", "subsample": "half-samples"}
 _LEAST_PER_IMPUTATION = 20
 MAX_REPLICATES = 250_000_000
-_STEP = 1e-5  # In standard errors.
 
 
 @dataclass(frozen=True)
@@ -87,6 +83,18 @@ class Estimates:
 
     def columns(self, part: Any = ...) -> dict[str, FloatArray]:
         return {name: getattr(self, name)[part].ravel() for name in ("estimate", "lower", "upper")}
+
+    def with_more_variance(self, variance: FloatArray | float) -> "Estimates":
+        """The replicates and their limits, spread out by an independent source of `variance`."""
+        assert self.replicates is not None
+        known = np.ma.masked_invalid(self.replicates)
+        centre, own = known.mean(axis=0).filled(np.nan), known.var(axis=0).filled(np.nan)
+        stretch = np.sqrt(1 + variance / np.where(own > 0, own, np.inf)) - 1
+        lower, upper, replicates = (
+            values + stretch * (values - centre)
+            for values in (self.lower, self.upper, self.replicates)
+        )
+        return replace(self, lower=lower, upper=upper, replicates=replicates)
 
     def blank(self, unknown: Any) -> None:
         """Put NaN wherever `unknown` is true."""
@@ -167,33 +175,6 @@ def with_intervals(
 def note_if_beyond_follow_up(fit: Results, found: Estimates, times: FloatArray) -> None:
     if times.max() > fit.max_time:
         found.about["notes"].append(f"Times after {fit.max_time:g} are beyond the follow-up.")
-
-
-def delta_variance(fit: Results, statistic: Statistic) -> FloatArray:
-    """The variance that a statistic owes to the coefficients.
-
-    It is differentiated along the covariance's own axes, so that no large terms have to cancel.
-    """
-    assert isinstance(fit, CoefficientResults)
-    sd = np.sqrt(fit.covariance.diagonal())
-    known = np.flatnonzero(np.isfinite(sd) & (sd > 0))
-    correlation = fit.covariance[np.ix_(known, known)] / np.outer(sd[known], sd[known])
-    variances, axes = np.linalg.eigh(correlation)
-    steps = np.zeros((len(known), len(sd)))
-    steps[:, known] = _STEP * (axes * np.sqrt(np.maximum(variances, 0))).T * sd[known]
-
-    def change(step: FloatArray) -> FloatArray:
-        up, down = (fit.with_coefficients(fit.coefficients + s) for s in (step, -step))
-        return statistic(up, None) - statistic(down, None)
-
-    variance = change(np.zeros(len(sd)))
-    with np.errstate(over="ignore"):
-        for step in steps:
-            variance += (change(step) / (2 * _STEP)) ** 2
-    for unbounded in np.flatnonzero(fit.unbounded):
-        step = np.where(np.arange(len(sd)) == unbounded, np.abs(fit.coefficients) / 100, 0.0)
-        variance[np.abs(change(step)) > 1e-12 * np.abs(statistic(fit, None))] = np.inf
-    return variance
 
 
 def wald_limits(

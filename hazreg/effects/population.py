@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.arrays import FloatArray, IntArray
+from ..core import options
+from ..core.arrays import BoolArray, FloatArray, IntArray
 from ..core.errors import HazregError, warn
 from ..data.units import Draw, SamplingUnits
+from ..formula.arguments import Arguments
 from ..formula.observed import as_fitted, with_units
 from ..formula.parser import parse_expression
 from ..formula.rows import Accepts, Source
@@ -27,6 +29,8 @@ class Population:
     size: float
     """How many people were observed."""
     note: str
+    sample: SamplingUnits | None = None
+    """What the people stand for, or None if they are the whole population."""
     positions: IntArray | None = None
     """Where the people stand among the training rows, or None if they are others."""
     training: SamplingUnits | None = None
@@ -43,9 +47,9 @@ class Population:
         return weights
 
     def variance_of_mean(self, values: FloatArray) -> FloatArray:
-        """Of the training subjects' weighted mean along the last axis, by linearisation."""
-        assert self.training is not None
-        units, share = self.training.take(self.positions), self.weights / self.weights.sum()
+        """Of the sample's weighted mean along the last axis, by linearisation."""
+        assert self.sample is not None
+        units, share = self.sample, self.weights / self.weights.sum()
         influence = (values - (values @ share)[..., None]) * (share / units.weights_or_ones)
         totals = units.group_influences(influence.reshape(-1, units.size).T)
         return np.sum(totals**2, axis=0).reshape(values.shape[:-1])
@@ -64,25 +68,33 @@ def training_population(fit: Results, weights: Any, weight_type: str | None) -> 
     )
     mass = np.ones(len(first)) if mass is None else mass[first]
     table = frame.table[list(fit.design.inputs)].take(first)
-    return Population(table, mass, size, note, first, own)
+    return Population(table, mass, size, note, own.take(first), first, own)
 
 
 def given_population(
-    fit: Results, data: Any, group: dict[str, Any], weights: Any, weight_type: str | None, id: Any
+    fit: Results, data: Any, group: dict[str, Any], fixed: bool | None, about_units: dict[str, Any]
 ) -> Population:
-    """The subjects of `data` that are complete once put in a `group`, which they need not have."""
+    """The subjects of `data` that are complete once put in a `group`, which they need not have.
+
+    A table with the outcome's columns holds a study's subjects, who by default are a sample.
+    """
     design, whole = fit.design, Table(data)
+    weights, weight_type, id = (about_units[name] for name in ("weights", "weight_type", "id"))
     names = [name for name in design.inputs if name not in group]
-    outcome = _follow_up_columns(fit, whole)
+    followed = sorted(set(parse_expression(design.response).names()) & set(design.input_kinds))
+    observed = set(followed) <= set(whole.names)
+    fixed = not observed if fixed is None else options.flag("fixed", fixed)
+    one_row_each = fit.training is not None and fit.training.follow_up.entry is None
+    outcome = followed if observed and not one_row_each else []
     table = columns_of(data, [*names, *outcome]).assign(**group)
     rows = design.rows(table, outcome=bool(outcome))
-    if outcome and rows.y.entry is None:
+    if outcome and rows.follow_up.entry is None:
         rows = design.rows(table)
     if not len(rows):
         raise HazregError("data has no row whose covariates are all present.")
     if weights is None:
         weights = as_fitted(design, "weights", whole)
-    else:  # The type of a fixed population's weights changes no mean, so need not be stated.
+    elif fixed:  # The type of a fixed population's weights changes no mean, so need not be stated.
         weight_type = weight_type or "sampling"
     if weights is None and fit.weight_type is not None and design.arguments.get("weights") is None:
         warn(
@@ -93,6 +105,7 @@ def given_population(
         "weights": weights,
         "weight_type": weight_type,
         "id": False if rows.outcome is None else id,
+        "cluster": about_units["cluster"] if isinstance(about_units["cluster"], str) else None,
     }
     rows = with_units(design, rows, data, given, fit.unit_counts.weight_type or "sampling")
     table = table[rows.complete]
@@ -100,17 +113,34 @@ def given_population(
         rows = replace(rows, origin=Source({}, table, None, Accepts(), partial=False))
         require_fixed_covariates("standardize", changing_covariates(design, rows), rows)
     first = opening_rows(rows)
+    inside = _within_subset(fit, whole)[rows.complete][first] if observed else np.ones(1, bool)
+    narrowed = inside.any() and not inside.all()
+    first = first[inside] if narrowed else first
     size = rows.units.repeats[first].sum()
-    note = f"Averaged over the {size:,.0f} subjects of data, who are taken as a fixed population"
+    note = f"Averaged over the {size:,.0f} subjects of data" + " in the fit's subset" * int(
+        narrowed
+    )
+    note += ", who are taken as " + ("a fixed population" if fixed else "a sample")
     note += ", with weights" * (weights is not None)
     note += f"; {rows.n_dropped:,} with missing values are left out" * bool(rows.n_dropped)
-    people = table[list(design.inputs)].take(first)
-    return Population(people, rows.weights_or_ones[first], size, f"{note}.")
+    people, sample = table[list(design.inputs)].take(first), rows.units.take(first)
+    return Population(
+        people, rows.weights_or_ones[first], size, f"{note}.", None if fixed else sample
+    )
 
 
-def _follow_up_columns(fit: Results, table: Table) -> list[str]:
-    """Those of the outcome, if `table` has them and one subject could have several rows."""
-    if fit.training is not None and fit.training.y.entry is None:
-        return []
-    names = set(parse_expression(fit.design.response).names()) & set(fit.design.input_kinds)
-    return sorted(names) if names <= set(table.names) else []
+def _within_subset(fit: Results, table: Table) -> BoolArray:
+    """The rows of `table` that meet the fit's `subset`, or all if it cannot be applied to them."""
+    design, everyone = fit.design, np.ones(len(table.index), dtype=bool)
+    if "subset" not in design.arguments:
+        return everyone
+    if design.arguments["subset"] is None:
+        if fit.training is not None and len(fit.training.index) < len(everyone):
+            raise HazregError(
+                "The model's subset came as an array, so it is unknown which rows of data belong "
+                "to it. Leave data out to average over the subset, or pass it without the "
+                "outcome's columns to average over all of it."
+            )
+        return everyone
+    chosen = Arguments(table, design.functions or {}).subset(as_fitted(design, "subset", table))
+    return everyone if chosen is None else chosen

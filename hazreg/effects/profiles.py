@@ -11,11 +11,11 @@ from numpy.typing import ArrayLike
 from ..core import options
 from ..core.arrays import FloatArray, IntArray
 from ..core.errors import HazregError, listing, suggestion
-from ..curves import SurvivalCurves, as_times, warn_if_late
+from ..curves import StateCurves, SurvivalCurves, as_times, warn_if_late
 from ..formula import Design, Rows
 from ..formula.table import Table
 from ..inference import CoefficientResults
-from ..results import RegressionResults, Results
+from ..results import RegressionResults, Results, StateResults
 
 _RISK_PERCENTILES = (10, 50, 90)
 
@@ -28,13 +28,17 @@ class Profiles:
     design: Design
     rows: Rows
     given: float | None = None
-    """A time after the first entry that everyone is known to have outlived."""
+    """A time after the first entry up to which everyone is known to have had no event."""
+    cause: str | None = None
 
     @classmethod
-    def of(cls, fit: Results, table: pd.DataFrame, given: float | None = None) -> "Profiles":
+    def of(
+        cls, fit: Results, table: pd.DataFrame, given: float | None = None, cause: str | None = None
+    ) -> "Profiles":
         """It warns of values far from the training data, which refits then do not repeat."""
         later = given is not None and given > fit.first_entry
-        return cls(table, fit.design, _complete(fit.rows(table), table), given if later else None)
+        rows = _complete(fit.rows(table), table)
+        return cls(table, fit.design, rows, given if later else None, cause)
 
     def under(self, fit: Results) -> "Profiles":
         """As another fit codes them, such as that of one imputation."""
@@ -47,13 +51,24 @@ class Profiles:
         return replace(self, table=table, rows=self.design.rows(table))
 
     def curves(self, fit: Results, chosen: IntArray | None = None) -> SurvivalCurves:
-        """Under `fit`, which may have learnt other knots or levels from its resample."""
+        """Their survival under `fit`, or one minus their cumulative incidence of the cause."""
+        if isinstance(fit, StateResults):
+            return self.states(fit, chosen).of_cause(self.cause)
         if codes_alike(fit.design, self.design):
             curves = fit.complete_curves(self.rows)
             curves = curves if chosen is None else curves[chosen]
         else:
             curves = fit.complete_curves(self._recoded(fit, chosen))
         return curves if self.given is None else curves.given(self.given)
+
+    def states(self, fit: StateResults, chosen: IntArray | None = None) -> StateCurves:
+        curves = StateCurves.of(fit.state_distributions(self.rows_under(fit, chosen)))
+        return curves if self.given is None else curves.given(self.given)
+
+    def rows_under(self, fit: Results, chosen: IntArray | None = None) -> Rows:
+        """As coded by `fit`, which may have learnt other knots or levels from its resample."""
+        same = chosen is None and codes_alike(fit.design, self.design)
+        return self.rows if same else self._recoded(fit, chosen)
 
     def differing_columns(self, groups: int) -> list[str]:
         """The design columns that differ between the `groups`, which list the same people."""

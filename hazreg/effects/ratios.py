@@ -13,9 +13,14 @@ from ..core.errors import HazregError, listing
 from ..data.units import Draw
 from ..inference import CoefficientResults
 from ..numerics.weighting import weighted_quantiles
+from ..plots.canvas import rug_marks
+from ..report.numbers import pvalue_phrase
 from ..results import Results
 from . import intervals
+from .causes import HazardModel, events_of, log_ratios_to_last
+from .delta import delta_variance
 from .intervals import Estimates, Limits, Request
+from .nonlinearity import nonlinearity_pvalue
 from .pooling import across_imputations
 from .profiles import Profiles, check_covariate, described, label, read_profile, time_grid
 from .selection import selection_notes
@@ -40,6 +45,7 @@ def hazard_ratio(
     reference: Any,
     times: ArrayLike | None = None,
     *,
+    cause: Any = None,
     at: Any = None,
     given: float | None = None,
     interval: str | None = None,
@@ -56,10 +62,12 @@ def hazard_ratio(
     """The hazard of one profile over that of another, over time.
 
     Args:
-        fit: A model with hazards: `hare`, `coxph`, `dse` or `deepsurv`.
+        fit: Any model that has hazard ratios, which a forest does not.
         exposed: The numerator's covariates, such as ``{"hormon": 1}``.
         reference: The denominator's values of the same covariates.
         times: By default 100 that span the follow-up.
+        cause: With competing risks or several states, the cause or transition whose hazards are
+            compared. The ratio is cause-specific, or for `finegray` of subdistribution hazards.
         at: Values for the other covariates, or a table from which to take typical ones. Those
             left out are held at their training median, or their commonest level.
         given: A time that the subjects are known to have outlived, from which the default `times`
@@ -94,16 +102,16 @@ def hazard_ratio(
         minimal assumptions. Annals of Statistics 22.
     """
     units = {"weights": weights, "weight_type": weight_type, "id": id, "cluster": cluster}
-    fit = declared(fit, "hazard_ratio", interval, **units)
-    first, second = _compared(fit, exposed, reference)
-    grid, start = time_grid(fit, times, given, _POINTS)
+    model = HazardModel.of(declared(fit, "hazard_ratio", interval, **units), cause)
+    first, second = _compared(model.fit, exposed, reference)
+    grid, start = time_grid(model.fit, times, given, _POINTS)
     request = Request(interval, resamples, seed, alpha, n_jobs, progress)
-    found = _ratios(fit, [first, second], at, grid, start, request)
+    found, _ = _ratios(model, [first, second], at, grid, start, request)
     differing = [name for name in first if _differ(first[name], second[name])] or list(first)
     title = " against ".join(described({n: p[n] for n in differing}) for p in (first, second))
-    found.about["notes"].insert(0, f"Hazard ratio of {title}.")
+    found.about["notes"].insert(0, f"{model.title}: {title}.")
     index = pd.Index(grid, name="time")
-    plot = {"x": "time", "ylabel": "Hazard ratio", "title": title, "null": 1.0, "log": True}
+    plot = {"x": "time", "ylabel": model.title, "title": title, "null": 1.0, "log": True}
     return effect_table(found.columns(), index, found.about, **plot)
 
 
@@ -114,6 +122,7 @@ def effect_curve(
     reference: Any = None,
     times: ArrayLike | None = None,
     *,
+    cause: Any = None,
     at: Any = None,
     given: float | None = None,
     interval: str | None = None,
@@ -130,62 +139,97 @@ def effect_curve(
     """The hazard ratio of each value of a covariate against a reference value.
 
     Args:
-        fit: A model with hazards: `hare`, `coxph`, `dse` or `deepsurv`.
+        fit: Any model that has hazard ratios.
         variable: The name of a column of the data.
         values: By default every level, or 100 numbers over the middle 98% of the training values.
         reference: By default the first level, or the training median.
         times: When hazards are compared, which matters unless they are proportional. By default
             the median time of the events, or for a saved model the middle of follow-up.
-        at, given, interval, resamples, seed, alpha, weights, weight_type, id, cluster, n_jobs,
-            progress: As for `hazard_ratio`.
+        cause, at, given, interval, resamples, seed, alpha, weights, weight_type, id, cluster,
+            n_jobs, progress: As for `hazard_ratio`.
 
     Returns:
         A DataFrame with the columns `variable`, `time`, `estimate`, `lower` and `upper`. It prints
-        how it was made, and has a `plot` method.
+        how it was made, and has a `plot` method, which draws the dose-response curve with a rug.
+        ``attrs["p_nonlinear"]`` is Wald's test that the log hazard ratio is a straight line, or NaN
+        if the model has no such test.
 
     Example:
         >>> import hazreg
         >>> fit = hazreg.coxph("Surv(time, event) ~ log(nodes)", hazreg.datasets.load("gbsg"))
         >>> hazreg.effect_curve(fit, "nodes", [1, 10], reference=1)["estimate"].round(1).tolist()
         [1.0, 3.5]
+
+    References:
+        Harrell (2015), Regression Modeling Strategies, second edition, section 2.4.
     """
     units = {"weights": weights, "weight_type": weight_type, "id": id, "cluster": cluster}
-    fit = declared(fit, "effect_curve", interval, **units)
+    model = HazardModel.of(declared(fit, "effect_curve", interval, **units), cause)
+    fit = model.fit
     check_covariate(fit, variable, "variable")
     values, reference, separate = _values_and_reference(fit, variable, values, reference)
     grid, start = time_grid(fit, times, given, 1)
-    grid = event_quantiles(fit, start, [0.5]) if times is None else grid
+    grid = event_quantiles(model, start, [0.5]) if times is None else grid
     request = Request(interval, resamples, seed, alpha, n_jobs, progress)
     compared = [{variable: value} for value in (*values, reference)]
-    found = _ratios(fit, compared, at, grid, start, request)
-    title = f"against {variable} = {label(reference)}"
-    found.about["notes"].insert(0, f"Hazard ratios {title}.")
-    found.about["reference"] = reference
+    found, profiles = _ratios(model, compared, at, grid, start, request)
+    title = f"{model.title} against {variable} = {label(reference)}"
+    found.about["notes"].insert(0, f"{title}.")
+    found.about.update(reference=reference, p_nonlinear=np.nan)
     name = f"{variable} value" if variable in ("time", *found.columns()) else variable
     labels = {name: pd.Index(values).repeat(len(grid)), "time": np.tile(grid, len(values))}
-    plot = {"x": name, "by": "time", "ylabel": f"Hazard ratio {title}", "null": 1.0, "log": True}
+    plot: dict[str, Any] = {"x": name, "by": "time", "null": 1.0, "log": True}
+    plot |= {"ylabel": title.replace(" against", "\nagainst" if cause else " against", 1)}
+    if len(grid) == 1:  # One curve needs no legend, and its time matters only if ratios change.
+        when = None if fit.is_proportional else f"At time {label(grid[0].item())}"
+        plot |= {"by": None, "title": when}
+    if not separate and fit.training is not None:
+        numbers = training_people(fit)[0][variable].to_numpy(float)
+        plot["rug"] = rug_marks(numbers)
+        if len(grid) == 1 and found.about["interval"] != "none":
+            p = found.about["p_nonlinear"] = _nonlinearity(fit, profiles, variable, numbers, grid)
+            if not np.isnan(p):
+                plot["remark"] = f"Test of non-linearity: {pvalue_phrase(p)}"
+                found.about["notes"].append(f"{plot['remark']}.")
     index = pd.RangeIndex(found.estimate.size)
     return effect_table(labels | found.columns(), index, found.about, **plot, separate=separate)
 
 
-def event_quantiles(fit: Results, start: float, shares: list[float]) -> FloatArray:
+def event_quantiles(model: HazardModel, start: float, shares: list[float]) -> FloatArray:
     """Of the times of the events from `start` on, or failing those, of the later follow-up."""
-    rows = fit.training
-    if rows is None or not (later := rows.y.event & (rows.y.time >= start)).any():
-        return start + np.array(shares) * (fit.max_time - start)
-    return weighted_quantiles(rows.y.time[later], rows.weights_or_ones[later], shares)
+    if (rows := model.fit.training) is not None:
+        time = rows.follow_up.time
+        if (later := events_of(rows, model.cause) & (time >= start)).any():
+            return weighted_quantiles(time[later], rows.weights_or_ones[later], shares)
+    return start + np.array(shares) * (model.fit.max_time - start)
+
+
+def _nonlinearity(
+    fit: Results, profiles: Profiles, variable: str, numbers: FloatArray, time: FloatArray
+) -> float:
+    """Over the whole range of the training `numbers`, whichever values were asked for."""
+    known = numbers[~np.isnan(numbers)]
+    probes = np.unique(np.quantile(known, np.linspace(0, 1, _POINTS), method="nearest"))
+    table = profiles.table.take([-1] * (len(probes) + 1)).assign(**{variable: [*probes, probes[0]]})
+    along = Profiles.of(fit, table.reset_index(drop=True), cause=profiles.cause)
+
+    def log_ratios(own: Profiles, one: Results, _: Draw | None) -> FloatArray:
+        return log_ratios_to_last(one, own.rows, own.cause, time)[:, 0]
+
+    each = {one: partial(log_ratios, along.under(one)) for one in fit.imputed_fits}
+    return nonlinearity_pvalue(fit, variable, probes, each)
 
 
 def _ratios(
-    fit: Results,
+    model: HazardModel,
     compared: list[dict[str, Any]],
     at: Any,
     times: FloatArray,
     start: float,
     request: Request,
-) -> Estimates:
+) -> tuple[Estimates, Profiles]:
     """Of each profile against the last."""
-    named = list(compared[0])
+    fit, named = model.fit, list(compared[0])
     for name in set(named).intersection(fit.time_periods):
         if fit.is_linear and len({profile[name] for profile in compared}) > 1:
             raise HazregError(
@@ -193,7 +237,8 @@ def _ratios(
             )
     held = held_values(fit, named, at)
     require_stated_modifiers(fit, modifiers(fit.design, named), at)
-    profiles = Profiles.of(fit, pd.DataFrame([held | profile for profile in compared]))
+    table = pd.DataFrame([held | profile for profile in compared])
+    profiles = Profiles.of(fit, table, cause=model.cause)
     differing = profiles.differing_columns(len(compared))
     # Hazards are 0 until the first entry, so their ratio is read just after it.
     after = np.maximum(times, np.nextafter(start, np.inf)) if start else times
@@ -209,7 +254,7 @@ def _ratios(
         found.blank(times < start)
         notes.append(f"NaN: nobody is at risk before time {start:g}.")
     intervals.note_if_beyond_follow_up(fit, found, times)
-    return found
+    return found, profiles
 
 
 def _ratios_of_fit(
@@ -219,7 +264,12 @@ def _ratios_of_fit(
     statistic = partial(_against_last, profiles, times)
 
     def wald(estimate: FloatArray) -> Limits:
-        variance = intervals.delta_variance(fit, statistic)
+        both = None if profiles.cause else fit.distributions(profiles.rows)
+        if both is not None and both.has_gradients:
+            last = both.take(slice(-1, None))
+            variance = (estimate * both.take(slice(-1)).log_hazard_ratio_se(last, times[None])) ** 2
+        else:
+            variance = delta_variance(fit, statistic)
         return intervals.wald_limits(estimate, variance, request.alpha, "log")
 
     has_wald = isinstance(fit, CoefficientResults)
@@ -239,8 +289,7 @@ def _against_last(
 
     def ratios(chosen: IntArray | None) -> FloatArray:
         profiles.check_estimable(fit, chosen)
-        both = profiles.curves(fit, chosen).distributions
-        log = both.take(slice(-1)).log_hazard_ratio(both.take(slice(-1, None)), times[None, :])
+        log = log_ratios_to_last(fit, profiles.rows_under(fit, chosen), profiles.cause, times)
         return np.exp(np.clip(log, -_LOG_LIMIT, _LOG_LIMIT))
 
     try:

@@ -1,6 +1,5 @@
 """Regression standardisation: everyone's predicted curve in each group, averaged."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,85 +8,21 @@ from numpy.typing import ArrayLike
 
 from ..core.arrays import FloatArray
 from ..core.errors import HazregError, listing
-from ..inference import CoefficientResults
-from ..report.notes import html_with_notes, with_notes
 from ..results import Results, check_model
+from ..results.states import cause_of
 from . import intervals
 from .averages import Averages
+from .delta import has_covariance
 from .intervals import Estimates, Limits, Request
 from .pooling import across_imputations
 from .population import given_population, training_population
 from .profiles import Profiles, check_covariate, columns_of, label, time_grid
 from .selection import selection_notes
+from .standardized_tables import standardized_tables
 from .subjects import declared, has_matched_sets, require_fixed_covariates
-from .table import EffectTable, effect_table
 from .typical import distinct_values
 
 MAX_GROUPS = 50
-_TITLES = {
-    "survival": "Standardised survival",
-    "difference": "Difference in survival",
-    "rmst": "Restricted mean survival time",
-    "rmst_difference": "Difference in restricted mean",
-}
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Standardized:
-    """What `standardize` returns: four tables of group, time, estimate, lower and upper."""
-
-    survival: EffectTable
-    """The average survival, were everyone in the group."""
-    difference: EffectTable
-    """Each group's survival less that of `reference`."""
-    rmst: EffectTable
-    """The area under the group's curve from its start up to each time."""
-    rmst_difference: EffectTable
-    """Each group's restricted mean less that of `reference`."""
-    reference: Any
-    _averages: dict[Results, Averages]
-    """Those of the fit, or of the fit to each imputation."""
-
-    @property
-    def table(self) -> pd.DataFrame:
-        """All four tables in one, told apart by the column `quantity`."""
-        parts = {name: pd.DataFrame(getattr(self, name)) for name in _TITLES}
-        return pd.concat(parts, names=["quantity", None]).reset_index(0).reset_index(drop=True)
-
-    def plot(self, ax: Any = None) -> Any:
-        """Draw each group's whole curve, with the intervals, on `ax` or a new figure.
-
-        Returns the axes. Each of the four tables has a `plot` of its own.
-        """
-        from ..plots.effects import plot_estimates
-
-        fit, averages = next(iter(self._averages.items()))
-        everyone = averages.profiles.curves(fit).distributions
-        start, end = averages.start, self.survival["time"].max()
-        grid, jumps = np.linspace(start, end, 301), everyone.jump_times
-        if jumps is not None and len(jumps := jumps[(start < jumps) & (jumps <= end)]) < 1000:
-            grid = np.unique([start, *jumps, end])
-        lines = np.mean([own.curves(one, grid) for one, own in self._averages.items()], axis=0)
-        return plot_estimates(
-            self.survival, ax=ax, lines=(grid, lines), **self.survival.attrs["plot"]
-        )
-
-    def __repr__(self) -> str:
-        parts = [
-            f"{title}\n{table.to_string(index=False, max_rows=30)}"
-            for title, table in self._parts()
-        ]
-        return with_notes("\n\n".join(parts), self.survival.attrs["notes"])
-
-    def _repr_html_(self) -> str:
-        parts = [
-            f"<h4>{title}</h4>{table.to_html(index=False, max_rows=30)}"
-            for title, table in self._parts()
-        ]
-        return html_with_notes("".join(parts), self.survival.attrs["notes"])
-
-    def _parts(self) -> list[tuple[str, pd.DataFrame]]:
-        return [(title, getattr(self, name)) for name, title in _TITLES.items()]
 
 
 def standardize(
@@ -96,6 +31,8 @@ def standardize(
     by: str | None = None,
     times: ArrayLike | None = None,
     *,
+    cause: Any = None,
+    fixed: bool | None = None,
     values: Any = None,
     reference: Any = None,
     given: float | None = None,
@@ -109,18 +46,22 @@ def standardize(
     cluster: Any = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
-) -> Standardized:
+) -> Any:
     """Covariate-adjusted survival in each group, with differences in survival and restricted mean.
 
     Everyone in `data` is put in one group after another, and their predicted curves are averaged.
 
     Args:
         fit: Any fitted model whose covariates are fixed at entry.
-        data: The population to average over. By default it is the training subjects, who are
-            resampled along with the fit. A table is a fixed population of its own.
+        data: The people to average over; by default the training subjects. The fit's `subset`
+            applies to a table that has the outcome's columns.
         by: The covariate that defines the groups, such as the treatment.
         times: The times of survival, which are also the horizons of the restricted means. By
             default 50 that span the follow-up.
+        cause: With competing risks or several states, the one whose incidence is compared.
+        fixed: Whether `data` is the whole population of interest, such as a standard population,
+            and not a sample whose own chance variation widens the intervals. By default it is a
+            sample if it has the outcome's columns.
         values: The values of `by` to compare. By default all that occur in training.
         reference: The value from which differences are taken. By default the first.
         given: A time that everyone is taken to have outlived. Curves and restricted means start
@@ -133,6 +74,8 @@ def standardize(
 
     Returns:
         A `Standardized`, with the tables `survival`, `difference`, `rmst` and `rmst_difference`.
+        For a `cause`, a `StandardizedIncidence`, with `incidence`, `difference`, `time_lost` and
+        `time_lost_difference`. Both also have `risk_difference`, `risk_ratio` and `nnt`.
 
     Example:
         >>> import hazreg
@@ -148,12 +91,15 @@ def standardize(
     check_model(fit, "standardize")
     # With a table, `id` concerns the training rows only if the fit does not know its subjects.
     needs_id = data is None or (fit.training is not None and not fit.training.units.identified)
-    needs_id |= fit.training is not None and fit.training.y.entry is None
+    needs_id |= fit.training is not None and fit.training.follow_up.entry is None
     units = {"id": id if needs_id else None, "cluster": cluster}
     units |= {"weight_type": weight_type} if weights is None else {}
     fit = declared(fit, "standardize", interval, **units)
     require_fixed_covariates("standardize", fit.changing, fit.training)
     by = check_covariate(fit, by, "by")
+    cause = cause_of(fit.imputed_fits[:1], cause)
+    if data is None and fixed:
+        raise HazregError("fixed=True is about a table of people. Pass one as data.")
     grid, start = time_grid(fit, times, given, 50)
     groups, reference = _groups(fit, data, by, values, reference)
     base, each = groups.index(reference), dict[Results, Averages]()
@@ -161,25 +107,26 @@ def standardize(
         if data is None:
             population = training_population(one, weights, weight_type)
         else:
-            population = given_population(one, data, {by: groups[0]}, weights, weight_type, id)
+            stated = {"weights": weights, "weight_type": weight_type, "id": id, "cluster": cluster}
+            population = given_population(one, data, {by: groups[0]}, fixed, stated)
         size = len(population.table)
         copies = population.table.take(np.tile(np.arange(size), len(groups)))
         copies = copies.reset_index(drop=True).assign(**{by: pd.Index(groups).repeat(size)})
         averages = each[one] = Averages(
-            Profiles.of(one, copies, given), population, base, grid, start
+            Profiles.of(one, copies, given, cause), population, base, grid, start
         )
     request = Request(interval, resamples, seed, alpha, n_jobs, progress)
     found = across_imputations(fit, request, lambda one, own: _of_fit(each[one], one, own), "plain")
     most = np.stack([np.ones_like(grid), np.maximum(grid - start, 0)]).repeat(2, axis=0)[:, None]
-    np.maximum(found.lower, most * np.array([0, -1, 0, -1])[:, None, None], out=found.lower)
-    np.minimum(found.upper, most, out=found.upper)
+    np.maximum(found.lower[:4], most * np.array([0, -1, 0, -1])[:, None, None], out=found.lower[:4])
+    np.minimum(found.upper[:4], most, out=found.upper[:4])
     differing = averages.profiles.differing_columns(len(groups))
-    steps = averages.profiles.curves(one).distributions.jump_times is not None
     others = [g for g in range(len(groups)) if g != base]
     notes = found.about["notes"]
     notes[:0] = [population.note, f"Differences are from {by} = {label(reference)}."]
     if start > 0:
-        notes.append(f"Curves and restricted means start at time {start:g}, with everyone alive.")
+        state = "alive" if cause is None else "free of events"
+        notes.append(f"Curves and restricted means start at time {start:g}, with everyone {state}.")
     if has_matched_sets(fit):
         notes.append(
             "Each stratum's curve rests on a few subjects, which overstates survival and "
@@ -189,41 +136,24 @@ def standardize(
     notes += selection_notes(fit, differing, differences[..., grid > start])
     intervals.note_if_beyond_follow_up(fit, found, grid)
     averages.blank_unfollowed(one, found, [f"{by} = {label(group)}" for group in groups])
-
-    name = f"{by} value" if by in ("time", "quantity", *found.columns()) else by
-    tables = {}
-    for number, (quantity, title) in enumerate(_TITLES.items()):
-        contrast = quantity.endswith("difference")
-        shown = others if contrast else list(range(len(groups)))
-        labels = {
-            name: pd.Index(groups)[shown].repeat(len(grid)),
-            "time": np.tile(grid, len(shown)),
-        }
-        tables[quantity] = effect_table(
-            labels | found.columns((number, shown)),
-            pd.RangeIndex(len(shown) * len(grid)),
-            found.about,
-            x="time",
-            by=name,
-            ylabel=title,
-            title=f"Against {by} = {label(reference)}" if contrast else None,
-            null=0.0 if contrast else None,
-            steps=steps and number < 2,
-            probability=number == 0,
-        )
-    return Standardized(**tables, reference=reference, _averages=each)
+    return standardized_tables(found, by, groups, each)
 
 
 def _of_fit(averages: Averages, fit: Results, request: Request) -> Estimates:
     def wald(estimate: FloatArray) -> Limits:
-        variance = intervals.delta_variance(fit, averages.thinned(fit))
-        variance += averages.sampling_variance(fit)
+        variance = averages.coefficient_variance(fit, estimate)
+        variance += averages.sampling_variance(fit, estimate)
         return intervals.wald_limits(estimate, variance, request.alpha, "plain")
 
     steps = averages.profiles.curves(fit).distributions.jump_times is not None
-    has_wald = isinstance(fit, CoefficientResults) and not steps
+    has_wald = has_covariance(fit) and not steps
     keep = averages.profiles.differing_columns(averages.groups)
-    return intervals.with_intervals(fit, averages, request, wald if has_wald else None, keep)
+    found = intervals.with_intervals(fit, averages, request, wald if has_wald else None, keep)
+    if found.replicates is None or averages.population.training is not None:
+        return found
+    # A table's people are not drawn with the training rows. Under the model the two errors are
+    # uncorrelated, even if they are the same people.
+    return found.with_more_variance(averages.sampling_variance(fit, found.estimate))
 
 
 def _groups(fit: Results, data: Any, by: str, values: Any, reference: Any) -> tuple[list[Any], Any]:

@@ -13,6 +13,7 @@ from ..formula import Rows
 from ..inference import CoefficientResults
 from ..results import RegressionResults, Results, check_model
 from ..results.changing import changing_covariates
+from ..results.states import TransitionResults
 
 _SMALL_STRATUM = 5
 
@@ -40,7 +41,9 @@ def declared(fit: Results, function: str, interval: str | None, **about_units: A
 
 def is_nonparametric_regression(fit: Results) -> bool:
     """Whether it is a regression with no coefficients, such as a forest or a network."""
-    return isinstance(fit, RegressionResults) and not isinstance(fit, CoefficientResults)
+    one = fit.imputed_fits[0]
+    one = one.fits[0] if isinstance(one, TransitionResults) else one
+    return isinstance(one, RegressionResults) and not isinstance(one, CoefficientResults)
 
 
 def has_matched_sets(fit: Results) -> bool:
@@ -66,7 +69,7 @@ def opening_rows(rows: Rows) -> IntArray:
     """The positions of the rows that do not follow an earlier row of the same subject."""
     if rows.outcome is None:
         return np.arange(len(rows))
-    return np.delete(np.arange(len(rows)), rows.units.successions(rows.y)[1])
+    return np.delete(np.arange(len(rows)), rows.units.successions(rows.follow_up)[1])
 
 
 def require_fixed_covariates(function: str, changing: Sequence[str], rows: Rows | None) -> None:

@@ -105,6 +105,10 @@ class CoefficientResults(RegressionResults):
         """Whether the data determine each row's curve, whichever collinear column was dropped."""
         return self.estimable(rows.x - rows.x[:1])
 
+    def curvature_pvalue(self, variable: str) -> float:
+        """A penalised fit's own test that the effect of a data column is straight, or NaN."""
+        return np.nan
+
     def with_coefficients(self, coefficients: FloatArray) -> Self:
         """The same terms with other `coefficients`. A step baseline is not estimated again."""
         return replace(self, coefficients=coefficients)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.arrays import FloatArray, IntArray
+from ..effects.causes import events_of
 from ..formula import Rows
 from ..results import Results
 from .blocks import Block, Subgroup, subgroups
@@ -21,8 +22,9 @@ class Tally:
         blocks: list[Block],
         find: Callable[[Results], list[Block]],
         held: Mapping[str, Any],
+        cause: str | None = None,
     ) -> None:
-        self.held = held
+        self.held, self.cause = held, cause
         self.blocks = {one: blocks if one is fit else find(one) for one in fit.imputed_fits}
 
     def of(self, block: Block, group: Subgroup | None = None, stated: Any = ()) -> FloatArray:
@@ -37,23 +39,24 @@ class Tally:
                     groups = subgroups(fit, own, blocks, self.held, stated)
                     among = next((g.rows for g in groups if g.levels == group.levels), ~among)
                 if own.slope is not None:
-                    each.append(np.repeat(count(rows, among - 1, 1), size, axis=1))
+                    each.append(np.repeat(count(rows, among - 1, 1, self.cause), size, axis=1))
                 elif own.codes is not None:
                     positions = np.append(pd.Index(block.levels).get_indexer(own.levels), -1)
-                    each.append(
-                        np.array(count(rows, np.where(among, positions[own.codes], -1), size))
-                    )
+                    codes = np.where(among, positions[own.codes], -1)
+                    each.append(np.array(count(rows, codes, size, self.cause)))
         return np.mean(each, axis=0).round()
 
 
-def count(rows: Rows, codes: IntArray, size: int) -> tuple[FloatArray, FloatArray]:
+def count(
+    rows: Rows, codes: IntArray, size: int, cause: str | None = None
+) -> tuple[FloatArray, FloatArray]:
     """Subjects and events in each of `size` levels, without the rows whose code is negative.
 
     A subject counts in every level that they pass through. Sampling weights count for nothing.
     """
     units, kept = rows.units, codes >= 0
     codes, copies = codes[kept], units.repeats[kept]
-    events = np.bincount(codes, copies * rows.y.event[kept], size)
+    events = np.bincount(codes, copies * events_of(rows, cause)[kept], size)
     if units.subject is not None:
         once = ~pd.Index(units.subject[kept] * size + codes).duplicated()
         codes, copies = codes[once], copies[once]
@@ -64,8 +67,8 @@ def counted(rows: Rows) -> str:
     return "Subjects" if rows.units.identified else "Rows"
 
 
-def totals_note(rows: Rows, dropped: int) -> str:
-    (subjects,), (events,) = count(rows, np.zeros(len(rows), dtype=np.int64), 1)
+def totals_note(rows: Rows, dropped: int, cause: str | None = None) -> str:
+    (subjects,), (events,) = count(rows, np.zeros(len(rows), dtype=np.int64), 1, cause)
     return (
         f"{subjects:,.0f} {counted(rows).lower()} with {events:,.0f} events"
         + ", counted without their weights" * rows.units.is_sampling

@@ -12,6 +12,7 @@ from ..core import options
 from ..core.arrays import FloatArray
 from ..core.errors import HazregError, listing, suggestion
 from ..effects import effect_curve
+from ..effects.causes import HazardModel
 from ..effects.intervals import RESAMPLE_NAMES
 from ..effects.profiles import described, label, time_grid
 from ..effects.ratios import event_quantiles
@@ -24,7 +25,7 @@ from . import counts, linear
 from .blocks import Block, Subgroup, check_length, find_blocks, rounded, subgroups
 from .table import NOT_IN_MODEL, NOT_SELECTED, REFERENCE, HazardRatioTable
 
-_MODELS = {"coxph": "Cox", "hare": "HARE"}
+_MODELS = {"coxph": "Cox", "hare": "HARE", "finegray": "Fine-Gray"}
 Columns = dict[str, pd.DataFrame]
 """For one block, the estimates under each heading."""
 
@@ -32,6 +33,7 @@ Columns = dict[str, pd.DataFrame]
 def hazard_ratio_table(
     fit: Results,
     *,
+    cause: Any = None,
     labels: Mapping[str, str] | None = None,
     levels: Mapping[str, Mapping[Any, str]] | None = None,
     per: Mapping[str, float] | None = None,
@@ -59,6 +61,7 @@ def hazard_ratio_table(
 
     Args:
         fit: A model with hazards, and with its training rows.
+        cause: With competing risks or several states, the cause or transition of the table.
         labels: What to call variables, such as ``{"age": "Age, years"}``.
         levels: What to call levels, such as ``{"hormon": {0: "No", 1: "Yes"}}``.
         per: For a straight-line term of `coxph`, the step, such as ``{"age": 10}``.
@@ -82,9 +85,13 @@ def hazard_ratio_table(
         >>> fit = hazreg.coxph("Surv(time, event) ~ hormon", hazreg.datasets.load("gbsg"))
         >>> hazreg.hazard_ratio_table(fit).to_frame().loc[("hormon", "1")].tolist()
         ['246', '94', '0.69 (0.54 to 0.89)', '0.004']
+
+    References:
+        Westreich and Greenland (2013), The Table 2 fallacy. American Journal of Epidemiology 177.
     """
     units = {"weights": weights, "weight_type": weight_type, "id": id, "cluster": cluster}
-    fit = declared(fit, "hazard_ratio_table", interval, **units)
+    model = HazardModel.of(declared(fit, "hazard_ratio_table", interval, **units), cause)
+    fit = model.fit
     if fit.training is None:
         raise HazregError(
             "The table counts the training rows, and a saved model holds none. "
@@ -102,7 +109,7 @@ def hazard_ratio_table(
     _check_steps(per, blocks)
     held, rows = held_values(fit, [], at), fit.rows()
     tally = counts.Tally(
-        fit, blocks, lambda one: find_blocks(one, values, per, fit.is_linear), held
+        fit, blocks, lambda one: find_blocks(one, values, per, fit.is_linear), held, model.cause
     )
     resampling: dict[str, Any] = {"interval": interval, "resamples": resamples, "seed": seed}
     resampling |= {"n_jobs": n_jobs, "progress": progress}
@@ -141,7 +148,7 @@ def hazard_ratio_table(
         resampling |= {"seed": options.seed(seed), "alpha": alpha}
         for block in blocks:
             require_stated_modifiers(fit, modifiers(fit.design, list(block.settings)), at)
-        columns, notes = _compared_over_time(fit, blocks, held, times, resampling)
+        columns, notes = _compared_over_time(model, blocks, held, times, resampling)
         everyone = Subgroup({}, {}, set(), np.ones(len(rows), dtype=bool))
         for block, found in zip(blocks, columns, strict=True):
             lines = _lines(block, everyone, labels, levels, tally.of(block), found)
@@ -149,7 +156,9 @@ def hazard_ratio_table(
 
     estimates = pd.concat(parts, keys=range(len(parts)), names=["block", None]).reset_index(0)
     check_length(len(estimates) // estimates["column"].nunique())
-    notes = [counts.totals_note(rows, fit.n_dropped), *notes]
+    notes = [counts.totals_note(rows, fit.n_dropped, model.cause), *notes]
+    if model.title != "Hazard ratio":
+        notes.insert(0, f"HR: {model.title[0].lower()}{model.title[1:]}.")
     if (m := len(fit.imputed_fits)) > 1:
         notes.append(f"Pooled over {m} imputations by Rubin's rules. Counts are their averages.")
     return HazardRatioTable(
@@ -161,7 +170,7 @@ def _linear_notes(fit: Results, both: bool) -> list[str]:
     specials, rows = expand(fit.formula).specials, fit.rows()
     shared = [call.text for kind in ("strata", "offset") for call in specials[kind]]
     robust = fit.options.get("robust")
-    robust = rows.units.needs_sandwich(rows.y) if robust is None else robust
+    robust = rows.units.needs_sandwich(rows.follow_up) if robust is None else robust
     note = _model(fit) + f" with {' and '.join(shared)}" * bool(shared)
     note += "; Wald intervals and p-values" + " from robust standard errors" * robust + "."
     if both:
@@ -174,12 +183,17 @@ def _model(fit: Results) -> str:
 
 
 def _compared_over_time(
-    fit: Results, blocks: list[Block], held: dict[str, Any], times: Any, keywords: dict[str, Any]
+    model: HazardModel,
+    blocks: list[Block],
+    held: dict[str, Any],
+    times: Any,
+    keywords: dict[str, Any],
 ) -> tuple[list[Columns], list[str]]:
+    fit, keywords = model.fit, keywords | {"cause": model.cause}
     if times is not None:
         grid = time_grid(fit, times, None, 1)[0].tolist()
     else:
-        quartiles = event_quantiles(fit, fit.first_entry, [0.25, 0.5, 0.75])
+        quartiles = event_quantiles(model, fit.first_entry, [0.25, 0.5, 0.75])
         grid = rounded(quartiles, quartiles[0] - fit.first_entry)
     headings = {f"HR at {label(time)}": time for time in grid}
     if times is None and fit.is_proportional:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from ..core.errors import HazregError, suggestion
-from ..report.numbers import NOT_ESTIMABLE
+from ..report.numbers import NOT_ESTIMABLE, journal_pvalue
 from .forms import PaperTable
 
 REFERENCE = "reference"
@@ -129,9 +129,9 @@ class HazardRatioTable(PaperTable):
                     "" if math.isnan(n) else f"{n:,.0f}" for n in (first.subjects, first.events)
                 ]
                 for row in rows:
-                    cells += [self._ratio(row), _p_value(row.p)][: 1 + self._has_p]
+                    cells += [self._ratio(row), journal_pvalue(row.p)][: 1 + self._has_p]
                 shown = first.Index in tested
-                cells += [_p_value(first.p_interaction) * shown] * self._has_interaction
+                cells += [journal_pvalue(first.p_interaction) * shown] * self._has_interaction
                 label = first.level if headed else f"{title}, {first.level}"
                 lines.append(Line(label, headed, cells, part))
         return lines
@@ -162,9 +162,3 @@ def _number(ratio: float, places: int) -> str:
     if 0 < ratio < 0.1:
         places = max(places, 1 - math.floor(math.log10(ratio)))
     return f"{ratio:.{places}f}"
-
-
-def _p_value(p: float) -> str:
-    if math.isnan(p):
-        return ""
-    return "<0.001" if p < 0.001 else ">0.99" if p > 0.99 else f"{p:.{3 if p < 0.1 else 2}f}"

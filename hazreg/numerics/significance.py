@@ -42,3 +42,12 @@ def wald_statistic(
     kept = variances > max(floor, 1e-12 * variances.max(initial=0.0))
     rotated = (effect / sd) @ axes[:, kept]
     return float(rotated @ (rotated / variances[kept])), len(rotated)
+
+
+def number_needed(risk_difference: FloatArray) -> FloatArray:
+    """To treat, for one event fewer; negative for harm. A difference's limits give its limits.
+
+    If their signs differ, the interval passes through infinity (Altman, 1998).
+    """
+    with np.errstate(divide="ignore"):
+        return 1 / (0.0 - risk_difference)

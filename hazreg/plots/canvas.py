@@ -2,6 +2,10 @@
 
 from typing import Any
 
+import numpy as np
+
+from ..core.arrays import FloatArray
+
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 DASHES = ("-", "--", "-.", ":")
@@ -21,6 +25,12 @@ def new_axes(rows: int = 1, columns: int = 1, **subplots: Any) -> Any:
     for each in figure.axes:
         each.spines[["top", "right"]].set_visible(False)
     return axes
+
+
+def rug_marks(values: FloatArray, most: int = 400) -> tuple[float, ...]:
+    """Evenly spaced order statistics, which show the same density as all the `values` would."""
+    known = np.sort(values[~np.isnan(values)])
+    return tuple(known[:: -(-len(known) // most) or 1].tolist())
 
 
 def plain(text: object) -> str:

@@ -1,5 +1,6 @@
 """Estimates with pointwise intervals: a band along a dense grid, and bars at a few points."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,8 @@ def plot_estimates(
     steps: bool = False,
     probability: bool = False,
     separate: bool = False,
+    rug: Sequence[float] = (),
+    remark: str | None = None,
     lines: tuple[FloatArray, FloatArray] | None = None,
     ax: Any = None,
 ) -> Any:
@@ -33,7 +36,8 @@ def plot_estimates(
 
     With `points`, each series is that many consecutive rows, so that two may share a label.
     `null` is the value that means no effect, and `separate` says that `x` holds levels. `lines`
-    is a finer grid, with a row of values for each series. Returns the axes.
+    is a finer grid, with a row of values for each series. `rug` marks the data's values of `x`,
+    and `remark` stands above the axes on the right. Returns the axes.
     """
     frame = pd.DataFrame(table).reset_index(drop=x in table.columns)
     series = [(None, frame)] if by is None else list(frame.groupby(by, sort=False))
@@ -54,6 +58,7 @@ def plot_estimates(
         part = part if separate else part.sort_values(x)
         style = line_style(number)
         colour, label = style["color"], plain(f"{name:.6g}" if isinstance(name, float) else name)
+        label = f"At time {label}" if by == "time" else label
         few = separate or len(part) <= _FEW_POINTS
         places = part[x].to_numpy()
         if separate:
@@ -75,14 +80,35 @@ def plot_estimates(
             ax.margins(x=0)
     ax.set(xlabel="Time" if x == "time" else plain(x), ylabel=plain(ylabel))
     if title:
-        ax.set_title(plain(title), fontsize="medium", wrap=True)
+        ax.set_title(plain(title), fontsize="medium", wrap=True, loc="left" if remark else "center")
+    if remark:
+        ax.set_title(remark, fontsize="medium", loc="right")
+    if not separate and lines is None:
+        _number_axis(ax, frame[x].unique(), rug)
     if log:
         _ratio_axis(ax, frame)
     if probability:
         ax.set_ylim(0, 1.02)
     if by is not None and 1 <= len(series) <= _FEW_POINTS:
-        ax.legend(title=None if by == "row" else plain(by), frameon=False)
+        ax.legend(title=None if by in ("row", "time") else plain(by), frameon=False)
     return ax
+
+
+def _number_axis(ax: Any, places: FloatArray, rug: Sequence[float]) -> None:
+    """Ticks at a few places or at round numbers, which are whole if the data are; and the rug."""
+    from matplotlib import ticker
+
+    if len(places) <= _FEW_POINTS:
+        gaps = np.diff(np.sort(places))
+        if len(places) == 1 or gaps.min() > gaps.sum() / 15:
+            ax.set_xticks(places, [f"{place:.6g}" for place in places])
+    elif rug:
+        whole = all(float(mark).is_integer() for mark in rug)
+        ax.xaxis.set_major_locator(ticker.MaxNLocator("auto", steps=[1, 2, 5, 10], integer=whole))
+        marks = {"color": "0.2", "alpha": 0.35, "markersize": 6, "markeredgewidth": 0.6}
+        below, limits = ax.get_xaxis_transform(), ax.get_xlim()
+        ax.plot(rug, np.full(len(rug), 0.02), "|", transform=below, scaley=False, **marks)
+        ax.set_xlim(limits)
 
 
 def _ratio_axis(ax: Any, frame: pd.DataFrame) -> None:
@@ -94,8 +120,10 @@ def _ratio_axis(ax: Any, frame: pd.DataFrame) -> None:
     high = np.fmin(np.fmax(frame["upper"].max(), high), high * 20) * 1.1
     ax.set_yscale("log")
     ax.set_ylim(low, high)
-    if high / low < 8:
+    if high / low < 2.5:
         ax.yaxis.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 2.5, 5, 10]))
+    elif high / low < 25:  # Round ratios that are about evenly spaced, and always include 1.
+        ax.yaxis.set_major_locator(ticker.LogLocator(subs=(1, 1.5, 2, 3, 5, 7)))
     else:
         ax.yaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if high / low < 2000 else (1,)))
     ax.yaxis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))

@@ -5,14 +5,12 @@ import string
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from ..core.arrays import FloatArray
-from .canvas import new_axes, plain
+from .canvas import new_axes, plain, rug_marks
 from .effects import plot_estimates
 
-_MOST_TICKS = 400
 _MOST_LABELS = 12
 _LETTERS_ACROSS = 32
 
@@ -48,9 +46,9 @@ def _draw(panel: Panel, ax: Any) -> None:
     table = panel.table.reset_index(drop=True)
     separate, by = table["place"].dtype.kind != "f", "series" if "series" in table else None
     null = 1.0 if panel.is_ratio else None
-    plot_estimates(
-        table, "place", panel.ylabel, by, null=null, log=panel.is_ratio, separate=separate, ax=ax
-    )
+    look: dict[str, Any] = {"null": null, "log": panel.is_ratio, "separate": separate}
+    rug = () if panel.rug is None else rug_marks(panel.rug)
+    plot_estimates(table, "place", panel.ylabel, by, rug=rug, ax=ax, **look)
     ax.set_xlabel(plain(panel.xlabel))
     if by is not None:
         ax.legend(frameon=False, fontsize="small")
@@ -63,12 +61,3 @@ def _draw(panel: Panel, ax: Any) -> None:
         elif len(levels) * max(map(len, levels)) > _LETTERS_ACROSS:
             for label in ax.get_xticklabels():
                 label.set(rotation=30, horizontalalignment="right")
-    elif len(table["place"].unique()) <= _MOST_LABELS:
-        ax.set_xticks(table["place"].unique())
-    elif panel.rug is not None:
-        ticks = np.sort(panel.rug)[:: math.ceil(len(panel.rug) / _MOST_TICKS) or 1]
-        marks = {"color": "0.2", "alpha": 0.35, "markersize": 6, "markeredgewidth": 0.6}
-        below = ax.get_xaxis_transform()
-        limits = ax.get_xlim()
-        ax.plot(ticks, np.full(len(ticks), 0.02), "|", transform=below, scaley=False, **marks)
-        ax.set_xlim(limits)

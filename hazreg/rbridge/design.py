@@ -21,6 +21,7 @@ _MOST_TERMS = 200
 _TOLERANCE = 1e-7
 """It allows for models that tie the times which differ only by rounding error."""
 _SECTION = "The design, as R builds it from the raw columns"
+_ORDERED = "R was told to give ordered factors treatment contrasts, as hazreg does."
 _FUNCTIONS = """
     ~ + - * / ^ : %in% %% %/% ( ! & | == != < <= > >= list Surv strata cluster offset I c cbind seq
     rep unique as.numeric as.double as.integer as.logical as.character as.Date exp expm1 log log2
@@ -32,6 +33,8 @@ _FUNCTIONS = """
 _SOURCE = """
 function(tree, columns, kinds, kept, allowed, factors, intercept) {
   if (capabilities("ICU")) icuSetCollate(locale = "en_US")
+  before <- options(contrasts = c("contr.treatment", "contr.treatment"))
+  on.exit(options(before))
   known <- c(allowed, "T", "F", "pi", paste0("contr.", c("treatment", "sum", "helmert", "poly")))
   where <- list2env(mget(known, globalenv(), inherits = TRUE), parent = emptyenv())
   build <- function(node) switch(node$kind,
@@ -66,7 +69,8 @@ function(tree, columns, kinds, kept, allowed, factors, intercept) {
   }
   x <- model.matrix(layout, frame)
   x <- x[, attr(x, "assign") %in% which(!as.logical(alone)), drop = FALSE]
-  list(x = x, y = unclass(frame[[1]]), strata = strata, offset = model.offset(frame))
+  list(x = x, y = unclass(frame[[1]]), strata = strata, offset = model.offset(frame),
+       ordered = factors == "dummies" && any(vapply(frame, is.ordered, NA)))
 }
 """
 
@@ -94,7 +98,10 @@ def check_design(design: Design, rows: Rows) -> tuple[list[Comparison], list[str
         pairs["offset"] = (rows.offset, theirs["offset"])
     if rows.strata is not None:
         pairs["strata"] = (pd.factorize(rows.strata)[0], pd.factorize(theirs["strata"])[0])
-    return [compare_values(_SECTION, n, *pair, _TOLERANCE, 1.0) for n, pair in pairs.items()], []
+    lines = [
+        compare_values(_SECTION, name, a, b, _TOLERANCE, 1.0) for name, (a, b) in pairs.items()
+    ]
+    return lines, [_ORDERED] * bool(theirs["ordered"][0])
 
 
 def _arguments(design: Design, rows: Rows) -> dict[str, Any]:

@@ -33,6 +33,19 @@ def format_pvalue(value: object) -> str:
     return f"<{_SMALLEST_PVALUE:g}" if tiny else format_value(value)
 
 
+def journal_pvalue(p: float) -> str:
+    """As journals print it: 0.34, 0.012 or <0.001, and nothing for NaN."""
+    if math.isnan(p):
+        return ""
+    return "<0.001" if p < 0.001 else ">0.99" if p > 0.99 else f"{p:.{3 if p < 0.1 else 2}f}"
+
+
+def pvalue_phrase(p: float) -> str:
+    """Such as "p = 0.012" or "p < 0.001"."""
+    text = journal_pvalue(p)
+    return f"p {text[0]} {text[1:]}" if text[:1] in "<>" else f"p = {text}"
+
+
 def uninformative_ratio(lower: ArrayLike, upper: ArrayLike) -> BoolArray:
     """Whether a ratio's limits are over a million-fold apart, as for a level with no events."""
     return np.isinf(upper) | np.greater(np.divide(upper, _WIDEST_RATIO), lower)

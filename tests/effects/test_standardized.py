@@ -68,7 +68,7 @@ def test_wald_errors_have_the_closed_form_in_exponential_groups():
     assert_allclose(margin, 1.959963984540054 * np.sqrt(variance.sum()), rtol=1e-7)
 
 
-def test_the_training_rows_vary_as_a_population_and_other_rows_do_not():
+def test_subjects_are_a_sample_unless_they_are_a_fixed_population():
     rng = np.random.default_rng(1)
     data = pd.DataFrame({"x": rng.normal(size=400), "g": np.arange(400) % 2, "event": 1})
     data["time"] = rng.exponential(np.exp(-4 * data.x))
@@ -79,9 +79,12 @@ def test_the_training_rows_vary_as_a_population_and_other_rows_do_not():
         return (table["upper"] - table["lower"]).mean()
 
     resampled = {"resamples": 200, "seed": 1, "n_jobs": 1}
-    assert width(None) > 2 * width(data)
+    assert width(None) > 2 * width(data, fixed=True)
+    assert_allclose(width(data), width(None))
+    assert_allclose(width(data[["x"]]), width(data, fixed=True))
     assert_allclose(width(None, **resampled), width(None), rtol=0.2)
-    assert_allclose(width(data, **resampled), width(data), rtol=0.2)
+    assert_allclose(width(data, **resampled), width(None), rtol=0.2)
+    assert_allclose(width(data, fixed=True, **resampled), width(data, fixed=True), rtol=0.2)
 
 
 def test_text_groups_other_rows_and_a_model_without_its_rows():
@@ -127,9 +130,16 @@ def test_an_arm_is_not_carried_beyond_its_follow_up():
     assert share in str(by_nodes.survival.attrs["notes"])
 
 
-def test_a_table_is_a_population_of_its_own_even_if_the_fit_took_a_subset_of_it():
+def test_the_subset_applies_to_a_table_that_has_the_outcome():
     fit = hazreg.coxph(FORMULA, GBSG, subset="nodes > 3")
-    for data, people in ((None, GBSG.query("nodes > 3")), (GBSG, GBSG)):
+    inside, outside, bare = (
+        GBSG.query("nodes > 3"),
+        GBSG.query("nodes <= 3"),
+        GBSG.drop(columns="time"),
+    )
+    with pytest.raises(HazregError, match="subset came as an array"):
+        standardize(hazreg.coxph(FORMULA, GBSG, subset=GBSG.nodes > 3), GBSG, "hormon", TIMES)
+    for data, people in ((None, inside), (GBSG, inside), (bare, GBSG), (outside, outside)):
         found = standardize(fit, data, "hormon", TIMES, resamples=0).survival.estimate
         means = [fit.predict(people.assign(hormon=arm)).survival(TIMES).mean() for arm in (0, 1)]
         assert_allclose(found, np.concatenate(means))
@@ -138,7 +148,7 @@ def test_a_table_is_a_population_of_its_own_even_if_the_fit_took_a_subset_of_it(
 def test_weights_choose_the_population_and_leave_the_fit():
     fit = hazreg.coxph(FORMULA, GBSG)
     treated = standardize(fit, GBSG.query("hormon == 1"), "hormon", TIMES, resamples=0).table
-    for data, weights in ((None, "hormon"), (GBSG, 7 * GBSG.hormon)):
+    for data, weights in ((None, "hormon"), (GBSG, 0.7 * GBSG.hormon)):
         found = standardize(fit, data, "hormon", TIMES, weights=weights, resamples=0)
         assert_frame_equal(found.table, treated)
     weighted = hazreg.coxph(FORMULA, GBSG, weights=GBSG.age / 7)
@@ -161,7 +171,7 @@ def test_the_gradient_of_a_large_population_has_the_closed_form():
     data = pd.DataFrame({"x": rng.normal(size=9000), "g": np.arange(9000) % 2})
     data["time"] = rng.exponential(np.exp(-data.x))
     fit = hazreg.hare("Surv(time) ~ g + x", data, basis=["g", "x"])
-    found = standardize(fit, data, "g", 1.0, values=[1]).survival
+    found = standardize(fit, data, "g", 1.0, values=[1], fixed=True).survival
     design = data.assign(Intercept=1, g=1)[list(fit.names)]
     cumhaz = np.exp(design @ fit.params)
     gradient = design.mul(cumhaz * np.exp(-cumhaz), axis=0).mean()

@@ -84,7 +84,7 @@ def test_clusters_may_be_given_to_the_analysis(case):
 def test_a_table_with_split_follow_up_counts_each_subject_once():
     split = split_in_two(DATA, 0.25)
     fit = MODELS["hare"](split, id="subject")
-    tables = [standardize(fit, d, "arm", TIMES).table[LIMITS] for d in (split, DATA[["x"]])]
+    tables = [standardize(fit, d, "arm", TIMES).table[LIMITS] for d in (split, None)]
     assert_allclose(*tables, rtol=1e-6)
     with pytest.raises(HazregError, match="id=False"):
         standardize(fit, split.drop(columns="subject"), "arm", TIMES)

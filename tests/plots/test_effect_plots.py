@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from matplotlib import pyplot
 from numpy.testing import assert_allclose
@@ -20,7 +21,9 @@ def test_a_curve_has_a_band_on_a_log_axis(ax):
     table = hazreg.effect_curve(FIT, "nodes")
     assert table.plot(ax) is ax
     assert ax.get_yscale() == "log"
-    assert_allclose(ax.lines[-1].get_xydata(), table[["nodes", "estimate"]])
+    curve, rug = ax.lines[-2:]
+    assert_allclose(curve.get_xydata(), table[["nodes", "estimate"]])
+    assert np.median(rug.get_xdata()) == FIT.model_frame().table["nodes"].median()
     heights = ax.collections[0].get_paths()[0].vertices[:, 1]
     assert_allclose([heights.min(), heights.max()], [table["lower"].min(), table["upper"].max()])
 

@@ -29,9 +29,10 @@ ANY = {"specials": ("strata", "offset")}
         ("ns(wt.loss, 3) + poly(age, 2) + scale(ph.karno)", {"subset": "inst < 12"}),
         ("(age + sex + factor(ph.ecog))^2 - age:sex", {"subset": "ph.ecog < 2"}),
         (
-            "cut(age, c(0, 55, 65, Inf)) + I(-age^2 / 10) + log(meal.cal) + relevel(factor(word), 'b')",
+            "cut(age, c(0, 55, 65, Inf)) + I(-age^2 / 10) + log(meal.cal)",
             {},
         ),
+        ("relevel(factor(word), 'b')", {}),
         ("age:strata(sex) + strata(sex) + strata(old) + offset(age / 50) + cluster(inst)", {}),
         ("word/age + C(factor(sex), sum) + I(day > '2020-03-01')", {}),
         ("word + age - 1", {"intercept": True}),
@@ -41,7 +42,7 @@ ANY = {"specials": ("strata", "offset")}
 )
 def test_r_builds_the_same_design(right, keywords):
     lines, notes = check_design(*prepare(f"Surv(time, status) ~ {right}", LUNG, **ANY, **keywords))
-    assert not notes
+    assert len(notes) == ("+ grade" in right)
     assert [line.ok for line in lines] == [True] * len(lines), lines
     assert len(lines) >= 2
 

@@ -97,6 +97,9 @@ class SmoothHareResults(HazardResults, CoefficientResults):
         """The terms with evidence that their effect changes with time."""
         return [term.label for term in self.findings if term.change < EVIDENCE]
 
+    def curvature_pvalue(self, variable: str) -> float:
+        return next((term.curvature for term in self.findings if term.label == variable), np.nan)
+
     def distributions(self, rows: Rows) -> SmoothHazards:
         return SmoothHazards.of(self.splines, self.coefficients, self.covariance, rows.x)
 

@@ -1,0 +1,57 @@
+"""What `cause=` means to a hazard ratio: which hazards it compares, and which events it counts."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..core.arrays import BoolArray, FloatArray
+from ..data.outcomes import StateOutcome
+from ..formula import Rows
+from ..results import Results
+from ..results.states import StateResults, TransitionResults, cause_of
+
+
+class HazardModel(NamedTuple):
+    """The fit that describes one hazard."""
+
+    fit: Results
+    cause: str | None
+    """Which of its hazards is meant, if it has several."""
+    title: str
+    """What a ratio of such hazards is called."""
+
+    @classmethod
+    def of(cls, fit: Results, cause: Any) -> "HazardModel":
+        one = fit.imputed_fits[0]
+        if not isinstance(fit, StateResults):
+            return cls(fit, cause_of([fit], cause), "Hazard ratio")
+        if hasattr(one, "cause"):
+            cause = cause_of([one], cause)
+            return cls(fit, cause, f"Subdistribution hazard ratio for {cause}")
+        label = fit.space.labels[fit.space.transition(cause)]
+        title = f"{'Cause-specific h' if fit.space.is_competing_risks else 'H'}azard ratio"
+        if isinstance(one, TransitionResults):
+            return cls(fit[label], None, f"{title} for {label}")  # type: ignore[index]
+        return cls(fit, label, f"{title} for {label}")
+
+
+def log_ratios_to_last(fit: Results, rows: Rows, cause: Any, times: FloatArray) -> FloatArray:
+    """The log hazard ratio of each of the `rows` but the last against the last, by time."""
+    if not isinstance(fit, StateResults):
+        both = fit.from_first_entry(rows)
+    elif hasattr(fit, "cause"):
+        both = fit.cause_distributions(rows, cause)
+    else:
+        # At time 0 a hazard may be 0 or infinite, so the ratio is read just after.
+        after, transition = np.maximum(times, 1e-30)[None, :], fit.space.transition(cause)
+        logs = np.log(fit.state_distributions(rows).hazard(transition, after))
+        return logs[:-1] - logs[-1]
+    return both.take(slice(-1)).log_hazard_ratio(both.take(slice(-1, None)), times[None, :])
+
+
+def events_of(rows: Rows, cause: str | None) -> BoolArray:
+    """Which rows end in `cause`, or if that is None in any event."""
+    if cause is None or not isinstance(rows.outcome, StateOutcome):
+        return rows.follow_up.event
+    space = rows.outcome.space
+    return rows.outcome.destination == space.destinations[space.transition(cause)]
