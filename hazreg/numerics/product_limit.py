@@ -34,11 +34,18 @@ class ProductLimit:
     def of_stratum(self, stratum: int) -> slice:
         return slice(self.starts[stratum], self.starts[stratum + 1])
 
-    def before(self, values: FloatArray, initial: float) -> FloatArray:
+    def before(self, values: FloatArray, initial: float | FloatArray) -> FloatArray:
         """Each step's predecessor among `values`, and `initial` at the start of a stratum."""
         shifted = np.concatenate([values[-1:], values[:-1]])
-        shifted[self.starts[self.starts < len(values)]] = initial
+        shifted[self.starts[:-1][self.starts[:-1] < len(values)]] = initial
         return shifted
+
+    def widths_until(self, end: float) -> FloatArray:
+        """How long each step lasts before `end`. The last of a stratum lasts until then."""
+        cut = np.minimum(self.time, end)
+        until = np.append(cut[1:], end)
+        until[self.starts[1:] - 1] = end
+        return until - cut
 
     def running_sum(self, values: FloatArray) -> FloatArray:
         """The cumulative sum of a value per step, begun afresh in each stratum."""
@@ -121,6 +128,18 @@ class Timeline:
             first = self.order.stratum_ties[self.strata]
         return first
 
+    def at_risk_by(self, kind: IntArray, count: int) -> FloatArray:
+        """The weight at risk of each of `count` kinds of row, with a column per step."""
+        at_risk = np.empty((count, len(self.order.tie_starts) - 1))
+        _at_risk_by(kind, self.weights, *self.follow_up, at_risk)
+        return at_risk
+
+    def ending_by(self, kind: IntArray, count: int) -> FloatArray:
+        """Likewise the weight of the rows that end at each step."""
+        steps = len(self.order.tie_starts) - 1
+        totals = np.bincount(kind * steps + self.last_step, self.weights, count * steps)
+        return totals.reshape(count, steps)
+
     def unsorted(self, values: FloatArray) -> FloatArray:
         """Per-row `values` back in the order of the data, with 0 for rows of weight 0."""
         restored = np.zeros(self.size)
@@ -158,6 +177,34 @@ def _product_limit(
             at_risk[g], events[g], censored[g], survival[g] = total, died, lost, survivors / total
         for g in range(stratum_ties[s] + 1, stratum_ties[s + 1]):
             survival[g] *= survival[g - 1]
+
+
+@kernel
+def _at_risk_by(
+    kind: IntArray,
+    weights: FloatArray,
+    tie_starts: IntArray,
+    stratum_ties: IntArray,
+    by_entry: IntArray,
+    entered: IntArray,
+    at_risk: FloatArray,
+) -> None:
+    total, count = np.empty(len(at_risk)), np.empty(len(at_risk), np.int64)
+    for s in range(len(stratum_ties) - 1):
+        waiting = tie_starts[stratum_ties[s + 1]]
+        total.fill(0.0)
+        count.fill(0)
+        for g in range(stratum_ties[s + 1] - 1, stratum_ties[s] - 1, -1):
+            while len(entered) > 0 and waiting > entered[g]:
+                waiting -= 1
+                i = by_entry[waiting]
+                count[kind[i]] -= 1
+                total[kind[i]] = total[kind[i]] - weights[i] if count[kind[i]] else 0.0
+            for i in range(tie_starts[g], tie_starts[g + 1]):
+                count[kind[i]] += 1
+                total[kind[i]] += weights[i]
+            for j in range(len(total)):
+                at_risk[j, g] = total[j]
 
 
 @kernel

@@ -1,7 +1,16 @@
-"""Kaplan-Meier curves, and the log-rank family of tests between them."""
+"""Nonparametric curves (Kaplan-Meier, Aalen-Johansen and Turnbull), and tests between them."""
 
 from .fit import survfit
 from .logrank import LogRankResults, survdiff
 from .results import KaplanMeierResults
+from .state_results import AalenJohansenResults
+from .turnbull_results import TurnbullResults
 
-__all__ = ["KaplanMeierResults", "LogRankResults", "survdiff", "survfit"]
+__all__ = [
+    "AalenJohansenResults",
+    "KaplanMeierResults",
+    "LogRankResults",
+    "TurnbullResults",
+    "survdiff",
+    "survfit",
+]

@@ -11,7 +11,7 @@ from ...core.shapes import check_shapes
 from ...curves.step import StepDistributions
 from ...numerics.product_limit import ProductLimit
 from .lookup import quantiles, value_at
-from .variance import aalen_terms, greenwood_terms
+from .variance import cumhaz_per_event, greenwood_terms, hazard_terms, log_survival_per_event
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,24 +23,38 @@ class Estimates:
     robust_cumhaz_variance: FloatArray | None = None
     clusters: FloatArray | None = None
     """If the fit has clusters, their effective number in each group."""
+    tied_events: FloatArray | None = None
+    """The number of events at each step, if the cumulative hazard is corrected for ties."""
+    exponential: bool = False
+    """Whether survival is exp(-cumhaz), and not the product limit."""
 
     @staticmethod
     def upgrade(fields: dict[str, Any], version: int) -> None:
         if version < 3:
-            fields["clusters"] = None
+            fields |= {"clusters": None, "tied_events": None, "exponential": False}
 
     def __post_init__(self) -> None:
         shapes = {"robust_log_variance": "k", "robust_cumhaz_variance": "k", "clusters": "g"}
+        shapes["tied_events"] = "k"
         check_shapes(self, shapes, k=len(self.steps.time), g=len(self.steps.starts) - 1)
 
     @cached_property
     def cumhaz(self) -> FloatArray:
-        """Nelson and Aalen's."""
-        return self.steps.running_sum(self.steps.events / self.steps.at_risk)
+        """Nelson and Aalen's, or Fleming and Harrington's."""
+        return self.steps.running_sum(hazard_terms(self.steps, self.tied_events))
+
+    @property
+    def per_event(self) -> FloatArray:
+        """What an event adds to the influence on minus log survival."""
+        if self.exponential:
+            return cumhaz_per_event(self.steps, self.tied_events)
+        return log_survival_per_event(self.steps)
 
     @cached_property
     def log_se(self) -> FloatArray:
         """That of log survival. It is infinite at a survival of 0."""
+        if self.exponential:
+            return self.cumhaz_se()
         steps, variance = self.steps, self.robust_log_variance
         if variance is None:
             variance = steps.running_sum(greenwood_terms(steps))
@@ -49,10 +63,10 @@ class Estimates:
         return se
 
     def cumhaz_se(self) -> FloatArray:
-        robust = self.robust_cumhaz_variance
-        return np.sqrt(
-            self.steps.running_sum(aalen_terms(self.steps)) if robust is None else robust
-        )
+        variance = self.robust_cumhaz_variance
+        if variance is None:
+            variance = self.steps.running_sum(hazard_terms(self.steps, self.tied_events, 2))
+        return np.sqrt(variance)
 
     @property
     def clusters_at_steps(self) -> FloatArray | None:
@@ -66,7 +80,7 @@ class Estimates:
 
 @dataclass(frozen=True, eq=False)
 class GroupDistributions(StepDistributions):
-    """As in R, survival is Kaplan and Meier's and the cumulative hazard Nelson and Aalen's."""
+    """By default, as in R, survival is Kaplan and Meier's and cumhaz Nelson and Aalen's."""
 
     estimates: Estimates
     group: IntArray

@@ -1,4 +1,4 @@
-"""`survdiff`: Harrington and Fleming's G-rho tests, of which the log-rank test is rho = 0."""
+"""`survdiff`: Harrington and Fleming's G-rho tests, such as the log-rank test, and Gray's test."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -10,6 +10,7 @@ import pandas as pd
 from ...core import options
 from ...core.arrays import FloatArray, IntArray
 from ...core.errors import HazregError
+from ...data.outcomes import StateOutcome
 from ...data.units import UnitCounts
 from ...formula import Accepts, Design, ModelFrame, Rows
 from ...numerics.product_limit import Timeline
@@ -19,6 +20,7 @@ from ...report.summary import Summary
 from ...results import PATIENT_ROWS
 from ...results.fitted import unit_facts
 from ...results.robust import RobustSpecification, independence_notes, rescaled
+from . import gray
 from .groups import count_subjects, find_groups, group_labels
 from .logrank_sums import informative_groups, moments, robust_covariance
 
@@ -34,6 +36,8 @@ class LogRankResults:
     design: Design
     rho: float
     robust: bool
+    cause: str | None
+    """For Gray's test, the cause whose cumulative incidence is compared."""
     groups: tuple[str, ...]
     group_sizes: IntArray
     observed: FloatArray
@@ -89,6 +93,12 @@ class LogRankResults:
             "P-value": self.pvalue,
         }
         title = f"G-rho test, rho = {self.rho:g}" if self.rho else "Log-rank test"
+        if self.cause is not None:
+            assert self.training is not None
+            assert isinstance(self.training.outcome, StateOutcome)
+            title = "Gray's test" + f", rho = {self.rho:g}" * bool(self.rho)
+            facts |= {"Variance": "Gray's", "Cause": self.cause}
+            facts["Censoring level"] = self.training.outcome.censoring_level
         notes = independence_notes(self.unit_counts, self.robust)
         return Summary(title, facts, {"": self.table}, notes)
 
@@ -114,9 +124,10 @@ def survdiff(
     missing: str = "drop",
     functions: Mapping[str, Callable[..., Any]] | None = None,
     rho: float = 0,
+    cause: Any = None,
     robust: bool | None = None,
 ) -> LogRankResults:
-    """Test whether survival differs between the groups on the formula's right.
+    """Test whether survival, or the incidence of a cause, differs between the formula's groups.
 
     Args:
         formula: Such as ``"Surv(time, status) ~ sex + strata(centre)"``. Groups are compared within
@@ -133,6 +144,9 @@ def survdiff(
         functions: Your own functions for the formula, by name.
         rho: Events are weighted by S(t-) ** rho. 0 is the log-rank test, and 1 is Peto and Peto's
             Wilcoxon test, which stresses early differences.
+        cause: With competing risks, the level of the status whose cumulative incidence is compared,
+            by Gray's test. There `rho` is the power of 1 - incidence. It takes strata and frequency
+            weights, but not delayed entry, sampling weights or clusters.
         robust: Whether the variance comes from the scores of subjects or clusters. By default it
             does with clusters, with sampling weights, or if a subject has several events. True
             reads whole-number weights as sampling weights, and False as frequency weights.
@@ -148,7 +162,8 @@ def survdiff(
         0.0014
 
     References:
-        Mantel (1966); Harrington and Fleming (1982); Lin and Wei (1989) for the robust variance.
+        Mantel (1966); Harrington and Fleming (1982); Lin and Wei (1989) for the robust variance;
+        Gray (1988).
     """
     return LogRankSpecification.call(**locals())
 
@@ -156,9 +171,10 @@ def survdiff(
 @dataclass(frozen=True, eq=False, kw_only=True)
 class LogRankSpecification(RobustSpecification[LogRankResults]):
     model_name = "survdiff"
-    accepts = Accepts(specials=("strata",), factors="groups")
+    accepts = Accepts(specials=("strata",), factors="groups", outcomes=("right", "states"))
 
     rho: float
+    cause: Any
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -173,8 +189,16 @@ class LogRankSpecification(RobustSpecification[LogRankResults]):
                 f"survdiff compares from 2 to {MAX_GROUPS} groups, but the formula makes "
                 f"{len(levels)}. Put a variable with a few levels after the ~, outside strata()."
             )
-        line = Timeline(rows.y, units.weights, rows.strata)
-        observed, expected, covariance = moments(line, group, len(levels), rho)
+        line, cause = Timeline(rows.follow_up, units.weights, rows.strata), self._competing(rows)
+        if cause is None:
+            observed, expected, covariance = moments(line, group, len(levels), rho)
+        else:
+            assert isinstance(rows.outcome, StateOutcome)
+            gray.check_design(rows, group)
+            if robust:
+                raise HazregError("Gray's test has no robust variance. Leave out robust=True.")
+            of_cause = rows.outcome.destination == rows.outcome.states.index(cause)
+            observed, expected, covariance = gray.moments(line, of_cause, group, len(levels), rho)
         used = informative_groups(covariance)
         if robust:
             covariance = robust_covariance(line, group, len(levels), rho, units)
@@ -185,6 +209,7 @@ class LogRankSpecification(RobustSpecification[LogRankResults]):
             design=design,
             rho=rho,
             robust=robust,
+            cause=cause,
             groups=group_labels(design, levels),
             group_sizes=count_subjects(units, group),
             observed=observed,
@@ -193,10 +218,27 @@ class LogRankSpecification(RobustSpecification[LogRankResults]):
             statistic=statistic,
             df=df,
             nobs=len(rows),
-            n_events=int(units.repeats @ rows.y.event),
+            n_events=int(units.repeats @ rows.follow_up.event),
             n_dropped=rows.n_dropped,
             n_strata=len(line.order.stratum_ties) - 1,
             unit_counts=units.counts(),
             training=rows,
             group=group,
         )
+
+    def _competing(self, rows: Rows) -> str | None:
+        """The cause to test, or None if no other competes with it, which is the log-rank test."""
+        outcome = rows.outcome
+        if not isinstance(outcome, StateOutcome):
+            if self.cause is not None:
+                raise HazregError(
+                    "cause is for competing risks, whose status is a factor with censored as its "
+                    "first level, as in Surv(time, factor(status))."
+                )
+            return None
+        space = outcome.space
+        state = space.cause(self.cause)
+        if state not in space.destinations:
+            raise HazregError(f"There is nothing to test: nobody has {space.states[state]!r}.")
+        alone = len(space.origins) == 1 and (outcome.origin == space.origins[0]).all()
+        return None if alone else space.states[state]

@@ -17,16 +17,17 @@ def value_at(
     steps: ProductLimit,
     values: FloatArray,
     times: FloatArray,
-    initial: float,
+    initial: float | FloatArray,
     groups: IntArray | None = None,
 ) -> FloatArray:
-    """The `values` at the last step up to each time, or `initial` before any."""
+    """The `values` at the last step up to each time, or before any `initial`: one, or one by group."""
     times, every = np.atleast_2d(times), _all_groups(steps)
     if groups is not None and len(times) == 1 and len(every) < len(groups):
         return value_at(steps, values, times, initial)[groups]
     groups = every if groups is None else groups
     passed = search_strata(steps.time, steps.starts, groups, latest_tied(times))
-    return np.where(passed > steps.starts[groups, None], values[passed - 1], initial)
+    before = np.broadcast_to(initial, len(every))[groups, None]
+    return np.where(passed > steps.starts[groups, None], values[passed - 1], before)
 
 
 def first_from(steps: ProductLimit, times: FloatArray) -> IntArray:

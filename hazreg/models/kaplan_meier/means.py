@@ -1,4 +1,4 @@
-"""Restricted means: the areas under the curves, their covariances, and contrasts between them."""
+"""Restricted means: the areas under the curves, their covariances, and contrasts of groups."""
 
 import numpy as np
 import pandas as pd
@@ -11,11 +11,9 @@ from .variance import greenwood_terms
 
 def areas(steps: ProductLimit, tau: float) -> tuple[FloatArray, FloatArray]:
     """Each group's area from 0 to `tau`, and at each step the part of it that is still to come."""
-    cut = np.minimum(steps.time, tau)
-    until = np.append(cut[1:], tau)
-    until[steps.starts[1:] - 1] = tau
-    remaining, first = steps.remaining_sum(steps.survival * (until - cut)), steps.starts[:-1]
-    return cut[first] + remaining[first], remaining
+    remaining = steps.remaining_sum(steps.survival * steps.widths_until(tau))
+    first = steps.starts[:-1]
+    return np.minimum(steps.time[first], tau) + remaining[first], remaining
 
 
 def greenwood_variances(steps: ProductLimit, remaining: FloatArray) -> FloatArray:
@@ -74,3 +72,13 @@ def contrasts(
     )
     table = pd.DataFrame({name: values.ravel() for name, values in columns.items()}, index)
     return table[np.repeat(np.arange(len(labels)) != reference, 2)]
+
+
+def with_number_needed(table: pd.DataFrame) -> pd.DataFrame:
+    """`contrasts` of risks, with the number needed to treat after each group's (Altman, 1998)."""
+    difference = table.iloc[::2]
+    needed = difference.assign(se=np.nan).rename(index={"difference": "nnt"}, level="contrast")
+    for name in ("estimate", "lower", "upper"):
+        needed[name] = 1 / (0.0 - difference[name].set_axis(needed.index))
+    order = np.argsort(np.r_[np.arange(len(table)) // 2, np.arange(len(needed))], kind="stable")
+    return pd.concat([table, needed]).iloc[order]

@@ -1,7 +1,6 @@
-"""What `survfit` returns."""
+"""What `survfit` returns for right-censored times."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,54 +8,37 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ...core import options
-from ...core.arrays import FloatArray, IntArray
-from ...core.errors import HazregError, listing, suggestion, warn
+from ...core.arrays import FloatArray
+from ...core.errors import HazregError
 from ...curves import as_times
-from ...curves.bands import survival_interval
-from ...curves.step import earliest_tied
+from ...curves.bands import critical_value, survival_interval
+from ...curves.step import earliest_tied, latest_tied
 from ...data.units import are_whole
 from ...formula import Rows
 from ...numerics.product_limit import ProductLimit, Timeline
-from ...numerics.significance import normal_quantile
 from ...plots import kaplan_meier as plots
 from ...report.summary import Summary
-from ...results import Results
 from ...results.robust import independence_notes
-from . import lookup, means, tables
+from . import annotations, lookup, means, tables
 from .curves import Estimates, GroupDistributions
-from .groups import group_labels, match_groups
+from .grouped import RiskSetResults
+from .logrank import survdiff
 from .variance import area_influence
-
-_MAX_SUMMARY_GROUPS = 100
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class KaplanMeierResults(Results):
+class KaplanMeierResults(RiskSetResults):
     """A curve for each group. `predict` gives each row the curve of its group."""
 
-    model_name = "survfit"
-
     estimates: Estimates
-    entries: ProductLimit | None
-    """With delayed entry, steps whose `at_risk` is the weight that enters then or later."""
-    group_levels: IntArray
-    """For each group, its level of each variable, and then its stratum if the formula has any."""
-    group_sizes: IntArray
-    """The number of subjects in each group."""
-
-    @cached_property
-    def groups(self) -> tuple[str, ...]:
-        """The labels of the curves, such as ``sex=1``. A single curve is called ``all``."""
-        return group_labels(self.design, self.group_levels)
 
     @property
     def robust(self) -> bool:
         """Whether the standard errors come from the infinitesimal jackknife."""
-        return self.estimates.robust_log_variance is not None
+        return self.estimates.robust_cumhaz_variance is not None
 
     def distributions(self, rows: Rows) -> GroupDistributions:
-        group = match_groups(self.design, self.group_levels, rows)
-        return GroupDistributions(self.estimates, group)
+        return GroupDistributions(self.estimates, self.group_of(rows))
 
     def table(self, times: ArrayLike | None = None, alpha: float = 0.05) -> pd.DataFrame:
         """The curves by group and time, with intervals of level 1 - `alpha`.
@@ -77,43 +59,50 @@ class KaplanMeierResults(Results):
             found[name] = np.where(unknown, np.nan, values)
         return self._by_group_and("time", grid, found)
 
-    def risk_table(self, times: ArrayLike) -> pd.DataFrame:
-        """By group and each of `times`: the number at_risk, and the events and censored so far.
+    def mean_cumulative(self, times: ArrayLike | None = None, alpha: float = 0.05) -> pd.DataFrame:
+        """By group, the mean number of recurrent events per subject by each time (Nelson, 1995).
 
-        At risk at t means entry < t <= time, so a subject whose follow-up ends at t still counts.
+        The columns are time, estimate, se, and lower and upper of level 1 - `alpha`, which are
+        symmetric on the log scale. `times` are as for `table`, and give NaN beyond follow-up.
         """
+        if self.unit_counts.n_subjects is None and not self.robust:
+            raise HazregError(
+                "The error of a mean cumulative function depends on which rows belong to one "
+                "subject. Fit again with id, the column that tells subjects apart."
+            )
+        steps, fitted = self._steps, self.estimates
+        estimate, se = fitted.cumhaz, fitted.cumhaz_se()
+        with np.errstate(over="ignore"):
+            relative = se / np.where(estimate > 0, estimate, 1.0)
+            factor = np.exp(critical_value(alpha, fitted.clusters_at_steps) * relative)
+        columns = {"estimate": estimate.copy(), "se": se}
+        columns |= {"lower": estimate / factor, "upper": estimate * factor}
+        if times is None:
+            return self._by_group({"time": steps.time.copy(), **columns}, np.diff(steps.starts))
         grid = as_times(times)
-        counts = tables.counts_at(self.estimates.steps, self.entries, grid)
-        if all(map(are_whole, counts.values())):
-            counts = {name: values.astype(np.int64) for name, values in counts.items()}
-        return self._by_group_and("time", grid, counts)
+        known = np.where(earliest_tied(grid) > fitted.ends[:, None], np.nan, 1.0)
+        found = {name: known * lookup.value_at(steps, v, grid, 0.0) for name, v in columns.items()}
+        return self._by_group_and("time", grid, found)
 
     def quantile(self, p: ArrayLike = (0.25, 0.5, 0.75), alpha: float = 0.05) -> pd.DataFrame:
         """By group, the times by which the event has probability `p`; NaN where not reached.
 
         The limits `lower` and `upper`, of level 1 - `alpha`, are where the curve's band gets there.
         """
-        grid = np.array([options.number("p", each, 0, 1) for each in as_times(p, "p")])
-        found = self._quantiles(grid, alpha)
-        if np.ndim(p) == 0:
-            return self._by_group({name: values[:, 0] for name, values in found.items()}, 1)
-        return self._by_group_and("p", grid, found)
+        return self._quantile_table(p, lambda grid: self._quantiles(grid, alpha))
 
     def median(self, alpha: float = 0.05) -> pd.DataFrame:
         """Each group's median, with limits of level 1 - `alpha`; NaN where not reached."""
         return self.quantile(0.5, alpha)
 
     def rmst(self, tau: float | None = None, alpha: float = 0.05) -> pd.DataFrame:
-        """Each group's restricted mean: the area under its curve from 0 to `tau`.
+        """Each group's restricted mean: the area under its curve from 0, or `start_time`, to `tau`.
 
         `tau` is by default the last time at which every curve is known. The columns are tau,
         estimate, se, and lower and upper of level 1 - `alpha`.
         """
         tau, estimate, variances, _ = self._restricted_means(tau, 0)
-        se = np.sqrt(variances)
-        margin = normal_quantile(alpha) * se
-        limits = {"lower": estimate - margin, "upper": estimate + margin}
-        columns = {"tau": tau, "estimate": estimate, "se": se, **limits}
+        columns = {"tau": tau, **self._with_limits(estimate, np.sqrt(variances), alpha)}
         return pd.DataFrame(columns, pd.Index(self.groups, name="group"))
 
     def rmst_contrasts(
@@ -124,15 +113,29 @@ class KaplanMeierResults(Results):
         `reference` is one of `groups`, by default the first. The columns are tau, estimate, se,
         lower and upper of level 1 - `alpha`, and pvalue. Ratios are tested on the log scale.
         """
-        if len(self.groups) < 2:
-            raise HazregError("Contrasts need two groups or more. Put a variable after the ~.")
-        if reference is not None and reference not in self.groups:
-            raise HazregError(f"{reference!r} is not a group. {suggestion(reference, self.groups)}")
-        base = 0 if reference is None else self.groups.index(reference)
+        base = self._reference(reference)
         tau, estimate, variances, covariances = self._restricted_means(tau, base)
         table = means.contrasts(estimate, variances, covariances, self.groups, base, alpha)
         table.insert(0, "tau", tau)
         return table
+
+    def risk_contrasts(
+        self, time: float, reference: str | None = None, alpha: float = 0.05
+    ) -> pd.DataFrame:
+        """Each group's risk by `time`, which is 1 - survival, against that of `reference`.
+
+        Each other group has three rows: the risk `difference`, the risk `ratio`, and `nnt`, the
+        number needed to treat, which is negative for harm. The columns are time, estimate, se,
+        lower and upper of level 1 - `alpha`, and pvalue. If the difference could be 0, the interval
+        of `nnt` runs from `lower` through infinity to a negative `upper` (Altman, 1998).
+        """
+        time, steps = self._horizon(time, self._start, "time"), self._steps
+        found = tables.estimates_at(self.estimates, np.array([time]), alpha, "plain")
+        survival = found["survival"][:, 0]
+        se = np.where(survival > 0, found["se"][:, 0], 0.0)
+        remaining = survival.repeat(np.diff(steps.starts)) * (steps.time <= latest_tied(time))
+        influence = (lambda rows: self._influence(rows, remaining)) if self.robust else None
+        return self._risk_contrasts(time, 1 - survival, se, influence, reference, alpha)
 
     def plot(
         self,
@@ -142,6 +145,8 @@ class KaplanMeierResults(Results):
         marks: bool = True,
         risk_table: bool = True,
         cumulative: bool = False,
+        pvalue: bool = False,
+        hazard_ratio: bool = False,
         labels: Any = None,
         alpha: float = 0.05,
         ax: Any = None,
@@ -151,31 +156,46 @@ class KaplanMeierResults(Results):
         Args:
             times: The ticks of the time axis, which ends at the last of them.
             conf_int: Whether to shade the pointwise intervals.
-            marks: Whether to mark the censored.
+            marks: Whether to mark the censored. Marks that would overlap are drawn once.
             risk_table: Whether to print the numbers at risk under the ticks.
-            cumulative: Whether to draw 1 - survival, rising from 0.
+            cumulative: Whether to draw 1 - survival, rising from 0. If other events compete,
+                that overstates the cumulative incidence: make the status a factor instead.
+            pvalue: Whether to print the P-value of the log-rank test.
+            hazard_ratio: Whether to print each group's hazard ratio against the first, from a Cox
+                model of the groups alone.
             labels: A name for each of `groups`, in their order.
             alpha: The intervals have level 1 - `alpha`.
             ax: The axes to draw on. By default those of a new figure.
         """
-        names = self.groups if labels is None else [str(label) for label in np.atleast_1d(labels)]
-        if len(names) != len(self.groups):
-            raise HazregError(f"labels must hold a name for each of {listing(self.groups)}.")
-        steps = self.estimates.steps
         columns = tables.columns_at_steps(self.estimates, alpha, self.options["conf_type"])
-        drawn = [steps.time, *(columns[name] for name in plots.Curve._fields[1:])]
-        curves = [plots.Curve(*(v[steps.of_stratum(g)] for v in drawn)) for g in range(len(names))]
-        return plots.plot_kaplan_meier(
-            list(zip(names, curves, strict=True)),
-            lambda ticks: tables.counts_at(steps, self.entries, ticks)["at_risk"],
-            origin=0.0 if self.entries is None else float(self.entries.time.min()),
-            times=None if times is None else as_times(times),
-            conf_int=options.flag("conf_int", conf_int),
-            marks=options.flag("marks", marks),
-            risk_table=options.flag("risk_table", risk_table),
-            cumulative=options.flag("cumulative", cumulative),
-            ax=ax,
-        )
+        drawn = (columns[name] for name in ("survival", "lower", "upper", "censored"))
+        curves, notes = self._curves(labels, 1.0, *drawn), []
+        if options.flag("pvalue", pvalue) | options.flag("hazard_ratio", hazard_ratio):
+            rows = self.rows_used()
+            arguments = annotations.comparison(rows, self.group_of(rows), self.robust)
+            if hazard_ratio:
+                notes += annotations.hazard_ratio_lines(arguments, [c.label for c in curves], alpha)
+            if pvalue:
+                notes.append(annotations.pvalue_line(survdiff(**arguments)))
+        style = {"conf_int": conf_int, "marks": marks, "notes": notes, "ax": ax}
+        curves, ylabel = plots.survival_or_complement(curves, cumulative)
+        return self._draw(curves, ylabel, times, risk_table, **style)
+
+    def plot_mean_cumulative(
+        self,
+        *,
+        times: ArrayLike | None = None,
+        conf_int: bool = True,
+        risk_table: bool = True,
+        labels: Any = None,
+        alpha: float = 0.05,
+        ax: Any = None,
+    ) -> Any:
+        """Draw `mean_cumulative`, and return the axes. The arguments are as for `plot`."""
+        drawn = self.mean_cumulative(alpha=alpha)[["estimate", "lower", "upper"]].to_numpy().T
+        curves = self._curves(labels, 0.0, *drawn, self._steps.censored)
+        ylabel = "Mean number of events per subject"
+        return self._draw(curves, ylabel, times, risk_table, conf_int=conf_int, ax=ax)
 
     def summary(self) -> Summary:
         """Each group's subjects, events and median."""
@@ -183,22 +203,24 @@ class KaplanMeierResults(Results):
         events = np.add.reduceat(steps.events, steps.starts[:-1])
         medians = [values[:, 0] for values in self._quantiles(np.array([0.5]), 0.05).values()]
         columns = {
-            "n": self.group_sizes,
             "events": events.astype(np.int64) if are_whole(events) else events,
             **dict(zip(("median", "lower 95%", "upper 95%"), medians, strict=True)),
         }
-        shown = slice(_MAX_SUMMARY_GROUPS)
-        labels = group_labels(self.design, self.group_levels[shown])
-        table = pd.DataFrame({name: values[shown] for name, values in columns.items()}, labels)
         notes = independence_notes(self.unit_counts, self.robust)
         if np.isnan(medians).any():
             notes.append("NaN: the curve, or its limit, does not fall to one half.")
-        if len(events) > _MAX_SUMMARY_GROUPS:
-            notes.append(f"These are the first of {len(events)} groups. median() gives them all.")
+        table = self._summary_table(columns, notes)
         facts = {
             "Intervals": self.options["conf_type"],
             "Standard errors": "robust" if self.robust else "Greenwood",
         }
+        if self.estimates.exponential:
+            facts["Survival"] = "exp(-cumulative hazard)"
+            facts["Standard errors"] = "robust" if self.robust else "Aalen"
+        if self.estimates.tied_events is not None:
+            facts["Cumulative hazard"] = "Fleming-Harrington"
+        if self._start:
+            facts["Start"] = self._start
         return self._summary("Kaplan-Meier", facts, {"": table}, notes)
 
     def _quantiles(self, p: FloatArray, alpha: float) -> dict[str, FloatArray]:
@@ -209,47 +231,23 @@ class KaplanMeierResults(Results):
         curves = zip(("estimate", "lower", "upper"), (steps.survival, *band), strict=True)
         return {name: lookup.quantiles(steps, curve, p) for name, curve in curves}
 
-    @cached_property
-    def _group_type(self) -> pd.CategoricalDtype:
-        return pd.CategoricalDtype(self.groups)
-
     @property
-    def _known_until(self) -> FloatArray:
-        steps = self.estimates.steps
-        return np.where(steps.survival[steps.starts[1:] - 1] > 0, self.estimates.ends, np.inf)
+    def _steps(self) -> ProductLimit:
+        return self.estimates.steps
+
+    def _influence(self, rows: Rows, remaining: FloatArray) -> FloatArray:
+        line = Timeline(rows.y, rows.weights, self.group_of(rows))
+        return area_influence(line, self.estimates.per_event, remaining)
 
     def _restricted_means(
         self, tau: float | None, reference: int
     ) -> tuple[float, FloatArray, FloatArray, FloatArray]:
         """tau, and each group's mean, variance, and covariance with the `reference` group."""
-        known = self._known_until
-        tau = min(known.min(), self.estimates.ends.max()) if tau is None else tau
-        tau = options.number("tau", tau, 0)
-        if earliest_tied(tau) > known.min():
-            short = [group for group, end in zip(self.groups, known, strict=True) if end < tau]
-            warn(
-                f"Follow-up of {listing(short)} ends before tau = {tau:g}, so the curve is carried "
-                f"forward as if there were no more events. All are known up to {known.min():g}."
-            )
-        estimate, remaining = means.areas(self.estimates.steps, tau)
+        tau = self._horizon(tau, self._start)
+        estimate, remaining = means.areas(self._steps, tau)
+        estimate -= self._start
         if not self.robust:
-            variances = means.greenwood_variances(self.estimates.steps, remaining)
+            variances = means.greenwood_variances(self._steps, remaining)
             return tau, estimate, variances, np.zeros(len(estimate))
-        rows = self.rows()
-        group = self.distributions(rows).group
-        influence = area_influence(Timeline(rows.y, rows.weights, group), remaining)
-        influence *= rows.units.influence_weights
-        spread = means.covariances_with(reference, influence, group, rows.units.groups)
-        return tau, estimate, *spread
-
-    def _by_group_and(
-        self, name: str, grid: FloatArray, columns: dict[str, FloatArray]
-    ) -> pd.DataFrame:
-        flat = {key: values.ravel() for key, values in columns.items()}
-        return self._by_group({name: np.tile(grid, len(self.groups)), **flat}, len(grid))
-
-    def _by_group(self, columns: dict[str, Any], lengths: Any) -> pd.DataFrame:
-        """A table that takes over the `columns`, with each group's label on `lengths` rows."""
-        codes = np.repeat(np.arange(len(self.groups), dtype=np.int32), lengths)
-        labels = pd.Categorical.from_codes(codes, dtype=self._group_type, validate=False)
-        return pd.DataFrame(columns, pd.CategoricalIndex(labels, name="group"), copy=False)
+        rows = self.rows_used()
+        return tau, estimate, *self._spread(rows, self._influence(rows, remaining), reference)

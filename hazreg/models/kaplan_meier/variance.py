@@ -5,10 +5,12 @@ Both -log S(t) and the Nelson-Aalen H(t) have, by the weight of row k, a derivat
     sum over steps s <= t of  per_event(s) * (dN_k(s) - Y_k(s) * d / n),
 
 where dN_k marks the row's event and Y_k its being at risk. `per_event` is 1 / (n - d) for the
-first, and 1 / n for the second.
+first, and 1 / n for the second. With Fleming and Harrington's correction for ties it is, as in R,
+the step of H divided by d.
 """
 
 import numpy as np
+from scipy.special import digamma, polygamma
 
 from ...core.arrays import FloatArray
 from ...data.units import SamplingUnits
@@ -18,40 +20,58 @@ from ...numerics.risksets.influence import sums_of_squares
 
 def greenwood_terms(steps: ProductLimit) -> FloatArray:
     """What each step adds to the variance of log survival. Where survival reaches 0, nothing."""
-    terms = _per_event(steps)
+    terms = log_survival_per_event(steps)
     terms *= steps.events
     terms /= steps.at_risk
     return terms
 
 
-def aalen_terms(steps: ProductLimit) -> FloatArray:
+def hazard_terms(steps: ProductLimit, tied: FloatArray | None, power: int = 1) -> FloatArray:
+    """What each step adds to the cumulative hazard, or with `power` 2 to its variance.
+
+    Given the number of `tied` events, they leave the risk set one by one, with equal weights.
+    """
     terms = steps.events / steps.at_risk
-    terms /= steps.at_risk
+    if power == 2:
+        terms /= steps.at_risk
+    if tied is not None:
+        several = tied > 1
+        each = steps.events[several] / tied[several]
+        high = steps.at_risk[several] / each + 1
+        low = high - tied[several]
+        terms[several] = (
+            digamma(high) - digamma(low)
+            if power == 1
+            else (polygamma(1, low) - polygamma(1, high)) / each
+        )
     return terms
 
 
-def jackknife_variances(line: Timeline, units: SamplingUnits) -> tuple[FloatArray, FloatArray]:
-    """The robust variances of log survival and of the cumulative hazard, at every step."""
+def cumhaz_per_event(steps: ProductLimit, tied: FloatArray | None) -> FloatArray:
+    if tied is None:
+        return 1 / steps.at_risk
+    return hazard_terms(steps, tied) / np.where(steps.events > 0, steps.events, 1.0)
+
+
+def jackknife_variance(line: Timeline, units: SamplingUnits, per_event: FloatArray) -> FloatArray:
+    """The robust variance of log survival or of the cumulative hazard, at every step."""
     steps, rows = line.steps, line.order.rows
     weights = units.influence_weights[rows]
     groups = np.arange(len(rows)) if units.groups is None else units.groups[rows]
-    hazard, jumps = steps.events / steps.at_risk, weights * line.event
-    log_survival, cumhaz = (
-        sums_of_squares(jumps, weights, per_event, per_event * hazard, groups, *line.follow_up)
-        for per_event in (_per_event(steps), 1 / steps.at_risk)
-    )
-    return log_survival, cumhaz
+    exposure = per_event * steps.events / steps.at_risk
+    jumps = weights * line.event
+    return sums_of_squares(jumps, weights, per_event, exposure, groups, *line.follow_up)
 
 
-def area_influence(line: Timeline, remaining: FloatArray) -> FloatArray:
-    """Each row's influence on its group's restricted mean, given the area left after each step."""
+def area_influence(line: Timeline, per_event: FloatArray, remaining: FloatArray) -> FloatArray:
+    """Each row's influence on a sum of its group's survival, given the part left at each step."""
     steps, last, first = line.steps, line.last_step, line.first_step
-    exposure = steps.running_sum(remaining * greenwood_terms(steps))
+    exposure = steps.running_sum(remaining * per_event * steps.events / steps.at_risk)
     gain = exposure[last] - steps.before(exposure, 0.0)[first]
-    return line.unsorted(gain - line.event * (remaining * _per_event(steps))[last])
+    return line.unsorted(gain - line.event * (remaining * per_event)[last])
 
 
-def _per_event(steps: ProductLimit) -> FloatArray:
+def log_survival_per_event(steps: ProductLimit) -> FloatArray:
     survivors = steps.at_risk - steps.events
     survivors[(steps.survival == 0) | (survivors <= 0)] = np.inf
     return np.reciprocal(survivors, out=survivors)

@@ -1,9 +1,10 @@
-"""A log-rank test beside R's survival::survdiff."""
+"""A log-rank test beside R's survival::survdiff, and Gray's test beside cmprsk::cuminc."""
 
 import numpy as np
 
 from ...core import options
 from ...core.errors import HazregError
+from ...data.outcomes import StateOutcome
 from ...models.kaplan_meier import LogRankResults
 from ..report import CrossCheck, compare_values
 from ..session import run_r, versions
@@ -16,6 +17,13 @@ function(time, event, group, layer, rho) {
     statistic = test$chisq, pvalue = test$pvalue, covariance = test$var,
     observed = rowSums(cbind(test$obs)), expected = rowSums(cbind(test$exp))
   )
+}
+"""
+
+_GRAY = """
+function(time, event, group, layer, rho, of_cause) {
+  tests <- cuminc(time, ifelse(of_cause, 1, 2 * event), group, layer, rho = rho)$Tests
+  list(statistic = tests[1, "stat"], df = tests[1, "df"])
 }
 """
 
@@ -51,11 +59,17 @@ def check(test: LogRankResults, tolerance: float = 1e-7) -> CrossCheck:
     assert rows is not None
     assert group is not None
     repeated, weights, unit = repeat_rows(rows.units)
-    y = rows.y.take(repeated)
+    if test.cause is not None:  # cuminc takes one row for each subject: the last.
+        repeated = repeated[~np.isin(repeated, rows.units.continuations(rows.follow_up)[0])]
+    y = rows.follow_up.take(repeated)
     layer = np.zeros(len(y)) if rows.strata is None else rows.strata[repeated]
     shared = {"time": y.time, "event": y.event, "group": group[repeated], "layer": layer}
-    notes = []
-    if y.entry is None and weights is None and not test.robust:
+    notes, package = [], "survival" if test.cause is None else "cmprsk"
+    if test.cause is not None:
+        assert isinstance(rows.outcome, StateOutcome)
+        of_cause = rows.outcome.destination[repeated] == rows.outcome.states.index(test.cause)
+        theirs = run_r(_GRAY, [package], **shared, rho=test.rho, of_cause=of_cause)
+    elif y.entry is None and weights is None and not test.robust:
         theirs = run_r(_SURVDIFF, ["survival"], **shared, rho=test.rho)
     elif test.rho == 0 and test.robust:
         theirs = run_r(
@@ -76,4 +90,4 @@ def check(test: LogRankResults, tolerance: float = 1e-7) -> CrossCheck:
         )
         for name, other in theirs.items()
     ]
-    return CrossCheck(test.formula, versions("survival"), tuple(lines), tuple(notes))
+    return CrossCheck(test.formula, versions(package), tuple(lines), tuple(notes))

@@ -1,0 +1,331 @@
+"""The Aalen-Johansen estimator on arrays, with its infinitesimal jackknife at every step.
+
+A step multiplies the probabilities p by 1 + dA. The influence U of an independent unit on p, and
+its weights at risk in each state, W, then change linearly and alike for all units:
+
+    U <- U + (U, W) E,
+
+and apart from that only when one of the unit's rows enters or ends. So the sum over units of
+(U, W)'(U, W), which holds the variances, is advanced from step to step without visiting any unit.
+A unit is brought up to date when it changes, by the composition of the steps that it has missed.
+Those are kept in a forest with path halving (Tarjan, 1979), which takes logarithmic time, and
+needs no inverse of a step: there is none when a state empties.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ...core.arrays import BoolArray, FloatArray, IntArray
+from ...core.errors import HazregError
+from ...core.shapes import check_shapes
+from ...data.outcomes import StateOutcome, StateSpace
+from ...data.units import SamplingUnits
+from ...numerics.compiled import helper_with, kernel
+from ...numerics.product_limit import ProductLimit, Timeline
+
+_MAX_CELLS = 500_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class StateEstimates:
+    """Everything that is known at each step of each group. Steps run along the last axis."""
+
+    steps: ProductLimit
+    """Those of any change of state."""
+    hazards: FloatArray
+    """By transition, the share of those at risk who make it."""
+    probability: FloatArray
+    se: FloatArray
+    initial: FloatArray
+    """By state and group, the probability at `start`."""
+    initial_se: FloatArray
+    start: float
+    clusters: FloatArray | None
+    """If the fit has clusters, their effective number in each group."""
+
+    def __post_init__(self) -> None:
+        shapes = {"hazards": "tk", "probability": "sk", "se": "sk", "clusters": "g"}
+        shapes |= {"initial": "sg", "initial_se": "sg"}
+        check_shapes(self, shapes, k=len(self.steps.time), g=len(self.steps.starts) - 1)
+
+    @cached_property
+    def time_spent(self) -> FloatArray:
+        """By state, the area under its probability from `start` to each step."""
+        steps = self.steps
+        widths = steps.time - steps.before(steps.time, self.start)
+        return np.array([steps.running_sum(row * widths) for row in self.probability_before])
+
+    @property
+    def probability_before(self) -> FloatArray:
+        pairs = zip(self.probability, self.initial, strict=True)
+        return np.array([self.steps.before(*pair) for pair in pairs])
+
+
+class Histories:
+    """Rows that move between states, along the `Timeline` of their groups.
+
+    The states at the start are those of the rows marked as `starting`.
+    """
+
+    def __init__(
+        self,
+        line: Timeline,
+        outcome: StateOutcome,
+        space: StateSpace,
+        starting: BoolArray,
+        units: SamplingUnits,
+    ) -> None:
+        rows, count = line.order.rows, len(space)
+        self.line, self.units, self.starting = line, units, starting[rows]
+        self.origin = outcome.origin[rows]
+        self.destination = np.where(line.event, outcome.destination[rows], self.origin)
+        self.ends = np.array([space.origins, space.destinations], dtype=np.int64)
+        self.occupied = np.bincount(self.origin, minlength=count) > 0
+        if (cells := 2 * len(line.steps.time) * count * (self.occupied.sum() + 2)) > _MAX_CELLS:
+            raise HazregError(
+                f"{count} states at {len(line.steps.time):,} times need {cells:,} numbers, and the "
+                f"limit is {_MAX_CELLS:,}. Merge some states, or round the times."
+            )
+        self.at_risk = line.at_risk_by(self.origin, count)
+        self.at_risk[self.at_risk == 0] = np.inf  # An empty state adds nothing to any sum.
+        position = np.full((count, count), len(space.origins))
+        position[space.origins, space.destinations] = np.arange(len(space.origins))
+        made = np.where(line.event, position[self.origin, self.destination], len(space.origins))
+        self.hazards = line.ending_by(made, len(space.origins) + 1)[:-1]
+        self.hazards /= self.at_risk[self.ends[0]]
+        np.minimum(self.hazards, 1.0, out=self.hazards)
+        self.group = np.zeros(len(rows), np.int64) if line.strata is None else line.strata
+        groups = len(line.steps.starts) - 1
+        totals = np.bincount(
+            self.origin * groups + self.group, line.weights * self.starting, count * groups
+        ).reshape(count, groups)
+        self.n_starting = totals.sum(axis=0)
+        self.initial = totals / self.n_starting
+
+    def estimates(self, start: float, clusters: FloatArray | None) -> StateEstimates:
+        line, rows, groups = self.line, self.line.order.rows, self.units.groups
+        order = np.argsort(~self.occupied, kind="stable")  # The kernel wants those first.
+        place = np.argsort(order)
+        probability, variance = np.empty((2, *self.at_risk.shape))
+        initial_variance = np.zeros(self.initial.shape)
+        _sweep(
+            place[self.origin],
+            place[self.destination],
+            self.units.influence_weights[rows],
+            np.arange(len(rows)) if groups is None else groups[rows],
+            self.starting / self.n_starting[self.group],
+            *line.follow_up,
+            place[self.ends],
+            self.hazards,
+            self.at_risk[self.occupied],
+            self.initial[order],
+            probability,
+            variance,
+            initial_variance,
+        )
+        return StateEstimates(
+            line.steps,
+            self.hazards,
+            probability[place],
+            np.sqrt(variance[place]),
+            self.initial,
+            np.sqrt(initial_variance[place]),
+            start,
+            clusters,
+        )
+
+    def influence(
+        self, estimates: StateEstimates, state: int, at_start: FloatArray, at_steps: FloatArray
+    ) -> FloatArray:
+        """Each row's influence on a weighted sum of its group's probabilities of `state`.
+
+        The sum's weights are `at_start`, by group, and `at_steps`.
+        """
+        line, steps = self.line, self.line.steps
+        gradient, first = np.empty(self.at_risk.shape), np.zeros(self.initial.shape)
+        _gradients(self.hazards, self.ends, steps.starts, state, at_steps, gradient, first)
+        first[state] += at_start
+        share, exposure = estimates.probability_before / self.at_risk, np.zeros(gradient.shape)
+        for hazard, origin, destination in zip(self.hazards, *self.ends, strict=True):
+            exposure[origin] += hazard * share[origin] * (gradient[destination] - gradient[origin])
+        total = np.array([steps.running_sum(row) for row in exposure])
+        own, last = self.origin, line.last_step
+        influence = share[own, last] * (gradient[self.destination, last] - gradient[own, last])
+        influence -= total[own, last] - (total - exposure)[own, line.first_step]
+        first = (first - (first * self.initial).sum(axis=0)) / self.n_starting
+        return line.unsorted(influence + self.starting * first[own, self.group])
+
+
+@kernel
+def _gradients(
+    hazards: FloatArray,
+    ends: IntArray,
+    starts: IntArray,
+    state: int,
+    weights: FloatArray,
+    gradient: FloatArray,
+    first: FloatArray,
+) -> None:
+    """The sum's derivatives by the probabilities after each step, and before the `first`."""
+    for s in range(len(starts) - 1):
+        for g in range(starts[s + 1] - 1, starts[s] - 1, -1):
+            first[state, s] += weights[g]
+            for j in range(len(first)):
+                gradient[j, g] = first[j, s]
+            for k in range(len(hazards)):
+                gain = gradient[ends[1, k], g] - gradient[ends[0, k], g]
+                first[ends[0, k], s] += hazards[k, g] * gain
+
+
+@helper_with(inline="always")
+def _catch_up(
+    units: FloatArray, c: int, node: int, parent: IntArray, maps: FloatArray, spare: FloatArray
+) -> None:
+    """Take unit c from `node` through all later steps, halving the path on the way."""
+    occupied, states = maps.shape[1] // 2, maps.shape[2]
+    while parent[node] != node:
+        above = parent[node]
+        if parent[above] != above:
+            for a in range(2 * occupied):
+                for j in range(occupied):
+                    spare[j] = maps[node, a, j]
+                for b in range(states):
+                    total = maps[above, a, b]
+                    for j in range(occupied):
+                        total += spare[j] * maps[above, j, b]
+                    maps[node, a, b] += total
+            parent[node] = parent[above]
+        for j in range(occupied):
+            spare[j] = units[c, j]
+        for b in range(states):
+            for j in range(occupied):
+                units[c, b] += spare[j] * maps[node, j, b]
+                units[c, b] += units[c, states + j] * maps[node, occupied + j, b]
+        node = parent[node]
+
+
+@kernel
+def _sweep(
+    origin: IntArray,
+    destination: IntArray,
+    weights: FloatArray,
+    unit: IntArray,
+    starting_share: FloatArray,
+    tie_starts: IntArray,
+    stratum_ties: IntArray,
+    by_entry: IntArray,
+    entered: IntArray,
+    ends: IntArray,
+    hazards: FloatArray,
+    at_risk: FloatArray,
+    initial: FloatArray,
+    probability: FloatArray,
+    variance: FloatArray,
+    initial_variance: FloatArray,
+) -> None:
+    """Fill in the last three arrays. The states that rows are in, those of `at_risk`, are first."""
+    states, occupied, delayed = len(initial), len(at_risk), len(entered) > 0
+    size, longest = states + occupied, np.diff(stratum_ties).max()
+    units, node_of = np.zeros((unit.max() + 1, size)), np.zeros(unit.max() + 1, np.int64)
+    maps, parent = np.empty((longest, 2 * occupied, states)), np.empty(longest + 1, np.int64)
+    moments, lost = np.empty((size, size)), np.empty((size, size))
+    p, before, old, spare = np.empty(states), np.empty(states), np.empty(size), np.empty(size)
+    for s in range(len(stratum_ties) - 1):
+        waiting, stop = tie_starts[stratum_ties[s]], tie_starts[stratum_ties[s + 1]]
+        for i in range(waiting, stop):
+            node_of[unit[i]] = 0
+            for a in range(size):
+                units[unit[i], a] = 0.0
+        moments.fill(0.0)
+        lost.fill(0.0)
+        for j in range(states):
+            p[j] = initial[j, s]
+        root = parent[0] = 0
+        for g in range(stratum_ties[s], stratum_ties[s + 1]):
+            arrived, moves = entered[g] if delayed else stop, False
+            for j in range(states):
+                before[j] = p[j]
+            for k in range(len(hazards)):
+                moves |= hazards[k, g] > 0
+            for leaving in range(2):
+                if leaving and g == stratum_ties[s]:
+                    for j in range(states):
+                        initial_variance[j, s] = max(moments[j, j] + lost[j, j], 0.0)
+                if leaving and moves:
+                    for a in range(2 * occupied):
+                        for b in range(states):
+                            maps[root, a, b] = 0.0
+                    for k in range(len(hazards)):
+                        j, to, hazard = ends[0, k], ends[1, k], hazards[k, g]
+                        if hazard > 0:
+                            flow = before[j] * hazard
+                            p[j], p[to] = p[j] - flow, p[to] + flow
+                            maps[root, j, j] -= hazard
+                            maps[root, j, to] += hazard
+                            maps[root, occupied + j, j] += flow / at_risk[j, g]
+                            maps[root, occupied + j, to] -= flow / at_risk[j, g]
+                    _step_moments(moments, lost, maps, root, spare)
+                    parent[root] = parent[root + 1] = root + 1
+                    root += 1
+                low, high = (tie_starts[g], tie_starts[g + 1]) if leaving else (waiting, arrived)
+                for place in range(low, high):
+                    i = by_entry[place] if delayed and not leaving else place
+                    c, j, weight = unit[i], origin[i], weights[i]
+                    for a in range(size):
+                        if units[c, a] != 0:
+                            _catch_up(units, c, node_of[c], parent, maps, spare)
+                            break
+                    node_of[c] = root
+                    for a in range(size):
+                        old[a] = units[c, a]
+                    units[c, states + j] += -weight if leaving else weight
+                    if not leaving:
+                        for a in range(states):
+                            units[c, a] += weight * starting_share[i] * ((a == j) - initial[a, s])
+                    elif destination[i] != j:
+                        units[c, j] -= weight * before[j] / at_risk[j, g]
+                        units[c, destination[i]] += weight * before[j] / at_risk[j, g]
+                    for a in range(size):
+                        for b in range(size):
+                            # These sums fall from the size of the data, so they keep their errors.
+                            term, total = units[c, a] * units[c, b] - old[a] * old[b], moments[a, b]
+                            new = moments[a, b] = total + term
+                            lost[a, b] += (total - (new - (new - total))) + (term - (new - total))
+            waiting = arrived
+            for j in range(states):
+                if p[j] < 1e-14 * before[j]:  # Only rounding error is left.
+                    p[j] = 0.0
+            reached = 0
+            for j in range(states):
+                reached += p[j] > 0
+            for j in range(states):
+                uncertain = p[j] > 0 and reached > 1
+                probability[j, g] = min(p[j], 1.0) if uncertain else p[j] > 0
+                variance[j, g] = max(moments[j, j] + lost[j, j], 0.0) * uncertain
+
+
+@helper_with(inline="always")
+def _step_moments(
+    moments: FloatArray, lost: FloatArray, maps: FloatArray, node: int, spare: FloatArray
+) -> None:
+    """Apply a step to the rows of `moments`, and then to its columns."""
+    occupied, states = maps.shape[1] // 2, maps.shape[2]
+    for a in range(len(moments)):
+        for b in range(states if a >= states else len(moments)):
+            moments[a, b] += lost[a, b]
+            lost[a, b] = 0.0
+        for j in range(occupied):
+            spare[j] = moments[a, j]
+        for b in range(states):
+            for j in range(occupied):
+                weight = moments[a, states + j] + lost[a, states + j]
+                moments[a, b] += spare[j] * maps[node, j, b] + weight * maps[node, occupied + j, b]
+    for a in range(len(moments)):
+        for j in range(occupied):
+            spare[j] = moments[j, a]
+        for b in range(states):
+            for j in range(occupied):
+                weight = moments[states + j, a] + lost[states + j, a]
+                moments[b, a] += spare[j] * maps[node, j, b] + weight * maps[node, occupied + j, b]

@@ -1,0 +1,48 @@
+"""The test and the hazard ratios that a plot prints beside its curves."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from ...core.arrays import IntArray
+from ...core.catalogue import model_function
+from ...core.errors import HazregError
+from ...formula import Rows
+from ...formula.model_frame import own_keywords
+from ...report.numbers import format_pvalue
+from .logrank import LogRankResults
+
+
+def pvalue_line(test: LogRankResults) -> str:
+    name = "Gray's test" if test.cause else "Robust log-rank" if test.robust else "Log-rank"
+    value = "< 0.001" if test.pvalue < 0.001 else f"= {format_pvalue(test.pvalue)}"
+    return f"{name} P {value}"
+
+
+def hazard_ratio_lines(arguments: dict[str, Any], names: Sequence[str], alpha: float) -> list[str]:
+    """From a Cox model of the groups alone, against the first."""
+    fit = model_function("coxph")(**arguments)
+    ratios = pd.concat([fit.params, fit.conf_int(alpha=alpha)], axis=1).transform("exp")
+    level = f"{100 * (1 - alpha):g}% CI"
+    return [
+        f"HR, {name} vs {names[0]}: {ratio:.2f} ({level} {low:.2f} to {high:.2f})"
+        for name, (ratio, low, high) in zip(names[1:], ratios.to_numpy(), strict=True)
+    ]
+
+
+def comparison(rows: Rows, group: IntArray, robust: bool) -> dict[str, Any]:
+    """The arguments of a model that compares exactly the groups that are drawn."""
+    if not group.any():
+        raise HazregError("There is one curve, so nothing to compare. Put a variable after the ~.")
+    y = rows.y
+    data: dict[str, Any] = {"time": y.time, "event": y.event, "group": pd.Categorical(group)}
+    if y.entry is not None:
+        data["entry"] = y.entry
+    formula = f"Surv({'entry, ' * (y.entry is not None)}time, event) ~ group"
+    return {
+        "formula": formula,
+        "data": pd.DataFrame(data),
+        "robust": robust,
+        **own_keywords(rows.units),
+    }
