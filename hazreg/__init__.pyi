@@ -29,6 +29,8 @@ from .models.forest.front import rsf as rsf
 from .models.hare import HareStateResults as HareStateResults
 from .models.hare import SmoothHareResults as SmoothHareResults
 from .models.hare import hare as hare
+from .models.kaplan_meier import AalenJohansenResults as AalenJohansenResults
+from .models.kaplan_meier import TurnbullResults as TurnbullResults
 from .models.kaplan_meier import survdiff as survdiff
 from .models.kaplan_meier import survfit as survfit
 from .models.parametric.flexsurv import flexsurvreg as flexsurvreg

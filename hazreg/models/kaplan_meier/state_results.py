@@ -107,7 +107,8 @@ class AalenJohansenResults(RiskSetResults, StateResults):
             size = len(self._steps.time)
             step = lookup.value_at(self._steps, np.arange(size, dtype=float), np.array([time]), -1)
             chosen = np.isin(np.arange(size), step).astype(float)
-            return self._histories(rows).influence(self.estimates, state, step[:, 0] < 0, chosen)
+            at_start = (step[:, 0] < 0).astype(float)
+            return self._histories(rows).influence(self.estimates, state, at_start, chosen)
 
         risk = self._occupancy(time)[0][:, state]
         return self._risk_contrasts(time, risk, se, influence, reference, alpha)

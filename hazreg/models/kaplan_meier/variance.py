@@ -5,8 +5,8 @@ Both -log S(t) and the Nelson-Aalen H(t) have, by the weight of row k, a derivat
     sum over steps s <= t of  per_event(s) * (dN_k(s) - Y_k(s) * d / n),
 
 where dN_k marks the row's event and Y_k its being at risk. `per_event` is 1 / (n - d) for the
-first, and 1 / n for the second. With Fleming and Harrington's correction for ties it is, as in R,
-the step of H divided by d.
+first, and 1 / n for the second. With Fleming and Harrington's correction for ties it is the
+derivative of H's step by d, the sum over j < k of n / (k (n - j d / k)^2) for k tied events.
 """
 
 import numpy as np
@@ -50,7 +50,8 @@ def hazard_terms(steps: ProductLimit, tied: FloatArray | None, power: int = 1) -
 def cumhaz_per_event(steps: ProductLimit, tied: FloatArray | None) -> FloatArray:
     if tied is None:
         return 1 / steps.at_risk
-    return hazard_terms(steps, tied) / np.where(steps.events > 0, steps.events, 1.0)
+    events = np.where(steps.events > 0, steps.events, 1.0)
+    return hazard_terms(steps, tied, 2) * steps.at_risk / events
 
 
 def jackknife_variance(line: Timeline, units: SamplingUnits, per_event: FloatArray) -> FloatArray:

@@ -43,7 +43,7 @@ function(time, event, entry, group, weights, cluster, robust, conf_type, p, tau,
     quantiles <- quantile(falling, p)
     mean <- if (tau < min(fit$time)) c(tau - start, 0) else
       summary(fit, rmean = tau)$table[c("rmean", "se(rmean)")]
-    if (robust && mean[2] > 0 && stype == 1 && start == 0) {
+    if (robust && mean[2] > 0 && stype + ctype == 2 && start == 0) {
       influence <- residuals(fit, times = tau, type = "auc", collapse = FALSE, weighted = FALSE)
       mean[2] <- sqrt(sum(rowsum(data$w * influence, data$unit)^2))
     }
@@ -101,7 +101,7 @@ def check(
         ("Quantiles", "quantile_", fit.quantile(_PROBABILITIES).drop(columns="p")),
         ("Restricted means", "rmst_", means[["estimate", "se"]]),
     ]
-    if fit.robust and (fit.estimates.exponential or fit.options["start_time"]):
+    if fit.robust and (fit.options["start_time"] or 2 in map(fit.options.get, ("stype", "ctype"))):
         sections[-1] = ("Restricted means", "rmst_", means[["estimate"]])  # R has no such error.
     lines = []
     for section, prefix, table in sections:

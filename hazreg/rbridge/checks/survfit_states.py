@@ -6,6 +6,7 @@ import numpy as np
 
 from ...data.outcomes import StateOutcome
 from ...models.kaplan_meier import AalenJohansenResults
+from ...models.kaplan_meier.start import from_start
 from ..report import CrossCheck, compare_values
 from ..sending import outcome_arguments
 from ..session import run_r, versions
@@ -19,23 +20,24 @@ function(time, event, entry, origin, destination, states, group, weights, subjec
   data <- data.frame(group, w = weights, subject, unit = cluster)
   data$from <- factor(origin + 1, seq_len(states), names)
   data$y <- if (is.null(entry)) Surv(time, status) else Surv(entry, time, status)
-  fit <- do.call(survfit, c(
-    list(y ~ group, data, weights = data$w, id = data$subject, cluster = data$unit),
-    list(istate = data$from, conf.type = conf_type), if (!is.null(start)) list(start.time = start)
-  ))
-  columns <- match(names, fit$states)
-  sizes <- if (is.null(fit$strata)) length(fit$time) else fit$strata
-  curve <- rep(seq_along(sizes), sizes)
-  moved <- rowSums(fit$n.event) > 0
-  by_time <- function(values) c(t(values[moved, columns, drop = FALSE]))
-  means <- summary(fit, rmean = tau)$table[, "rmean"]
-  last <- sapply(seq_along(sizes), function(g) max(0, which(curve == g & fit$time == tau)))
-  list(
-    time = rep(fit$time[moved], each = states), probability = by_time(fit$pstate),
-    se = by_time(fit$std.err), lower = by_time(fit$lower), upper = by_time(fit$upper),
-    mean = c(t(matrix(means, length(sizes))[, columns, drop = FALSE])), has_error = last > 0,
-    mean_se = c(t(fit$std.auc[last, columns, drop = FALSE]))
-  )
+  # One group at a time: with several, R understates the errors of uncertain starting states.
+  one <- function(data) {
+    fit <- do.call(survfit, c(
+      list(y ~ 1, data, weights = data$w, id = data$subject, cluster = data$unit),
+      list(istate = data$from, conf.type = conf_type), if (start > 0) list(start.time = start)
+    ))
+    columns <- match(names, fit$states)
+    moved <- rowSums(fit$n.event) > 0
+    by_time <- function(values) c(t(values[moved, columns, drop = FALSE]))
+    last <- max(0, which(fit$time == tau))
+    list(
+      time = rep(fit$time[moved], each = states), probability = by_time(fit$pstate),
+      se = by_time(fit$std.err), lower = by_time(fit$lower), upper = by_time(fit$upper),
+      mean = summary(fit, rmean = tau)$table[columns, "rmean"], has_error = last > 0,
+      mean_se = c(fit$std.auc[last, columns])
+    )
+  }
+  do.call(Map, c(list(function(...) unname(c(...))), unname(lapply(split(data, group), one))))
 }
 """
 
@@ -43,7 +45,9 @@ function(time, event, entry, origin, destination, states, group, weights, subjec
 def check_states(fit: AalenJohansenResults, tolerance: float) -> CrossCheck:
     """Compare the curves at every event time, and the time in each state."""
     fit = replace(fit, estimates=replace(fit.estimates, clusters=None))
-    rows, steps, count = fit.rows(), fit.estimates.steps, len(fit.states)
+    # R's start.time drops rows but not their clusters, so those rows are not sent.
+    rows = from_start(fit.rows(), fit.options["start_time"])
+    steps, count = fit.estimates.steps, len(fit.states)
     outcome, units = rows.outcome, rows.units
     assert isinstance(outcome, StateOutcome)
     sent, weights, cluster = repeat_rows(units)
@@ -62,7 +66,7 @@ def check_states(fit: AalenJohansenResults, tolerance: float) -> CrossCheck:
         subject=repeat_rows(replace(units, cluster=None)).groups,
         cluster=cluster,
         conf_type=fit.options["conf_type"],
-        start=fit.options["start_time"],
+        start=fit.estimates.start,
         tau=means["tau"].iloc[0],
     )
     curves = fit.table()[(steps.events > 0).repeat(count)]

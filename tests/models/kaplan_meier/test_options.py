@@ -52,7 +52,7 @@ def test_the_mean_cumulative_function_equals_r():
     from hazreg.rbridge.session import run_r
 
     source = """function() {
-      fit <- survfit(Surv(tstart, tstop, status) ~ treat, survival::cgd, id = id)
+      fit <- survfit(Surv(tstart, tstop, status) ~ treat, survival::cgd, cluster = id)
       with(summary(fit, times = c(100, 300)), cbind(cumhaz, std.chaz))
     }"""
     fit = survfit("Surv(tstart, tstop, status) ~ treat", CGD, id="id")
