@@ -164,8 +164,8 @@ class SurvfitSpecification(RobustSpecification[Curves]):
             raise HazregError("Aalen-Johansen errors are always robust. Leave out robust=False.")
         counted = from_start(given, self.start_time)
         fields = state_fields(ModelFrame(design, counted), self.keywords) | _as_given(given)
-        start = max(self.start_time, fields["first_entry"]) if self.start_time else None
-        start = common_start(given) if start is None else start
+        asked = self.start_time
+        start = common_start(given) if asked is None else max(asked, fields["first_entry"])
         rows = from_start(counted, start)
         assert isinstance(rows.outcome, StateOutcome)
         group, levels = find_groups(rows, with_strata=True)

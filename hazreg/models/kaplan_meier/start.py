@@ -23,15 +23,14 @@ def from_start(rows: Rows, start: float | None) -> Rows:
 def common_start(rows: Rows) -> float:
     """R's time 0 for several states, at which the states' first probabilities are observed.
 
-    It is the first entry, unless subjects differ both in their first state and in when they enter.
-    Then it is the first event.
+    It is the first entry, unless subjects differ in their first state. Then it is the first event.
     """
     y = rows.follow_up
     if y.entry is None:
         return 0.0
     assert isinstance(rows.outcome, StateOutcome)
     first = rows.units.first_rows(y)
-    if np.ptp(rows.outcome.origin[first]) and np.ptp(y.entry[first]) and y.event.any():
+    if np.ptp(rows.outcome.origin[first]) and y.event.any():
         return float(y.time[y.event].min())
     return float(y.entry.min())
 

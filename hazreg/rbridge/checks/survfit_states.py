@@ -24,7 +24,7 @@ function(time, event, entry, origin, destination, states, group, weights, subjec
   one <- function(data) {
     fit <- do.call(survfit, c(
       list(y ~ 1, data, weights = data$w, id = data$subject, cluster = data$unit),
-      list(istate = data$from, conf.type = conf_type), if (start > 0) list(start.time = start)
+      list(istate = data$from, conf.type = conf_type), if (!is.null(start)) list(start.time = start)
     ))
     columns <- match(names, fit$states)
     moved <- rowSums(fit$n.event) > 0
@@ -51,6 +51,7 @@ def check_states(fit: AalenJohansenResults, tolerance: float) -> CrossCheck:
     outcome, units = rows.outcome, rows.units
     assert isinstance(outcome, StateOutcome)
     sent, weights, cluster = repeat_rows(units)
+    is_default = fit.options["start_time"] is None and not fit.estimates.start
     limit = steps.time[steps.starts[1:] - 1].min()
     times = steps.time[(steps.events > 0) & (steps.time <= limit)]
     means = fit.time_in_state(times.max() if len(times) else limit)
@@ -66,7 +67,7 @@ def check_states(fit: AalenJohansenResults, tolerance: float) -> CrossCheck:
         subject=repeat_rows(replace(units, cluster=None)).groups,
         cluster=cluster,
         conf_type=fit.options["conf_type"],
-        start=fit.estimates.start,
+        start=None if is_default else fit.estimates.start,
         tau=means["tau"].iloc[0],
     )
     curves = fit.table()[(steps.events > 0).repeat(count)]

@@ -90,6 +90,25 @@ def test_illness_and_death_equal_r(units, ties, late, mixed):
 
 
 @pytest.mark.live_r
+@pytest.mark.parametrize(("late", "mixed"), [(0, 0), (1, 0), (0, 1), (1, 1)])
+def test_curves_start_when_rs_do(late, mixed):
+    from hazreg.rbridge.session import run_r
+
+    data = illness(3, False, late, mixed)
+    source = """function(id, start, stop, was, state) {
+      state <- factor(state, 0:3, c("none", "well", "ill", "dead"))
+      fit <- survfit(Surv(start, stop, state) ~ 1, id = id, istate = c("well", "ill")[was + 1])
+      summary(fit, rmean = 10)$table[c("well", "ill", "dead"), "rmean"]
+    }"""
+    sent = data.assign(was=1 * (data["was"] == "ill"), state=data["state"].cat.codes.astype(int))
+    expected = run_r(
+        source, ["survival"], **{name: sent[name].to_numpy() for name in data.iloc[:, :5]}
+    )
+    fit = survfit("Surv(start, stop, state) ~ 1", data, id="id", istate="was")
+    assert_allclose(fit.time_in_state(10)["estimate"], expected, rtol=1e-9)
+
+
+@pytest.mark.live_r
 @pytest.mark.parametrize("rho", [0, 1, -0.5])
 @pytest.mark.parametrize("right", ["arm", "site", "site + strata(arm)"])
 @pytest.mark.parametrize("ties", [False, True])
