@@ -10,14 +10,13 @@ from ...core.catalogue import model_function
 from ...core.errors import HazregError
 from ...formula import Rows
 from ...formula.model_frame import own_keywords
-from ...report.numbers import format_pvalue
+from ...report.numbers import pvalue_phrase
 from .logrank import LogRankResults
 
 
 def pvalue_line(test: LogRankResults) -> str:
     name = "Gray's test" if test.cause else "Robust log-rank" if test.robust else "Log-rank"
-    value = "< 0.001" if test.pvalue < 0.001 else f"= {format_pvalue(test.pvalue)}"
-    return f"{name} P {value}"
+    return f"{name} {pvalue_phrase(test.pvalue)}"
 
 
 def hazard_ratio_lines(arguments: dict[str, Any], names: Sequence[str], alpha: float) -> list[str]:

@@ -20,7 +20,7 @@ def value_at(
     initial: float | FloatArray,
     groups: IntArray | None = None,
 ) -> FloatArray:
-    """The `values` at the last step up to each time, or before any `initial`: one, or one by group."""
+    """The `values` at the last step up to each time, or else `initial`, which may be by group."""
     times, every = np.atleast_2d(times), _all_groups(steps)
     if groups is not None and len(times) == 1 and len(every) < len(groups):
         return value_at(steps, values, times, initial)[groups]

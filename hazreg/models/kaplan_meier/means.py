@@ -5,7 +5,7 @@ import pandas as pd
 
 from ...core.arrays import FloatArray, IntArray
 from ...numerics.product_limit import ProductLimit
-from ...numerics.significance import normal_pvalues, normal_quantile
+from ...numerics.significance import normal_pvalues, normal_quantile, number_needed
 from .variance import greenwood_terms
 
 
@@ -79,6 +79,6 @@ def with_number_needed(table: pd.DataFrame) -> pd.DataFrame:
     difference = table.iloc[::2]
     needed = difference.assign(se=np.nan).rename(index={"difference": "nnt"}, level="contrast")
     for name in ("estimate", "lower", "upper"):
-        needed[name] = 1 / (0.0 - difference[name].set_axis(needed.index))
+        needed[name] = number_needed(difference[name].to_numpy())
     order = np.argsort(np.r_[np.arange(len(table)) // 2, np.arange(len(needed))], kind="stable")
     return pd.concat([table, needed]).iloc[order]

@@ -11,7 +11,8 @@ function(lower, upper, group, weights) {
   one <- function(rows) {
     low <- lower[rows]
     high <- upper[rows]
-    y <- Surv(ifelse(is.finite(low), low, NA), ifelse(is.finite(high), high, NA), type = "interval2")
+    known <- function(t) ifelse(is.finite(t), t, NA)
+    y <- Surv(known(low), known(high), type = "interval2")
     fit <- survfit(y ~ 1, weights = weights[rows], se.fit = FALSE, robust = FALSE)
     at <- function(t, open = FALSE) c(1, fit$surv)[findInterval(t, fit$time, left.open = open) + 1]
     chance <- ifelse(low == high, at(low, TRUE), at(low)) - ifelse(is.finite(high), at(high), 0)

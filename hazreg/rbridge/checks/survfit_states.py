@@ -6,7 +6,6 @@ import numpy as np
 
 from ...data.outcomes import StateOutcome
 from ...models.kaplan_meier import AalenJohansenResults
-from ...models.kaplan_meier.start import from_start
 from ..report import CrossCheck, compare_values
 from ..sending import outcome_arguments
 from ..session import run_r, versions
@@ -46,7 +45,7 @@ def check_states(fit: AalenJohansenResults, tolerance: float) -> CrossCheck:
     """Compare the curves at every event time, and the time in each state."""
     fit = replace(fit, estimates=replace(fit.estimates, clusters=None))
     # R's start.time drops rows but not their clusters, so those rows are not sent.
-    rows = from_start(fit.rows(), fit.options["start_time"])
+    rows = fit.rows_used()
     steps, count = fit.estimates.steps, len(fit.states)
     outcome, units = rows.outcome, rows.units
     assert isinstance(outcome, StateOutcome)

@@ -189,7 +189,7 @@ def test_plots_show_the_estimates():
     fit = survfit(CAUSES + "sex", MGUS)
     ax = fit.plot(1, pvalue=True)
     assert ax.get_ylabel() == "Cumulative incidence of 1"
-    assert "Gray's test P = 0.27" in ax.get_legend().get_title().get_text()
+    assert "Gray's test p = 0.27" in ax.get_legend().get_title().get_text()
     women = fit.table().loc["sex=F"].query("state == '1'")["probability"]
     assert_allclose(ax.lines[0].get_ydata()[1:], women)
     assert [len(panel.collections) for panel in fit.plot_states()] == [3, 3]

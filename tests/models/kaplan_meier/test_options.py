@@ -71,7 +71,7 @@ def test_a_plot_prints_the_test_and_the_hazard_ratio():
     ax = fit.plot(pvalue=True, hazard_ratio=True, labels=["Men", "Women"])
     printed = ax.get_legend().get_title().get_text()
     assert "Women vs Men: 0.59 (95% CI 0.42 to 0.82)" in printed
-    assert "Log-rank P = 0.001" in printed
+    assert "Log-rank p = 0.001" in printed
 
 
 def test_a_plot_says_what_it_shows():
