@@ -17,6 +17,7 @@ from .functions import Learnt
 from .parser import parse_formula
 from .response import response_of_cause
 from .rows import Accepts, Rows, Source
+from .table import Table
 from .training import Inherited, read_training
 
 DATA_KEYWORDS = (*ROW_KEYWORDS, "weight_type", "subset", "missing", "functions")
@@ -45,6 +46,28 @@ class ModelFrame(NamedTuple):
     def with_table(self, table: pd.DataFrame) -> "ModelFrame":
         """The same formula, subjects and weights, with other values in the raw columns."""
         return self._read(table, self._keywords(), keep_learnt=self._origin.partial)
+
+    def with_columns(self, columns: Mapping[str, Any]) -> "ModelFrame":
+        """The same design and rows, with further raw `columns` for `revised` to read."""
+        origin = replace(self._origin, columns={}, kept=None, data=None)
+        origin = replace(origin, together=self.table.assign(**columns))
+        return ModelFrame(self.design, replace(self.rows, origin=origin))
+
+    def column(self, name: str, data: Any = None) -> pd.Series:
+        """For the training rows, a column of `data`, or of the table that the fit was given."""
+        origin = self._origin
+        if name in self.table.columns:
+            return self.table[name]
+        if data is not None:
+            values = self.aligned("data", Table(data).column(name))
+            return pd.Series(getattr(values, "array", values), self.table.index, name=name)
+        if origin.data is None:
+            raise HazregError(
+                f"This fit holds only the columns that it uses, and {name!r} is not one of them. "
+                "Pass the table that it was fitted to, as data=."
+            )
+        column = Table(origin.data).column(name)
+        return column if origin.kept is None else column[origin.kept]
 
     def with_units(self, units: SamplingUnits) -> "ModelFrame":
         """The same rows, standing for other `units`."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -49,11 +49,21 @@ class Source:
     accepts: Accepts
     partial: bool
     """Whether the formula learnt its knots and centres from more rows than these."""
+    data: Any = None
+    """The table that the user gave, which shares its memory. Subgroups read its other columns."""
 
     def __post_init__(self) -> None:
         if not _COPY_ON_WRITE:  # The user may go on to change the table that these came from.
             own = {name: column.copy() for name, column in self.columns.items()}
             object.__setattr__(self, "columns", own)
+        if isinstance(self.data, pd.DataFrame):
+            object.__setattr__(self, "data", self.data.copy(deep=False) if _COPY_ON_WRITE else None)
+        elif self.data is not None:
+            object.__setattr__(self, "data", self.data.clone())
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds no column that the fit does not use, such as the patients' names."""
+        return vars(self) | {"data": None}
 
     @property
     def whole(self) -> pd.DataFrame:

@@ -138,7 +138,12 @@ def read_training(
         frailty=design.frailty_groups(values, kept),
         declared=units,
         origin=Source(
-            {} if inherited else used | arguments.columns, together, kept, accepts, partial
+            {} if inherited else used | arguments.columns,
+            together,
+            kept,
+            accepts,
+            partial,
+            None if inherited else table.frame,
         ),
     )
 

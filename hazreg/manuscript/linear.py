@@ -45,8 +45,8 @@ def wald_ratios(
     logs, variances = np.full((2, len(fits) or 1, len(block.levels)), np.nan)
     for one, log, variance in zip(fits, logs, variances, strict=False):
         x, offset = (part[:, 0] for part in contrasts(one, block, [held]))
-        known = _determined(one, x)
-        effect, covariance = _effects(one, x[known])
+        known = determined(one, x)
+        effect, covariance = effects_of(one, x[known])
         log[known], variance[known] = effect + offset[known], covariance.diagonal()
     found = combine(logs, variances, np.inf if fit is None else fit.complete_df)
     log, margin = found.estimate, found.margin(alpha)
@@ -69,23 +69,23 @@ def interaction_p(
     settings, fits = [{**held, **probe} for probe in probes.to_dict("records")], fit.imputed_fits
     each = [contrasts(one, block, settings).x for one in fits]
     pairs = zip(fits, each, strict=True)
-    known = np.all([[_determined(one, level) for level in x] for one, x in pairs], axis=0)
+    known = np.all([[determined(one, level) for level in x] for one, x in pairs], axis=0)
     differences, scales = zip(*(_differences(x, known) for x in each), strict=True)
     if not differences[0].any():
         return np.nan
     # The same combinations of the same comparisons, in every imputation's own columns.
     combinations = orth(differences[0][:, differences[0].any(axis=0)], rcond=1e-9).T
     parts = zip(fits, differences, scales, strict=True)
-    found = [_effects(one, combinations @ own * scale) for one, own, scale in parts]
+    found = [effects_of(one, combinations @ own * scale) for one, own, scale in parts]
     effects, covariances = zip(*found, strict=True)
     return joint_test(effects, covariances, fit.complete_df).pvalue
 
 
 def _differences(x: FloatArray, known: BoolArray) -> tuple[FloatArray, FloatArray]:
     """Between the `known` settings of each level, in units of the columns' sizes; and those."""
-    determined = (level[own] for level, own in zip(x, known, strict=True))
+    usable = (level[own] for level, own in zip(x, known, strict=True))
     scale = np.abs(x).max(axis=(0, 1)) + ~x.any(axis=(0, 1))
-    differences = np.concatenate([level - level[:1] for level in determined]) / scale
+    differences = np.concatenate([level - level[:1] for level in usable]) / scale
     return np.where(np.abs(differences) < 1e-10, 0.0, differences), scale
 
 
@@ -100,11 +100,11 @@ def unadjusted_fit(fit: Results, variables: set[str]) -> Results | None:
     return fit.refit(formula=f"{design.response} ~ {' + '.join(terms)}")
 
 
-def _determined(fit: CoefficientResults, x: FloatArray) -> BoolArray:
+def determined(fit: CoefficientResults, x: FloatArray) -> BoolArray:
     return fit.estimable(x) & x.any(axis=1) & ~x[:, fit.unbounded].any(axis=1)
 
 
-def _effects(fit: CoefficientResults, x: FloatArray) -> tuple[FloatArray, FloatArray]:
+def effects_of(fit: CoefficientResults, x: FloatArray) -> tuple[FloatArray, FloatArray]:
     """Those of rows that the data determine, and their covariance."""
     involved = x.any(axis=0) & ~np.isnan(fit.coefficients)
     usable, covariance = x[:, involved], fit.covariance[np.ix_(involved, involved)]

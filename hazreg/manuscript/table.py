@@ -84,7 +84,7 @@ class HazardRatioTable(PaperTable):
                     points.append((estimate, row.lower, row.upper))
                     texts.append(self._ratio(row))
             counts = " / ".join(line.cells[1::-1]) if line.cells[0] else ""
-            lines.append(PlotLine(line.label, line.indented, counts, points, texts))
+            lines.append(PlotLine(line.label, line.indented, [counts], points, texts))
         headings = (f"Events / {self._unit.lower()}", self._with_level("HR"))
         return plot_hazard_ratios(lines, shown, headings, ax)
 

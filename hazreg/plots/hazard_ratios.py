@@ -23,36 +23,48 @@ _TICKS = (
 class PlotLine(NamedTuple):
     label: str
     indented: bool
-    counts: str
+    counts: Sequence[str]
     points: list[tuple[float, float, float]]
     """The estimate and limits in each series. A heading has none."""
     texts: list[str]
+    test: str = ""
 
 
 def plot_hazard_ratios(
-    lines: Sequence[PlotLine], series: Sequence[str], headings: tuple[str, str], ax: Any = None
+    lines: Sequence[PlotLine],
+    series: Sequence[str],
+    headings: Sequence[str],
+    ax: Any = None,
+    test_heading: str = "",
 ) -> Any:
-    """`headings` go above the counts and the ratios."""
+    """`headings` go above each column of counts, and the last above the ratios."""
+    *count_headings, ratio_heading = headings
     # A reference is the same in every series, so takes one slot.
     slots = [1 if _is_reference(line) else max(len(line.points), 1) for line in lines]
     tops = np.cumsum([0, *(0.3 + 0.7 * count for count in slots)])
     labels = [plain("    " * line.indented + line.label) for line in lines]
-    counts_width = 6 * max(len(headings[0]), *(len(line.counts) for line in lines))
+    columns = zip(count_headings, *(line.counts for line in lines), strict=True)
+    widths = [_width(column) for column in columns]
+    edges = -8 - sum(widths) + np.cumsum(widths)
+    ratios_width = _width([ratio_heading, *(text for line in lines for text in line.texts)])
     if ax is None:
-        width = 6.6 + 0.07 * max(map(len, labels))
+        width = 6.6 + 0.07 * max(map(len, labels)) + (sum(widths[1:]) + _width([test_heading])) / 72
         ax = new_axes(figsize=(width, 1.0 + 0.3 * (len(series) > 1) + 0.23 * tops[-1]))
     low, high = _limits(lines)
 
     def write(text: str, y: float, side: int, shift: float, **style: Any) -> Any:
         return ax.annotate(
             text, (side, y), (shift, 0), ("axes fraction", "data"), "offset points",
-            va="center", fontsize=_POINTS, annotation_clip=False, **style,
+            fontsize=_POINTS, annotation_clip=False, **{"va": "center"} | style,
         )  # fmt: skip
 
     names = []
     for line, label, top, count in zip(lines, labels, tops, slots, strict=False):
         names.append(write(label, top + 0.5, 0, 0, weight="normal" if line.indented else "bold"))
-        write(line.counts, top + 0.5, 0, -8, ha="right")
+        for text, edge in zip(line.counts, edges, strict=True):
+            write(text, top + 0.5, 0, edge, ha="right")
+        if line.test:
+            write(line.test, top + 0.5, 1, 8 + ratios_width)
         for k in range(min(count, len(line.points))):
             y, (estimate, lower, upper) = top + 0.5 + 0.7 * k, line.points[k]
             write(line.texts[k], y, 1, 8)
@@ -68,9 +80,12 @@ def plot_hazard_ratios(
                     ax.plot(end, y, arrow, color=colour, markersize=5, clip_on=False)
     widest = max(name.get_window_extent().width for name in names) * 72 / ax.figure.dpi
     for name in names:
-        name.xyann = (-widest - counts_width - 8, 0)
-    write(headings[0], -0.6, 0, -8, ha="right", weight="bold")
-    write(headings[1], -0.6, 1, 8, weight="bold")
+        name.xyann = (-widest - sum(widths) - 8, 0)
+    for heading, edge in zip(count_headings, edges, strict=True):
+        write(plain(heading), -0.3, 0, edge, ha="right", va="bottom", weight="bold")
+    write(ratio_heading, -0.3, 1, 8, va="bottom", weight="bold")
+    if test_heading:
+        write(test_heading, -0.3, 1, 8 + ratios_width, va="bottom", weight="bold")
 
     ax.axvline(1, color="0.5", linewidth=0.8, zorder=0)
     ax.set(xscale="log", xlim=(low, high), ylim=(tops[-1] + 0.2, -0.1), yticks=[])
@@ -90,6 +105,11 @@ def plot_hazard_ratios(
             frameon=False, fontsize=_POINTS, borderaxespad=1.6, columnspacing=1,
         )  # fmt: skip
     return ax
+
+
+def _width(texts: Sequence[str]) -> int:
+    """Of a column, in points."""
+    return 6 * max(len(part) for text in texts for part in text.split("\n"))
 
 
 def _is_reference(line: PlotLine) -> bool:
