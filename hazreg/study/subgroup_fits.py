@@ -15,6 +15,7 @@ from ..effects.causes import events_of
 from ..effects.typical import modifiers
 from ..formula import ModelFrame
 from ..formula.arguments import Arguments
+from ..formula.evaluate import CONSTANTS
 from ..formula.parser import parse_expression
 from ..formula.table import Table
 from ..formula.terms import expand
@@ -71,8 +72,9 @@ class Analysis:
         frame, design = self.fit.model_frame(), self.fit.design
         origin = frame.rows.origin
         tables = (Table(table) for table in (frame.table, origin.data, data) if table is not None)
-        is_column = any(text in table.names for table in tables)
-        names = [text] if is_column else list(dict.fromkeys(parse_expression(text).names()))
+        known = {name for table in tables for name in table.names}
+        names = [text] if text in known else parse_expression(text).names()
+        names = [name for name in names if name in known or name not in CONSTANTS]
         if fixed := [name for name in names if name in self.treatment.settings]:
             raise HazregError(f"by cannot use {fixed[0]!r}, which is the treatment.")
         outcome = set(expand(design.formula).response.names()) - set(design.inputs)
@@ -81,7 +83,7 @@ class Analysis:
                 f"by cannot use {later[0]!r}, which is part of the outcome. Subgroups must be "
                 "known before the follow-up."
             )
-        columns = {name: frame.column(name, data).array for name in names if name not in _CONSTANTS}
+        columns = {name: frame.column(name, data).array for name in names}
         table = Table(pd.DataFrame(columns, pd.RangeIndex(len(frame.rows)), copy=False))
         counts = frame.rows.units.repeats if frame.rows.units.is_frequency else None
         value = Arguments(table, design.functions, counts=counts).read("by", text)
@@ -123,9 +125,12 @@ class Analysis:
         if len(present) < 2:
             return found
         column = pd.Categorical.from_codes(codes, range(size))
-        terms = [f"`{_SUBGROUP}`", *(f"{v}:`{_SUBGROUP}`" for v in self.treatment.variables)]
+        # Each level gets coefficients of its own, so that one which diverges spoils no other.
+        own, group = set(self.treatment.variables), f"`{_SUBGROUP}`"
+        terms = [t for t, parts in self.fit.design.term_variables.items() if own >= set(parts)]
+        formula = f"{self.fit.formula} + {group}" + "".join(f" - {t} + {group}:{t}" for t in terms)
         frame = self.fit.model_frame().with_columns({_SUBGROUP: column})
-        fit = self._fitted(frame.revised(" + ".join([self.fit.formula, *terms])))
+        fit = self._fitted(frame.revised(formula))
         if fit is None:
             return found
         settings = [self.held | {_SUBGROUP: level} for level in present.tolist()]
@@ -154,9 +159,6 @@ class Analysis:
         """The columns of the entry time, such as the age at entry."""
         response = expand(self.fit.formula).response
         return set(response.parts[0].names()) if self.fit.rows().follow_up.entry is not None else set()
-
-
-_CONSTANTS = ("Inf", "pi", "T", "F")
 
 
 def without_interactions(fit: Any, treatment: Block) -> tuple[Any, Sequence[str]]:
