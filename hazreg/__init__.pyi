@@ -51,6 +51,8 @@ from .study.propensity import propensity_weights as propensity_weights
 from .study.rates import Rates as Rates
 from .study.rates import rates as rates
 from .study.splitting import surv_split as surv_split
+from .study.subgroup_table import Subgroups as Subgroups
+from .study.subgroups import subgroups as subgroups
 from .study.table_one import TableOne as TableOne
 from .study.table_one import table_one as table_one
 from .study.tmerge import tcount as tcount

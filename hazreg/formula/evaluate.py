@@ -16,7 +16,7 @@ from .syntax import Call, Chain, Constant, Dot, Group, Name, Node, Unary
 from .table import Table, conform
 from .values import Value, constant
 
-_CONSTANTS = {
+CONSTANTS = {
     "T": True,
     "F": False,
     "pi": math.pi,
@@ -95,8 +95,8 @@ class Scope:
     def _name(self, node: Name) -> Value:
         name = node.name
         if name not in (self.table.names if self.training else self.kinds):
-            if name in _CONSTANTS:
-                return replace(constant(_CONSTANTS[name]), name=name)
+            if name in CONSTANTS:
+                return replace(constant(CONSTANTS[name]), name=name)
             if name in contrasts.CONTRAST_NAMES:
                 return replace(contrasts.contrast(name), name=name)
         value = self.table.value(name)

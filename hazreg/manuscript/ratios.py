@@ -1,6 +1,6 @@
 """`hazard_ratio_table`: every covariate's hazard ratios, with reference rows and counts."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -100,12 +100,12 @@ def hazard_ratio_table(
     options.fraction("alpha", alpha)
     digits = options.whole_number("digits", digits, 1, 10)
     named = {"labels": labels, "levels": levels, "per": per, "values": values}
-    labels, levels, per, values = (_mapping(*item) for item in named.items())
-    _check_names("values", values, fit.design.inputs)
+    labels, levels, per, values = (as_mapping(*item) for item in named.items())
+    check_names("values", values, fit.design.inputs)
     blocks = find_blocks(fit, values, per, fit.is_linear)
     names = [block.name for block in blocks]
     for keyword, given in (("labels", labels), ("levels", levels), ("values", values)):
-        _check_names(keyword, given, names)
+        check_names(keyword, given, names)
     _check_steps(per, blocks)
     held, rows = held_values(fit, [], at), fit.rows()
     tally = counts.Tally(
@@ -166,13 +166,17 @@ def hazard_ratio_table(
     )
 
 
-def _linear_notes(fit: Results, both: bool) -> list[str]:
+def model_note(fit: Results) -> str:
     specials, rows = expand(fit.formula).specials, fit.rows()
     shared = [call.text for kind in ("strata", "offset") for call in specials[kind]]
     robust = fit.options.get("robust")
     robust = rows.units.needs_sandwich(rows.follow_up) if robust is None else robust
     note = _model(fit) + f" with {' and '.join(shared)}" * bool(shared)
-    note += "; Wald intervals and p-values" + " from robust standard errors" * robust + "."
+    return note + "; Wald intervals and p-values" + " from robust standard errors" * robust + "."
+
+
+def _linear_notes(fit: Results, both: bool) -> list[str]:
+    note = model_note(fit)
     if both:
         return [note, "Unadjusted: each variable alone. Adjusted: all of them in one model."]
     return [note, "Each hazard ratio is adjusted for any other variables in the table."]
@@ -256,9 +260,7 @@ def _lines(
         at = (f"{labels.get(n, n)} = {_level_name(levels, n, v)}" for n, v in group.levels.items())
         title += f" (at {', '.join(at)})"
     subjects, events = counted
-    own = _mapping(f"levels[{block.name!r}]", levels.get(block.name))
-    _check_names(f"levels[{block.name!r}]", [_level_text(key) for key in own], block.levels)
-    names = [_level_name(levels, block.name, level) for level in block.levels]
+    names = level_names(levels, block.name, block.levels)
     about = {"variable": title, "level": names, "subjects": subjects, "events": events}
     is_reference = np.arange(size) == block.reference
     parts = []
@@ -274,6 +276,13 @@ def _lines(
     return table if block.slope is None else table.drop(index=0)
 
 
+def level_names(levels: Mapping[str, Any], name: str, shown: Sequence[str]) -> list[str]:
+    """What the user's `levels` call the `shown` levels of one variable."""
+    own = as_mapping(f"levels[{name!r}]", levels.get(name))
+    check_names(f"levels[{name!r}]", [_level_text(key) for key in own], shown)
+    return [_level_name(levels, name, level) for level in shown]
+
+
 def _level_text(value: Any) -> str:
     return str(value).upper() if isinstance(value, bool | np.bool_) else label(value)
 
@@ -283,13 +292,13 @@ def _level_name(levels: Mapping[str, Any], name: str, level: Any) -> str:
     return own.get(_level_text(level), _level_text(level))
 
 
-def _mapping(keyword: str, given: Any) -> Mapping[Any, Any]:
+def as_mapping(keyword: str, given: Any) -> Mapping[Any, Any]:
     if given is not None and not isinstance(given, Mapping):
         raise HazregError(f"{keyword} must be a dict, not {type(given).__name__}.")
     return given or {}
 
 
-def _check_names(keyword: str, given: Any, known: Any) -> None:
+def check_names(keyword: str, given: Any, known: Any) -> None:
     for name in given:
         if name not in known:
             raise HazregError(

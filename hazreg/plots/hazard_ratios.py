@@ -45,7 +45,7 @@ def plot_hazard_ratios(
     labels = [plain("    " * line.indented + line.label) for line in lines]
     columns = zip(count_headings, *(line.counts for line in lines), strict=True)
     widths = [_width(column) for column in columns]
-    edges = -8 - sum(widths) + np.cumsum(widths)
+    edges = (np.cumsum(widths) - sum(widths) - 8).tolist()
     ratios_width = _width([ratio_heading, *(text for line in lines for text in line.texts)])
     if ax is None:
         width = 6.6 + 0.07 * max(map(len, labels)) + (sum(widths[1:]) + _width([test_heading])) / 72

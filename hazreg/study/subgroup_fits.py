@@ -158,7 +158,9 @@ class Analysis:
     def _at_entry(self) -> set[str]:
         """The columns of the entry time, such as the age at entry."""
         response = expand(self.fit.formula).response
-        return set(response.parts[0].names()) if self.fit.rows().follow_up.entry is not None else set()
+        return (
+            set(response.parts[0].names()) if self.fit.rows().follow_up.entry is not None else set()
+        )
 
 
 def without_interactions(fit: Any, treatment: Block) -> tuple[Any, Sequence[str]]:

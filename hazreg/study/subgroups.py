@@ -12,7 +12,7 @@ from ..core.arrays import FloatArray, IntArray
 from ..core.errors import HazregError, listing, suggestion
 from ..effects.causes import HazardModel
 from ..effects.typical import held_values
-from ..formula.values import known_positions, label_of
+from ..formula.values import known_positions
 from ..inference.rubin import combine, joint_test
 from ..manuscript import counts
 from ..manuscript.blocks import Block, check_length, find_blocks
@@ -41,7 +41,7 @@ def subgroups(
     """The treatment's hazard ratio in each subgroup, with tests of interaction and a forest plot.
 
     Every model has the fit's rows, covariates, strata, weights and clusters. The p-value for
-    interaction is Wald's, from the fit with a variable and its interaction with the treatment added.
+    interaction is Wald's, from the fit with a variable and its product with the treatment added.
 
     Args:
         fit: From `coxph` or `finegray`, or pooled from such fits, with its training rows.
@@ -69,7 +69,11 @@ def subgroups(
         >>> fit = hazreg.coxph("Surv(time, event) ~ hormon", hazreg.datasets.load("gbsg"))
         >>> found = hazreg.subgroups(fit, "hormon", by=["meno", "nodes > 3"])
         >>> found.estimates[["variable", "level", "n", "estimate", "p_interaction"]].round(2)
-        DOCTEST
+            variable  level    n  estimate  p_interaction
+        0       meno      0  290      0.69           0.89
+        1       meno      1  396      0.67           0.89
+        2  nodes > 3  FALSE  376      0.57           0.49
+        3  nodes > 3   TRUE  310      0.70           0.49
 
     References:
         Wang, Lagakos, Ware, Hunter and Drazen (2007), Reporting of subgroup analyses in clinical
@@ -79,7 +83,7 @@ def subgroups(
     options.choice("method", method, ("separate", "interaction"))
     options.fraction("alpha", alpha)
     digits = options.whole_number("digits", digits, 1, 10)
-    names = list(by) if pd.api.types.is_list_like(by) else [by]
+    names: list[Any] = list(by) if pd.api.types.is_list_like(by) else [by]
     if not names or not all(isinstance(name, str) for name in names):
         raise HazregError("by must list columns or expressions, as in by=['sex', 'age >= 65'].")
     names = list(dict.fromkeys(names))
@@ -126,10 +130,7 @@ def subgroups(
             spans = (slice(k * width, (k + 1) * width) for k in range(len(seen)))
             found = [[Effects(e.log[s], e.covariance[s, s], e.df) for e in jointly] for s in spans]
         counted = [one.counts(codes, len(seen)) for one, codes in each]
-        plain = {name: {False: "No", True: "Yes"}} if set(seen) <= {"FALSE", "TRUE"} else {}
-        own = {label_of(k): v for k, v in plain.get(name, {}).items() if label_of(k) in seen}
-        own |= {label_of(k): v for k, v in as_mapping("levels", levels.get(name)).items()}
-        part = lines(found, counted, level_names({name: own}, name, seen))
+        part = lines(found, counted, level_names(levels, name, seen))
         p = _interaction_p(jointly, len(seen), _df(fit, jointly))
         parts.append(part.assign(variable=str(labels.get(name, name)), p_interaction=p))
         if absent := _n_missing(each):

@@ -22,7 +22,12 @@ LIMITS = ["estimate", "lower", "upper"]
 CASES = {
     "arms": (DEATH + "rx", {}, "rx", "differ"),
     "adjusted": (DEATH + "rx + age + factor(extent > 2) + strata(surg)", {}, "rx", "age >= 65"),
-    "weighted": (DEATH + "obstruct + age", {"weights": "w", "cluster": "centre"}, "obstruct", "sex"),
+    "weighted": (
+        DEATH + "obstruct + age",
+        {"weights": "w", "cluster": "centre"},
+        "obstruct",
+        "sex",
+    ),
     "subset": (DEATH + "nodes + rx", {"subset": "age > 50"}, "nodes", "sex"),
     "cause": ("Surv(time, cause) ~ rx + age", {}, "rx", "node4"),
     "recurrent": ("Surv(tstart, tstop, status) ~ treat + age", {"id": "id"}, "treat", "inherit"),
@@ -102,7 +107,7 @@ def test_a_level_without_an_estimate_leaves_the_others_alone(method):
     found = subgroups(coxph(DEATH + "obstruct", data), "obstruct", "g", method=method)
     assert found.estimates["estimate"].isna().tolist() == [True, True, True, False, False]
     assert found.estimates["p_interaction"].between(0, 1).all()
-    assert "Not estimable" in repr(found)
+    assert found.notes[-1].startswith("Not estimable")
     found.plot()
 
 
