@@ -22,6 +22,10 @@ from .models.cox import coxph as coxph
 from .models.cox import finegray as finegray
 from .models.cox.net.front import coxnet as coxnet
 from .models.cox.net.results import CoxnetResults as CoxnetResults
+from .models.deep import DeepHitResults as DeepHitResults
+from .models.deep import DeepHitStateResults as DeepHitStateResults
+from .models.deep import DSEStateResults as DSEStateResults
+from .models.deep import deephit as deephit
 from .models.deep import deepsurv as deepsurv
 from .models.deep import dse as dse
 from .models.deep import tune_dse as tune_dse

@@ -19,7 +19,7 @@ from hazreg.results import RegressionResults
 TIMES = np.array([0.1, 0.3, 0.7, 1.3, 2.9])
 NEW = follow_up(40, seed=9, ties=False)
 DELAYED = "Surv(entry, time, event)"
-NETWORKS = ("dse", "deepsurv")
+NETWORKS = ("dse", "deepsurv", "deephit")
 COUNTED = {"weights": "count", "weight_type": "frequency"}
 
 pytestmark = pytest.mark.filterwarnings("ignore:The curve of .* falls to 0")

@@ -19,7 +19,7 @@ from hazreg import HazregError
 
 TIMES = [0.3, 0.9]
 NEW = pd.DataFrame({"arm": ["a", "b"], "x": [-0.5, 0.5]})
-NETWORKS = ("dse", "deepsurv")
+NETWORKS = ("dse", "deepsurv", "deephit")
 IN_FULL = ("survfit", "coxph", "hare", "rsf", "survreg")
 """The other kinds share their code with one of these, or are slow to train."""
 SEEDED = {"seed": 1, "n_jobs": 1}

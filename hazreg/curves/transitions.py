@@ -50,6 +50,8 @@ class TransitionHazards(StateDistributions):
     absorbing: tuple[int, ...] = ()
     after_start: bool = False
     """Whether a step at `start` itself has already been taken."""
+    breaks: tuple[float, ...] = ()
+    """Times at which continuous hazards may jump. No panel spans one."""
 
     def __len__(self) -> int:
         return len(self.initial)
@@ -86,7 +88,8 @@ class TransitionHazards(StateDistributions):
 
     @property
     def width(self) -> int:
-        steps = 4 * _PANELS if self.jump_times is None else len(self.jump_times) + 1
+        jumps = self.jump_times
+        steps = 4 * _PANELS + 2 * len(self.breaks) if jumps is None else len(jumps) + 1
         return max(steps, *(hazard.width for hazard in self.hazards), 1)
 
     @property
@@ -155,7 +158,8 @@ class TransitionHazards(StateDistributions):
         reach = (last - self.start) / span
         late = _LATE_GROWTH ** np.arange(1, math.log(max(reach, 1.0), _LATE_GROWTH) + 1)
         shares = np.concatenate([[0.0], _EARLY, np.linspace(1 / 16, 1, _PANELS), late])
-        return self.start + span * shares[shares <= reach]
+        breaks = [time for time in self.breaks if self.start < time <= last]
+        return np.sort(np.concatenate([self.start + span * shares[shares <= reach], breaks]))
 
     def _finish(
         self, probability: FloatArray, spent: FloatArray, node: FloatArray, rest: FloatArray

@@ -15,6 +15,7 @@ import numpy as np
 from ..core.arrays import BoolArray, FloatArray
 from ..core.errors import HazregError
 from ..core.surv import Surv
+from .outcomes import IntervalOutcome
 from .units import SamplingUnits
 
 HEAVY_SHARE, HEAVY_MARGIN = 0.02, 5
@@ -66,6 +67,20 @@ def event_intervals(y: Surv, units: SamplingUnits) -> EventIntervals:
     lower = y.time.copy()
     lower[y.event] = np.where(coarse, previous, times)[place]
     return EventIntervals(y, lower if y.entry is None else np.maximum(lower, y.entry))
+
+
+def stated_intervals(outcome: IntervalOutcome) -> EventIntervals:
+    """A left-censored event lies somewhere since the row's entry."""
+    entry = 0.0 if outcome.entry is None else outcome.entry
+    return EventIntervals(outcome.follow_up, np.maximum(outcome.lower, entry))
+
+
+def stated_and_tied_intervals(outcome: IntervalOutcome, units: SamplingUnits) -> EventIntervals:
+    """The `stated_intervals`, and the `event_intervals` of the events that are given as exact."""
+    stated = stated_intervals(outcome)
+    tied = event_intervals(replace(stated.y, event=stated.y.event & ~stated.inexact), units)
+    lower = np.where(stated.inexact, stated.lower, tied.lower)
+    return EventIntervals(replace(tied.y, event=stated.y.event), lower)
 
 
 def interval_loglik(cumhaz: Any) -> tuple[Any, Any, Any]:

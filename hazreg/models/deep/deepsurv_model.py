@@ -5,7 +5,10 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
+import pandas as pd
+from scipy import special
 
+from ...core import options
 from ...core.arrays import FloatArray
 from ...core.surv import Surv, tie_close_times
 from ...curves.proportional import ProportionalDistributions
@@ -13,7 +16,7 @@ from ...data.episodes import join_episodes
 from ...data.ties import EventIntervals
 from ...formula import ModelFrame, Rows
 from ...numerics.risksets import Baseline, baseline_hazard
-from ...results import shared_fields
+from ...results import per_row, shared_fields
 from .forward import network_outputs
 from .network import Architecture, Member
 from .results import DeepResults
@@ -49,8 +52,28 @@ class DeepSurvResults(DeepResults):
         inputs = self.scaling.apply(rows.x)
         return _mean_score(self.architecture, self.members, inputs) - self.score_centre
 
+    @property
+    def n_experts(self) -> int:
+        return max(self.architecture.outputs // 2, 1)
+
+    def gate(self, newdata: Any = None, member: int = 0) -> pd.DataFrame:
+        """Each expert's weight for each row of `newdata`, in one `member` of the ensemble.
+
+        Members number their experts in no common order, so their gates are not averaged.
+        """
+        rows, (number,) = self.rows(newdata), self._member_numbers(member or 0)
+        inputs, count = self.scaling.apply(rows.x), self.n_experts
+        logits = network_outputs(self.architecture, self.members[number], inputs)[:, :count]
+        names = [f"expert {k + 1}" for k in range(count)]
+        return per_row(rows, special.softmax(logits, axis=1), names)
+
     def summary(self) -> "Summary":
-        facts = {"Ties": "breslow", "SD of log risk": self.score_spread, **self._network_facts()}
+        facts = {
+            **({"Cox experts": self.n_experts} if self.n_experts > 1 else {}),
+            "Ties": "breslow",
+            "SD of log risk": self.score_spread,
+            **self._network_facts(),
+        }
         tables = {"Training": self._training_table()}
         notes = [
             *self._network_notes(),
@@ -59,6 +82,12 @@ class DeepSurvResults(DeepResults):
         return self._summary("DeepSurv", facts, tables, notes)
 
     def _combine_in_keras(self, ops: Any, outputs: list[Any], numbers: list[int]) -> Any:
+        if self.n_experts > 1:
+            halves = (ops.split(output, 2, axis=1) for output in outputs)
+            outputs = [
+                ops.logsumexp(ops.log_softmax(logits) + scores, axis=1, keepdims=True)
+                for logits, scores in halves
+            ]
         return ops.mean(ops.concatenate(outputs, axis=1), axis=1) - self.score_centre
 
 
@@ -73,6 +102,7 @@ def deepsurv(
     subset: Any = None,
     missing: str = "drop",
     functions: Mapping[str, Callable[..., Any]] | None = None,
+    experts: int | None = None,
     hidden: Sequence[int] | int | None = None,
     activation: str | None = None,
     dropout: float | None = None,
@@ -104,6 +134,9 @@ def deepsurv(
         cluster: Independent groups of subjects, such as centres. Each is held out whole.
         subset, missing, functions: As for every model: the rows to use, ``"drop"`` or ``"raise"``,
             and functions for the formula.
+        experts: The number of Cox experts. Default 1. With more, the relative risk is the
+            experts' mean, weighted by a softmax gate. With ``hidden=()`` as well, gate and experts
+            are linear, which is the model of Rosen and Tanner.
         hidden: The widths of the hidden layers: (32, 32). With () the score is linear.
         l2: Half of this times the squared kernel weights is added to the summed loss: 10, or
             less with fewer than 800 events.
@@ -126,6 +159,7 @@ def deepsurv(
 
     References:
         Katzman, Shaham, Cloninger, Bates, Jiang and Kluger (2018), DeepSurv.
+        Rosen and Tanner (1999), Mixtures of proportional hazards regression models.
     """
     return DeepSurvSpecification.call(**locals())
 
@@ -133,7 +167,15 @@ def deepsurv(
 def _mean_score(
     architecture: Architecture, members: Sequence[Member], inputs: FloatArray
 ) -> FloatArray:
-    return np.mean([network_outputs(architecture, m, inputs)[:, 0] for m in members], axis=0)
+    return np.mean([_score(network_outputs(architecture, m, inputs)) for m in members], axis=0)
+
+
+def _score(outputs: FloatArray) -> FloatArray:
+    """The log relative risk: the only output, or that of a gate's logits and its experts."""
+    if outputs.shape[1] == 1:
+        return outputs[:, 0]
+    logits, scores = np.split(outputs, 2, axis=1)
+    return special.logsumexp(special.log_softmax(logits, axis=1) + scores, axis=1)
 
 
 def _as_ranks(outcome: Surv) -> Surv:
@@ -154,9 +196,13 @@ def _as_ranks(outcome: Surv) -> Surv:
 class DeepSurvSpecification(NetworkSpecification[DeepSurvResults]):
     model_name = "deepsurv"
 
+    experts: int | None
+
     def fit(self, frame: ModelFrame) -> DeepSurvResults:
         design, rows = frame
         settings = self.settings_for(rows, _DEFAULTS, max_batch=4096)
+        experts = 1 if self.experts is None else self.experts
+        experts = options.whole_number("experts", experts, 1, 100)
         from .losses import PartialLikelihood
         from .training import Task, train
 
@@ -165,17 +211,21 @@ class DeepSurvSpecification(NetworkSpecification[DeepSurvResults]):
         weights = units.scaled_weights
         scaler = learn_scaling(x, weights, settings.scaling)
         inputs = scaler.apply(x)
-        architecture = settings.architecture(inputs.shape[1], outputs=1, constants=0)
+        outputs = 1 if experts == 1 else 2 * experts
+        architecture = settings.architecture(inputs.shape[1], outputs, constants=0)
         sample = training_set(inputs, EventIntervals(y, y.time), units)
         ranks = _as_ranks(sample.observed.y)
         sample = replace(sample, observed=EventIntervals(ranks, ranks.time))
-        task = Task(architecture, sample, PartialLikelihood(), (), 1.0, 0, np.zeros(1))
+        loss, random_outputs = PartialLikelihood(experts), 0 if experts == 1 else outputs
+        task = Task(architecture, sample, loss, (), 1.0, random_outputs, np.zeros(outputs))
         trained = train(task, settings, self.n_jobs, self.progress)
 
         scores = _mean_score(architecture, trained, inputs)
         centre = float(np.average(scores, weights=weights))
         return DeepSurvResults(
-            **shared_fields(design, rows, self.refit_options(vars(settings))),
+            **shared_fields(
+                design, rows, self.refit_options(vars(settings) | {"experts": experts})
+            ),
             settings=settings,
             scaling=scaler,
             architecture=architecture,

@@ -5,14 +5,16 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ...core import options
+from ...core.errors import HazregError
 from ...core.surv import tie_close_times, tie_sorted_in_proportion
 from ...curves.parametric import FAMILIES
 from ...data.episodes import join_episodes
-from ...data.ties import event_intervals
-from ...formula import ModelFrame
+from ...data.outcomes import IntervalOutcome, StateOutcome
+from ...data.ties import event_intervals, stated_and_tied_intervals
+from ...formula import Accepts, ModelFrame
 from ...numerics.weighting import weighted_quantiles
 from ...results import shared_fields
-from .dse_results import DSEResults
+from .dse_results import DSEResults, DSEStateResults
 from .expert_training import train_experts
 from .experts import ExpertSettings, member_experts, mixture_of, profile_experts
 from .prior import log_likelihood_of
@@ -56,6 +58,7 @@ def dse(
     weight_type: str | None = None,
     id: Any = None,
     cluster: Any = None,
+    istate: Any = None,
     subset: Any = None,
     missing: str = "drop",
     functions: Mapping[str, Callable[..., Any]] | None = None,
@@ -82,14 +85,15 @@ def dse(
     seed: int | None = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
-) -> DSEResults:
+) -> DSEResults | DSEStateResults:
     """Deep Survival Experts (Li, Nagpal and Dubrawski): a network gates parametric experts.
 
     A keyword left at None takes its value from the preset.
 
     Args:
         formula: Such as ``"Surv(time, event) ~ age + grade"``, or with ``Surv(entry, time,
-            event)``.
+            event)``. A factor as the status gives competing risks or several states. Left- and
+            interval-censored times are ``Surv(lower, upper, type="interval2")``, as in R.
         data: The table that the formula reads.
         weights: Case weights, or their column's name.
         weight_type: "frequency" if a row stands for that many observed subjects, or "sampling" for
@@ -97,6 +101,7 @@ def dse(
         id: The subject of each row, or its column's name. A subject's rows are held out together.
             (start, stop] rows need it: pass False if every row is a different subject.
         cluster: Independent groups of subjects, such as centres. Each is held out whole.
+        istate: For several states, the state that each row is in, or its column's name.
         subset, missing, functions: As for every model: the rows to use, ``"drop"`` or ``"raise"``,
             and functions for the formula.
         preset: ``"calibrated"``, the default, or ``"paper"`` for the paper's model with its GBSG
@@ -136,7 +141,8 @@ def dse(
         progress: Whether to show a progress bar. None shows one if training proves long.
 
     Returns:
-        A `DSEResults`, which predicts smooth curves and describes its experts.
+        A `DSEResults`, which predicts smooth curves and describes its experts. For a factor
+        status, a `DSEStateResults`, which holds one for each cause and predicts `StateCurves`.
 
     Example:
         >>> import hazreg
@@ -144,6 +150,9 @@ def dse(
         >>> fit = hazreg.dse("Surv(time, event) ~ age + nodes + pgr", data, seed=0)
         >>> round(float(fit.predict().survival(1825)[1825].mean()), 1)
         0.5
+
+    References:
+        Li, Nagpal and Dubrawski, Deep Survival Experts.
     """
     return DSESpecification.call(**locals())
 
@@ -160,8 +169,9 @@ def _check_experts(values: Mapping[str, Any]) -> ExpertSettings:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class DSESpecification(NetworkSpecification[DSEResults]):
+class DSESpecification(NetworkSpecification[DSEResults | DSEStateResults]):
     model_name = "dse"
+    accepts = Accepts(outcomes=("right", "states", "interval"))
 
     preset: str | None
     experts: int | None
@@ -171,15 +181,30 @@ class DSESpecification(NetworkSpecification[DSEResults]):
     bias_weight: float | None
     prior_weight: float | None
 
-    def fit(self, frame: ModelFrame) -> DSEResults:
+    def fit(self, frame: ModelFrame) -> DSEResults | DSEStateResults:
+        if isinstance(frame.rows.outcome, StateOutcome):
+            # All transitions share one seed, so that it repeats the whole fit.
+            return DSEStateResults.of(replace(self, seed=options.seed(self.seed)), frame)
         design, rows = frame
         preset = "calibrated" if self.preset is None else self.preset
         defaults = PRESETS[options.choice("preset", preset, PRESETS)]
         settings = self.settings_for(rows, defaults, max_batch=65536)
         model = _check_experts(with_defaults(self.keywords, defaults))
-        rows = replace(rows, outcome=tie_close_times(rows.y, tie_sorted_in_proportion))
-        x, y, units, *_ = join_episodes(rows.x, rows.y, rows.units)
-        weights, observed = units.scaled_weights, event_intervals(y, units)
+        if isinstance(rows.outcome, IntervalOutcome):
+            if model.bias_weight:
+                raise HazregError(
+                    "The bias loss compares predicted with exact event times, which an "
+                    "interval-censored outcome lacks. Pass bias_weight=0."
+                )
+            x, y, units = rows.x, rows.follow_up, rows.units
+            observed = stated_and_tied_intervals(rows.outcome, units)
+            tied = observed.inexact & rows.outcome.is_exact
+        else:
+            rows = replace(rows, outcome=tie_close_times(rows.y, tie_sorted_in_proportion))
+            x, y, units, *_ = join_episodes(rows.x, rows.y, rows.units)
+            observed = event_intervals(y, units)
+            tied = observed.inexact
+        weights = units.scaled_weights
         scaler = learn_scaling(x, weights, settings.scaling)
         inputs = scaler.apply(x)
         followed = observed.y.time > 0
@@ -205,5 +230,5 @@ class DSESpecification(NetworkSpecification[DSEResults]):
             profiles=profile_experts(fitted, weights, shared["first_entry"]),
             risk_window=(float(start), float(end)),
             loglik=log_likelihood_of(observed, units.weights_or_ones)(mixture),
-            n_intervals=int(units.repeats[observed.inexact].sum()),
+            n_intervals=int(units.repeats[tied].sum()),
         )

@@ -14,7 +14,7 @@ from ...curves.parametric import FAMILIES
 from ...data.ties import interval_note
 from ...formula import Rows
 from ...plots import deep as plots
-from ...results import per_row
+from ...results import TransitionResults, per_row
 from .experts import (
     MAX_LOG_SHAPE,
     ExpertProfiles,
@@ -185,3 +185,15 @@ class DSEResults(DeepResults):
             shapes.append(ops.exp(log_shape) * self.prior.shape)
         parts = {"gate": gates, "shape": shapes, "scale": scales}
         return {name: ops.concatenate(columns, axis=1) for name, columns in parts.items()}
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class DSEStateResults(TransitionResults):
+    """What `dse` returns for competing risks or several states: experts for each transition.
+
+    ``fit[cause]`` is the `DSEResults` of one cause-specific hazard.
+    """
+
+    model_name: ClassVar[str] = "dse"
+
+    fits: tuple[DSEResults, ...]

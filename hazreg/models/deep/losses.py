@@ -12,6 +12,7 @@ import numpy as np
 
 from ...curves.parametric import FAMILIES
 from .backend import tf
+from .bins import RANKING_SCALE, smoothing_matrix
 from .experts import MAX_LOG_SHAPE, ExpertTerms
 
 _STEEPEST = 15.0
@@ -23,6 +24,7 @@ class Targets(NamedTuple):
 
     weight: Any
     event: Any
+    """0 for a censored row, and otherwise 1, or the number of the cause if there are several."""
     time: Any
     entry: Any
     late: Any
@@ -35,10 +37,15 @@ class Targets(NamedTuple):
 class PartialLikelihood:
     """Minus Cox's log partial likelihood within the batch, with Breslow's handling of ties."""
 
+    experts: int = 1
+    """With more than one, the outputs are the gate's logits and then the experts' scores."""
+
     def __call__(self, outputs: Any, targets: Targets, settings: Any) -> Any:
         weight, score, time = targets.weight, outputs[:, 0], targets.time[:, None]
-        entry = tf.where(targets.late > 0, targets.entry, tf.constant(-np.inf, time.dtype))
-        at_risk = (targets.time >= time) & (entry < time)
+        if self.experts > 1:
+            logits, scores = tf.split(outputs, 2, axis=1)
+            score = _log_sum_exp(logits + scores, 1) - _log_sum_exp(logits, 1)
+        at_risk = _entered(targets) & (targets.time >= time)
         terms = score + tf.math.log(tf.maximum(weight, 1e-30))
         # Every row is in its own risk set, so no sum is empty.
         terms = tf.where(at_risk, terms, tf.constant(-np.inf, terms.dtype))
@@ -103,6 +110,57 @@ class ExpertLoss:
         body = tf.where(near < 0, tf.math.log1p(-beyond), tf.math.log(tf.maximum(beyond, 1e-30)))
         tail = log_density - tf.math.log(inverse_mills)
         return log_density, tf.where(z < _NORMAL_TAIL, body, tail)
+
+
+@dataclass(frozen=True)
+class DeepHitLoss:
+    """Minus the log-likelihood, plus the ranking loss times the only setting.
+
+    Times are positions among the bins: 2.25 is a quarter of the way through the third.
+    """
+
+    causes: int
+    bins: int
+    ranking: bool
+
+    def __call__(self, outputs: Any, targets: Targets, settings: Any) -> Any:
+        head, constants = tf.split(outputs, 2, axis=1)
+        smoothing = tf.constant(smoothing_matrix(self.bins), head.dtype)
+        logits = tf.reshape(tf.reshape(head, (-1, self.bins)) @ smoothing, tf.shape(head))
+        logits = tf.pad(logits + constants, [[0, 0], [0, 1]])  # The last is for no event at all.
+        # Each column's bin and cause. No time reaches into the bin of the last.
+        place = np.append(np.tile(np.arange(self.bins), self.causes), self.bins)
+        cause = np.append(np.repeat(np.arange(self.causes) + 1, self.bins), -1)
+        place, cause = (tf.constant(values, head.dtype) for values in (place, cause))
+
+        def passed(position: Any) -> Any:
+            return tf.clip_by_value(position[:, None] - place, 0, 1)
+
+        def log_total(shares: Any) -> Any:
+            terms = logits + tf.math.log(tf.maximum(shares, 1e-30))
+            return _log_sum_exp(tf.where(shares > 0, terms, tf.constant(-np.inf, head.dtype)), 1)
+
+        own_cause = tf.cast(targets.event[:, None] == cause, head.dtype)
+        own_bin = tf.cast(tf.math.ceil(targets.time)[:, None] - 1 == place, head.dtype)
+        seen = tf.where(targets.event[:, None] > 0, own_cause * own_bin, 1 - passed(targets.time))
+        loglik = log_total(seen) - log_total(1 - passed(targets.late * targets.entry))
+        loss = -tf.reduce_sum(targets.weight * loglik)
+        if not self.ranking:
+            return loss
+        # Row j's incidence of row i's cause by row i's time is incidence[i, j].
+        by_then, mass = own_cause * passed(targets.time), tf.nn.softmax(logits)
+        incidence = tf.matmul(by_then, mass, transpose_b=True)
+        lead = tf.reduce_sum(by_then * mass, 1, keepdims=True) - incidence
+        time, has_event = targets.time[:, None], targets.event > 0
+        outlived = (targets.time > time) | ((targets.time == time) & ~has_event)
+        pairs = tf.cast(has_event[:, None] & outlived & _entered(targets), head.dtype)
+        pairs *= targets.weight[:, None] * targets.weight / tf.reduce_sum(targets.weight)
+        return loss + settings[0] * tf.reduce_sum(pairs * tf.exp(-lead / RANKING_SCALE))
+
+
+def _entered(targets: Targets) -> Any:
+    """Whether the row of each column had entered before the time of each row."""
+    return (targets.late == 0) | (targets.entry < targets.time[:, None])
 
 
 def _tempered_exp(x: Any) -> Any:

@@ -1,4 +1,4 @@
-"""What the results of both deep models offer."""
+"""What the results of all deep models offer."""
 
 from abc import abstractmethod
 from dataclasses import dataclass
@@ -10,14 +10,14 @@ import pandas as pd
 from ...core import options
 from ...core.errors import HazregError
 from ...plots import deep as plots
-from ...results import RegressionResults, per_row
+from ...results import RegressionResults, Results, per_row
 from .network import Architecture, Member
 from .scaling import Scaling
 from .settings import Settings
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class DeepResults(RegressionResults):
+class NetworkResults(Results):
     """An ensemble of trained networks."""
 
     settings: Settings
@@ -54,7 +54,8 @@ class DeepResults(RegressionResults):
         """A new Keras model of the whole ensemble, or of one `member`, counted from 0.
 
         It takes `network_inputs`. For `dse` it gives a dict of ``gate``, ``shape`` and ``scale``,
-        with a column for each expert of each member. For `deepsurv` it gives the risk.
+        with a column for each expert of each member. For `deepsurv` it gives the risk. For
+        `deephit` it gives the probability of each cause in each bin, and last that of no event.
         """
         from .layers import ensemble_model
 
@@ -126,3 +127,8 @@ class DeepResults(RegressionResults):
         elif any(member.best_epoch == self.settings.epochs for member in self.members):
             notes.append("The validation loss was still falling at the end. Try more epochs.")
         return notes
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class DeepResults(NetworkResults, RegressionResults):
+    """An ensemble of trained networks, for one kind of event."""

@@ -1,4 +1,4 @@
-"""The keywords that both deep models take, checked."""
+"""The keywords that all deep models take, checked."""
 
 import math
 import numbers
@@ -81,7 +81,8 @@ class NetworkSpecification(Specification[Fit]):
             return settings
         # The default would flatten real effects in a small study. It competes with the noise in
         # the gradient, which grows as the root of the number of events.
-        events = likelihood_weights(rows.units, rows.y.event)[rows.y.event].sum()
+        event = rows.follow_up.event
+        events = likelihood_weights(rows.units, event)[event].sum()
         return replace(settings, l2=settings.l2 * min(math.sqrt(events / _AMPLE_EVENTS), 1.0))
 
     def refit_options(self, checked: Mapping[str, Any]) -> dict[str, Any]:

@@ -104,7 +104,7 @@ def _table(sample: TrainingSet, capacity: int, width: int) -> Any:
     late = np.isfinite(entry)
     weight = sample.weights / sample.weights.mean()
     span = np.minimum(outcome.time - sample.observed.lower, _WIDEST)
-    targets = (weight, outcome.event, outcome.time, np.where(late, entry, 0.0), late, span)
+    targets = (weight, sample.cause, outcome.time, np.where(late, entry, 0.0), late, span)
     table = np.zeros((capacity, len(targets) + width), np.float32)
     table[:rows, : len(targets)] = np.column_stack(targets)
     table[:rows, len(targets) : len(targets) + columns] = sample.inputs

@@ -24,6 +24,8 @@ class TrainingSet:
     """Penalties are set against their sum."""
     units: SamplingUnits
     """Which rows are held out together."""
+    cause: IntArray
+    """The number of each event's cause, from 1, and 0 for a censored row."""
 
 
 def likelihood_weights(units: SamplingUnits, event: BoolArray) -> FloatArray:
@@ -34,7 +36,12 @@ def likelihood_weights(units: SamplingUnits, event: BoolArray) -> FloatArray:
     return weights / float(np.average(weights[event], weights=weights[event]))
 
 
-def training_set(inputs: FloatArray, observed: EventIntervals, units: SamplingUnits) -> TrainingSet:
+def training_set(
+    inputs: FloatArray,
+    observed: EventIntervals,
+    units: SamplingUnits,
+    cause: IntArray | None = None,
+) -> TrainingSet:
     """Rows in an order and a form that depend only on the data that they stand for.
 
     They are sorted, and identical subjects or clusters are merged into one with their total weight.
@@ -47,8 +54,9 @@ def training_set(inputs: FloatArray, observed: EventIntervals, units: SamplingUn
     for column, direction in zip(inputs.T, directions, strict=True):
         pattern += direction * column
     outcome = observed.y
+    cause = outcome.event.astype(np.int64) if cause is None else cause
     entry = () if outcome.entry is None else (outcome.entry,)
-    keys = np.array([pattern, *entry, observed.lower, outcome.event, outcome.time])
+    keys = np.array([pattern, *entry, observed.lower, cause, outcome.time])
     group = np.arange(len(inputs)) if units.groups is None else units.groups
     kind = _kinds_of_group(keys, group)
     keys = np.vstack([kind[group], keys])
@@ -65,7 +73,7 @@ def training_set(inputs: FloatArray, observed: EventIntervals, units: SamplingUn
     rows, weights = np.repeat(rows, parts), np.repeat(merged / parts, parts)
     together = pd.factorize(part * len(copies) + kind[group[rows]])[0]
     held_with = SamplingUnits(len(rows), cluster=together)
-    return TrainingSet(inputs[rows], observed.take(rows), weights, held_with)
+    return TrainingSet(inputs[rows], observed.take(rows), weights, held_with, cause[rows])
 
 
 def _kinds_of_group(keys: FloatArray, group: IntArray) -> IntArray:
