@@ -8,10 +8,11 @@ from ...core import options
 from ...core.arrays import IntArray
 from ...core.errors import HazregError, listing
 from ...formula import Rows
-from ...models.cox import CoxResults
+from ...models.cox import CoxResults, CoxStateResults
 from ..report import Comparison, CrossCheck, compare_values
 from ..sending import evenly_spaced, outcome_arguments, spread_event_times
 from ..session import run_r, versions
+from . import multistate_cox
 from .repeated import repeat_rows
 
 _SUBJECTS, _TIMES = 3, 12
@@ -65,8 +66,10 @@ function(time, event, entry, terms, weights, offset, strata, cluster, ties, robu
 """
 
 
-def check(fit: CoxResults, tolerance: float = 1e-7) -> CrossCheck:
+def check(fit: CoxResults | CoxStateResults, tolerance: float = 1e-7) -> CrossCheck:
     """Fit the model in R, and require every number to agree to a relative `tolerance`."""
+    if isinstance(fit, CoxStateResults):
+        return multistate_cox.check(fit, tolerance)
     tolerance = options.fraction("tolerance", tolerance)
     if fit.infinite:
         raise HazregError(

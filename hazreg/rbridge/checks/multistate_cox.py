@@ -1,4 +1,4 @@
-"""A Cox fit to causes or transitions beside R's survival::coxph, on the same design matrix."""
+"""A Cox fit to causes or transitions beside survival::coxph and riskRegression::CSC."""
 
 from dataclasses import replace
 from typing import Any
@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from ...core import options
+from ...core.arrays import FloatArray, IntArray
 from ...core.errors import HazregError
 from ...data.outcomes import StateOutcome
 from ...models.cox import CoxResults, CoxStateResults
 from ...numerics.risksets import baseline_hazard
-from ..report import CrossCheck, compare_values
+from ..report import Comparison, CrossCheck, compare_values
 from ..sending import evenly_spaced, spread_event_times
 from ..session import run_r, versions
 from .repeated import repeat_rows
@@ -49,6 +50,27 @@ function(time, entry, origin, destination, x, weights, strata, id, cluster, ties
   )
 }
 """
+
+_CSC = """
+function(time, cause, x, strata, ties, subjects, times) {
+  data <- data.frame(x = x)
+  right <- c(names(data), if (!is.null(strata)) "strata(layer)")
+  data <- cbind(data, time, cause)
+  data$layer <- strata
+  fit <- CSC(
+    reformulate(right, quote(Hist(time, cause))), data, method = ties,
+    control = coxph.control(eps = 1e-13, toler.chol = 1e-11, iter.max = 50)
+  )
+  new <- data[subjects, ]
+  causes <- as.character(seq_len(max(cause)))
+  each <- function(found) do.call(rbind, lapply(causes, found))
+  list(
+    cumhaz = each(function(k) predictCox(fit$models[[paste("Cause", k)]], times, new)$cumhazard),
+    incidence = each(function(k) suppressWarnings(predict(fit, new, times, cause = k))$absRisk)
+  )
+}
+"""
+_HAS_CSC = 'function() nzchar(system.file(package = "riskRegression"))'
 
 
 def check(fit: CoxStateResults, tolerance: float = 1e-7) -> CrossCheck:
@@ -102,13 +124,57 @@ def check(fit: CoxStateResults, tolerance: float = 1e-7) -> CrossCheck:
     for k, state in enumerate(fit.states):
         ours, other = curves.probability(state, times), theirs["curves"][:, k]
         lines.append(compare_values("Predicted probabilities", state, ours, other, tolerance, 0.01))
-    notes = (
+    notes = [
         "R is given hazreg's design matrix, frequency weights as repeated rows, and sampling "
         "weights with a mean of 1. It has no bands for these probabilities.",
-        "With Efron's ties, hazreg's baseline hazards are those of R's fit to a single event, "
-        "which R's multi-state survfit does not reproduce. Both use Breslow's here (ctype = 1).",
+    ]
+    if fit.options["ties"] == "efron":
+        notes.append(
+            "With Efron's ties, hazreg's baseline hazards are those of R's fit to a single event, "
+            "which R's multi-state survfit does not reproduce. The probabilities compared here "
+            "use Breslow's on both sides (ctype = 1)."
+        )
+    packages = ["survival"]
+    plain = y.entry is None and weights is None and known.all()
+    if plain and fit.space.is_competing_risks and len(fit.fits) > 1 and run_r(_HAS_CSC, []):
+        hazards, note = _beside_csc(fit, sent, subjects, times, tolerance)
+        lines, notes, packages = lines + hazards, [*notes, note], [*packages, "riskRegression"]
+    return CrossCheck(fit.formula, "; ".join(map(versions, packages)), tuple(lines), tuple(notes))
+
+
+def _beside_csc(
+    fit: CoxStateResults, sent: IntArray, subjects: IntArray, times: FloatArray, tolerance: float
+) -> tuple[list[Comparison], str]:
+    """The causes' hazards must agree. CSC turns them into incidences by another rule."""
+    rows = fit.rows()
+    assert isinstance(rows.outcome, StateOutcome)
+    outcome, causes = rows.outcome.take(sent), fit.space.labels
+    theirs = run_r(
+        _CSC,
+        ["survival", "prodlim", "riskRegression"],
+        time=outcome.follow_up.time,
+        cause=sum(
+            k * (outcome.destination == to) for k, to in enumerate(fit.space.destinations, 1)
+        ),
+        x=rows.x[sent],
+        strata=None if rows.strata is None else rows.strata[sent],
+        ties=fit.options["ties"],
+        subjects=subjects + 1,
+        times=times,
     )
-    return CrossCheck(fit.formula, versions("survival"), tuple(lines), notes)
+    curves = fit.predict()[np.flatnonzero(rows.complete)[sent[subjects]]]
+    lines = []
+    for cause, other in zip(causes, np.split(theirs["cumhaz"], len(causes)), strict=True):
+        given = ~np.isnan(other)  # CSC stops at the end of a stratum's follow-up.
+        ours = curves.cumhaz(cause, times).to_numpy()[given]
+        section = "Cumulative hazards, beside riskRegression's CSC"
+        lines.append(compare_values(section, cause, ours, other[given], tolerance, 0.01))
+    incidence = np.vstack([curves.incidence(cause, times) for cause in causes])
+    return lines, (
+        "hazreg follows survival, and takes each step with a matrix exponential. CSC takes a "
+        "product, which can leave the range from 0 to 1. Their incidences differ here by up to "
+        f"{np.nanmax(np.abs(incidence - theirs['incidence'])):.2g}."
+    )
 
 
 def _with_breslow_baseline(fit: CoxResults) -> CoxResults:

@@ -6,7 +6,6 @@ from state_tables import competing, illness_death, mgus2, split
 
 import hazreg
 from hazreg.models.cox import finegray
-from hazreg.rbridge.checks import multistate_cox
 from hazreg.rbridge.session import run_r
 
 pytestmark = pytest.mark.live_r
@@ -29,8 +28,10 @@ RIGHT, DELAYED = "Surv(time, factor(status)) ~ x + z", "Surv(entry, time, factor
 def test_cox_equals_survival(table, formula, ties, strata, units):
     data = table(ties=ties is not None)
     fit = hazreg.coxph(formula + strata, data, id="id", ties=ties, **UNITS[units])
-    report = multistate_cox.check(fit)
+    report = hazreg.crosscheck(fit)
     assert report.ok, report
+    beside_csc = formula == RIGHT and units in ("plain", "frequency")
+    assert ("riskRegression" in str(report)) == beside_csc
 
 
 @pytest.mark.parametrize("units", UNITS)
@@ -50,7 +51,7 @@ def test_public_tables(name, cause):
     formula = "Surv(time, factor(status)) ~ age + sex"
     report = hazreg.crosscheck(finegray(formula, data, cause=cause))
     assert report.ok, report
-    report = multistate_cox.check(hazreg.coxph(formula, data, robust=cause == 1))
+    report = hazreg.crosscheck(hazreg.coxph(formula, data, robust=cause == 1))
     assert report.ok, report
 
 
