@@ -106,7 +106,7 @@ def coverage() -> None:
         for _ in range(replicates):
             fit = getattr(hazreg, name)(LEFT + "x + z", sample(hazards, 500, rng), **keywords)
             for cause in (1, 2):
-                bands = hazreg.confidence_bands(fit, PROFILES, TIMES, cause=cause).estimates
+                bands = hazreg.confidence_bands(fit, PROFILES, TIMES, cause=cause)
                 own = true[cause - 1].ravel()
                 covered.append((bands["lower"] <= own) & (own <= bands["upper"]))
         shares = np.reshape(covered, (replicates, -1)).mean(axis=0)

@@ -170,10 +170,12 @@ def _beside_csc(
         section = "Cumulative hazards, beside riskRegression's CSC"
         lines.append(compare_values(section, cause, ours, other[given], tolerance, 0.01))
     incidence = np.vstack([curves.incidence(cause, times) for cause in causes])
+    given = ~np.isnan(theirs["incidence"])
+    gap = np.abs(incidence[given] - theirs["incidence"][given]).max(initial=0.0)
     return lines, (
         "hazreg follows survival, and takes each step with a matrix exponential. CSC takes a "
         "product, which can leave the range from 0 to 1. Their incidences differ here by up to "
-        f"{np.nanmax(np.abs(incidence - theirs['incidence'])):.2g}."
+        f"{gap:.2g}."
     )
 
 
