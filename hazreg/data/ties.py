@@ -69,6 +69,20 @@ def event_intervals(y: Surv, units: SamplingUnits) -> EventIntervals:
     return EventIntervals(y, lower if y.entry is None else np.maximum(lower, y.entry))
 
 
+def cause_intervals(y: Surv, competing: BoolArray, units: SamplingUnits) -> EventIntervals:
+    """`event_intervals` for one cause's hazard, where the `competing` rows end in other causes.
+
+    A competing event that lies in an interval is censored at its middle, as in a life table. Were
+    it taken to survive the whole interval, every cause's hazard would come out too low.
+    """
+    if not competing.any():
+        return event_intervals(y, units)
+    every = event_intervals(replace(y, event=y.event | competing), units)
+    time = np.where(competing, (every.lower + every.y.time) / 2, every.y.time)
+    own = event_intervals(replace(y, time=time), units)
+    return EventIntervals(own.y, np.where(y.event & every.inexact, every.lower, own.lower))
+
+
 def stated_intervals(outcome: IntervalOutcome) -> EventIntervals:
     """A left-censored event lies somewhere since the row's entry."""
     entry = 0.0 if outcome.entry is None else outcome.entry

@@ -1,20 +1,21 @@
 """A fitted Deep Survival Experts model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
-from ...core.arrays import FloatArray
+from ...core.arrays import FloatArray, IntArray
 from ...curves import Distributions
 from ...curves.conditional import conditional
 from ...curves.mixture import Mixture
 from ...curves.parametric import FAMILIES
-from ...data.ties import interval_note
+from ...data.ties import EventIntervals, interval_note
 from ...formula import Rows
 from ...plots import deep as plots
 from ...results import TransitionResults, per_row
+from ...results.fitted import PATIENT_ROWS
 from .experts import (
     MAX_LOG_SHAPE,
     ExpertProfiles,
@@ -49,6 +50,8 @@ class DSEResults(DeepResults):
     """The log-likelihood of the training rows under the predicted distributions."""
     n_intervals: int
     """How many events, at heavily tied times or at 0, were taken to lie in an interval."""
+    episodes: tuple[IntArray, EventIntervals] | None = field(default=None, metadata=PATIENT_ROWS)
+    """The last training row of each stretch of follow-up, and its outcome in the likelihood."""
 
     @staticmethod
     def upgrade(fields: dict[str, Any], version: int) -> None:

@@ -4,9 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ...data.episodes import join_episodes
-from ...data.ties import event_intervals
-from ..report import CrossCheck, compare_values
+from ..report import CrossCheck, compare_values, for_each_transition
 from ..sending import evenly_spaced, outcome_arguments
 from ..session import run_r, versions
 
@@ -78,11 +76,12 @@ function(family, time, event, entry, lower, weights, gate, shape, log_scale, sta
 """
 
 
+@for_each_transition
 def check(fit: Any) -> CrossCheck:
     """Refit the prior in R, and have R evaluate the fitted mixture on the training rows."""
     rows = fit.rows()
-    _, y, units, kept, _ = join_episodes(rows.x, rows.y, rows.units)
-    observed, mixture = event_intervals(y, units), fit.distributions(rows).take(kept)
+    kept, observed = fit.episodes
+    mixture = fit.distributions(rows).take(kept)
     outcome = observed.y
     times = np.quantile(outcome.time[outcome.event], [0.1, 0.3, 0.5, 0.7, 0.9])
     subjects = evenly_spaced(len(kept), _SUBJECTS)
@@ -92,7 +91,7 @@ def check(fit: Any) -> CrossCheck:
         family=fit.expert_settings.distribution,
         **outcome_arguments(outcome),
         lower=observed.lower,
-        weights=units.weights_or_ones,
+        weights=rows.weights_or_ones[kept],
         start=fit.first_entry,
         gate=mixture.weights,
         shape=np.array([expert.shape for expert in mixture.components]),

@@ -1,4 +1,4 @@
-"""What `dse` and `deepsurv` share."""
+"""What `dse`, `deepsurv` and `deephit` share."""
 
 import multiprocessing
 import pickle
@@ -19,7 +19,7 @@ from hazreg.models.deep import loop
 DATA, NEW, TIMES = simulate(300), simulate(200, seed=1), [2.0, 6.0, 12.0]
 
 
-@pytest.fixture(params=["dse", "deepsurv"])
+@pytest.fixture(params=["dse", "deepsurv", "deephit"])
 def model(request):
     return getattr(hazreg, request.param)
 
@@ -152,7 +152,7 @@ def test_a_table_of_counts_is_fitted_without_bias(model):
     )
     alive = fit.predict(cells.iloc[[0, 2]]).survival([9]).to_numpy()[:, 0]
     # With such ties, Breslow's curve is exp(-deaths / at risk).
-    expected = [0.8, 0.5] if model is hazreg.dse else np.exp([-0.2, -0.5])
+    expected = np.exp([-0.2, -0.5]) if model is hazreg.deepsurv else [0.8, 0.5]
     assert_allclose(alive, expected, atol=0.03)
 
 
@@ -285,7 +285,8 @@ def run_python(source, **keywords):
 
 
 def test_without_tensorflow_a_fit_predicts_and_training_names_the_extra():
-    fits = [model(FORMULA, DATA, seed=0, epochs=5) for model in (hazreg.dse, hazreg.deepsurv)]
+    models = (hazreg.dse, hazreg.deepsurv, hazreg.deephit)
+    fits = [model(FORMULA, DATA, seed=0, epochs=5) for model in models]
     source = """
 import pickle, sys
 sys.modules["tensorflow"] = sys.modules["keras"] = None
