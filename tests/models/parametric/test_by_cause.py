@@ -8,7 +8,7 @@ from state_tables import competing
 
 import hazreg
 
-TIMES = np.array([1.0, 5.0, 40.0])
+TIMES = np.array([1.0, 5.0, 20.0])
 
 
 @pytest.mark.parametrize(("name", "dist"), [("survreg", "exponential"), ("flexsurvreg", "exp")])
