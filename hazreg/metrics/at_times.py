@@ -52,9 +52,10 @@ class Horizons:
             if self._ranked is None or self._ranked[0] is not risk:
                 ordered = risk[self.weights.line.order.rows]
                 self._ranked = risk, *dense_ranks(ordered, rounding=self._rounding)
-            terms = np.zeros(len(known.mass))
+            terms = np.empty(len(known.mass))
             area = auc_terms(known.cases, known.mass, *self._ranked[1:], terms)
-            influence = self.weights.influence(known, terms)
+            if not math.isnan(area):
+                influence = self.weights.influence(known, terms)
         return self._score("AUC", area, influence, (risk, float(time)))
 
     def integrated_brier(self, times: FloatArray, prediction: Prediction) -> Score:

@@ -55,10 +55,12 @@ def chance_observed(line: Timeline, censoring: Timeline | None) -> FloatArray:
     if censoring is not None:
         return _uncensored_before(censoring, steps.time)
     before = steps.before(steps.survival, 1.0)
-    followed = steps.at_risk / np.where(before > 0, before, np.nan)
+    before[before <= 0] = np.nan
+    followed = np.divide(steps.at_risk, before, out=before)
     sizes = np.diff(steps.starts)
     most = np.fmax.reduceat(followed, steps.starts[:-1][sizes > 0])
-    return followed / np.repeat(most, sizes[sizes > 0])
+    followed /= most if len(most) == 1 else np.repeat(most, sizes[sizes > 0])
+    return followed
 
 
 def chance_of_staying(line: Timeline, censoring: Timeline | None) -> FloatArray:
@@ -113,7 +115,9 @@ class CensoringWeights:
             shares = self._survival[:-1] / steps.at_risk
         else:
             shares = self._outside_shares(censoring, steps.time)
-        self.event_mass = np.where(line.event, line.weights * shares[line.last_step], 0.0)
+        if len(shares) < len(line.event):
+            shares = shares[line.last_step]
+        self.event_mass = np.where(line.event, line.weights * shares, 0.0)
 
     def tied(self, horizons: FloatArray) -> FloatArray:
         """The `horizons`, each moved to any observed time that differs from it only by rounding."""
@@ -146,9 +150,12 @@ class CensoringWeights:
         if np.isnan(share):
             return None
         time = line.order.time
-        mass = line.weights * self._at_risk(horizon) * share
-        np.copyto(mass, self.event_mass, where=time < horizon)
-        return Known(self.cases & (time <= horizon), mass, horizon)
+        ended, mass, cases = np.searchsorted(time, horizon), np.empty(len(time)), self.cases.copy()
+        mass[:ended], cases[np.searchsorted(time, horizon, "right") :] = self.event_mass[:ended], 0
+        np.multiply(line.weights[ended:], share, out=mass[ended:])
+        if line.entry is not None:
+            mass[ended:] *= self.opening[ended:] < horizon
+        return Known(cases, mass, horizon)
 
     def mean(self, known: Known, values: Any) -> tuple[float, FloatArray]:
         """The mean over subjects of sorted `values`, and the influences in the data's order."""
@@ -160,32 +167,28 @@ class CensoringWeights:
 
         A row also acts through the S(u-) / n(u) of all others. Weights from other data are fixed.
         """
-        past = direct.copy()
-        still = past[np.searchsorted(self.line.order.time, known.horizon) :]
-        followed = still.sum(keepdims=True)
-        still[:] = 0.0
-        return self.summed_influence(np.array([float(known.horizon)]), direct, past, followed)
+        followed = direct[np.searchsorted(self.line.order.time, known.horizon) :].sum(keepdims=True)
+        return self.summed_influence(np.array([float(known.horizon)]), direct, direct, followed)
 
     def summed_influence(
         self, horizons: FloatArray, direct: FloatArray, past: FloatArray, followed: FloatArray
     ) -> FloatArray:
         """`influence` for a sum over ascending `horizons`, at the cost of one.
 
-        `past` is the part of `direct` from horizons after each row's end. The rest adds up to
-        `followed` at each horizon.
+        For the rows that end before the last horizon, `past` is the part of `direct` from horizons
+        after their end. The rest adds up to `followed` at each horizon.
         """
         line, steps = self.line, self.line.steps
         if self._censoring is not None:
             return direct - line.weights * (direct.sum() / line.weights.sum())
         totals, rates = self.shares(horizons)[1], np.zeros(len(horizons) + 1)
         np.cumsum(followed / (totals + (totals == 0)), out=rates[1:])
-        rows = self.opening, line.first_step, line.event, line.order.tie_starts
-        moves = through_weights(
-            past, horizons, followed, rates, *rows, steps.time, steps.at_risk, steps.events
+        late = line.entry is not None
+        entries = (self.opening, line.first_step) if late else (np.empty(0), np.empty(0, np.int64))
+        rows = line.weights, *entries, line.event, line.order.tie_starts
+        return through_weights(
+            direct, past, horizons, followed, rates, *rows, steps.time, steps.at_risk, steps.events
         )
-        moves *= line.weights
-        moves += direct
-        return moves
 
     def _at_risk(self, horizon: float) -> BoolArray:
         return (self.line.order.time >= horizon) & (self.opening < horizon)

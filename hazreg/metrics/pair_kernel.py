@@ -67,6 +67,37 @@ def _below(tree: FloatArray, levels: IntArray, rank: int) -> float:
 
 
 @kernel
+def _fill(tree: FloatArray, levels: IntArray, at_rank: FloatArray) -> None:
+    """The tree that adding each weight of `at_rank` would give, in one pass."""
+    below = at_rank
+    for level in range(len(levels) - 1):
+        totals = np.zeros(len(below) // _BRANCHES + _BRANCHES)
+        for node in range((levels[level + 1] - levels[level]) // _BRANCHES):
+            total = 0.0
+            for slot in range(node * _BRANCHES, (node + 1) * _BRANCHES):
+                tree[levels[level] + slot] = total
+                total += below[slot]
+            totals[node] = total
+        below = totals
+
+
+@kernel
+def rank_sorted(
+    ascending: FloatArray, rows: IntArray, strata: IntArray, rounding: float
+) -> tuple[IntArray, int]:
+    """Dense ranks and their number, for `rows` in order of any `strata` and then of value."""
+    ranks, rank = np.empty(len(rows), dtype=np.int64), -1
+    for k in range(len(rows)):
+        value, last = ascending[k], ascending[k - 1]
+        tied = (value == last) | (value - last < rounding * abs(value))
+        if len(strata):
+            tied &= strata[rows[k]] == strata[rows[k - 1]]
+        rank += (k == 0) | (not tied)
+        ranks[rows[k]] = rank
+    return ranks, rank + 1
+
+
+@kernel
 def count_pairs(
     cases: BoolArray,
     event: BoolArray,
@@ -93,6 +124,7 @@ def count_pairs(
     at_risk, at_rank = np.zeros(levels[-1]), np.zeros(levels[1])
     passed, passed_at_rank = np.zeros(levels[-1] * detailed), np.zeros(levels[1] * detailed)
     concordant = tied = comparable = 0.0
+    waits = not delayed  # Until a case counts, nothing is read from the trees.
     for s in range(len(stratum_ties) - 2, -1, -1):
         start, waiting = tie_starts[stratum_ties[s]], tie_starts[stratum_ties[s + 1]]
         total, count, events = 0.0, 0, 0.0
@@ -108,11 +140,21 @@ def count_pairs(
                     at_rank[rank] -= weights[i]
                     total -= weights[i]
                     count -= 1
-                if detailed:
+                if detailed and not waits:
+                    _fetch(passed, passed_at_rank, ranks[max(i - _AHEAD, 0)])
                     won[i] += events - _below(passed, levels, rank) - passed_at_rank[rank] / 2
                     met[i] += events
             if finished:
                 break
+            if waits and time_weights[g] == 0:
+                for i in range(tie_starts[g], tie_starts[g + 1]):
+                    at_rank[ranks[i]] += weights[i]
+                    total += weights[i]
+                    count += 1
+                continue
+            if waits:
+                _fill(at_risk, levels, at_rank)
+                waits = False
             # Those censored at this time outlive its events; tied events are not compared.
             for dying in (False, True):
                 if dying and count > 0:

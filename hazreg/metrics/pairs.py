@@ -20,7 +20,7 @@ from ..numerics.product_limit import Timeline
 from ..numerics.risksets import sort_by_time
 from .censoring import chance_observed, chance_of_staying, read_censoring
 from .inputs import Scored, in_days, read_numbers, read_scored
-from .pair_kernel import count_pairs, sum_passed, tree_levels
+from .pair_kernel import count_pairs, rank_sorted, sum_passed, tree_levels
 from .score import PROBABILITY, Score
 
 EMPTIED = "the Kaplan-Meier curve falls to 0 before all subjects have entered"
@@ -61,11 +61,12 @@ class Pairs:
             self._inverse = partner = _inverse(chance_observed(line, censoring))
             if scored.competing is not None:
                 partner = partner * _inverse(chance_of_staying(line, censoring))
-        self._case_weights = self._inverse
+        self._case_weights = self._inverse.copy()
         if tau is not None:
             last = latest_tied(np.array([options.number("tau", tau, 0)]))
-            self._case_weights = np.where(line.steps.time > last, 0.0, self._inverse)
-        self._time_weights = np.where(self._case_weights == 0, 0.0, self._case_weights * partner)
+            self._case_weights[line.steps.time > last] = 0.0
+        self._time_weights = self._case_weights * partner
+        self._time_weights[self._case_weights == 0] = 0.0
 
     def estimate(self, risk: FloatArray) -> float:
         """The concordance of `risk`, a score for each row with none missing."""
@@ -124,17 +125,10 @@ def dense_ranks(
 
     Values share a rank if they are equal, or differ by no more than the share `rounding`.
     """
-    order = sort_by_time(values, strata)
-    rises = np.zeros(len(values) + 1, dtype=np.int64)
-    rises[order.tie_starts] = 1
-    if rounding:
-        with np.errstate(invalid="ignore"):
-            rises[1:-1][np.diff(order.time) < rounding * np.abs(order.time[1:])] = 0
-        rises[order.stratum_starts] = 1
-    rises[0] = 0
-    ranks = np.empty(len(values), dtype=np.int64)
-    ranks[order.rows] = np.cumsum(rises, out=rises)[:-1]
-    return ranks, int(rises[-1])
+    rows = np.argsort(values) if strata is None else sort_by_time(values, strata).rows
+    return rank_sorted(
+        values[rows], rows, np.empty(0, np.int64) if strata is None else strata, rounding
+    )
 
 
 def concordance(

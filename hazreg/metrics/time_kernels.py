@@ -45,33 +45,37 @@ def auc_terms(
     cases: BoolArray, mass: FloatArray, ranks: IntArray, distinct: int, terms: FloatArray
 ) -> float:
     """The area, or NaN without cases and controls. `terms` gets each row's direct influence."""
-    by_rank, totals = np.zeros(2 * distinct), np.zeros(2)  # Controls and cases alternate.
+    by_rank = np.zeros(2 * distinct)  # Controls and cases alternate.
     for i in range(len(mass)):
-        by_rank[2 * ranks[i] + cases[i]] += mass[i]
-    area = 0.0
-    for k in range(0, len(by_rank), 2):
-        area += by_rank[k + 1] * (totals[0] + by_rank[k] / 2)
-        controls, events = by_rank[k], by_rank[k + 1]
-        by_rank[k], by_rank[k + 1] = totals[1] + events / 2, totals[0] + controls / 2
-        totals[0] += controls
-        totals[1] += events
-    if totals[0] == 0 or totals[1] == 0:
+        by_rank[np.uint64(2 * ranks[i] + cases[i])] += mass[i]
+    area = controls = events = 0.0
+    for k in range(distinct):
+        control, event = by_rank[2 * k], by_rank[2 * k + 1]
+        by_rank[2 * k], by_rank[2 * k + 1] = events + event / 2, controls + control / 2
+        area += event * (controls + control / 2)
+        controls += control
+        events += event
+    if controls == 0 or events == 0:
         return np.nan
-    area = min(area / totals[0] / totals[1], 1.0)
-    scale = 1 / totals
+    area, per_pair = min(area / controls / events, 1.0), 1 / controls / events
+    # A case wins against the controls below it, and a control against the cases that are not.
+    offsets = np.array([(1 - area) / controls, -area / events])
+    slopes = np.array([-per_pair, per_pair])
     for i in range(len(mass)):
-        kind = np.int64(cases[i])
-        below = by_rank[2 * ranks[i] + kind] * scale[1 - kind]
-        terms[i] = mass[i] * scale[kind] * ((below if kind else 1 - below) - area)
+        kind = np.uint64(cases[i])
+        below = by_rank[np.uint64(2 * ranks[i]) + kind]
+        terms[i] = mass[i] * (offsets[kind] + slopes[kind] * below)
     return area
 
 
 @kernel
 def through_weights(
+    direct: FloatArray,
     past: FloatArray,
     times: FloatArray,
     followed: FloatArray,
     rates: FloatArray,
+    weights: FloatArray,
     opening: FloatArray,
     first_step: IntArray,
     event: BoolArray,
@@ -80,14 +84,15 @@ def through_weights(
     at_risk: FloatArray,
     events: FloatArray,
 ) -> FloatArray:
-    """How a unit of each row's weight moves a statistic through the masses S(u-) / n(u).
+    """`direct`, plus how each row's weight moves a statistic through the masses S(u-) / n(u).
 
-    `past` holds the terms with u at each row's event, and `followed` those with u at each of the
-    ascending `times`. `rates` is the running sum, from 0, of `followed` over n(u).
+    `past` holds the terms with u at each row's event, and is read only before the last of the
+    ascending `times`. `followed` holds those with u at each of the `times`, and `rates` is its
+    running sum, from 0, over n(u).
     """
-    steps = len(step_time)
-    per_event, exposure = np.empty(steps), np.zeros(steps + 1)
-    later, h = 0.0, len(times)
+    steps = np.searchsorted(step_time, times[-1])  # Later ones change none of the masses.
+    per_event, exposure = np.empty(steps), np.empty(steps + 1)
+    later, h, exposure[steps] = 0.0, len(times), 0.0
     for g in range(steps - 1, -1, -1):
         while h > 0 and times[h - 1] > step_time[g]:
             h -= 1
@@ -96,16 +101,22 @@ def through_weights(
         for i in range(tie_starts[g], tie_starts[g + 1]):
             own += past[i]
         per_event[g] = later / (at_risk[g] - events[g]) if at_risk[g] > events[g] else 0.0
-        exposure[g + 1] = (per_event[g] * events[g] - own) / at_risk[g]
+        exposure[g] = exposure[g + 1] - (per_event[g] * events[g] - own) / at_risk[g]
         later += own
+    moves, h = np.empty(len(direct)), 0
     for g in range(steps):
-        exposure[g + 1] += exposure[g]
-    moves, h = np.empty(len(past)), 0
-    for g in range(steps):
-        while h < len(times) and times[h] <= step_time[g]:
+        while times[h] <= step_time[g]:
             h += 1
         for i in range(tie_starts[g], tie_starts[g + 1]):
-            unseen = np.searchsorted(times, opening[i], "right") if opening[i] >= times[0] else 0
-            through_curve = exposure[g + 1] - exposure[first_step[i]] - event[i] * per_event[g]
-            moves[i] = through_curve - (rates[h] - rates[unseen])
+            moves[i] = exposure[g + 1] - event[i] * per_event[g] - rates[h]
+    moves[tie_starts[steps] :] = -rates[-1]
+    if not len(opening):
+        at_start = exposure[0]
+        for i in range(len(moves)):
+            moves[i] = direct[i] + weights[i] * (moves[i] - at_start)
+        return moves
+    for i in range(len(moves)):
+        unseen = np.searchsorted(times, opening[i], "right") if opening[i] >= times[0] else 0
+        at_start = exposure[min(first_step[i], steps)] - rates[unseen]
+        moves[i] = direct[i] + weights[i] * (moves[i] - at_start)
     return moves

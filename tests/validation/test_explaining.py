@@ -55,6 +55,21 @@ def test_contributions_are_shapley_values(right, exact):
     )
 
 
+@pytest.mark.parametrize(
+    "keywords", [{"basis": ["x", "arm[T.b]", "share", "x:share"]}, {"method": "smooth"}]
+)
+def test_the_contributions_to_hare_s_log_hazard_are_exact(keywords):
+    fit, background = hazreg.hare(f"Surv(time, event) ~ {RIGHT}", DATA, **keywords), DATA[:40]
+
+    def log_hazard(table):
+        return np.log(fit.predict(table).hazard(fit.risk_times[1:])).mean(axis=1)
+
+    found = explain(fit, DATA[50:52], background=background)
+    expected = shapley(log_hazard, DATA.loc[51], background, ["x", "arm", "share"])
+    assert found.exact
+    assert_allclose(found.contributions.loc[51, expected.index], expected, atol=1e-10)
+
+
 @pytest.mark.parametrize("horizon", [None, 1])
 def test_contributions_add_up_and_are_seeded(model, horizon):
     (fit, cause), new = model, DATA[:4].assign(x=[2, -2, np.nan, 0])

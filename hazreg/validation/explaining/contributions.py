@@ -33,13 +33,12 @@ _ROWS_SHOWN = 20
 
 
 @runtime_checkable
-class HasLinearScale(Protocol):
-    """A fit whose `linear_scores` add up terms in one design column, or in `joined_columns`."""
+class HasLogHazard(Protocol):
+    """A fit whose log hazard adds up terms in one design column, or in `joined_columns`."""
 
-    linear_scale: str
     joined_columns: tuple[tuple[int, ...], ...]
-
-    def linear_scores(self, rows: Rows) -> FloatArray: ...
+    risk_times: FloatArray
+    """The first entry, and then times that are typical of the follow-up."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -198,8 +197,13 @@ def _quantity(
         warn_if_late(times, fit.follow_up)
         name = f"risk{kind} by time {times[0]:g}"
         return name, lambda rows: 1 - survival_at(fit, rows, cause, times)[:, 0], None
-    if isinstance(fit, HasLinearScale):
-        return fit.linear_scale, fit.linear_scores, fit.joined_columns
+    if isinstance(fit, HasLogHazard):
+        typical = fit.risk_times[None, 1:]
+
+        def log_hazard(rows: Rows) -> FloatArray:
+            return np.log(fit.complete_curves(rows).evaluate("hazard", typical)).mean(axis=1)
+
+        return "log hazard, averaged over time", log_hazard, fit.joined_columns
     is_linear = is_linear_score(fit)
     name = f"{'linear predictor' if is_linear else 'risk score'}{kind}"
     return name, lambda rows: risk_for(fit, rows, cause)[0], () if is_linear else None
