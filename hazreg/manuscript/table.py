@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from ..core.errors import HazregError, suggestion
+from ..report.forms import PaperTable
 from ..report.numbers import NOT_ESTIMABLE, journal_pvalue
-from .forms import PaperTable
 
 REFERENCE = "reference"
 NOT_SELECTED, NOT_IN_MODEL = "not selected", "not in the model"

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..core.arrays import FloatArray, IntArray
 from ..formula.values import Value
-from ..manuscript.forms import PaperTable
+from ..report.forms import PaperTable
 from .differences import difference_of_means, difference_of_shares, group_moments
 
 

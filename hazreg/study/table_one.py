@@ -18,8 +18,8 @@ from ..formula.frame import find_missing, take
 from ..formula.functions.observations import Observations
 from ..formula.table import Table
 from ..formula.values import Value, as_factor, drop_unused
-from ..manuscript.forms import PaperTable
 from ..numerics.weighting import weighted_quantiles
+from ..report.forms import PaperTable
 from .differences import difference_of_means, difference_of_shares, group_moments
 
 MAX_LEVELS = 100

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from ..report import escape
+from . import escape
 
 
 class PaperTable(ABC):
