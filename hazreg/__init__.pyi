@@ -74,5 +74,6 @@ from .validation import evaluate as evaluate
 from .validation import explain as explain
 from .validation import importance as importance
 from .validation import partial_dependence as partial_dependence
+from .validation.formatting import ScoreTable as ScoreTable
 
 __version__: str

@@ -26,9 +26,11 @@ def plot_decision_curve(
             ax.fill_between(*limits, color=style["color"], alpha=0.15, linewidth=0)
     top = table["upper" if bands else "net_benefit"].max()
     if top > 0:
-        useful = table["threshold"][table["net_benefit"] > _VISIBLE * top].max()
+        # Once a line has broken off, what follows rests on a handful of subjects.
+        unbroken = table["net_benefit"].notna().groupby(table["model"]).cummin()
+        useful = table["threshold"][unbroken & (table["net_benefit"] > _VISIBLE * top)].max()
         ax.set_ylim(-0.15 * top, 1.05 * top)
-        if (end := min(1.1 * useful, table["threshold"].max())) > table["threshold"].min():
+        if (end := min(useful + 0.01, table["threshold"].max())) > table["threshold"].min():
             ax.set_xlim(table["threshold"].min(), end)
     ax.set(xlabel=f"Threshold of predicted risk by time {horizon:g}", ylabel="Net benefit")
     ax.legend(frameon=False, loc="upper right")

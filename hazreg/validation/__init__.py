@@ -12,6 +12,7 @@ from .explaining import (
     importance,
     partial_dependence,
 )
+from .formatting import ScoreTable
 from .optimism import correct_optimism
 
 __all__ = [
@@ -21,6 +22,7 @@ __all__ = [
     "Explanation",
     "Importance",
     "PartialDependence",
+    "ScoreTable",
     "calibrate",
     "compare",
     "correct_optimism",

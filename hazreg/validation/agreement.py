@@ -23,8 +23,8 @@ from ..numerics.newton import Derivatives, maximise
 from ..numerics.weighting import weighted_quantiles
 
 _TWO_CAUSES = StateSpace(("free", "event", "competing"), (0, 0), (1, 2), "censored")
-_MIN_EVENTS = 5
-"""The published measures use polspline's search, and a stricter guard would depart from it."""
+_SEARCH = {"preset": "paper", "min_events": 5, "progress": False}
+"""The published measures use polspline's search. The guard keeps small samples finite."""
 _MOST_POINTS = 400
 """Beyond this many predictions, an incidence is interpolated between them."""
 
@@ -132,8 +132,7 @@ class Agreement:
         for event, keep in ((cut.cases, ["x"]), (cut.competing, None)):
             if event is not None:
                 own = Scored(replace(cut.surv, event=event), cut.units)
-                search = {"keep": keep, "min_events": _MIN_EVENTS, "progress": False}
-                fits.append(_regress(hare, "x", self.x, own, **search))
+                fits.append(_regress(hare, "x", self.x, own, keep=keep, **_SEARCH))
         return fits
 
     def observed_at(self, x: FloatArray) -> FloatArray:

@@ -17,6 +17,7 @@ from ..numerics.weighting import weighted_quantiles
 from ..resampling import MAX_RESAMPLES, percentile_interval, resample
 from ..results import Results, check_model
 from .agreement import Agreement, cloglog_risk, cox_slope, distances, risk_of, varies
+from .formatting import Formattable
 from .held_out import predict_risks
 from .tables import Scores, counts_of
 
@@ -28,7 +29,7 @@ _QUANTILES = (np.arange(200) + 0.5) / 200
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Calibration:
+class Calibration(Formattable):
     """What `calibrate` returns. Print it, or call `plot`."""
 
     horizon: float
@@ -49,6 +50,9 @@ class Calibration:
         return plot_calibration(
             self.curve, self.groups, self.predicted, self.horizon, self.cause, ax
         )
+
+    def _for_paper(self) -> pd.DataFrame:
+        return self.table
 
     def __repr__(self) -> str:
         return repr(self.table)
@@ -179,7 +183,7 @@ def calibrate(
     columns = {"estimate": estimate, "lower": lower, "upper": upper}
     index = pd.Index([*MEASURES, *DISTANCES], name="metric")
     table = Scores({name: values[:size] for name, values in columns.items()}, index)
-    table.attrs = {**about, "notes": notes}
+    table.attrs = {**about, "alpha": alpha, "notes": notes}
     curve = pd.DataFrame({name: v[size : size + len(grid)] for name, v in columns.items()})
     curve = curve.rename(columns={"estimate": "observed"})
     curve.insert(0, "predicted", grid)

@@ -19,13 +19,14 @@ from ..resampling import resample
 from ..results import Results, check_model
 from .evaluate import scoring_times
 from .folds import CrossValidation, cross_validation
+from .formatting import Formattable
 from .pairing import Marks, mark, named_fits, shared_rows
 from .predictions import has_own_score, take_rows
 from .tables import Scores, counts_of, interval, joined, labelled, troubles
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison:
+class Comparison(Formattable):
     """What `compare` returns. Both tables are labelled by metric."""
 
     scores: pd.DataFrame
@@ -35,6 +36,22 @@ class Comparison:
     reference: str
     folds: pd.DataFrame | None
     """After cross-validation, the fold of each row, in a column for each repeat."""
+
+    def _for_paper(self) -> pd.DataFrame:
+        keys, names = (
+            ["metric", "time", "model"],
+            {"estimate": "difference", "lower": "low", "upper": "high"},
+        )
+        scores = self.scores.dropna(subset="estimate").reset_index()
+        differences = self.differences.reset_index().reindex(columns=[*keys, *names, "pvalue"])
+        table = scores.merge(differences.rename(columns=names), "left", keys).set_index("metric")
+        table["note"] = table.pop("note")
+        notes = [*self.scores.attrs["notes"], f"Differences are from {self.reference}."]
+        table.attrs = self.scores.attrs | {
+            "notes": notes,
+            "intervals": {"difference": ("low", "high")},
+        }
+        return table
 
     def __repr__(self) -> str:
         scores = Scores(self.scores.dropna(subset="estimate"))
@@ -246,6 +263,7 @@ def _tables(
                 note = "one of the models has no such score"
             test = {"pvalue": difference_pvalue(mean, se), "note": note}
             differences.append(line | interval(mean, se, alpha, bounded=False) | test)
+    about = about | {"alpha": alpha}
     return labelled(scores, about), labelled(differences, about)
 
 

@@ -18,6 +18,7 @@ from ..metrics import Scored
 from ..metrics.censoring import CensoringWeights
 from ..numerics.significance import normal_quantile
 from ..results import Results
+from .formatting import Formattable
 from .held_out import predict_risks
 from .pairing import named_fits
 from .tables import Scores, counts_of
@@ -28,7 +29,7 @@ _SHOWN = 10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class DecisionCurve:
+class DecisionCurve(Formattable):
     """What `decision_curve` returns. Print it, or call `plot`."""
 
     horizon: float
@@ -48,6 +49,11 @@ class DecisionCurve:
         from ..plots.decisions import plot_decision_curve
 
         return plot_decision_curve(self.table, (EVERYONE, NOBODY), self.horizon, bands, ax)
+
+    def _for_paper(self) -> pd.DataFrame:
+        wide = self.net_benefit
+        wide.attrs = {"notes": ["Net benefit per subject.", *self.table.attrs["notes"]]}
+        return wide
 
     def _shown(self) -> Scores:
         wide = self.net_benefit

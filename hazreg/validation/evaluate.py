@@ -101,7 +101,7 @@ def evaluate(
         {"metric": name, "time": time, **(blank if s is None else s.row(alpha)), "note": note}
         for name, time, s, note in score_lines(fit, rows, scored, grid)
     ]
-    return labelled(records, counts_of(scored, rows.n_dropped))
+    return labelled(records, counts_of(scored, rows.n_dropped) | {"alpha": alpha})
 
 
 def scoring_times(scored: Scored, times: ArrayLike | None) -> FloatArray:

@@ -135,7 +135,7 @@ def correct_optimism(
         *troubles(found, "resamples", rows.kept_index[np.unique(np.concatenate(unscored))]),
     ]
     about["notes"] += counts_of(scored, 0).get("notes", [])
-    return labelled(records, about)
+    return labelled(records, about | {"alpha": alpha})
 
 
 class _Replicate(NamedTuple):

@@ -10,6 +10,7 @@ from ..metrics import Scored
 from ..numerics.significance import normal_quantile
 from ..report.notes import html_with_notes, with_notes
 from ..resampling import Resamples
+from .formatting import ScoreTable, format_scores
 
 
 class Scores(pd.DataFrame):
@@ -22,6 +23,10 @@ class Scores(pd.DataFrame):
     def _repr_html_(self) -> str:
         table = self.to_html(float_format="{:.4g}".format, na_rep="")
         return html_with_notes(table, self.attrs.get("notes", ()))
+
+    def formatted(self, rows: Any = None, digits: int = 3) -> ScoreTable:
+        """The table for a paper, with the `rows` of those labels and `digits` decimal places."""
+        return format_scores(self, rows, digits)
 
 
 def labelled(records: list[dict[str, Any]], about: dict[str, Any]) -> Scores:

@@ -56,7 +56,7 @@ def test_contributions_are_shapley_values(right, exact):
 
 
 @pytest.mark.parametrize(
-    "keywords", [{"basis": ["x", "arm[T.b]", "share", "x:share"]}, {"method": "smooth"}]
+    "keywords", [{"basis": ["x", "armb", "share", "x:share"]}, {"method": "smooth"}]
 )
 def test_the_contributions_to_hare_s_log_hazard_are_exact(keywords):
     fit, background = hazreg.hare(f"Surv(time, event) ~ {RIGHT}", DATA, **keywords), DATA[:40]

@@ -23,6 +23,7 @@ from ...formula import Design, Rows
 from ...numerics.weighting import quantile_positions
 from ...results import Results, check_model, per_row
 from ...results.states import cause_of, is_linear_score
+from ..formatting import Formattable
 from ..predictions import risk_for
 from ..tables import Scores
 from .inputs import inputs_of, mixed_rows, population, survival_at
@@ -42,7 +43,7 @@ class HasLogHazard(Protocol):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Explanation:
+class Explanation(Formattable):
     """What `explain` returns. Print it, or call `plot`."""
 
     contributions: pd.DataFrame
@@ -79,6 +80,11 @@ class Explanation:
         if len(own) > top:
             steps[f"{len(own) - top} more"] = own.iloc[top:].sum()
         return plot_contributions(pd.Series(steps), self.baseline, self.scale, ax)
+
+    def _for_paper(self) -> pd.DataFrame:
+        table = self.contributions.copy()
+        table.attrs = {"notes": self.notes}
+        return table
 
     def _shown(self) -> Scores:
         shown = Scores(self.contributions.head(_ROWS_SHOWN))

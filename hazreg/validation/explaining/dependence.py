@@ -24,6 +24,8 @@ class PartialDependence(Scores):
     def plot(self, ax: Any = None) -> Any:
         """Draw the mean prediction against the variable. Returns the axes."""
         ax = plot_partial_dependence(self, ax)
+        if self.index.dtype.kind in "if" and len(self) > 2 and not (self.index % 1).any():
+            ax.locator_params(axis="x", integer=True)
         ax.set_ylabel(plain(f"Mean {self.attrs['quantity']}"))
         return ax
 

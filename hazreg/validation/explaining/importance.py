@@ -124,7 +124,8 @@ def importance(
         described = f"{repeats} times in {len(rows):,} {'training ' * (newdata is None)}rows"
     about, when = counts_of(scored, rows.n_dropped), "" if horizon is None else f" at {horizon:g}"
     note = f"{_LOSSES[metric]}{when} when a column is shuffled, {described} (seed {seed})."
-    found.attrs = about | {"metric": metric, "seed": seed, "notes": [note, *about.get("notes", ())]}
+    notes = [note, *about.get("notes", ())]
+    found.attrs = about | {"metric": metric, "seed": seed, "alpha": alpha, "notes": notes}
     return found
 
 
