@@ -183,9 +183,10 @@ class CensoringWeights:
             return direct - line.weights * (direct.sum() / line.weights.sum())
         totals, rates = self.shares(horizons)[1], np.zeros(len(horizons) + 1)
         np.cumsum(followed / (totals + (totals == 0)), out=rates[1:])
-        late = line.entry is not None
-        entries = (self.opening, line.first_step) if late else (np.empty(0), np.empty(0, np.int64))
-        rows = line.weights, *entries, line.event, line.order.tie_starts
+        opening, first_step = np.empty(0), np.empty(0, np.int64)
+        if line.entry is not None:
+            opening, first_step = self.opening, line.first_step
+        rows = line.weights, opening, first_step, line.event, line.order.tie_starts
         return through_weights(
             direct, past, horizons, followed, rates, *rows, steps.time, steps.at_risk, steps.events
         )

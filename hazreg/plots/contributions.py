@@ -29,10 +29,10 @@ def plot_contributions(steps: pd.Series, baseline: float, scale: str, ax: Any = 
         ("Mean", baseline, 0.7, 0.3),
         ("Prediction", levels[-1], 0.3 - len(steps), 0.7 - len(steps)),
     )
-    for name, level, height, edge in ends:
-        ax.vlines(level, edge, height, color="black", linewidth=1)
+    for name, level, place, edge in ends:
+        ax.vlines(level, edge, place, color="black", linewidth=1)
         label = f"{name} {level:z.{places}f}".replace("-", "\N{MINUS SIGN}")
-        ax.annotate(label, (level, height), fontweight="bold", **beside)
+        ax.annotate(label, (level, place), fontweight="bold", **beside)
     span = np.ptp(levels) or 1.0
     ax.set(xlim=(levels.min() - 0.06 * span, levels.max() + 0.35 * span), ylim=(-len(steps), 1))
     ax.set_yticks(heights, [plain(label) for label in steps.index])

@@ -23,8 +23,8 @@ from ..numerics.newton import Derivatives, maximise
 from ..numerics.weighting import weighted_quantiles
 
 _TWO_CAUSES = StateSpace(("free", "event", "competing"), (0, 0), (1, 2), "censored")
-_SEARCH = {"preset": "paper", "min_events": 5, "progress": False}
-"""The published measures use polspline's search. The guard keeps small samples finite."""
+_SEARCH = {"preset": "paper", "progress": False}
+"""The published measures use polspline's search."""
 _MOST_POINTS = 400
 """Beyond this many predictions, an incidence is interpolated between them."""
 
