@@ -48,4 +48,4 @@ def check(fit: Any) -> CrossCheck:
         "R has no DeepHit, so the training is not repeated. R is given the network's probability "
         "of each bin, and interpolates and integrates the curves."
     )
-    return CrossCheck(fit.formula, versions(), tuple(comparisons), (note,))
+    return CrossCheck(fit.formula, versions("stats"), tuple(comparisons), (note,))
