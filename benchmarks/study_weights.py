@@ -150,6 +150,18 @@ GLM = """function(a, x, z) min(replicate(if (length(a) > 1e5) 1 else 5, system.t
 })[["user.self"]]))"""
 
 
+SUBGROUPS = """function(time, event, a, x, z) {
+  d <- data.frame(time, event, a, x, z, high = x > 0)
+  min(replicate(if (length(a) > 1e5) 1 else 5, system.time({
+    coxph(Surv(time, event) ~ a + x, d)
+    for (g in d[c("z", "high")]) {
+      coxph(Surv(time, event) ~ a * g + x, d)
+      lapply(split(d, g), function(part) coxph(Surv(time, event) ~ a + x, part))
+    }
+  })[["user.self"]]))
+}"""
+
+
 def processor_time(call: Callable[[], object], repeats: int) -> float:
     times = []
     for _ in range(repeats):
@@ -160,7 +172,7 @@ def processor_time(call: Callable[[], object], repeats: int) -> float:
 
 
 def timings(n: int) -> list[tuple[float, float | None]]:
-    """Of `impute`, `pool` and `propensity_weights`, each with R's if that is run."""
+    """Of `impute`, `pool`, `propensity_weights` and `subgroups`, each with R's if that is run."""
     rng, repeats = np.random.default_rng(3), 3 if n < 10**5 else 1
     data, treated, imputed = incomplete_cohort(n, rng), treated_cohort(n, rng), []
     imputing = processor_time(
@@ -169,6 +181,12 @@ def timings(n: int) -> list[tuple[float, float | None]]:
     fits = [hazreg.coxph(FORMULA, table) for table in imputed[0]]
     pooling = processor_time(lambda: hazreg.pool(fits).summary(), 3)
     weighting = processor_time(lambda: hazreg.propensity_weights("a ~ x + z", treated), 3)
+    grouping = processor_time(
+        lambda: hazreg.subgroups(
+            hazreg.coxph("Surv(time, event) ~ a + x", treated), "a", ["z", "x > 0"]
+        ),
+        repeats,
+    )
     in_r: list[float | None] = [None, None]
     if n <= 20_000:
         numbers = data.assign(g=data.g.cat.codes.replace(-1, np.nan)).astype(float)
@@ -176,7 +194,12 @@ def timings(n: int) -> list[tuple[float, float | None]]:
             run_r(MICE, ["survival", "mice"], **{k: v.to_numpy() for k, v in numbers.items()})
         )
     in_r += list(run_r(GLM, [], **{k: treated[k].to_numpy(float) for k in "axz"}))
-    return list(zip((imputing, pooling, weighting), in_r, strict=True))
+    if n <= 20_000:
+        columns = {name: column.to_numpy(float) for name, column in treated.items()}
+        in_r += list(run_r(SUBGROUPS, ["survival"], **columns))
+    else:
+        in_r.append(None)
+    return list(zip((imputing, pooling, weighting, grouping), in_r, strict=True))
 
 
 def speed() -> None:
@@ -185,6 +208,7 @@ def speed() -> None:
         "`impute` against `mice`",
         "`pool` against mice's",
         "`propensity_weights` against `glm`",
+        "`subgroups` against a loop of `coxph`",
     )
     rows = [
         [

@@ -67,7 +67,8 @@ class Subgroups(HazardRatioTable):
             lines.append(PlotLine(line.label, line.indented, counts, points, texts, line.cells[-1]))
         series = [self._comparison(each) for each in shown]
         headings.append(self._with_level("HR"))
-        ax = plot_hazard_ratios(lines, series, headings, ax, "p for\ninteraction")
+        test = "p for\ninteraction" + "\n(all arms)" * (len(self._arms) > 1)
+        ax = plot_hazard_ratios(lines, series, headings, ax, test)
         if len(shown) == 1:
             (overall,) = self.overall.loc[self.overall["arm"] == shown[0], "estimate"]
             ax.axvline(overall, color="0.5", linewidth=0.8, linestyle=":", zorder=0)
