@@ -1,4 +1,4 @@
-"""Coverage and speed of multiple imputation, pooling and propensity weights.
+"""Coverage and speed of multiple imputation, pooling, propensity weights and subgroups.
 
     python benchmarks/study_weights.py [imputation] [propensity] [speed] [--publish]
 
@@ -116,7 +116,13 @@ def propensity(replicates: int = 1000, resampled: int = 150, resamples: int = 79
             if replicate < resampled:
                 curves = hazreg.survfit(formula, data, weights=weights)
                 found = hazreg.standardize(
-                    curves, by="a", times=[HORIZON], resamples=resamples, seed=replicate, n_jobs=1
+                    curves,
+                    by="a",
+                    times=[HORIZON],
+                    resamples=resamples,
+                    seed=replicate,
+                    n_jobs=1,
+                    progress=False,
                 ).difference
                 covered[2].append(found.lower.item() <= difference <= found.upper.item())
         allowing, known, of_difference = (100 * np.mean(own) for own in covered)

@@ -57,7 +57,7 @@ class Source:
             own = {name: column.copy() for name, column in self.columns.items()}
             object.__setattr__(self, "columns", own)
         if isinstance(self.data, pd.DataFrame):
-            object.__setattr__(self, "data", self.data.copy(deep=False) if _COPY_ON_WRITE else None)
+            object.__setattr__(self, "data", self.data.copy(deep=False))
         elif self.data is not None:
             object.__setattr__(self, "data", self.data.clone())
 

@@ -28,9 +28,10 @@ class Contrasts(NamedTuple):
 def contrasts(
     fit: CoefficientResults, block: Block, settings: Sequence[Mapping[str, Any]]
 ) -> Contrasts:
-    others = pd.DataFrame(settings).drop(columns=block.settings.columns)
-    rows = Profiles.of(fit, block.settings.merge(others, how="cross")).rows
     shape = len(block.levels), len(settings)
+    columns = {name: [each[name] for each in settings] * shape[0] for name in settings[0]}
+    columns |= {name: own.array.repeat(shape[1]) for name, own in block.settings.items()}
+    rows = Profiles.of(fit, pd.DataFrame(columns)).rows
     offset = np.zeros(shape) if rows.offset is None else rows.offset.reshape(shape)
     parts = rows.x.reshape(*shape, -1), offset
     scale = 1.0 if block.slope is None else block.slope

@@ -10,7 +10,8 @@ from matplotlib.ticker import MaxNLocator
 
 from .canvas import COLOURS, new_axes, plain
 
-_SHARES = np.linspace(0, 1, 201)
+_SHARES = np.linspace(0.005, 0.995, 199)
+"""Without the extremes, which would squeeze a skewed distribution into a corner."""
 
 
 def plot_distributions(panels: Mapping[str, tuple[pd.Series, Sequence[pd.Series], bool]]) -> Any:

@@ -147,7 +147,11 @@ class Analysis:
         if units.cluster is not None and units.n_groups < 2:
             return None
         with collected_warnings():
-            return self.fit.specification.fit(frame)
+            return self._specification.fit(frame)
+
+    @cached_property
+    def _specification(self) -> Any:
+        return self.fit.specification
 
     @cached_property
     def _contrasts(self) -> tuple[FloatArray, FloatArray]:

@@ -22,6 +22,11 @@ from ..results import Results, check_model
 from .subgroup_fits import Analysis, Effects, without_interactions
 from .subgroup_table import OVERALL, Subgroups
 
+_COLUMNS = (
+    *("block", "variable", "level", "arm", "n", "events", "estimate", "lower", "upper", "p"),
+    *("p_interaction", "n_arm", "events_arm", "n_reference", "events_reference", "note"),
+)
+
 
 def subgroups(
     fit: Results,
@@ -104,23 +109,26 @@ def subgroups(
 
     def lines(found: Sequence[Sequence[Effects]], counted: Any, shown: Sequence[str]) -> Any:
         """`found` is by level and then imputation."""
-        ratios = pd.concat([_ratios(each, _df(fit, each), alpha) for each in found])
+        ratios = np.hstack([_ratios(each, _df(fit, each), alpha) for each in found])
         compared, (n, events) = first.compared, np.mean(counted, axis=0).round()
-        about = {"level": np.repeat(shown, len(compared))}
+        about: dict[str, Any] = dict(zip(("estimate", "lower", "upper", "p"), ratios, strict=True))
+        about["note"] = np.where(np.isnan(ratios[0]), NOT_ESTIMABLE, "")
+        about["level"] = np.repeat(shown, len(compared))
         about["arm"] = np.tile(np.take(arms, compared), len(shown))
         for suffix, own in (("", 0), ("_arm", compared + 1), ("_reference", block.reference + 1)):
             for name, table in (("n", n), ("events", events)):
                 column = table[:, np.broadcast_to(own, len(compared))].ravel()
                 about[name + suffix] = column if np.isnan(column).any() else column.astype(np.int64)
-        return pd.DataFrame(about).join(ratios.reset_index(drop=True))
+        return about
 
     everyone = [one.counts(np.zeros(one.fit.nobs, dtype=np.int64), 1) for one in analyses]
-    parts = [lines([[one.overall() for one in analyses]], everyone, [""]).assign(variable=OVERALL)]
+    parts = [lines([[one.overall() for one in analyses]], everyone, [""])]
+    parts[0] |= {"block": 0, "variable": OVERALL, "p_interaction": np.nan}
     lacking = []
     for name in names:
         factors = [one.subgroups(name, data) for one in analyses]
         seen = list(dict.fromkeys(label for factor in factors for label in factor.labels))
-        check_length(sum(map(len, parts)) + len(seen) * len(first.compared))
+        check_length(sum(len(part["arm"]) for part in parts) + len(seen) * len(first.compared))
         each = list(zip(analyses, (known_positions(f, seen) for f in factors), strict=True))
         jointly = [one.interacting(codes, len(seen)) for one, codes in each]
         if method == "separate" or len(seen) == 1:
@@ -132,14 +140,15 @@ def subgroups(
         counted = [one.counts(codes, len(seen)) for one, codes in each]
         part = lines(found, counted, level_names(levels, name, seen))
         p = _interaction_p(jointly, len(seen), _df(fit, jointly))
-        parts.append(part.assign(variable=str(labels.get(name, name)), p_interaction=p))
+        title = str(labels.get(name, name))
+        parts.append(part | {"block": len(parts), "variable": title, "p_interaction": p})
         if absent := _n_missing(each):
-            lacking.append(f"{labels.get(name, name)} ({absent:,})")
+            lacking.append(f"{title} ({absent:,})")
 
-    table = pd.concat(parts, keys=range(len(parts)), names=["block", None]).reset_index(0)
-    leading = ["block", "variable", "level", "arm", "n", "events", "estimate", "lower", "upper"]
-    leading += ["p", "p_interaction"]
-    table = table[leading + [name for name in table if name not in leading]]
+    table = {
+        column: np.concatenate([np.broadcast_to(part[column], len(part["arm"])) for part in parts])
+        for column in _COLUMNS
+    }
     reference = None if block.slope is not None else arms[block.reference]
     notes = _notes(model._replace(fit=fit), block, reference, arms, method)
     notes += [f"The fit's own {listing(crossed)} is left out."] * bool(crossed)
@@ -147,7 +156,7 @@ def subgroups(
         unit = counts.counted(fit.rows())
         notes.append(f"{unit} with a missing value are left out for: {', '.join(lacking)}.")
     return Subgroups(
-        table.reset_index(drop=True),
+        pd.DataFrame(table),
         tuple(notes),
         counts.counted(fit.rows()),
         alpha,
@@ -200,15 +209,15 @@ def _df(fit: Results, each: Sequence[Effects]) -> float:
     return np.inf if len(each) == 1 else min(fit.complete_df, *(one.df for one in each))
 
 
-def _ratios(each: Sequence[Effects], df: float, alpha: float) -> pd.DataFrame:
+def _ratios(each: Sequence[Effects], df: float, alpha: float) -> FloatArray:
+    """Rows of estimates, lower and upper limits, and p-values."""
     found = combine([e.log for e in each], [e.covariance.diagonal() for e in each], df)
     log, margin = found.estimate, found.margin(alpha)
     with np.errstate(all="ignore"):
         numbers = np.array([*np.exp([log, log - margin, log + margin]), found.pvalues])
         unknown = np.isnan(log) | uninformative_ratio(numbers[1], numbers[2])
     numbers[:, unknown] = np.nan
-    table = pd.DataFrame(numbers.T, columns=["estimate", "lower", "upper", "p"])
-    return table.assign(note=np.where(unknown, NOT_ESTIMABLE, ""))
+    return numbers
 
 
 def _interaction_p(each: Sequence[Effects], size: int, df: float) -> float:

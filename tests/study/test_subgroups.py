@@ -121,7 +121,8 @@ def test_other_columns_come_from_the_table_as_it_was_and_stay_out_of_pickles():
         subgroups(pickle.loads(copy), "rx", "sex")
     found = subgroups(pickle.loads(copy), "rx", "sex", data=data).estimates
     pd.testing.assert_frame_equal(found, expected)
-    data.iloc[:500, data.columns.get_loc("sex")] = 0
+    data.sort_values("age", inplace=True)
+    data["sex"] = 0
     pd.testing.assert_frame_equal(subgroups(fit, "rx", "sex").estimates, expected)
 
 
