@@ -23,6 +23,14 @@ class PenalisedTerm:
     spacing: float | None = None
     """Of a spline's knots. Coefficients that rise by this from each to the next give the line x."""
 
+    @property
+    def square(self) -> FloatArray:
+        """S, in full."""
+        return self.matrix if self.matrix.ndim == 2 else np.diag(self.matrix)
+
+    def weight_of(self, theta: float) -> float:
+        return theta if self.spacing is None else theta / (1 - theta)
+
     def theta(self, weight: float) -> float:
         """R's way to state a weight."""
         return weight if self.spacing is None else weight / (1 + weight)

@@ -192,7 +192,7 @@ def _refuse_unsupported(terms: Terms, accepts: Accepts) -> None:
         if calls and kind not in (*accepts.specials, "cluster"):
             raise HazregError(
                 f"This model does not support {kind}(), so remove {calls[0].text} from the "
-                "formula. coxph() supports it."
+                "formula. coxph() and survreg() support it."
             )
     crossed = [term for term in terms.terms if len(term.variables) > 1]
     if crossed and accepts.factors != "dummies":

@@ -1,10 +1,14 @@
 """A shared frailty in any model: its distribution, what it asks of the rows, and its estimates."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import brentq
 
 from ..core.arrays import FloatArray, IntArray
 from ..core.errors import HazregError
@@ -28,6 +32,27 @@ def log_prior(
         rise = np.expm1(u)
         return (u - rise) / variance, -rise / variance, (rise + 1) / variance
     return -(u**2) / (2 * variance), -u / variance, np.full(u.shape, 1 / variance)
+
+
+def variance_at_root(wanting: Callable[[float], float], unit: float = 1.0) -> float:
+    """Where `wanting`, which is positive if the variance should be larger, is 0; or its bound."""
+
+    @cache
+    def at(log_variance: float) -> float:
+        return wanting(unit * math.exp(log_variance))
+
+    low, high, here = math.log(SMALLEST_VARIANCE), math.log(LARGEST_VARIANCE), math.log(0.4)
+    step = math.copysign(0.5, at(here))
+    while at(there := min(max(here + step, low), high)) * step > 0:
+        if there == low:
+            return unit * math.exp(low)
+        if there == high:
+            raise HazregError(
+                f"The frailty's variance would exceed {unit * LARGEST_VARIANCE:g}. Ask for fewer "
+                "degrees of freedom or fix theta, or put the groups in strata()."
+            )
+        here, step = there, 2 * step
+    return unit * math.exp(brentq(at, here, there, xtol=1e-5))
 
 
 class Grouped(NamedTuple):
@@ -78,7 +103,7 @@ class Frailty:
     effects: FloatArray
     errors: FloatArray
     df: float
-    """The degrees of freedom that the frailty takes."""
+    """What it adds to the model's degrees of freedom: in a Cox model, those of the effects."""
     llf: float
     """The log-likelihood with the effects integrated out."""
     llf_without: float
@@ -111,9 +136,9 @@ class Frailty:
     def facts(self) -> dict[str, object]:
         kind = "gamma" if self.distribution == "gamma" else "Gaussian"
         facts = {"Frailty": kind, "Frailty variance": self.variance, "Frailty df": self.df}
-        return facts | (
-            {"Test of no frailty, P": format_pvalue(self.pvalue)} if self.estimated else {}
-        )
+        if self.estimated:
+            facts["Test of no frailty, P"] = format_pvalue(self.pvalue)
+        return facts
 
 
 FRAILTY_NOTE = "Coefficients compare subjects who have the same frailty."

@@ -11,6 +11,7 @@ from scipy.optimize import minimize_scalar
 
 from ..core.arrays import BoolArray, FloatArray
 from ..core.errors import HazregError
+from ..formula import Design
 from ..formula.penalties import PenalisedTerm, penalised_terms
 from ..numerics.newton import Derivatives
 from ..numerics.penalised import PenalisedFit, Penalty, maximise_penalised
@@ -26,8 +27,7 @@ def balanced_penalty(terms: Sequence[PenalisedTerm], information: FloatArray) ->
     """A penalty about as large as the `information`, to tell which columns are determined."""
     penalty = np.zeros_like(information)
     for term in terms:
-        matrix = term.matrix if term.matrix.ndim == 2 else np.diag(term.matrix)
-        penalty[np.ix_(term.columns, term.columns)] = matrix / _balance(term, information)
+        penalty[np.ix_(term.columns, term.columns)] = term.square / _balance(term, information)
     return penalty
 
 
@@ -42,10 +42,12 @@ def fit_terms(
     terms: Sequence[PenalisedTerm],
     estimable: BoolArray,
     at_start: Derivatives | None = None,
+    after: PenalisedFit | None = None,
 ) -> PenalisedFit:
     """Maximise the penalised likelihood, with each weight fixed, or chosen by df or by AIC.
 
-    Coefficients that are not `estimable` keep their start.
+    Coefficients that are not `estimable` keep their start. The search for the weights starts from
+    those of the fit `after`.
     """
     # The data's rounding error must not pass for information. A penalty's own is far above that.
     informed = estimable.copy()
@@ -63,7 +65,8 @@ def fit_terms(
     for term in terms:
         _require_enough_values(term, information)
     balances = [_balance(term, information) for term in terms]
-    variances = [1 / t.weight if t.weight else v for t, v in zip(terms, balances, strict=True)]
+    guesses = balances if after is None else after.variances.tolist()
+    variances = [1 / t.weight if t.weight else v for t, v in zip(terms, guesses, strict=True)]
 
     def fit(origin: FloatArray, known: Derivatives | None = None) -> PenalisedFit:
         pairs = zip(terms, variances, strict=True)
@@ -131,10 +134,37 @@ class Shrinkage:
                 tests[f"{label}, linear"] = (slope / se) ** 2, 1.0
                 tests[f"{label}, nonlinear"] = bending, df - 1
         table = effective_tests(tests)
-        table["theta"] = pd.Series(self.thetas, dtype=float)
+        if self.thetas:
+            table["theta"] = pd.Series(self.thetas, dtype=float)
         if slopes:
             table = table.join(pd.DataFrame(slopes, ["slope", "std err"]).T)
         return table
+
+    def notes(self, tests: pd.DataFrame) -> list[str]:
+        """For a summary, from the table of `tests`."""
+        if not self.thetas:
+            return []
+        notes = [
+            "Penalised terms have effective degrees of freedom. Their standard errors allow for "
+            "the bias of the penalty, but take its weight as known."
+        ]
+        for label, theta in self.thetas.items():
+            notes.append(f"{label} has theta {theta:.4g}.")
+            if (line := f"{label}, linear") in tests.index:
+                slope, se = tests.loc[line, ["slope", "std err"]]
+                notes[-1] += f" Its linear part has the slope {slope:.4g} (std err {se:.4g})."
+        return notes
+
+
+def with_tests_of_terms(
+    tables: Mapping[str, pd.DataFrame], design: Design, tests: pd.DataFrame
+) -> dict[str, pd.DataFrame]:
+    """A summary's `tables`. A penalised spline's coefficients mean nothing one by one."""
+    hidden = [
+        design.columns[j] for term in penalised_terms(design) for j in term.columns if term.spacing
+    ]
+    shown = {title: table.drop(hidden) for title, table in tables.items()}
+    return shown | {"Wald tests of terms": tests[["chi2", "df", "P>chi2"]]}
 
 
 def effective_tests(tests: Mapping[str, tuple[float, float]]) -> pd.DataFrame:
@@ -155,9 +185,3 @@ def _line_and_rest(term: PenalisedTerm, b: FloatArray, v: FloatArray) -> tuple[f
     spread = bends @ v @ bends.T
     slope = last_step - np.linalg.lstsq(spread, bends @ v @ last_step)[0] @ bends
     return float(slope @ b), float(np.sqrt(slope @ v @ slope)), wald_statistic(bends @ b, spread)[0]
-
-
-SHRINKAGE_NOTE = (
-    "Penalised terms have effective degrees of freedom. Their standard errors allow for the bias "
-    "of the penalty, but take its weight as known."
-)

@@ -107,8 +107,13 @@ class FirthCoxResults(CoxResults):
         rows, z = np.atleast_2d(np.asarray(contrasts, dtype=np.float64)), normal_quantile(alpha)
         if rows.ndim != 2 or rows.shape[1] != len(self.names):
             raise HazregError(f"contrasts must have {len(self.names)} columns, one a coefficient.")
-        found = [self._profile(row[self._estimated], z) for row in rows]
-        return pd.DataFrame(np.reshape(found, (-1, 3)), columns=["lower", "upper", "p"])
+        # Multiples of one sum, such as the points of an effect curve, share a profile.
+        rows = rows[:, self._estimated]
+        sizes = np.array([next(iter(row[row != 0]), 1.0) for row in rows]).reshape(-1, 1)
+        _, first, which = np.unique((rows / sizes).round(12), True, True, axis=0)
+        found = np.reshape([self._profile(rows[k] / sizes[k], z) for k in first], (-1, 3))[which]
+        found[:, :2] = np.sort(found[:, :2] * sizes)
+        return pd.DataFrame(found, columns=["lower", "upper", "p"])
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """Profile-likelihood intervals, with the lower ends in column 0 and the upper in 1."""

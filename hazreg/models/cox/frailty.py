@@ -13,18 +13,18 @@ of McGilchrist (1993).
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
-from scipy.optimize import brentq, minimize_scalar
+from scipy.optimize import minimize_scalar
 from scipy.sparse.linalg import LinearOperator, cg
 
 from ...core.arrays import BoolArray, FloatArray, IntArray
 from ...core.errors import HazregError
 from ...formula.penalties import PenalisedTerm
-from ...inference.frailty import LARGEST_VARIANCE, SMALLEST_VARIANCE, log_prior
+from ...inference.frailty import SMALLEST_VARIANCE, log_prior, variance_at_root
 from ...inference.shrinkage import fit_terms
 from ...numerics.newton import Derivatives
 from ...numerics.penalised import PenalisedFit
@@ -167,11 +167,13 @@ class Profile:
         self._offset = 0.0 if plain.offset is None else plain.offset
         self._coefficients, self._effects = start, np.zeros(groups.max() + 1)
         self._response = np.zeros((len(self._effects), len(start)))
+        self._fit: PenalisedFit | None = None
 
     def solve(self, variance: float, terms: Sequence[PenalisedTerm], kept: BoolArray) -> Solution:
         """`kept` says which columns are estimable."""
         derivatives = partial(self._derivatives, variance=variance)
-        fit = fit_terms(derivatives, self._coefficients, terms, kept)
+        fit = fit_terms(derivatives, self._coefficients, terms, kept, after=self._fit)
+        self._fit = fit
         effects = self._predicted(fit.coefficients)
         self._coefficients, self._effects = fit.coefficients, effects
         return Solution(self._law, variance, fit, effects, self._information, self._response)
@@ -219,30 +221,15 @@ def choose_variance(solve: Callable[[float], Solution], settings: Mapping[str, A
     """As the frailty term's `settings` ask."""
     if settings["method"] == "fixed":
         return settings["theta"]
-    low, high = math.log(SMALLEST_VARIANCE), math.log(LARGEST_VARIANCE)
     if settings["method"] == "aic":
 
         def aic(log_variance: float) -> float:
             found = solve(math.exp(log_variance))
             return found.df + found.fit.edf.sum() - found.information.state.loglik
 
-        return math.exp(minimize_scalar(aic, None, (low, 3.0), options={"xatol": 1e-3}).x)
+        bounds = math.log(SMALLEST_VARIANCE), 3.0
+        return math.exp(minimize_scalar(aic, None, bounds, options={"xatol": 1e-3}).x)
 
-    @cache
-    def wanting(log_variance: float) -> float:
-        """Positive where the variance should be larger."""
-        found = solve(math.exp(log_variance))
-        return settings["df"] - found.df if "df" in settings else found.excess
-
-    here = math.log(0.5)
-    step = math.copysign(0.5, wanting(here))
-    while wanting(there := min(max(here + step, low), high)) * step > 0:
-        if there == low:
-            return SMALLEST_VARIANCE
-        if there == high:
-            raise HazregError(
-                f"The frailty's variance would exceed {LARGEST_VARIANCE:g}. Ask for fewer degrees "
-                "of freedom or fix theta, or put the groups in strata()."
-            )
-        here, step = there, 2 * step
-    return math.exp(brentq(wanting, here, there, xtol=1e-5))
+    if "df" in settings:
+        return variance_at_root(lambda variance: settings["df"] - solve(variance).df)
+    return variance_at_root(lambda variance: solve(variance).excess)

@@ -16,8 +16,9 @@ from ...core.shapes import check_shapes, require
 from ...curves import Distributions, SurvivalCurves
 from ...data.units import UnitCounts
 from ...formula import Rows
+from ...formula.penalties import penalised_terms
 from ...inference import CoefficientResults, anova
-from ...inference.shrinkage import SHRINKAGE_NOTE, Shrinkage, effective_tests
+from ...inference.shrinkage import Shrinkage, effective_tests, with_tests_of_terms
 from ...numerics.risksets import Baseline
 from ...numerics.significance import wald_statistic
 from ...report.summary import Summary
@@ -420,22 +421,16 @@ class CoxResults(CoefficientResults):
         facts["Log-likelihood"], facts["AIC"] = self.llf, self.aic
         facts |= self._facts()
 
-        # A spline's own coefficients mean nothing one by one.
-        splines = self.design.labels_of("pspline") if self.shrinkage else ()
-        hidden = [self.names[j] for label in splines for j in self.design.terms[label]]
-        tables = {"": self._coefficient_table(alpha, ratios=True).drop(hidden)}
-        if hidden and tables[""].empty:
-            tables.clear()
-        if (self.shrinkage and self.shrinkage.thetas) or any(
-            len(columns) > 1 for columns in self.design.terms.values()
-        ):
-            tables["Wald tests of terms"] = self.wald_test_terms()
+        tables = {"": self._coefficient_table(alpha, ratios=True)}
+        notes = ["HR is the hazard ratio, exp(coef), and the interval is that of HR."]
+        notes = notes if self.names else ["The model has no coefficients."]
+        if any(len(own) > 1 for own in self.design.terms.values()) or penalised_terms(self.design):
+            tables = with_tests_of_terms(tables, self.design, tests := self.wald_test_terms())
+            notes += [] if self.shrinkage is None else self.shrinkage.notes(tests)
         if self.df_model:
             tables["Global tests"] = self.global_tests()
 
-        notes = ["HR is the hazard ratio, exp(coef), and the interval is that of HR."]
-        notes = notes if self.names else ["The model has no coefficients."]
-        notes += [SHRINKAGE_NOTE] * bool(self.shrinkage and self.shrinkage.thetas) + self._notes()
+        notes += self._notes()
         if aliased := self.aliased:
             notes.append(
                 f"Not estimable, being constant or collinear with earlier columns among those at "

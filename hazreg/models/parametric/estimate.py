@@ -1,6 +1,6 @@
 """Maximum likelihood for any family, on columns that are orthonormal whatever the user's units."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -12,6 +12,8 @@ from ...core.errors import HazregError
 from ...core.surv import name_rows
 from ...data.outcomes import IntervalOutcome
 from ...formula import Rows
+from ...formula.penalties import PenalisedTerm
+from ...inference.shrinkage import balanced_penalty
 from ...numerics.newton import COLLINEAR, Derivatives, Maximum, maximise, newton_step
 from .families import Family, Gompertz, LocationScale, RoystonParmar
 from .likelihood import Likelihood
@@ -58,7 +60,7 @@ def estimate(family: Family, rows: Rows, x: FloatArray, sandwich: bool = False) 
     y, weights = intervals_of(rows, family.log_time), rows.units.scaled_weights
     clock = family.clock(typical_times(y, family.log_time))
     columns = family.columns(x, clock)
-    basis = _Basis(columns, weights, family.intercept)
+    basis = Basis(columns, weights, family.intercept)
     strata = rows.strata if family.n_bends > 1 else None
     # Gompertz's shape is a rate, so its unit is that of the times.
     unit = (
@@ -124,17 +126,26 @@ def estimate(family: Family, rows: Rows, x: FloatArray, sandwich: bool = False) 
     )
 
 
-class _Basis:
-    """Orthonormal combinations of a family's columns, without those that are collinear."""
+class Basis:
+    """Orthonormal combinations of a family's columns, without those that are collinear.
 
-    def __init__(self, columns: FloatArray, weights: FloatArray, intercept: bool) -> None:
+    Columns that the penalty of one of the `terms` tells apart are not collinear.
+    """
+
+    def __init__(
+        self,
+        columns: FloatArray,
+        weights: FloatArray,
+        intercept: bool,
+        terms: Sequence[PenalisedTerm] = (),
+    ) -> None:
         shares, count = weights / weights.sum(), columns.shape[1]
         self.centres = shares @ columns * intercept
         self.centres[:intercept] = 0.0
         centred = columns - self.centres
         centred[:, (np.ptp(columns, axis=0) == 0) & (self.centres != 0)] = 0.0
         gram = (centred.T * shares) @ centred
-        whitener = newton_step(gram, np.zeros(count), COLLINEAR)[0]
+        whitener = newton_step(gram + balanced_penalty(terms, gram), np.zeros(count), COLLINEAR)[0]
         self.kept: BoolArray = whitener.any(axis=1)
         self.spread = np.sqrt(gram.diagonal())
         self.rotation = whitener[self.kept].T

@@ -4,42 +4,48 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...core.arrays import FloatArray
+from ...core.arrays import FloatArray, IntArray
 from ...data.outcomes import IntervalOutcome
-from .curves import FamilyDistributions
 from .families import LocationScale
 from .likelihood import Likelihood
 
 DERIVATIVES = ("g", "dg", "ddg", "ds", "dds", "dsg")
 
 
-@np.errstate(all="ignore")
-def row_derivatives(curves: FamilyDistributions, y: IntervalOutcome) -> FloatArray:
-    """A row for each of `DERIVATIVES`, and a column for each row of the data.
+class RowDerivatives:
+    """Each row's log-likelihood and its derivatives, at any locations and log scales."""
 
-    They are the log-likelihood on the scale of the clock, its first and second derivatives by the
-    linear predictor, the same by the log scale, and the mixed one.
-    """
-    linear, bends, law = curves.family.split(curves.parameters)
-    found = np.zeros((len(DERIVATIVES), len(y)))
-    ones = np.ones(len(y))
-    for part in Likelihood.of(curves.family, curves.x, y, ones, curves.offset, curves.strata).parts:
-        points = [each.expand(curves.family.standardise, linear, bends) for each in part.points]
-        value, first, second = part.term(law, [at.value for at in points])
-        own = np.zeros((len(DERIVATIVES), len(part.rows)))
-        own[0] = value
-        for at, slope, bends_of in zip(points, first, second, strict=True):
-            own[1] += slope * at.by_l
-            own[3:] += slope * np.array(np.broadcast_arrays(at.by_b, at.by_bb, at.by_lb))
-            for other, bend in zip(points, bends_of, strict=True):
-                own[2] += bend * at.by_l * other.by_l
-                own[4] += bend * at.by_b * other.by_b
-                own[5] += bend * at.by_l * other.by_b
-        if part.slope is not None:
-            own[0] += np.log(np.abs(points[0].by_l))
-            own[3] -= 1
-        found[:, part.rows] += part.sign * own
-    return found
+    def __init__(self, family: LocationScale, y: IntervalOutcome, strata: IntArray) -> None:
+        self._family, self._strata, ones = family, strata, np.ones(len(y))
+        self._parts = Likelihood.of(family, np.empty((len(y), 0)), y, ones).parts
+
+    @np.errstate(all="ignore")
+    def at(self, location: FloatArray, bends: FloatArray) -> FloatArray:
+        """A row for each of `DERIVATIVES`, and a column for each row of the data.
+
+        They are the log-likelihood on the scale of the clock, its first and second derivatives by
+        the location, the same by the log scale, and the mixed one.
+        """
+        family, found = self._family, np.zeros((len(DERIVATIVES), len(location)))
+        law = family.split(bends)[2]
+        for part in self._parts:
+            bend = bends[0] if len(bends) == 1 else bends[self._strata[part.rows]]
+            points = [family.standardise(location[part.rows], bend, p.clock) for p in part.points]
+            value, first, second = part.term(law, [at.value for at in points])
+            own = np.zeros((len(DERIVATIVES), len(part.rows)))
+            own[0] = value
+            for at, slope, bends_of in zip(points, first, second, strict=True):
+                for k, by in ((1, at.by_l), (3, at.by_b), (4, at.by_bb), (5, at.by_lb)):
+                    own[k] += slope * by
+                for other, curvature in zip(points, bends_of, strict=True):
+                    own[2] += curvature * at.by_l * other.by_l
+                    own[4] += curvature * at.by_b * other.by_b
+                    own[5] += curvature * at.by_l * other.by_b
+            if part.slope is not None:
+                own[0] -= bend
+                own[3] -= 1
+            found[:, part.rows] += part.sign * own
+        return found
 
 
 @np.errstate(all="ignore")

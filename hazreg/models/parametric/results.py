@@ -20,7 +20,7 @@ from ...report.summary import Summary
 from ...results import per_row, shared_fields
 from ...results.robust import independence_notes
 from .curves import FamilyDistributions
-from .estimate import estimate, intervals_of, null_loglik
+from .estimate import Estimate, estimate, intervals_of, null_loglik
 from .families import Gompertz, LocationScale, RoystonParmar
 
 MAX_COLUMNS = 2000
@@ -62,8 +62,10 @@ class ParametricResults(CoefficientResults):
         robust: bool,
         leading: tuple[str, ...] = (),
         negated: tuple[str, ...] = (),
+        found: Estimate | None = None,
+        **own: Any,
     ) -> Self:
-        """Estimate `family`, whose parameters have `own_names`. Those `leading` come first."""
+        """Estimate `family`, unless it is `found`. The `leading` of its `own_names` come first."""
         design, rows = frame
         if len(set(own_names)) < len(own_names):
             clash = next(name for name in design.columns if own_names.count(name) > 1)
@@ -71,7 +73,7 @@ class ParametricResults(CoefficientResults):
                 f"{clash!r} is also the name of a parameter of this distribution. Rename the "
                 f"column, or write I({clash})."
             )
-        found = estimate(family, rows, rows.x, robust)
+        found = found or estimate(family, rows, rows.x, robust)
         names = (*leading, *(name for name in own_names if name not in leading))
         place = {name: position for position, name in enumerate(names)}
         positions = np.array([place[name] for name in own_names], dtype=np.int64)
@@ -85,13 +87,14 @@ class ParametricResults(CoefficientResults):
             warn(_infinite_note(infinite))
         return cls(
             **shared_fields(design, rows, options),
+            **own,
             names=names,
             coefficients=(found.parameters * signs)[order],
             covariance=arranged(found.covariance),
             naive_covariance=arranged(found.naive_covariance),
             llf=found.loglik,
             llnull=found.loglik
-            if not design.columns and family.intercept
+            if not design.columns and family.intercept and not own
             else null_loglik(family, rows),
             family=family,
             positions=positions,
@@ -194,8 +197,11 @@ class ParametricResults(CoefficientResults):
         anova.refuse_robust([fit.robust for fit in (self, *others)])
         if others:
             return anova.nested([self, *others])
-        if isinstance(self.family, RoystonParmar) and self.family.varying:
-            raise HazregError("With tvc, fit the smaller model too, and call small.anova(large).")
+        varying = ["tvc"] * (isinstance(self.family, RoystonParmar) and bool(self.family.varying))
+        if special := [*varying, *self.design.special_terms]:
+            raise HazregError(
+                f"With {special[0]}, fit the smaller model too, and call small.anova(large)."
+            )
         rows, known = self.rows(), ~np.isin(self.design.columns, self.aliased)
         ends = [own[-1] + 1 if own else 0 for own in self.design.terms.values()]
         logliks = [estimate(self.family, rows, rows.x[:, :end]).loglik for end in ends]
@@ -211,15 +217,17 @@ class ParametricResults(CoefficientResults):
         if any(self.censoring[2:]):
             kinds = ("Exact", "Right-censored", "Left-censored", "Interval-censored")
             facts |= dict(zip(kinds, self.censoring, strict=True))
-        tables = {"": self._coefficient_table(alpha)}
-        for kind in self._ratio_gradients():
-            tables[f"{kind.capitalize()} ratios"] = self.ratios(kind, alpha)
         notes = [*self._notes(), *self._global_test()]
         notes += [_infinite_note(self.infinite)] * bool(self.infinite)
         if self.aliased:
             notes.append(f"Constant, or collinear with earlier columns: {listing(self.aliased)}.")
         notes += independence_notes(self.unit_counts, self.robust)
-        return self._summary(self.title, facts | self._facts(), tables, notes)
+        return self._summary(self.title, facts | self._facts(), self._tables(alpha), notes)
+
+    def _tables(self, alpha: float) -> dict[str, pd.DataFrame]:
+        kinds = self._ratio_gradients()
+        ratios = {f"{kind.capitalize()} ratios": self.ratios(kind, alpha) for kind in kinds}
+        return {"": self._coefficient_table(alpha), **ratios}
 
     def _facts(self) -> dict[str, object]:
         return {}
@@ -239,14 +247,14 @@ class ParametricResults(CoefficientResults):
         own = own[~np.isnan(self.coefficients[own])]
         if not len(own) or not family.intercept or self.infinite:
             return []
-        name, statistic, df = "Likelihood ratio", 2 * (self.llf - self.llnull), len(own)
-        if self.robust:
-            name = "Robust Wald"
-            statistic, df = wald_statistic(
-                self.coefficients[own], self.covariance[np.ix_(own, own)]
-            )
-        p = format_pvalue(float(chi2_pvalues(statistic, df)))
-        return [f"{name} test of all covariates: chi2 {statistic:.2f} on {df} df, P-value {p}."]
+        name, statistic = "Likelihood ratio", 2 * (self.llf - self.llnull)
+        df = float(self.effective_df[own].sum())
+        if self.robust or self.design.frailty_term:  # The null model has no frailty.
+            name, covariance = "Robust " * self.robust + "Wald", self.covariance[np.ix_(own, own)]
+            statistic, rank = wald_statistic(self.coefficients[own], covariance)
+            df = min(df, rank)
+        p = format_pvalue(float(chi2_pvalues(statistic, max(df, 1))))
+        return [f"{name} test of all covariates: chi2 {statistic:.2f} on {df:.4g} df, P-value {p}."]
 
     def _ratio_gradients(self) -> dict[str, tuple[list[str], FloatArray, FloatArray]]:
         """For each kind: the columns that have it, its logarithms, and their derivatives."""

@@ -2,21 +2,29 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import block_diag
 
 from ...core import options
+from ...core.arrays import FloatArray
 from ...core.errors import HazregError
+from ...core.shapes import check_shapes, require
 from ...data.outcomes import StateOutcome
-from ...formula import Accepts, ModelFrame
-from ...results import TransitionResults, per_row
+from ...formula import Accepts, ModelFrame, Rows
+from ...inference.frailty import FRAILTY_NOTE, Frailty, group_rows
+from ...inference.shrinkage import Shrinkage, with_tests_of_terms
+from ...results import PATIENT_ROWS, TransitionResults, per_row
 from ...results.robust import RobustSpecification
+from .curves import FamilyDistributions
 from .estimate import intervals_of
 from .families import LocationScale
-from .residuals import DERIVATIVES, best_location, row_derivatives
+from .frailty import FrailtyFamilyDistributions
+from .penalised import estimate_penalised
+from .residuals import DERIVATIVES, RowDerivatives, best_location
 from .results import ParametricResults, check_width
 
 
@@ -52,6 +60,51 @@ class SurvregResults(ParametricResults):
     model_name: ClassVar[str] = "survreg"
 
     family: LocationScale
+    shrinkage: Shrinkage | None = None
+    """The effective degrees of freedom and the weights of the penalties, if there are any."""
+    frailty: Frailty | None = None
+    frailty_response: FloatArray | None = field(default=None, metadata=PATIENT_ROWS)
+    """What intervals need of each group's effect. The last row is for a new group."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        levels = () if self.frailty is None else self.frailty.levels
+        require(levels == self.design.frailty_levels, self, "frailty")
+        if self.shrinkage is not None:
+            check_shapes(self.shrinkage, {"df": "p"}, p=len(self.names))
+
+    @property
+    def effective_df(self) -> FloatArray:
+        return super().effective_df if self.shrinkage is None else self.shrinkage.df
+
+    @property
+    def df_model(self) -> float:
+        """The effective number of parameters, with a frailty's variance."""
+        return super().df_model + (0 if self.frailty is None else self.frailty.df)
+
+    def risk_scores(self, rows: Rows) -> FloatArray:
+        """Minus the location, with the effect of each row's group, which is 0 for a new one."""
+        return super().risk_scores(self._with_effects(rows))
+
+    def distributions(self, rows: Rows) -> FamilyDistributions:
+        plain = super().distributions(self._with_effects(rows))
+        if self.frailty is None:
+            return plain
+        levels = np.full(len(rows), -1) if rows.frailty is None else rows.frailty
+        response = None if self.frailty_response is None else self.frailty_response[levels]
+        if (levels < 0).all():
+            response = np.zeros((len(rows), len(self.names) + 1))
+        extended = replace(plain, covariance=block_diag(plain.covariance, 1.0))
+        return FrailtyFamilyDistributions(**vars(extended), response=response)
+
+    def wald_test_terms(self) -> pd.DataFrame:
+        """Wald's test of each term, given all the others.
+
+        Penalised terms have effective degrees of freedom, and the `theta` of their penalty. A
+        ``pspline()`` also has rows for its linear part, with that `slope`, and its nonlinear part.
+        """
+        shrinkage = self.shrinkage or Shrinkage(self.effective_df, {})
+        return shrinkage.tests(self, int(self.family.intercept))
 
     @property
     def title(self) -> str:
@@ -69,9 +122,11 @@ class SurvregResults(ParametricResults):
     def linear_predictor(self, newdata: Any = None) -> pd.DataFrame:
         """Each row's location, on the scale of log time if the model has it, with its error."""
         rows = self.rows(newdata)
-        columns = self.family.columns(rows.x, np.zeros(len(rows)))
-        covariance = np.nan_to_num(self.covariance[: columns.shape[1], : columns.shape[1]])
-        se = np.sqrt(np.sum(columns @ covariance * columns, axis=1))
+        curves, columns = self.distributions(rows), self.family.columns(rows.x, np.zeros(len(rows)))
+        slopes = np.pad(columns, [(0, 0), (0, len(curves.covariance) - columns.shape[1])])
+        if isinstance(curves, FrailtyFamilyDistributions):
+            slopes += curves.known_response
+        se = np.sqrt(np.sum(slopes @ curves.covariance * slopes, axis=1))
         return per_row(rows, np.column_stack([-self.risk_scores(rows), se]), ["estimate", "se"])
 
     def residuals(self, type: str = "response", weighted: bool = False) -> pd.Series | pd.DataFrame:
@@ -84,13 +139,18 @@ class SurvregResults(ParametricResults):
             weighted: Whether to multiply by the weights.
         """
         options.choice("type", type, _RESIDUALS)
+        if self.frailty is not None and type.startswith(("df", "ld")):
+            raise HazregError(
+                f"With a frailty the rows are not independent, so there are no {type} residuals. "
+                "Refit without a group to see its influence."
+            )
         rows, family = self.rows(), self.family
         curves, y = self.distributions(rows), intervals_of(rows, family.log_time)
-        derivatives = row_derivatives(curves, y)
-        loglik, by_l, by_ll, by_s, by_ss, by_ls = derivatives
-        location = -self.risk_scores(rows)
+        location, bends = -self.risk_scores(rows), family.split(curves.parameters)[1]
         stratum = np.zeros(len(rows), np.int64) if curves.strata is None else curves.strata
-        scale = np.exp(family.split(curves.parameters)[1])[stratum]
+        derivatives = RowDerivatives(family, y, stratum).at(location, bends)
+        loglik, by_l, by_ll, by_s, by_ss, by_ls = derivatives
+        scale = np.exp(bends)[stratum]
         columns, naive = family.columns(rows.x, location), np.nan_to_num(self.naive_covariance)
 
         def by_parameter(through_location: Any, through_scale: Any) -> Any:
@@ -119,15 +179,30 @@ class SurvregResults(ParametricResults):
             values = (values.T * rows.units.scaled_weights).T
         return per_row(rows, values, names)
 
+    def _with_effects(self, rows: Rows) -> Rows:
+        if self.frailty is None:
+            return rows
+        offset = 0.0 if rows.offset is None else rows.offset
+        return replace(rows, offset=offset + self.frailty.of_rows(rows))
+
     def _facts(self) -> dict[str, object]:
+        facts = {} if self.frailty is None else self.frailty.facts
         if self.family.n_bends > 1:
-            return {}
-        return {"Scale" if self.family.n_bends else "Scale (fixed)": self.scale}
+            return facts
+        return {"Scale" if self.family.n_bends else "Scale (fixed)": self.scale, **facts}
+
+    def _tables(self, alpha: float) -> dict[str, pd.DataFrame]:
+        tables = super()._tables(alpha)
+        if self.shrinkage is None:
+            return tables
+        return with_tests_of_terms(tables, self.design, self.wald_test_terms())
 
     def _notes(self) -> list[str]:
-        if not self.family.log_time:
-            return ["Coefficients are changes in the location of the outcome itself."]
-        return ["Coefficients are changes in log time: a positive one means longer survival."]
+        meaning = "log time: a positive one means longer survival"
+        meaning = meaning if self.family.log_time else "the location of the outcome itself"
+        notes = [f"Coefficients are changes in {meaning}."]
+        notes += [] if self.shrinkage is None else self.shrinkage.notes(self.wald_test_terms())
+        return notes + [FRAILTY_NOTE] * (self.frailty is not None)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -162,6 +237,8 @@ def survreg(
         formula: Such as ``"Surv(time, event) ~ age + sex"``. The outcome may be left- or
             interval-censored, have entry times, or have a factor as its status. ``strata()`` gives
             each level a scale of its own, ``offset()`` a fixed term, and ``- 1`` no intercept.
+            ``pspline()`` and ``ridge()`` are penalised, and ``frailty()`` or ``(1 | centre)`` adds
+            a random effect to the location.
         data: The table that holds the formula's variables.
         weights: Case weights: the name of a column, or a value for each row.
         weight_type: "frequency" or "sampling". It is needed for whole numbers above 1.
@@ -199,7 +276,7 @@ def survreg(
 class SurvregSpecification(RobustSpecification[SurvregResults | SurvregStateResults]):
     model_name = "survreg"
     accepts = Accepts(
-        specials=("strata", "offset"),
+        specials=("strata", "offset", "frailty", "pspline", "ridge"),
         outcomes=("right", "interval", "states"),
         intercept=True,
         check_width=check_width,
@@ -231,6 +308,11 @@ class SurvregSpecification(RobustSpecification[SurvregResults | SurvregStateResu
     def fit(self, frame: ModelFrame) -> SurvregResults | SurvregStateResults:
         design, rows = frame
         if isinstance(rows.outcome, StateOutcome):
+            if design.frailty_term:
+                raise HazregError(
+                    f"survreg cannot combine a factor status with {design.frailty_term}. Leave it "
+                    "out, or fit each cause's hazard by itself."
+                )
             return SurvregStateResults.of(self, frame)
         distribution, strata = DISTRIBUTIONS[self.dist], design.strata_levels
         fixed = self.scale or distribution.scale
@@ -249,4 +331,12 @@ class SurvregSpecification(RobustSpecification[SurvregResults | SurvregStateResu
             log_time=distribution.log_time,
         )
         names = [*["(Intercept)"] * family.intercept, *design.columns, *scales[: family.n_bends]]
-        return SurvregResults.fitted(frame, self.keywords, family, names, self.is_robust(rows))
+        if not design.special_terms:
+            return SurvregResults.fitted(frame, self.keywords, family, names, self.is_robust(rows))
+        grouped = group_rows(design, rows, self.robust) if design.frailty_term else None
+        robust = grouped is None and self.is_robust(rows)
+        found, own = estimate_penalised(family, design, rows, grouped, robust)
+        frame = frame if grouped is None else ModelFrame(design, grouped.rows)
+        return SurvregResults.fitted(
+            frame, self.keywords, family, names, robust, (), (), found, **own
+        )

@@ -13,6 +13,7 @@ from ..report import Comparison, CrossCheck, compare_values
 from ..sending import evenly_spaced, outcome_arguments, spread_event_times
 from ..session import run_r, versions
 from . import multistate_cox
+from .cox_extensions import check_extended, is_extended
 from .repeated import repeat_rows
 
 _SUBJECTS, _TIMES = 3, 12
@@ -67,7 +68,10 @@ function(time, event, entry, terms, weights, offset, strata, cluster, ties, robu
 
 
 def check(fit: CoxResults | CoxStateResults, tolerance: float = 1e-7) -> CrossCheck:
-    """Fit the model in R, and require every number to agree to a relative `tolerance`."""
+    """Fit the model in R, and require every number to agree to a relative `tolerance`.
+
+    With penalised terms and the other extensions, R's own accuracy limits that to 1e-6.
+    """
     if isinstance(fit, CoxStateResults):
         return multistate_cox.check(fit, tolerance)
     tolerance = options.fraction("tolerance", tolerance)
@@ -76,6 +80,8 @@ def check(fit: CoxResults | CoxStateResults, tolerance: float = 1e-7) -> CrossCh
             f"The coefficient of {listing(fit.infinite)} runs to infinity, so hazreg and R each "
             "stop at an arbitrary value, and there is nothing to compare."
         )
+    if is_extended(fit):
+        return check_extended(fit, max(tolerance, 1e-6))
     rows = fit.rows()
     sent, weights, groups = repeat_rows(rows.units)
     y = rows.y.take(sent)
