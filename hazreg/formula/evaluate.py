@@ -53,6 +53,8 @@ class Scope:
         """The value of `node`, which must have one for each row."""
         if isinstance(node, Name):
             value = self._name(node)
+        elif (repeated := self._repeated_constant(node)) is not None:
+            value = replace(repeated, data=repeated.data.repeat(len(self.table)), per_row=True)
         else:
             with np.errstate(all="ignore"):
                 value = self.value(node)
@@ -61,6 +63,14 @@ class Scope:
                 self.table.column(node.name)
             raise HazregError(f"{node.text} does not have a value for each row of the data.")
         return value
+
+    def _repeated_constant(self, node: Node) -> Value | None:
+        """The 1 of ``Surv(rep(1, 248), case)``, which serves a table of any length."""
+        if not isinstance(node, Call) or node.function != "rep" or "rep" in self.functions:
+            return None
+        if len(node.parts) != 2 or not all(isinstance(part, Constant) for part in node.parts):
+            return None
+        return None if node.keywords[0] else self.value(node.parts[0])
 
     def value(self, node: Node) -> Value:
         if isinstance(node, Name):

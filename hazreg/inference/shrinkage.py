@@ -6,14 +6,14 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import orth
 from scipy.optimize import minimize_scalar
 
 from ..core.arrays import BoolArray, FloatArray
 from ..core.errors import HazregError
 from ..formula import Design
 from ..formula.penalties import PenalisedTerm, penalised_terms
-from ..numerics.newton import Derivatives
+from ..formula.syntax import quote_name
+from ..numerics.newton import COLLINEAR, Derivatives, newton_step
 from ..numerics.penalised import PenalisedFit, Penalty, maximise_penalised
 from ..numerics.significance import chi2_pvalues, wald_statistic
 from .coefficients import CoefficientResults
@@ -129,10 +129,10 @@ class Shrinkage:
             b, v, df = coefficients[own], covariance[np.ix_(own, own)], self.df[own].sum()
             tests[label] = wald_statistic(b, v)[0], df
             if label in splines:
-                slope, se, bending = _line_and_rest(splines[label], b, v)
+                slope, se = _line(splines[label], b, v)
                 slopes[f"{label}, linear"] = slope, se
                 tests[f"{label}, linear"] = (slope / se) ** 2, 1.0
-                tests[f"{label}, nonlinear"] = bending, df - 1
+                tests[f"{label}, nonlinear"] = max(tests[label][0] - (slope / se) ** 2, 0.0), df - 1
         table = effective_tests(tests)
         if self.thetas:
             table["theta"] = pd.Series(self.thetas, dtype=float)
@@ -156,6 +156,19 @@ class Shrinkage:
         return notes
 
 
+def curvature_pvalue(design: Design, tests: pd.DataFrame, variable: str) -> float:
+    """That of the nonlinear part, if a data column enters the model as one pspline() of itself."""
+    own = [
+        label
+        for label, names in design.term_variables.items()
+        if any(variable in design.variables[name].inputs for name in names)
+    ]
+    if len(own) != 1 or (row := f"{own[0]}, nonlinear") not in tests.index:
+        return np.nan
+    of_itself = design.variables[own[0]].stem == f"ps({quote_name(variable)})"
+    return float(tests.loc[row, "P>chi2"]) if of_itself else np.nan
+
+
 def with_tests_of_terms(
     tables: Mapping[str, pd.DataFrame], design: Design, tests: pd.DataFrame
 ) -> dict[str, pd.DataFrame]:
@@ -177,11 +190,10 @@ def effective_tests(tests: Mapping[str, tuple[float, float]]) -> pd.DataFrame:
     return pd.DataFrame({"chi2": chi2, "df": df, "P>chi2": pvalues}, index=list(tests))
 
 
-def _line_and_rest(term: PenalisedTerm, b: FloatArray, v: FloatArray) -> tuple[float, float, float]:
-    """The slope and its error, were the penalised contrasts 0, and Wald's test that they are."""
+def _line(term: PenalisedTerm, b: FloatArray, v: FloatArray) -> tuple[float, float]:
+    """As in R, the generalised least-squares slope of the coefficients, and its error."""
     assert term.spacing is not None
-    bends = orth(term.matrix).T
-    last_step = np.r_[np.zeros(len(b) - 2), -1.0, 1.0] / term.spacing
-    spread = bends @ v @ bends.T
-    slope = last_step - np.linalg.lstsq(spread, bends @ v @ last_step)[0] @ bends
-    return float(slope @ b), float(np.sqrt(slope @ v @ slope)), wald_statistic(bends @ b, spread)[0]
+    whitener = newton_step(v, b, COLLINEAR)[0]
+    line = whitener @ np.c_[np.ones(len(b)), np.arange(len(b)) * term.spacing]
+    slope = np.linalg.pinv(line)[1]
+    return float(slope @ whitener @ b), float(np.linalg.norm(slope))

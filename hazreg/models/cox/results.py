@@ -18,7 +18,7 @@ from ...data.units import UnitCounts
 from ...formula import Rows
 from ...formula.penalties import penalised_terms
 from ...inference import CoefficientResults, anova
-from ...inference.shrinkage import Shrinkage, effective_tests, with_tests_of_terms
+from ...inference.shrinkage import Shrinkage, curvature_pvalue, effective_tests, with_tests_of_terms
 from ...numerics.risksets import Baseline
 from ...numerics.significance import wald_statistic
 from ...report.summary import Summary
@@ -285,6 +285,9 @@ class CoxResults(CoefficientResults):
         if self.robust_score_statistic is not None:
             tests["Robust score"] = (self.robust_score_statistic, self.df_model)
         return anova.chi2_table(tests)
+
+    def curvature_pvalue(self, variable: str) -> float:
+        return curvature_pvalue(self.design, self.wald_test_terms(), variable)
 
     def wald_test_terms(self) -> pd.DataFrame:
         """Wald's test of each term, given all the others: one row for a factor or a spline.

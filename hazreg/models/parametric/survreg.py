@@ -16,7 +16,7 @@ from ...core.shapes import check_shapes, require
 from ...data.outcomes import StateOutcome
 from ...formula import Accepts, ModelFrame, Rows
 from ...inference.frailty import FRAILTY_NOTE, Frailty, group_rows
-from ...inference.shrinkage import Shrinkage, with_tests_of_terms
+from ...inference.shrinkage import Shrinkage, curvature_pvalue, with_tests_of_terms
 from ...results import PATIENT_ROWS, TransitionResults, per_row
 from ...results.robust import RobustSpecification
 from .curves import FamilyDistributions
@@ -96,6 +96,9 @@ class SurvregResults(ParametricResults):
             response = np.zeros((len(rows), len(self.names) + 1))
         extended = replace(plain, covariance=block_diag(plain.covariance, 1.0))
         return FrailtyFamilyDistributions(**vars(extended), response=response)
+
+    def curvature_pvalue(self, variable: str) -> float:
+        return curvature_pvalue(self.design, self.wald_test_terms(), variable)
 
     def wald_test_terms(self) -> pd.DataFrame:
         """Wald's test of each term, given all the others.

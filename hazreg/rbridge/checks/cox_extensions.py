@@ -44,6 +44,17 @@ function(time, event, entry, x, ridges, weights, offset, strata, ties, frailty, 
     right <- c(right, if (frailty$gamma) "frailty.gamma(group, theta = variance, sparse = sparse)"
                       else "frailty.gaussian(group, theta = variance, sparse = sparse)")
   }
+  if (ties == "exact" && !is.null(entry)) {
+    # With entry times R lists every subset, so each risk set is given to it as a matched set.
+    layer <- if (is.null(strata)) 0 * time else strata
+    firsts <- which(event & !duplicated(cbind(event, time, layer)))
+    sets <- lapply(firsts, function(i) which(layer == layer[i] & entry < time[i] & time >= time[i]))
+    rows <- unlist(sets)
+    data <- data[rows, ]
+    data$layer <- rep(firsts, lengths(sets))
+    data$y <- Surv(rep(1, length(rows)), event[rows] & time[rows] == time[data$layer])
+    right <- union(right, "strata(layer)")
+  }
   formula <- reformulate(right, "y")
   fit_in <- function(steps, ...) do.call(coxph, c(list(formula, data, ...), settings, list(
     control = coxph.control(eps = 1e-14, toler.chol = 1e-15, iter.max = steps, timefix = FALSE)

@@ -13,7 +13,8 @@ from .repeated import repeat_rows
 
 _MOST_GROUPS, _STEP = 2000, 1e-3
 _SOURCE = """
-function(lower, upper, entry, locations, scales, variances, group, gamma, centres, widths, dist, df) {
+function(lower, upper, entry, locations, scales, variances, group, gamma, centres, widths, dist,
+         df) {
   base <- survreg.distributions[[dist]]
   origin <- if (is.null(base$trans)) -Inf else 0
   lower[is.na(lower)] <- origin
@@ -44,9 +45,10 @@ function(lower, upper, entry, locations, scales, variances, group, gamma, centre
     if (power) area else c(log(area * widths[g]) + peak, area)
   }
   groups <- seq_along(centres)
+  total <- function(k) sum(sapply(groups, function(g) one(k, g)[1]))
   areas <- sapply(groups, function(g) one(1, g)[2])
   list(
-    loglik = sapply(seq_along(variances), function(k) sum(sapply(groups, function(g) one(k, g)[1]))),
+    loglik = sapply(seq_along(variances), total),
     effects = centres + widths * sapply(groups, function(g) one(1, g, 1)) / areas
   )
 }

@@ -30,7 +30,7 @@ TERMS = {
 }
 LAYOUTS = {
     "plain": (RIGHT, "", {}),
-    "entry and strata": (LATE, " + strata(x > 9, family > 30)", {}),
+    "entry and strata": (LATE, " + strata(family > 30)", {}),
     "counts and offset": (RIGHT, " + offset(share / 4)", COUNTS),
 }
 
@@ -81,7 +81,8 @@ def test_many_groups():
     "right",
     [
         "pspline(z, theta = 0.7) + x",
-        "pspline(z, theta = 0.3, nterm = 6, degree = 2) + ridge(x, share, theta = 8)",
+        "pspline(z, theta = 0.3, nterm = 6, degree = 2) + ridge(x, theta = 8)",
+        "ridge(x, share, theta = 8) + z",
         "pspline(z, df = 3, theta = 0.9, Boundary.knots = c(40, 60)) + x",
         "ridge(x, z, theta = 30, scale = FALSE)",
     ],
@@ -115,6 +116,7 @@ def test_a_splines_tests_and_curves():
     tests, bands = fit.wald_test_terms(), fit.predict(DATA[:2]).conf_int(times)
     assert_allclose(tests.iloc[1][["slope", "std err", "chi2"]], r["table"][0, [0, 1, 3]], 1e-6)
     assert_allclose(tests.iloc[2][["chi2", "df"]], r["table"][1, [3, 4]], 1e-3)
+    assert tests["chi2"].iloc[2] == pytest.approx(r["table"][1, 3], rel=1e-6)
     assert_allclose(bands["estimate"], r["s"].T, 1e-6)
     assert_allclose(bands["se"], r["se"].T, 1e-6)
     assert_allclose(fit.residuals(), r["m"], 1e-6, 1e-8)
@@ -202,11 +204,11 @@ def test_a_gaussian_frailty_without_censoring_is_a_linear_mixed_model():
     r = in_r(
         "f <- nlme::lme(y ~ x, d, ~ 1 | centre, method = 'ML',"
         "control = nlme::lmeControl(niterEM = 2000));"
-        "list(b = nlme::fixef(f), s = f$sigma, v = c(nlme::getVarCov(f)), l = f$logLik,"
+        "list(b = nlme::fixef(f), s = f$sigma, v = nlme::getVarCov(f)[1, 1], l = f$logLik,"
         "u = nlme::ranef(f)[[1]], se = sqrt(diag(f$varFix)))",
         data,
     )
-    assert_allclose([*fit.params[:2], fit.scale], [*r["b"], r["s"]], 1e-5)
-    assert_allclose([fit.frailty.variance, *fit.frailty.effects], [r["v"], *r["u"]], 1e-4)
+    assert_allclose([*fit.params[:2], fit.scale], np.r_[r["b"], np.ravel(r["s"])], 1e-5)
+    assert_allclose([fit.frailty.variance, *fit.frailty.effects], np.r_[r["v"], r["u"]], 1e-4)
     assert fit.llf == pytest.approx(r["l"], abs=1e-6)
     assert_allclose(fit.bse[:2], r["se"], 0.01)  # R's are from the expected information.
