@@ -1,9 +1,11 @@
 """What the R package asks of Python. None of it knows a particular model."""
 
 import functools
+import gc
 import importlib
 import inspect
 import io
+import threading
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -159,6 +161,11 @@ def _close() -> None:
     workers = get_reusable_executor(reuse=True)
     # Once joblib has used them, `terminate` also removes their temporary folder.
     getattr(workers, "terminate", workers.shutdown)(kill_workers=True)
+    # A queue's semaphores are freed only once its thread has ended, and that can lag.
+    for thread in threading.enumerate():
+        if thread.name == "QueueFeederThread":
+            thread.join(5)
+    gc.collect()
 
 
 _ACTIONS: dict[str, Callable[..., Any]] = {

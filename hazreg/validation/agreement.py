@@ -23,8 +23,8 @@ from ..numerics.newton import Derivatives, maximise
 from ..numerics.weighting import weighted_quantiles
 
 _TWO_CAUSES = StateSpace(("free", "event", "competing"), (0, 0), (1, 2), "censored")
-_SEARCH = {"preset": "paper", "progress": False}
-"""The published measures use polspline's search."""
+_FEW_EVENTS = 100
+"""The published measures use polspline's search. With fewer events it needs HARE's safeguards."""
 _MOST_POINTS = 400
 """Beyond this many predictions, an incidence is interpolated between them."""
 
@@ -132,7 +132,9 @@ class Agreement:
         for event, keep in ((cut.cases, ["x"]), (cut.competing, None)):
             if event is not None:
                 own = Scored(replace(cut.surv, event=event), cut.units)
-                fits.append(_regress(hare, "x", self.x, own, keep=keep, **_SEARCH))
+                few = cut.units.repeats @ (event & (cut.weights_or_ones > 0)) < _FEW_EVENTS
+                search = {"keep": keep, "preset": None if few else "paper", "progress": False}
+                fits.append(_regress(hare, "x", self.x, own, **search))
         return fits
 
     def observed_at(self, x: FloatArray) -> FloatArray:

@@ -13,6 +13,12 @@ hz_survdiff <- front_end("survdiff")
 hz_rsf <- front_end("rsf")
 hz_dse <- front_end("dse")
 hz_deepsurv <- front_end("deepsurv")
+hz_deephit <- front_end("deephit")
+hz_coxnet <- front_end("coxnet")
+hz_finegray <- front_end("finegray")
+hz_survreg <- front_end("survreg")
+hz_flexsurvreg <- front_end("flexsurvreg")
+hz_flexsurvspline <- front_end("flexsurvspline")
 
 fit_model <- function(.model, .formula, .data, .call, .caller, ...) {
   if (!is.data.frame(.data)) fail("data must be a data frame, not ", class(.data)[1], ".")

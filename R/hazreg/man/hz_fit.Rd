@@ -7,6 +7,12 @@
 \alias{hz_rsf}
 \alias{hz_dse}
 \alias{hz_deepsurv}
+\alias{hz_deephit}
+\alias{hz_coxnet}
+\alias{hz_finegray}
+\alias{hz_survreg}
+\alias{hz_flexsurvreg}
+\alias{hz_flexsurvspline}
 \title{Fit a Survival Model}
 \description{
 Fit hazard regression, a Cox model, Kaplan-Meier curves, a log-rank test, a random survival forest,
@@ -21,6 +27,12 @@ hz_survdiff(formula, data, ...)
 hz_rsf(formula, data, ...)
 hz_dse(formula, data, ...)
 hz_deepsurv(formula, data, ...)
+hz_deephit(formula, data, ...)
+hz_coxnet(formula, data, ...)
+hz_finegray(formula, data, ...)
+hz_survreg(formula, data, ...)
+hz_flexsurvreg(formula, data, ...)
+hz_flexsurvspline(formula, data, ...)
 }
 \arguments{
   \item{model}{The name of the Python function, such as \code{"coxph"}.}
