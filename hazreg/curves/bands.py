@@ -41,9 +41,13 @@ def survival_interval(
 
 def effective_clusters(sizes: FloatArray, cluster: IntArray, curve: IntArray) -> FloatArray:
     """For each curve, Kish's effective number of clusters, from the `sizes` of the rows."""
-    totals = coo_array((sizes, (cluster, curve))).tocsr()
-    squares = np.bincount(totals.indices, totals.data**2)
-    return np.bincount(totals.indices, totals.data) ** 2 / np.where(squares > 0, squares, 1.0)
+    count, curves = cluster.max() + 1, curve.max() + 1
+    if count * curves <= len(sizes):
+        totals = np.bincount(curve * count + cluster, sizes, count * curves).reshape(curves, count)
+    else:
+        totals = coo_array((sizes, (curve, cluster))).tocsr()
+    squares: FloatArray = (totals**2).sum(axis=1)
+    return totals.sum(axis=1) ** 2 / np.where(squares > 0, squares, 1.0)
 
 
 def critical_value(alpha: float, clusters: FloatArray | None) -> float | FloatArray:

@@ -9,8 +9,9 @@ from ..core.arrays import BoolArray, FloatArray, IntArray
 from ..core.shapes import check_shapes, check_starts
 from ..core.surv import Surv, tie_close_times, tie_sorted_times
 from .compiled import kernel
-from .risksets.order import group_ties, sort_by_time
+from .risksets.order import group_ties
 from .risksets.sweeps import count_entered
+from .sorting import sort_times
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,21 +70,26 @@ class Timeline:
         kept = None if weights is None or weights.all() else np.flatnonzero(weights)
         if kept is not None:
             surv, strata = surv.take(kept), None if strata is None else strata[kept]
+        rows, time = sort_times(surv.time)
         if surv.entry is None:
-            rows = np.argsort(surv.time)
-            order = group_ties(rows, tie_sorted_times(surv.time[rows]), strata)
+            time = tie_sorted_times(time)
         else:
-            surv = tie_close_times(surv)
-            order = sort_by_time(surv.time, strata)
+            entering, entry = sort_times(surv.entry)
+            _tie_together(time, entry)
+        order = group_ties(rows, time, strata)
         self.event = surv.event[order.rows]
-        self.entry = None if surv.entry is None else surv.entry[order.rows]
+        self.entry: FloatArray | None = None
         self.order = order if kept is None else replace(order, rows=kept[order.rows])
         self.weights = np.ones(len(surv)) if weights is None else weights[self.order.rows]
         self.by_entry = self.entered = np.empty(0, dtype=np.int64)
         """At step g, the rows ``by_entry[entered[g]:]`` of its stratum have yet to enter."""
-        if self.entry is not None:
-            entries = sort_by_time(self.entry, self.strata)
-            self.by_entry = entries.rows
+        if surv.entry is not None:
+            entries, place = group_ties(entering, entry, strata), np.empty_like(rows)
+            place[order.rows] = np.arange(len(rows))
+            self.by_entry, self.entry = place[entries.rows], np.empty(len(rows))
+            self.entry[self.by_entry] = entries.time
+            if (self.entry >= order.time).any():
+                tie_close_times(surv)  # It names the interval that tying has emptied.
             self.entered = count_entered(
                 order.time, order.tie_starts, order.stratum_ties, entries.time
             )
@@ -145,6 +151,39 @@ class Timeline:
         restored = np.zeros(self.size)
         restored[self.order.rows] = values
         return restored
+
+
+def _tie_together(time: FloatArray, entry: FloatArray) -> None:
+    """`tie_close_times` for ascending arrays, in place."""
+    ascending = _merged(time, entry, np.empty(len(time) + len(entry)))
+    tied = tie_sorted_times(ascending)
+    if tied is not ascending:
+        moved = np.flatnonzero(tied != ascending)
+        for values in (time, entry):
+            _substitute(values, ascending[moved], tied[moved])
+
+
+@kernel
+def _merged(first: FloatArray, second: FloatArray, both: FloatArray) -> FloatArray:
+    i = j = 0
+    while i < len(first) and j < len(second):
+        a, b = first[np.uint64(i)], second[np.uint64(j)]
+        both[np.uint64(i + j)] = min(a, b)
+        i, j = i + (a <= b), j + (a > b)
+    for k in range(i + j, len(both)):
+        both[k] = first[k - j] if i < len(first) else second[k - i]
+    return both
+
+
+@kernel
+def _substitute(values: FloatArray, old: FloatArray, new: FloatArray) -> None:
+    """`values` and `old` both ascend."""
+    k = 0
+    for i in range(len(values)):
+        while k < len(old) and old[k] < values[i]:
+            k += 1
+        if k < len(old) and old[k] == values[i]:
+            values[i] = new[k]
 
 
 @kernel

@@ -288,7 +288,7 @@ def _sweep(
                         units[c, j] -= weight * before[j] / at_risk[j, g]
                         units[c, destination[i]] += weight * before[j] / at_risk[j, g]
                     for a in range(size):
-                        for b in range(size):
+                        for b in range(size if units[c, a] != 0 or old[a] != 0 else 0):
                             # These sums fall from the size of the data, so they keep their errors.
                             term, total = units[c, a] * units[c, b] - old[a] * old[b], moments[a, b]
                             new = moments[a, b] = total + term

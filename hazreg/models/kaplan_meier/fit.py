@@ -25,7 +25,7 @@ from .start import common_start, from_start, starting_rows
 from .state_results import AalenJohansenResults
 from .turnbull import turnbull
 from .turnbull_results import TurnbullResults, turnbull_fields
-from .variance import cumhaz_per_event, jackknife_variance, log_survival_per_event
+from .variance import cumhaz_per_event, jackknife, log_survival_per_event
 
 Curves = KaplanMeierResults | AalenJohansenResults | TurnbullResults
 
@@ -142,9 +142,9 @@ class SurvfitSpecification(RobustSpecification[Curves]):
         if self.ctype == 2:
             tied = np.bincount(line.last_step, units.repeats[line.order.rows] * line.event)
         if robust:
-            of_cumhaz = jackknife_variance(line, units, cumhaz_per_event(steps, tied))
-        if robust and self.stype == 1:
-            of_log = jackknife_variance(line, units, log_survival_per_event(steps))
+            variance = jackknife(line, units)
+            of_cumhaz = variance(cumhaz_per_event(steps, tied))
+            of_log = variance(log_survival_per_event(steps)) if self.stype == 1 else None
         estimates = Estimates(steps, of_log, of_cumhaz, _clusters(rows, group), tied)
         if self.stype == 2:
             steps = replace(steps, survival=np.exp(-estimates.cumhaz))

@@ -18,10 +18,9 @@ def moments(
 ) -> tuple[FloatArray, FloatArray, FloatArray]:
     """Observed and expected events, and the hypergeometric covariance of their difference."""
     steps = line.steps
-    n, d, stress = steps.at_risk, steps.events, _stress(steps, rho)
-    hypergeometric = stress**2 * d * (n - d) / (n**2 * np.maximum(n - 1, 1))
+    stresses = _stress(steps, rho) if rho else np.empty(0)
     observed, expected, products = _sweep(
-        *line.layout, group[line.order.rows], groups, stress, d / n, hypergeometric
+        *line.layout, group[line.order.rows], groups, stresses, steps.at_risk, steps.events
     )
     # Each row of the covariance sums to 0, which gives its diagonal without cancellation.
     np.fill_diagonal(products, 0.0)
@@ -93,13 +92,13 @@ def _sweep(
     entered: IntArray,
     group: IntArray,
     groups: int,
-    stress: FloatArray,
-    hazard: FloatArray,
-    spread: FloatArray,
+    stresses: FloatArray,
+    total: FloatArray,
+    events: FloatArray,
 ) -> tuple[FloatArray, FloatArray, FloatArray]:
-    """Observed and expected events, and the sums over steps of `spread` * n_j * n_k.
+    """Observed and expected events, and the sums over steps of spread * n_j * n_k.
 
-    A row of group j adds to the last what the running sum of `spread` * n_k gains while it is at
+    A row of group j adds to the last what the running sum of spread * n_k gains while it is at
     risk. That takes time in proportion to the groups, and not to their square.
     """
     observed, expected, products = np.zeros(groups), np.zeros(groups), np.zeros((groups, groups))
@@ -118,14 +117,16 @@ def _sweep(
                 expected[j] -= weight * exposure
                 for k in range(groups if delayed else 0):
                     products[j, k] -= weight * running[k]
-            exposure += stress[g] * hazard[g]
-            term = spread[g]
+            n, stress = total[g], stresses[g] if len(stresses) else 1.0
+            hazard = events[g] / n
+            exposure += stress * hazard
+            spread = stress**2 * hazard * (n - events[g]) / (n * max(n - 1, 1.0))
             for k in range(groups):
-                running[k] += term * at_risk[k]
+                running[k] += spread * at_risk[k]
             for i in range(tie_starts[g], tie_starts[g + 1]):
                 j, weight = group[i], weights[i]
                 at_risk[j] -= weight
-                observed[j] += weight * stress[g] * event[i]
+                observed[j] += weight * stress * event[i]
                 expected[j] += weight * exposure
                 for k in range(groups):
                     products[j, k] += weight * running[k]

@@ -16,6 +16,7 @@ from ...core.arrays import FloatArray, IntArray
 from ...core.errors import HazregError
 from ...core.surv import tie_sorted_times
 from ...numerics.compiled import kernel
+from ...numerics.sorting import sort_times
 
 TOLERANCE = 1e-7
 MAX_ITERATIONS = 10_000
@@ -46,10 +47,12 @@ def _innermost(
     lower: FloatArray, upper: FloatArray
 ) -> tuple[FloatArray, FloatArray, IntArray, IntArray]:
     """The limits of the innermost intervals, and for each row the run first:stop that it covers."""
-    times, rank = np.unique(np.concatenate([lower, upper]), return_inverse=True)
-    finite = np.isfinite(times)
+    order, times = sort_times(np.concatenate([lower, upper]))
+    finite = slice(np.searchsorted(times, -np.inf, "right"), np.searchsorted(times, np.inf))
     times[finite] = tie_sorted_times(times[finite])
-    low, high = np.split(np.searchsorted(times, times)[rank], 2)
+    new, rank = np.concatenate([[True], times[1:] > times[:-1]]), np.empty_like(order)
+    times, rank[order] = times[new], np.cumsum(new) - 1
+    low, high = np.split(rank, 2)
     # At one time, an exact event's left limit comes first, then right limits, then open left ones.
     low, high = 3 * low + 2 * (low < high), 3 * high + 1
     used = np.zeros(3 * len(times), dtype=bool)

@@ -9,6 +9,8 @@ first, and 1 / n for the second. With Fleming and Harrington's correction for ti
 derivative of H's step by d, the sum over j < k of n / (k (n - j d / k)^2) for k tied events.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.special import digamma, polygamma
 
@@ -54,14 +56,15 @@ def cumhaz_per_event(steps: ProductLimit, tied: FloatArray | None) -> FloatArray
     return hazard_terms(steps, tied, 2) * steps.at_risk / events
 
 
-def jackknife_variance(line: Timeline, units: SamplingUnits, per_event: FloatArray) -> FloatArray:
-    """The robust variance of log survival or of the cumulative hazard, at every step."""
+def jackknife(line: Timeline, units: SamplingUnits) -> Callable[[FloatArray], FloatArray]:
+    """From `per_event` to the robust variance of log survival or cumulative hazard, by step."""
     steps, rows = line.steps, line.order.rows
     weights = units.influence_weights[rows]
     groups = np.arange(len(rows)) if units.groups is None else units.groups[rows]
-    exposure = per_event * steps.events / steps.at_risk
-    jumps = weights * line.event
-    return sums_of_squares(jumps, weights, per_event, exposure, groups, *line.follow_up)
+    hazard, jumps = steps.events / steps.at_risk, weights * line.event
+    return lambda per_event: sums_of_squares(
+        jumps, weights, per_event, per_event * hazard, groups, *line.follow_up
+    )
 
 
 def area_influence(line: Timeline, per_event: FloatArray, remaining: FloatArray) -> FloatArray:

@@ -83,6 +83,6 @@ def test_bands_come_from_resampling():
 @pytest.mark.parametrize("exact", [0, 0.3])
 def test_the_likelihood_reaches_rs(exact):
     fit = survfit(FORMULA + "arm", visits(5, exact=exact), weights="count / 2")
-    (line,) = hazreg.crosscheck(fit).comparisons
+    (line,) = (c for c in hazreg.crosscheck(fit).comparisons if c.section == "Fit")
     assert line.ok
     assert line.difference < 0.1
