@@ -177,7 +177,7 @@ def main() -> None:
     for name in scores.mean().sort_values(ascending=False).index:
         wins = "" if name == "cox" else (scores[name] > scores["cox"]).sum()
         loglik = found[name]["loglik"].mean(skipna=False)
-        likelihood = "" if np.isnan(loglik) else f"{loglik:.4f}"
+        likelihood = f"{loglik:.4f}" if np.isfinite(loglik) else ""
         rows.append([MODELS[name][0], f"{scores[name].mean():.2f}", wins, likelihood])
     header = ["Model", "Mean score", "Tables on which it beats Cox", "Log-likelihood per row"]
     publish("smooth", "league", header, rows)

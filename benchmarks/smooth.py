@@ -37,7 +37,7 @@ def percent(hits: object) -> str:
 
 
 def truth() -> None:
-    sizes, rows = {500: 20, 2000: 12, 20_000: 4, 100_000: 2}, []
+    sizes, rows = {500: 20, 2000: 10, 20_000: 3, 100_000: 1}, []
     for name, known in TRUTHS.items():
         cells = []
         for n, count in sizes.items():
@@ -73,7 +73,7 @@ def coverage() -> None:
         large = known.draw(20_000, 0)
         times = np.quantile(large["time"][large["event"]], [0.1, 0.25, 0.5, 0.75, 0.9])
         for n in (300, 2000):
-            tables, cells = [known.draw(n, seed) for seed in seeds(300)], []
+            tables, cells = [known.draw(n, seed) for seed in seeds(200)], []
             for keep in (None, "rx:time"):
                 fits = (smooth(FORMULA, data, keep=keep) for data in tables)
                 cells += _coverage_cells([_covered(fit, known, effect, times) for fit in fits])
@@ -122,7 +122,7 @@ def _designs(seed: int) -> dict[str, tuple[pd.DataFrame, dict]]:
 
 def designs() -> None:
     found: dict[str, list] = {}
-    for seed in seeds(200):
+    for seed in seeds(100):
         for name, (data, keywords) in _designs(seed).items():
             outcome = "Surv(start, time, event)" if "start" in data else "Surv(time, event)"
             fit = smooth(f"{outcome} ~ rx + x + z + noise", data, keep="rx", **keywords)
@@ -142,7 +142,7 @@ def null() -> None:
         "No effects": Truth(lambda t, x0, **_: 0 * x0 - 1),
         "Linear": TRUTHS["linear"],
     }.items():
-        for n, count in ((150, 200), (1000, 200), (10_000, 40)):
+        for n, count in ((150, 100), (1000, 100), (10_000, 25)):
             fits = (smooth(FORMULA, known.draw(n, seed)) for seed in seeds(count))
             tests = pd.concat([fit.effects()[TESTS] for fit in fits])
             rates = [100 * (tests < level).sum() / tests.count() for level in (0.01, 0.05)]
@@ -157,7 +157,7 @@ def visits() -> None:
     intervals, rows = "Surv(left, right, type='interval2') ~ x0 + x2", []
     values = np.array([-1.5, -0.75, 0.75, 1.5])
     profiles = pd.DataFrame({"x0": [*values, 0.0], "x2": 0.0})
-    for n, count in ((500, 100), (2000, 100), (10_000, 30)):
+    for n, count in ((500, 60), (2000, 60), (10_000, 30)):
         errors, hits, at = [], [], np.array([[known.end / 4]])
         for data in (known.visits(n, seed) for seed in seeds(count)):
             formulas = (intervals, "Surv(time, event) ~ x0 + x2")

@@ -86,7 +86,7 @@ def plot_estimates(
     if not separate and lines is None:
         _number_axis(ax, frame[x].unique(), rug)
     if log:
-        _ratio_axis(ax, frame)
+        ratio_axis(ax, frame)
     if probability:
         ax.set_ylim(0, 1.02)
     if by is not None and 1 <= len(series) <= _FEW_POINTS:
@@ -111,7 +111,7 @@ def _number_axis(ax: Any, places: FloatArray, rug: Sequence[float]) -> None:
         ax.set_xlim(limits)
 
 
-def _ratio_axis(ax: Any, frame: pd.DataFrame) -> None:
+def ratio_axis(ax: Any, frame: pd.DataFrame) -> None:
     """Logarithmic, with plain numbers. A wild limit does not flatten the estimates."""
     from matplotlib import ticker
 

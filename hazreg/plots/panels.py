@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..core.arrays import FloatArray
 from .canvas import new_axes, plain, rug_marks
-from .effects import plot_estimates
+from .effects import plot_estimates, ratio_axis
 
 _MOST_LABELS = 12
 _LETTERS_ACROSS = 32
@@ -24,6 +24,8 @@ class Panel(NamedTuple):
     title: str
     rug: FloatArray | None
     is_ratio: bool = True
+    shares_scale: bool = False
+    """Such panels have one axis of ratios, so that the eye can compare them."""
 
 
 def plot_panels(panels: Sequence[Panel]) -> Any:
@@ -35,10 +37,14 @@ def plot_panels(panels: Sequence[Panel]) -> Any:
     for spare in axes[len(panels) :]:
         spare.remove()
     lettered = 1 < len(panels) <= len(string.ascii_uppercase)
+    shared = [panel.table for panel in panels if panel.shares_scale]
     for number, (panel, ax) in enumerate(zip(panels, axes, strict=False)):
         _draw(panel, ax)
-        letter = f"{string.ascii_uppercase[number]}   " if lettered else ""
-        ax.set_title(letter + plain(panel.title), loc="left", fontsize="medium")
+        if panel.shares_scale:
+            ratio_axis(ax, pd.concat(shared))
+        ax.set_title(plain(panel.title), fontsize="medium")
+        if lettered:
+            ax.set_title(string.ascii_uppercase[number], loc="left", fontweight="bold")
     return axes[: len(panels)]
 
 

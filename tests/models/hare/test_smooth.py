@@ -8,7 +8,9 @@ from smooth_cases import FORMULA, TRUTHS, Truth, trial
 
 import hazreg
 from hazreg import HazregError, HazregWarning
+from hazreg.cli import main
 from hazreg.datasets import load
+from hazreg.sklearn import Estimator
 
 TIMES = [30, 100, 300]
 
@@ -183,6 +185,19 @@ def test_visits_are_better_read_as_intervals_than_as_midpoints(method):
     assert "tied" not in str(fit.summary())
 
 
+def test_intervals_from_visits_cover_a_hinge():
+    truth = Truth(lambda t, x0, **_: -0.5 + np.log(t) + 1.2 * plus(x0))
+    values, scores = np.array([-1.5, -0.75, 0.75, 1.5, 0]), []
+    for seed in range(30):
+        fit = smooth("Surv(left, right, type='interval2') ~ x0", truth.visits(600, seed))
+        curves, at = fit.predict({"x0": values}).distributions, np.array([[0.75]])
+        own, reference = curves.take(slice(-1)), curves.take(slice(-1, None))
+        miss = own.log_hazard_ratio(reference, at)[:, 0] - 1.2 * plus(values[:-1])
+        scores.append(miss / own.log_hazard_ratio_se(reference, at)[:, 0])
+    assert np.mean(np.abs(scores) < 1.96) > 0.88
+    assert np.sqrt(np.mean(np.square(scores))) > 0.6  # They are not simply too wide.
+
+
 @pytest.mark.parametrize("method", ["smooth", "stepwise"])
 def test_competing_risks_have_their_known_incidences(method):
     rng = np.random.default_rng(0)
@@ -279,10 +294,41 @@ def test_a_saved_model_keeps_its_summary_intervals_and_plots(mixed, tmp_path):
     loaded, new = hazreg.load(tmp_path / "fit"), mixed.rows().source[:3]
     assert str(loaded.summary()) == str(mixed.summary())
     assert loaded.predict(new).conf_int([1]).equals(mixed.predict(new).conf_int([1]))
-    titles = [ax.get_title(loc="left")[4:] for ax in loaded.plot_effects(["x1", "x4"])]
-    assert titles[2:] == ["x1 over time", "x4 by x3"]
+    axes = loaded.plot_effects(["x1", "x4"], labels={"x1": "Arm", "time": "Years"})
+    assert [ax.get_xlabel() for ax in axes] == ["Arm", "x4", "Years", "x3"]
+    assert axes[2].get_title() == "Arm: 1 vs 0"
+    assert axes[0].get_ylim() == axes[1].get_ylim()
+    with pytest.raises(HazregError, match="no term 'arm'"):
+        loaded.plot_effects(labels={"arm": "Arm"})
     with pytest.raises(HazregError, match="no term 'x11'"):
         loaded.plot_effects("x11")
+
+
+def test_effects_of_a_saved_model_have_intervals_without_a_refit(veteran, tmp_path, monkeypatch):
+    fit = smooth("Surv(time, status) ~ trt + karno", veteran, keep="trt")
+    fit.save(tmp_path / "fit")
+    monkeypatch.setattr("hazreg.models.hare.front.fit_smooth", None)
+
+    def limits(model):
+        tables = [
+            hazreg.hazard_ratio(model, {"trt": 2}, {"trt": 1}, TIMES, at=veteran),
+            hazreg.effect_curve(model, "karno", [30, 80], 60, [100], at=veteran),
+            hazreg.confidence_bands(model, veteran[:2], TIMES),
+            hazreg.standardize(model, veteran, "trt", TIMES).survival_difference,
+        ]
+        return np.vstack([table[["lower", "estimate", "upper"]] for table in tables])
+
+    assert (np.diff(limits(fit)) > 0).all()
+    assert limits(hazreg.load(tmp_path / "fit")) == pytest.approx(limits(fit))
+    assert "Wald" in str(hazreg.hazard_ratio_table(fit))
+
+
+def test_scikit_learn_and_the_command_line_give_the_same_fit(veteran, capsys):
+    fit = smooth(VETERAN, veteran, keep="trt")
+    estimator = Estimator("hare", VETERAN, method="smooth", keep="trt").fit(veteran)
+    assert estimator.predict(veteran) == pytest.approx(fit.risk(veteran).to_numpy())
+    assert main(["fit", "hare", VETERAN, "veteran", "--method", "smooth", "--keep", "trt"]) == 0
+    assert str(fit.summary()).strip() in capsys.readouterr().out
 
 
 def test_no_covariates_give_a_hazard_with_a_band():

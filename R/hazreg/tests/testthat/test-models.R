@@ -57,6 +57,15 @@ test_that("hazard regression on polspline's terms is polspline's", {
   expect_equal(BIC(ours), ours$bic)
 })
 
+test_that("smooth hazard regression with straight, kept effects is near Cox's", {
+  formula <- Surv(time, status) ~ trt + karno
+  ours <- hz_hare(formula, veteran, method = "smooth", keep = c("trt", "karno"), linear = TRUE, additive = TRUE)
+  expect_equal(coef(ours)[c("trt", "karno")], coef(coxph(formula, veteran)), tolerance = 0.2)
+  expect_equal(ours$effects()$comparison, c("2 vs 1", "75 vs 40"))
+  expect_equal(dim(predict(ours, veteran[1:3, ], times = c(30, 100))), c(3, 2))
+  expect_output(print(summary(ours)), "Not shrunk: trt, karno")
+})
+
 test_that("forests and deep models fit, and repeat with their seed", {
   formula <- Surv(time, status) ~ karno + celltype
   for (fit in list(

@@ -18,6 +18,7 @@ from .settings import Settings
 
 _WAVES, _DECAY = 4, 2.0
 _FEW_VALUES = 25
+_DRAWN_AS_POINTS = 6
 _SPREAD_LIMIT = 1e100
 
 
@@ -108,7 +109,7 @@ class _Maker:
         skews = [standardised(raw - (z @ (raw * masses)) * z, masses)] if bent else []
         percentiles = values[distribution.positions(np.divide(PERCENTILES, 100))]
         ends = percentiles[[1, -2]] if percentiles[1] < percentiles[-2] else percentiles[[0, -1]]
-        drawn = values if len(values) <= MOST_LEVELS else score.grid(*ends)
+        drawn = values if len(values) <= _DRAWN_AS_POINTS else score.grid(*ends)
         name = self._design.columns[column]
         curves = [f"s({name}).{k}" for k in range(1 - len(bends), count + 1)]
         after = first + 2 + len(bends)

@@ -12,15 +12,25 @@ from .findings import EVIDENCE, MEDIAN, MOST_LEVELS, PERCENTILES, Contrasts, Fin
 
 
 def effect_panels(
-    contrasts: Contrasts, shown: Sequence[Finding], known: Mapping[str, Finding], rows: Rows | None
+    contrasts: Contrasts,
+    shown: Sequence[Finding],
+    known: Mapping[str, Finding],
+    rows: Rows | None,
+    labels: Mapping[str, str],
 ) -> list[Panel]:
     """A saved model has no `rows`, so its rugs show percentiles, and the breaks in time."""
     breaks = contrasts.basis.breaks
     times = np.union1d(breaks, np.linspace(breaks[0], breaks[-1], 101))
     events = breaks[1:-1] if rows is None else rows.follow_up.time[rows.follow_up.event]
+    time = "Time" if "time" in known else str(labels.get("time", "Time"))
     if not shown:
         table = contrasts.hazard(times).assign(place=times)
-        return [Panel(table, "Time", "Hazard", "", events, is_ratio=False)]
+        return [Panel(table, time, "Hazard", "", events, is_ratio=False)]
+
+    times = times[times <= breaks[-2]]  # The last piece is long, and holds few events.
+
+    def name(term: Finding) -> str:
+        return str(labels.get(term.label, term.label))
 
     def rug(term: Finding) -> FloatArray | None:
         if term.numbers is None:
@@ -36,15 +46,15 @@ def effect_panels(
         table = contrasts.between(term, points, [reference] * len(points))
         if term.kind == "levels" and len(points) > MOST_LEVELS:
             table, against = contrasts.ratios(contrasts.rows([(term, points)])), "the average"
-        title = f"{term.label}, against {against}"
-        main.append(Panel(table.assign(place=places), term.label, "Hazard ratio", title, rug(term)))
+        table, title = table.assign(place=places), f"Reference: {against}"
+        main.append(Panel(table, name(term), "Hazard ratio", title, rug(term), shares_scale=True))
 
         compared = contrasts.comparisons(term)
         if term.change < EVIDENCE or "" in term.kept_with:
             parts = {
                 c.text: contrasts.over_time(term, c, times).assign(place=times) for c in compared
             }
-            changes.append(_series(parts, "Time", f"{term.label} over time", events))
+            changes.append(_series(parts, time, name(term), events))
         partners = [*term.kept_with, term.partner or "" if term.interaction < EVIDENCE else ""]
         for other in (known[label] for label in partners if label in known):
             if (pair := frozenset([term.label, other.label])) not in drawn:
@@ -56,9 +66,7 @@ def effect_panels(
                     c.text: contrasts.along(own, c, other, points).assign(place=places)
                     for c in contrasts.comparisons(own)
                 }
-                products.append(
-                    _series(parts, other.label, f"{own.label} by {other.label}", rug(other))
-                )
+                products.append(_series(parts, name(other), name(own), rug(other)))
     return main + changes + products
 
 
@@ -81,6 +89,6 @@ def _series(
 ) -> Panel:
     if len(parts) == 1:
         ((text, table),) = parts.items()
-        return Panel(table, xlabel, f"Hazard ratio, {text}", title, rug)
+        return Panel(table, xlabel, "Hazard ratio", f"{title}: {text}", rug)
     table = pd.concat(parts, names=["series", None]).reset_index(0)
     return Panel(table, xlabel, "Hazard ratio", title, rug)

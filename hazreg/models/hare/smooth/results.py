@@ -1,6 +1,7 @@
 """A fitted smooth HARE model, and its summary."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import product
 from typing import TYPE_CHECKING, Any
@@ -136,16 +137,19 @@ class SmoothHareResults(HazardResults, CoefficientResults):
             lines, pd.Index(labels, name="variable"), [*_COLUMNS, *_TESTS, "partner"]
         )
 
-    def plot_effects(self, variables: Any = None, alpha: float = 0.05) -> Any:
+    def plot_effects(
+        self, variables: Any = None, alpha: float = 0.05, labels: Mapping[str, str] | None = None
+    ) -> Any:
         """Draw each effect that matters as a hazard ratio, with its band and a rug.
 
         A variable matters if it is kept, has 3% of the explained variation, or shows curvature, a
-        change with time or an interaction. The last two get panels of their own. A model with no
-        covariates shows its hazard.
+        change with time or an interaction. The last two get panels of their own. The main
+        effects share one scale. A model with no covariates shows its hazard.
 
         Args:
             variables: The terms of the formula to draw, in place of those that matter.
             alpha: The pointwise bands have level 1 - `alpha`.
+            labels: What to call terms, and "time", such as ``{"age": "Age, years"}``.
 
         Returns:
             The axes, as a flat array.
@@ -160,15 +164,18 @@ class SmoothHareResults(HazardResults, CoefficientResults):
         from ....plots.panels import plot_panels
 
         known = {term.label: term for term in self.findings}
+        if not isinstance(labels, Mapping | None):
+            raise HazregError(f"labels must be a dict, not {type(labels).__name__}.")
+        names = [] if variables is None else as_list(variables, "variables")
+        for name in [*names, *(name for name in labels or {} if name != "time")]:
+            if name not in known:
+                raise HazregError(f"The model has no term {name!r}. {suggestion(name, known)}")
+        shown = [known[name] for name in names]
         if variables is None:
             shown = [t for t in self.findings if t.kept or t.evidence or t.share >= _MATTERS]
             shown.sort(key=lambda term: (not term.kept, -term.share))
-        else:
-            for name in (names := as_list(variables, "variables")):
-                if name not in known:
-                    raise HazregError(f"The model has no term {name!r}. {suggestion(name, known)}")
-            shown = [known[name] for name in names]
-        return plot_panels(effect_panels(self._contrasts(alpha), shown, known, self.training))
+        contrasts = self._contrasts(alpha)
+        return plot_panels(effect_panels(contrasts, shown, known, self.training, labels or {}))
 
     def summary(self, alpha: float = 0.05, coefficients: bool = False) -> "Summary":
         """A line per variable: its hazard ratio, its share, and what shape there is evidence of.
