@@ -31,13 +31,16 @@ class EventIntervals:
 
     y: Surv
     lower: FloatArray
+    margin: FloatArray | None = None
+    """A row that a competing event censors in an interval left within this distance of its time."""
 
     @property
     def inexact(self) -> BoolArray:
         return self.lower < self.y.time
 
     def take(self, rows: Any) -> "EventIntervals":
-        return EventIntervals(self.y.take(rows), self.lower[rows])
+        margin = None if self.margin is None else self.margin[rows]
+        return EventIntervals(self.y.take(rows), self.lower[rows], margin)
 
 
 def event_intervals(y: Surv, units: SamplingUnits) -> EventIntervals:
@@ -69,18 +72,19 @@ def event_intervals(y: Surv, units: SamplingUnits) -> EventIntervals:
     return EventIntervals(y, lower if y.entry is None else np.maximum(lower, y.entry))
 
 
-def cause_intervals(y: Surv, competing: BoolArray, units: SamplingUnits) -> EventIntervals:
+def cause_intervals(y: Surv, competing: BoolArray | None, units: SamplingUnits) -> EventIntervals:
     """`event_intervals` for one cause's hazard, where the `competing` rows end in other causes.
 
     A competing event that lies in an interval is censored at its middle, as in a life table. Were
     it taken to survive the whole interval, every cause's hazard would come out too low.
     """
-    if not competing.any():
+    if competing is None or not competing.any():
         return event_intervals(y, units)
     every = event_intervals(replace(y, event=y.event | competing), units)
     time = np.where(competing, (every.lower + every.y.time) / 2, every.y.time)
     own = event_intervals(replace(y, time=time), units)
-    return EventIntervals(own.y, np.where(y.event & every.inexact, every.lower, own.lower))
+    lower = np.where(y.event & every.inexact, every.lower, own.lower)
+    return EventIntervals(own.y, lower, every.y.time - time)
 
 
 def stated_intervals(outcome: IntervalOutcome) -> EventIntervals:

@@ -41,11 +41,12 @@ class ModelFrame(NamedTuple):
         table = self.table.take(draw.rows)
         table.index = pd.RangeIndex(len(table))
         taken = self._read(table, self._keywords(draw), keep_learnt=self._origin.partial)
-        return taken._with_copies_of_strata(self)
+        return taken._with_copies_of_strata(self)._with_competing(self, draw.rows)
 
     def with_table(self, table: pd.DataFrame) -> "ModelFrame":
         """The same formula, subjects and weights, with other values in the raw columns."""
-        return self._read(table, self._keywords(), keep_learnt=self._origin.partial)
+        changed = self._read(table, self._keywords(), keep_learnt=self._origin.partial)
+        return changed._with_competing(self)
 
     def with_columns(self, columns: Mapping[str, Any]) -> "ModelFrame":
         """The same design and rows, with further raw `columns` for `revised` to read."""
@@ -94,7 +95,7 @@ class ModelFrame(NamedTuple):
                 narrowed = keyword == "subset" and keyword in arguments
                 arguments[keyword] = None if narrowed else as_recorded(value)
         given |= {name: changes[name] for name in changes.keys() - {*ROW_KEYWORDS, "subset"}}
-        return self._read(self.table, given, True, formula, arguments)
+        return self._read(self.table, given, True, formula, arguments)._with_competing(self)
 
     def of_transition(self, transition: Transition) -> "ModelFrame":
         """The frame of an ordinary fit to one transition's hazard, with the same columns."""
@@ -109,7 +110,8 @@ class ModelFrame(NamedTuple):
         design = replace(
             design, formula=f"{response} ~ {right.text}", response=response, arguments=arguments
         )
-        return ModelFrame(design, replace(rows, outcome=y))
+        competing = outcome.follow_up.event[at_risk] & ~y.event
+        return ModelFrame(design, replace(rows, outcome=y, competing=competing))
 
     def aligned(self, keyword: str, given: Any) -> Any:
         """An argument with a value per row of the data, cut down to the training rows."""
@@ -181,6 +183,14 @@ class ModelFrame(NamedTuple):
                 formula or design.formula, table, keywords, origin.accepts, None, inherited
             )
         )
+
+    def _with_competing(self, before: "ModelFrame", taken: Any = slice(None)) -> "ModelFrame":
+        """This frame was read from the `taken` rows of `before`, whose formula names one cause."""
+        competing, kept = before.rows.competing, self._origin.kept
+        if competing is None or self.design.response != before.design.response:
+            return self
+        competing = competing[taken] if kept is None else competing[taken][kept]
+        return ModelFrame(self.design, replace(self.rows, competing=competing))
 
     def _with_copies_of_strata(self, whole: "ModelFrame") -> "ModelFrame":
         """A matched set that is drawn twice is two strata. Predictions use the first."""

@@ -98,6 +98,8 @@ class Rows:
     """The labels of strata that the fit has not seen. Their codes in `strata` are -1, -2, ..."""
     frailty: IntArray | None = None
     """Positions in `Design.frailty_levels`, and -1 for a group that the fit has not seen."""
+    competing: BoolArray | None = None
+    """In the fit to one transition: the rows that are censored because they made another."""
 
     def __len__(self) -> int:
         return len(self.x)
@@ -122,6 +124,7 @@ class Rows:
             declared=None if self.declared is None else self.declared.take(chosen),
             origin=origin,
             frailty=None if self.frailty is None else self.frailty[chosen],
+            competing=None if self.competing is None else self.competing[chosen],
         )
 
     @property

@@ -10,11 +10,10 @@ import pandas as pd
 from ...core import options
 from ...core.arrays import FloatArray
 from ...data.outcomes import IntervalOutcome
-from ...data.ties import event_intervals, interval_loglik, interval_note
+from ...data.ties import cause_intervals, interval_loglik, interval_note, stated_intervals
 from ...formula import Design, Rows
 from ...results import RegressionResults, per_row, shared_fields
 from ...results.specification import Specification, specification_of
-from .observed import stated_intervals
 from .sample import Observations
 
 _LARGEST = 1e300
@@ -93,7 +92,7 @@ class HazardResults(RegressionResults):
             stated_intervals(rows.outcome) if isinstance(rows.outcome, IntervalOutcome) else None
         )
         if stated or self.n_inexact:
-            outcome = stated or event_intervals(y, rows.units)
+            outcome = stated or cause_intervals(y, rows.competing, rows.units)
             expected = curves.cumhaz_at_risk(replace(y, time=outcome.lower))
             within = np.clip(curves.cumhaz_at_risk(outcome.y) - expected, 0, _LARGEST)
             expected += outcome.inexact * (1 - within * interval_loglik(within)[1])

@@ -2,13 +2,11 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from ...core.errors import HazregError
 from ...core.surv import Surv, tie_close_times, tie_sorted_in_proportion
 from ...data.episodes import join_episodes
 from ...data.outcomes import IntervalOutcome
-from ...data.ties import EventIntervals, event_intervals
+from ...data.ties import EventIntervals, cause_intervals, stated_intervals
 from ...formula import Rows
 from .sample import Observations
 
@@ -17,12 +15,6 @@ def with_close_times_tied(rows: Rows) -> Rows:
     if not isinstance(rows.outcome, Surv):
         return rows
     return replace(rows, outcome=tie_close_times(rows.outcome, tie_sorted_in_proportion))
-
-
-def stated_intervals(outcome: IntervalOutcome) -> EventIntervals:
-    """A left-censored event lies somewhere since the row's entry."""
-    entry = 0.0 if outcome.entry is None else outcome.entry
-    return EventIntervals(outcome.follow_up, np.maximum(outcome.lower, entry))
 
 
 def observations(rows: Rows, exact_times: bool) -> Observations:
@@ -41,6 +33,7 @@ def observations(rows: Rows, exact_times: bool) -> Observations:
         x, y, units = x[kept], y.take(kept), units.take(kept)
     if isinstance(rows.outcome, IntervalOutcome):
         return Observations(x, stated_intervals(rows.outcome).take(kept), units)
-    x, y, units, *_ = join_episodes(x, y, units)
-    outcome = EventIntervals(y, y.time) if exact_times else event_intervals(y, units)
+    x, y, units, last_row, _ = join_episodes(x, y, units)
+    competing = None if rows.competing is None else rows.competing[kept][last_row]
+    outcome = EventIntervals(y, y.time) if exact_times else cause_intervals(y, competing, units)
     return Observations(x, outcome, units)

@@ -212,6 +212,22 @@ def test_competing_risks_have_their_known_incidences(method):
     assert found == pytest.approx(expected, abs=0.03)
 
 
+@pytest.mark.parametrize("method", ["smooth", "stepwise"])
+def test_competing_risks_in_whole_years_are_not_underestimated(method):
+    latent = np.random.default_rng(0).exponential(1 / 0.25, (2, 8000))
+    first = latent.min(axis=0)
+    codes = np.where(first < 5, 1 + latent.argmin(axis=0), 0)
+    status = pd.Categorical.from_codes(codes, ["censored", "relapse", "death"])
+    data = pd.DataFrame({"time": np.ceil(np.minimum(first, 5)), "status": status})
+    fit = hazreg.hare("Surv(time, status) ~ 1", data, method=method)
+    # Were the other cause's events to survive their whole year, this would be 0.416.
+    assert fit.predict(data[:1]).event_free().survival([2]).iloc[0, 0] == pytest.approx(
+        np.exp(-1), abs=0.015
+    )
+    for again in (fit["death"].refit(), fit["death"].refit(subset=np.arange(8000) > 0)):
+        assert survival(again, data[:1], [2]) == pytest.approx(np.exp(-0.5), abs=0.015)
+
+
 def test_a_kept_change_with_time_is_tested_and_followed():
     fit = smooth(FORMULA, trial("crossing").draw(2000, 0), keep="rx:time")
     times = np.array([0.2, 1.0, 1.8])
@@ -314,7 +330,7 @@ def test_effects_of_a_saved_model_have_intervals_without_a_refit(veteran, tmp_pa
             hazreg.hazard_ratio(model, {"trt": 2}, {"trt": 1}, TIMES, at=veteran),
             hazreg.effect_curve(model, "karno", [30, 80], 60, [100], at=veteran),
             hazreg.confidence_bands(model, veteran[:2], TIMES),
-            hazreg.standardize(model, veteran, "trt", TIMES).survival_difference,
+            hazreg.standardize(model, veteran, "trt", TIMES).difference,
         ]
         return np.vstack([table[["lower", "estimate", "upper"]] for table in tables])
 

@@ -99,8 +99,8 @@ class TimeAxis(NamedTuple):
 
 
 def growth(follow_up: FollowUp) -> float:
-    """By how much the bases are larger than for a small study."""
-    return float(np.clip(follow_up.n_events / 300, 1, 1e4) ** 0.15)
+    """By how much the bases are larger than for a small study. The cap keeps the cost linear."""
+    return float(np.clip(follow_up.n_events / 300, 1, 100) ** 0.15)
 
 
 def time_axis(follow_up: FollowUp) -> TimeAxis:

@@ -1,6 +1,6 @@
 """The training rows as the likelihood needs them."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Self
 
@@ -47,7 +47,25 @@ class FollowUp:
             groups = np.empty(len(y), dtype=np.int64)
             groups[np.argsort(lower)] = np.arange(len(y))
         own = cls(x, entry, lower, y.time, y.event, weights, presence, groups, copies)
-        return own.take(np.argsort(groups))
+        if (margin := observed.outcome.margin) is not None and margin.any():
+            own = own._halved(margin)
+        return own.take(np.argsort(own.groups))
+
+    def _halved(self, margin: FloatArray) -> Self:
+        """Censor half of each row with a `margin` at either end of it.
+
+        Censoring at the middle would reward a hazard that is low before it and high after it.
+        """
+        rows = np.append(np.arange(len(self)), np.flatnonzero(margin))
+        shifts, shares = np.append(-margin, margin[margin > 0]), np.where(margin, 0.5, 1.0)[rows]
+        both = self.take(rows)
+        return replace(
+            both,
+            lower=np.maximum(both.lower + shifts, both.entry),
+            upper=np.maximum(both.upper + shifts, both.entry),
+            weights=both.weights * shares,
+            presence=both.presence * shares,
+        )
 
     def __len__(self) -> int:
         return len(self.x)
