@@ -26,7 +26,8 @@ def sort_times(times: FloatArray) -> tuple[IntArray, FloatArray]:
 @kernel
 def _pack(bits: IntArray, mask: int, keys: IntArray) -> None:
     for i in range(len(bits)):
-        keys[i] = (bits[i] & ~mask) | i
+        ordered = bits[i] ^ ((bits[i] >> 63) & 0x7FFFFFFFFFFFFFFF)  # Negative floats descend.
+        keys[i] = (ordered & ~mask) | i
 
 
 @kernel

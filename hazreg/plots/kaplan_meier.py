@@ -77,7 +77,8 @@ def plot_steps(
             f"{len(curves):,} curves are too many to draw. Group the variable into at most "
             f"{MAX_CURVES} levels, or choose some with subset."
         )
-    ticks, start, end = _time_axis(times, origin, max(curve.time[-1] for curve in curves))
+    last = max([curve.time[-1] for curve in curves] + [span.max() for span in spans])
+    ticks, start, end = _time_axis(times, origin, last)
     (ax,) = panels(1, ax, len(curves) * (at_risk is not None))
     for number, whole in enumerate(curves):
         style, curve = line_style(number), _up_to(whole, end)
