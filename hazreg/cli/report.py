@@ -15,7 +15,7 @@ from matplotlib import pyplot
 from ..core.errors import HazregError, HazregWarning, MissingDependencyError
 from ..rbridge import CrossCheck, crosscheck
 from ..storage.atomic import replacing
-from .figures import figures
+from .exhibits import Exhibit, sections
 
 _PAGE = """<!DOCTYPE html>
 <html lang="en">
@@ -49,7 +49,7 @@ figure { margin: 1.5rem 0; break-inside: avoid; }
 img { max-width: 100%; }
 figcaption { font-weight: 600; }
 .about { color: #555; }
-.agrees, .differs { padding: .5rem .8rem; font-weight: 600; }
+.agrees, .differs { padding: .5rem .8rem; font-weight: 600; cursor: pointer; }
 .agrees { background: #e3f4ec; } .differs { background: #fde7dc; }
 """
 
@@ -57,11 +57,11 @@ figcaption { font-weight: 600; }
 def write_report(path: str, fit: Any, source: str, check: CrossCheck | None) -> None:
     """Write the page for `fit` to the data `source`. Without `check`, one is run if it can be."""
     pyplot.switch_backend("svg")
-    sections = {
-        "Summary": fit.summary().as_html(),
-        "Plots": "\n".join(_figure(caption, draw) for caption, draw in figures(fit)).strip(),
-        "Cross-check against R": _cross_check(fit, check),
+    parts = {
+        title: "\n".join(_exhibit(caption, make) for caption, make in exhibits)
+        for title, exhibits in sections(fit).items()
     }
+    parts |= {"Summary": fit.summary().as_html(), "Cross-check against R": _cross_check(fit, check)}
     page = _PAGE.format(
         model=html.escape(fit.model_name),
         formula=html.escape(fit.formula),
@@ -70,7 +70,7 @@ def write_report(path: str, fit: Any, source: str, check: CrossCheck | None) -> 
         style=_STYLE,
         sections="\n".join(
             f"<section>\n<h2>{title}</h2>\n{body}\n</section>"
-            for title, body in sections.items()
+            for title, body in parts.items()
             if body
         ),
     )
@@ -78,17 +78,21 @@ def write_report(path: str, fit: Any, source: str, check: CrossCheck | None) -> 
         file.write(page.encode(errors="replace"))
 
 
-def _figure(caption: str, draw: Callable[[], Any]) -> str:
+def _exhibit(caption: str, make: Callable[[], Exhibit]) -> str:
     try:
-        figure = np.ravel(draw())[0].figure
+        axes, table, notes = make()
     except HazregError as error:
-        return f'<p class="about">{html.escape(f"Not drawn: {caption} {error}")}</p>'
-    image = io.BytesIO()
-    figure.savefig(image, format="svg", metadata={"Date": None})
-    pyplot.close(figure)
-    source = "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()
-    text = html.escape(caption)
-    return f'<figure><figcaption>{text}</figcaption><img alt="{text}" src="{source}"></figure>'
+        return f'<p class="about">{html.escape(f"Not drawn: {caption}. {error}")}</p>'
+    text, body = html.escape(caption), table
+    if axes is not None:
+        figure, image = np.ravel(axes)[0].figure, io.BytesIO()
+        figure.savefig(image, format="svg", metadata={"Date": None})
+        pyplot.close(figure)
+        source = "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()
+        body = f'<img alt="{text}" src="{source}">{table}'
+    if notes:
+        body += f'<p class="about">{html.escape(" ".join(notes))}</p>'
+    return f"<figure><figcaption>{text}</figcaption>{body}</figure>"
 
 
 def _cross_check(fit: Any, check: CrossCheck | None) -> str:
@@ -105,5 +109,6 @@ def _cross_check(fit: Any, check: CrossCheck | None) -> str:
         if not check.ok:
             warnings.warn("The fit differs from R's: see the report.", HazregWarning, stacklevel=1)
     verdict = "agrees" if check.ok else "differs"
+    details = check.summary().as_html()
     sentence = "hazreg agrees with R." if check.ok else "hazreg differs from R."
-    return f'<p class="{verdict}">{sentence}</p>\n{check.summary().as_html()}'
+    return f'<details><summary class="{verdict}">{sentence}</summary>\n{details}\n</details>'
