@@ -33,7 +33,9 @@ nav:
       - vignettes/quick-start.md
       - vignettes/coming-from-r.md
       - vignettes/checking-against-r.md
-      - vignettes/clinical-study.md
+      - vignettes/trial.md
+      - vignettes/registry-cohort.md
+      - vignettes/prediction-model.md
       - vignettes/hazard-regression.md
       - vignettes/deep-survival-experts.md
   - Models:
@@ -46,13 +48,22 @@ nav:
       - docs/parametric.md
       - docs/forest.md
       - docs/deep.md
+  - Competing risks:
+      - docs/multi-state-cox.md
+      - docs/fine-gray.md
   - Using a model:
       - docs/predictions.md
       - docs/effects.md
+      - docs/subgroups.md
+      - docs/manuscript.md
       - docs/metrics.md
       - docs/validation.md
-      - docs/manuscript.md
       - docs/saved-models.md
+  - Preparing a study:
+      - docs/describing.md
+      - docs/missing-data.md
+      - docs/propensity.md
+      - docs/repeated-visits.md
   - Interfaces:
       - docs/command-line.md
       - docs/r-package.md
@@ -70,9 +81,13 @@ nav:
       - docs/benchmarks/coxnet.md
       - docs/benchmarks/kaplan_meier.md
       - docs/benchmarks/parametric.md
+      - docs/benchmarks/competing_regression.md
+      - docs/benchmarks/competing_risks.md
       - docs/benchmarks/forest.md
       - docs/benchmarks/deep.md
       - docs/benchmarks/effects.md
       - docs/benchmarks/validation.md
+      - docs/benchmarks/study_tables.md
+      - docs/benchmarks/study_weights.md
       - docs/benchmarks/formulas.md
       - docs/benchmarks/wide.md

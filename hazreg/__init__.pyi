@@ -13,6 +13,7 @@ from .effects import hazard_ratio as hazard_ratio
 from .effects import standardize as standardize
 from .loading import load as load
 from .manuscript import hazard_ratio_table as hazard_ratio_table
+from .manuscript.table import HazardRatioTable as HazardRatioTable
 from .models.cox import CoxStateResults as CoxStateResults
 from .models.cox import FineGrayResults as FineGrayResults
 from .models.cox import FirthCoxResults as FirthCoxResults
@@ -22,6 +23,9 @@ from .models.cox import coxph as coxph
 from .models.cox import finegray as finegray
 from .models.cox.net.front import coxnet as coxnet
 from .models.cox.net.results import CoxnetResults as CoxnetResults
+from .models.cox.net.results import CoxnetStateResults as CoxnetStateResults
+from .models.cox.proportionality import ProportionalityTest as ProportionalityTest
+from .models.cox.results import CoxResults as CoxResults
 from .models.deep import DeepHitResults as DeepHitResults
 from .models.deep import DeepHitStateResults as DeepHitStateResults
 from .models.deep import DSEStateResults as DSEStateResults
@@ -29,21 +33,36 @@ from .models.deep import deephit as deephit
 from .models.deep import deepsurv as deepsurv
 from .models.deep import dse as dse
 from .models.deep import tune_dse as tune_dse
+from .models.deep.deepsurv_model import DeepSurvResults as DeepSurvResults
+from .models.deep.dse_results import DSEResults as DSEResults
 from .models.forest.front import rsf as rsf
+from .models.forest.results import ForestResults as ForestResults
 from .models.hare import HareStateResults as HareStateResults
 from .models.hare import SmoothHareResults as SmoothHareResults
 from .models.hare import hare as hare
+from .models.hare.bagging import BaggedHareResults as BaggedHareResults
+from .models.hare.results import HareResults as HareResults
 from .models.kaplan_meier import AalenJohansenResults as AalenJohansenResults
 from .models.kaplan_meier import TurnbullResults as TurnbullResults
 from .models.kaplan_meier import survdiff as survdiff
 from .models.kaplan_meier import survfit as survfit
+from .models.kaplan_meier.logrank import LogRankResults as LogRankResults
+from .models.kaplan_meier.results import KaplanMeierResults as KaplanMeierResults
+from .models.parametric.flexsurv import FlexsurvResults as FlexsurvResults
+from .models.parametric.flexsurv import FlexsurvStateResults as FlexsurvStateResults
 from .models.parametric.flexsurv import flexsurvreg as flexsurvreg
+from .models.parametric.spline import SplineResults as SplineResults
+from .models.parametric.spline import SplineStateResults as SplineStateResults
 from .models.parametric.spline import flexsurvspline as flexsurvspline
+from .models.parametric.survreg import SurvregResults as SurvregResults
+from .models.parametric.survreg import SurvregStateResults as SurvregStateResults
 from .models.parametric.survreg import survreg as survreg
 from .rbridge import crosscheck as crosscheck
 from .rbridge.polspline import from_polspline as from_polspline
 from .rbridge.polspline import to_polspline as to_polspline
+from .rbridge.report import CrossCheck as CrossCheck
 from .study.balance import BalanceTable as BalanceTable
+from .study.extrapolation import DistributionComparison as DistributionComparison
 from .study.extrapolation import compare_distributions as compare_distributions
 from .study.imputation import Imputations as Imputations
 from .study.imputation import impute as impute
@@ -74,6 +93,7 @@ from .validation import evaluate as evaluate
 from .validation import explain as explain
 from .validation import importance as importance
 from .validation import partial_dependence as partial_dependence
+from .validation.calibration import Calibration as Calibration
 from .validation.formatting import ScoreTable as ScoreTable
 
 __version__: str

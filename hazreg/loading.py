@@ -39,6 +39,16 @@ def load(
         names: For an .rds file, the names of the covariates, which polspline does not keep.
         formula: For an .rds file, with `data`: one whose design columns are those covariates.
         data: The training data for `formula`.
+
+    Returns:
+        The fitted model. It predicts as before, but holds no training rows.
+
+    Example:
+        >>> import hazreg
+        >>> fit = hazreg.coxph("Surv(time, status) ~ sex", hazreg.datasets.load("lung"))
+        >>> fit.save("lung.hazreg")
+        >>> hazreg.load("lung.hazreg").params.round(3).to_dict()
+        {'sex': -0.531}
     """
     file = as_path(path)
     from_r = file.suffix.lower() == ".rds"

@@ -10,10 +10,14 @@ from hazreg.datasets import load_split
 BESIDE_THE_REPOSITORY = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 
-def published_split(name):
+def use_local_splits(patch):
     folder = Path(os.environ.get("HAZREG_DATA") or BESIDE_THE_REPOSITORY)
     if not folder.is_dir():
         pytest.skip("needs the benchmark splits in the folder that HAZREG_DATA names")
+    patch.setenv("HAZREG_DATA", str(folder))
+
+
+def published_split(name):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("HAZREG_DATA", str(folder))
+        use_local_splits(patch)
         return load_split(name)

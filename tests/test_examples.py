@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pytest
 from matplotlib import pyplot
+from published_splits import use_local_splits
 
 import hazreg
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("vignettes/*.md"))]
-SPLITS = ROOT.parent / "shared" / "data"
 
 
 def examples(page):
@@ -31,9 +31,7 @@ def case(page):
 @pytest.mark.parametrize("page", [case(page) for page in PAGES if examples(page)])
 def test_the_examples_run(page, tmp_path, monkeypatch):
     if "load_split(" in "".join(examples(page)):
-        if not SPLITS.is_dir():
-            pytest.skip("this example would download the benchmark splits")
-        monkeypatch.setenv("HAZREG_DATA", str(SPLITS))
+        use_local_splits(monkeypatch)
     monkeypatch.chdir(tmp_path)
     module = types.ModuleType("example")
     monkeypatch.setitem(sys.modules, "example", module)

@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
@@ -192,8 +193,10 @@ def _own_plots(fit: Any, *shown: str) -> Exhibits:
     """Those of its methods `plot` and `plot_...` that need no arguments."""
     for name in dir(type(fit)):
         if name.partition("_")[0] == "plot" and name not in shown and _needs_nothing(fit, name):
-            caption = name.removeprefix("plot").replace("_", " ").strip().capitalize()
-            yield caption, partial(_drawn, getattr(fit, name))
+            method = getattr(fit, name)
+            doing = re.match(r"(?:Draw|Plot) (.+?)(?:[.,:]| on )", inspect.getdoc(method) or "")
+            caption = doing[1].replace("`", "").replace("_", " ") if doing else ""
+            yield caption[:1].upper() + caption[1:], partial(_drawn, method)
 
 
 def _needs_nothing(fit: Any, method: str) -> bool:

@@ -93,19 +93,52 @@ _DESCRIPTIONS = {
 
 
 def names() -> tuple[str, ...]:
-    """The names of the bundled tables."""
+    """List the bundled tables.
+
+    Returns:
+        Their names, each of which `load` and `describe` take.
+
+    Example:
+        >>> from hazreg import datasets
+        >>> "lung" in datasets.names()
+        True
+    """
     return tuple(_DESCRIPTIONS)
 
 
 def describe(name: str) -> Description:
-    """The subject, outcome, source and licence of the bundled table `name`."""
+    """Say what a bundled table holds, and where it comes from.
+
+    Args:
+        name: One of `names()`.
+
+    Returns:
+        Its subject, outcome, source and licence.
+
+    Example:
+        >>> from hazreg import datasets
+        >>> datasets.describe("gbsg").outcome
+        'Surv(time, event)'
+    """
     if not isinstance(name, str) or name not in _DESCRIPTIONS:
         raise HazregError(f"There is no bundled table {name!r}. {suggestion(name, names())}")
     return _DESCRIPTIONS[name]
 
 
 def load(name: str) -> pd.DataFrame:
-    """A fresh copy of the bundled table `name`. R's factors come back as Categoricals."""
+    """Read a bundled table.
+
+    Args:
+        name: One of `names()`.
+
+    Returns:
+        A fresh copy of it. R's factors come back as Categoricals.
+
+    Example:
+        >>> from hazreg import datasets
+        >>> datasets.load("lung").shape
+        (228, 10)
+    """
     describe(name)
     catalogue = json.loads((FOLDER / "catalogue.json").read_text())
     types = {

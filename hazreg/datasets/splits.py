@@ -52,6 +52,17 @@ def load_split(name: str) -> tuple[pd.DataFrame, pd.DataFrame]:
         name: ``"gbsg"`` (months; the Rotterdam tumour bank and the German Breast Cancer Study
             Group, Schumacher et al., 1994), ``"metabric"`` (months; Curtis et al., 2012) or
             ``"support"`` (days; Knaus et al., 1995).
+
+    Returns:
+        The training table and the test table.
+
+    Example:
+        >>> from hazreg import datasets
+        >>> [len(table) for table in datasets.load_split("gbsg")]
+        [1546, 686]
+
+    References:
+        Katzman et al. (2018), DeepSurv. BMC Medical Research Methodology 18.
     """
     import h5py
 

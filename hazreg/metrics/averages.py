@@ -41,6 +41,10 @@ def rmse(
         >>> data = hazreg.datasets.load("gbsg")
         >>> round(hazreg.metrics.rmse(data.time, data.event, [730] * len(data)).estimate)
         504
+
+    References:
+        Henderson, Jones and Stare (2001), Accuracy of point predictions in survival analysis.
+        Statistics in Medicine 20.
     """
     if isinstance(predicted, StateCurves) or has_causes(event):
         raise HazregError(

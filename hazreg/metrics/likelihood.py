@@ -64,6 +64,10 @@ def log_likelihood(
         >>> curves = hazreg.hare("Surv(time, event) ~ 1", data).predict()
         >>> round(hazreg.metrics.log_likelihood(data.time, data.event, curves).estimate, 1)
         -3.8
+
+    References:
+        Gneiting and Raftery (2007), Strictly proper scoring rules, prediction, and estimation.
+        Journal of the American Statistical Association 102.
     """
     about_units = {"weights": weights, "weight_type": weight_type, "id": id, "cluster": cluster}
     outcome, units, _ = read_outcome(time, event, curves, entry=entry, **about_units)

@@ -209,6 +209,9 @@ def tcount(rows: Any) -> pd.DataFrame:
         >>> rows = hazreg.tmerge(myeloid, id="id", tstop="futime", transplant="tdc(txtime)")
         >>> int(hazreg.tcount(rows).loc["transplant", "within"])
         363
+
+    References:
+        Therneau and Grambsch (2000), Modeling Survival Data, section 3.7.
     """
     if not (history := _history(rows)):
         raise HazregError("tcount needs a table as tmerge returned it.")

@@ -76,6 +76,9 @@ def tune_dse(
         >>> tuned = hazreg.tune_dse("Surv(time, event) ~ nodes + pgr", data, grid, seed=0)
         >>> tuned.table.columns.tolist()
         ['bias_weight', 'concordance', 'rmse', 'finalist', 'chosen']
+
+    References:
+        Those of `dse`. The rule is that of its paper.
     """
     if grid is None:
         grid = {name: values for name, values in _GRID.items() if name not in keywords}
