@@ -42,6 +42,7 @@ nav:
       - docs/formulas.md
       - docs/weights.md
       - docs/hare.md
+      - docs/smooth-hare.md
       - docs/cox.md
       - docs/coxnet.md
       - docs/kaplan-meier.md
@@ -49,6 +50,7 @@ nav:
       - docs/forest.md
       - docs/deep.md
   - Competing risks:
+      - docs/competing-risks.md
       - docs/multi-state-cox.md
       - docs/fine-gray.md
   - Using a model:
@@ -58,6 +60,7 @@ nav:
       - docs/manuscript.md
       - docs/metrics.md
       - docs/validation.md
+      - docs/explaining.md
       - docs/saved-models.md
   - Preparing a study:
       - docs/describing.md
@@ -77,6 +80,7 @@ nav:
       - docs/changelog.md
   - Benchmarks:
       - docs/benchmarks/hare.md
+      - docs/benchmarks/smooth.md
       - docs/benchmarks/cox.md
       - docs/benchmarks/coxnet.md
       - docs/benchmarks/kaplan_meier.md
