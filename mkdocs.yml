@@ -73,6 +73,7 @@ nav:
       - docs/scikit-learn.md
   - Look-up:
       - docs/reference.md
+      - docs/from-r.md
       - docs/differences-from-r.md
       - docs/limits.md
       - docs/datasets.md

@@ -1,4 +1,4 @@
-"""Every public function is documented in full, and every example in a docstring gives its output."""
+"""Every public function is documented in full, and each docstring's example gives its output."""
 
 import doctest
 import importlib
