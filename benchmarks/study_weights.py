@@ -182,7 +182,7 @@ def timings(n: int) -> list[tuple[float, float | None]]:
     rng, repeats = np.random.default_rng(3), 3 if n < 10**5 else 1
     data, treated, imputed = incomplete_cohort(n, rng), treated_cohort(n, rng), []
     imputing = processor_time(
-        lambda: imputed.append(hazreg.impute(FORMULA, data, m=5, n_jobs=1)), repeats
+        lambda: imputed.append(hazreg.impute(FORMULA, data, m=5, n_jobs=1, progress=False)), repeats
     )
     fits = [hazreg.coxph(FORMULA, table) for table in imputed[0]]
     pooling = processor_time(lambda: hazreg.pool(fits).summary(), 3)

@@ -54,6 +54,8 @@ class Analysis:
     """Of the fit to one table, in which the treatment interacts with nothing."""
 
     fit: Any
+    source: ModelFrame
+    """The same rows as the user fitted them, with the rest of their table."""
     treatment: Block
     held: dict[str, Any]
     """Any values of the covariates, since the hazard ratio does not depend on them."""
@@ -69,8 +71,9 @@ class Analysis:
 
     def subgroups(self, text: str, data: Any) -> Value:
         """The factor that a column or an expression makes of the training rows."""
-        frame, design = self.fit.model_frame(), self.fit.design
+        frame, design = self.source, self.fit.design
         origin = frame.rows.origin
+        assert origin is not None
         tables = (Table(table) for table in (frame.table, origin.data, data) if table is not None)
         known = {name for table in tables for name in table.names}
         names = [text] if text in known else parse_expression(text).names()
@@ -114,7 +117,8 @@ class Analysis:
     def within(self, chosen: BoolArray) -> Effects:
         """From the model fitted to the `chosen` rows alone, with the same columns."""
         design, rows = self.fit.model_frame()
-        fit = self._fitted(ModelFrame(design, rows.among(chosen)))
+        alone = self._is_one_cluster(chosen)
+        fit = None if alone else self._fitted(ModelFrame(design, rows.among(chosen)))
         if fit is None:
             return Effects.unknown(len(self.compared))
         return Effects.of(fit, *self._contrasts)
@@ -122,7 +126,7 @@ class Analysis:
     def interacting(self, codes: IntArray, size: int) -> Effects:
         """By level and then arm, from one model with the subgroups and their interaction."""
         present, found = np.unique(codes[codes >= 0]), Effects.unknown(size * len(self.compared))
-        if len(present) < 2:
+        if len(present) < 2 or self._is_one_cluster(codes >= 0):
             return found
         column = pd.Categorical.from_codes(codes, range(size))
         # Each level gets coefficients of its own, so that one which diverges spoils no other.
@@ -137,14 +141,17 @@ class Analysis:
         x = np.zeros((size, len(self.compared), len(fit.design.columns)))
         contrasts = linear.contrasts(fit, self.treatment, settings)
         x[present] = contrasts.x[self.compared].swapaxes(0, 1)
+        x[[k for k in present if self._is_one_cluster(codes == k)]] = 0.0
         return Effects.of(fit, x.reshape(len(found.log), -1), np.tile(self._contrasts[1], size))
 
+    def _is_one_cluster(self, chosen: BoolArray) -> bool:
+        """The scores of a lone cluster add up to 0, and so would its robust variance."""
+        groups = self.fit.rows().units.groups
+        return groups is not None and len(pd.unique(groups[chosen])) < 2
+
     def _fitted(self, frame: ModelFrame) -> Any:
-        """None if the rows are too few. A coefficient that diverges shows in its interval."""
+        """None if there are no events. A coefficient that diverges shows in its interval."""
         if not events_of(frame.rows, self.cause).any():
-            return None
-        units = frame.rows.units
-        if units.cluster is not None and units.n_groups < 2:
             return None
         with collected_warnings():
             return self._specification.fit(frame)

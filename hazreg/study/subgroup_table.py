@@ -18,7 +18,7 @@ class Subgroups(HazardRatioTable):
     """What `subgroups` returns. Print it, convert it, or call `plot`."""
 
     _reference: str | None
-    """The arm that the others are compared with, if the treatment divides the subjects."""
+    """The arm that the others are compared with, or None for a slope."""
     _title: str
 
     @property
@@ -82,18 +82,23 @@ class Subgroups(HazardRatioTable):
     def _arms(self) -> list[str]:
         return self.overall["arm"].tolist()
 
+    @property
+    def _counts_arms(self) -> bool:
+        """A dose does not divide the subjects into arms."""
+        return bool(self._estimates["n_arm"].notna().all())
+
     def _comparison(self, arm: str) -> str:
         return arm if self._reference is None else f"{arm} vs {self._reference}"
 
     def _count_headings(self, arms: list[str], gap: str) -> list[str]:
         counted = f"events / {self._unit.lower()}"
-        if self._reference is None:
+        if not self._counts_arms:
             return [counted.capitalize()]
         return [f"{arm}{gap}{counted}" for arm in (*arms, self._reference)]
 
     def _counts(self, rows: list[Any]) -> list[str]:
         pairs = [(rows[0].events, rows[0].n)]
-        if self._reference is not None:
+        if self._counts_arms:
             pairs = [(row.events_arm, row.n_arm) for row in rows]
             pairs.append((rows[0].events_reference, rows[0].n_reference))
         return [f"{events:,.0f} / {n:,.0f}" for events, n in pairs]

@@ -99,7 +99,7 @@ def subgroups(
     fit, analyses, crossed = _analyses(model, treatment, values, per)
     first, block = analyses[0], analyses[0].treatment
     arms = level_names(levels, treatment, block.levels)
-    title = str(labels.get(treatment, treatment))
+    title = str(labels.get(treatment, block.name))
     if block.slope is not None:
         arms = [f"{title} {arm}" for arm in arms]
     elif treatment not in levels and fit.design.input_kinds.get(treatment) in ("number", "logical"):
@@ -173,9 +173,13 @@ def _analyses(
     fit = model.fit
     if not fit.is_linear:
         raise HazregError(
-            "subgroups needs a model whose coefficients are log hazard ratios, such as coxph or "
-            f"finegray, and this {fit.model_name} fit is not one. Compare subgroups under it with "
-            "hazard_ratio(..., at=...)."
+            "subgroups needs Wald intervals for a hazard ratio that is constant in time, which "
+            f"this {fit.model_name} fit does not give. Use coxph without tt(), or finegray."
+        )
+    if fit.training is None:
+        raise HazregError(
+            "Subgroups are fitted to the training rows, and a saved model holds none. "
+            "Use subgroups(fit.refit(data), ...)."
         )
     if not isinstance(treatment, str) or treatment not in fit.design.inputs:
         raise HazregError(
@@ -195,13 +199,13 @@ def _analyses(
     block = block_of(fit)
     fit, crossed = without_interactions(fit, block)
     held, analyses = held_values(fit, [], None), []
-    for one in fit.imputed_fits:
+    for one, original in zip(fit.imputed_fits, model.fit.imputed_fits, strict=True):
         own = block if one is model.fit else block_of(one)
         codes = own.codes
         if codes is not None:  # Every table compares the same arms.
             codes = np.append(pd.Index(block.levels).get_indexer(own.levels), -1)[codes]
         own = own if block.slope is not None else replace(block, codes=codes)
-        analyses.append(Analysis(one, own, held, model.cause))
+        analyses.append(Analysis(one, original.model_frame(), own, held, model.cause))
     return fit, analyses, crossed
 
 

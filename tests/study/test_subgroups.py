@@ -91,6 +91,31 @@ def test_the_fits_own_interaction_and_a_subgroup_in_the_model():
         assert_allclose(found[[*LIMITS, "p_interaction"]], plain[[*LIMITS, "p_interaction"]], 1e-6)
 
 
+def test_the_fits_own_interaction_is_left_out_for_any_variable():
+    one, other = (
+        subgroups(coxph(DEATH + terms, COLON), "rx", "sex") for terms in ("rx * age", "rx + age")
+    )
+    pd.testing.assert_frame_equal(one.estimates, other.estimates)
+    assert "rx:age" in " ".join(one.notes)
+
+
+@pytest.mark.parametrize("method", ["separate", "interaction"])
+def test_a_level_with_one_cluster_has_no_estimate_and_no_test(method):
+    fit = coxph(DEATH + "rx", COLON, cluster="centre")
+    found = subgroups(fit, "rx", "centre == 1", method=method).estimates
+    assert found["estimate"].isna().tolist() == [False, False, True, True]
+    assert found["p_interaction"].isna().all()
+
+
+def test_a_dose_is_named_as_it_is_modelled_and_has_no_arms_to_count():
+    found = subgroups(coxph(DEATH + "log(age)", COLON), "age", "sex")
+    assert set(found.estimates["arm"]) == {"log(age) per 1 unit"}
+    found = subgroups(coxph(DEATH + "age + I(age^2)", COLON), "age", "sex", values=[50, 70])
+    men = coxph(DEATH + "age + I(age^2)", COLON, subset="sex == 1").params
+    assert_allclose(found.estimates["estimate"][1], np.exp(men @ [20, 2400]), rtol=1e-6)
+    assert found.to_frame()["Events / subjects"].tolist() == ["452 / 929", "215 / 445", "237 / 484"]
+
+
 def test_chosen_arms():
     found = subgroups(coxph(DEATH + "rx", COLON), "rx", "sex", values=["Lev", "Lev+5FU"]).estimates
     men = coxph(DEATH + "rx", COLON, subset="sex == 1").params
@@ -121,7 +146,6 @@ def test_other_columns_come_from_the_table_as_it_was_and_stay_out_of_pickles():
         subgroups(pickle.loads(copy), "rx", "sex")
     found = subgroups(pickle.loads(copy), "rx", "sex", data=data).estimates
     pd.testing.assert_frame_equal(found, expected)
-    data.sort_values("age", inplace=True)
     data["sex"] = 0
     pd.testing.assert_frame_equal(subgroups(fit, "rx", "sex").estimates, expected)
 
