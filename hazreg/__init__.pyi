@@ -37,6 +37,7 @@ from .models.deep.deepsurv_model import DeepSurvResults as DeepSurvResults
 from .models.deep.dse_results import DSEResults as DSEResults
 from .models.forest.front import rsf as rsf
 from .models.forest.results import ForestResults as ForestResults
+from .models.forest.state_results import ForestStateResults as ForestStateResults
 from .models.hare import HareStateResults as HareStateResults
 from .models.hare import SmoothHareResults as SmoothHareResults
 from .models.hare import hare as hare

@@ -12,12 +12,16 @@ from ...core.arrays import IntArray
 from ...core.errors import HazregError
 from ...core.progress import progress_bar
 from ...core.surv import tie_close_times
+from ...data.outcomes import StateOutcome
 from ...formula import Accepts, Design, ModelFrame
 from ...numerics.threads import Threads
 from ...results import Specification, shared_fields
+from ...results.states import cause_of, state_fields
+from .causes import SPLIT_RULES, read_causes
 from .grow import grow_forest
 from .results import ForestResults
-from .scoring import as_cohort, score
+from .scoring import score_out_of_bag
+from .state_results import ForestStateResults
 
 MOST_TREES = 1_000_000
 MOST_LEVELS = 2_000
@@ -41,15 +45,18 @@ def rsf(
     nsplit: int = 10,
     ntime: int = 150,
     bootstrap: str = "swor",
+    splitrule: str | None = None,
+    cause: Any = None,
     seed: int | None = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
-) -> ForestResults:
+) -> ForestResults | ForestStateResults:
     """Grow a random survival forest, with the rules and defaults of R's randomForestSRC.
 
     Args:
         formula: Such as ``"Surv(time, event) ~ age + grade"``, or ``Surv(entry, time, event)``
-            for delayed entry. A factor is one variable, split by sets of levels.
+            for delayed entry, or ``Surv(time, factor(status))`` for competing risks. A factor on
+            the right is one variable, split by sets of levels.
         data: A table with the columns that the formula names.
         weights: Case weights, or their column's name.
         weight_type: "frequency" if a row stands for that many observed subjects, or "sampling" for
@@ -70,13 +77,19 @@ def rsf(
         ntime: How many event times the curves jump at. 0 uses all. Splits always use all.
         bootstrap: Each tree's sample: "swor" draws 63.2% of the subjects or clusters without
             replacement, "swr" draws 100% with replacement, and "none" takes every row.
+        splitrule: For competing risks. "logrankCR", the default, is a modified Gray's test, which
+            looks for differences in cumulative incidence. "logrank" looks for differences in the
+            cause-specific hazards. With one kind of event the two are the same.
+        cause: For competing risks, the cause that splits should serve, or a dict from causes to
+            weights. By default all weigh the same. Every cause is predicted in any case.
         seed: One seed gives one forest, whatever `n_jobs` is. By default a fresh one is drawn,
             and kept in ``fit.options``.
         n_jobs: The number of threads, here and in predictions. By default all cores.
         progress: Whether to show a bar. By default it appears once the work has proved long.
 
     Returns:
-        A `ForestResults`, which predicts curves and has the out-of-bag concordance.
+        A `ForestResults`, which predicts curves and has the out-of-bag concordance. For
+        competing risks, a `ForestStateResults`, which predicts cumulative incidences.
 
     Example:
         >>> import hazreg
@@ -87,6 +100,8 @@ def rsf(
 
     References:
         Ishwaran, Kogalur, Blackstone and Lauer (2008), Random survival forests.
+        Ishwaran, Gerds, Kogalur, Moore, Gange and Lau (2014), Random survival forests for
+        competing risks.
     """
     return ForestSpecification.call(**locals())
 
@@ -104,9 +119,9 @@ def _count_levels(design: Design) -> IntArray:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class ForestSpecification(Specification[ForestResults]):
+class ForestSpecification(Specification[ForestResults | ForestStateResults]):
     model_name = "rsf"
-    accepts = Accepts(factors="codes")
+    accepts = Accepts(factors="codes", outcomes=("right", "states"))
 
     ntree: int
     mtry: int | None
@@ -115,11 +130,13 @@ class ForestSpecification(Specification[ForestResults]):
     nsplit: int
     ntime: int
     bootstrap: str
+    splitrule: str | None
+    cause: Any
     seed: int | None
     n_jobs: int | None
     progress: bool | None
 
-    def fit(self, frame: ModelFrame) -> ForestResults:
+    def fit(self, frame: ModelFrame) -> ForestResults | ForestStateResults:
         design, rows = frame
         rules: dict[str, Any] = {
             "ntree": options.whole_number("ntree", self.ntree, 1, MOST_TREES),
@@ -142,9 +159,18 @@ class ForestSpecification(Specification[ForestResults]):
         tried = rules["mtry"] or math.ceil(math.sqrt(len(levels)))
         if tried > len(levels):
             raise HazregError(f"mtry is {tried}, but the formula has only {len(levels)} variables.")
+        growth = {**rules, "mtry": tried}
 
         rows.units.require_subjects("A forest")
-        rows = replace(rows, outcome=tie_close_times(rows.y))
+        if self.splitrule is not None:
+            rules["splitrule"] = options.choice("splitrule", self.splitrule, SPLIT_RULES)
+        y, outcome, causes = tie_close_times(rows.follow_up), rows.outcome, None
+        if isinstance(outcome, StateOutcome):
+            rules["cause"], causes = read_causes(outcome, self.cause, self.splitrule)
+            rows = replace(rows, outcome=replace(outcome, follow_up=y))
+        else:
+            cause_of([], self.cause)  # Refuses any cause.
+            rows = replace(rows, outcome=y)
         with (
             threads,
             progress_bar(self.progress, "Growing trees", rules["ntree"], "tree") as advance,
@@ -152,26 +178,30 @@ class ForestSpecification(Specification[ForestResults]):
             trees, bags = grow_forest(
                 rows.x,
                 levels,
-                rows.y,
+                y,
                 rows.units,
-                **{**rules, "mtry": tried},
+                **growth,
+                causes=causes,
                 threads=threads,
                 advance=advance,
             )
-        out_of_bag = None if self.bootstrap == "none" else bags
-        mortality = concordance = None
-        if out_of_bag is not None:
-            cohort = as_cohort(rows, out_of_bag)
-            mortality = trees.mortality(trees.subjects(cohort.x, cohort.bags), self.n_jobs)
-            concordance, mortality = score(cohort.scored, mortality), mortality[cohort.of_row]
         if self.n_jobs is not None:
             rules["n_jobs"] = int(self.n_jobs)
+        out_of_bag = None if self.bootstrap == "none" else bags
+        grown: dict[str, Any] = {"trees": trees, "mtry": tried, "bags": out_of_bag}
+        mortality, concordance, se = score_out_of_bag(trees, rows, out_of_bag, self.n_jobs)
+        if causes is not None:
+            return ForestStateResults(
+                **state_fields(ModelFrame(design, rows), rules),
+                **grown,
+                concordances=concordance,
+                concordance_errors=se,
+                oob_mortality=mortality,
+            )
         return ForestResults(
             **shared_fields(design, rows, rules),
-            trees=trees,
-            mtry=tried,
-            oob_concordance=math.nan if concordance is None else concordance.estimate,
-            oob_concordance_se=math.nan if concordance is None else concordance.se,
-            bags=out_of_bag,
-            oob_mortality=mortality,
+            **grown,
+            oob_concordance=float(concordance[0]),
+            oob_concordance_se=float(se[0]),
+            oob_mortality=None if mortality is None else mortality[:, 0],
         )

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from ...data.episodes import join_episodes
 from ...data.units import SamplingUnits
 from ...numerics.compiled import kernel
 from ...numerics.threads import Threads
-from .grow_kernels import InBag, Nodes, Records, Risk, Rules, Search, grow_trees
+from .grow_kernels import ByCause, InBag, Nodes, Records, Risk, Rules, Search, grow_trees
 from .lanes import LANES
 from .trees import Bags, Trees, read_only
 from .walk_kernels import Indices
@@ -25,6 +25,16 @@ LEAST_AT_RISK = 10
 _BAG_SHARE = 0.632
 _CELLS_PER_TASK = 1 << 18
 _RANKS_PER_CACHE_LINE = 16
+
+
+class Causes(NamedTuple):
+    """Competing risks, and how splits weigh them."""
+
+    of_row: IntArray
+    """The position of the cause of each row's event. Any will do for a censored row."""
+    weights: FloatArray
+    gray: bool
+    """Whether splits maximise the modified Gray statistic, or else the cause-specific log-rank."""
 
 
 def time_grid(event_times: FloatArray, ntime: int) -> FloatArray:
@@ -49,13 +59,18 @@ def grow_forest(
     bootstrap: str,
     seed: int,
     threads: Threads,
+    causes: Causes | None = None,
     advance: Callable[[int], None] = lambda trees: None,
 ) -> tuple[Trees, Bags]:
     """`x` is rows by columns, with `levels` levels in each column, or 0 for numbers."""
-    x, y, units, _, episode_of_row = join_episodes(x, y, units)
+    x, y, units, last_row, episode_of_row = join_episodes(x, y, units)
+    cause_weights = np.ones(1) if causes is None else causes.weights / causes.weights.max()
+    n_causes, cause = len(cause_weights), None
+    if causes is not None and n_causes > 1:
+        cause = np.where(y.event, causes.of_row[last_row], 0).astype(np.uint8)
     event_times = np.unique(y.time[y.event])
     grid = time_grid(event_times, ntime)
-    data, draw_of_row = _records(x, levels, y, units, event_times, grid, threads)
+    data, draw_of_row = _records(x, levels, y, cause, units, event_times, grid, threads)
     draws = len(data.unit_of_draw)
     inherits = len(data.unit) > len(y)  # Some row enters after the first event.
     typical, excess = risk_set_weights(units, y.event)
@@ -70,10 +85,12 @@ def grow_forest(
         # Splits would otherwise set lightly weighted events apart from all who were at risk.
         least_child=nodesize * excess if excess and not inherits else -math.inf,
         excess=excess,
+        cause_weights=cause_weights,
+        gray=causes is not None and causes.gray,
     )
     seeds = np.random.PCG64(seed).random_raw(ntree)
     # Tasks are brief, for Ctrl-C and the bar. Each tree has its own seed, so their size is free.
-    passes = mtry * math.ceil((nsplit or 512) / LANES)
+    passes = mtry * n_causes * math.ceil((nsplit or 512) / LANES)
     brief = _CELLS_PER_TASK // max(len(data.unit) * math.ceil(passes / 8), draws // 16)
     step = max(1, min(brief, math.ceil(ntree / (2 * threads.count))))
     tasks = [seeds[first : first + step] for first in range(0, ntree, step)]
@@ -94,7 +111,7 @@ def grow_forest(
     if inherits:
         steps = _steps_per_cell(y, units.scaled_weights, event_times, grid)
         arrays |= {"inherited": inherited, "cell_steps": steps}
-    return Trees(times=grid, levels=levels, starts=starts, **arrays), bags
+    return Trees(times=grid, levels=levels, starts=starts, causes=n_causes, **arrays), bags
 
 
 def _steps_per_cell(
@@ -131,14 +148,16 @@ def _grow_some(
         seen=np.zeros(values, np.uint32),
         candidates=np.zeros(LANES * most_levels),
         statistics=np.empty(LANES),
-        sweep=np.empty(4 * n if rules.nsplit == 0 else 0),
+        sweep=np.empty(4 * n + 3 * values if rules.nsplit == 0 else 0),
         links=indices(n + values),
         best_left=np.zeros(most_levels, bool),
         left_weight=np.empty(2),
         random=np.empty(1, np.uint64),
     )
     inherits = rules.least_at_risk > 0
-    most_jumps = n * trees * (jumps_per_record if inherits else 1)
+    causes = len(rules.cause_weights)
+    tables = np.empty((6, n * np.count_nonzero(rules.cause_weights) * (causes > 1)))
+    most_jumps = n * trees * (jumps_per_record if inherits else min(causes, 2))
     out = Nodes(
         column=np.empty(2 * n * trees, np.int32),
         link=indices(2 * n * trees),
@@ -157,6 +176,7 @@ def _grow_some(
         InBag(indices(n), indices(n), np.empty(n)),
         InBag(indices(n), indices(n), np.empty(n)),
         Risk(*np.empty((4, n))),
+        ByCause(Risk(*tables[:4]), *tables[4:], *np.empty((3, causes))),
         search,
         np.empty(len(data.levels), np.int64),
         np.empty((n, 4), np.int64),
@@ -177,6 +197,7 @@ def _records(
     x: FloatArray,
     levels: IntArray,
     y: Surv,
+    cause: NDArray[np.uint8] | None,
     units: SamplingUnits,
     event_times: FloatArray,
     grid: FloatArray,
@@ -196,7 +217,7 @@ def _records(
     weights, groups = units.scaled_weights, units.groups
     # Rescaling the weights moves their last bits.
     rounded = None if units.weights is None else weights.astype(np.float32)
-    row = np.lexsort([each for each in (rounded, groups, key) if each is not None])
+    row = np.lexsort([each for each in (cause, rounded, groups, key) if each is not None])
 
     unit_of_row = np.empty(len(y), np.uint32)
     unit_of_row[row] = np.arange(len(y)) if groups is None else pd.factorize(groups[row])[0]
@@ -223,6 +244,7 @@ def _records(
         unit=unit_of_row[row],
         share=np.empty(0) if share is None else share[row],
         row=row.astype(np.uint32),
+        cause=np.empty(0, np.uint8) if cause is None else cause[row],
         x=columns,
         levels=levels,
         untied=untied,

@@ -13,6 +13,10 @@ With late entrants a node may have nobody at risk at times when its parent has. 
 time is then that of the deepest node on the path with enough at risk. A child stores what it
 inherits from its parent once, for all its leaves. Splits like to set an event apart among few at
 risk, where it is then passed over, so a tree's hazards are scaled to expect the events of its bag.
+
+Under competing risks each cause has such a table of numbers at risk and events, and the statistic
+is (sum of w U)^2 / (sum of w^2 V), with the causes' weights w (Ishwaran et al., 2014). In the
+modified Gray statistic, a subject who fails from another cause stays at risk to the end.
 """
 
 from typing import Any, NamedTuple
@@ -37,7 +41,7 @@ _helper = helper_with(forceinline=True)
 
 
 class Records(NamedTuple):
-    """The training data. The first six have an entry for each record."""
+    """The training data. The first seven have an entry for each record."""
 
     ranks: Indices
     """Flat, for each column too: a level, or a number's place among its column's values."""
@@ -49,6 +53,8 @@ class Records(NamedTuple):
     share: FloatArray
     """What a unit of weight adds to a node's size. Empty for all 1."""
     row: Indices
+    cause: NDArray[np.uint8]
+    """The position of an event's cause. Empty if there is only one."""
     rank_steps: tuple[int, int]
     """How far apart in `ranks` records are, and columns."""
     x: FloatArray
@@ -76,6 +82,9 @@ class Rules(NamedTuple):
     """The least weight that a split may leave on either side, or minus infinity."""
     excess: float
     """As in `RiskSetWeights`."""
+    cause_weights: FloatArray
+    """One for each cause."""
+    gray: bool
 
 
 class InBag(NamedTuple):
@@ -94,6 +103,30 @@ class Risk(NamedTuple):
     variance: FloatArray
     """c above."""
     score: FloatArray
+
+
+class ByCause(NamedTuple):
+    """Room for competing risks. The first three hold a table for each cause that has weight."""
+
+    risk: Risk
+    weight: FloatArray
+    kept: FloatArray
+    shares: FloatArray
+    """Each cause's share of the events at one time."""
+    falls: FloatArray
+    totals: FloatArray
+
+
+class Tables(NamedTuple):
+    """What a node's splits are scored on: `number` tables of `size` records, end to end."""
+
+    size: int
+    number: int
+    weight: FloatArray
+    kept: FloatArray
+    """In place of `weight`, for a record that is at risk throughout. Empty if none is."""
+    risk: Risk
+    hazard: float
 
 
 class Search(NamedTuple):
@@ -158,13 +191,15 @@ def _draw_bag(
 
 
 @_helper
-def _count_risk(node: InBag, share: FloatArray, risk: Risk) -> tuple[float, float, float]:
+def _count_risk(
+    node: InBag, share: FloatArray, at_risk: float, risk: Risk
+) -> tuple[float, float, float]:
     """Fill in `risk`. Return the node's size, its whole hazard, and the sum of c.
 
     Scores use the hazard after the record's time. The whole hazard is taken off afterwards.
     """
     moment, weight, last = node.moment, node.weight, len(node.moment) - 1
-    size = at_risk = events = later = information = 0.0
+    size = events = later = information = 0.0
     for i in range(last + 1):
         event = weight[i] * (moment[i] & 1)
         size += max(weight[i], 0.0) * (share[node.record[i]] if len(share) else 1.0)
@@ -183,6 +218,34 @@ def _count_risk(node: InBag, share: FloatArray, risk: Risk) -> tuple[float, floa
         later += hazard
         information += c
     return size, later, information
+
+
+@_helper
+def _count_causes(
+    data: Records, rules: Rules, node: InBag, moment: Indices, room: ByCause
+) -> tuple[Tables, float]:
+    """The table of each cause that has weight and events in the node, and the sum of their c."""
+    n, number, hazard, information = len(node.record), 0, 0.0, 0.0
+    for cause in range(len(rules.cause_weights)):
+        w = rules.cause_weights[cause]
+        if w == 0:
+            continue
+        own, always = slice(number * n, number * n + n), 0.0
+        weight, kept, every = room.weight[own], room.kept[own], room.risk
+        risk = Risk(every.at_risk[own], every.hazard, every.variance[own], every.score[own])
+        for i in range(n):
+            competes = node.moment[i] & (data.cause[node.record[i]] != cause)
+            moment[i] = node.moment[i] - competes
+            kept[i] = node.weight[i] * (competes & rules.gray)
+            weight[i] = node.weight[i] - kept[i]
+            always += kept[i]
+        _, whole, c = _count_risk(InBag(node.record, moment[:n], weight), kept[:0], always, risk)
+        for i in range(n):
+            risk.score[i] *= w
+            risk.variance[i] *= w * w
+        hazard, information, number = hazard + w * whole, information + c, number + (whole > 0)
+    kept = room.kept[: number * n * rules.gray]
+    return Tables(n, number, room.weight, kept, room.risk, hazard), information
 
 
 @_helper
@@ -207,19 +270,28 @@ def _gather(data: Records, record: Indices, column: int, visit: int, search: Sea
 
 
 @_helper
-def _score(weight: FloatArray, risk: Risk, hazard: float, factor: bool, search: Search) -> None:
+def _goes_left(search: Search, record: int, cuts: Any, factor: bool) -> Any:
+    if factor:
+        return load(search.candidates, LANES * search.values[record])
+    return at_most(spread(np.int32(search.values[record])), cuts)
+
+
+@_helper
+def _score(tables: Tables, factor: bool, search: Search) -> None:
     """The log-rank statistics of `search.candidates`, or NaN for those that are not allowed."""
-    cuts = load(search.candidates, 0)
+    cuts, risk = load(search.candidates, 0), tables.risk
     left = u = v = spread(0.0)
-    for i in range(len(weight)):
-        if factor:
-            goes_left = load(search.candidates, LANES * search.values[i])
-        else:
-            goes_left = at_most(spread(np.int32(search.values[i])), cuts)
-        left = left + goes_left * spread(weight[i])
-        u = u + goes_left * spread(risk.score[i])
-        v = v + left * spread(risk.variance[i]) * (spread(risk.at_risk[i]) - left)
-    u = u - left * spread(hazard)
+    for table in range(tables.number):
+        left, first = spread(0.0), table * tables.size
+        for i in range(tables.size if len(tables.kept) else 0):
+            kept = spread(tables.kept[np.uint64(first + i)])
+            left = left + _goes_left(search, i, cuts, factor) * kept
+        for i in range(tables.size):
+            goes_left, j = _goes_left(search, i, cuts, factor), np.uint64(first + i)
+            left = left + goes_left * spread(tables.weight[j])
+            u = u + goes_left * spread(risk.score[j])
+            v = v + left * spread(risk.variance[j]) * (spread(risk.at_risk[j]) - left)
+    u = u - left * spread(tables.hazard)
     valid = at_most(spread(_NO_VARIANCE), v) * at_most(spread(search.left_weight[0]), left)
     valid = valid * at_most(left, spread(search.left_weight[1]))
     store(search.statistics, 0, u * u * valid / (v * valid))
@@ -227,9 +299,7 @@ def _score(weight: FloatArray, risk: Risk, hazard: float, factor: bool, search: 
 
 @_helper
 def _try_cuts(
-    weight: FloatArray,
-    risk: Risk,
-    hazard: float,
+    tables: Tables,
     count: int,
     nsplit: int,
     rival: float,
@@ -254,7 +324,7 @@ def _try_cuts(
             search.candidates[np.uint32(lane)] = cut
             lane += int(cut != largest)
             drawn += 1
-        _score(weight, risk, hazard, False, search)
+        _score(tables, False, search)
         top = best
         for lane in range(used):
             top = search.statistics[lane] if search.statistics[lane] > top else top
@@ -270,15 +340,16 @@ def _try_cuts(
 
 
 @_helper
-def _sweep_cuts(
-    weight: FloatArray, risk: Risk, hazard: float, values: int, search: Search
-) -> tuple[float, float]:
-    """The best of all cuts in n log n steps, moving records to the left in the order of value.
+def _sweep_table(
+    tables: Tables, table: int, search: Search, lefts: FloatArray, us: FloatArray, vs: FloatArray
+) -> float:
+    """Add a table's U and V at every cut, moving records to the left in the order of value.
 
     A record of weight w is at risk from its own place on, so it adds to V the sum over those
     places of c w (Y - 2 L - w). Fenwick trees give the sum of c L, from the records moved so far.
+    Return the sum of c Y.
     """
-    n = len(weight)
+    n, values, risk, offset = tables.size, len(us), tables.risk, table * tables.size
     tail, tail_at_risk = search.sweep[:n], search.sweep[n : 2 * n]
     moved, moved_tail = search.sweep[2 * n : 3 * n + 1], search.sweep[3 * n + 1 : 4 * n + 2]
     following, first = search.links[:n], search.links[n : n + values]
@@ -286,44 +357,62 @@ def _sweep_cuts(
         first[value] = n
     c = c_at_risk = moved[n] = moved_tail[n] = 0.0
     for i in range(n - 1, -1, -1):
-        c += risk.variance[i]
-        c_at_risk += risk.variance[i] * risk.at_risk[i]
+        c += risk.variance[offset + i]
+        c_at_risk += risk.variance[offset + i] * risk.at_risk[offset + i]
         tail[i], tail_at_risk[i], moved[i], moved_tail[i] = c, c_at_risk, 0.0, 0.0
         following[i] = first[search.values[i]]
         first[search.values[i]] = i
-    best, best_cut = -1.0, 0.0
     left = u = v = all_tails = 0.0
     for value in range(values):
         i = int(first[value])
         while i < n:
-            w, before, tails_before, place = weight[i], 0.0, 0.0, i + 1
+            kept = tables.kept[offset + i] if len(tables.kept) else 0.0
+            w, since = tables.weight[offset + i] + kept, 0 if kept else i
+            before, tails_before, place = 0.0, 0.0, since + 1
             while place > 0:
                 before += moved[place]
                 tails_before += moved_tail[place]
                 place &= place - 1
-            overlap = before * tail[i] + all_tails - tails_before
-            u += risk.score[i] - w * hazard
-            v += w * (tail_at_risk[i] - 2 * overlap - w * tail[i])
-            all_tails += w * tail[i]
+            overlap = before * tail[since] + all_tails - tails_before
+            u += risk.score[offset + i] - w * tables.hazard / tables.number
+            v += w * (tail_at_risk[since] - 2 * overlap - w * tail[since])
+            all_tails += w * tail[since]
             left += w
-            place = i + 1
+            place = since + 1
             while place <= n:
                 moved[place] += w
-                moved_tail[place] += w * tail[i]
+                moved_tail[place] += w * tail[since]
                 place += place & -place
             i = int(following[i])
-        allowed = search.left_weight[0] <= left <= search.left_weight[1]
+        lefts[value] = left
+        us[value] += u
+        vs[value] += v
+    return c_at_risk
+
+
+@_helper
+def _sweep_cuts(tables: Tables, values: int, search: Search) -> tuple[float, float]:
+    """The best statistic and cut of all, in n log n steps."""
+    room = search.sweep[4 * tables.size + 2 :]
+    left, u, v = room[:values], room[values : 2 * values], room[2 * values : 3 * values]
+    for value in range(values):
+        u[value] = v[value] = 0.0
+    least_variance = _NO_VARIANCE
+    for table in range(tables.number):
         # V returns to 0 by cancellation, so its rounding error grows with the node.
-        if allowed and v > _NO_VARIANCE * (1 + c_at_risk) and u * u / v * (1 - _TIE) > best:
-            best, best_cut = u * u / v, float(value)
+        least_variance += _NO_VARIANCE * _sweep_table(tables, table, search, left, u, v)
+    best, best_cut = -1.0, 0.0
+    for value in range(values):
+        allowed = search.left_weight[0] <= left[value] <= search.left_weight[1]
+        statistic = u[value] * u[value] / v[value]
+        if allowed and v[value] > least_variance and statistic * (1 - _TIE) > best:
+            best, best_cut = statistic, float(value)
     return best, best_cut
 
 
 @_helper
 def _try_subsets(
-    weight: FloatArray,
-    risk: Risk,
-    hazard: float,
+    tables: Tables,
     count: int,
     budget: int,
     levels: int,
@@ -346,7 +435,7 @@ def _try_subsets(
                     table[LANES * present[k] + lane] = bits & 1
                     on_left += bits & 1
                     bits >>= 1
-        _score(weight, risk, hazard, True, search)
+        _score(tables, True, search)
         for lane in range(used):
             if search.statistics[lane] * (1 - _TIE) > best:
                 best, chosen = search.statistics[lane], 0.0
@@ -416,6 +505,52 @@ def _write_leaf(
 
 
 @_helper
+def _share_out(data: Records, node: InBag, last: int, shares: FloatArray) -> None:
+    """Each cause's share of the events at the time whose last record is `last`."""
+    if len(shares) == 1:
+        shares[0] = 1.0
+        return
+    for cause in range(len(shares)):
+        shares[cause] = 0.0
+    i, events = last, 0.0
+    while i >= 0 and node.moment[i] >> 1 == node.moment[last] >> 1:
+        event = node.weight[i] * (node.moment[i] & 1)
+        shares[data.cause[node.record[i]]] += event
+        i, events = i - 1, events + event
+    for cause in range(len(shares)):
+        shares[cause] /= events
+
+
+@_helper
+def _write_incidences(
+    data: Records, node: InBag, hazard: FloatArray, room: ByCause, cells: Indices, jumps: FloatArray
+) -> int:
+    """Write a leaf's Aalen-Johansen jumps, at most two for each cause and cell. Return count."""
+    causes, count, i = len(room.shares), 0, len(node.moment) - 1
+    while i >= 0:
+        cell, alive = data.cell[node.moment[i] >> 1], 1.0
+        for cause in range(causes):
+            room.falls[cause] = room.totals[cause] = 0.0
+        while i >= 0 and data.cell[node.moment[i] >> 1] == cell:
+            if hazard[i] > 0:
+                _share_out(data, node, i, room.shares)
+                for cause in range(causes):
+                    room.falls[cause] += alive * (hazard[i] * room.shares[cause])
+                    room.totals[cause] += hazard[i] * room.shares[cause]
+                alive *= 1.0 - hazard[i]
+            i -= 1
+        for cause in range(causes):
+            fall, total = room.falls[cause], room.totals[cause]
+            if total > 0:
+                cells[count], jumps[count] = cell * causes + cause, min(fall, 1.0)
+                count += 1
+            if total > fall:
+                cells[count], jumps[count] = cell * causes + cause, fall - total
+                count += 1
+    return count
+
+
+@_helper
 def _write_hazards(
     data: Records,
     node: InBag,
@@ -424,21 +559,28 @@ def _write_hazards(
     child_at_risk: FloatArray,
     least: float,
     excess: float,
+    shares: FloatArray,
     cells: Indices,
     jumps: FloatArray,
 ) -> tuple[int, float, float]:
     """Write a node's hazard in each cell, from the times when it has `needed` at risk and its
     child has fewer than `least`. Return count, mortality, and the events expected of the child.
     """
-    count, mortality, expected = 0, 0.0, 0.0
+    count, mortality, expected, causes = 0, 0.0, 0.0, len(shares)
     for i in range(len(node.moment) - 1, -1, -1):
         if risk.hazard[i] > 0 and risk.at_risk[i] >= needed and child_at_risk[i] < least:
-            cell = data.cell[node.moment[i] >> 1]
-            if count == 0 or cells[count - 1] != cell:
-                cells[count], jumps[count] = cell, 0.0
-                count += 1
-            hazard = _corrected_hazard(risk, i, excess)
-            jumps[count - 1] += hazard
+            cell, hazard = data.cell[node.moment[i] >> 1], _corrected_hazard(risk, i, excess)
+            _share_out(data, node, i, shares)
+            for cause in range(causes):
+                if shares[cause] == 0:
+                    continue
+                slot, entry = cell * causes + cause, max(count - causes, 0)
+                while entry < count and cells[entry] != slot:
+                    entry += 1
+                if entry == count:
+                    cells[count], jumps[count] = slot, 0.0
+                    count += 1
+                jumps[entry] += hazard * shares[cause]
             mortality += hazard * (data.cell[-1] + 1 - cell)
             expected += risk.hazard[i] * child_at_risk[i]
     return count, mortality, expected
@@ -481,6 +623,7 @@ def grow_trees(
     sample: InBag,
     spare: InBag,
     risk: Risk,
+    by_cause: ByCause,
     search: Search,
     columns: IntArray,
     pending: IntArray,
@@ -496,6 +639,7 @@ def grow_trees(
     p, values = len(columns), len(search.seen)
     shuffle = rules.mtry < p or rules.nsplit > 0
     least, inherits = rules.least_at_risk, rules.least_at_risk > 0
+    competing, shares, excess = len(rules.cause_weights) > 1, by_cause.shares, rules.excess
     visit = first_node = first_jump = first_byte = 0
     for tree in range(len(seeds)):
         search.random[0] = seeds[tree]
@@ -522,10 +666,13 @@ def grow_trees(
             here = InBag(
                 sample.record[start:stop], sample.moment[start:stop], sample.weight[start:stop]
             )
-            size, hazard, information = _count_risk(here, data.share, risk)
+            size, hazard, information = _count_risk(here, data.share, 0.0, risk)
             best, best_column, best_cut = -1.0, -1, 0.0
-            large = size >= 2 * rules.nodesize - 1e-9
-            if large and information > 0 and depth < rules.nodedepth:
+            tables = Tables(stop - start, 1, here.weight, here.weight[:0], risk, hazard)
+            may_split = size >= 2 * rules.nodesize - 1e-9 and depth < rules.nodedepth
+            if may_split and competing:
+                tables, information = _count_causes(data, rules, here, spare.moment, by_cause)
+            if may_split and information > 0:
                 search.left_weight[0] = rules.least_child
                 search.left_weight[1] = risk.at_risk[stop - start - 1] - rules.least_child
                 # Columns found constant go to the front, and no node below draws them again.
@@ -543,15 +690,11 @@ def grow_trees(
                         continue
                     if levels > 0:
                         budget = int(min(rules.nsplit or MOST_SUBSETS, size + 0.5))
-                        found = _try_subsets(
-                            here.weight, risk, hazard, count, budget, levels, best, search
-                        )
+                        found = _try_subsets(tables, count, budget, levels, best, search)
                     elif rules.nsplit == 0 and (count // LANES - _SWEEP_PASSES) * count > values:
-                        found, cut = _sweep_cuts(here.weight, risk, hazard, values, search)
+                        found, cut = _sweep_cuts(tables, values, search)
                     else:
-                        found, cut = _try_cuts(
-                            here.weight, risk, hazard, count, rules.nsplit, best, search
-                        )
+                        found, cut = _try_cuts(tables, count, rules.nsplit, best, search)
                     if found >= 0 and found * (1 - _TIE) > best:
                         best, best_column, best_cut = found, column, cut
 
@@ -572,7 +715,7 @@ def grow_trees(
                         own,
                     )
                     count, mortality, events = _write_hazards(
-                        data, here, risk, needed, own, least, rules.excess, cells, hazards
+                        data, here, risk, needed, own, least, excess, shares, cells, hazards
                     )
                     entry = out.inherited[first_node + child]
                     entry[0], entry[1], entry[2] = node, jumps, count
@@ -600,13 +743,19 @@ def grow_trees(
             cells, hazards = out.jump_cell[free:], out.jump_hazard[free:]
             if inherits:
                 count, mortality, events = _write_hazards(
-                    data, here, risk, needed, risk.at_risk, np.inf, rules.excess, cells, hazards
+                    data, here, risk, needed, risk.at_risk, np.inf, excess, shares, cells, hazards
                 )
                 mortality, expected = mortality + out.value[at], expected + events
             else:
-                for i in range(stop - start if rules.excess else 0):
-                    risk.hazard[i] = _corrected_hazard(risk, i, rules.excess)
-                count, mortality = _write_leaf(here.moment, risk.hazard, data.cell, cells, hazards)
+                for i in range(stop - start if excess else 0):
+                    risk.hazard[i] = _corrected_hazard(risk, i, excess)
+                if competing:
+                    count = _write_incidences(data, here, risk.hazard, by_cause, cells, hazards)
+                    mortality = 0.0
+                else:
+                    count, mortality = _write_leaf(
+                        here.moment, risk.hazard, data.cell, cells, hazards
+                    )
             out.column[at], out.link[at], out.value[at] = ~count, jumps, mortality
             jumps += count
             if waiting == 0:

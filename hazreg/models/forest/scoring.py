@@ -9,6 +9,7 @@ import pandas as pd
 
 from ...core.arrays import FloatArray, IntArray
 from ...data.episodes import join_episodes
+from ...data.outcomes import StateOutcome
 from ...formula import Rows
 from ...metrics import Concordance, Pairs, Scored
 from .trees import Bags, Trees
@@ -28,9 +29,17 @@ class Cohort(NamedTuple):
     of_row: IntArray
     """For each row of the data, the first that stands for it here."""
 
+    def of_cause(self, outcome: StateOutcome, cause: str) -> "Cohort":
+        """The cohort in which the other causes in the data's `outcome` are competing events."""
+        others = [k for k, state in enumerate(outcome.states) if state != cause]
+        competing = np.isin(outcome.destination[self.source_row], others)
+        scored = replace(self.scored, competing=competing if competing.any() else None, cause=cause)
+        return self._replace(scored=scored)
+
 
 def as_cohort(rows: Rows, bags: Bags | None) -> Cohort:
-    x, y, units, source, of_row = join_episodes(rows.x, rows.y, rows.units)
+    """Under competing risks its event is that of any cause, until `of_cause` chooses one."""
+    x, y, units, source, of_row = join_episodes(rows.x, rows.follow_up, rows.units)
     draw = None if bags is None else bags.draw_of_row[source]
     copies = copies_of_rows(units)
     if (copies > 1).any():
@@ -61,6 +70,25 @@ def score(scored: Scored, mortality: FloatArray) -> Concordance | None:
     """None if no row has a mortality, because all are in every bag."""
     known = ~np.isnan(mortality)
     return Pairs(scored.take(known)).score(mortality[known]) if known.any() else None
+
+
+def score_out_of_bag(
+    trees: Trees, rows: Rows, bags: Bags | None, n_jobs: int | None
+) -> tuple[FloatArray | None, FloatArray, FloatArray]:
+    """The training rows' mortality, its concordance and that one's standard error, by cause."""
+    estimate, se = np.full((2, trees.causes), np.nan)
+    if bags is None:
+        return None, estimate, se
+    cohort, mortality = as_cohort(rows, bags), np.empty((len(rows), trees.causes))
+    subjects = trees.subjects(cohort.x, cohort.bags)
+    for k in range(trees.causes):
+        if isinstance(rows.outcome, StateOutcome):
+            cohort = cohort.of_cause(rows.outcome, rows.outcome.space.causes[k])
+        risk = trees.of_cause(k).mortality(subjects, n_jobs)
+        mortality[:, k] = risk[cohort.of_row]
+        if (found := score(cohort.scored, risk)) is not None:
+            estimate[k], se[k] = found.estimate, found.se
+    return mortality, estimate, se
 
 
 def error_by_trees(trees: Trees, cohort: Cohort, n_jobs: int | None) -> pd.Series:

@@ -14,6 +14,7 @@ from ...numerics.threads import Threads
 from . import walk_kernels
 from .walk_kernels import Forest, Indices, Subjects
 
+MOST_CAUSES = 50
 _LAYOUT = {
     "times": (np.float64, 1),
     "levels": (np.int64, 1),
@@ -65,11 +66,12 @@ class Trees:
     value: FloatArray
     """The largest number that goes left, or a factor's first byte. For a leaf, its mortality."""
     jump_cell: Indices
-    """The position of a jump in `times`."""
+    """The position of a jump in `times`, times the number of causes, plus that of its cause."""
     jump_hazard: FloatArray
     """Survival is multiplied by 1 - h, and the cumulative hazard rises by h. Where several event
     times share a cell the cumulative hazard rises by more: a second, negative entry holds the rest.
-    In a forest that inherits, an entry is just a rise in the cumulative hazard.
+    In a forest that inherits, an entry is just a rise in the cumulative hazard. With several
+    causes, the incidence rises by h times the survival before the cell.
     """
     level_bits: NDArray[np.uint8]
     """For each split on a factor, a bit for each level that is set if it goes right."""
@@ -79,15 +81,19 @@ class Trees:
     """
     cell_steps: FloatArray | None = None
     """How many equal steps the event times of each cell are worth. None if `inherited` is."""
+    causes: int = 1
+    """With more than one, leaves have no mortality until `of_cause` gives them one."""
 
     @staticmethod
     def upgrade(fields: dict[str, Any], version: int) -> None:
         if version < 2:
             fields |= {"inherited": None, "cell_steps": None}
+        if version < 3:
+            fields["causes"] = 1
 
     def __post_init__(self) -> None:
         """Kernels do not check bounds, and the arrays may have come from a damaged file."""
-        if not (self._is_laid_out() and walk_kernels.is_sound(self.arrays, len(self.times))):
+        if not (self._is_laid_out() and walk_kernels.is_sound(self.arrays, self.width)):
             raise HazregError("The forest's trees are damaged. Fit the model again.")
 
     def _is_laid_out(self) -> bool:
@@ -100,6 +106,7 @@ class Trees:
         starts, totals = self.starts, [len(self.column), len(self.jump_cell), len(self.level_bits)]
         return bool(
             len(starts) > 1
+            and 1 <= self.causes <= MOST_CAUSES
             and starts[-1].tolist() == totals
             and starts.min() == starts[0].max() == 0
             and (np.diff(starts, axis=0) >= [1, 0, 0]).all()
@@ -123,8 +130,28 @@ class Trees:
         return Forest(*map(read_only, arrays.values()))
 
     @property
+    def width(self) -> int:
+        return len(self.times) * self.causes
+
+    @property
+    def setup_cost(self) -> int:
+        return min(4 * len(self.jump_cell), _MOST_SETUP)
+
+    @property
     def mean_leaves(self) -> float:
         return (len(self.column) / len(self) + 1) / 2
+
+    def of_cause(self, cause: int) -> Self:
+        """The trees whose mortality is the time lost to `cause`. Of one cause, these trees."""
+        if self.causes == 1:
+            return self
+        value, steps = (
+            self.value.copy(),
+            np.empty(0) if self.cell_steps is None else self.cell_steps,
+        )
+        grid = read_only(self.times), read_only(steps)
+        walk_kernels.find_time_lost(self.arrays, *grid, self.causes, cause, value)
+        return replace(self, value=value)
 
     def subjects(self, x: FloatArray, bags: Bags | None = None) -> Subjects:
         """The rows of `x`. With `bags` they are the training rows, to be predicted out of bag."""
@@ -163,6 +190,29 @@ class Trees:
 
         _share(add, subjects, len(trees), n_jobs)
 
+    def curves(self, subjects: Subjects, survival: bool, n_jobs: int | None) -> FloatArray:
+        """Subjects by times by causes: the mean survival or cumulative hazard.
+
+        With several causes, their cumulative incidences replace survival.
+        """
+        forest, out = self.arrays, np.zeros((len(subjects.rows), len(self.times), self.causes))
+
+        def average(some: Subjects, at: slice) -> None:
+            part, steps = out[at].reshape(-1, self.width), self.cell_steps
+            if steps is None:
+                walk_kernels.average_curves(forest, some, survival, self.causes, part)
+                return
+            walk_kernels.average_hazards(forest, some, part)
+            if not survival:
+                np.cumsum(out[at], axis=1, out=out[at])
+            elif self.causes > 1:
+                walk_kernels.accumulate_incidences(part, read_only(steps), self.causes)
+            else:
+                np.cumprod(np.maximum(1 - part / steps, 0) ** steps, axis=1, out=part)
+
+        _share(average, subjects, len(self), n_jobs)
+        return out
+
 
 def _share(
     work: Callable[[Subjects, slice], None], subjects: Subjects, trees: int, n_jobs: int | None
@@ -173,7 +223,7 @@ def _share(
         walks = min(max(n * trees / threads.count, _LEAST_WALKS), MOST_WALKS)
         step = int(walks / trees) + 1
         parts = [slice(start, start + step) for start in range(0, n, step)]
-        list(threads.map(lambda at: work(subjects._replace(rows=subjects.rows[at]), at), parts))
+        list(threads.map(lambda at: work(subjects.take(at), at), parts))
 
 
 @dataclass(frozen=True, eq=False)
@@ -193,8 +243,7 @@ class ForestDistributions(StepDistributions):
         return len(self.subjects.rows)
 
     def take(self, subjects: slice | IntArray) -> Self:
-        rows = np.ascontiguousarray(self.subjects.rows[subjects])
-        return replace(self, subjects=self.subjects._replace(rows=rows))
+        return replace(self, subjects=self.subjects.take(subjects))
 
     @property
     def jump_times(self) -> FloatArray:
@@ -202,17 +251,17 @@ class ForestDistributions(StepDistributions):
 
     @property
     def setup_cost(self) -> int:
-        return min(4 * len(self.trees.jump_cell), _MOST_SETUP)
+        return self.trees.setup_cost
 
     @property
     def follow_up_end(self) -> float:
         return self.end
 
     def cumhaz_steps(self) -> FloatArray:
-        return self._steps(survival=False)
+        return self.trees.curves(self.subjects, False, self.n_jobs)[:, :, 0]
 
     def survival_steps(self) -> FloatArray:
-        return self._steps(survival=True)
+        return self.trees.curves(self.subjects, True, self.n_jobs)[:, :, 0]
 
     def survival(self, times: FloatArray) -> FloatArray:
         few = len(times) == 1 and times.shape[1] < walk_kernels.PERIODS
@@ -234,20 +283,3 @@ class ForestDistributions(StepDistributions):
         steps = self.survival_steps()
         found = step_quantile(self.jump_times, steps, probabilities, self.end)
         return np.where(np.isnan(steps[:, :1]), np.nan, found)  # Those rows are in every bag.
-
-    def _steps(self, survival: bool) -> FloatArray:
-        forest, out = self.trees.arrays, np.zeros((len(self), len(self.jump_times)))
-
-        def average(some: Subjects, at: slice) -> None:
-            part, steps = out[at], self.trees.cell_steps
-            if steps is None:
-                walk_kernels.average_curves(forest, some, survival, part)
-                return
-            walk_kernels.average_hazards(forest, some, part)
-            if survival:
-                np.cumprod(np.maximum(1 - part / steps, 0) ** steps, axis=1, out=part)
-            else:
-                np.cumsum(part, axis=1, out=part)
-
-        _share(average, self.subjects, len(self.trees), self.n_jobs)
-        return out

@@ -42,6 +42,9 @@ class Subjects(NamedTuple):
     """As in `Bags`, for a tree to skip the rows that it was grown on. Empty to skip none."""
     unit: Indices
 
+    def take(self, some: slice | IntArray) -> "Subjects":
+        return self._replace(rows=np.ascontiguousarray(self.rows[some]))
+
 
 @_helper
 def _admitted(subjects: Subjects, tree: int, start: int, stop: int, places: Indices) -> int:
@@ -129,9 +132,27 @@ def add_mortality(
                 trees[places[i]] += 1
 
 
+@_helper
+def _add_incidences(forest: Forest, first: int, count: int, causes: int, rises: FloatArray) -> None:
+    """Add the jumps of a leaf's Aalen-Johansen estimate to `rises`, for each cell and cause."""
+    alive, before, end = 1.0, 1.0, 0
+    for j in range(first, first + count):
+        slot = forest.jump_cell[np.uint64(j)]
+        if slot >= end:
+            before, end = alive, (slot // np.uint32(causes) + 1) * causes
+        rise = before * max(forest.jump_hazard[np.uint64(j)], 0.0)
+        rises[slot] += rise
+        alive = max(alive - rise, 0.0)
+
+
 @kernel
-def average_curves(forest: Forest, subjects: Subjects, survival: bool, out: FloatArray) -> None:
-    """Set `out`, which holds zeros, to the mean survival or cumulative hazard of each subject."""
+def average_curves(
+    forest: Forest, subjects: Subjects, survival: bool, causes: int, out: FloatArray
+) -> None:
+    """Set `out`, which holds zeros, to the mean survival or cumulative hazard of each subject.
+
+    With several causes it has a column for each cell and cause, and incidences replace survival.
+    """
     places, leaf = np.empty(_BATCH, np.uint32), np.empty(_BATCH, np.uint32)
     moving, trees = np.empty(_BATCH, np.uint32), np.zeros(len(out))
     # Leaves are noted for a group of trees, so that each row of `out` is fetched once for all.
@@ -154,6 +175,9 @@ def average_curves(forest: Forest, subjects: Subjects, survival: bool, out: Floa
                 row = out[start + i]
                 for m in range(found[i]):
                     first, alive = reached[i, m, 0], 1.0
+                    if survival and causes > 1:
+                        _add_incidences(forest, first, reached[i, m, 1], causes, row)
+                        continue
                     for k in range(reached[i, m, 1]):
                         j = np.uint64(first + k)
                         if survival:
@@ -165,10 +189,15 @@ def average_curves(forest: Forest, subjects: Subjects, survival: bool, out: Floa
                 trees[start + i] += found[i]
                 found[i] = 0
     for place in range(len(out)):
-        total, number = 0.0, trees[place] if trees[place] else np.nan
-        for k in range(out.shape[1]):
-            total += out[place, k]
-            out[place, k] = 1.0 - min(total, trees[place]) / number if survival else total / number
+        row, number = out[place], trees[place] if trees[place] else np.nan
+        if causes > 1:
+            for k in range(len(row)):
+                row[k] = row[k] / number + (row[k - causes] if k >= causes else 0.0)
+            continue
+        total = 0.0
+        for k in range(len(row)):
+            total += row[k]
+            row[k] = 1.0 - min(total, trees[place]) / number if survival else total / number
 
 
 @kernel
@@ -214,6 +243,21 @@ def average_falls(forest: Forest, subjects: Subjects, period: Indices, out: Floa
             out[place, k] /= trees[place]
 
 
+@_helper
+def _add_hazards(forest: Forest, tree: int, leaf: int, out: FloatArray) -> None:
+    """Add a leaf's hazard in each cell to `out`, with those that it inherits."""
+    root, jump, node = forest.starts[tree, 0], forest.starts[tree, 1], np.uint32(leaf)
+    first, size = forest.link[root + node], np.uint32(~forest.column[root + node])
+    while True:
+        for k in range(size):
+            j = np.uint64(jump + first + k)
+            out[forest.jump_cell[j]] += forest.jump_hazard[j]
+        if node == 0:
+            break
+        entry = forest.inherited[root + node]
+        node, first, size = entry[0], entry[1], entry[2]
+
+
 @kernel
 def average_hazards(forest: Forest, subjects: Subjects, out: FloatArray) -> None:
     """Set `out`, which holds zeros, to the mean hazard in each cell, the inherited included."""
@@ -221,26 +265,69 @@ def average_hazards(forest: Forest, subjects: Subjects, out: FloatArray) -> None
     moving, trees = np.empty(_BATCH, np.uint32), np.zeros(len(out))
     for start in range(0, len(out), _BATCH):
         for tree in range(len(forest.starts) - 1):
-            root, jump = forest.starts[tree, 0], forest.starts[tree, 1]
-            cells, hazards = forest.jump_cell[jump:], forest.jump_hazard[jump:]
-            column, link = forest.column[root:], forest.link[root:]
-            inherited = forest.inherited[root:]
             count = _admitted(subjects, tree, start, min(start + _BATCH, len(out)), places)
             _descend(forest, tree, subjects, places[:count], leaf, moving)
             for i in range(count):
-                place, node = places[i], leaf[i]
-                trees[place] += 1
-                first, size = link[node], np.uint32(~column[node])
-                while True:
-                    for k in range(size):
-                        j = np.uint64(first + k)
-                        out[place, cells[j]] += hazards[j]
-                    if node == 0:
-                        break
-                    node, first, size = inherited[node, 0], inherited[node, 1], inherited[node, 2]
+                trees[places[i]] += 1
+                _add_hazards(forest, tree, leaf[i], out[places[i]])
     for place in range(len(out)):
         for k in range(out.shape[1]):
             out[place, k] /= trees[place]
+
+
+@_helper
+def _accumulate_incidences(hazards: FloatArray, steps: FloatArray, causes: int) -> None:
+    """Replace the hazard of each cell and cause by its cumulative incidence.
+
+    The hazard of a cell is taken in as many equal steps as `steps` says.
+    """
+    alive = 1.0
+    for cell in range(len(steps)):
+        first, total, fall = cell * causes, 0.0, 0.0
+        for k in range(first, first + causes):
+            total += hazards[k]
+        if total > 0:
+            fall = alive * (1 - max(1 - total / steps[cell], 0.0) ** steps[cell])
+        for k in range(first, first + causes):
+            rise = fall * hazards[k] / max(total, 1e-300)
+            hazards[k] = rise + (hazards[k - causes] if cell else 0.0)
+        alive -= fall
+
+
+@kernel
+def accumulate_incidences(hazards: FloatArray, steps: FloatArray, causes: int) -> None:
+    for row in range(len(hazards)):
+        _accumulate_incidences(hazards[row], steps, causes)
+
+
+@kernel
+def find_time_lost(
+    forest: Forest, times: FloatArray, steps: FloatArray, causes: int, cause: int, value: FloatArray
+) -> None:
+    """Set the `value` of each leaf to the area under its incidence of `cause`, over the grid."""
+    curves = np.zeros(len(times) * causes)
+    for tree in range(len(forest.starts) - 1):
+        root = forest.starts[tree, 0]
+        for node in range(root, forest.starts[tree + 1, 0]):
+            if forest.column[node] >= 0:
+                continue
+            lost = 0.0
+            if len(forest.inherited):
+                _add_hazards(forest, tree, node - root, curves)
+                _accumulate_incidences(curves, steps, causes)
+                for cell in range(len(times) - 1):
+                    lost += curves[cell * causes + cause] * (times[cell + 1] - times[cell])
+                curves[:] = 0.0
+            else:
+                first, count = forest.starts[tree, 1] + forest.link[node], ~forest.column[node]
+                _add_incidences(forest, first, count, causes, curves)
+                for j in range(first, first + count):
+                    slot = forest.jump_cell[j]
+                    cell = slot // np.uint32(causes)
+                    wanted = slot == cell * causes + cause
+                    lost += wanted * curves[slot] * (times[-1] - times[cell])
+                    curves[slot] = 0.0
+            value[node] = lost
 
 
 @kernel
@@ -312,7 +399,7 @@ def add_permuted_changes(
 
 
 @kernel
-def is_sound(forest: Forest, n_times: int) -> bool:
+def is_sound(forest: Forest, n_cells: int) -> bool:
     """Whether every walk stays inside the arrays and ends, given that `starts` is in order."""
     sound, inherits = True, len(forest.inherited) > 0
     for tree in range(len(forest.starts) - 1):
@@ -332,5 +419,5 @@ def is_sound(forest: Forest, n_times: int) -> bool:
         sound &= abs(forest.value[node]) < np.inf
     for jump in range(len(forest.jump_cell)):
         hazard = forest.jump_hazard[jump]
-        sound &= (forest.jump_cell[jump] < n_times) & (least < hazard) & (hazard <= most)
+        sound &= (forest.jump_cell[jump] < n_cells) & (least < hazard) & (hazard <= most)
     return sound
