@@ -66,7 +66,8 @@ def test_weights_and_split_follow_up(name):
     data, left = DATA[DATA["count"] > 0], LEFT.replace("(time", "(entry, time")
 
     def found(table, **keywords):
-        return incidence(fit_model(name, table, left=left, id="subject", **keywords))
+        right = "arm" if name == "survfit" else None  # Smaller groups empty before all enter.
+        return incidence(fit_model(name, table, right, left, id="subject", **keywords))
 
     counted = {"weights": "count", "weight_type": "frequency"}
     tolerance = {"atol": 1e-4 if "epochs" in keywords_of(name) else 1e-6}
