@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from ..core.arrays import FloatArray
 from ..core.errors import HazregError
 from .evaluate import Scope
 from .parser import parse_expression
-from .syntax import Node
+from .syntax import Name, Node
 from .table import Table
 from .values import Value
 
@@ -18,10 +19,22 @@ Transform = str | Callable[..., Any]
 
 
 @dataclass
+class _Margin(Scope):
+    """The values of x or of t. Making a table of them would cost more than the arithmetic."""
+
+    numbers: FloatArray = field(kw_only=True)
+
+    def value(self, node: Node) -> Value:
+        if isinstance(node, Name) and node.name in ("x", "t"):
+            return Value("number", self.numbers, name=node.name)
+        return super().value(node)
+
+
+@dataclass
 class _Grid(Scope):
     """Every pair of a time and a covariate. What reads only one of them is computed before."""
 
-    margins: dict[str, Scope] = field(default_factory=dict)
+    margins: dict[str, _Margin] = field(default_factory=dict)
 
     def value(self, node: Node) -> Value:
         read = self.margins.keys() & node.names()
@@ -31,23 +44,29 @@ class _Grid(Scope):
         found = self.margins[name].value(node)
         if not found.per_row or found.kind == "matrix":
             raise HazregError(f"{node.text} must give one value for each value of {name}.")
-        others = len(self.margins["x" if name == "t" else "t"].table)
+        others = len(self.margins["x" if name == "t" else "t"].numbers)
         data = found.data.repeat(others) if name == "t" else np.tile(found.data, others)
         return replace(found, data=data, undefined=None)
+
+
+@lru_cache(maxsize=16)
+def _parsed(transform: str) -> tuple[Node, Table]:
+    """With a table that holds only the names, for the message about any other."""
+    return parse_expression(transform), Table({"x": np.empty(0), "t": np.empty(0)})
 
 
 def on_grid(transform: Transform, x: FloatArray, times: FloatArray) -> FloatArray:
     """The transform with a row for each of `times`, and a column for each of `x`."""
     with np.errstate(all="ignore"):
         if isinstance(transform, str):
-            node = parse_expression(transform)
-            margins = {name: Scope(Table({name: v}), {}) for name, v in (("x", x), ("t", times))}
+            node, table = _parsed(transform)
+            margins = {"x": _Margin(table, {}, numbers=x), "t": _Margin(table, {}, numbers=times)}
             if "x" not in node.names():
                 raise HazregError(
                     f"tt={transform!r} must call the covariate x and the time t, as in "
                     "tt='x * log(t)'."
                 )
-            found = _Grid(Table({"x": x[:0], "t": x[:0]}), {}, margins=margins).value(node)
+            found = _Grid(table, {}, margins=margins).value(node)
             values = found.numbers()
         else:
             values = np.array(transform(np.tile(x, len(times)), times.repeat(len(x))), np.float64)

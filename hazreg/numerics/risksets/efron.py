@@ -8,6 +8,7 @@ Gauss rule for their sum. What is summed has its pole at j <= 0, so the error is
 import numpy as np
 
 from ...core.arrays import FloatArray, IntArray
+from ..compiled import kernel
 
 _EXACT = 16
 _NODES = 8
@@ -18,18 +19,15 @@ def efron_terms(counts: FloatArray) -> tuple[IntArray, FloatArray, FloatArray]:
 
     These are the share of the tied rows that has gone, and the term's share of their weight.
     """
-    tied = np.flatnonzero(counts > 1)
+    tied = np.flatnonzero(counts > _EXACT)
     d = counts[tied]
-    exact = np.minimum(d, _EXACT).astype(np.int64)
-    octaves = np.ceil(np.log2(np.maximum(d / _EXACT, 1))).astype(np.int64)
-    starts = np.ones(len(counts) + 1, dtype=np.int64)
-    starts[0], starts[tied + 1] = 0, exact + _NODES * octaves
+    octaves = np.ceil(np.log2(d / _EXACT)).astype(np.int64)
+    starts = np.zeros(len(counts) + 1, dtype=np.int64)
+    starts[1:] = np.clip(counts, 1, _EXACT)
+    starts[tied + 1] += _NODES * octaves
     np.cumsum(starts, out=starts)
     gone, shares = np.zeros(starts[-1]), np.ones(starts[-1])
-
-    tie, k = _enumerate(exact)
-    terms = starts[tied[tie]] + k
-    gone[terms], shares[terms] = 1 - (k + 1) / d[tie], 1 / d[tie]
+    _fill_last_terms(counts, starts, gone, shares)
     if octaves.any():
         tie, k = _enumerate(octaves)
         below = _EXACT * 2.0**k
@@ -38,6 +36,16 @@ def efron_terms(counts: FloatArray) -> tuple[IntArray, FloatArray, FloatArray]:
         gone[terms] = 1 - (below[:, None] + nodes) / d[tie, None]
         shares[terms] = weights / d[tie, None]
     return starts, gone, shares
+
+
+@kernel
+def _fill_last_terms(
+    counts: FloatArray, starts: IntArray, gone: FloatArray, shares: FloatArray
+) -> None:
+    for time in range(len(counts)):
+        d = counts[time]
+        for k in range(int(min(d, _EXACT)) if d > 1 else 0):
+            gone[starts[time] + k], shares[starts[time] + k] = 1 - (k + 1) / d, 1 / d
 
 
 def _enumerate(sizes: IntArray) -> tuple[IntArray, IntArray]:

@@ -1,0 +1,258 @@
+"""Penalised terms, frailties, tt(), exact ties and Firth's penalty: answers and uses."""
+
+from functools import cache
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib import pyplot
+from numpy.testing import assert_allclose
+from scipy import optimize, stats
+from simulated_follow_up import follow_up, repeated, split
+
+import hazreg
+from hazreg import HazregError, HazregWarning, coxph, survreg
+from hazreg.cli import main
+
+DATA = follow_up(160, seed=4).assign(centre=lambda d: (d.family % 10).map("c{}".format))
+DATA["z"] = np.random.default_rng(2).normal(size=len(DATA))
+DATA[["entry", "time"]] *= 2.0 ** (DATA[["family"]].to_numpy() % 10 // 4)
+RIGHT = "Surv(time, event) ~ "
+KINDS = {
+    "pspline": (coxph, "pspline(x, df=3) + arm", {}),
+    "ridge": (coxph, "ridge(x, z, theta=4) + arm", {}),
+    "gamma": (coxph, "x + arm + frailty(centre)", {}),
+    "gaussian": (coxph, "x + arm + (1 | centre)", {}),
+    "tt": (coxph, "x + tt(x) + arm", {"tt": "x * log(t)"}),
+    "exact": (coxph, "x + arm", {"ties": "exact"}),
+    "firth": (coxph, "x + arm", {"firth": True}),
+    "survreg pspline": (survreg, "pspline(x, df=3) + arm", {}),
+    "survreg frailty": (survreg, "x + arm + (1 | centre)", {}),
+}
+TIMES = [0.5, 1, 2]
+every_kind = pytest.mark.parametrize("kind", KINDS)
+
+
+def fit_to(kind, data, left=RIGHT, **keywords):
+    model, right, own = KINDS[kind]
+    return model(left + right, data, **own, **keywords)
+
+
+@cache
+def fitted(kind):
+    return fit_to(kind, DATA)
+
+
+def assert_same(one, other):
+    assert_allclose(one.params, other.params, 1e-4, 1e-6)
+    assert_allclose(one.bse, other.bse, 1e-4)
+    assert_allclose(*(fit.predict(DATA[:3]).conf_int(TIMES) for fit in (one, other)), 1e-4, 1e-6)
+
+
+@every_kind
+def test_frequency_weights_are_repeated_rows(kind):
+    assert_same(
+        fit_to(kind, DATA, weights="count", weight_type="frequency"), fit_to(kind, repeated(DATA))
+    )
+
+
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "ridge"])
+def test_splitting_follow_up_changes_nothing(kind):
+    halves = split(DATA.assign(entry=0.0), 0.6)
+    assert_same(fit_to(kind, halves, "Surv(entry, time, event) ~ ", id="subject"), fitted(kind))
+
+
+@every_kind
+def test_saving(kind, tmp_path):
+    fit = fitted(kind)
+    fit.save(tmp_path / "fit")
+    loaded = hazreg.load(tmp_path / "fit")
+    assert str(loaded.summary()) == str(fit.summary())
+    assert "NaN" not in str(fit.summary())
+    assert_allclose(loaded.predict(DATA).survival(TIMES), fit.predict().survival(TIMES))
+
+
+@every_kind
+def test_effects_and_tables(kind):
+    fit = fitted(kind)
+    ratio = hazreg.hazard_ratio(fit, {"arm": "b"}, {"arm": "a"}, [1.0])
+    log = fit.params["armb"] * (1 if fit.model_name == "coxph" else -1 / fit.scale)
+    assert_allclose(ratio["estimate"], np.exp(log))
+    table = hazreg.hazard_ratio_table(fit).estimates
+    assert "centre" not in set(table["variable"])
+    assert_allclose(table.query("level == 'b'")["estimate"], np.exp(log))
+    curve = hazreg.effect_curve(fit, "x", [-1, 1], reference=0)
+    assert curve["upper"].iloc[0] < 1 < curve["lower"].iloc[1]
+    average = hazreg.standardize(fit, DATA, "arm", [1.0], resamples=0)
+    treated = fit.predict(DATA.assign(arm="b")).survival([1.0]).to_numpy().mean()
+    assert np.isclose(pd.DataFrame(average.survival)["estimate"], treated).any()
+
+
+@every_kind
+def test_validation(kind):
+    scores = hazreg.cross_validate(fitted(kind), folds=2, seed=1, n_jobs=1)
+    assert "nan" not in str(scores).lower()
+
+
+@every_kind
+def test_the_command_line(kind, tmp_path, capsys):
+    model, right, own = KINDS[kind]
+    DATA.to_csv(tmp_path / "data.csv", index=False)
+    flags = [f"--{key}" + ("" if value is True else f"={value}") for key, value in own.items()]
+    main(["fit", model.__name__, RIGHT + right, str(tmp_path / "data.csv"), *flags])
+    assert f"{fitted(kind).llf:.2f}" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("kind", ["gamma", "gaussian", "survreg frailty"])
+def test_a_known_group_has_its_effect_and_a_new_one_has_none(kind):
+    fit = fitted(kind)
+    new = pd.DataFrame({"x": 0.3, "arm": "a", "centre": ["c9", "elsewhere"]})
+    known, unknown = fit.predict(new).cumhaz([1.0]).iloc[:, 0]
+    effect = fit.frailty.table().loc["c9", "estimate"]
+    assert abs(effect) > 0.1
+    assert np.log(known / unknown) == pytest.approx(
+        effect if fit.model_name == "coxph" else -effect / fit.scale
+    )
+
+
+def test_the_bands_of_a_known_group_are_those_of_a_ridge_on_its_dummy():
+    dummies = pd.get_dummies(DATA.centre, dtype=float)
+    data = DATA.join(dummies)
+    ridge = coxph(f"{RIGHT} x + ridge({', '.join(dummies)}, theta=2, scale=FALSE)", data)
+    frailty = coxph(f"{RIGHT} x + frailty.gaussian(centre, theta=0.5)", data)
+    assert_allclose(*(fit.predict(data[:4]).conf_int(TIMES) for fit in (frailty, ridge)), 1e-6)
+    assert frailty.df_model == pytest.approx(ridge.df_model)
+
+
+def test_many_groups_are_approximated_closely(monkeypatch):
+    from hazreg.models.cox import frailty
+
+    data = follow_up(900, seed=1)
+    exact = coxph(f"{RIGHT} (1 | family)", data.assign(time=data.time * (1 + data.family % 3)))
+    monkeypatch.setattr(frailty, "_EXACT_GROUPS", 0)
+    sketched = exact.refit()
+    assert sketched.frailty.variance == pytest.approx(exact.frailty.variance, rel=5e-3)
+    assert_allclose(sketched.frailty.errors, exact.frailty.errors, 5e-3)
+
+
+@pytest.mark.parametrize("model", [coxph, survreg])
+def test_groups_that_do_not_differ_give_the_plain_fit(model):
+    copies = pd.concat([DATA.assign(centre=k) for k in range(4)])
+    fit, plain = (model(RIGHT + right, copies) for right in ("x + frailty(centre)", "x"))
+    assert fit.frailty.variance < 1e-5
+    assert fit.frailty.pvalue == 1
+    assert_allclose([fit.params, fit.bse], [plain.params, plain.bse], 1e-4)
+
+
+@pytest.mark.parametrize("model", [coxph, survreg])
+def test_a_spline_finds_a_bend_and_says_so(model):
+    data = follow_up(400, seed=1, ties=False)
+    fit = model(RIGHT + "pspline(x)", data.assign(time=data.time * np.exp(-(data.x**2))))
+    assert fit.curvature_pvalue("x") < 1e-4
+    assert np.isnan(model(RIGHT + "pspline(exp(x))", data).curvature_pvalue("x"))
+
+
+def test_the_degrees_of_freedom_that_aic_chooses_beat_their_neighbours():
+    data = DATA.assign(time=DATA.time * np.exp(np.sin(2 * DATA.z)))
+    best = coxph(RIGHT + "x + pspline(z, df=0)", data)
+    for df in best.df_model - 1 + np.array([-0.5, 0.5]):
+        assert coxph(RIGHT + f"x + pspline(z, df={df}, nterm=15)", data).aic > best.aic
+
+
+def test_the_hazard_ratio_follows_tt_through_time():
+    fit = fitted("tt")
+    found = hazreg.hazard_ratio(fit, {"x": 1}, {"x": 0}, TIMES)
+    rows = np.c_[np.ones(3), np.log(TIMES)]
+    log, se = rows @ fit.params[:2], np.sqrt(np.diag(rows @ fit.covariance[:2, :2] @ rows.T))
+    assert_allclose(found[["estimate", "upper"]], np.exp([log, log + 1.959964 * se]).T, 1e-6)
+
+
+def test_robust_errors_of_tt_are_those_of_split_rows():
+    data = DATA[:60].assign(subject=range(60))
+    cuts = np.unique(data.time)
+    long = hazreg.surv_split(RIGHT + "x + subject", data, cut=cuts[:-1])
+    plain = coxph("Surv(tstart, time, event) ~ x + I(x * time)", long, cluster="subject")
+    fit = coxph(RIGHT + "x + tt(x)", data, tt="x * t", robust=True)
+    assert_allclose([fit.params, fit.bse], [plain.params, plain.bse], 1e-7)
+
+
+def test_exact_ties_sum_over_every_subset():
+    data = DATA[:14].assign(time=lambda d: np.ceil(d.time))
+    fit = coxph(RIGHT + "x", data, ties="exact")
+    risk, loglik = np.exp(data.x * fit.params["x"]), 0.0
+    for time in data.time[data.event].unique():
+        failed = risk[data.event & (data.time == time)]
+        every = combinations(risk[data.time >= time], len(failed))
+        loglik += np.log(failed.prod() / sum(map(np.prod, every)))
+    assert fit.llf == pytest.approx(loglik)
+
+
+def test_firth_against_a_direct_maximisation():
+    data = DATA[:40].assign(spared=lambda d: (~d.event & (d.z > -0.5)) * 1.0)
+    with pytest.warns(HazregWarning, match="firth=True"):
+        coxph(RIGHT + "spared + x", data)
+    fit = coxph(RIGHT + "spared + x", data, firth=True, ties="breslow")
+    x, at_risk = data[["spared", "x"]].to_numpy(), data.time.to_numpy() >= data[["time"]].to_numpy()
+
+    def falling(b):
+        shares = at_risk[data.event] * np.exp(x @ b)
+        loglik = (x @ b)[data.event].sum() - np.log(shares.sum(axis=1)).sum()
+        information = sum(np.cov(x.T, aweights=each, ddof=0) for each in shares)
+        return -loglik - np.linalg.slogdet(information)[1] / 2
+
+    best = optimize.minimize(falling, [0.0, 0.0], method="Nelder-Mead", tol=1e-9)
+    assert_allclose(fit.params, best.x, 1e-5)
+
+    def statistic(first):
+        return 2 * (optimize.minimize_scalar(lambda b: falling([first, b])).fun - best.fun)
+
+    limits = fit.conf_int().loc["spared"]
+    assert_allclose([statistic(limit) for limit in limits], stats.chi2.isf(0.05, 1), 1e-6)
+    assert fit.pvalues["spared"] == pytest.approx(stats.chi2.sf(statistic(0.0), 1), rel=1e-5)
+    assert_allclose(fit.profile([[-2, 0]]).iloc[0, :2], -2 * limits[::-1])
+
+
+def test_a_path_that_never_changes_is_an_ordinary_curve_until_it_ends():
+    fit = coxph("Surv(entry, time, event) ~ x", DATA)
+    path = {"entry": [1, 0], "time": [2, 1], "x": 0.4, "who": "A"}
+    along = fit.predict(path, id="who")
+    assert_allclose(along.conf_int(TIMES), fit.predict({"x": [0.4]}).conf_int(TIMES))
+    assert along.survival([2.5]).isna().all(axis=None)
+    with pytest.raises(HazregError, match="overlaps"):
+        fit.predict(path | {"time": [2, 1.5]}, id="who")
+
+
+@pytest.mark.parametrize("term", ["I(arm == 'b')", "C(arm == 'b', Sum)", "ordered(arm == 'b')"])
+def test_zph_draws_two_levels_as_their_log_hazard_ratio(term):
+    axes = np.ravel(coxph(RIGHT + term, DATA).zph().plot())[0]
+    log = coxph(RIGHT + "I((arm == 'b') * 1)", DATA).params.iloc[0]
+    assert axes.get_ylabel() == "Log hazard ratio, TRUE against FALSE"
+    assert any(np.allclose(line.get_ydata(), log) for line in axes.lines)
+    pyplot.close("all")
+
+
+@pytest.mark.parametrize(
+    ("model", "right", "keywords", "cause"),
+    [
+        (coxph, "pspline(x):arm", {}, "not crossed"),
+        (coxph, "I(2 * pspline(x))", {}, "term of its own"),
+        (coxph, "pspline(site)", {}, "too few different values"),
+        (coxph, "x + frailty(centre) + (1 | site)", {}, "one frailty"),
+        (coxph, "x + frailty(centre)", {"cluster": "centre"}, "cannot be combined"),
+        (coxph, "x + frailty(centre)", {"weights": "share"}, "sampling weights"),
+        (coxph, "x + frailty(centre, distribution='t')", {}, "gamma"),
+        (coxph, "x", {"tt": "x * t"}, "no term such as tt"),
+        (coxph, "tt(x)", {"tt": "x * (t - mean(t))"}, "uses a summary"),
+        (coxph, "tt(x)", {"tt": "x / (t - 1)"}, "must be finite"),
+        (coxph, "tt(x) + frailty(centre)", {}, "cannot combine"),
+        (coxph, "x", {"firth": True, "weights": "share"}, "independent rows"),
+        (survreg, "tt(x)", {}, "does not support"),
+        (survreg, "x + frailty(share)", {}, "one time"),
+        (survreg, "x + frailty(centre)", {"dist": "gaussian"}, "multiplies times"),
+        (hazreg.hare, "pspline(x)", {}, "does not support"),
+    ],
+)
+def test_refusals(model, right, keywords, cause):
+    with pytest.raises(HazregError, match=cause):
+        model(RIGHT + right, DATA, **keywords)
