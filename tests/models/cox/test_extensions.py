@@ -172,7 +172,8 @@ def test_robust_errors_of_tt_are_those_of_split_rows():
     data = DATA[:60].assign(subject=range(60))
     cuts = np.unique(data.time)
     long = hazreg.surv_split(RIGHT + "x + subject", data, cut=cuts[:-1])
-    plain = coxph("Surv(tstart, time, event) ~ x + I(x * time)", long, cluster="subject")
+    long["product"] = long.x * long.time
+    plain = coxph("Surv(tstart, time, event) ~ x + product", long, cluster="subject")
     fit = coxph(RIGHT + "x + tt(x)", data, tt="x * t", robust=True)
     assert_allclose([fit.params, fit.bse], [plain.params, plain.bse], 1e-7)
 
