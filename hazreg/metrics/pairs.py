@@ -18,6 +18,7 @@ from ..curves import StateCurves, SurvivalCurves
 from ..curves.step import latest_tied
 from ..numerics.product_limit import Timeline
 from ..numerics.risksets import sort_by_time
+from ..numerics.sorting import sort_times
 from .censoring import chance_observed, chance_of_staying, read_censoring
 from .inputs import Scored, in_days, read_numbers, read_scored
 from .pair_kernel import count_pairs, rank_sorted, sum_passed, tree_levels
@@ -125,10 +126,11 @@ def dense_ranks(
 
     Values share a rank if they are equal, or differ by no more than the share `rounding`.
     """
-    rows = np.argsort(values) if strata is None else sort_by_time(values, strata).rows
-    return rank_sorted(
-        values[rows], rows, np.empty(0, np.int64) if strata is None else strata, rounding
-    )
+    if strata is None:
+        rows, ascending = sort_times(values)
+        return rank_sorted(ascending, rows, np.empty(0, np.int64), rounding)
+    order = sort_by_time(values, strata)
+    return rank_sorted(order.time, order.rows, strata, rounding)
 
 
 def concordance(

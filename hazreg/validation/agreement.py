@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from ..data.units import SamplingUnits
 from ..formula.model_frame import own_keywords
 from ..metrics import Scored
 from ..metrics.censoring import CensoringWeights
-from ..models.cox import coxph
+from ..models.cox import coxph, finegray
 from ..models.hare import hare
 from ..numerics.newton import Derivatives, maximise
 from ..numerics.weighting import weighted_quantiles
@@ -52,19 +52,24 @@ def varies(x: FloatArray) -> bool:
 
 
 def cox_slope(x: FloatArray, scored: Scored) -> float:
-    """The coefficient of `x` in a Cox model, within any strata. NaN unless it is finite."""
-    if not varies(x) or scored.competing is not None:
+    """The coefficient of `x` in a Cox or Fine-Gray model, within any strata, or NaN if infinite."""
+    competes = scored.competing is not None
+    if not varies(x) or (competes and scored.surv.entry is not None):
         return math.nan
     # Subjects and clusters would change only the variance.
     units = SamplingUnits(len(x), scored.weights, scored.units.weight_type)
     terms = "x" if scored.strata is None else "x + strata(stratum)"
-    fit = _regress(coxph, terms, x, replace(scored, units=units))
+    fit = _regress(
+        partial(finegray, cause=1) if competes else coxph, terms, x, replace(scored, units=units)
+    )
     return math.nan if fit.infinite else float(fit.coefficients[0])
 
 
 def _regress(model: Any, terms: str, x: FloatArray, scored: Scored, **keywords: Any) -> Any:
     y = scored.surv
     data = {"x": x, "stratum": scored.strata, "entry": y.entry, "time": y.time, "event": y.event}
+    if scored.competing is not None:
+        data["event"] = pd.Categorical.from_codes(y.event.astype(int) + scored.competing, [0, 1, 2])
     formula = f"Surv({'entry, ' * (y.entry is not None)}time, event) ~ {terms}"
     data = {name: column for name, column in data.items() if column is not None}
     return model(formula, data, **own_keywords(scored.units), **keywords)

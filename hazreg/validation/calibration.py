@@ -92,7 +92,7 @@ def calibrate(
             stands for the training rows, on which a model looks better than it is.
         horizon: The time by which the event is predicted, in the unit of the data.
         cause: The kind of event, for a fit to competing risks or several states. Observed risks
-            are then Aalen-Johansen estimates, and of the two slopes only `horizon_slope` is given.
+            are then Aalen-Johansen estimates, and `slope` is that of a Fine-Gray model.
         folds: Cross-validate: predict each row from a fit to the other folds of `newdata`, or of
             the training rows, and calibrate all those predictions together.
         groups: How many groups get a Kaplan-Meier estimate of their own, to check the curve by.

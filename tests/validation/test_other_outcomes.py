@@ -84,6 +84,13 @@ def test_a_true_model_of_competing_risks_is_calibrated():
     np.testing.assert_allclose(found.groups.observed, found.groups.predicted, atol=0.06)
 
 
+def test_a_fine_gray_model_has_a_slope_of_one_on_its_own_rows():
+    d = competing_follow_up(ties=False)
+    d = d.assign(time=d.time.clip(upper=1), status=d.status * (d.time <= 1))
+    found = hazreg.calibrate(hazreg.finegray(CAUSES, d, cause=2), None, 1, resamples=0)
+    assert found.table.estimate["slope"] == pytest.approx(1, abs=1e-6)
+
+
 def test_later_entry_conditions_on_being_free_of_every_cause():
     d = competing_follow_up(ties=False).assign(entry=0.0)
     fit = hazreg.survreg("Surv(entry, time, factor(status)) ~ x", d, id=False)
