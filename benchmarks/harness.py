@@ -16,28 +16,32 @@ PEERS = ROOT / ".peers"
 THREAD_VARIABLES = ("OMP", "OPENBLAS", "MKL", "RAYON", "NUMBA")
 
 
-def best_time(call: Callable[[], object], budget: float = 2.0, warm: bool = True) -> float:
-    """The least wall-clock seconds of as many calls as start within `budget` seconds."""
+def best_time(
+    call: Callable[[], object], budget: float = 2.0, warm: bool = True, cpu: bool = False
+) -> float:
+    """The least wall-clock or `cpu` seconds of as many calls as start within `budget` seconds."""
+    clock = time.process_time if cpu else time.perf_counter
     if warm:
         call()
     times: list[float] = []
     while sum(times) < budget and len(times) < 200:
-        start = time.perf_counter()
+        start = clock()
         call()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return min(times)
 
 
-def best_time_in_r(call: str, budget: float, **arguments: Any) -> list[float]:
+def best_time_in_r(call: str, budget: float, cpu: bool = False, **arguments: Any) -> list[float]:
     """`best_time` of an expression in R with survival attached, and the number that it gives."""
     from hazreg.rbridge.session import run_r
 
+    clock = "sum(proc.time()[1:2])" if cpu else "as.numeric(Sys.time())"
     source = f"""function(budget, {", ".join(arguments)}) {{
       times <- c()
       while (sum(times) < budget) {{
-        start <- Sys.time()
+        start <- {clock}
         value <- {call}
-        times <- c(times, as.numeric(Sys.time() - start, units = "secs"))
+        times <- c(times, {clock} - start)
       }}
       unname(c(min(times), value))
     }}"""

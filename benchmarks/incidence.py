@@ -14,7 +14,7 @@ from harness import best_time, best_time_in_r, chosen, in_process, peak_megabyte
 
 SIZES = (2_000, 20_000, 200_000, 1_000_000)
 MAX_PEER_ROWS = 200_000
-BUDGET = 0.5
+BUDGET = 0.3
 CUMINC = "cmprsk::cuminc(data$time, data$cause, data$group)"
 R_CALLS = {
     "aalen_johansen": f"cmprsk::timepoints({CUMINC}, 1)$est[1]",
@@ -72,7 +72,7 @@ def measure(package: str, section: str) -> list[list[float]]:
         if package == "hazreg" or n <= MAX_PEER_ROWS:
             call = globals()[f"with_{package}"](section, simulate(n))
             value = float(call())
-            found.append([best_time(call, BUDGET, warm=False), value, peak_megabytes()])
+            found.append([best_time(call, BUDGET, warm=False, cpu=True), value, peak_megabytes()])
     return found
 
 
@@ -81,7 +81,9 @@ def side_by_side(section: str) -> None:
     peers = {"SurPyval": in_process(__file__, "measure", "surpyval", section, peers=True)}
     if section in R_CALLS:
         tables = (simulate(n)[["time", "cause", "group"]] for n in SIZES if n <= MAX_PEER_ROWS)
-        peers["cmprsk"] = [best_time_in_r(R_CALLS[section], BUDGET, data=d) for d in tables]
+        peers["cmprsk"] = [
+            best_time_in_r(R_CALLS[section], BUDGET, cpu=True, data=d) for d in tables
+        ]
     rows = []
     for k, (took, value, memory) in enumerate(ours):
         ran = [found[k] for found in peers.values() if k < len(found)]
