@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from ...core.arrays import BoolArray, FloatArray, IntArray
 from ...core.errors import HazregError
 from ...core.shapes import check_shapes
 from ...core.surv import tie_close_times
+from ...curves.proportional import ProportionalDistributions
 from ...curves.proportional_states import ProportionalTransitions
 from ...data.outcomes import StateOutcome
 from ...formula import ModelFrame, Rows
@@ -159,9 +160,11 @@ class CoxStateResults(TransitionResults, StateCoefficientResults):
         return replace(self, coefficients=coefficients, fits=fits)
 
     def state_distributions(self, rows: Rows) -> CoxTransitions:
+        # Terms that make hazards non-proportional are refused with a factor status.
+        hazards = (cast(ProportionalDistributions, fit.distributions(rows)) for fit in self.fits)
         return CoxTransitions(
             self.space,
-            tuple(fit.distributions(rows) for fit in self.fits),
+            tuple(hazards),
             np.broadcast_to(self.initial, (len(rows), len(self.space))),
             *self.follow_up,
             x=rows.x,
