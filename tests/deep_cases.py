@@ -15,12 +15,24 @@ def true_survival(data, times):
     return np.exp(-np.outer(np.exp(true_log_risk(data)), (np.asarray(times) / 10) ** 1.5))
 
 
-def simulate(rows, seed=0):
+def simulate(rows, seed=0, censored=True):
     rng = np.random.default_rng(seed)
     data = pd.DataFrame({name: rng.normal(size=rows) for name in "abc"})
     time = 10 * (rng.exponential(size=rows) / np.exp(true_log_risk(data))) ** (1 / 1.5)
-    end = rng.uniform(5, 30, rows)
+    end = rng.uniform(5, 30, rows) if censored else np.inf
     return data.assign(time=np.minimum(time, end), event=(time <= end).astype(int))
+
+
+def mixed_log_risk(data):
+    """Two Cox experts, between which `a` is the gate."""
+    gate = 1 / (1 + np.exp(-3 * data.a))
+    return np.log(gate * np.exp(data.b) + (1 - gate) * np.exp(data.c - data.b))
+
+
+def simulate_mixture(rows, seed=0):
+    data = simulate(rows, seed)
+    time = np.random.default_rng([seed, 1]).exponential(np.exp(-mixed_log_risk(data)))
+    return data.assign(time=time.clip(max=2), event=time < 2)
 
 
 def split(data):

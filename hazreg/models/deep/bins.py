@@ -18,6 +18,7 @@ from ...core.surv import Surv
 from ...numerics.weighting import quantile_positions
 from .forward import network_outputs
 from .network import Architecture, Member
+from .training_set import TrainingSet
 
 RANKING_SCALE = 0.1
 """The paper's sigma: a lead of this much in incidence divides a pair's ranking loss by e."""
@@ -51,10 +52,9 @@ def in_bins(y: Surv, edges: FloatArray) -> Surv:
     return Surv(np.maximum(time, inside), y.event, entry)
 
 
-def marginal_logits(
-    y: Surv, cause: IntArray, weights: FloatArray, causes: int, bins: int
-) -> FloatArray:
-    """Where training starts: the life table without covariates, for times that are `in_bins`."""
+def life_table_start(causes: int, bins: int, sample: TrainingSet, rows: IntArray) -> FloatArray:
+    """Outputs of 0, then the logits of the life table of some `rows`, whose times are `in_bins`."""
+    y, cause, weights = sample.observed.y.take(rows), sample.cause[rows], sample.weights[rows]
 
     def time_before(positions: FloatArray) -> FloatArray:
         whole = np.minimum(positions.astype(np.int64), bins - 1)
@@ -72,7 +72,7 @@ def marginal_logits(
     staying = np.maximum(at_risk - events.sum(axis=0), 0.0) + 10 * least
     odds = (events + least) / staying
     log_reached = -np.cumsum(np.log1p(odds.sum(axis=0)))
-    return (np.log(odds) + log_reached - log_reached[-1]).ravel()
+    return np.append(np.zeros(odds.size), np.log(odds) + log_reached - log_reached[-1])
 
 
 def smoothing_matrix(bins: int) -> FloatArray:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,14 +17,14 @@ from ...data.ties import EventIntervals
 from ...formula import Accepts, ModelFrame, Rows
 from ...results import shared_fields
 from ...results.states import state_fields
-from .bins import bin_edges, in_bins, marginal_logits
+from .bins import bin_edges, in_bins, life_table_start
 from .deephit_results import DeepHitResults, DeepHitStateResults
 from .scaling import learn_scaling
 from .settings import NetworkSpecification, with_defaults
 from .training_set import training_set
 
 MAX_BINS = 500
-_DEFAULTS = {"hidden": (32, 32), "l2": 10.0, "bins": 20, "ranking_weight": 0.0}
+_DEFAULTS = {"hidden": (32,), "l2": 5.0, "bins": 20, "ranking_weight": 0.0}
 
 
 def deephit(
@@ -75,7 +76,7 @@ def deephit(
         bins: The most bins into which the event times are divided, by their quantiles. Default 20.
             The follow-up after the last event is one more.
         ranking_weight: The paper's alpha, the weight of its ranking loss beside the likelihood.
-            Default 0, because the ranking loss makes the predicted probabilities too extreme.
+            Default 0, because the ranking loss biases the predicted probabilities.
         hidden, l2, batch_size: As for `deepsurv`, and with the same defaults.
         members: The number of networks whose probabilities are averaged: 5.
         activation, dropout, network, scaling, learning_rate, epochs, patience, validation,
@@ -143,8 +144,10 @@ class DeepHitSpecification(NetworkSpecification[DeepHitResults | DeepHitStateRes
         sample = replace(sample, observed=EventIntervals(y, y.time))
         cells = causes * bins
         architecture = settings.architecture(sample.inputs.shape[1], cells, constants=cells)
-        marginal = marginal_logits(y, sample.cause, sample.weights, causes, bins)
-        start, loss = np.append(np.zeros(cells), marginal), DeepHitLoss(causes, bins, ranking > 0)
+        start, loss = (
+            partial(life_table_start, causes, bins),
+            DeepHitLoss(causes, bins, ranking > 0),
+        )
         task = Task(architecture, sample, loss, (ranking,), 1.0, 0, start)
         own: dict[str, Any] = {
             "settings": settings,

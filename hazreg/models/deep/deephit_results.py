@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class _DeepHit(NetworkResults):
+class BinnedResults(NetworkResults):
+    """What every `deephit` fit offers, whether of one kind of event or of several."""
+
     model_name: ClassVar[str] = "deephit"
 
     edges: FloatArray
@@ -79,7 +81,7 @@ class _DeepHit(NetworkResults):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class DeepHitResults(_DeepHit, DeepResults):
+class DeepHitResults(BinnedResults, DeepResults):
     """What `deephit` returns. Its risk is the chance of an event, averaged over the follow-up."""
 
     def distributions(self, rows: Rows) -> Binned:
@@ -92,7 +94,7 @@ class DeepHitResults(_DeepHit, DeepResults):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class DeepHitStateResults(_DeepHit, StateResults):
+class DeepHitStateResults(BinnedResults, StateResults):
     """What `deephit` returns for competing risks: one ensemble of networks for all causes."""
 
     def __post_init__(self) -> None:

@@ -42,8 +42,9 @@ class Task:
     """What the loss has been divided by, to keep it within single precision."""
     random_outputs: int
     """How many of the head's outputs start with random weights. The rest start at their bias."""
-    start: FloatArray
-    """The head's bias, then the constants."""
+    start: FloatArray | Callable[[TrainingSet, IntArray], FloatArray]
+    """The head's bias, then the constants. A function is given a member's training rows: a start
+    that had seen the held-out rows would make them seem to fit worse as training went on."""
 
 
 def train(
@@ -137,7 +138,7 @@ def _train_member(
         tf.constant(1 / max(settings.averaging, 1), tf.float32),
         tf.constant(settings.patience),
     )
-    parameters, initial_state = _starting_weights(loop, task, rng)
+    parameters, initial_state = _starting_weights(loop, task, kept, rng)
     flat = tf.constant(np.concatenate([part.ravel() for part in parameters]), tf.float32)
     zeros, state = tf.zeros_like(flat), [tf.constant(part) for part in initial_state]
     adam = Adam(flat, zeros, zeros, flat, tf.constant(0.0), state)
@@ -168,7 +169,9 @@ def _train_member(
     return Member(tuple(trained), final_state, int(best.epoch), training, validation)
 
 
-def _starting_weights(loop: Loop, task: Task, rng: np.random.Generator) -> tuple[Weights, Weights]:
+def _starting_weights(
+    loop: Loop, task: Task, kept: IntArray, rng: np.random.Generator
+) -> tuple[Weights, Weights]:
     architecture = task.architecture
     if architecture.user is None:
         hidden = []
@@ -185,7 +188,8 @@ def _starting_weights(loop: Loop, task: Task, rng: np.random.Generator) -> tuple
     head = np.zeros((features, architecture.outputs))
     # Enough noise to tell equal experts apart. More would outlast early stopping, and rank badly.
     head[:, : task.random_outputs] = 0.1 * _random_kernel(features, task.random_outputs, rng)
-    parameters = [*hidden, head, *np.split(task.start, [architecture.outputs])]
+    start = task.start(task.rows, kept) if callable(task.start) else task.start
+    parameters = [*hidden, head, *np.split(start, [architecture.outputs])]
     if architecture.user is None:
         first = np.zeros(loop.model.trainable_variables[0].shape)
         first[: architecture.inputs] = parameters[0]

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from deep_cases import FORMULA, simulate
+from deep_cases import FORMULA, mixed_log_risk, simulate, simulate_mixture
 from numpy.testing import assert_allclose, assert_array_equal
 
 import hazreg
@@ -60,3 +60,17 @@ def test_crosscheck_on_the_age_scale():
     assert hazreg.crosscheck(
         deepsurv(formula, hazreg.datasets.load("pbc"), id=False, members=1, seed=0)
     ).ok
+
+
+def test_linear_experts_recover_a_mixture_that_one_linear_score_cannot():
+    data, new = simulate_mixture(3000), simulate(300, seed=1)
+    one, two = (hazreg.deepsurv(FORMULA, data, experts=k, hidden=(), seed=0) for k in (1, 2))
+    assert (
+        np.std(two.risk(new) - mixed_log_risk(new)) < 0.15 < 0.5 < np.std(one.risk(new) - mixed_log_risk(new))
+    )
+    error = two.predict(new).survival([1])[1] - np.exp(-np.exp(mixed_log_risk(new)))
+    assert np.abs(error).mean() < 0.03
+    assert abs(np.corrcoef(two.gate(new)["expert 1"], new.a)[0, 1]) > 0.8
+    in_keras = two.keras_model()(two.network_inputs(new).to_numpy())
+    np.testing.assert_allclose(in_keras, two.risk(new), atol=1e-4)
+    assert "Cox experts" in str(two.summary())
