@@ -34,7 +34,9 @@ def causes():
     for size in (500, 3000):
         tables = {seed: simulate_causes(size, seed) for seed in SEEDS}
         for label, (model, own) in models.items():
-            fits = (model(CAUSES, data, seed=s, progress=False, **own) for s, data in tables.items())
+            fits = (
+                model(CAUSES, data, seed=s, progress=False, **own) for s, data in tables.items()
+            )
             rows.append([f"{size:,}", label, *cells([calibration(fit, new) for fit in fits])])
         fits = (hazreg.coxph(CAUSES, data) for data in tables.values())
         rows.append([f"{size:,}", "`coxph`", *cells([calibration(fit, new) for fit in fits])])

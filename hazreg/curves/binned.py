@@ -22,7 +22,7 @@ _MOST_LIKELY = 1 - 1e-12
 def binned_hazards(edges: FloatArray, probabilities: FloatArray) -> tuple["Binned", ...]:
     """Each cause's hazard, from the probability of each cause in each bin and then of no event."""
     bins, probabilities = len(edges) - 1, np.maximum(probabilities, _LEAST)
-    by_cause = np.split(probabilities[:, :-1], probabilities.shape[1] // bins, axis=1)
+    by_cause = np.split(probabilities[:, :-1], (probabilities.shape[1] - 1) // bins, axis=1)
     total = np.sum(by_cause, axis=0)
     reaching = np.cumsum(total[:, ::-1], axis=1)[:, ::-1] + probabilities[:, -1:]
     chance = np.minimum(total / reaching, _MOST_LIKELY)

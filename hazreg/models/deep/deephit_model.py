@@ -77,7 +77,11 @@ def deephit(
             The follow-up after the last event is one more.
         ranking_weight: The paper's alpha, the weight of its ranking loss beside the likelihood.
             Default 0, because the ranking loss biases the predicted probabilities.
-        hidden, l2, batch_size: As for `deepsurv`, and with the same defaults.
+        hidden: The widths of the hidden layers: (32,). With () the logits are linear.
+        l2: Half of this times the squared kernel weights is added to the summed loss: 5, or
+            less with fewer than 800 events.
+        batch_size: The rows in a step, among which the ranking loss forms its pairs: 128, and at
+            most 4,096.
         members: The number of networks whose probabilities are averaged: 5.
         activation, dropout, network, scaling, learning_rate, epochs, patience, validation,
             averaging: As for `dse`, and with the same defaults.

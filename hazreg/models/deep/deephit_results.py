@@ -82,7 +82,15 @@ class BinnedResults(NetworkResults):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class DeepHitResults(BinnedResults, DeepResults):
-    """What `deephit` returns. Its risk is the chance of an event, averaged over the follow-up."""
+    """What `deephit` returns. Its risk is the chance of an event, averaged over the follow-up.
+
+    Example:
+        >>> import hazreg
+        >>> data = hazreg.datasets.load("gbsg")
+        >>> fit = hazreg.deephit("Surv(time, event) ~ age + nodes + pgr", data, seed=0)
+        >>> fit.bin_probabilities(data.head(3)).shape
+        (3, 21)
+    """
 
     def distributions(self, rows: Rows) -> Binned:
         return self._hazards(rows)[0]
@@ -95,7 +103,15 @@ class DeepHitResults(BinnedResults, DeepResults):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class DeepHitStateResults(BinnedResults, StateResults):
-    """What `deephit` returns for competing risks: one ensemble of networks for all causes."""
+    """What `deephit` returns for competing risks: one ensemble of networks for all causes.
+
+    Example:
+        >>> import hazreg
+        >>> data = hazreg.datasets.load("pbc")
+        >>> fit = hazreg.deephit("Surv(time, factor(status)) ~ age + bili", data, seed=0)
+        >>> round(float(fit.predict().incidence(2, 1825)[1825].mean()), 1)
+        0.3
+    """
 
     def __post_init__(self) -> None:
         StateResults.__post_init__(self)

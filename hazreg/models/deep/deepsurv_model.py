@@ -32,7 +32,16 @@ _DEFAULTS = {"hidden": (32, 32), "l2": 10.0}
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class DeepSurvResults(DeepResults):
-    """What `deepsurv` returns. Its risk is the log hazard ratio to the average training row."""
+    """What `deepsurv` returns. Its risk is the log hazard ratio to the average training row.
+
+    Example:
+        >>> import hazreg
+        >>> data = hazreg.datasets.load("gbsg")
+        >>> fit = hazreg.deepsurv("Surv(time, event) ~ age + nodes + pgr", data, seed=0)
+        >>> low, high = fit.risk({"age": [50, 50], "nodes": [1, 10], "pgr": [30, 30]})
+        >>> high > low
+        True
+    """
 
     model_name: ClassVar[str] = "deepsurv"
 

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from ...core import options
-from ...core.arrays import BoolArray
 from ...core.errors import HazregError
 from ...core.surv import tie_close_times, tie_sorted_in_proportion
 from ...curves.parametric import FAMILIES
@@ -17,7 +16,6 @@ from ...data.ties import cause_intervals, stated_and_tied_intervals
 from ...formula import Accepts, ModelFrame
 from ...numerics.weighting import weighted_quantiles
 from ...results import shared_fields
-from ...results.states import state_fields
 from .dse_results import DSEResults, DSEStateResults
 from .expert_training import train_experts
 from .experts import ExpertSettings, member_experts, mixture_of, profile_experts
@@ -186,22 +184,9 @@ class DSESpecification(NetworkSpecification[DSEResults | DSEStateResults]):
     prior_weight: float | None
 
     def fit(self, frame: ModelFrame) -> DSEResults | DSEStateResults:
-        outcome = frame.rows.outcome
-        if not isinstance(outcome, StateOutcome):
-            return self._fit_hazard(frame, np.zeros(len(frame.rows), dtype=bool))
-        # All transitions share one seed, so that it repeats the whole fit.
-        seeded, fits = replace(self, seed=options.seed(self.seed)), []
-        for label, transition in zip(outcome.space.labels, outcome.space.transitions, strict=True):
-            at_risk, y = outcome.of_transition(transition)
-            competing = outcome.follow_up.event[at_risk] & ~y.event
-            try:
-                fits.append(seeded._fit_hazard(frame.of_transition(transition), competing))
-            except HazregError as error:
-                raise HazregError(f"In the model of {label!r}: {error}") from error
-        return DSEStateResults(**state_fields(frame, fits[0].options), fits=tuple(fits))
-
-    def _fit_hazard(self, frame: ModelFrame, competing: BoolArray) -> DSEResults:
-        """The `competing` rows are censored by an event of another cause."""
+        if isinstance(frame.rows.outcome, StateOutcome):
+            # All transitions share one seed, so that it repeats the whole fit.
+            return DSEStateResults.of(replace(self, seed=options.seed(self.seed)), frame)
         design, rows = frame
         preset = "calibrated" if self.preset is None else self.preset
         defaults = PRESETS[options.choice("preset", preset, PRESETS)]
@@ -219,7 +204,8 @@ class DSESpecification(NetworkSpecification[DSEResults | DSEStateResults]):
         else:
             rows = replace(rows, outcome=tie_close_times(rows.y, tie_sorted_in_proportion))
             x, y, units, last_row, _ = join_episodes(rows.x, rows.y, rows.units)
-            observed = cause_intervals(y, competing[last_row], units)
+            competing = None if rows.competing is None else rows.competing[last_row]
+            observed = cause_intervals(y, competing, units)
             tied = observed.inexact
         weights = units.scaled_weights
         scaler = learn_scaling(x, weights, settings.scaling)

@@ -36,7 +36,17 @@ _NAMES = {"weibull": "Weibull", "lognormal": "log-normal", "loglogistic": "log-l
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class DSEResults(DeepResults):
-    """What `dse` returns. Within each member, experts are numbered from the shortest-lived."""
+    """What `dse` returns. Within each member, experts are numbered from the shortest-lived.
+
+    Example:
+        >>> import hazreg
+        >>> data = hazreg.datasets.load("gbsg")
+        >>> fit = hazreg.dse("Surv(time, event) ~ age + nodes + pgr", data, seed=0)
+        >>> fit.experts().columns.tolist()
+        ['shape', 'scale', 'median', 'share']
+        >>> fit.gate(data.head(2)).sum(axis=1).round(6).tolist()
+        [1.0, 1.0]
+    """
 
     model_name: ClassVar[str] = "dse"
 
@@ -195,6 +205,15 @@ class DSEStateResults(TransitionResults):
     """What `dse` returns for competing risks or several states: experts for each transition.
 
     ``fit[cause]`` is the `DSEResults` of one cause-specific hazard.
+
+    Example:
+        >>> import hazreg
+        >>> data = hazreg.datasets.load("pbc")
+        >>> fit = hazreg.dse("Surv(time, factor(status)) ~ age + bili", data, seed=0)
+        >>> round(float(fit.predict().incidence(2, 1825)[1825].mean()), 1)
+        0.3
+        >>> fit[2].n_events
+        161
     """
 
     model_name: ClassVar[str] = "dse"

@@ -8,7 +8,7 @@ from .experts import ExpertSettings, loss_terms
 from .network import Architecture, Member
 from .prior import Prior, fit_prior, on_scale
 from .settings import Settings
-from .training_set import TrainingSet
+from .training_set import TrainingSet, with_margins_split
 
 
 def train_experts(
@@ -29,6 +29,7 @@ def train_experts(
     from .losses import ExpertLoss
     from .training import Task, train
 
+    rows = with_margins_split(rows)
     start = np.zeros((3, count))
     if model.scale_head and count > 1:
         start[1] = np.linspace(-1, 1, count)

@@ -56,7 +56,8 @@ def training_set(
     outcome = observed.y
     cause = outcome.event.astype(np.int64) if cause is None else cause
     entry = () if outcome.entry is None else (outcome.entry,)
-    keys = np.array([pattern, *entry, observed.lower, cause, outcome.time])
+    margin = () if observed.margin is None else (observed.margin,)
+    keys = np.array([pattern, *entry, *margin, observed.lower, cause, outcome.time])
     group = np.arange(len(inputs)) if units.groups is None else units.groups
     kind = _kinds_of_group(keys, group)
     keys = np.vstack([kind[group], keys])
@@ -74,6 +75,24 @@ def training_set(
     together = pd.factorize(part * len(copies) + kind[group[rows]])[0]
     held_with = SamplingUnits(len(rows), cluster=together)
     return TrainingSet(inputs[rows], observed.take(rows), weights, held_with, cause[rows])
+
+
+def with_margins_split(sample: TrainingSet) -> TrainingSet:
+    """A row that a competing event censors within an interval becomes a half at each end of it.
+
+    Censored at the middle, it would reward a hazard that is low until then and high afterwards.
+    """
+    y, margin = sample.observed.y, sample.observed.margin
+    if margin is None or not margin.any():
+        return sample
+    start = 0.0 if y.entry is None else y.entry
+    earlier = np.flatnonzero((margin > 0) & (y.time - margin > start))
+    rows, shift = np.append(np.arange(len(y)), earlier), np.append(margin, -margin[earlier])
+    taken = sample.observed.take(rows)
+    observed = EventIntervals(replace(taken.y, time=taken.y.time + shift), taken.lower + shift)
+    weights = sample.weights[rows] * np.where(shift == 0, 1.0, 0.5)
+    units = sample.units.take(rows)
+    return TrainingSet(sample.inputs[rows], observed, weights, units, sample.cause[rows])
 
 
 def _kinds_of_group(keys: FloatArray, group: IntArray) -> IntArray:

@@ -12,8 +12,10 @@ from scipy import integrate, special
 
 import hazreg
 from hazreg import HazregError
+from hazreg.core.surv import Surv
 from hazreg.curves.binned import binned_hazards
 from hazreg.models.deep.backend import tf
+from hazreg.models.deep.bins import bin_edges
 from hazreg.models.deep.losses import DeepHitLoss, Targets
 
 EDGES = np.array([0.5, 1.0, 3.0, 3.5, 6.0])
@@ -100,7 +102,7 @@ def test_crosscheck_with_entry():
 
 def test_the_bins_follow_the_events():
     data = simulate(300)
-    edges = hazreg.deephit(FORMULA, data, bins=1, epochs=1, members=1).edges
+    edges = bin_edges(Surv(data.time.to_numpy(), data.event.to_numpy() == 1), np.ones(300), 1)
     assert edges.tolist() == [0, data.time[data.event == 1].max(), data.time.max()]
 
 

@@ -66,7 +66,10 @@ def test_linear_experts_recover_a_mixture_that_one_linear_score_cannot():
     data, new = simulate_mixture(3000), simulate(300, seed=1)
     one, two = (hazreg.deepsurv(FORMULA, data, experts=k, hidden=(), seed=0) for k in (1, 2))
     assert (
-        np.std(two.risk(new) - mixed_log_risk(new)) < 0.15 < 0.5 < np.std(one.risk(new) - mixed_log_risk(new))
+        np.std(two.risk(new) - mixed_log_risk(new))
+        < 0.15
+        < 0.5
+        < np.std(one.risk(new) - mixed_log_risk(new))
     )
     error = two.predict(new).survival([1])[1] - np.exp(-np.exp(mixed_log_risk(new)))
     assert np.abs(error).mean() < 0.03
