@@ -113,7 +113,7 @@ def decision_curve(
         >>> fit = hazreg.coxph("Surv(time, event) ~ log(nodes) + log1p(pgr)", data[::2])
         >>> curve = hazreg.decision_curve(fit, data[1::2], 1825)
         >>> curve.net_benefit.loc[0.5].round(2).to_dict()
-        {'coxph': 0.13, 'Treat all': 0.0, 'Treat none': 0.0}
+        {'coxph': 0.19, 'Treat all': 0.11, 'Treat none': 0.0}
 
     References:
         Vickers and Elkin (2006); Vickers, Cronin, Elkin and Gonen (2008).

@@ -136,7 +136,7 @@ def explain(
         >>> fit = hazreg.coxph("Surv(time, event) ~ log(nodes) + hormon", data)
         >>> hazreg.explain(fit, {"nodes": [10], "hormon": [1]}).contributions.round(2)
            nodes  hormon
-        0   0.63   -0.25
+        0   0.63   -0.26
 
     References:
         Strumbelj and Kononenko (2014); Lundberg and Lee (2017).

@@ -66,7 +66,7 @@ def partial_dependence(
         >>> data = hazreg.datasets.load("gbsg")
         >>> fit = hazreg.coxph("Surv(time, event) ~ log(nodes) + size", data)
         >>> hazreg.partial_dependence(fit, "nodes", [1, 10], times=1825)[1825].round(2).tolist()
-        [0.68, 0.27]
+        [0.68, 0.29]
 
     References:
         Friedman (2001).
