@@ -173,29 +173,17 @@ def visits() -> None:
 
 
 def splits() -> None:
+    """Scored as in dse_paper.py."""
     rows = []
     for name in ("gbsg", "metabric", "support"):
         train, test = hazreg.datasets.load_split(name)
-        times = np.linspace(*np.quantile(test["time"], [0.05, 0.9]), 50)
-        cells = []
-        for fits in (
-            [smooth(FORMULA, train)],
-            [hazreg.dse(FORMULA, train, seed=s) for s in range(3)],
-        ):
-            outcome = test["time"], test["event"]
-            scores = [
-                [
-                    hazreg.metrics.concordance(*outcome, fit.risk(test)).estimate,
-                    hazreg.metrics.integrated_brier_score(
-                        *outcome, fit.predict(test).survival(times), times
-                    ).estimate,
-                ]
-                for fit in fits
-            ]
-            cells.append([f"{value:.4f}" for value in np.mean(scores, axis=0)])
-        rows.append([name, *np.ravel(cells, order="F")])
-    header = ["Split", "Concordance", "DSE's", "Integrated Brier score", "DSE's"]
-    publish("smooth", "splits", header, rows)
+        times = np.linspace(*np.quantile(train["time"][train["event"] > 0], [0.05, 0.95]), 25)
+        fit, outcome = smooth(FORMULA, train), (test["time"], test["event"])
+        survival = fit.predict(test).survival(times).to_numpy()
+        concordance = hazreg.metrics.concordance(*outcome, fit.risk(test)).estimate
+        brier = hazreg.metrics.integrated_brier_score(*outcome, survival, times).estimate
+        rows.append([name.upper(), f"{concordance:.4f}", f"{brier:.4f}"])
+    publish("smooth", "splits", ["Split", "Concordance", "Integrated Brier score"], rows)
 
 
 _GAM = """function(data) {
@@ -253,7 +241,7 @@ def _one(n: int) -> list[float]:
 
 
 if __name__ == "__main__":
-    warnings.filterwarnings("ignore", "(?i).*(outside|beyond)", hazreg.HazregWarning)
+    warnings.filterwarnings("ignore", "(?i).*(outside|beyond|ran from)", hazreg.HazregWarning)
     if sys.argv[1:2] == ["--one"]:
         print(json.dumps(_one(int(sys.argv[2]))))
     else:

@@ -171,5 +171,5 @@ class Draft:
             if effect.pool is not None:
                 own = np.ix_(effect.columns, effect.columns)
                 weights = prior.penalty[own]
-                ratio = np.vdot(weights, robust[own]) / max(np.vdot(weights, modelled[own]), 1e-300)
-                effect.dispersion = max(float(ratio), 1.0)
+                expected = max(float(np.vdot(weights, modelled[own])), 1e-300)
+                effect.dispersion = max(float(np.vdot(weights, robust[own])) / expected, 1.0)
