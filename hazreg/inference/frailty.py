@@ -141,4 +141,13 @@ class Frailty:
         return facts
 
 
+def require_same_group(levels: IntArray, reference: IntArray) -> None:
+    """The intervals of hazard ratios know only the coefficients' errors, and not the effects'."""
+    if (levels != reference).any():
+        raise HazregError(
+            "The profiles are in different groups of the frailty, and hazard ratios compare "
+            "subjects of one group. fit.frailty.table() has each group's effect and its error."
+        )
+
+
 FRAILTY_NOTE = "Coefficients compare subjects who have the same frailty."

@@ -61,7 +61,11 @@ def fit_terms(
         return loglik, score, information * np.outer(informed, informed)
 
     at_start = derivatives(start, at_start)
-    information = at_start[2]
+    loglik, _, information = at_start
+    if not len(start):  # A frailty alone. LAPACK complains of empty matrices.
+        return PenalisedFit(
+            start, loglik, information, information, information, informed, start, 0, True
+        )
     for term in terms:
         _require_enough_values(term, information)
     balances = [_balance(term, information) for term in terms]

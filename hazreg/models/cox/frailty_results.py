@@ -10,7 +10,7 @@ from ...core.arrays import FloatArray, IntArray
 from ...core.shapes import require
 from ...formula import Design, Rows
 from ...formula.penalties import PenalisedTerm
-from ...inference.frailty import FRAILTY_NOTE, Frailty, Grouped
+from ...inference.frailty import FRAILTY_NOTE, Frailty, Grouped, require_same_group
 from ...inference.shrinkage import Shrinkage
 from ...results import PATIENT_ROWS
 from .bands import CoxDistributions
@@ -61,6 +61,10 @@ class FrailtyDistributions(CoxDistributions):
 
     def take(self, subjects: slice | IntArray) -> Self:
         return replace(super().take(subjects), levels=self.levels[subjects])
+
+    def log_hazard_ratio(self, reference: Self, times: FloatArray) -> FloatArray:
+        require_same_group(self.levels, reference.levels)
+        return super().log_hazard_ratio(reference, times)
 
     def log_survival_se(self, times: FloatArray) -> FloatArray:
         known_effects, steps = super().log_survival_se(times), self.step_at(times)

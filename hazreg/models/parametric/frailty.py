@@ -18,7 +18,7 @@ from scipy import sparse, special
 from ...core.arrays import FloatArray, IntArray
 from ...core.errors import HazregError
 from ...data.outcomes import IntervalOutcome
-from ...inference.frailty import log_prior
+from ...inference.frailty import log_prior, require_same_group
 from ...numerics.newton import Derivatives
 from .curves import FamilyDistributions
 from .families import LocationScale
@@ -190,12 +190,17 @@ def _normaliser(law: str, variance: float) -> tuple[float, float, float]:
 class FrailtyFamilyDistributions(FamilyDistributions):
     """Its offset holds the effects, and its covariance a last row for their own errors."""
 
+    levels: IntArray
     response: FloatArray | None
     """The derivatives of each row's effect by the parameters, and then its posterior error."""
 
     def take(self, subjects: slice | IntArray) -> Self:
         response = None if self.response is None else self.response[subjects]
-        return replace(super().take(subjects), response=response)
+        return replace(super().take(subjects), levels=self.levels[subjects], response=response)
+
+    def log_hazard_ratio(self, reference: Self, times: FloatArray) -> FloatArray:
+        require_same_group(self.levels, reference.levels)
+        return super().log_hazard_ratio(reference, times)
 
     @property
     def known_response(self) -> FloatArray:

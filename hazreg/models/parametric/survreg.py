@@ -95,7 +95,7 @@ class SurvregResults(ParametricResults):
         if (levels < 0).all():
             response = np.zeros((len(rows), len(self.names) + 1))
         extended = replace(plain, covariance=block_diag(plain.covariance, 1.0))
-        return FrailtyFamilyDistributions(**vars(extended), response=response)
+        return FrailtyFamilyDistributions(**vars(extended), levels=levels, response=response)
 
     def curvature_pvalue(self, variable: str) -> float:
         return curvature_pvalue(self.design, self.wald_test_terms(), variable)

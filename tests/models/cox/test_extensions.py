@@ -114,6 +114,34 @@ def test_a_known_group_has_its_effect_and_a_new_one_has_none(kind):
     assert np.log(known / unknown) == pytest.approx(
         effect if fit.model_name == "coxph" else -effect / fit.scale
     )
+    with pytest.raises(HazregError, match="different groups"):
+        hazreg.hazard_ratio(fit, {"centre": "c9"}, {"centre": "c1"})
+
+
+def test_a_frailty_can_be_the_only_term(capfd):
+    assert coxph(RIGHT + "frailty(centre)", DATA).frailty.pvalue < 0.01
+    assert "illegal" not in "".join(capfd.readouterr())
+
+
+def test_the_error_of_a_known_groups_location_is_hendersons():
+    data = DATA.assign(y=np.log(DATA.time))
+    formula = "Surv(y) ~ x + frailty.gaussian(centre, theta=0.4)"
+    fit = survreg(formula, data, dist="gaussian", scale=1.2)
+    columns = np.c_[np.ones(len(data)), data.x, pd.get_dummies(data.centre, dtype=float)]
+    inverse = np.linalg.inv(columns.T @ columns / 1.2**2 + np.diag([0, 0, *[1 / 0.4] * 10]))
+    se = np.sqrt(np.sum(columns @ inverse * columns, axis=1))
+    wanted = np.c_[columns @ inverse @ columns.T @ data.y / 1.2**2, se]
+    assert_allclose(fit.linear_predictor(), wanted, 1e-6, 1e-8)
+    assert_allclose(fit.quantiles()["se"].iloc[:, 0], se, 1e-6)
+
+
+def test_a_transform_that_is_a_function_is_passed_to_load(tmp_path):
+    def transform(x, t):
+        return x * np.log(t)
+
+    coxph(RIGHT + "x + tt(x) + arm", DATA, tt=transform).save(tmp_path / "fit")
+    loaded = hazreg.load(tmp_path / "fit", functions={"tt": transform})
+    assert_allclose(*(fit.predict(DATA[:3]).survival(TIMES) for fit in (loaded, fitted("tt"))))
 
 
 def test_the_bands_of_a_known_group_are_those_of_a_ridge_on_its_dummy():
