@@ -1,18 +1,22 @@
-"""Random survival forests beside rftvc, randomForestSRC and scikit-survival.
+"""Random survival forests beside rftvc, comprisk, randomForestSRC and scikit-survival.
 
-python benchmarks/forest.py [fit] [predict] [memory] [accuracy] [--publish]
+python benchmarks/forest.py [fit] [defaults] [competing] [predict] [memory] [accuracy] [--publish]
 """
 
 import json
 import math
 import sys
+import tempfile
 import time
+from functools import partial
 
 import numpy as np
+import pandas as pd
 import simulation
 from harness import best_time, chosen, in_process, peak_megabytes, publish, seconds
 
 FORMULA = "Surv(time, event) ~ ."
+CAUSES = "Surv(time, factor(event, 0:2)) ~ ."
 # Rows, columns, trees, threads, and what is unusual.
 FITS = [
     (150, 5, 500, 1, ""),
@@ -181,6 +185,79 @@ def fit():
     publish("forest", "fit", [*header, "Ratio", "Leaves per tree"], rows)
 
 
+def cpu_time(call, repeats=3):
+    """The least CPU time of a few calls."""
+    times = []
+    for _ in range(repeats):
+        start = time.process_time()
+        call()
+        times.append(time.process_time() - start)
+    return min(times)
+
+
+def rftvc_at_defaults(path):
+    from rftvc import SurvivalForestTV, make_survival_y
+
+    data = pd.read_csv(path)
+    x = data.drop(columns=["time", "event"]).to_numpy()
+    y = make_survival_y(data["time"], data["event"] == 1)
+    forest = SurvivalForestTV(n_jobs=1, random_state=0)
+    took = cpu_time(lambda: forest.fit(x, y), 3 if len(data) < 5000 else 1)
+    return took, np.mean([len(np.unique(tree)) for tree in forest.apply(x).T])
+
+
+def defaults():
+    from hazreg import datasets, rsf
+
+    columns = ["time", "event", "age", "meno", "size", "grade", "nodes", "pgr", "er", "hormon"]
+    tables = {"gbsg": datasets.load("gbsg")[columns], "Simulated": simulate(1_900, 9)}
+    tables["Simulated, ten times"] = simulate(1_900, 9, "ten times")
+    tables["Simulated, 95% censored"] = simulate(1_900, 9, "95% censored")
+    rows = []
+    for name, data in tables.items():
+        grow = partial(rsf, FORMULA, data, n_jobs=1, seed=0, progress=False)
+        leaves, ours = grow().trees.mean_leaves, cpu_time(grow)
+        with tempfile.NamedTemporaryFile(suffix=".csv") as file:
+            data.to_csv(file.name, index=False)
+            theirs, their_leaves = in_process(__file__, "--defaults", file.name, peers=True)
+        size, cells = f"{len(data):,} x {data.shape[1] - 2}", [seconds(ours), seconds(theirs)]
+        rows.append([name, size, *cells, ratio(theirs, ours), f"{leaves:.0f} / {their_leaves:.0f}"])
+    header = ["Data", "Rows x columns", "hazreg", "rftvc", "Ratio", "Leaves per tree"]
+    publish("forest", "defaults", header, rows)
+
+
+def with_causes(n, unusual=""):
+    """The events of `simulate`, divided between two causes."""
+    data = simulate(n, 10, unusual)
+    second = np.random.default_rng(1).logistic(size=n) < data.iloc[:, 2] - 0.5
+    return data.assign(event=data["event"].astype(int) * (1 + second))
+
+
+def time_comprisk(n, trees):
+    from comprisk import CompetingRiskForest
+
+    def grow(data, count):
+        sizes = {"min_samples_split": 30, "min_samples_leaf": 15, "max_features": 4}
+        forest = CompetingRiskForest(count, **sizes, n_jobs=1, random_state=0, device="cpu")
+        forest.fit(data.iloc[:, 2:].to_numpy(), data["time"].to_numpy(), data["event"].to_numpy())
+
+    grow(with_causes(500), 2)  # It compiles on first use.
+    return cpu_time(partial(grow, with_causes(n), trees), 1)
+
+
+def competing():
+    from hazreg import rsf
+
+    rows = []
+    for n, trees in [(2_000, 100), (20_000, 30), (200_000, 5)]:
+        grow = partial(rsf, CAUSES, with_causes(n), n_jobs=1, seed=0, progress=False)
+        grow(ntree=1)
+        ours = cpu_time(partial(grow, ntree=trees), 2)
+        theirs = in_process(__file__, "--comprisk", n, trees, peers=True)
+        rows.append([f"{n:,} x 10", trees, seconds(ours), seconds(theirs), ratio(theirs, ours)])
+    publish("forest", "competing", ["Rows x columns", "Trees", "hazreg", "comprisk", "Ratio"], rows)
+
+
 def predict():
     rows = []
     for n, p, trees in PREDICTIONS:
@@ -197,20 +274,24 @@ def predict():
     publish("forest", "predict", ["Rows x columns", "Trees", "Task", *names, "To fastest"], rows)
 
 
-def large_forest():
+def large_forest(causes):
     from hazreg import rsf
 
-    data = simulate(1_000_000, 10, "no censoring")
-    start = time.perf_counter()
-    forest = rsf(FORMULA, data, ntree=100, seed=0, n_jobs=2, progress=False)
-    return time.perf_counter() - start, forest.trees.mean_leaves, peak_megabytes()
+    n, unusual = 1_000_000, "no censoring"
+    formula, data = (
+        (CAUSES, with_causes(n, unusual)) if causes > 1 else (FORMULA, simulate(n, 10, unusual))
+    )
+    start = time.process_time()
+    forest = rsf(formula, data, ntree=100, seed=0, n_jobs=2, progress=False)
+    return time.process_time() - start, forest.trees.mean_leaves, peak_megabytes()
 
 
 def memory():
-    elapsed, leaves, peak = in_process(__file__, "--large")
-    header = ["Rows x columns", "Trees", "Threads", "Leaves per tree", "Time", "Peak memory"]
-    row = ["1,000,000 x 10", 100, 2, f"{leaves:,.0f}", seconds(elapsed), f"{peak:,.0f} MB"]
-    publish("forest", "memory", header, [row])
+    rows = []
+    for causes in (1, 2):
+        took, leaves, peak = in_process(__file__, "--large", causes)
+        rows.append([causes, f"{leaves:,.0f}", seconds(took), f"{peak:,.0f} MB"])
+    publish("forest", "memory", ["Causes", "Leaves per tree", "CPU time", "Peak memory"], rows)
 
 
 def accuracy():
@@ -241,7 +322,11 @@ if __name__ == "__main__":
         data, new = simulate(n, p, unusual), simulate(n, p, unusual, seed=1)
         print(json.dumps(timer(task, data, new, *settings)))
     elif "--large" in sys.argv:
-        print(json.dumps(large_forest()))
+        print(json.dumps(large_forest(int(sys.argv[-1]))))
+    elif "--defaults" in sys.argv:
+        print(json.dumps(rftvc_at_defaults(sys.argv[-1])))
+    elif "--comprisk" in sys.argv:
+        print(json.dumps(time_comprisk(*map(int, sys.argv[-2:]))))
     else:
-        for name in chosen(["fit", "predict", "memory", "accuracy"]):
+        for name in chosen(["fit", "defaults", "competing", "predict", "memory", "accuracy"]):
             globals()[name]()

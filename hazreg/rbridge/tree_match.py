@@ -13,8 +13,8 @@ import numpy as np
 from ..core.arrays import FloatArray, IntArray
 from ..core.surv import Surv
 from ..data.units import SamplingUnits
-from ..models.forest.grow import grow_forest
-from ..models.forest.trees import ForestDistributions, Trees
+from ..models.forest.grow import Causes, grow_forest
+from ..models.forest.trees import Trees
 from ..numerics.threads import Threads
 
 _TIE = 1e-9
@@ -34,6 +34,7 @@ class TreeMatch:
     cumhaz: FloatArray
     """Our curve for each row, or NaN below a node that differs."""
     survival: FloatArray
+    """With several causes both have a last axis for the cause, and this holds incidences."""
     same_leaves: int = 0
     tied_splits: int = 0
     different_nodes: list[IntArray] = field(default_factory=list)
@@ -56,21 +57,29 @@ def match_tree(
     times: FloatArray,
     nodesize: int,
     nodedepth: int | None,
+    causes: Causes | None = None,
 ) -> TreeMatch:
     """Descend `theirs` beside our own tree, and note our curves at `times`."""
 
     def grow(rows: IntArray, depth: int) -> Node:
         remaining = None if nodedepth is None else max(nodedepth - depth, 0)
-        return _grow(x, levels, y, rows, nodesize, remaining)
+        return _grow(x, levels, y, rows, nodesize, remaining, causes)
 
-    match = TreeMatch(*np.full((2, len(x), len(times)), np.nan))
+    def statistic(node: Node) -> float:
+        return _log_rank(y, node, causes or Causes(np.zeros(len(y), int), np.ones(1), False))
+
+    by_cause = causes.weights.shape if causes is not None and len(causes.weights) > 1 else ()
+    match = TreeMatch(*np.full((2, len(x), len(times), *by_cause), np.nan))
     pending = [(theirs, grow(theirs.rows, 0), 0)]
     while pending:
         their, our, depth = pending.pop()
         if not their.children and not our.children:
             match.same_leaves += 1
-            curves = _curves(our.trees, x[our.rows], times)
-            match.cumhaz[our.rows], match.survival[our.rows] = curves
+            for survival, curves in ((False, match.cumhaz), (True, match.survival)):
+                if our.trees is None:
+                    curves[our.rows] = survival and not by_cause
+                else:
+                    curves[our.rows] = curves_at(our.trees, x[our.rows], times, survival)
             continue
         pairs = [
             (a, b, depth + 1)
@@ -80,7 +89,7 @@ def match_tree(
         ]
         if pairs:
             pending += pairs
-        elif their.children and abs(_log_rank(y, their) - _log_rank(y, our)) <= _TIE:
+        elif their.children and abs(statistic(their) - statistic(our)) <= _TIE:
             match.tied_splits += 1
             pending += [(a, grow(a.rows, depth + 1), depth + 1) for a in their.children]
         else:
@@ -93,7 +102,13 @@ def _join(left: Node, right: Node) -> Node:
 
 
 def _grow(
-    x: FloatArray, levels: IntArray, y: Surv, rows: IntArray, nodesize: int, nodedepth: int | None
+    x: FloatArray,
+    levels: IntArray,
+    y: Surv,
+    rows: IntArray,
+    nodesize: int,
+    nodedepth: int | None,
+    causes: Causes | None,
 ) -> Node:
     if not y.event[rows].any():
         return Node(rows)
@@ -111,6 +126,7 @@ def _grow(
         bootstrap="none",
         seed=0,
         threads=Threads(1),
+        causes=None if causes is None else causes._replace(of_row=causes.of_row[rows]),
     )
     leaf_of_row = trees.leaves(x[rows])[0]
     built: dict[int, Node] = {}
@@ -123,21 +139,28 @@ def _grow(
     return built[0]
 
 
-def _curves(trees: Trees | None, x: FloatArray, times: FloatArray) -> tuple[FloatArray, FloatArray]:
-    if trees is None:
-        return np.zeros(1), np.ones(1)
-    curves = ForestDistributions(trees, trees.subjects(x), times[-1], 1)
-    return curves.cumhaz(times[None, :]), curves.survival(times[None, :])
+def curves_at(trees: Trees, x: FloatArray, times: FloatArray, survival: bool) -> FloatArray:
+    """`Trees.curves` at other times, with no axis for a single cause."""
+    steps = trees.curves(trees.subjects(x), survival, 1)
+    before = float(survival and trees.causes == 1)
+    values = np.insert(steps, 0, before, axis=1)[:, np.searchsorted(trees.times, times, "right")]
+    return values if trees.causes > 1 else values[:, :, 0]
 
 
-def _log_rank(y: Surv, node: Node) -> float:
+def _log_rank(y: Surv, node: Node, causes: Causes) -> float:
     """The textbook statistic |U| / sqrt(V) of a node's split, or 0 if it has none."""
     if not node.children:
         return 0.0
-    whole, left = y.take(node.rows), y.take(node.children[0].rows)
-    times, events = np.unique(whole.time[whole.event], return_counts=True)
-    at_risk = (whole.time[:, None] >= times).sum(axis=0)
-    share = (left.time[:, None] >= times).sum(axis=0) / at_risk
-    u = left.event.sum() - events @ share
-    v = np.sum(events * share * (1 - share) * (at_risk - events) / np.maximum(at_risk - 1, 1))
+    whole, left, u, v = y.take(node.rows), np.isin(node.rows, node.children[0].rows), 0.0, 0.0
+    for cause, weight in enumerate(causes.weights):
+        case = whole.event & (causes.of_row[node.rows] == cause)
+        times, events = np.unique(whole.time[case], return_counts=True)
+        present = (whole.time[:, None] >= times) | (whole.event & ~case & causes.gray)[:, None]
+        at_risk = present.sum(axis=0)
+        share, ties = (
+            present[left].sum(axis=0) / at_risk,
+            (at_risk - events) / np.maximum(at_risk - 1, 1),
+        )
+        u += weight * (case[left].sum() - events @ share)
+        v += weight**2 * np.sum(events * share * (1 - share) * ties)
     return float(abs(u) / np.sqrt(v)) if v > 0 else 0.0

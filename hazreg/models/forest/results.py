@@ -37,7 +37,7 @@ class ForestResults(GrownForest, RegressionResults):
         >>> fit = hazreg.rsf("Surv(time, event) ~ nodes + size", data, seed=1)
         >>> fit.predict({"nodes": [1, 10], "size": [20, 20]}).survival([1825]).round(1)
         time  1825.0
-        0        0.6
+        0        0.4
         1        0.3
     """
 

@@ -37,7 +37,7 @@ class ForestStateResults(GrownForest, StateResults):
         >>> fit = hazreg.rsf("Surv(time, factor(status)) ~ age + bili", data, seed=1)
         >>> fit.predict({"age": [50, 50], "bili": [0.8, 8]}).incidence(2, [1825]).round(1)
         time  1825.0
-        0        0.0
+        0        0.1
         1        0.7
 
     References:
