@@ -8,7 +8,6 @@ import pandas as pd
 
 from ...core.arrays import FloatArray
 from ...core.errors import HazregError
-from ...curves import SurvivalCurves
 from ...curves.binned import Binned, binned_hazards
 from ...curves.transitions import TransitionHazards
 from ...formula import Rows
@@ -82,7 +81,7 @@ class BinnedResults(NetworkResults):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class DeepHitResults(BinnedResults, DeepResults):
-    """What `deephit` returns. Its risk is the chance of an event, averaged over the follow-up.
+    """What `deephit` returns. Its risk is the mean chance of an event by each bin's end.
 
     Example:
         >>> import hazreg
@@ -96,9 +95,8 @@ class DeepHitResults(BinnedResults, DeepResults):
         return self._hazards(rows)[0]
 
     def risk_scores(self, rows: Rows) -> FloatArray:
-        start, end = self.edges[[0, -1]]
-        areas = SurvivalCurves.of(self.distributions(rows)).evaluate("rmst", np.array([[end]]))
-        return (end - areas[:, 0]) / (end - start)
+        # An average over time would be dominated by a long tail of follow-up with few events.
+        return np.cumsum(self.cell_probabilities(rows)[:, :-1], axis=1).mean(axis=1)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
