@@ -184,7 +184,9 @@ def _check_forest(
     leaves = float(np.mean([run["leaves"] for run in runs]))
     lines.append(Comparison("Forest", "leaves per tree", trees.mean_leaves, leaves))
     cohort, outcome = as_cohort(rows, None), rows.outcome
-    for k in range(0 if fit.oob_mortality is None else trees.causes):
+    if fit.oob_mortality is None:
+        return lines
+    for k in range(trees.causes):
         title = "out-of-bag concordance"
         if isinstance(outcome, StateOutcome):
             cohort = cohort.of_cause(outcome, outcome.space.causes[k])
