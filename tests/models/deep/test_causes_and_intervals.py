@@ -20,7 +20,7 @@ both = pytest.mark.parametrize("model", [hazreg.dse, hazreg.deephit])
 def test_known_incidences_are_recovered(model):
     fit = model(CAUSES, simulate_causes(4000, 10), **QUICK)
     error, bias, slope = calibration(fit, simulate_causes(500, 11))
-    assert error < 0.045  # The true mean incidence, predicted for everyone, is out by 0.14.
+    assert error < 0.045
     assert bias < 0.025
     assert slope == pytest.approx(1, abs=0.1)
 
