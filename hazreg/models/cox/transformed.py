@@ -88,7 +88,7 @@ class TransformedLikelihood(PartialLikelihood):
             term_starts = sets.term_starts[times.start : times.stop + 1]
             events, terms = (slice(starts[0], starts[-1]) for starts in (event_starts, term_starts))
             firsts = event_starts[:-1] - events.start
-            values, risk = {}, linear[rows]
+            values, risk = {}, linear[rows] if moving else np.tile(linear[rows], (len(firsts), 1))
             for j in moving:
                 values[j], centres[times, j] = self._centred(j, block, firsts)
                 own[events, j] = values[j][cells]

@@ -196,6 +196,12 @@ def test_the_hazard_ratio_follows_tt_through_time():
     assert_allclose(found[["estimate", "upper"]], np.exp([log, log + 1.959964 * se]).T, 1e-6)
 
 
+def test_anova_adds_a_tt_term_in_its_turn():
+    logliks = fitted("tt").anova()["loglik"]
+    assert logliks["x"] == pytest.approx(coxph(RIGHT + "x", DATA).llf)
+    assert logliks["tt(x)"] == pytest.approx(coxph(RIGHT + "x + tt(x)", DATA, tt="x * log(t)").llf)
+
+
 def test_robust_errors_of_tt_are_those_of_split_rows():
     data = DATA[:60].assign(subject=range(60))
     cuts = np.unique(data.time)
