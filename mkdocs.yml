@@ -36,6 +36,7 @@ nav:
       - vignettes/trial.md
       - vignettes/registry-cohort.md
       - vignettes/prediction-model.md
+      - vignettes/competing-risks.md
       - vignettes/hazard-regression.md
       - vignettes/deep-survival-experts.md
   - Models:
@@ -44,6 +45,7 @@ nav:
       - docs/hare.md
       - docs/smooth-hare.md
       - docs/cox.md
+      - docs/cox-extensions.md
       - docs/coxnet.md
       - docs/kaplan-meier.md
       - docs/parametric.md
@@ -83,6 +85,7 @@ nav:
       - docs/benchmarks/hare.md
       - docs/benchmarks/smooth.md
       - docs/benchmarks/cox.md
+      - docs/benchmarks/cox-extensions.md
       - docs/benchmarks/coxnet.md
       - docs/benchmarks/kaplan_meier.md
       - docs/benchmarks/parametric.md
