@@ -275,6 +275,14 @@ def _ratios_of_fit(
     has_wald = isinstance(fit, CoefficientResults)
     keep = profiles.differing_columns(len(profiles.table))
     found = intervals.with_intervals(fit, statistic, request, wald if has_wald else None, keep)
+    by_default = found.about["interval"] == "wald" and request.interval is None
+    if by_default and isinstance(fit, CoefficientResults) and hasattr(fit, "profile"):
+        x = profiles.rows.x[:-1] - profiles.rows.x[-1]
+        limits = fit.profile(x, request.alpha).to_numpy()[:, :2]
+        margins = np.nan_to_num(limits - x @ np.nan_to_num(fit.coefficients)[:, None])
+        found.lower[:], found.upper[:] = found.estimate * np.exp(margins.T[..., None])
+        found.about["interval"] = "profile"
+        found.about["notes"][:] = [f"{100 * (1 - request.alpha):g}% profile-likelihood intervals."]
     if has_wald and "resamples" in found.about:
         # Every resample would diverge in the same direction, and feign a narrow interval.
         unbounded = np.isinf(wald(found.estimate)[1])

@@ -52,7 +52,8 @@ def modifiers(design: Design, inputs: Sequence[str]) -> list[str]:
     """The other data columns that share a term of the formula with one of `inputs`."""
     terms = (
         [name for variable in variables for name in design.variables[variable].inputs]
-        for variables in design.term_variables.values()
+        for label, variables in design.term_variables.items()
+        if label not in design.labels_of("ridge")  # Its covariates only share a penalty.
     )
     partners = (name for term in terms if not set(term).isdisjoint(inputs) for name in term)
     return [name for name in dict.fromkeys(partners) if name not in inputs]

@@ -129,7 +129,7 @@ def subgroups(
 def rounded(numbers: FloatArray, spread: float) -> list[float]:
     """To the second significant digit of `spread`, and without repeats."""
     places = 1 - int(np.floor(np.log10(spread))) if spread > 0 else 12
-    return sorted({round(float(number), places) for number in numbers})
+    return sorted({round(float(number), places) + 0.0 for number in numbers})
 
 
 def _of_levels(variable: Variable, codes: IntArray, columns: pd.DataFrame) -> Block:

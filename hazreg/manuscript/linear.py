@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.linalg import orth
 
 from ..core.arrays import BoolArray, FloatArray
+from ..core.errors import HazregError
 from ..effects.profiles import Profiles
 from ..formula.terms import expand
 from ..inference import CoefficientResults
@@ -53,6 +54,9 @@ def wald_ratios(
     log, margin = found.estimate, found.margin(alpha)
     with np.errstate(all="ignore"):
         columns = (*np.exp([log, log - margin, log + margin]), found.pvalues)
+        if fit is not None and hasattr(fit, "profile"):
+            lower, upper, p = fit.profile(x * known[:, None], alpha).to_numpy().T
+            columns = (columns[0], np.exp(lower + offset), np.exp(upper + offset), p)
     return pd.DataFrame(dict(zip(("estimate", "lower", "upper", "p"), columns, strict=True)))
 
 
@@ -97,6 +101,12 @@ def unadjusted_fit(fit: Results, variables: set[str]) -> Results | None:
     terms = [term for term, own in design.term_variables.items() if allowed.issuperset(own)]
     if not any(variables.intersection(design.term_variables[term]) for term in terms):
         return None
+    for label in set(terms).intersection(design.labels_of("ridge")):
+        if len(design.variables[label].inputs) > 1:
+            raise HazregError(
+                f"The covariates of {label} are shrunk together, so none has an unadjusted hazard "
+                "ratio. Take those from the model without ridge()."
+            )
     terms += [call.text for calls in specials.values() for call in calls]
     return fit.refit(formula=f"{design.response} ~ {' + '.join(terms)}")
 

@@ -169,9 +169,12 @@ def hazard_ratio_table(
 def model_note(fit: Results) -> str:
     specials, rows = expand(fit.formula).specials, fit.rows()
     shared = [call.text for kind in ("strata", "offset") for call in specials[kind]]
-    robust = fit.options.get("robust")
+    shared += [f"a frailty, {call.text}" for call in specials["frailty"]]
+    robust = False if specials["frailty"] else fit.options.get("robust")
     robust = rows.units.needs_sandwich(rows.follow_up) if robust is None else robust
     note = _model(fit) + f" with {' and '.join(shared)}" * bool(shared)
+    if hasattr(fit, "profile"):
+        return note + "; Firth's penalty, with profile-likelihood intervals and p-values."
     return note + "; Wald intervals and p-values" + " from robust standard errors" * robust + "."
 
 

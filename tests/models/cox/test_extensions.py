@@ -248,6 +248,25 @@ def test_firth_against_a_direct_maximisation():
     assert_allclose(fit.profile([[-2, 0]]).iloc[0, :2], -2 * limits[::-1])
 
 
+def test_effects_and_tables_have_firths_own_intervals():
+    fit = fitted("firth")
+    wanted, parts = fit.hazard_ratios().loc["armb"], ["estimate", "lower", "upper"]
+    assert_allclose(hazreg.hazard_ratio(fit, {"arm": "b"}, {"arm": "a"}, [1]).iloc[0], wanted)
+    table = hazreg.hazard_ratio_table(fit)
+    assert_allclose(table.estimates.query("level == 'b'")[parts].iloc[0], wanted)
+    assert_allclose(table.estimates[parts].iloc[0], fit.hazard_ratios().loc["x"])
+    assert "profile-likelihood" in " ".join(table.notes)
+
+
+def test_tables_describe_frailties_and_ridges_truly():
+    notes = " ".join(hazreg.hazard_ratio_table(fitted("gamma")).notes)
+    assert "frailty(centre)" in notes
+    assert "robust" not in notes
+    assert set(hazreg.hazard_ratio_table(fitted("ridge")).estimates.variable) == {"x", "z", "arm"}
+    with pytest.raises(HazregError, match="shrunk together"):
+        hazreg.hazard_ratio_table(fitted("ridge"), unadjusted=True)
+
+
 def test_a_path_that_never_changes_is_an_ordinary_curve_until_it_ends():
     fit = coxph("Surv(entry, time, event) ~ x", DATA)
     path = {"entry": [1, 0], "time": [2, 1], "x": 0.4, "who": "A"}
