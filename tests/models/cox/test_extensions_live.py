@@ -191,7 +191,7 @@ def test_prediction_along_a_path(ties, more):
         (f"{RIGHT} ~ x + frailty(centre)", {}),
         (f"{LATE} ~ x + (1 | centre) + strata(site) + offset(z / 100)", COUNTS),
         (f"{RIGHT} ~ pspline(x, df=2) + (1 | family)", {"dist": "loglogistic"}),
-        ("Surv(entry, time, type='interval2') ~ x + (1 | centre)", {"dist": "t"}),
+        ("Surv(entry, time, type='interval2') ~ x + frailty.gaussian(centre)", {"dist": "t"}),
     ],
 )
 def test_survreg(formula, keywords):
