@@ -66,7 +66,7 @@ def match_tree(
         return _grow(x, levels, y, rows, nodesize, remaining, causes)
 
     def statistic(node: Node) -> float:
-        return _log_rank(y, node, causes or Causes(np.zeros(len(y), int), np.ones(1), False))
+        return _log_rank(y, node, causes or Causes(np.zeros(len(y), int), np.ones(1), False, True))
 
     by_cause = causes.weights.shape if causes is not None and len(causes.weights) > 1 else ()
     match = TreeMatch(*np.full((2, len(x), len(times), *by_cause), np.nan))

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from ...core import options
+from ...core.arrays import FloatArray
 from ...core.errors import HazregError, listing
 from ...data.outcomes import StateOutcome, StateSpace
 from .grow import Causes
 from .trees import MOST_CAUSES
 
-SPLIT_RULES = ("logrankCR", "logrank")
+SPLIT_RULES = ("chisq", "logrankCR", "logrank")
 
 
 def require_first_state(outcome: StateOutcome) -> None:
@@ -34,22 +35,37 @@ def read_causes(outcome: StateOutcome, cause: Any, splitrule: str | None) -> tup
             f"The status has {len(space.causes):,} causes, and a forest's limit is {MOST_CAUSES}. "
             "Pool the rare ones."
         )
-    weights = np.ones(len(space.causes))
+    weights = cause_weights(space, cause)
     if isinstance(cause, Mapping):
-        weights[:] = 0.0
-        for name, weight in cause.items():
-            weights[position(space, name)] = options.number(f"The weight of {name!r}", weight, 0)
-        if not weights.any():
-            raise HazregError("cause must give a positive weight to at least one cause.")
         cause = dict(zip(space.causes, weights.tolist(), strict=True))
-    elif isinstance(cause, list | tuple | np.ndarray):
-        example = dict.fromkeys(space.causes[:2], 1)
-        raise HazregError(f"cause must name one cause, or be a dict of weights such as {example}.")
     elif cause is not None:
-        weights = np.eye(len(weights))[position(space, cause)]
         cause = space.causes[weights.argmax()]
     of_row = np.searchsorted(space.destinations, outcome.destination)
-    return cause, Causes(of_row, weights, gray=splitrule != "logrank")
+    return cause, Causes(of_row, weights, *split_statistic(splitrule, weights))
+
+
+def cause_weights(space: StateSpace, cause: Any) -> FloatArray:
+    """How much each cause counts in the choice of splits."""
+    count = len(space.causes)
+    if isinstance(cause, list | tuple | np.ndarray):
+        example = dict.fromkeys(space.causes[:2], 1)
+        raise HazregError(f"cause must name one cause, or be a dict of weights such as {example}.")
+    if not isinstance(cause, Mapping):
+        return np.ones(count) if cause is None else np.eye(count)[position(space, cause)]
+    weights = np.zeros(count)
+    for name, weight in cause.items():
+        weights[position(space, name)] = options.number(f"The weight of {name!r}", weight, 0)
+    if not weights.any():
+        raise HazregError("cause must give a positive weight to at least one cause.")
+    return weights
+
+
+def split_statistic(splitrule: str | None, weights: FloatArray) -> tuple[bool, bool]:
+    """The fields `gray` and `pooled` of `Causes`."""
+    if splitrule in ("logrankCR", "logrank"):
+        return splitrule == "logrankCR", True
+    # The hazards of all causes fix the incidences, but those of only some causes do not.
+    return not weights.all(), bool(np.count_nonzero(weights) == 1)
 
 
 def position(space: StateSpace, cause: Any) -> int:

@@ -77,9 +77,10 @@ def rsf(
         ntime: How many event times the curves jump at. 0 uses all. Splits always use all.
         bootstrap: Each tree's sample: "swor" draws 63.2% of the subjects or clusters without
             replacement, "swr" draws 100% with replacement, and "none" takes every row.
-        splitrule: For competing risks. "logrankCR", the default, is a modified Gray's test, which
-            looks for differences in cumulative incidence. "logrank" looks for differences in the
-            cause-specific hazards. With one kind of event the two are the same.
+        splitrule: For competing risks. "chisq", the default, adds up the causes' log-rank
+            chi-squares, or if `cause` leaves some out, those of a modified Gray's test.
+            randomForestSRC's "logrankCR" (Gray) and "logrank" add up the causes' signed scores, so
+            opposite effects cancel. With one kind of event all three are the same.
         cause: For competing risks, the cause that splits should serve, or a dict from causes to
             weights. By default all weigh the same. Every cause is predicted in any case.
         seed: One seed gives one forest, whatever `n_jobs` is. By default a fresh one is drawn,

@@ -35,6 +35,8 @@ class Causes(NamedTuple):
     weights: FloatArray
     gray: bool
     """Whether splits maximise the modified Gray statistic, or else the cause-specific log-rank."""
+    pooled: bool
+    """Whether the causes' scores are added, as in randomForestSRC, or else their chi-squares."""
 
 
 def time_grid(event_times: FloatArray, ntime: int) -> FloatArray:
@@ -87,6 +89,7 @@ def grow_forest(
         excess=excess,
         cause_weights=cause_weights,
         gray=causes is not None and causes.gray,
+        pooled=causes is None or causes.pooled,
     )
     seeds = np.random.PCG64(seed).random_raw(ntree)
     # Tasks are brief, for Ctrl-C and the bar. Each tree has its own seed, so their size is free.
@@ -148,7 +151,7 @@ def _grow_some(
         seen=np.zeros(values, np.uint32),
         candidates=np.zeros(LANES * most_levels),
         statistics=np.empty(LANES),
-        sweep=np.empty(4 * n + 3 * values if rules.nsplit == 0 else 0),
+        sweep=np.empty(4 * n + 4 * values if rules.nsplit == 0 else 0),
         links=indices(n + values),
         best_left=np.zeros(most_levels, bool),
         left_weight=np.empty(2),

@@ -15,8 +15,9 @@ inherits from its parent once, for all its leaves. Splits like to set an event a
 risk, where it is then passed over, so a tree's hazards are scaled to expect the events of its bag.
 
 Under competing risks each cause has such a table of numbers at risk and events, and the statistic
-is (sum of w U)^2 / (sum of w^2 V), with the causes' weights w (Ishwaran et al., 2014). In the
-modified Gray statistic, a subject who fails from another cause stays at risk to the end.
+is the sum of w U^2 / V, with the causes' weights w. Ishwaran et al. (2014) pool the tables instead,
+as (sum of w U)^2 / (sum of w^2 V), in which opposite effects cancel. In their modified Gray
+statistic, a subject who fails from another cause stays at risk to the end.
 """
 
 from typing import Any, NamedTuple
@@ -85,6 +86,7 @@ class Rules(NamedTuple):
     cause_weights: FloatArray
     """One for each cause."""
     gray: bool
+    pooled: bool
 
 
 class InBag(NamedTuple):
@@ -127,6 +129,9 @@ class Tables(NamedTuple):
     """In place of `weight`, for a record that is at risk throughout. Empty if none is."""
     risk: Risk
     hazard: float
+    """What each unit of weight on the left still takes off U."""
+    pooled: bool
+    """Whether U and V are summed over the tables, or else their statistics are."""
 
 
 class Search(NamedTuple):
@@ -225,7 +230,7 @@ def _count_causes(
     data: Records, rules: Rules, node: InBag, moment: Indices, room: ByCause
 ) -> tuple[Tables, float]:
     """The table of each cause that has weight and events in the node, and the sum of their c."""
-    n, number, hazard, information = len(node.record), 0, 0.0, 0.0
+    n, number, information = len(node.record), 0, 0.0
     for cause in range(len(rules.cause_weights)):
         w = rules.cause_weights[cause]
         if w == 0:
@@ -241,11 +246,11 @@ def _count_causes(
             always += kept[i]
         _, whole, c = _count_risk(InBag(node.record, moment[:n], weight), kept[:0], always, risk)
         for i in range(n):
-            risk.score[i] *= w
-            risk.variance[i] *= w * w
-        hazard, information, number = hazard + w * whole, information + c, number + (whole > 0)
+            risk.score[i] = w * (risk.score[i] - node.weight[i] * whole)
+            risk.variance[i] *= w * w if rules.pooled else w
+        information, number = information + c, number + (whole > 0)
     kept = room.kept[: number * n * rules.gray]
-    return Tables(n, number, room.weight, kept, room.risk, hazard), information
+    return Tables(n, number, room.weight, kept, room.risk, 0.0, rules.pooled), information
 
 
 @_helper
@@ -280,7 +285,7 @@ def _goes_left(search: Search, record: int, cuts: Any, factor: bool) -> Any:
 def _score(tables: Tables, factor: bool, search: Search) -> None:
     """The log-rank statistics of `search.candidates`, or NaN for those that are not allowed."""
     cuts, risk = load(search.candidates, 0), tables.risk
-    left = u = v = spread(0.0)
+    left = u = v = total = valid = spread(0.0)
     for table in range(tables.number):
         left, first = spread(0.0), table * tables.size
         for i in range(tables.size if len(tables.kept) else 0):
@@ -291,10 +296,13 @@ def _score(tables: Tables, factor: bool, search: Search) -> None:
             left = left + goes_left * spread(tables.weight[j])
             u = u + goes_left * spread(risk.score[j])
             v = v + left * spread(risk.variance[j]) * (spread(risk.at_risk[j]) - left)
-    u = u - left * spread(tables.hazard)
-    valid = at_most(spread(_NO_VARIANCE), v) * at_most(spread(search.left_weight[0]), left)
+        if not tables.pooled or table == tables.number - 1:
+            u, varies = u - left * spread(tables.hazard), at_most(spread(_NO_VARIANCE), v)
+            total = total + u * u * varies / (v * varies + (spread(1.0) - varies))
+            valid, u, v = valid + varies, spread(0.0), spread(0.0)
+    valid = at_most(spread(1.0), valid) * at_most(spread(search.left_weight[0]), left)
     valid = valid * at_most(left, spread(search.left_weight[1]))
-    store(search.statistics, 0, u * u * valid / (v * valid))
+    store(search.statistics, 0, total * valid / valid)
 
 
 @_helper
@@ -374,7 +382,7 @@ def _sweep_table(
                 tails_before += moved_tail[place]
                 place &= place - 1
             overlap = before * tail[since] + all_tails - tails_before
-            u += risk.score[offset + i] - w * tables.hazard / tables.number
+            u += risk.score[offset + i] - w * tables.hazard
             v += w * (tail_at_risk[since] - 2 * overlap - w * tail[since])
             all_tails += w * tail[since]
             left += w
@@ -395,18 +403,24 @@ def _sweep_cuts(tables: Tables, values: int, search: Search) -> tuple[float, flo
     """The best statistic and cut of all, in n log n steps."""
     room = search.sweep[4 * tables.size + 2 :]
     left, u, v = room[:values], room[values : 2 * values], room[2 * values : 3 * values]
+    total = room[3 * values : 4 * values]
     for value in range(values):
-        u[value] = v[value] = 0.0
+        u[value], v[value], total[value] = 0.0, 0.0, -1.0
     least_variance = _NO_VARIANCE
     for table in range(tables.number):
         # V returns to 0 by cancellation, so its rounding error grows with the node.
         least_variance += _NO_VARIANCE * _sweep_table(tables, table, search, left, u, v)
+        if not tables.pooled or table == tables.number - 1:
+            for value in range(values):
+                if v[value] > least_variance:
+                    total[value] = max(total[value], 0.0) + u[value] * u[value] / v[value]
+                u[value] = v[value] = 0.0
+            least_variance = _NO_VARIANCE
     best, best_cut = -1.0, 0.0
     for value in range(values):
         allowed = search.left_weight[0] <= left[value] <= search.left_weight[1]
-        statistic = u[value] * u[value] / v[value]
-        if allowed and v[value] > least_variance and statistic * (1 - _TIE) > best:
-            best, best_cut = statistic, float(value)
+        if allowed and total[value] >= 0 and total[value] * (1 - _TIE) > best:
+            best, best_cut = total[value], float(value)
     return best, best_cut
 
 
@@ -668,7 +682,7 @@ def grow_trees(
             )
             size, hazard, information = _count_risk(here, data.share, 0.0, risk)
             best, best_column, best_cut = -1.0, -1, 0.0
-            tables = Tables(stop - start, 1, here.weight, here.weight[:0], risk, hazard)
+            tables = Tables(stop - start, 1, here.weight, here.weight[:0], risk, hazard, True)
             may_split = size >= 2 * rules.nodesize - 1e-9 and depth < rules.nodedepth
             if may_split and competing:
                 tables, information = _count_causes(data, rules, here, spare.moment, by_cause)

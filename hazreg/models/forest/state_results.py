@@ -14,7 +14,7 @@ from ...data.outcomes import StateOutcome
 from ...formula import Rows
 from ...plots import forest as plots
 from ...results import StateResults
-from .causes import position, require_first_state
+from .causes import cause_weights, position, require_first_state, split_statistic
 from .grown import GrownForest
 from .incidence import ForestIncidences
 from .scoring import Cohort, as_cohort, error_by_trees
@@ -157,13 +157,16 @@ class ForestStateResults(GrownForest, StateResults):
             )
             if not np.isnan(estimate)
         }
-        gray, cause = self.options.get("splitrule") != "logrank", self.options["cause"]
+        cause = self.options["cause"]
+        weights = cause_weights(self.space, cause)
+        gray, pooled = split_statistic(self.options.get("splitrule"), weights)
         statistic = "modified Gray" if gray else "cause-specific log-rank"
+        statistic += " score" if pooled else " chi-square"
         if isinstance(cause, dict):
             target = "with the weights " + ", ".join(f"{w:g} for {k}" for k, w in cause.items())
         else:
             target = "summed over the causes" if cause is None else f"of the cause {cause}"
-        notes = [f"Splits maximise the {statistic} statistic {target}."]
+        notes = [f"Splits maximise the {statistic} {target}."]
         return self._forest_summary("Random Survival Forest for Competing Risks", scores, notes)
 
     def _of_cause(self, cause: Any, rows: Rows, bags: Bags | None) -> tuple[Trees, Cohort]:

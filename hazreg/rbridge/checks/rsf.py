@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,10 @@ MOST_TREE_ROWS_WITH_CAUSES = 400  # R's time for Gray's statistic grows very fas
 TOLERANCE = 1e-10
 LEAST_FORESTS = 3
 _PACKAGE = "randomForestSRC"
+_OTHER_RULE = (
+    'randomForestSRC lacks the split rule "chisq", so the forest was grown again with its rule '
+    '"logrankCR". This checks the rest of the method, but not the splits of your forest.'
+)
 
 _TREE = """
 function(data, ...) {
@@ -68,6 +73,9 @@ def check(fit: GrownForest, forests: int = 12) -> CrossCheck:
     y, causes = rows.follow_up, None
     if isinstance(rows.outcome, StateOutcome) and fit.trees.causes > 1:
         causes = read_causes(rows.outcome, fit.options["cause"], fit.options.get("splitrule"))[1]
+        if not causes.pooled:
+            report = check(fit.refit(splitrule="logrankCR"), forests)
+            return replace(report, notes=(_OTHER_RULE, *report.notes))
     lines, notes = _check_tree(fit, y, causes, np.repeat(np.arange(len(rows)), weights.astype(int)))
     settings = fit.options
     if (weights != 1).any():

@@ -30,8 +30,8 @@ def simulate(n, seed=0):
 @pytest.mark.parametrize(
     ("n", "digits", "rule"),
     [
-        (150, 9, {}),
-        (150, 1, {"cause": {1: 1, 2: 3}}),
+        (150, 9, {"splitrule": "logrankCR"}),
+        (150, 1, {"splitrule": "logrankCR", "cause": {1: 1, 2: 3}}),
         (150, 9, {"cause": 2}),
         (150, 1, {"splitrule": "logrank"}),
         (150, 9, {"splitrule": "logrank", "cause": 1}),
@@ -49,11 +49,28 @@ def test_a_forest_agrees_with_r_unless_it_has_the_other_rule():
     fit = rsf(f"{LEFT} ~ a + b + noise", simulate(120), ntree=100, seed=1)
     report = crosscheck(fit)
     assert report.ok, report
+    assert "grown again" in report.notes[0]
+    fit = fit.refit(splitrule="logrankCR")
     other = dataclasses.replace(fit, trees=fit.refit(splitrule="logrank").trees)
     assert not crosscheck(other, forests=3).ok
 
 
-@pytest.mark.parametrize("rule", ["logrankCR", "logrank"])
+@pytest.mark.parametrize("weights", [{1: 1, 2: 1}, {1: 1, 2: 4}])
+@pytest.mark.parametrize("seed", range(3))
+def test_the_default_split_has_the_largest_sum_of_log_rank_statistics(weights, seed):
+    data = simulate(120, seed).assign(time=lambda d: d.time.round(1) + 0.1)
+    data["x"] = (data.a - data.b).round()
+    cuts = np.unique(data.x)[:-1]
+
+    def statistic(cut):
+        tests = {k: f"Surv(time, status == {k}) ~ I(x > {cut})" for k in weights}
+        return sum(w * hazreg.survdiff(tests[k], data).statistic for k, w in weights.items())
+
+    fit = rsf(f"{LEFT} ~ x", data, ntree=1, bootstrap="none", nsplit=0, nodedepth=1, cause=weights)
+    assert fit.trees.value[0] == max(cuts, key=statistic)
+
+
+@pytest.mark.parametrize("rule", ["chisq", "logrankCR", "logrank"])
 def test_the_sweep_of_a_large_node_finds_the_cuts_of_the_plain_search(rule):
     fit = rsf(f"{LEFT} ~ a + b", simulate(1500), ntree=1, bootstrap="none", mtry=2, nodedepth=2)
     swept, plain = (fit.refit(nsplit=n, splitrule=rule, cause={1: 1, 2: 3}) for n in (0, 10**6))
@@ -84,13 +101,7 @@ def test_a_tree_of_one_leaf_is_the_aalen_johansen_estimate(late):
         assert_allclose(*(getattr(c, method)(2, coarse.trees.times) for c in both))
 
 
-CANCELS = pytest.mark.xfail(strict=True, reason="In R's default rule opposite effects cancel.")
-
-
-@pytest.mark.parametrize(
-    ("rule", "targeted"),
-    [("logrankCR", True), ("logrank", False), pytest.param("logrankCR", False, marks=CANCELS)],
-)
+@pytest.mark.parametrize(("rule", "targeted"), [(None, False), (None, True), ("logrank", False)])
 @pytest.mark.parametrize("late", [False, True])
 def test_incidences_are_calibrated(rule, targeted, late):
     data, new, left = simulate(8000), simulate(1000, seed=1), LEFT
