@@ -57,11 +57,12 @@ class ModelFrame(NamedTuple):
     def column(self, name: str, data: Any = None) -> pd.Series:
         """For the training rows, a column of `data`, or of the table that the fit was given."""
         origin = self._origin
+        if data is not None:
+            self._require_same_rows(Table(data))
         if name in self.table.columns:
             return self.table[name]
         if data is not None:
-            values = self.aligned("data", Table(data).column(name))
-            return pd.Series(getattr(values, "array", values), self.table.index, name=name)
+            return self._of_training_rows(Table(data).column(name))
         if origin.data is None:
             raise HazregError(
                 f"This fit holds only the columns that it uses, and {name!r} is not one of them. "
@@ -148,6 +149,21 @@ class ModelFrame(NamedTuple):
             f"{keyword} needs a value for each of the {len(rows if kept is None else kept):,} rows "
             f"of the data that the model was fitted to, but has shape {np.shape(given)}."
         )
+
+    def _of_training_rows(self, column: pd.Series) -> pd.Series:
+        values = self.aligned("data", column)
+        return pd.Series(getattr(values, "array", values), self.table.index, name=column.name)
+
+    def _require_same_rows(self, table: Table) -> None:
+        """A table that was sorted and numbered afresh has the same index, and other patients."""
+        for name in self.table.columns.intersection(list(table.names)):
+            own, given = self.table[name], self._of_training_rows(table.column(name))
+            known = (own.notna() & given.notna()).to_numpy()  # Imputed values are missing there.
+            if (own.to_numpy()[known] != given.to_numpy()[known]).any():
+                raise HazregError(
+                    f"{name} in data is not as the model was fitted to it. Pass the table with "
+                    "the rows, the index and the values that it had then."
+                )
 
     @property
     def _origin(self) -> Source:

@@ -38,6 +38,11 @@ class Accepts:
     """May refuse the number of columns, before the design takes any memory."""
 
 
+def snapshot(table: Any) -> Any:
+    """A pandas or polars table as it is now. It shares its memory, unless pandas is before 3."""
+    return table.copy(deep=not _COPY_ON_WRITE) if isinstance(table, pd.DataFrame) else table.clone()
+
+
 @dataclass(frozen=True, eq=False)
 class Source:
     """The raw columns of a fit. Few fits need them as a table, so that is made on demand."""
@@ -50,16 +55,12 @@ class Source:
     partial: bool
     """Whether the formula learnt its knots and centres from more rows than these."""
     data: Any = None
-    """The table that the user gave, which shares its memory. Subgroups read its other columns."""
+    """A `snapshot` of the table that the user gave. Subgroups read its other columns."""
 
     def __post_init__(self) -> None:
         if not _COPY_ON_WRITE:  # The user may go on to change the table that these came from.
             own = {name: column.copy() for name, column in self.columns.items()}
             object.__setattr__(self, "columns", own)
-        if isinstance(self.data, pd.DataFrame):
-            object.__setattr__(self, "data", self.data.copy(deep=False))
-        elif self.data is not None:
-            object.__setattr__(self, "data", self.data.clone())
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds no column that the fit does not use, such as the patients' names."""

@@ -22,7 +22,7 @@ from .functions import Learnt
 from .histories import learn_initial_states, read_histories, stated_states
 from .learning import frequency_counts, learn_design
 from .response import Response, evaluate_response
-from .rows import Accepts, Rows, Source
+from .rows import Accepts, Rows, Source, snapshot
 from .table import Table
 from .terms import SPECIALS, Terms, expand, write_out_dot
 
@@ -143,7 +143,7 @@ def read_training(
             kept,
             accepts,
             partial,
-            None if inherited else table.frame,
+            None if inherited else snapshot(table.frame),
         ),
     )
 

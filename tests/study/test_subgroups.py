@@ -146,6 +146,7 @@ def test_other_columns_come_from_the_table_as_it_was_and_stay_out_of_pickles():
         subgroups(pickle.loads(copy), "rx", "sex")
     found = subgroups(pickle.loads(copy), "rx", "sex", data=data).estimates
     pd.testing.assert_frame_equal(found, expected)
+    data.iloc[:400, data.columns.get_loc("sex")] = data["sex"].iloc[0]
     data["sex"] = 0
     pd.testing.assert_frame_equal(subgroups(fit, "rx", "sex").estimates, expected)
 
@@ -183,3 +184,12 @@ def test_forms_and_plot():
 def test_refusals(terms, treatment, by, message):
     with pytest.raises(HazregError, match=message):
         subgroups(coxph(DEATH + terms, COLON), treatment, by)
+
+
+def test_a_table_that_was_sorted_and_numbered_afresh_is_refused():
+    data = COLON.reset_index(drop=True)
+    fit, by_age = coxph(DEATH + "rx", data), data.sort_values("age")
+    expected = subgroups(fit, "rx", "sex").estimates
+    pd.testing.assert_frame_equal(subgroups(fit, "rx", "sex", data=by_age).estimates, expected)
+    with pytest.raises(HazregError, match="is not as the model was fitted"):
+        subgroups(fit, "rx", "sex", data=by_age.reset_index(drop=True))
