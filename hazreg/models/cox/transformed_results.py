@@ -37,9 +37,11 @@ class Steps:
         shares = state.increments / sets.for_terms(rises)
         means = sets.sum_terms(state.means * shares[:, None])
         means += moved.repeat(np.diff(sets.stratum_times), axis=0)
+        # Some of Efron's terms have no weight, and so no share.
+        variances = shares**2 / np.where(sets.term_weights > 0, sets.term_weights, 1.0)
         return cls(
             np.insert(np.log(rises), zeros, -np.inf),
-            np.insert(sets.sum_terms(shares**2 / sets.term_weights), zeros, 0.0),
+            np.insert(sets.sum_terms(variances), zeros, 0.0),
             np.insert(means, zeros, 0.0, axis=0),
         )
 

@@ -310,3 +310,10 @@ def test_zph_draws_two_levels_as_their_log_hazard_ratio(term):
 def test_refusals(model, right, keywords, cause):
     with pytest.raises(HazregError, match=cause):
         model(RIGHT + right, DATA, **keywords)
+
+
+def test_tt_has_bands_however_many_events_are_tied():
+    data = DATA.assign(time=np.arange(len(DATA)) // 20 + 1, event=1)
+    fit = coxph(RIGHT + "arm + tt(x)", data, tt="x + 0 * t")
+    expected = coxph(RIGHT + "arm + x", data).predict(data[:2]).conf_int([3])
+    assert_allclose(fit.predict(data[:2]).conf_int([3]), expected, rtol=1e-6)
