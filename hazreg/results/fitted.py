@@ -282,6 +282,11 @@ class Results(ABC):
 class RegressionResults(Results):
     """A fitted model that ranks subjects by their covariates."""
 
+    @property
+    def has_additive_score(self) -> bool:
+        """Whether the risk score is a sum over the terms of the formula."""
+        return self.is_linear
+
     @abstractmethod
     def risk_scores(self, rows: Rows) -> FloatArray:
         """One score per complete row."""

@@ -258,3 +258,12 @@ def test_refusals():
             pool(fits)
     with pytest.raises(HazregError, match="imputed from all the rows"):
         hazreg.cross_validate(fit)
+
+
+def test_explanations_average_over_all_the_completed_tables():
+    fit, everyone = pooled(coxph, SMALL), pd.concat(TABLES)
+    centred = NEW["meal_cal"] - everyone["meal_cal"].mean()
+    found = hazreg.explain(fit, NEW).contributions["meal_cal"]
+    assert_allclose(found, fit.params["meal_cal"] * centred)
+    expected = fit.predict(everyone.assign(sex=2)).survival([365]).mean()
+    assert_allclose(hazreg.partial_dependence(fit, "sex", [2], times=365).iloc[0], expected)

@@ -133,3 +133,11 @@ def test_partial_dependence_is_the_mean_prediction(model):
     assert ("incidence" if cause else "survival") in found.plot().get_ylabel()
     risks = partial_dependence(fit, "x", [1.0], **cause).risk
     assert_allclose(risks, fit.risk(DATA.assign(x=1.0), **cause).mean())
+
+
+@pytest.mark.parametrize("name", ["survreg", "flexsurvspline", "coxnet"])
+def test_any_additive_score_is_explained_exactly(name):
+    keywords = {"seed": 1, "alpha": 0.0} if name == "coxnet" else {}
+    fit = getattr(hazreg, name)("Surv(time, event) ~ x + share + site", DATA, **keywords)
+    slope = -fit.params["x"] if name == "survreg" else fit.params["x"]
+    assert_allclose(explain(fit, DATA).contributions.x, slope * (DATA.x - DATA.x.mean()))

@@ -138,6 +138,10 @@ class ParametricResults(CoefficientResults):
             self.family, self._parameters, covariance, rows.x, rows.offset, strata
         )
 
+    @property
+    def has_additive_score(self) -> bool:
+        return True
+
     def risk_scores(self, rows: Rows) -> FloatArray:
         """The linear predictor, turned so that higher means earlier."""
         family, linear = self.family, self.family.split(self._parameters)[0]

@@ -21,7 +21,7 @@ from ...core.progress import progress_bar
 from ...curves import warn_if_late
 from ...formula import Design, Rows
 from ...numerics.weighting import quantile_positions
-from ...results import Results, check_model, per_row
+from ...results import RegressionResults, Results, check_model, per_row
 from ...results.states import cause_of, is_linear_score
 from ..formatting import Formattable
 from ..predictions import risk_for
@@ -212,7 +212,10 @@ def _quantity(
         return "log hazard, averaged over time", log_hazard, fit.joined_columns
     is_linear = is_linear_score(fit)
     name = f"{'linear predictor' if is_linear else 'risk score'}{kind}"
-    return name, lambda rows: risk_for(fit, rows, cause)[0], () if is_linear else None
+    additive = is_linear or all(
+        isinstance(one, RegressionResults) and one.has_additive_score for one in fit.imputed_fits
+    )
+    return name, lambda rows: risk_for(fit, rows, cause)[0], () if additive else None
 
 
 def _interacting(design: Design, joined: tuple[tuple[int, ...], ...]) -> list[set[str]]:

@@ -26,6 +26,11 @@ def population(
     fit: Results, data: Any, about_units: dict[str, Any]
 ) -> tuple[pd.DataFrame, FloatArray]:
     """The covariates of each subject's first row, and the subject's share of a mean."""
+    if data is None and len(fit.imputed_fits) > 1:  # Each completed table has an equal share.
+        tables, shares = zip(
+            *(population(f, None, about_units) for f in fit.imputed_fits), strict=True
+        )
+        return pd.concat(tables, ignore_index=True), np.concatenate(shares) / len(shares)
     rows = fit.observed(data, outcome=False, **about_units)
     units, first = rows.units, np.arange(len(rows))
     if data is None:

@@ -99,6 +99,10 @@ class CoxnetResults(RegressionResults):
         factors = (self.options["penalty_factor"] or {}) | kept
         return specification_of(self.model_name, self.options | {"penalty_factor": factors})
 
+    @property
+    def has_additive_score(self) -> bool:
+        return True
+
     def risk_scores(self, rows: Rows) -> FloatArray:
         """The linear predictor."""
         used = np.flatnonzero(self.coefficients)
