@@ -20,7 +20,7 @@ from . import intervals
 from .causes import HazardModel, events_of, log_ratios_to_last
 from .delta import delta_variance
 from .intervals import Estimates, Limits, Request
-from .nonlinearity import nonlinearity_pvalue
+from .nonlinearity import Nonlinearity, nonlinearity
 from .pooling import across_imputations
 from .profiles import Profiles, check_covariate, described, label, read_profile, time_grid
 from .selection import selection_notes
@@ -152,7 +152,7 @@ def effect_curve(
         A DataFrame with the columns `variable`, `time`, `estimate`, `lower` and `upper`. It prints
         how it was made, and has a `plot` method, which draws the dose-response curve with a rug.
         ``attrs["p_nonlinear"]`` is Wald's test that the log hazard ratio is a straight line, or NaN
-        if the model has no such test.
+        if the model has no such test, and the notes then say why.
 
     Example:
         >>> import hazreg
@@ -183,14 +183,17 @@ def effect_curve(
     if len(grid) == 1:  # One curve needs no legend, and its time matters only if ratios change.
         when = None if fit.is_proportional else f"At time {label(grid[0].item())}"
         plot |= {"by": None, "title": when}
+    numbers = None
     if not separate and fit.training is not None:
         numbers = training_people(fit)[0][variable].to_numpy(float)
         plot["rug"] = rug_marks(numbers)
-        if len(grid) == 1 and found.about["interval"] != "none":
-            p = found.about["p_nonlinear"] = _nonlinearity(fit, profiles, variable, numbers, grid)
-            if not np.isnan(p):
-                plot["remark"] = f"Test of non-linearity: {pvalue_phrase(p)}"
-                found.about["notes"].append(f"{plot['remark']}.")
+    if not separate and found.about["interval"] != "none":
+        found.about["p_nonlinear"], why_not = _nonlinearity(fit, profiles, variable, numbers, grid)
+        if why_not:
+            found.about["notes"].append(f"No test of non-linearity: {why_not}.")
+        else:
+            plot["remark"] = f"Test of non-linearity: {pvalue_phrase(found.about['p_nonlinear'])}"
+            found.about["notes"].append(f"{plot['remark']}.")
     index = pd.RangeIndex(found.estimate.size)
     return effect_table(labels | found.columns(), index, found.about, **plot, separate=separate)
 
@@ -205,19 +208,23 @@ def event_quantiles(model: HazardModel, start: float, shares: list[float]) -> Fl
 
 
 def _nonlinearity(
-    fit: Results, profiles: Profiles, variable: str, numbers: FloatArray, time: FloatArray
-) -> float:
+    fit: Results, profiles: Profiles, variable: str, numbers: FloatArray | None, time: FloatArray
+) -> Nonlinearity:
     """Over the whole range of the training `numbers`, whichever values were asked for."""
+    if numbers is None:
+        return Nonlinearity(why_not="a saved model holds no training values")
+    if len(time) > 1 and not fit.is_proportional:
+        return Nonlinearity(why_not="it is made at one time, and several were given")
     known = numbers[~np.isnan(numbers)]
     probes = np.unique(np.quantile(known, np.linspace(0, 1, _POINTS), method="nearest"))
     table = profiles.table.take([-1] * (len(probes) + 1)).assign(**{variable: [*probes, probes[0]]})
     along = Profiles.of(fit, table.reset_index(drop=True), cause=profiles.cause)
 
     def log_ratios(own: Profiles, one: Results, _: Draw | None) -> FloatArray:
-        return log_ratios_to_last(one, own.rows, own.cause, time)[:, 0]
+        return log_ratios_to_last(one, own.rows, own.cause, time[:1])[:, 0]
 
     each = {one: partial(log_ratios, along.under(one)) for one in fit.imputed_fits}
-    return nonlinearity_pvalue(fit, variable, probes, each)
+    return nonlinearity(fit, variable, probes, each)
 
 
 def _ratios(

@@ -2,9 +2,12 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ..report.notes import html_with_notes, with_notes
+
+_FEW_TIMES = 10
 
 
 class EffectTable(pd.DataFrame):
@@ -21,11 +24,24 @@ class EffectTable(pd.DataFrame):
         return plot_estimates(self, ax=ax, **self.attrs["plot"])
 
     def __repr__(self) -> str:
-        return with_notes(super().__repr__(), self.attrs["notes"])
+        shown, notes = self._shown()
+        return with_notes(repr(shown), notes)
 
     def _repr_html_(self) -> str | None:
-        table = super()._repr_html_()
-        return table and html_with_notes(table, self.attrs["notes"])
+        shown, notes = self._shown()
+        table = shown._repr_html_()
+        return table and html_with_notes(table, notes)
+
+    def _shown(self) -> tuple[pd.DataFrame, list[str]]:
+        """Many times with the same numbers, as under proportional hazards, print as one row."""
+        table, notes = pd.DataFrame(self), self.attrs["notes"]
+        if self.index.name != "time" or len(self) <= _FEW_TIMES or (self.dtypes != "float64").any():
+            return table, notes
+        if not np.allclose(table, table.iloc[0], rtol=1e-7, atol=0, equal_nan=True):
+            return table, notes
+        span = pd.Index([f"{self.index.min():g} to {self.index.max():g}"], name="time")
+        same = f"The table has a row for each of {len(self):,} times, and they are all the same."
+        return table.iloc[:1].set_axis(span), [*notes, same]
 
 
 def effect_table(columns: Any, index: pd.Index, about: dict[str, Any], **plot: Any) -> EffectTable:

@@ -265,3 +265,14 @@ def test_a_far_value_or_time_warns_once_and_refits_do_not_repeat_it(age, time, m
         found = hazard_ratio(cox("ns(age, 2)"), {"age": age}, {"age": 50}, time, **QUICK)
     assert len(caught) == 1
     assert "refits gave" not in repr(found)
+
+
+def test_a_constant_hazard_ratio_prints_as_one_row():
+    data, profiles = hazreg.datasets.load("veteran"), ({"karno": 60}, {"karno": 50})
+    constant = hazreg.hazard_ratio(hazreg.coxph("Surv(time, status) ~ karno", data), *profiles)
+    assert len(constant) == 100
+    for printed in (repr(constant), constant._repr_html_()):
+        assert printed.count(f"{constant['estimate'].iloc[0]:.6f}") == 1
+        assert "each of 100 times" in printed
+    changing = hazreg.survreg("Surv(time, status) ~ karno", data, dist="lognormal")
+    assert "each of 100 times" not in repr(hazreg.hazard_ratio(changing, *profiles))
