@@ -29,6 +29,10 @@ _MOST_RESAMPLED_CELLS = 50_000
 """Of rows times variables. Beyond it, intervals by resampling would take minutes."""
 _FOLDS = 5
 _SEED = 1
+_NOT_ASSUMED = (
+    "This model lets effects change with time. The summary's tests of those terms are the tests "
+    "of proportional hazards."
+)
 
 
 class Exhibit(NamedTuple):
@@ -146,7 +150,9 @@ def _proportionality(hazards: list[HazardModel]) -> Exhibits:
         return Exhibit(notes=(found if fit.time_varying else none,))
 
     for model in hazards:
-        if hasattr(model.fit, "zph"):
+        if hasattr(model.fit, "zph") and not model.fit.is_proportional:
+            yield f"{model.title} over time", partial(Exhibit, notes=(_NOT_ASSUMED,))
+        elif hasattr(model.fit, "zph"):
             yield f"{model.title} over time", partial(residuals, model.fit)
         elif hasattr(model.fit, "time_varying") and not model.fit.is_proportional:
             yield f"{model.title} over time", partial(changes, model.fit)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from matplotlib import pyplot
 
-from ..core.errors import HazregError, HazregWarning, MissingDependencyError
+from ..core.errors import HazregError, HazregWarning, MissingDependencyError, NotApplicableError
 from ..rbridge import CrossCheck, crosscheck
 from ..storage.atomic import replacing
 from .exhibits import Exhibit, sections
@@ -58,7 +58,7 @@ def write_report(path: str, fit: Any, source: str, check: CrossCheck | None) -> 
     """Write the page for `fit` to the data `source`. Without `check`, one is run if it can be."""
     pyplot.switch_backend("svg")
     parts = {
-        title: "\n".join(_exhibit(caption, make) for caption, make in exhibits)
+        title: "".join(_exhibit(caption, make) for caption, make in exhibits)
         for title, exhibits in sections(fit).items()
     }
     parts |= {"Summary": fit.summary().as_html(), "Cross-check against R": _cross_check(fit, check)}
@@ -81,6 +81,8 @@ def write_report(path: str, fit: Any, source: str, check: CrossCheck | None) -> 
 def _exhibit(caption: str, make: Callable[[], Exhibit]) -> str:
     try:
         axes, table, notes = make()
+    except NotApplicableError:
+        return ""
     except HazregError as error:
         return f'<p class="about">{html.escape(f"Not drawn: {caption}. {error}")}</p>'
     text, body = html.escape(caption), table
@@ -92,7 +94,7 @@ def _exhibit(caption: str, make: Callable[[], Exhibit]) -> str:
         body = f'<img alt="{text}" src="{source}">{table}'
     if notes:
         body += f'<p class="about">{html.escape(" ".join(notes))}</p>'
-    return f"<figure><figcaption>{text}</figcaption>{body}</figure>"
+    return f"<figure><figcaption>{text}</figcaption>{body}</figure>\n"
 
 
 def _cross_check(fit: Any, check: CrossCheck | None) -> str:

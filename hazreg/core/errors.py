@@ -15,6 +15,10 @@ class MissingDependencyError(HazregError, ImportError):
     """An optional part, such as R or TensorFlow, is not installed."""
 
 
+class NotApplicableError(HazregError):
+    """What was asked for means nothing for this fit, so a report leaves it out."""
+
+
 class HazregWarning(UserWarning):
     """A result was returned, but needs the user's attention."""
 

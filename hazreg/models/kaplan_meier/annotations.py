@@ -8,9 +8,10 @@ import pandas as pd
 from ...core.arrays import IntArray
 from ...core.catalogue import model_function
 from ...core.errors import HazregError
+from ...core.quiet import collected_warnings
 from ...formula import Rows
 from ...formula.model_frame import own_keywords
-from ...report.numbers import pvalue_phrase
+from ...report.numbers import NOT_ESTIMABLE, pvalue_phrase, uninformative_ratio
 from .logrank import LogRankResults
 
 
@@ -21,13 +22,17 @@ def pvalue_line(test: LogRankResults) -> str:
 
 def hazard_ratio_lines(arguments: dict[str, Any], names: Sequence[str], alpha: float) -> list[str]:
     """From a Cox model of the groups alone, against the first."""
-    fit = model_function("coxph")(**arguments)
-    ratios = pd.concat([fit.params, fit.conf_int(alpha=alpha)], axis=1).transform("exp")
-    level = f"{100 * (1 - alpha):g}% CI"
-    return [
-        f"HR, {name} vs {names[0]}: {ratio:.2f} ({level} {low:.2f} to {high:.2f})"
-        for name, (ratio, low, high) in zip(names[1:], ratios.to_numpy(), strict=True)
-    ]
+    with collected_warnings():  # A coefficient that diverges is printed as not estimable.
+        ratios = model_function("coxph")(**arguments).hazard_ratios(alpha).to_numpy()
+
+    def text(ratio: float, low: float, high: float) -> str:
+        if not low > 0 or uninformative_ratio(low, high):
+            return NOT_ESTIMABLE
+        shown = [f"{x:.2f}" if x >= 0.01 else f"{x:.1g}" for x in (ratio, low, high)]
+        return f"{shown[0]} ({100 * (1 - alpha):g}% CI {shown[1]} to {shown[2]})"
+
+    pairs = zip(names[1:], ratios, strict=True)
+    return [f"HR, {name} vs {names[0]}: {text(*numbers)}" for name, numbers in pairs]
 
 
 def comparison(rows: Rows, group: IntArray, robust: bool) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from ...core import options
 from ...core.arrays import FloatArray
-from ...core.errors import HazregError
+from ...core.errors import HazregError, NotApplicableError
 from ...curves import as_times
 from ...curves.bands import critical_value, survival_interval
 from ...curves.step import earliest_tied, latest_tied
@@ -36,6 +36,16 @@ class KaplanMeierResults(RiskSetResults):
     def robust(self) -> bool:
         """Whether the standard errors come from the infinitesimal jackknife."""
         return self.estimates.robust_cumhaz_variance is not None
+
+    @property
+    def _ends_at_the_event(self) -> bool:
+        """Whether it is known that no subject is followed after an event."""
+        if (rows := self.training) is None or rows.y.entry is None:
+            return self.entries is None
+        y, units = rows.y, rows.units
+        if units.subject is None:  # Unless they are identified, clusters may stand for subjects.
+            return units.identified
+        return not (y.event & (y.time < units.largest_per_subject(y.time)[units.subject])).any()
 
     def distributions(self, rows: Rows) -> GroupDistributions:
         return GroupDistributions(self.estimates, self.group_of(rows))
@@ -69,6 +79,11 @@ class KaplanMeierResults(RiskSetResults):
             raise HazregError(
                 "The error of a mean cumulative function depends on which rows belong to one "
                 "subject. Fit again with id, the column that tells subjects apart."
+            )
+        if self._ends_at_the_event:
+            raise NotApplicableError(
+                "Nobody is followed after an event, so there are no recurrent events to count. "
+                "Those need (start, stop] rows with id. The cumulative hazard is in table()."
             )
         steps, fitted = self._steps, self.estimates
         estimate, se = fitted.cumhaz, fitted.cumhaz_se()
@@ -191,7 +206,7 @@ class KaplanMeierResults(RiskSetResults):
         alpha: float = 0.05,
         ax: Any = None,
     ) -> Any:
-        """Draw `mean_cumulative`, and return the axes. The arguments are as for `plot`."""
+        """Draw the mean cumulative function, and return the axes. Arguments are as for `plot`."""
         drawn = self.mean_cumulative(alpha=alpha)[["estimate", "lower", "upper"]].to_numpy().T
         curves = self._curves(labels, 0.0, *drawn, self._steps.censored)
         ylabel = "Mean number of events per subject"

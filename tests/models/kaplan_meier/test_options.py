@@ -79,3 +79,19 @@ def test_a_plot_says_what_it_shows():
     assert ax.get_ylabel() == "1 - survival probability"
     assert ax.texts[0].get_text() == "Weighted number at risk"
     assert np.diff(ax.lines[1].get_xdata()).min() > 1022 / 120
+
+
+@pytest.mark.parametrize("without_events", [1, 2])
+def test_a_plot_prints_no_hazard_ratio_for_a_group_without_events(without_events):
+    data = LUNG.assign(
+        died=(LUNG["status"] == LUNG["status"].max()) & (LUNG["sex"] != without_events)
+    )
+    ax = survfit("Surv(time, died) ~ sex", data).plot(hazard_ratio=True)
+    assert ax.get_legend().get_title().get_text() == "HR, sex=2 vs sex=1: not estimable"
+
+
+@pytest.mark.parametrize("outcome", ["tstop, status", "tstart, tstop, status"])
+def test_events_that_end_follow_up_have_no_mean_cumulative_function(outcome):
+    first = CGD.drop_duplicates("id")
+    with pytest.raises(HazregError, match="Nobody is followed after an event"):
+        survfit(f"Surv({outcome}) ~ treat", first, id="id").mean_cumulative()
