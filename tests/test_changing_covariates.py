@@ -24,3 +24,12 @@ def test_no_curve_holds_the_period_of_follow_up_fixed(id):
     with pytest.raises(HazregError, match="period marks periods of follow-up"):
         fit.predict({"x": 1, "period": 1, "arm": "a"})
     assert hazreg.coxph(f"{DELAYED} ~ x + arm", data, id=id).changing == ()
+
+
+def test_partial_dependence_gives_no_mean_survival_if_covariates_change():
+    formula, heart = "Surv(start, stop, event) ~ age + transplant", hazreg.datasets.load("heart")
+    forest = hazreg.rsf(formula, heart, id="id", ntree=30, seed=1)
+    with pytest.raises(HazregError, match="'transplant' changes"):
+        forest.partial_dependence("age", times=100)
+    with pytest.raises(HazregError, match="'transplant' changes"):
+        hazreg.partial_dependence(hazreg.coxph(formula, heart, id="id"), "age", times=100)

@@ -41,9 +41,9 @@ def test_a_resample_keeps_the_coding_of_the_status():
 def test_an_id_is_matched_to_the_rows_that_were_used():
     fit = hazreg.coxph(FORMULA, HEART, subset="age > 0")
     expected = HEART.query("age > 0")["id"].factorize(sort=True)[0]
-    for id in (HEART["id"][::-1], HEART["id"].values, expected):
+    for id in ("id", HEART["id"][::-1], HEART["id"].values, expected):
         assert_array_equal(fit.model_frame(id=id).rows.units.subject, expected)
-    for id, message in [("id", r"id=data\['id'\]"), ([1, 2], "each of the 172 rows")]:
+    for id, message in [("who", r"id=data\['who'\]"), ([1, 2], "each of the 172 rows")]:
         with pytest.raises(HazregError, match=message):
             fit.model_frame(id=id)
     with pytest.raises(HazregError, match="no subject identifier"):

@@ -2,11 +2,10 @@
 
 import numpy as np
 from scipy.sparse import coo_array
-from scipy.special import stdtrit
 
 from ..core import options
 from ..core.arrays import FloatArray, IntArray
-from ..numerics.significance import normal_quantile
+from ..numerics.significance import critical_value
 
 CONF_TYPES = ("log", "log-log", "plain")
 
@@ -48,13 +47,3 @@ def effective_clusters(sizes: FloatArray, cluster: IntArray, curve: IntArray) ->
         totals = coo_array((sizes, (curve, cluster))).tocsr()
     squares: FloatArray = (totals**2).sum(axis=1)
     return totals.sum(axis=1) ** 2 / np.where(squares > 0, squares, 1.0)
-
-
-def critical_value(alpha: float, clusters: FloatArray | None) -> float | FloatArray:
-    """The sandwich over G clusters is too small by (G - 1) / G, on G - 1 degrees of freedom."""
-    normal = normal_quantile(alpha)
-    if clusters is None:
-        return normal
-    count, which = np.unique(clusters, return_inverse=True)
-    df = np.where(count > 1, np.maximum(count - 1, 1), np.nan)
-    return (stdtrit(df, 1 - alpha / 2) * np.sqrt(1 + 1 / df))[which].reshape(clusters.shape)

@@ -141,6 +141,13 @@ class SamplingUnits:
         if self.cluster is None:
             self.require_subjects(purpose)
 
+    def require_several_groups(self, purpose: str) -> None:
+        """`require_groups`, and more than one: a variance over a single cluster is always 0."""
+        self.require_groups(purpose)
+        if self.groups is not None and self.n_groups < 2:
+            cure = "" if self.cluster is None else " Leave cluster out to describe that one alone."
+            raise HazregError(f"{purpose} needs several {self.group_name}, and there is one.{cure}")
+
     @property
     def n_subjects(self) -> int:
         """How many subjects were observed. Unless they are `identified`, that is the rows."""
@@ -310,7 +317,7 @@ class SamplingUnits:
 
     @cached_property
     def _n_drawable(self) -> int:
-        self.require_groups("Resampling")
+        self.require_several_groups("Resampling")
         if self._copies is not None:
             return int(self._copies.sum())
         return self.size if self.groups is None else int(self.groups.max()) + 1

@@ -14,13 +14,14 @@ from ..curves import StateCurves
 from ..curves.bands import survival_interval
 from ..data.units import Draw
 from ..results import Results, StateResults
+from ..results.changing import require_fixed_covariates
 from ..results.states import cause_of
 from . import intervals
 from .delta import delta_variance, has_covariance
 from .intervals import Estimates, Limits, Request
 from .pooling import across_imputations
 from .profiles import Profiles, columns_of, evaluate, time_grid
-from .subjects import declared, require_fixed_covariates
+from .subjects import declared
 from .table import EffectTable, effect_table
 
 _TITLES = {

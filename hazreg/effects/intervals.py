@@ -10,13 +10,14 @@ import numpy as np
 from ..core import options
 from ..core.arrays import FloatArray
 from ..core.errors import HazregError, listing
-from ..curves.bands import critical_value
 from ..formula import ModelFrame
+from ..numerics.significance import critical_value
 from ..resampling import MAX_RESAMPLES, percentile_interval, resample
 from ..results import Results, Specification
+from ..results.matched import require_resampling_units
 from .delta import Statistic
 from .selection import with_whole_factors
-from .subjects import is_nonparametric_regression, require_resampling_units
+from .subjects import is_nonparametric_regression
 
 Limits = tuple[FloatArray, FloatArray]
 
@@ -139,7 +140,7 @@ def with_intervals(
     # Percentiles would then cover a null effect always, and a weak one too seldom.
     kept = with_whole_factors(fit.design, keep) if fit.selects_terms else []
     frame = fit.model_frame()
-    require_resampling_units(fit)
+    require_resampling_units(fit.design, fit.rows(), "Resampling")
     found = resample(
         partial(_replicate, frame, fit.reselection(kept), fit.first_entry, method, statistic),
         count,

@@ -16,9 +16,9 @@ from ..formula.parser import parse_expression
 from ..formula.rows import Accepts, Source
 from ..formula.table import Table
 from ..results import Results
-from ..results.changing import changing_covariates
+from ..results.changing import changing_covariates, require_fixed_covariates
 from .profiles import columns_of
-from .subjects import opening_rows, require_fixed_covariates
+from .subjects import opening_rows
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike
 from ..core.arrays import FloatArray
 from ..core.errors import HazregError, listing
 from ..results import Results, check_model
+from ..results.changing import require_fixed_covariates
+from ..results.matched import has_matched_sets
 from ..results.states import cause_of
 from . import intervals
 from .averages import Averages
@@ -19,7 +21,7 @@ from .population import given_population, training_population
 from .profiles import Profiles, check_covariate, columns_of, label, time_grid
 from .selection import selection_notes
 from .standardized_tables import standardized_tables
-from .subjects import declared, has_matched_sets, require_fixed_covariates
+from .subjects import declared
 from .typical import distinct_values
 
 MAX_GROUPS = 50
@@ -127,7 +129,7 @@ def standardize(
     if start > 0:
         state = "alive" if cause is None else "free of events"
         notes.append(f"Curves and restricted means start at time {start:g}, with everyone {state}.")
-    if has_matched_sets(fit):
+    if has_matched_sets(fit.design, fit.training):
         notes.append(
             "Each stratum's curve rests on a few subjects, which overstates survival and "
             "understates differences. For matched sets, fit cluster() in place of strata()."

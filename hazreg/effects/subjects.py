@@ -15,8 +15,6 @@ from ..results import RegressionResults, Results, check_model
 from ..results.changing import changing_covariates
 from ..results.states import TransitionResults
 
-_SMALL_STRATUM = 5
-
 
 def declared(fit: Results, function: str, interval: str | None, **about_units: Any) -> Results:
     """`fit`, had it been given these `weights`, `weight_type`, `id` and `cluster`.
@@ -46,42 +44,11 @@ def is_nonparametric_regression(fit: Results) -> bool:
     return isinstance(one, RegressionResults) and not isinstance(one, CoefficientResults)
 
 
-def has_matched_sets(fit: Results) -> bool:
-    """Whether the training rows lie in strata of only a few subjects each."""
-    rows = fit.training
-    if rows is None or rows.strata is None:
-        return False
-    return bool(rows.units.n_subjects <= _SMALL_STRATUM * len(fit.design.strata_levels))
-
-
-def require_resampling_units(fit: Results) -> None:
-    """Refuse to draw rows of unknown subjects, or to break matched sets apart."""
-    units = fit.rows().units
-    units.require_groups("Resampling")
-    if has_matched_sets(fit) and units.n_groups > len(fit.design.strata_levels):
-        raise HazregError(
-            "The strata hold only a few subjects each, as matched sets do, so they must be "
-            "resampled whole. Pass cluster with the column that defines them."
-        )
-
-
 def opening_rows(rows: Rows) -> IntArray:
     """The positions of the rows that do not follow an earlier row of the same subject."""
     if rows.outcome is None:
         return np.arange(len(rows))
     return np.delete(np.arange(len(rows)), rows.units.successions(rows.follow_up)[1])
-
-
-def require_fixed_covariates(function: str, changing: Sequence[str], rows: Rows | None) -> None:
-    """Refuse `changing` covariates, and `rows` of which it is unknown whether theirs change."""
-    if changing:
-        raise HazregError(
-            f"{function} needs covariates that are fixed at entry, but {listing(changing)} changes "
-            "during follow-up. A curve that held it constant would not be anyone's survival. Fit "
-            "the model to the values at entry or at a landmark time, or use hazard_ratio."
-        )
-    if rows is not None:
-        rows.units.require_subjects(function)
 
 
 def require_stated_modifiers(fit: Results, modifiers: Sequence[str], at: Any) -> None:

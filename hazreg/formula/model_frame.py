@@ -94,7 +94,7 @@ class ModelFrame(NamedTuple):
                 arguments.pop(keyword, None)
             else:
                 narrowed = keyword == "subset" and keyword in arguments
-                arguments[keyword] = None if narrowed else as_recorded(value)
+                arguments[keyword] = None if narrowed else as_recorded(changes[keyword])
         given |= {name: changes[name] for name in changes.keys() - {*ROW_KEYWORDS, "subset"}}
         return self._read(self.table, given, True, formula, arguments)._with_competing(self)
 
@@ -119,10 +119,13 @@ class ModelFrame(NamedTuple):
         rows, kept = self.rows, self._origin.kept
         if given is None or given is False:
             return given
+        data = self._origin.data
+        if isinstance(given, str) and given not in self.table.columns and data is not None:
+            given = self.column(given) if given in Table(data).names else given
         if isinstance(given, str):
             if given.isidentifier() and given not in self.table.columns:
                 raise HazregError(
-                    f"A fit keeps only the columns that it uses, and {given!r} is not one of them. "
+                    f"{given!r} is not among the columns that this fit holds. "
                     f"Pass the values, as in {keyword}=data[{given!r}]."
                 )
             return given

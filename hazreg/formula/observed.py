@@ -54,6 +54,8 @@ def with_units(
     outcome = rows.outcome
     observed = None if outcome is None else rows.follow_up
     units = declare_units(values, rows.complete, len(rows), observed, weight_type, own_subjects)
+    if given.get("cluster") is None and units.cluster is not None and not units.cluster.any():
+        units = replace(units, cluster=None)  # New rows from one centre describe that centre.
     if isinstance(outcome, StateOutcome) and rows.origin is None:
         if "istate" in design.arguments and "istate" not in values:
             raise HazregError("The model was fitted with istate, so these rows need that column.")

@@ -1,5 +1,6 @@
 """The left of a formula: from the arguments of Surv() to an outcome."""
 
+import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.arrays import BoolArray, FloatArray
-from ..core.errors import HazregError, listing, warn
+from ..core.errors import HazregError, listing
 from ..core.surv import Surv, find_event_code, make_surv, name_rows, read_event_code
 from ..data.outcomes import INITIAL_STATE, IntervalOutcome, Outcome, StateOutcome
 from .evaluate import Scope
@@ -19,6 +20,8 @@ from .table import spelt_numbers
 from .values import Value, drop_unused, known_positions
 
 _ARGUMENTS = ("time", "time2", "event", "type", "entry")
+_NO_EVENT = re.compile(r"cens|alive|none$|no$|no event|false$|0\b", re.IGNORECASE)
+"""First levels that say themselves that they mean censored."""
 _FORMS = (
     "Surv(time, event), Surv(start, stop, event), Surv(time, event, type='left'), "
     "Surv(time, time2, event, type='interval') or Surv(lower, upper, type='interval2')"
@@ -203,9 +206,15 @@ def _names_states(status: Value, node: Node, scope: Scope) -> bool:
     if status.kind != "factor" or not scope.training:
         return False
     if isinstance(node, Call) and node.function in ("factor", "as.factor") and len(node.parts) == 1:
-        inner = scope.column(node.parts[0])
-        return inner.kind != "text" or _spells_status(status)
-    return True
+        node = node.parts[0]
+        if scope.column(node).kind == "text":
+            return _spells_status(status)
+    # pandas and R put words in alphabetical order unless they are told otherwise.
+    levels = list(status.labels)
+    unchosen = levels in (sorted(levels), sorted(levels, key=str.lower))
+    if isinstance(node, Call) or not unchosen or _spells_status(status):
+        return True
+    return _NO_EVENT.match(levels[0]) is not None
 
 
 def _learn_states(status: Value) -> dict[str, Any]:
@@ -215,11 +224,12 @@ def _learn_states(status: Value) -> dict[str, Any]:
             f"The status {status.name} has the levels {listing(levels)}. Its first level means "
             f"censored, and it needs another, not named {INITIAL_STATE!r}, for each kind of event."
         )
-    if suspects := [level for level in levels[1:] if level.lower().startswith("cens")]:
-        warn(
-            f"The first level of {status.name}, {levels[0]!r}, is taken to mean censored, and "
-            f"{suspects[0]!r} to be an event. If that is wrong, write "
-            f"relevel({status.name}, ref={quote(suspects[0])})."
+    suspects = [level for level in levels[1:] if level.lower().startswith("cens")]
+    if suspects and not levels[0].lower().startswith("cens"):
+        raise HazregError(
+            f"The first level of {status.name}, {levels[0]!r}, would mean censored, and "
+            f"{suspects[0]!r} an event. Write relevel({status.name}, ref={quote(suspects[0])}), "
+            "or give all the censored rows one level."
         )
     return {"levels": levels, "states": (INITIAL_STATE, *levels[1:])}
 

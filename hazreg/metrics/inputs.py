@@ -11,6 +11,7 @@ from ..core.arrays import BoolArray, FloatArray, IntArray
 from ..core.errors import HazregError
 from ..core.surv import Surv, make_surv, tie_close_times, tie_sorted_in_proportion
 from ..curves import StateCurves, SurvivalCurves
+from ..curves.bands import effective_clusters
 from ..data.episodes import join_episodes
 from ..data.outcomes import IntervalOutcome, Outcome, StateOutcome, StateSpace, follow_up_of
 from ..data.ties import EventIntervals, event_intervals
@@ -105,6 +106,13 @@ class Scored:
         first, weights = self.units.first_rows(self.surv), np.zeros(len(self))
         weights[first] = self.weights_or_ones[first]
         return weights / weights.sum()
+
+    @cached_property
+    def clusters(self) -> float | None:
+        """The effective number of clusters, on which the width of an interval depends."""
+        if (cluster := self.units.cluster) is None:
+            return None
+        return float(effective_clusters(self.subject_shares, cluster, np.zeros_like(cluster))[0])
 
     def take(self, rows: Any) -> "Scored":
         """Some of the rows, given by a mask or by positions without repeats."""

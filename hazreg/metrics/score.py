@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..core.arrays import FloatArray
 from ..core.errors import HazregError
-from ..numerics.significance import difference_pvalue, normal_quantile
+from ..numerics.significance import critical_value, difference_pvalue
 from .inputs import Scored
 
 PROBABILITY = (0.0, 1.0)
@@ -36,11 +36,16 @@ class Score:
     @cached_property
     def se(self) -> float:
         """The standard error from the sampling of the scored subjects, for fixed predictions."""
-        return math.nan if math.isnan(self.estimate) else self.scored.standard_error(self.influence)
+        if math.isnan(self.estimate) or self.scored.clusters == 1:
+            return math.nan
+        return self.scored.standard_error(self.influence)
 
     def conf_int(self, alpha: float = 0.05) -> tuple[float, float]:
-        """The normal interval of level 1 - `alpha`, cut to the values that the metric can take."""
-        margin = normal_quantile(alpha) * self.se
+        """The interval of level 1 - `alpha`, cut to the values that the metric can take.
+
+        It is normal, or with clusters from Student's t on their effective number.
+        """
+        margin = float(critical_value(alpha, self.scored.clusters)) * self.se
         low, high = self.limits
         return max(self.estimate - margin, low), min(self.estimate + margin, high)
 
@@ -81,12 +86,14 @@ class Difference(Score):
     @property
     def pvalue(self) -> float:
         """Two-sided, for a true difference of 0."""
-        return difference_pvalue(self.estimate, self.se)
+        return difference_pvalue(self.estimate, self.se, self.scored.clusters)
 
 
-def loss_table(losses: Any, variables: Iterable[str], alpha: float) -> pd.DataFrame:
+def loss_table(
+    losses: Any, variables: Iterable[str], alpha: float, clusters: float | None = None
+) -> pd.DataFrame:
     """Importance, largest first, from each variable's loss in a score and its standard error."""
     table = pd.DataFrame(losses, pd.Index(variables, name="variable"), ["importance", "se"])
-    margin = normal_quantile(alpha) * table["se"]
+    margin = critical_value(alpha, clusters) * table["se"]
     table["lower"], table["upper"] = table["importance"] - margin, table["importance"] + margin
     return table.sort_values("importance", ascending=False, kind="stable")

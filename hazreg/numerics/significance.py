@@ -18,9 +18,34 @@ def normal_pvalues(z: FloatArray) -> FloatArray:
     return np.asarray(2 * special.ndtr(-np.abs(z)))
 
 
-def difference_pvalue(estimate: float, se: float) -> float:
+def critical_value(alpha: float, clusters: ArrayLike | None) -> float | FloatArray:
+    """The sandwich over G clusters is too small by (G - 1) / G, on G - 1 degrees of freedom."""
+    normal = normal_quantile(alpha)
+    if clusters is None:
+        return normal
+    count, which = np.unique(clusters, return_inverse=True)
+    df = _cluster_df(count)
+    return (special.stdtrit(df, 1 - alpha / 2) * np.sqrt(1 + 1 / df))[which].reshape(
+        np.shape(clusters)
+    )
+
+
+def cluster_pvalues(z: FloatArray, clusters: ArrayLike | None) -> FloatArray:
+    """Two-sided, and below alpha where |z| exceeds `critical_value`."""
+    if clusters is None:
+        return normal_pvalues(z)
+    df = _cluster_df(clusters)
+    return np.asarray(2 * special.stdtr(df, -np.abs(z) / np.sqrt(1 + 1 / df)))
+
+
+def _cluster_df(clusters: ArrayLike) -> FloatArray:
+    """One cluster says nothing of the variance."""
+    return np.where(np.greater(clusters, 1), np.maximum(np.subtract(clusters, 1.0), 1), np.nan)
+
+
+def difference_pvalue(estimate: float, se: float, clusters: float | None = None) -> float:
     """Two-sided, for a true difference of 0. With no error, any difference is certain."""
-    return float(estimate == 0 if se == 0 else normal_pvalues(np.array(estimate / se)))
+    return float(estimate == 0 if se == 0 else cluster_pvalues(np.array(estimate / se), clusters))
 
 
 def chi2_pvalues(statistic: ArrayLike, df: ArrayLike) -> FloatArray:

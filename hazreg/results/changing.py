@@ -1,8 +1,11 @@
 """Which covariates change during follow-up. Much that assumes fixed ones must refuse those."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
+from ..core.errors import HazregError, listing
 from ..formula import Design, Rows
 
 _GLANCE = 50
@@ -34,3 +37,15 @@ def time_periods(design: Design, rows: Rows) -> tuple[str, ...]:
             if len(first) > 1 and (first[1:] >= last[:-1]).all():
                 found.append(name)
     return tuple(found)
+
+
+def require_fixed_covariates(function: str, changing: Sequence[str], rows: Rows | None) -> None:
+    """Refuse `changing` covariates, and `rows` of which it is unknown whether theirs change."""
+    if changing:
+        raise HazregError(
+            f"{function} needs covariates that are fixed at entry, but {listing(changing)} changes "
+            "during follow-up. A curve that held it constant would not be anyone's survival. Fit "
+            "the model to the values at entry or at a landmark time, or use hazard_ratio."
+        )
+    if rows is not None:
+        rows.units.require_subjects(function)

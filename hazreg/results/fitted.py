@@ -125,6 +125,16 @@ class Results(ABC):
         return self.unit_counts.weight_type
 
     @property
+    def has_sampling_weights(self) -> bool:
+        """Whether the weights are sampling weights."""
+        return self.weight_type == "sampling"
+
+    @property
+    def n_clusters(self) -> int | None:
+        """The number of clusters, or None if the fit has none."""
+        return self.unit_counts.n_clusters
+
+    @property
     def specification(self) -> Specification[Self]:
         """The model's own keywords, which fit it again to any model frame."""
         return specification_of(self.model_name, self.options)

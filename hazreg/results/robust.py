@@ -30,11 +30,9 @@ class RobustSpecification(Specification[Fit]):
                 "Clusters act only through robust standard errors, so they cannot go with "
                 "robust=False. Leave out one of the two."
             )
-        if units.cluster is not None and units.n_groups < 2:
-            raise HazregError("Robust standard errors need several clusters, and there is one.")
         robust = units.needs_sandwich(rows.follow_up) if self.robust is None else self.robust
         if robust:
-            units.require_groups("A robust standard error")
+            units.require_several_groups("A robust standard error")
         return robust
 
 

@@ -207,7 +207,9 @@ def _on_new_data(
         f"Scored on {_described(scored, about)}. The intervals take the fits as given, and these "
         "rows as new to them."
     ]
-    return Comparison(*_tables(fits, reference, [marks], None, alpha, about), reference, None)
+    return Comparison(
+        *_tables(fits, reference, [marks], scored, None, alpha, about), reference, None
+    )
 
 
 def _cross_validated(
@@ -231,19 +233,22 @@ def _cross_validated(
         + f" (seed {task.seed}), of {_described(scored, about)}. Each fold repeats the whole fit.",
         *troubles(found, "folds", task.index[np.unique(np.concatenate(unscored))]),
     ]
-    return _tables(fits, reference, marks, task.folds, alpha, about)
+    return _tables(fits, reference, marks, scored, task.folds, alpha, about)
 
 
 def _tables(
     fits: dict[str, Results],
     reference: str,
     marks: Sequence[Marks],
+    scored: Scored,
     folds: int | None,
     alpha: float,
     about: dict[str, Any],
 ) -> tuple[Scores, Scores]:
     estimates = np.array([each.estimates for each in marks])
     variances = np.array([each.variances for each in marks])
+    if scored.clusters == 1:
+        variances[:] = np.nan
     base, scores, differences = list(fits).index(reference), [], []
     for k, (metric, time) in enumerate(marks[0].lines):
         for i, (name, fit) in enumerate(fits.items()):
@@ -251,7 +256,7 @@ def _tables(
             known = np.flatnonzero(~np.isnan(estimates[:, i, k])).tolist()
             mean, se, partly = _pooled(estimates[:, i, k], variances[:, i, i, k], folds)
             note = max((marks[b].notes[i][k] for b in known or [0]), key=len)
-            limits = interval(mean, se, alpha, bounded=metric != "log_likelihood")
+            limits = interval(mean, se, alpha, scored, bounded=metric != "log_likelihood")
             scores.append(line | limits | {"note": joined(note, partly)})
             if i == base:
                 continue
@@ -261,8 +266,8 @@ def _tables(
                 mean, se, note = math.nan, math.nan, "pairs are compared within different strata"
             elif math.isnan(mean):
                 note = "one of the models has no such score"
-            test = {"pvalue": difference_pvalue(mean, se), "note": note}
-            differences.append(line | interval(mean, se, alpha, bounded=False) | test)
+            test = {"pvalue": difference_pvalue(mean, se, scored.clusters), "note": note}
+            differences.append(line | interval(mean, se, alpha, scored, bounded=False) | test)
     about = about | {"alpha": alpha}
     return labelled(scores, about), labelled(differences, about)
 

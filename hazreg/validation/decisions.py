@@ -16,7 +16,7 @@ from ..curves.batch import as_numbers
 from ..data.units import SamplingUnits
 from ..metrics import Scored
 from ..metrics.censoring import CensoringWeights
-from ..numerics.significance import normal_quantile
+from ..numerics.significance import critical_value
 from ..results import Results
 from .formatting import Formattable
 from .held_out import predict_risks
@@ -122,12 +122,13 @@ def decision_curve(
     if taken := named.keys() & {EVERYONE, NOBODY}:
         raise HazregError(f"{listing(taken)} names a line of every decision curve. Use another.")
     horizon, grid = options.number("horizon", horizon, 0), _read_thresholds(thresholds)
-    margin = normal_quantile(options.fraction("alpha", alpha))
+    options.fraction("alpha", alpha)
     about_units = {"weights": weights, "weight_type": weight_type, "id": id, "cluster": cluster}
     running = {"seed": seed, "n_jobs": n_jobs, "progress": progress}
     found = predict_risks([*named.values()], newdata, horizon, about_units, cause, folds, running)
     first, scored = found[0], replace(found[0].scored, strata=None)
     scored.units.require_subjects("A decision curve")
+    margin = float(critical_value(alpha, scored.clusters))
     risks = {
         name: 1 - each.survival(scored.origin, horizon)
         for name, each in zip(named, found, strict=True)

@@ -1,7 +1,7 @@
 """Cross-validation of several models on the same folds."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from ..formula import ModelFrame
 from ..metrics import Scored
 from ..resampling import resample_number
 from ..results import Results
+from ..results.matched import require_resampling_units
 from ..results.specification import Specification
 from .evaluate import scoring_times
 from .pairing import Marks, mark_refits, shared_rows
@@ -88,7 +89,9 @@ def cross_validation(
         for fit in fits
     ]
     masks, scored = shared_rows(fits, [frame.rows for frame in frames], cause)
-    scored.units.require_groups("Cross-validation")
+    for (design, rows), mask in zip(frames, masks, strict=True):
+        shared = replace(rows if mask.all() else rows.among(mask), declared=scored.units)
+        require_resampling_units(design, shared, "Cross-validation")
     specifications = [fit.specification for fit in fits]
     positions, grid = list(map(np.flatnonzero, masks)), scoring_times(scored, times)
     count, seed = options.whole_number("folds", folds, 2), options.seed(seed)

@@ -17,6 +17,7 @@ from ..metrics import Scored
 from ..metrics.at_times import Horizons, trapezoid_shares
 from ..resampling import MAX_RESAMPLES, resample
 from ..results import RegressionResults, Results, StateResults, TransitionResults, check_model
+from ..results.matched import require_resampling_units
 from ..results.specification import Specification
 from .agreement import cox_slope
 from .evaluate import integration_grid, scoring_times
@@ -91,7 +92,7 @@ def correct_optimism(
     assert rows.outcome is not None
     scored = to_score([fit], rows.outcome, rows.units, cause)
     scored.require_times("A fit's optimism")
-    scored.units.require_groups("Resampling")
+    require_resampling_units(fit.design, rows, "Resampling")
     if weights is not None or weight_type is not None:
         fit = fit.specification.fit(frame)
     grid = scoring_times(scored, times)
@@ -123,7 +124,7 @@ def correct_optimism(
             note = joined(note, f"in {known.sum()} of {len(known)} resamples")
         records.append(
             {"metric": metric, "time": time, "apparent": seen, "optimism": seen - estimate}
-            | interval(estimate, se, alpha, bounded=True)
+            | interval(estimate, se, alpha, scored, bounded=True)
             | {"note": note}
         )
     about: dict[str, Any] = {"resamples": count, "n_failed": found.n_failed, "seed": found.seed}

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..core.surv import name_rows
 from ..metrics import Scored
-from ..numerics.significance import normal_quantile
+from ..numerics.significance import critical_value
 from ..report.notes import html_with_notes, with_notes
 from ..resampling import Resamples
 from .formatting import ScoreTable, format_scores
@@ -35,9 +35,11 @@ def labelled(records: list[dict[str, Any]], about: dict[str, Any]) -> Scores:
     return table
 
 
-def interval(estimate: float, se: float, alpha: float, bounded: bool) -> dict[str, float]:
-    """The normal interval, which for a `bounded` score is cut to lie between 0 and 1."""
-    limits = estimate + normal_quantile(alpha) * se * np.array([-1, 1])
+def interval(
+    estimate: float, se: float, alpha: float, scored: Scored, bounded: bool
+) -> dict[str, float]:
+    """That of a score of those rows. If the score is `bounded`, it is cut to lie from 0 to 1."""
+    limits = estimate + critical_value(alpha, scored.clusters) * se * np.array([-1, 1])
     lower, upper = np.clip(limits, 0, 1) if bounded else limits
     return {"estimate": estimate, "se": se, "lower": lower, "upper": upper}
 

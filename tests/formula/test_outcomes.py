@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from hazreg import HazregError, HazregWarning
+from hazreg import HazregError
 from hazreg.formula import prepare
 
 ANY = {"outcomes": ("right", "states", "interval")}
@@ -71,8 +71,10 @@ def test_the_censoring_level_must_be_chosen():
         prepare("Surv(t, factor(why)) ~ 1", data, **ANY)
     with pytest.raises(HazregError, match=r"factor\(k\).*k == 2"):
         prepare("Surv(t, k) ~ 1", data, **ANY)
-    with pytest.warns(HazregWarning, match="'Cancer', is taken to mean censored"):
+    with pytest.raises(HazregError, match="which means censored"):
         prepare("Surv(t, why) ~ 1", data.astype({"why": "category"}), **ANY)
+    with pytest.raises(HazregError, match="'Other', would mean censored"):
+        prepare('Surv(t, relevel(factor(why), "Other")) ~ 1', data, **ANY)
     design, rows = prepare('Surv(t, relevel(factor(why), "Censored")) ~ 1', data, **ANY)
     assert rows.outcome.destination.tolist() == [1, -1, 2]
     assert design.rows(data[1:], outcome=True).outcome.destination.tolist() == [-1, 2]
@@ -80,6 +82,18 @@ def test_the_censoring_level_must_be_chosen():
     assert design.rows(data[1:], outcome=True).outcome.destination.tolist() == [1, 2]
     with pytest.raises(HazregError, match="does not take those"):
         prepare("Surv(t, factor(k)) ~ 1", data)
+
+
+@pytest.mark.parametrize("status", ["vital", "factor(vital)"])
+def test_the_alphabet_does_not_choose_the_censoring_level(status):
+    def events(*words, levels=None):
+        data = pd.DataFrame({"t": [1, 2, 3], "vital": pd.Categorical(words, levels)})
+        return prepare(f"Surv(t, {status}) ~ 1", data, **ANY).rows.follow_up.event.tolist()
+
+    with pytest.raises(HazregError, match=r'vital.* == "LEVEL"'):
+        events("Died", "Died", "Living")
+    assert events("Died", "Died", "Living", levels=["Living", "Died"]) == [True, True, False]
+    assert events("Dead", "Dead", "Alive") == [True, True, False]
 
 
 VISITS = pd.DataFrame(

@@ -216,8 +216,7 @@ class FineGraySpecification(Specification[FineGrayResults]):
         design, outcome = frame.design, frame.rows.outcome
         assert isinstance(outcome, StateOutcome)
         cause = self._cause_in(outcome)
-        if frame.rows.units.cluster is not None and frame.rows.units.n_groups < 2:
-            raise HazregError("Robust standard errors need several clusters, and there is one.")
+        frame.rows.units.require_several_groups("A robust standard error")
         tied = replace(outcome, follow_up=tie_close_times(outcome.follow_up))
         rows = replace(frame.rows, outcome=tied)
         likelihood = subdistribution_likelihood(rows, cause)

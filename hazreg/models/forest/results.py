@@ -15,6 +15,7 @@ from ...curves import SurvivalCurves, as_times, warn_if_late
 from ...formula import Rows
 from ...plots import forest as plots
 from ...results import RegressionResults
+from ...results.changing import require_fixed_covariates
 from ...results.dependence import input_table, mean_by_value
 from .grown import GrownForest
 from .scoring import as_cohort, error_by_trees
@@ -145,6 +146,7 @@ class ForestResults(GrownForest, RegressionResults):
         used, share, bags = self._averaged_over(rows, data)
         grid = None if times is None else as_times(times)
         if grid is not None:
+            require_fixed_covariates("A mean survival probability", self.changing, None)
             warn_if_late(grid, self.follow_up)
 
         def mean_prediction(changed: Rows) -> pd.Series:

@@ -20,7 +20,7 @@ def with_close_times_tied(rows: Rows) -> Rows:
 def observations(rows: Rows, exact_times: bool) -> Observations:
     """The rows that carry weight, with needless splits undone, and where each event lies."""
     x, y, units = rows.x, rows.follow_up, rows.units
-    units.require_groups("A HARE model")
+    units.require_several_groups("A HARE model")
     if not y.time.any():
         raise HazregError("Every time is 0, so there is no follow-up to fit a hazard to.")
     if not y.time[y.event].any():

@@ -18,7 +18,7 @@ from ...curves.step import earliest_tied
 from ...data.units import are_whole
 from ...formula import Rows
 from ...numerics.product_limit import ProductLimit
-from ...numerics.significance import normal_quantile
+from ...numerics.significance import critical_value
 from ...plots import kaplan_meier as plots
 from ...results import Results
 from . import lookup, means, tables
@@ -177,14 +177,22 @@ class RiskSetResults(GroupedResults):
         if influence and (self.unit_counts.n_clusters or "id" in self.design.arguments):
             rows = self.rows_used()
             covariances = self._spread(rows, influence(rows), base)[1]
-        table = means.contrasts(risk, se**2, covariances, self.groups, base, alpha)
+        table = means.contrasts(risk, se**2, covariances, self.groups, base, alpha, self._clusters)
         table = means.with_number_needed(table)
         table.insert(0, "time", time)
         return table
 
-    @staticmethod
-    def _with_limits(estimate: FloatArray, se: FloatArray, alpha: float) -> dict[str, FloatArray]:
-        margin = normal_quantile(alpha) * se
+    @property
+    @abstractmethod
+    def _clusters(self) -> FloatArray | None:
+        """If the fit has clusters, their effective number in each group."""
+
+    def _with_limits(self, estimate: FloatArray, se: FloatArray, alpha: float) -> dict[str, Any]:
+        """For estimates in the order of the groups, with as many for each."""
+        if (clusters := self._clusters) is not None:
+            clusters = clusters.repeat(len(se) // len(clusters))
+            se = np.where(clusters > 1, se, np.nan)
+        margin = critical_value(alpha, clusters) * se
         limits = {"lower": estimate - margin, "upper": estimate + margin}
         return {"estimate": estimate, "se": se, **limits}
 

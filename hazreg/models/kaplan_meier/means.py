@@ -5,7 +5,7 @@ import pandas as pd
 
 from ...core.arrays import FloatArray, IntArray
 from ...numerics.product_limit import ProductLimit
-from ...numerics.significance import normal_pvalues, normal_quantile, number_needed
+from ...numerics.significance import cluster_pvalues, critical_value, number_needed
 from .variance import greenwood_terms
 
 
@@ -44,9 +44,16 @@ def contrasts(
     labels: tuple[str, ...],
     reference: int,
     alpha: float,
+    clusters: FloatArray | None,
 ) -> pd.DataFrame:
-    """Each other group's difference from `reference`, and its ratio to it on the log scale."""
-    z, base, base_variance = normal_quantile(alpha), means[reference], variances[reference]
+    """Each other group's difference from `reference`, and its ratio to it on the log scale.
+
+    `clusters` is each group's effective number. A contrast rests on the lesser of its two.
+    """
+    if clusters is not None:
+        variances = np.where(clusters > 1, variances, np.nan)
+        clusters = np.minimum(clusters, clusters[reference])[:, None]
+    z, base, base_variance = critical_value(alpha, clusters), means[reference], variances[reference]
     with np.errstate(divide="ignore", invalid="ignore"):  # A group may have no events by tau.
         estimate = np.column_stack([means - base, np.log(means / base)])
         variance = np.column_stack(
@@ -66,7 +73,7 @@ def contrasts(
     for name in ("estimate", "lower", "upper"):
         columns[name][:, 1] = np.exp(columns[name][:, 1])
     se[:, 1] *= estimate[:, 1]
-    columns["pvalue"] = normal_pvalues(statistic)
+    columns["pvalue"] = cluster_pvalues(statistic, clusters)
     index = pd.MultiIndex.from_product(
         [labels, ["difference", "ratio"]], names=["group", "contrast"]
     )

@@ -11,11 +11,12 @@ from ...core import options
 from ...core.arrays import FloatArray
 from ...core.errors import HazregError, NotApplicableError
 from ...curves import as_times
-from ...curves.bands import critical_value, survival_interval
+from ...curves.bands import survival_interval
 from ...curves.step import earliest_tied, latest_tied
 from ...data.units import are_whole
 from ...formula import Rows
 from ...numerics.product_limit import ProductLimit, Timeline
+from ...numerics.significance import critical_value
 from ...plots import kaplan_meier as plots
 from ...report.summary import Summary
 from ...results.robust import independence_notes
@@ -130,7 +131,9 @@ class KaplanMeierResults(RiskSetResults):
         """
         base = self._reference(reference)
         tau, estimate, variances, covariances = self._restricted_means(tau, base)
-        table = means.contrasts(estimate, variances, covariances, self.groups, base, alpha)
+        table = means.contrasts(
+            estimate, variances, covariances, self.groups, base, alpha, self._clusters
+        )
         table.insert(0, "tau", tau)
         return table
 
@@ -245,6 +248,10 @@ class KaplanMeierResults(RiskSetResults):
         band = survival_interval(steps.survival, self.estimates.log_se, alpha, conf_type, clusters)
         curves = zip(("estimate", "lower", "upper"), (steps.survival, *band), strict=True)
         return {name: lookup.quantiles(steps, curve, p) for name, curve in curves}
+
+    @property
+    def _clusters(self) -> FloatArray | None:
+        return self.estimates.clusters
 
     @property
     def _steps(self) -> ProductLimit:

@@ -195,6 +195,10 @@ class AalenJohansenResults(RiskSetResults, StateResults):
         return self._summary("Aalen-Johansen", facts, {f"At time {tau:g}": table}, notes)
 
     @property
+    def _clusters(self) -> FloatArray | None:
+        return self.estimates.clusters
+
+    @property
     def _steps(self) -> ProductLimit:
         return self.estimates.steps
 

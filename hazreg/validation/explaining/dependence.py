@@ -11,6 +11,7 @@ from ...formula import Rows
 from ...plots.canvas import plain
 from ...plots.forest import plot_partial_dependence
 from ...results import Results, check_model
+from ...results.changing import require_fixed_covariates
 from ...results.dependence import mean_by_value
 from ...results.states import cause_of
 from ..predictions import risk_for
@@ -78,6 +79,7 @@ def partial_dependence(
     )
     quantity = "risk score"
     if grid is not None:
+        require_fixed_covariates("A mean survival probability", fit.changing, None)
         warn_if_late(grid, fit.follow_up)
         quantity = "survival probability" if label is None else "cumulative incidence"
 

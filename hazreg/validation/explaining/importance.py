@@ -120,7 +120,7 @@ def importance(
         table, score = inputs_of(fit, rows, newdata), _scorer(fit, rows, scored, metric, horizon)
         losses = _losses(fit, table, scored, score, repeats, seed, progress)
         losses[:, 0] *= -1 if metric == "brier" else 1
-        found = Importance(loss_table(losses, table.columns, alpha))
+        found = Importance(loss_table(losses, table.columns, alpha, scored.clusters))
         described = f"{repeats} times in {len(rows):,} {'training ' * (newdata is None)}rows"
     about, when = counts_of(scored, rows.n_dropped), "" if horizon is None else f" at {horizon:g}"
     note = f"{_LOSSES[metric]}{when} when a column is shuffled, {described} (seed {seed})."

@@ -65,7 +65,7 @@ def test_a_changing_covariate_without_effect_leaves_survival_as_it_is():
         data = visits(seed)
         fit = rsf(LEFT + "x + dose", data, id="who", ntree=60, seed=seed)
         first = data.drop_duplicates("who")
-        found = fit.partial_dependence("dose", [0, 2], times=4, data=first)[4]
+        found = np.array([fit.predict(first.assign(dose=d)).survival(4)[4].mean() for d in (0, 2)])
         return found - np.exp(-1.2 * np.exp(0.5 * first["x"])).mean()
 
     assert_allclose(np.mean([errors(seed) for seed in range(12)], axis=0), 0, atol=0.03)

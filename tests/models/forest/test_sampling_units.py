@@ -20,7 +20,7 @@ def assert_same_forests(a, b):
         yield from (fit.oob_concordance, fit.oob_concordance_se, fit.error_by_trees())
         yield fit.predict(DATA).survival([2, 6, 12])
         yield fit.importance()
-        yield fit.partial_dependence("a", [0, 1], times=6)
+        yield fit.partial_dependence("a", [0, 1], times=None if fit.changing else 6)
 
     for ours, theirs in zip(figures(a), figures(b), strict=True):
         assert_allclose(ours, theirs, rtol=1e-9, atol=1e-12)

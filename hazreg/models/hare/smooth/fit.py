@@ -38,8 +38,6 @@ def fit_smooth(frame: ModelFrame, given: dict[str, Any]) -> SmoothHareResults:
             "Everyone had the event by the first time at which they were seen, so the hazard has "
             "no finite estimate. Check the times."
         )
-    if robust and follow_up.n_groups < 2:
-        raise HazregError("Robust standard errors need several clusters, and there is one.")
     with (
         one_blas_thread(),
         Threads(given["n_jobs"]) as threads,
