@@ -35,6 +35,7 @@ class StateCurves(Batch[StateDistributions]):
 
     @property
     def states(self) -> tuple[str, ...]:
+        """The names of the states. Under competing risks, the first is the event-free state."""
         return self.distributions.space.states
 
     @property
@@ -98,7 +99,7 @@ class StateCurves(Batch[StateDistributions]):
         return self._time_to_entry([self.distributions.space.cause(cause)])
 
     def given(self, time: float, state: Any = None) -> "StateCurves":
-        """The curves of those known to be in `state` at `time`; by default still in their first."""
+        """The curves conditional on being in `state` at `time`; by default the initial state."""
         first, space = self.distributions.initial_states, self.distributions.space
         position = first[0] if state is None and len(first) == 1 else space.state(state)
         known = self.distributions.given(options.number("time", time, 0), position)

@@ -25,8 +25,8 @@ QUANTITIES = ("survival", "cumhaz", "hazard", "density", "rmst")
 class SurvivalCurves(Batch[Distributions]):
     """A survival distribution for each row of the data that was given to `predict`.
 
-    Rows keep their labels and order. A row with a missing covariate gives NaN. Nothing of size
-    subjects by times exists until it is asked for.
+    Rows keep their labels and order. A row with a missing covariate gives NaN. Values are
+    computed only when a method asks for them.
     """
 
     def survival(self, times: ArrayLike) -> pd.DataFrame:
@@ -81,11 +81,11 @@ class SurvivalCurves(Batch[Distributions]):
         return pd.Series(values, index=self.index, name=quantity, copy=False)
 
     def given(self, time: ArrayLike) -> "SurvivalCurves":
-        """The curves of those who are known to have outlived `time`: S(t) / S(time) from then on.
+        """The curves conditional on survival to `time`: S(t) / S(time) from then on.
 
-        `time` is one for all, or one for each subject by position. Times still count from the
-        origin, so subtract it from a median to get the time that remains. A subject whose `time`
-        is NaN, or who has no chance of outliving it, gives NaN.
+        `time` is a single time, or one for each subject in order. Times still count from the
+        origin, so subtract it from a median to get the remaining lifetime. A subject whose `time`
+        is NaN, or whose survival to it is 0, gives NaN.
         """
         starts = as_numbers("time", time, math.inf, allow_nan=np.ndim(time) > 0)
         if np.ndim(time) == 0:
@@ -142,7 +142,7 @@ class SurvivalCurves(Batch[Distributions]):
     def sample(self, seed: int | None = None, size: int | None = None) -> pd.Series | pd.DataFrame:
         """Draw an event time for each subject, or a DataFrame of `size` for each.
 
-        A draw that outlives a step curve is infinity, so that censoring it with a minimum works.
+        A time beyond the end of a step curve is infinity, so any censoring time comes before it.
         """
         count = 1 if size is None else options.whole_number("size", size, 1)
         self._check_size(count)

@@ -28,8 +28,11 @@ class CoefficientResults(RegressionResults):
     """
 
     names: tuple[str, ...]
+    """The names of the coefficients."""
     coefficients: FloatArray
+    """The values of `params`, as an array."""
     covariance: FloatArray
+    """The values of `cov_params()`, as an array."""
     llf: float
     """The log-likelihood."""
     llnull: float
@@ -37,7 +40,8 @@ class CoefficientResults(RegressionResults):
 
     @property
     @abstractmethod
-    def bic(self) -> float: ...
+    def bic(self) -> float:
+        """The Bayesian information criterion. Each model states the sample size that it uses."""
 
     @property
     def effective_df(self) -> NDArray[Any]:
@@ -61,23 +65,27 @@ class CoefficientResults(RegressionResults):
 
     @property
     def aic(self) -> float:
+        """Akaike's information criterion: -2 `llf` + 2 `df_model`."""
         return -2 * self.llf + 2 * self.df_model
 
     @property
     def params(self) -> pd.Series:
+        """The coefficients by name, like R's ``coef``. One that cannot be estimated is NaN."""
         return pd.Series(self.coefficients, index=list(self.names), name="coef", copy=True)
 
     @property
     def bse(self) -> pd.Series:
+        """The standard errors of the coefficients. They are robust if the fit is."""
         return pd.Series(np.sqrt(np.diag(self.covariance)), index=list(self.names), name="std err")
 
     @property
     def tvalues(self) -> pd.Series:
-        """Wald's statistics."""
+        """The Wald statistics: each coefficient divided by its standard error."""
         return (self.params / self.bse).rename("t" if self.use_t else "z")
 
     @property
     def pvalues(self) -> pd.Series:
+        """The two-sided p-value of the Wald test that each coefficient is 0."""
         statistics = self.tvalues
         tails = 2 * special.stdtr(self.inference_df, -np.abs(statistics.to_numpy()))
         return pd.Series(tails, list(self.names), float, f"P>|{statistics.name}|")
@@ -114,10 +122,11 @@ class CoefficientResults(RegressionResults):
         return replace(self, coefficients=coefficients)
 
     def cov_params(self) -> pd.DataFrame:
+        """The covariance matrix of the coefficients, like R's ``vcov``."""
         return pd.DataFrame(self.covariance, list(self.names), list(self.names), copy=True)
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
-        """Wald intervals, with the lower ends in column 0 and the upper ends in column 1."""
+        """Wald intervals of level 1 - `alpha`: lower limits in column 0, and upper in column 1."""
         tail = options.fraction("alpha", alpha) / 2
         margin = -special.stdtrit(self.inference_df, tail) * self.bse
         return pd.DataFrame({0: self.params - margin, 1: self.params + margin})

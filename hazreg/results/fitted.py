@@ -14,6 +14,7 @@ from ..core.arrays import FloatArray
 from ..core.errors import HazregError, listing
 from ..curves import Distributions, SurvivalCurves
 from ..curves.conditional import conditional
+from ..curves.step import StepDistributions
 from ..data.units import UnitCounts
 from ..formula import Design, ModelFrame, Rows
 from ..formula.model_frame import DATA_KEYWORDS, own_keywords
@@ -55,11 +56,11 @@ class Results(ABC):
     first_entry: float
     """The start of follow-up in the training rows. Curves are those of subjects alive then."""
     ranges: Ranges
-    """The least and the greatest training value of each numeric covariate."""
+    """The minimum and maximum training value of each numeric covariate."""
     changing: tuple[str, ...]
     """The covariates that changed during some subject's follow-up."""
     time_periods: tuple[str, ...]
-    """Those of them that only say what time it is, so that nobody could keep one value."""
+    """Those of them that only number periods of follow-up, and so cannot be held constant."""
     unit_counts: UnitCounts
     """The type of the weights, and the numbers of subjects and clusters."""
     training: Rows | None = field(default=None, metadata=PATIENT_ROWS)
@@ -74,6 +75,7 @@ class Results(ABC):
 
     @property
     def formula(self) -> str:
+        """The model's formula, as text."""
         return self.design.formula
 
     @property
@@ -226,7 +228,7 @@ class Results(ABC):
         for keyword, text in repeated.items():
             if text is None and keyword not in about_data:
                 raise HazregError(
-                    f"The model's {keyword} came as an array, which does not go with these data. "
+                    f"The model's {keyword} came as an array, which belongs to the original data. "
                     f"Pass {keyword}= again, as in fit.refit(data, {keyword}=...), or None."
                 )
         weights = about_data.get("weights", repeated.get("weights"))
@@ -252,8 +254,8 @@ class Results(ABC):
     def _rows_to_predict(self, newdata: Any) -> Rows:
         if self.time_periods:
             raise HazregError(
-                f"{self.time_periods[0]} marks periods of follow-up, so no subject keeps one value "
-                "of it, as a predicted curve would assume. For effects that change with time and "
+                f"{self.time_periods[0]} marks periods of follow-up, so it cannot stay constant, "
+                "as a predicted curve would assume. For effects that change with time and "
                 "their curves, fit hare() to the follow-up as it was before it was split."
             )
         return self.rows(newdata)
@@ -309,20 +311,30 @@ class RegressionResults(Results):
     def plot(self, profiles: Any, times: Any = None, ax: Any = None) -> Any:
         """Draw the survival curve of each profile, beside its hazard unless the curves are steps.
 
-        `profiles` is a table with a row per profile, whose index labels the curves, or a dict from
-        labels to dicts of covariates. `times` defaults to the span of follow-up, and `ax` to new
-        axes: a pair, or one for steps. Returns the axes.
+        Args:
+            profiles: A table with a row per profile, whose index labels the curves, or a dict from
+                labels to dicts of covariates. It may also be curves that were already predicted,
+                such as those along a covariate path or from `SurvivalCurves.given`.
+            times: The times at which the curves are drawn. By default the span of follow-up.
+            ax: The axes to draw on: a pair, or one for step curves. By default new ones.
+
+        Returns:
+            The matplotlib axes.
         """
         from ..plots.curves import plot_curves
 
         if isinstance(profiles, dict) and all(isinstance(p, dict) for p in profiles.values()):
             profiles = pd.DataFrame.from_dict(profiles, orient="index")
-        curves = self.predict(profiles)
+        curves = profiles if isinstance(profiles, SurvivalCurves) else self.predict(profiles)
         jumps = curves.distributions.jump_times
         if times is None:
             times = np.linspace(self._plot_start, self.max_time, _PLOT_POINTS)
             if jumps is not None and len(jumps) <= _MOST_JUMPS:
-                times = np.union1d(times[[0, -1]], jumps[jumps <= self.max_time])
+                steps = jumps
+                if isinstance(curves.distributions, StepDistributions):
+                    # A curve along a covariate path is NaN after its end, so its line stops there.
+                    steps = np.append(jumps, curves.distributions.follow_up_end * (1 + 1e-6))
+                times = np.union1d(times[[0, -1]], steps[steps <= self.max_time])
         quantities = ("hazard", "survival") if jumps is None else ("survival",)
         return plot_curves(curves, times, quantities, ax)
 

@@ -277,6 +277,16 @@ def test_a_path_that_never_changes_is_an_ordinary_curve_until_it_ends():
         fit.predict(path | {"time": [2, 1.5]}, id="who")
 
 
+def test_the_plot_of_a_path_shows_its_curve_and_ends_with_it():
+    fit = coxph("Surv(entry, time, event) ~ x", DATA)
+    along = fit.predict({"entry": [0, 1], "time": [1, 2], "x": [0, 1], "who": "A"}, id="who")
+    times, survival = fit.plot(along).lines[0].get_data()
+    drawn = ~np.isnan(survival)
+    assert times[~drawn].min() == pytest.approx(2, rel=1e-5)
+    assert survival[drawn][-1] == pytest.approx(along.survival([2]).iloc[0, 0])
+    pyplot.close("all")
+
+
 @pytest.mark.parametrize("term", ["I(arm == 'b')", "C(arm == 'b', Sum)", "ordered(arm == 'b')"])
 def test_zph_draws_two_levels_as_their_log_hazard_ratio(term):
     axes = np.ravel(coxph(RIGHT + term, DATA).zph().plot())[0]
