@@ -9,6 +9,7 @@ import pytest
 from every_model import MODELS, STATE_MODELS, fit_model, keywords_of
 from numpy.testing import assert_allclose, assert_array_equal
 from simulated_follow_up import follow_up, repeated, split
+from state_tables import illness_death
 
 import hazreg
 
@@ -95,3 +96,16 @@ def test_it_is_scored_by_cause(name):
 def test_the_other_models_say_that_they_cannot(name):
     with pytest.raises(hazreg.HazregError, match="competing risks"):
         fit_model(name, DATA, left=LEFT)
+
+
+@pytest.mark.parametrize("name", [name for name in STATE_MODELS if "istate" in keywords_of(name)])
+def test_those_who_enter_late_do_not_change_the_starting_state(name):
+    rows = illness_death(400)
+    # Nobody is ill at time 0, but these subjects are first seen after they fell ill.
+    later = rows.index >= 400
+    rows = rows.assign(id=np.where(later & (rows.id % 2), -rows.id, rows.id))
+    left = "Surv(entry, time, factor(status, 0:2))"
+    keywords = {"id": "id", "istate": np.where(later, "1", "well")}
+    curves = fit_model(name, rows, "z", left, **keywords).predict({"z": [0]})
+    assert curves.probability("well", [0]).iloc[0, 0] == 1
+    assert curves.event_free().survival([0]).iloc[0, 0] == 1

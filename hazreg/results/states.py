@@ -20,6 +20,7 @@ from ..formula import ModelFrame, Rows
 from ..report.summary import Summary
 from .fitted import RegressionResults, Results, per_row, shared_fields
 from .specification import Specification
+from .start import initial_probabilities
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -28,7 +29,7 @@ class StateResults(Results):
 
     space: StateSpace
     initial: FloatArray
-    """The share of the training subjects who started in each state."""
+    """The share of each state among the training subjects who were followed from the start."""
     transition_counts: FloatArray
     """The number of events of each transition."""
 
@@ -143,15 +144,13 @@ def state_fields(frame: ModelFrame, options: dict[str, Any]) -> dict[str, Any]:
     """The fields of `StateResults`, from what `prepare` returned."""
     outcome, units = frame.rows.outcome, frame.rows.units
     assert isinstance(outcome, StateOutcome)
-    first = units.first_rows(outcome.follow_up)
-    shares = np.bincount(outcome.origin[first], units.weights_or_ones[first], len(outcome.states))
     counts = [
         units.repeats @ ((outcome.origin == origin) & (outcome.destination == destination))
         for origin, destination in outcome.space.transitions
     ]
     return shared_fields(*frame, options) | {
         "space": outcome.space,
-        "initial": shares / shares.sum(),
+        "initial": initial_probabilities(frame.rows),
         "transition_counts": np.array(counts, dtype=float),
     }
 

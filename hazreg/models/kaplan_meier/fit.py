@@ -16,12 +16,12 @@ from ...formula import Accepts, Design, ModelFrame, Rows
 from ...numerics.product_limit import ProductLimit, Timeline
 from ...results import shared_fields
 from ...results.robust import RobustSpecification, person_time, rescaled
+from ...results.start import common_start, from_start, starting_rows
 from ...results.states import state_fields
 from .aalen_johansen import Histories
 from .curves import Estimates
 from .groups import count_subjects, find_groups, group_labels
 from .results import KaplanMeierResults
-from .start import common_start, from_start, starting_rows
 from .state_results import AalenJohansenResults
 from .turnbull import turnbull
 from .turnbull_results import TurnbullResults, turnbull_fields

@@ -21,9 +21,9 @@ from ...numerics.product_limit import ProductLimit
 from ...numerics.significance import critical_value
 from ...plots import kaplan_meier as plots
 from ...results import Results
+from ...results.start import from_start
 from . import lookup, means, tables
 from .groups import group_labels, match_groups
-from .start import from_start
 
 MAX_SUMMARY_GROUPS = 100
 

@@ -20,13 +20,13 @@ from ...numerics.product_limit import ProductLimit, Timeline
 from ...plots import kaplan_meier as plots
 from ...report.summary import Summary
 from ...results.specification import specification_of
+from ...results.start import starting_rows
 from ...results.states import StateResults
 from . import lookup
 from .aalen_johansen import Histories, StateEstimates
 from .annotations import pvalue_line
 from .curves import Estimates, GroupDistributions
 from .grouped import MAX_SUMMARY_GROUPS, RiskSetResults
-from .start import starting_rows
 from .state_curves import GroupStates
 
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ...core.arrays import BoolArray
-from ...core.errors import HazregError
-from ...curves.step import earliest_tied, latest_tied
-from ...data.outcomes import StateOutcome
-from ...formula import Rows
+from ..core.arrays import BoolArray, FloatArray
+from ..core.errors import HazregError
+from ..curves.step import earliest_tied, latest_tied
+from ..data.outcomes import StateOutcome
+from ..formula import Rows
 
 
 def from_start(rows: Rows, start: float | None) -> Rows:
@@ -46,3 +46,12 @@ def starting_rows(rows: Rows, start: float) -> BoolArray:
         return np.bincount(first, minlength=len(y)) > 0
     at_risk = y.entry < earliest_tied(start)
     return at_risk if at_risk.any() else y.entry <= latest_tied(start)
+
+
+def initial_probabilities(rows: Rows) -> FloatArray:
+    """The share of each state at the `common_start`. Who enters later may have moved since."""
+    start = common_start(rows)
+    rows = from_start(rows, start)
+    assert isinstance(rows.outcome, StateOutcome)
+    weights = rows.units.weights_or_ones * starting_rows(rows, start)
+    return np.bincount(rows.outcome.origin, weights, len(rows.outcome.states)) / weights.sum()
