@@ -23,10 +23,15 @@ class Pieces(NamedTuple):
     is_last: BoolArray
 
 
+def rounded_up(times: FloatArray) -> FloatArray:
+    """The latest times that differ from these by rounding error alone, as 0.8 from 0.1 + 0.7."""
+    return times * (1 + np.sign(times) * _ROUNDING)
+
+
 def cut_intervals(start: FloatArray, stop: FloatArray, cuts: FloatArray) -> Pieces:
     """Cut each interval at the ascending `cuts` that are inside it by more than rounding error."""
     first = np.searchsorted(cuts * (1 - np.sign(cuts) * _ROUNDING), start, "right")
-    last = np.searchsorted(cuts * (1 + np.sign(cuts) * _ROUNDING), stop, "left")
+    last = np.searchsorted(rounded_up(cuts), stop, "left")
     row, band, ends = ranges(first, np.maximum(last - first, 0) + 1)
     starts, stops = np.append(np.nan, cuts)[band], np.append(cuts, np.nan)[band]
     starts[np.append(0, ends)[:-1]], stops[ends - 1] = start, stop

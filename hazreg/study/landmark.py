@@ -11,7 +11,7 @@ from ..core.surv import name_rows
 from ..data.outcomes import StateOutcome, current_states, follow_up_of
 from ..data.units import SamplingUnits
 from .follow_up import FollowUp
-from .intervals import in_order, ranges, sorted_times
+from .intervals import in_order, ranges, rounded_up, sorted_times
 
 
 def landmark(
@@ -62,8 +62,8 @@ def landmark(
     ends[:-1] |= (np.diff(subject[rows]) != 0) | (stop[:-1] != start[1:])
     ends[-1:] = True
 
-    first = np.searchsorted(marks, start)
-    at, mark, _ = ranges(first, np.searchsorted(marks, stop) - first)
+    first = np.searchsorted(rounded_up(marks), start)
+    at, mark, _ = ranges(first, np.searchsorted(rounded_up(marks), stop) - first)
     if len(empty := marks[np.bincount(mark, minlength=len(marks)) == 0]) or not len(marks):
         raise HazregError(
             f"Nobody is at risk at the landmark {listing(f'{t:g}' for t in empty)}. Follow-up ends "
@@ -72,7 +72,9 @@ def landmark(
     order = np.argsort(mark.astype(np.min_scalar_type(len(marks))), kind="stable")
     at, since = at[order], marks[mark[order]]
     last = np.flatnonzero(ends)[(np.cumsum(ends) - ends)[at]]
-    until = stop[last] if window is None else np.minimum(stop[last], since + window)
+    until = stop[last]
+    if window is not None:
+        until = np.where(until <= rounded_up(since + window), until, since + window)
 
     extra: dict[str, Any] = {"landmark": since}
     if isinstance(outcome := given.outcome, StateOutcome):

@@ -298,3 +298,9 @@ def test_splitting_and_landmarks_refuse(function, formula, times, keywords, mess
     rows = {"who": [1, 1], "a": [0, 2], "b": [2, 9], "s": [0, 1]}
     with pytest.raises(HazregError, match=message):
         getattr(hazreg, function)(formula, rows, times, **keywords)
+
+
+def test_a_landmark_and_its_window_allow_for_rounding_error():
+    data = pd.DataFrame({"t": [0.3, 0.8, 0.9], "e": 1})
+    assert hazreg.landmark("Surv(t, e) ~ 1", data, 0.1, window=0.7)["e"].tolist() == [1, 1, 0]
+    assert hazreg.landmark("Surv(t, e) ~ 1", data, 0.7 - 0.4)["t"].tolist() == [0.8, 0.9]
