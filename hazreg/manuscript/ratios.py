@@ -162,7 +162,12 @@ def hazard_ratio_table(
     if (m := len(fit.imputed_fits)) > 1:
         notes.append(f"Pooled over {m} imputations by Rubin's rules. Counts are their averages.")
     return HazardRatioTable(
-        estimates.reset_index(drop=True), tuple(notes), counts.counted(rows), alpha, digits
+        estimates.reset_index(drop=True),
+        tuple(notes),
+        counts.counted(rows),
+        alpha,
+        digits,
+        model.title,
     )
 
 

@@ -39,6 +39,8 @@ class HazardRatioTable(PaperTable):
     _unit: str
     alpha: float
     digits: int
+    _title: str
+    """What the ratios are, such as "Subdistribution hazard ratio for relapse"."""
 
     @property
     def estimates(self) -> pd.DataFrame:
@@ -86,7 +88,7 @@ class HazardRatioTable(PaperTable):
             counts = " / ".join(line.cells[1::-1]) if line.cells[0] else ""
             lines.append(PlotLine(line.label, line.indented, [counts], points, texts))
         headings = (f"Events / {self._unit.lower()}", self._with_level("HR"))
-        return plot_hazard_ratios(lines, shown, headings, ax)
+        return plot_hazard_ratios(lines, shown, headings, ax, quantity=self._title)
 
     @cached_property
     def _columns(self) -> list[str]:

@@ -36,6 +36,7 @@ def plot_hazard_ratios(
     headings: Sequence[str],
     ax: Any = None,
     test_heading: str = "",
+    quantity: str = "Hazard ratio",
 ) -> Any:
     """`headings` go above each column of counts, and the last above the ratios."""
     *count_headings, ratio_heading = headings
@@ -89,7 +90,7 @@ def plot_hazard_ratios(
 
     ax.axvline(1, color="0.5", linewidth=0.8, zorder=0)
     ax.set(xscale="log", xlim=(low, high), ylim=(tops[-1] + 0.2, -0.1), yticks=[])
-    ax.set_xlabel("Hazard ratio" if series[0] == "HR" or len(series) > 1 else series[0])
+    ax.set_xlabel(plain(quantity) if series[0] == "HR" or len(series) > 1 else series[0])
     ax.spines[["left", "top", "right"]].set_visible(False)
     inside = ([tick for tick in ticks if low <= tick <= high] for ticks in _TICKS)
     ticks = next(each for each in inside if len(each) <= 7)

@@ -19,7 +19,6 @@ class Subgroups(HazardRatioTable):
 
     _reference: str | None
     """The arm that the others are compared with, or None for a slope."""
-    _title: str
 
     @property
     def estimates(self) -> pd.DataFrame:

@@ -161,8 +161,8 @@ def subgroups(
         counts.counted(fit.rows()),
         alpha,
         digits,
-        reference,
         model.title,
+        reference,
     )
 
 
