@@ -82,6 +82,8 @@ class SamplingUnits:
             subject_labels=labels,
             estimation=estimation,
         )
+        if estimation is not None and subject is not None:
+            units._require_weighted_by_subject(estimation.subject)
         if clusters is not None:
             units._require_constant(
                 clusters,
@@ -188,6 +190,23 @@ class SamplingUnits:
             return row, following
         joined = (y.time[row] == y.entry[following]) & ~y.event[row]
         return row[joined], following[joined]
+
+    def _require_weighted_by_subject(self, counted_as: IntArray) -> None:
+        """A longer follow-up has more rows, so a model of rows would depend on the outcome."""
+        codes = counted_as.astype(np.float64)
+        if (differs := codes != self.largest_per_subject(codes)[self.subject]).any():
+            raise HazregError(
+                f"{self.name_subject(differs.argmax())} counted as several subjects when the "
+                "weights were estimated. Pass the same id to propensity_weights."
+            )
+
+    def require_single_events(self, y: Surv, what: str) -> None:
+        """With recurrences, a survival curve is not the chance of having had no event."""
+        if self.has_recurrences(y):
+            raise HazregError(
+                f"{what} needs the risk of a first event, but some subjects have several. End each "
+                "one's follow-up at the first, or compare the groups by survfit's mean_cumulative."
+            )
 
     def has_recurrences(self, y: Surv) -> bool:
         """Whether some subject has several events, which a likelihood takes for independent."""

@@ -100,6 +100,8 @@ def standardize(
     require_fixed_covariates("standardize", fit.changing, fit.training)
     by = check_covariate(fit, by, "by")
     cause = cause_of(fit.imputed_fits[:1], cause)
+    if cause is None and fit.training is not None:
+        fit.training.units.require_single_events(fit.training.follow_up, "standardize")
     if data is None and fixed:
         raise HazregError("fixed=True is about a table of people. Pass one as data.")
     grid, start = time_grid(fit, times, given, 50)

@@ -127,7 +127,7 @@ def propensity_weights(
         estimand: In whom the effect is wanted: "ATE" in everyone, "ATT" in the treated, "ATC" in
             the controls, or "ATO" in those who could well have had any of the treatments.
         treated: For "ATT" and "ATC", the level that is the treatment; by default the second of
-            two. The controls are the first of the other levels.
+            two, unless they are plain text. The controls are the first of the other levels.
         stabilize: For "ATE", multiply each weight by its group's share, so that they average 1.
         trim: The share of the weights, such as 0.01, to lower to the largest of the rest.
         weights, weight_type: Sampling weights. They weight the model, and multiply the result.
@@ -162,6 +162,7 @@ def propensity_weights(
             "One weight cannot both count subjects and balance them. Repeat the rows first, with "
             "data.loc[data.index.repeat(weights)]."
         )
+    is_text = treatment.kind == "text"
     name, treatment = treatment.name, drop_unused(as_factor(take(treatment, kept)))
     if not 2 <= len(treatment.labels) <= MAX_TREATMENTS:
         raise HazregError(
@@ -188,7 +189,7 @@ def propensity_weights(
     likelihood = Logistic(
         x, treatment.data[first].astype(np.int64), len(treatment.labels), sampling
     )
-    focal = _focal(estimand, treated, name, treatment.labels)
+    focal = _focal(estimand, treated, name, treatment.labels, is_text)
     model = PropensityModel(likelihood, estimand == "ATO", focal, bool(stabilize), trim)
     _check_overlap(model, name, rows.kept_index[first])
 
@@ -229,7 +230,9 @@ def _kept(frame: ModelFrame, size: int) -> BoolArray:
     return np.ones(size, dtype=bool) if origin is None or origin.kept is None else origin.kept
 
 
-def _focal(estimand: str, treated: Any, name: str, levels: tuple[str, ...]) -> int | None:
+def _focal(
+    estimand: str, treated: Any, name: str, levels: tuple[str, ...], is_text: bool
+) -> int | None:
     """The level whose subjects are the target population, if there is one."""
     if treated is not None and label_of(treated) not in levels:
         raise HazregError(
@@ -237,7 +240,8 @@ def _focal(estimand: str, treated: Any, name: str, levels: tuple[str, ...]) -> i
         )
     if estimand not in ("ATT", "ATC"):
         return None
-    if treated is None and estimand == "ATT" and len(levels) > 2:
+    # The alphabet would make "placebo" the treatment, and "drug" the control.
+    if treated is None and (is_text or (estimand == "ATT" and len(levels) > 2)):
         raise HazregError(f"{name} has the levels {listing(levels, 20)}. Say which is treated=.")
     position = 1 if treated is None else levels.index(label_of(treated))
     return position if estimand == "ATT" else int(position == 0)

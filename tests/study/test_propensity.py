@@ -166,3 +166,18 @@ def test_lack_of_overlap():
 def test_refusals(formula, keywords, message):
     with pytest.raises(HazregError, match=message):
         propensity_weights(formula, cohort(levels=3), **keywords)
+
+
+def test_the_alphabet_does_not_say_who_is_treated():
+    data = cohort().assign(arm=lambda d: np.where(d["a"], "drug", "placebo"))
+    with pytest.raises(HazregError, match="Say which is treated"):
+        propensity_weights("arm ~ x", data, estimand="ATT")
+    named = propensity_weights("arm ~ x", data, estimand="ATT", treated="drug")
+    assert_allclose(named, propensity_weights("a ~ x", data, estimand="ATT"))
+
+
+def test_weights_from_a_model_of_rows_are_refused_for_subjects():
+    rows = hazreg.surv_split("Surv(time, event) ~ .", cohort(), [0.5, 1])
+    weights = propensity_weights("a ~ x", rows)
+    with pytest.raises(HazregError, match="same id to propensity_weights"):
+        coxph("Surv(tstart, time, event) ~ a", rows, id="id", weights=weights)

@@ -147,6 +147,8 @@ class KaplanMeierResults(RiskSetResults):
         lower and upper of level 1 - `alpha`, and pvalue. If the difference could be 0, the interval
         of `nnt` runs from `lower` through infinity to a negative `upper` (Altman, 1998).
         """
+        if self.training is not None:
+            self.training.units.require_single_events(self.training.y, "risk_contrasts")
         time, steps = self._horizon(time, self._start, "time"), self._steps
         found = tables.estimates_at(self.estimates, np.array([time]), alpha, "plain")
         survival = found["survival"][:, 0]

@@ -95,3 +95,11 @@ def test_events_that_end_follow_up_have_no_mean_cumulative_function(outcome):
     first = CGD.drop_duplicates("id")
     with pytest.raises(HazregError, match="Nobody is followed after an event"):
         survfit(f"Surv({outcome}) ~ treat", first, id="id").mean_cumulative()
+
+
+def test_recurrent_events_have_no_risk_difference():
+    fit = survfit("Surv(tstart, tstop, status) ~ treat", CGD, id="id")
+    with pytest.raises(HazregError, match="risk of a first event"):
+        fit.risk_contrasts(300)
+    with pytest.raises(HazregError, match="risk of a first event"):
+        hazreg.standardize(fit, by="treat")
