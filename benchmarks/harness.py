@@ -7,7 +7,7 @@ import re
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -89,22 +89,6 @@ def seconds(value: float | None) -> str:
     if value is None:
         return "not run"
     return f"{value * 1000:.3g} ms" if value < 0.9995 else f"{value:.3g} s"
-
-
-def figures(ours: Sequence[float], peers: Mapping[str, Sequence[Any]]) -> str:
-    """A cell of our seconds and megabytes, those of the fastest peer, and the ratio of the times.
-
-    A peer that was stopped has its cap for seconds, and None for megabytes.
-    """
-    text = f"{seconds(ours[0])}, {ours[1]:.0f} MB"
-    if not peers:
-        return text
-    name = min(peers, key=lambda peer: (peers[peer][1] is None, peers[peer][0]))
-    took, memory = peers[name]
-    if memory is None:
-        return f"{text}<br>{name} over {seconds(took)}"
-    ratio = f"{took / ours[0]:.1f}x" if took >= ours[0] else f"**{took / ours[0]:.2g}x**"
-    return f"{text}<br>{name} {seconds(took)}, {memory:.0f} MB<br>{ratio}"
 
 
 def chosen(sections: Sequence[str]) -> Sequence[str]:

@@ -1,9 +1,9 @@
-"""Every public operation, at four sizes and on five unusual shapes, beside the fastest peer.
+"""Every public operation, at three sizes and on five unusual shapes, beside the fastest peer.
 
 python benchmarks/wide.py [SECTION ...] [--publish]
 
-The sections are formula, metrics, coxph, survfit, hare, rsf, dse, deepsurv, start_up,
-command_line and r_package.
+The sections are models, formula, metrics, coxph, survfit, hare, rsf, start_up, command_line and
+r_package.
 """
 
 import json
@@ -12,13 +12,13 @@ from functools import partial
 from pathlib import Path
 
 import wide_worker
-from harness import chosen, figures, in_process, publish
+from harness import chosen, in_process
 from wide_interfaces import command_line, r_package, start_up
+from wide_models import models
+from wide_tables import publish_contest
 from wide_worker import CASES
 
-PREDICTIONS = ["survival", "median", "mean", "rmst", "sample"]
-SHARED = ["evaluate", "standardize", "save", "load"]
-WITH_HAZARDS = ["fit", "summary", "risk", "hazard", *PREDICTIONS, "hazard_ratio", *SHARED]
+FILES = ["save", "load"]
 # Section: its operations, and its peers with the likely fastest first.
 SECTIONS = {
     "formula": (
@@ -30,25 +30,15 @@ SECTIONS = {
         ["survival", "sksurv", "R"],
     ),
     "coxph": (
-        ["summary", "risk", *PREDICTIONS, "conf_int", "hazard_ratio", *SHARED],
+        ["summary", "risk", "survival", "median", "rmst", "conf_int", *FILES],
         ["survival", "R"],
     ),
     "survfit": (
-        [
-            "summary",
-            "table at 5 times",
-            "quartiles",
-            "restricted means",
-            "survival",
-            "save",
-            "load",
-        ],
+        ["summary", "table at 5 times", "quartiles", "restricted means", *FILES],
         ["survival", "R"],
     ),
-    "hare": (WITH_HAZARDS, ["R"]),
-    "rsf": (["fit", "summary", "risk", *PREDICTIONS, *SHARED], ["rftvc"]),
-    "dse": (WITH_HAZARDS, []),
-    "deepsurv": ([name for name in WITH_HAZARDS if name != "hazard"], []),
+    "hare": (["hazard", "survival", "median", "sample"], ["R"]),
+    "rsf": (["risk", "survival", "median", "rmst", *FILES], ["rftvc"]),
 }
 STRATIFIED = ("coxph", "survfit")
 LEAST_CAP, CAP_PER_ROW, CAP_RATIO = 0.25, 1e-6, 2.5
@@ -77,20 +67,17 @@ def contest(section, folder):
         for case, found in theirs[peer].items():
             for name, (took, _) in found.items():  # There is no need to wait for a slower one.
                 caps[case][name] = min(caps[case][name], max(LEAST_CAP / 2, 1.5 * took))
-    offered = {name for found in theirs.values() for name in found[cases[0]]}
 
-    def cell(case, name):
-        if name not in ours[case]:
-            return "not run"
-        found = {peer: f[case][name] for peer, f in theirs.items() if name in f[case]}
-        return figures(ours[case][name], found) + "<br>not run" * (name in offered and not found)
+    def pair(case, name):
+        return ours[case][name], {
+            peer: f[case][name] for peer, f in theirs.items() if name in f[case]
+        }
 
-    rows = [[name, *(cell(case, name) for case in cases)] for name in operations]
-    publish("wide", section, ["", *cases], rows)
+    publish_contest(section, {name: {c: pair(c, name) for c in cases} for name in operations})
 
 
 if __name__ == "__main__":
-    sections = {name: partial(contest, name) for name in SECTIONS}
+    sections = {"models": models} | {name: partial(contest, name) for name in SECTIONS}
     sections |= {section.__name__: section for section in (start_up, command_line, r_package)}
     for name in chosen(list(sections)):
         with tempfile.TemporaryDirectory() as scratch:

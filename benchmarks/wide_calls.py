@@ -10,14 +10,12 @@ import numpy as np
 
 TIMES = np.array([0.02, 0.1, 0.5, 1.0, 2.0])
 TREES = 5
-MOST_TRAINING_ROWS = 100_000  # For HARE, the forest and the networks.
+MOST_TRAINING_ROWS = 100_000  # For HARE and the forest.
 SETTINGS = {
     "coxph": {},
     "survfit": {},
-    "hare": {"maxdim": 12, "n_jobs": 1},
+    "hare": {"preset": "paper", "maxdim": 12, "n_jobs": 1},
     "rsf": {"ntree": TREES, "seed": 0, "n_jobs": 1},
-    "dse": {"epochs": 1, "members": 1, "batch_size": 1024, "seed": 0, "n_jobs": 1},
-    "deepsurv": {"epochs": 1, "members": 1, "batch_size": 1024, "seed": 0, "n_jobs": 1},
 }
 
 
@@ -72,31 +70,20 @@ def hazreg_model(model, formula, data, folder):
     quiet = {"progress": False} if SETTINGS[model] else {}
     training = data.head(MOST_TRAINING_ROWS) if SETTINGS[model] else data
 
-    def fit_model():
-        return getattr(hazreg, model)(formula, training, **SETTINGS[model], **quiet)
-
-    fit, path, times = fit_model(), folder / "fit.hazreg", scoring_times(data)
-    exposed = {"x0": 1}, {"x0": 0}
-    by = {"by": "x0", "values": [0, 1], "times": times, "resamples": 0}
+    fit = getattr(hazreg, model)(formula, training, **SETTINGS[model], **quiet)
+    path, times = folder / "fit.hazreg", scoring_times(data)
     calls = {
-        "fit": fit_model,
         "summary": lambda: str(fit.summary()),
         "risk": lambda: fit.risk(data),
         "survival": lambda: fit.predict(data).survival(TIMES),
         "hazard": lambda: fit.predict(data).hazard(TIMES),
         "conf_int": lambda: fit.predict(data).conf_int(TIMES),
         "median": lambda: fit.predict(data).median(),
-        "mean": lambda: fit.predict(data).mean(),
         "rmst": lambda: fit.predict(data).rmst(TIMES[-1]),
         "sample": lambda: fit.predict(data).sample(0),
-        "evaluate": lambda: hazreg.evaluate(fit, data, times=times),
-        "hazard_ratio": lambda: hazreg.hazard_ratio(fit, *exposed, times, resamples=0),
-        "standardize": lambda: hazreg.standardize(fit, data, **by),
         "save": lambda: fit.save(path),
         "load": lambda: hazreg.load(path),
     }
-    if len(training) < len(data):
-        del calls["fit"]
     if model == "survfit":
         calls["table at 5 times"] = lambda: fit.table(TIMES)
         calls["quartiles"] = fit.quantile
@@ -181,7 +168,6 @@ def survival_coxph(formula, data, folder):
         "survival": lambda: fit.fit.predict_survival_at(TIMES, x, strata),
         "conf_int": lambda: r.summary_survfit(r.survfit(fit, newdata=data), times=TIMES),
         "median": lambda: r.quantile_survfit(curves(), [0.5], conf_int=False),
-        "mean": means,
         "rmst": means,
         **pickling(fit, folder),
     }
@@ -220,7 +206,6 @@ def rftvc_rsf(formula, data, folder):
         "risk": lambda: forest.predict(x),
         "survival": lambda: forest.predict_survival_function(x, times=TIMES),
         "median": lambda: (forest.predict_survival_function(x) <= 0.5).argmax(axis=1),
-        "mean": area,
         "rmst": area,
         **pickling(forest, folder),
     }

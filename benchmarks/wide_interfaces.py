@@ -6,12 +6,12 @@ import sys
 from pathlib import Path
 
 import pyarrow
-from harness import ROOT, figures, in_process, peer_python, publish
+from harness import ROOT, in_process, peer_python, publish, seconds
 from pyarrow import csv
 from simulation import simulate
+from wide_tables import SIZES, publish_contest
 from wide_worker import CASES
 
-SIZES = list(CASES)[:4]
 MOST_R_ROWS = 100_000  # read.csv takes half a minute over a million.
 RSCRIPT = Path(sys.executable).with_name("Rscript")
 RSCRIPT = RSCRIPT if RSCRIPT.exists() else "Rscript"
@@ -41,7 +41,7 @@ library(survival); a <- commandArgs(TRUE); summary(coxph(as.formula(a[1]), read.
 """
 
 
-def cold(*command, runs=5):
+def cold(*command, runs=3):
     return min(in_process("-c", LAUNCHER, *command) for _ in range(runs))
 
 
@@ -60,27 +60,27 @@ def start_up(folder):
             "survival": cold(peer_python(), "-c", script.format("survival")),
             "R": cold(RSCRIPT, "-e", in_r),
         }
-        rows.append([name, figures(ours, peers)])
-    publish("wide", "start_up", ["", "In a new process"], rows)
+        rows.append([name, *(seconds(each[0]) for each in (ours, *peers.values()))])
+    publish("wide", "start_up", ["", "hazreg", "survival", "R"], rows)
 
 
 def command_line(folder):
-    rows = {"fit coxph, with --save": [], "predict, at 2 times": []}
+    rows = {"fit coxph, with --save": {}, "predict, at 2 times": {}}
     table, saved, pickled = (folder / name for name in ("data.csv", "fit.hazreg", "fit.pickle"))
     hazreg, python = (sys.executable, "-m", "hazreg"), (peer_python(), "-c")
     for case in SIZES:
         formula, data = simulate(*CASES[case])
         csv.write_csv(pyarrow.table(data.round(4)), table)
-        runs = 3 if case == SIZES[-1] else 5
+        runs = 2 if case == SIZES[-1] else 3
         ours = cold(*hazreg, "fit", "coxph", formula, table, "--save", saved, runs=runs)
         peers = {"survival": cold(*python, PEER_FIT, formula, table, pickled, runs=runs)}
         if len(data) <= MOST_R_ROWS:
             peers["R"] = cold(RSCRIPT, "-e", R_FIT.strip(), formula, table, runs=1)
-        rows["fit coxph, with --save"].append(figures(ours, peers))
+        rows["fit coxph, with --save"][case] = ours, peers
         ours = cold(*hazreg, "predict", saved, table, "--times", "0.5,1", runs=runs)
         peers = {"survival": cold(*python, PEER_PREDICT, pickled, table, runs=runs)}
-        rows["predict, at 2 times"].append(figures(ours, peers))
-    publish("wide", "command_line", ["", *SIZES], [[name, *row] for name, row in rows.items()])
+        rows["predict, at 2 times"][case] = ours, peers
+    publish_contest("command_line", rows)
 
 
 def r_package(folder):
@@ -93,11 +93,11 @@ def r_package(folder):
         cases.append({"formula": formula, "file": str(path), "columns": list(data.columns)})
     script = ROOT / "benchmarks" / "wide.R"
     found = in_process(script, folder, sys.executable, json.dumps(cases), program=RSCRIPT)
-
-    def cell(case, name):
-        peers = case[name]["peers"] or {}
-        skipped = bool(found[0][name]["peers"]) and not peers
-        return figures(case[name]["hazreg"], peers) + "<br>not run" * skipped
-
-    rows = [[name, *(cell(case, name) for case in found)] for name in found[0]]
-    publish("wide", "r_package", ["", *CASES], rows)
+    by_case = dict(zip(CASES, found, strict=True))
+    pairs = {
+        name: {
+            case: (own[name]["hazreg"], own[name]["peers"] or {}) for case, own in by_case.items()
+        }
+        for name in found[0]
+    }
+    publish_contest("r_package", pairs)

@@ -18,14 +18,13 @@ from simulation import simulate
 
 # Name: rows, numeric columns, and what is unusual.
 CASES = {
-    "150 rows": (150, 4, ""),
-    "2,000": (2_000, 10, ""),
+    "2,000 rows": (2_000, 10, ""),
     "100,000": (100_000, 10, ""),
     "1,000,000": (1_000_000, 10, ""),
     "200 columns": (10_000, 200, ""),
     "100-level factor": (20_000, 3, "factor"),
     "95% censored": (20_000, 10, "censored"),
-    "Ten times": (20_000, 10, "ties"),
+    "Ten distinct times": (20_000, 10, "ties"),
     "5,000 strata": (100_000, 10, "strata"),
 }
 BUDGET = 0.03
@@ -50,13 +49,15 @@ def timed(call, cap=0):
     """The least seconds, and the most that the first call added to the resident size."""
     ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
-    before, start = peak_megabytes(), time.perf_counter()
-    signal.setitimer(signal.ITIMER_REAL, cap)  # Its signal ends the process, even in native code.
+    before, start = peak_megabytes(), time.process_time()
+    signal.setitimer(signal.ITIMER_PROF, cap)  # Its signal ends the process, even in native code.
     call()
-    first = time.perf_counter() - start
-    signal.setitimer(signal.ITIMER_REAL, 0)
+    first = time.process_time() - start
+    signal.setitimer(signal.ITIMER_PROF, 0)
     memory = max(peak_megabytes() - before, 0)
-    return first if first > 10 * BUDGET else min(first, best_time(call, BUDGET, False)), memory
+    return first if first > 10 * BUDGET else min(
+        first, best_time(call, BUDGET, False, cpu=True)
+    ), memory
 
 
 def time_hazreg(section, caps, folder):
@@ -77,7 +78,7 @@ def in_fork(build, caps):
     if (child := os.fork()) == 0:
         try:
             resource.setrlimit(resource.RLIMIT_AS, (PEER_BYTES, PEER_BYTES))
-            signal.alarm(SETUP_CAP)
+            signal.setitimer(signal.ITIMER_PROF, SETUP_CAP)
             calls = build()
             caps = {name: cap for name, cap in caps.items() if name in calls}
             with open(writer, "w", buffering=1) as pipe:
@@ -91,7 +92,7 @@ def in_fork(build, caps):
     os.close(writer)
     with open(reader) as pipe:
         lines = [json.loads(line) for line in pipe]
-    late = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == -signal.SIGALRM
+    late = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == -signal.SIGPROF
     return (lines[0], lines[1:], late) if lines else ([], [], late)
 
 
@@ -122,7 +123,7 @@ def hopeless(found, case, name, cap):
     `found` begins with the plain cases, by size. Time is taken to grow no faster than the rows.
     """
     rows = CASES[case][0]
-    plain = [c for c in list(found)[:4] if CASES[c][0] < rows]
+    plain = [c for c in list(found)[:3] if CASES[c][0] < rows]
     if not plain:
         return False
     if name not in found[plain[0]]:
