@@ -109,6 +109,8 @@ def _arguments(design: Design, rows: Rows) -> dict[str, Any]:
     assert origin is not None
     if design.function_names:
         raise _NotRError("The formula calls functions of your own.")
+    if design.special_terms:  # Outside a model, R would read (1 | centre) as a logical "or".
+        raise _NotRError(f"The check does not pass {design.special_terms[0]} to R.")
     if len(design.terms) > _MOST_TERMS:
         raise _NotRError(f"The formula has more than {_MOST_TERMS} terms.")
     learns = any(text != design.response for text in design.learnt)

@@ -71,6 +71,10 @@ def test_the_default_transform():
     assert_agrees(hazreg.coxph(f"{RIGHT} ~ tt(x) + z", DATA))
 
 
+def test_a_random_intercept_is_not_checked_as_a_logical_column():
+    assert_agrees(hazreg.coxph(f"{RIGHT} ~ x + (1 | centre)", DATA))
+
+
 def test_many_groups():
     data = follow_up(1500, seed=1)
     assert_agrees(hazreg.coxph(f"{RIGHT} ~ x + frailty(family, theta=0.3)", data))
