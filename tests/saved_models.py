@@ -21,6 +21,7 @@ TIMES = [0, 100, 365, 730, 1500, 4000]
 FORMULA = "Surv(time, event) ~ log1p(er) + ns(size, 2) + scale(age) + factor(grade)"
 PLAIN = "Surv(time, event) ~ er + size + age + nodes + factor(grade)"
 CAUSES = "Surv(time, factor(event * (1 + meno))) ~ size + nodes"
+VISITS = "Surv(time / 2, ifelse(event == 1, time, NA), type = 'interval2') ~ "
 NETWORK = {"hidden": (3,), "epochs": 3, "members": 2, "seed": 1}
 CASES = {
     "hare": ("hare", PLAIN, {"include": [("er", "time")], "keep": "age"}),
@@ -43,6 +44,21 @@ CASES = {
     "survreg": ("survreg", FORMULA + " + strata(meno)", {"dist": "loglogistic"}),
     "flexsurvreg": ("flexsurvreg", FORMULA, {"dist": "gengamma"}),
     "flexsurvspline": ("flexsurvspline", FORMULA, {"k": 1, "tvc": "scale(age)", "tvc_df": 1}),
+    "coxph-penalised": ("coxph", "Surv(time, event) ~ pspline(age) + ridge(size, theta = 1)", {}),
+    "coxph-frailty": ("coxph", "Surv(time, event) ~ size + frailty(grade)", {}),
+    "coxph-tt": ("coxph", "Surv(time, event) ~ size + tt(nodes)", {"tt": "x * log(t)"}),
+    "coxph-firth": ("coxph", FORMULA, {"firth": True}),
+    "coxph-exact": ("coxph", FORMULA, {"ties": "exact"}),
+    "coxnet-states": ("coxnet", CAUSES, {"nlambda": 5, "folds": 0}),
+    "survfit-states": ("survfit", CAUSES.replace("size + nodes", "hormon"), {}),
+    "survfit-intervals": ("survfit", VISITS + "hormon", {}),
+    "hare-smooth-states": ("hare", CAUSES, {"method": "smooth"}),
+    "hare-intervals": ("hare", VISITS + "size + nodes", {}),
+    "survreg-frailty": ("survreg", "Surv(time, event) ~ pspline(age) + frailty(grade)", {}),
+    "survreg-states": ("survreg", CAUSES, {}),
+    "flexsurvreg-states": ("flexsurvreg", CAUSES, {"dist": "gompertz"}),
+    "flexsurvspline-states": ("flexsurvspline", CAUSES, {"k": 0}),
+    "rsf-states": ("rsf", CAUSES, {"ntree": 4, "ntime": 20, "seed": 1}),
     "coxph-aliased": ("coxph", FORMULA + " + nodes + I(2 * nodes + meno) + strata(meno)", {}),
     "rsf-entry": (
         "rsf",
