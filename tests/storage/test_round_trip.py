@@ -25,6 +25,8 @@ from hazreg.core.catalogue import model_names, result_classes
 from hazreg.storage import archive
 from hazreg.storage.model_file import VERSION
 
+UNWEIGHTED = {"coxph-frailty", "coxph-firth", "coxph-exact", "survreg-frailty"}
+"""These take no sampling weights."""
 IN_NEW_PROCESS = """
 import json, sys, hazreg, saved_models
 fits = {path: hazreg.load(path) for path in sys.argv[1:]}
@@ -33,9 +35,10 @@ assert not {"tensorflow", "keras", "rpy2"} & set(sys.modules)
 """
 
 
-def test_every_model_that_can_be_saved_has_a_case():
-    savable = {name for name in model_names() if hasattr(result_classes(name)[0], "save")}
-    assert savable == {model for model, _, _ in CASES.values()}
+def test_every_kind_of_fit_that_can_be_saved_has_a_case():
+    kinds = {kind for name in model_names() for kind in result_classes(name)}
+    exported = {kind for kind in kinds if kind.__name__ in hazreg.__all__ and hasattr(kind, "save")}
+    assert exported == {type(fitted(case)) for case in CASES}
 
 
 def test_a_new_process_gives_identical_predictions_and_summaries(tmp_path):
@@ -80,9 +83,9 @@ def test_no_patient_rows_are_saved(case, tmp_path):
     data["patient"] = data.index
     extra = {"id": data["patient"].to_numpy()}
     weights = 1 + rng.random(n)
-    fit = getattr(hazreg, model)(
-        formula, data, weights=weights, subset=np.ones(n, bool), **keywords | extra
-    )
+    if case not in UNWEIGHTED:
+        extra["weights"] = weights
+    fit = getattr(hazreg, model)(formula, data, subset=np.ones(n, bool), **keywords | extra)
     fit.save(tmp_path / "fit")
 
     assert b"secret" not in (tmp_path / "fit").read_bytes()
