@@ -36,6 +36,7 @@ nav:
       - vignettes/trial.md
       - vignettes/registry-cohort.md
       - vignettes/prediction-model.md
+      - vignettes/repeated-visits.md
       - vignettes/competing-risks.md
       - vignettes/hazard-regression.md
       - vignettes/deep-survival-experts.md

@@ -13,7 +13,7 @@ import pandas as pd
 from .core.errors import HazregError
 from .core.shapes import require
 from .formula import Rows
-from .results import RegressionResults, Results
+from .results import RegressionResults, Results, StateResults
 from .storage import read_model
 from .storage.atomic import as_path
 from .storage.model_file import reading
@@ -110,7 +110,11 @@ def _try_out(fit: Results) -> None:
         with contextlib.suppress(HazregError):
             design.rows(pd.DataFrame(np.nan, index, list(design.inputs)))
         with contextlib.suppress(HazregError):
-            fit.complete_curves(rows).survival([1.0])
+            if isinstance(fit, StateResults):
+                curves = fit.state_distributions(rows)
+                curves.state_probability(curves.modelled_states[0], np.ones((1, 1)))
+            else:
+                fit.complete_curves(rows).survival([1.0])
         with contextlib.suppress(HazregError):
             if isinstance(fit, RegressionResults):
                 fit.risk_scores(rows)
