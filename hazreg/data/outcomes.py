@@ -3,6 +3,8 @@
 Kernels take a `Surv`. Neither type here has its `event`, so code for a `Surv` cannot misread them.
 """
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -14,6 +16,7 @@ from ..core.errors import HazregError, listing, suggestion
 from ..core.surv import Surv
 from .units import SamplingUnits
 
+_NO_EVENT = re.compile(r"cens|alive|none$|no$|no event|false$|0\b", re.IGNORECASE)
 INITIAL_STATE = "(s0)"
 CENSORED = -1
 
@@ -238,3 +241,13 @@ def describe_kind(outcome: Outcome) -> str:
 def state_label(name: Any) -> str:
     is_number = isinstance(name, float | np.floating) and float(name).is_integer()
     return str(int(name) if is_number else name)
+
+
+def censoring_is_chosen(levels: Sequence[str]) -> bool:
+    """Whether the first of a factor's `levels` may be taken to mean censored.
+
+    pandas and R sort words unless told otherwise, so of sorted words the first must say so itself.
+    """
+    if list(levels) not in (sorted(levels), sorted(levels, key=str.lower)):
+        return True
+    return all(map(str.isdecimal, levels)) or _NO_EVENT.match(levels[0]) is not None

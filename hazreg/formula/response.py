@@ -1,6 +1,5 @@
 """The left of a formula: from the arguments of Surv() to an outcome."""
 
-import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
@@ -11,7 +10,13 @@ import pandas as pd
 from ..core.arrays import BoolArray, FloatArray
 from ..core.errors import HazregError, listing
 from ..core.surv import Surv, find_event_code, make_surv, name_rows, read_event_code
-from ..data.outcomes import INITIAL_STATE, IntervalOutcome, Outcome, StateOutcome
+from ..data.outcomes import (
+    INITIAL_STATE,
+    IntervalOutcome,
+    Outcome,
+    StateOutcome,
+    censoring_is_chosen,
+)
 from .evaluate import Scope
 from .frame import take
 from .functions.registry import match_arguments
@@ -20,8 +25,6 @@ from .table import spelt_numbers
 from .values import Value, drop_unused, known_positions
 
 _ARGUMENTS = ("time", "time2", "event", "type", "entry")
-_NO_EVENT = re.compile(r"cens|alive|none$|no$|no event|false$|0\b", re.IGNORECASE)
-"""First levels that say themselves that they mean censored."""
 _FORMS = (
     "Surv(time, event), Surv(start, stop, event), Surv(time, event, type='left'), "
     "Surv(time, time2, event, type='interval') or Surv(lower, upper, type='interval2')"
@@ -209,12 +212,8 @@ def _names_states(status: Value, node: Node, scope: Scope) -> bool:
         node = node.parts[0]
         if scope.column(node).kind == "text":
             return _spells_status(status)
-    # pandas and R put words in alphabetical order unless they are told otherwise.
-    levels = list(status.labels)
-    unchosen = levels in (sorted(levels), sorted(levels, key=str.lower))
-    if isinstance(node, Call) or not unchosen or _spells_status(status):
-        return True
-    return _NO_EVENT.match(levels[0]) is not None
+    ordered_by_formula = isinstance(node, Call) and len(node.parts) > 1  # As by relevel().
+    return ordered_by_formula or censoring_is_chosen(status.labels)
 
 
 def _learn_states(status: Value) -> dict[str, Any]:

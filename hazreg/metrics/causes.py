@@ -9,7 +9,14 @@ import pandas as pd
 from ..core.arrays import BoolArray
 from ..core.errors import HazregError, listing
 from ..core.surv import Surv
-from ..data.outcomes import CENSORED, INITIAL_STATE, StateOutcome, StateSpace, state_label
+from ..data.outcomes import (
+    CENSORED,
+    INITIAL_STATE,
+    StateOutcome,
+    StateSpace,
+    censoring_is_chosen,
+    state_label,
+)
 from ..data.units import SamplingUnits
 
 _MOST_CODES = 10
@@ -69,6 +76,11 @@ def read_status(y: Surv, status: Any, space: StateSpace | None) -> tuple[StateOu
                 f"event has the values {listing(levels)}, and no 0, so either nobody is censored "
                 "or one of these values means censored. Pass a pandas Categorical whose first "
                 "category means censored, as in pd.Categorical(status, [0, 1, 2])."
+            )
+        if not censoring_is_chosen(levels):
+            raise HazregError(
+                f"The levels of event, {listing(levels)}, are in alphabetical order, so it is not "
+                "clear which means censored. Put that one first, or name it 'censored'."
             )
         causes = tuple(range(1, len(levels)))
         space = StateSpace((INITIAL_STATE, *levels[1:]), (0,) * len(causes), causes, levels[0])

@@ -84,7 +84,7 @@ def test_the_censoring_level_must_be_chosen():
         prepare("Surv(t, factor(k)) ~ 1", data)
 
 
-@pytest.mark.parametrize("status", ["vital", "factor(vital)"])
+@pytest.mark.parametrize("status", ["vital", "factor(vital)", "ordered(vital)"])
 def test_the_alphabet_does_not_choose_the_censoring_level(status):
     def events(*words, levels=None):
         data = pd.DataFrame({"t": [1, 2, 3], "vital": pd.Categorical(words, levels)})
@@ -94,6 +94,11 @@ def test_the_alphabet_does_not_choose_the_censoring_level(status):
         events("Died", "Died", "Living")
     assert events("Died", "Died", "Living", levels=["Living", "Died"]) == [True, True, False]
     assert events("Dead", "Dead", "Alive") == [True, True, False]
+
+
+def test_a_status_of_words_gets_every_level_and_no_suggestion():
+    with pytest.raises(HazregError, match=r"'Alive', 'Dead'.*vital == \"LEVEL\""):
+        prepare("Surv(t, vital) ~ 1", {"t": [1, 2], "vital": ["Alive", "Dead"]}, **ANY)
 
 
 VISITS = pd.DataFrame(

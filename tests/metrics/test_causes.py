@@ -114,3 +114,9 @@ def test_a_status_that_could_be_misread_is_refused():
         metrics.auc(d.time, d.event + 1, d.x, 1, cause=2)
     with pytest.raises(HazregError, match="no RMSE"):
         metrics.rmse(d.time, d.status, d.time)
+
+
+def test_the_alphabet_does_not_choose_the_censoring_level():
+    status = pd.Categorical(["Dead", "Relapse", "Well", "Relapse"])
+    with pytest.raises(HazregError, match="alphabetical order"):
+        metrics.concordance([1, 2, 3, 4], status, [4, 3, 2, 1], cause="Relapse")
