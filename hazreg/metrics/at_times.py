@@ -167,7 +167,7 @@ def auc(
     cluster: Any = None,
     censoring: Any = None,
 ) -> Any:
-    """The chance that a subject with an event by each of `times` outranks one without.
+    """The chance that a subject with an event by each of `times` ranks above one without.
 
     This is the cumulative/dynamic area under the ROC curve, weighted for censoring. Subjects
     with a competing event count among those without the event.

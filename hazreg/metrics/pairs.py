@@ -202,7 +202,7 @@ def uno_concordance(
     tau: float | None = None,
     censoring: Any = None,
 ) -> Concordance:
-    """Uno's C, which weights pairs so that the censoring does not decide what is estimated.
+    """Uno's C, which weights pairs so that the result does not depend on the censoring.
 
     Args:
         time, event, risk, entry, strata, weights, weight_type, id, cluster: As for `concordance`.

@@ -73,6 +73,7 @@ class CrossCheck:
         return table.rename(columns={"ours": "hazreg", "theirs": "R"})
 
     def summary(self) -> Summary:
+        """The comparison as tables: print it, or use `as_html`, `as_latex` or `as_csv`."""
         sections: dict[str, dict[str, list[object]]] = {}
         for line in self.comparisons:
             difference = "" if line.difference is None else f"{line.difference:.1e}"

@@ -43,6 +43,7 @@ class StateResults(Results):
 
     @property
     def states(self) -> tuple[str, ...]:
+        """The names of the states. Under competing risks, the first is the event-free state."""
         return self.space.states
 
     @property

@@ -246,9 +246,10 @@ class FineGraySpecification(Specification[FineGrayResults]):
         space = outcome.space
         if not space.is_competing_risks or (outcome.origin != space.origins[0]).any():
             raise HazregError(
-                "finegray needs competing risks, where a subject's follow-up ends with the first "
-                f"event, but some goes on. The transitions are {listing(space.labels, 20)}. Keep "
-                "the rows up to each subject's first event, or fit coxph to all of them."
+                "finegray needs competing risks, where follow-up ends at the first event, but "
+                "some subjects are followed after one. The transitions are "
+                f"{listing(space.labels, 20)}. Keep the rows up to each subject's first event, or "
+                "fit coxph to all of them."
             )
         cause = space.cause(self.cause)
         if cause not in space.destinations:

@@ -73,7 +73,8 @@ class ProportionalityTest:
         """The tests as a statsmodels `Summary`."""
         facts = {"Time scale": self.transform, "No. events": int(self.repeats.sum())}
         notes = [
-            "The variance is robust. R's cox.zph has no such test; robust=False gives its own."
+            "The variance is robust. R's cox.zph has no robust test. For R's test, pass "
+            "robust=False."
         ]
         return Summary("Test of proportional hazards", facts, {"": self.table}, notes * self.robust)
 

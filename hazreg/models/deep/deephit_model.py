@@ -73,15 +73,15 @@ def deephit(
         cluster: Independent groups of subjects, such as centres. Each is held out whole.
         subset, missing, functions: As for every model: the rows to use, ``"drop"`` or ``"raise"``,
             and functions for the formula.
-        bins: The most bins into which the event times are divided, by their quantiles. Default 20.
-            The follow-up after the last event is one more.
+        bins: The largest number of bins into which the event times are divided, by their quantiles.
+            Default 20. The follow-up after the last event is one more.
         ranking_weight: The paper's alpha, the weight of its ranking loss beside the likelihood.
             Default 0, because the ranking loss biases the predicted probabilities.
         hidden: The widths of the hidden layers: (32,). With () the logits are linear.
-        l2: Half of this times the squared kernel weights is added to the summed loss: 5, or
-            less with fewer than 800 events.
-        batch_size: The rows in a step, among which the ranking loss forms its pairs: 128, and at
-            most 4,096.
+        l2: The ridge penalty. Half of it, times the sum of the network's squared weights, is added
+            to the summed loss: 5, or less with fewer than 800 events.
+        batch_size: The number of rows in each training step, among which the ranking loss forms its
+            pairs: 128, and at most 4,096.
         members: The number of networks whose probabilities are averaged: 5.
         activation, dropout, network, scaling, learning_rate, epochs, patience, validation,
             averaging: As for `dse`, and with the same defaults.

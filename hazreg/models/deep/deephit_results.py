@@ -55,8 +55,7 @@ class BinnedResults(NetworkResults):
         notes = self._network_notes()
         if self.ranking_weight:
             notes.append(
-                "The ranking loss trades away calibration: "
-                "check these probabilities before using them."
+                "The ranking loss worsens calibration: check these probabilities before using them."
             )
         tables = {"Training": self._training_table()}
         return self._summary("DeepHit", facts | self._network_facts(), tables, notes)

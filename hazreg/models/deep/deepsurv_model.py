@@ -63,6 +63,7 @@ class DeepSurvResults(DeepResults):
 
     @property
     def n_experts(self) -> int:
+        """The number of Cox experts, which is 1 for ordinary DeepSurv."""
         return max(self.architecture.outputs // 2, 1)
 
     def gate(self, newdata: Any = None, member: int = 0) -> pd.DataFrame:
@@ -147,10 +148,10 @@ def deepsurv(
             experts' mean, weighted by a softmax gate. With ``hidden=()`` as well, gate and experts
             are linear, which is the model of Rosen and Tanner.
         hidden: The widths of the hidden layers: (32, 32). With () the score is linear.
-        l2: Half of this times the squared kernel weights is added to the summed loss: 10, or
-            less with fewer than 800 events.
-        batch_size: The rows in a step, among which its risk sets are formed: 128, and at most
-            4,096.
+        l2: The ridge penalty. Half of it, times the sum of the network's squared weights, is added
+            to the summed loss: 10, or less with fewer than 800 events.
+        batch_size: The number of rows in each training step, among which its risk sets are formed:
+            128, and at most 4,096.
         members: The number of networks whose scores are averaged: 5.
         activation, dropout, network, scaling, learning_rate, epochs, patience, validation,
             averaging: As for `dse`, and with the same defaults.

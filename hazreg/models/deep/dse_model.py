@@ -126,11 +126,11 @@ def dse(
             changed.
         scaling: ``"rank"`` maps each column to the normal scores of its ranks. ``"standard"``, the
             paper's, only standardises.
-        l2: Half of this times the squared kernel weights is added to the summed loss. Default 20,
-            or less with fewer than 800 events, or 0 in the paper.
+        l2: The ridge penalty. Half of it, times the sum of the network's squared weights, is added
+            to the summed loss. Default 20, or less with fewer than 800 events, or 0 in the paper.
         learning_rate: Adam's step size. Default 0.003, or 0.001 in the paper.
-        batch_size: The rows in a step. Default 128.
-        epochs: The most passes over the rows. Default 500.
+        batch_size: The number of rows in each training step. Default 128.
+        epochs: The largest number of passes over the rows. Default 500.
         patience: Training stops after this many epochs without a better validation loss. Default
             25, or 500 in the paper.
         validation: The share of subjects or clusters that each member holds out to choose its

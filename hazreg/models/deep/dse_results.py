@@ -156,12 +156,12 @@ class DSEResults(DeepResults):
         }
         notes = self._network_notes()
         if model.scale_head and self._trained:
-            notes.append("Scales and medians vary by subject, and are shown at their mean in logs.")
+            notes.append("Scales and medians vary by subject, and their geometric means are shown.")
         if len(self.members) > 1:
             notes.append("Experts are averaged over members. See experts(member) for each one's.")
         if model.bias_weight or model.elbo:
             notes.append(
-                "The bias loss and the ELBO both trade away calibration: "
+                "The bias loss and the ELBO both worsen calibration: "
                 "check these survival probabilities before using them."
             )
         notes += interval_note(self.n_intervals)

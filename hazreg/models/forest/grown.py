@@ -44,6 +44,7 @@ class GrownForest(Results):
 
     @property
     def n_jobs(self) -> int | None:
+        """The number of threads that predictions use. None means all cores."""
         return self.options.get("n_jobs")
 
     def leaves(self, newdata: Any = None) -> pd.DataFrame:
@@ -67,7 +68,8 @@ class GrownForest(Results):
         return table.set_axis(pd.RangeIndex(len(self.trees), name="tree"), axis=1)
 
     @abstractmethod
-    def importance(self, newdata: Any = None) -> pd.DataFrame: ...
+    def importance(self, newdata: Any = None) -> pd.DataFrame:
+        """Each variable's permutation importance, out of bag or on `newdata`."""
 
     def plot_importance(
         self, newdata: Any = None, *, top: int = 20, ax: Any = None, **keywords: Any

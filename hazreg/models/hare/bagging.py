@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from ...report.summary import Summary
 
 SUBSAMPLE = 0.7
-_RUNAWAY = (
+_DIVERGED = (
     "a coefficient has no finite estimate, usually because some group or period has no events."
 )
 _KINDS = ("variable", "non-linear", "interaction", "non-proportional")
@@ -79,7 +79,8 @@ class BaggedHareResults(HazardResults):
         table = self.selection.set_index("effect")
         note = (
             f"Each member is a HARE model of {SUBSAMPLE:.0%} of the subjects, and predictions "
-            "average their distributions. A share is that of the members with such a term."
+            "average their distributions. A share is the proportion of members that selected the "
+            "effect."
         )
         notes = [note, *self._notes_on_times()]
         return self._summary("Bagged hazard regression (HARE)", facts, {"Selected": table}, notes)
@@ -93,8 +94,8 @@ def fit_members(
     pool = observed.take(Draw(order, observed.units.take(order)))
     task = partial(_fit_member, pool, names, settings, how["n_jobs"])
     fitted = resample(task, size, description="Bagging", rows=len(order), **how)
-    if count := fitted.warnings.get(_RUNAWAY):
-        warn(f"In {count} of the members, {_RUNAWAY}")
+    if count := fitted.warnings.get(_DIVERGED):
+        warn(f"In {count} of the members, {_DIVERGED}")
     return tuple(fitted.values)
 
 
@@ -123,6 +124,6 @@ def _fit_member(
         raise HazregError("A subsample has no events.")
     with Threads(n_jobs) as threads:
         found = estimate(part, names, settings, threads, lambda steps: None)
-    if found.runaway.any():
-        warn(_RUNAWAY)
+    if found.infinite.any():
+        warn(_DIVERGED)
     return found.model

@@ -37,7 +37,7 @@ class Estimate:
     """What the weights were multiplied by. Both log-likelihoods are for the weights as given."""
     penalty: float
     aliased: BoolArray
-    runaway: BoolArray
+    infinite: BoolArray
     path: Path | None
 
 
@@ -59,18 +59,18 @@ def estimate(
         path, terms = None, list(settings.basis)
         fit = _final_fit(likelihood, terms, None)
     aliased = _aliased(likelihood, terms, fit)
-    runaway = _runaway(fit, terms, sample) & ~aliased
-    coefficients = fit.coefficients if runaway.any() else fit.coefficients + fit.step
+    infinite = _diverging(fit, terms, sample) & ~aliased
+    coefficients = fit.coefficients if infinite.any() else fit.coefficients + fit.step
     ranges = sample.lowest, sample.highest, sample.centres
     model = LogHazard(settings.degree, *term_arrays(terms), *ranges, coefficients, settings.paper)
     covariance = fit.covariance
     if sample.needs_sandwich:
         covariance = likelihood.sandwich(likelihood.table(terms), coefficients, covariance)
-        diverged = np.flatnonzero(runaway)  # Their scores vanish, and the sandwich with them.
+        diverged = np.flatnonzero(infinite)  # Their scores vanish, and the sandwich with them.
         covariance[diverged, diverged] = 0.0
     scale = sample.weight_scale
     logliks = fit.loglik / scale, likelihood.null_loglik / scale
-    return Estimate(model, covariance, *logliks, scale, rules.penalty, aliased, runaway, path)
+    return Estimate(model, covariance, *logliks, scale, rules.penalty, aliased, infinite, path)
 
 
 def _not_centrable(terms: Sequence[Term], n_covariates: int) -> set[int]:
@@ -101,11 +101,11 @@ def _search_and_fit(
         terms = [chosen.terms[j] for j in order]
         fit = _final_fit(likelihood, terms, chosen.coefficients[order])
         aliased = _aliased(likelihood, terms, fit)
-        runaway = set(compress(terms, _runaway(fit, terms, sample) & ~aliased))
-        # Parents run away with their products, so the terms that were added last go first.
+        infinite = set(compress(terms, _diverging(fit, terms, sample) & ~aliased))
+        # Main effects diverge with their interactions, so the terms added last go first.
         last = [
             effect
-            for effect in (sample.grouping.effect(t) for t in chosen.terms if t in runaway)
+            for effect in (sample.grouping.effect(t) for t in chosen.terms if t in infinite)
             if effect not in rules.kept
             and not (
                 len(effect) == 1 and effect[0][1] == LINEAR and sample.has_levels(effect[0][0])
@@ -143,7 +143,7 @@ def _final_fit(likelihood: Likelihood, terms: Sequence[Term], start: FloatArray 
     return fit
 
 
-def _runaway(fit: Maximum, terms: Sequence[Term], sample: Sample) -> BoolArray:
+def _diverging(fit: Maximum, terms: Sequence[Term], sample: Sample) -> BoolArray:
     """Where the log-likelihood has stopped rising, yet Newton's step still moves the hazard."""
     spreads = (sample.highest - sample.lowest).tolist()
     reach = [

@@ -81,9 +81,9 @@ def comparisons(design: Design, rows: Rows, terms: Sequence[Term]) -> Comparison
         return _short(value) if isinstance(value, float | np.floating) else str(value)
 
     held = [f"{name} = {shown(name, values[name][0])}" for name in _inputs_of(design, interacting)]
-    note = "Hazard ratios compare levels, or the quartiles of a number."
+    note = "Hazard ratios compare levels, or a variable's upper and lower quartiles."
     if held:
-        note += f" Where an effect depends on another variable, they hold {', '.join(held)}."
+        note += f" Interacting variables are held at {', '.join(held)}."
     return Comparisons(
         tuple(f"{name} {shown(name, other)} vs {shown(name, base)}" for name, base, other in pairs),
         x[0::2].copy(),
@@ -98,7 +98,7 @@ def hazard_ratios(
     model: LogHazard,
     coefficients: FloatArray,
     covariance: FloatArray,
-    runaway: BoolArray,
+    infinite: BoolArray,
     alpha: float,
 ) -> pd.DataFrame:
     """With Wald limits, and at several times where the ratio changes. Estimates are uncentred."""
@@ -119,7 +119,7 @@ def hazard_ratios(
                 variance = contrast[own] @ covariance[np.ix_(own, own)] @ contrast[own]
                 margin = normal_quantile(alpha) * np.sqrt(variance)
                 line = np.exp([log_ratio, log_ratio - margin, log_ratio + margin])
-            diverges = runaway[own].any() and (np.isnan(margin) or uninformative_ratio(*line[1:]))
+            diverges = infinite[own].any() and (np.isnan(margin) or uninformative_ratio(*line[1:]))
             lines[name] = [np.nan, 0, np.inf] if diverges or np.isnan(log_ratio) else line
     columns = ["HR", f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"]
     table = pd.DataFrame.from_dict(lines, orient="index", columns=columns)

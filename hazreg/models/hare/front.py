@@ -58,10 +58,10 @@ def hare(
 
     The log-hazard is a sum of splines in time, splines in the covariates, and products of two of
     them (Kooperberg, Stone and Truong, 1995). The stepwise method adds and deletes terms, and
-    chooses among them by BIC. The smooth method keeps every effect, and shrinks each by as much as
-    the marginal likelihood asks. It predicts better, and its intervals need no resampling. In the
-    options, a name may be a data column, a term of the formula, a column of the design such as one
-    dummy, or "time".
+    chooses among them by BIC. The smooth method keeps every effect, and shrinks each by an amount
+    that maximises the marginal likelihood. It predicts better, and its intervals need no
+    resampling. In the options, a name may be a data column, a term of the formula, a column of the
+    design such as one dummy, or "time".
 
     Args:
         formula: Such as ``"Surv(time, event) ~ er + size + age"``: the covariates to choose from.
@@ -71,7 +71,7 @@ def hare(
         weights: A column or an array of case weights.
         weight_type: "frequency" if a weight counts repeated rows, or "sampling" for survey,
             case-cohort or inverse-probability weights. Whole-number weights need it.
-        id: A column or an array that tells subjects apart, or False if every row is a different
+        id: A column or an array that identifies subjects, or False if every row is a different
             subject. (start, stop] rows need it whenever one row could continue another.
         cluster: A column or an array of independent groups, such as centres. With clusters,
             sampling weights or recurrent events, standard errors are robust, and the search allows
@@ -82,26 +82,28 @@ def hare(
         functions: Your own functions for the formula, by name.
         method: "stepwise", as in the paper, or "smooth". Only the stepwise method takes `preset`,
             `penalty`, `maxdim`, `basis`, `min_events`, `degree` and `bag`.
-        preset: "paper" gives the search of R's polspline, without the default safeguards: dummies
-            enter one by one, times are taken as exact, there is no guard, and effects go on in a
-            straight line beyond the range of the data.
-        penalty: What a term must gain in twice the log-likelihood. The default, log n, is BIC.
-        maxdim: The most terms that the search holds. By default 6 n^0.2, or fewer once adding
-            stops paying.
-        prophaz: Allow no products with time, so that hazards are proportional.
-        additive: Allow no products at all.
+        preset: "paper" gives the search of R's polspline, without the default safeguards: dummy
+            variables enter one at a time, times are taken as exact, `min_events` is 0, and effects
+            are extrapolated linearly beyond the range of the data.
+        penalty: The increase in twice the log-likelihood that a term must bring. The default, log
+            n, gives BIC.
+        maxdim: The largest number of terms during the search. By default 6 n^0.2, or fewer if new
+            terms stop improving the fit.
+        prophaz: Allow no interactions with time, so that hazards are proportional.
+        additive: Allow no interactions at all.
         linear: Variables that get no knots, or True for every covariate.
-        include: The only pairs of variables that may form products, such as ``[("er", "time")]``.
-        exclude: Pairs of variables that may not form products.
+        include: The only pairs of variables that may interact, such as ``[("er", "time")]``.
+        exclude: Pairs of variables that may not interact.
         keep: Variables or terms that stay in the model, such as the treatment. "rx:time" keeps an
             effect of rx that changes with time, with no knot named. The smooth method
             does not shrink a kept effect, or a kept trend in time.
         basis: Fit these terms and do not search: another fit's `basis`, or a list of term names.
-        min_events: The fewest events that a knot or a product may rest on. The default is 20, or 0
-            (no guard) with ``preset="paper"``.
+        min_events: The fewest events needed to support a knot or an interaction. The default is 20.
+            0 turns the safeguards against sparse data off, and is the default with
+            ``preset="paper"``.
         degree: 1 for linear splines, or 3 for smooth cubic ones.
         bag: Average the distributions of this many fits, each on 70% of the subjects.
-        seed: Fixes the subsamples of `bag`. A single fit involves no chance.
+        seed: Fixes the subsamples of `bag`. A single fit is not random.
         n_jobs: How many cores to use; all by default. It does not change the result.
         progress: Whether to show a progress bar. By default only a long fit does.
 

@@ -101,10 +101,12 @@ class HareResults(HazardResults, CoefficientResults):
 
     @property
     def aic(self) -> float:
+        """Akaike's information criterion, in which the intercept counts as a coefficient."""
         return self._criterion(self.llf, 2 * (self.df_model + 1))
 
     @property
     def bic(self) -> float:
+        """The Bayesian information criterion, with the number of subjects as the sample size."""
         return self._criterion(self.llf, math.log(self.subjects) * (self.df_model + 1))
 
     @property
@@ -268,7 +270,7 @@ class HareResults(HazardResults, CoefficientResults):
         if aliased := self.aliased:
             notes.append(f"Collinear with earlier terms, so not estimated: {', '.join(aliased)}.")
         if self.runaway:
-            notes.append(runaway_message(self.runaway))
+            notes.append(divergence_message(self.runaway))
         reasons = {
             "sampling weights": self.weight_scale != 1 or self.weight_type == "sampling",
             "clusters": self.unit_counts.n_clusters is not None,
@@ -280,7 +282,7 @@ class HareResults(HazardResults, CoefficientResults):
         if self.search is not None:
             if self.search.thin:
                 notes.append(
-                    "Left out because too few events stand behind them (see min_events): "
+                    "Left out because too few events support them (see min_events): "
                     f"{listing(self.search.thin, 5)}."
                 )
             notes.append(
@@ -292,7 +294,7 @@ class HareResults(HazardResults, CoefficientResults):
         return notes
 
 
-def runaway_message(names: Iterable[str]) -> str:
+def divergence_message(names: Iterable[str]) -> str:
     return (
         f"No finite estimate exists for {', '.join(names)}: the likelihood keeps rising as the "
         "coefficient grows, usually because some group or period has no events."

@@ -15,7 +15,7 @@ from .estimate import Estimate, estimate
 from .model import term_arrays
 from .names import Vocabulary
 from .observed import observations, with_close_times_tied
-from .results import HareResults, SearchPath, runaway_message
+from .results import HareResults, SearchPath, divergence_message
 from .settings import read_settings
 
 
@@ -41,7 +41,7 @@ def fit_stepwise(frame: ModelFrame, given: dict[str, Any]) -> HareResults | Bagg
         found = estimate(observed, words.variables, settings, threads, advance)
     fit = _results(shared, rows, words, found, whole_factors=not settings.paper)
     if fit.runaway:
-        warn(runaway_message(fit.runaway))
+        warn(divergence_message(fit.runaway))
     return fit
 
 
@@ -55,7 +55,7 @@ def _results(
     covariance = to_user_units @ found.covariance @ to_user_units.T
     unknown = found.aliased & (covariance.diagonal() == 0)
     # A coefficient that ran away until its information vanished has no bound on its error.
-    unbounded = np.flatnonzero(found.runaway & (found.covariance.diagonal() == 0))
+    unbounded = np.flatnonzero(found.infinite & (found.covariance.diagonal() == 0))
     covariance[unbounded, unbounded] = np.inf
     coefficients[unknown] = covariance[unknown] = covariance[:, unknown] = np.nan
     return HareResults(
@@ -70,7 +70,7 @@ def _results(
         weight_scale=found.weight_scale,
         recurrent=rows.units.has_recurrences(rows.follow_up),
         search=_search_path(found, words, whole_factors),
-        runaway=tuple(name for name, ran in zip(names, found.runaway, strict=True) if ran),
+        runaway=tuple(name for name, bad in zip(names, found.infinite, strict=True) if bad),
     )
 
 

@@ -1,4 +1,4 @@
-"""The guard: whether enough events stand behind an effect for its estimate to be trusted."""
+"""Safeguards against sparse data: whether enough events support an effect to estimate it."""
 
 import itertools
 import math

@@ -57,6 +57,7 @@ class LogRankResults:
 
     @property
     def formula(self) -> str:
+        """The test's formula, as text."""
         return self.design.formula
 
     @property

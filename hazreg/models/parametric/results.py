@@ -107,10 +107,12 @@ class ParametricResults(CoefficientResults):
 
     @property
     @abstractmethod
-    def title(self) -> str: ...
+    def title(self) -> str:
+        """The name of the model, as it heads the summary."""
 
     @property
     def converged(self) -> bool:
+        """Whether every parameter has a finite estimate."""
         return not self.infinite
 
     @property

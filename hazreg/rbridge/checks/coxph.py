@@ -155,7 +155,7 @@ def check(fit: CoxResults | CoxStateResults, tolerance: float = 1e-7) -> CrossCh
 
     notes = (
         "R is given hazreg's design matrix, and iterates further than by default. A line that "
-        "stands for many values shows the pair that differs most.",
+        "covers many values shows the pair that differs most.",
         "R is given frequency weights as repeated rows, and sampling weights with a mean of 1. The "
         "bands and the test of proportional hazards are those of robust=False: R has no others.",
     )

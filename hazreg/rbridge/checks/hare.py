@@ -157,7 +157,7 @@ def _compare_searches(
     with collected_warnings():
         refitted: Any = fit.refit(**SEARCH_DEFAULTS, basis=words.basis_columns(theirs.terms))
     section = "Our refit of R's terms"
-    # Single precision can flatter polspline's log-likelihood by this much.
+    # Single precision can inflate polspline's log-likelihood by this much.
     slack = 1e-7 * abs(refitted.llf)
     attained = theirs.own_loglik if math.isfinite(theirs.own_loglik) else theirs.reported_loglik
     gain = refitted.llf - attained
@@ -166,7 +166,7 @@ def _compare_searches(
         reached = None
         notes.append(
             f"On polspline's terms the likelihood has no maximum to reach: the coefficients of "
-            f"{', '.join(refitted.runaway)} run away, and each program stops where it gives up."
+            f"{', '.join(refitted.runaway)} diverge, and each program stops at an arbitrary value."
         )
     quantity = "log-likelihood, at least R's"
     lines.append(Comparison(section, quantity, refitted.llf, attained, gain, reached))

@@ -106,7 +106,7 @@ def _check_cause(score: Score, kept: IntArray, weights: FloatArray, tolerance: f
     package = "pec" if metric == "cindex" else "riskRegression"
     if metric != "cindex" and ((y.time == at) & ~y.event).any():
         raise HazregError(
-            f"Some rows are censored at exactly {at:g}. Here they have outlived that time, as in "
+            f"Some rows are censored at exactly {at:g}. Here they have survived that time, as in "
             "R's survival, but riskRegression leaves them out. Check the score at another time."
         )
     # R takes probabilities, and ranks are enough for the scores that compare pairs.

@@ -89,7 +89,7 @@ def test_the_ranking_loss_spoils_calibration_and_the_summary_says_so(by_cause):
     ranked = by_cause.refit(ranking_weight=3)
     new = simulate_causes(500, 2)
     assert calibration(ranked, new)[0] > 1.2 * calibration(by_cause, new)[0]
-    assert "trades away calibration" in str(ranked.summary())
+    assert "worsens calibration" in str(ranked.summary())
     assert "calibration" not in str(by_cause.summary())
 
 

@@ -224,11 +224,11 @@ class SmoothHareResults(HazardResults, CoefficientResults):
         else:
             kept = ", ".join(term.label for term in self.findings if term.kept)
             notes = [
-                "Numbers are compared at their quartiles. Share is of the explained variation in "
-                f"the log-hazard. Evidence means P < {EVIDENCE:g}.",
-                f"Not shrunk: {kept}. The other effects are shrunk towards none."
+                "Numeric variables are compared at their quartiles. Share is the variable's part "
+                f"of the explained variation in the log-hazard. Evidence means P < {EVIDENCE:g}.",
+                f"Not shrunk: {kept}. The other effects are shrunk towards zero."
                 if kept
-                else "Effects are shrunk towards none. Name a treatment in keep= to exempt it.",
+                else "Effects are shrunk towards zero. Name a treatment in keep= to exempt it.",
             ]
         for term in self.findings:
             if "" in term.kept_with:
