@@ -124,10 +124,15 @@ def evaluate(curves: SurvivalCurves, quantity: str, times: FloatArray, start: fl
 def curves_by_risk(fit: RegressionResults) -> SurvivalCurves:
     """Those of the training rows at the 10th, 50th and 90th percentile of risk, so labelled."""
     rows = fit.rows()
-    ranked = np.argsort(fit.risk_scores(rows), kind="stable")
-    chosen = ranked[[round(share / 100 * (len(rows) - 1)) for share in _RISK_PERCENTILES]]
-    labels = pd.Index([f"{share}th percentile of risk" for share in _RISK_PERCENTILES])
+    chosen, labels = risk_percentiles(fit.risk_scores(rows))
     return replace(fit.complete_curves(rows)[chosen], index=labels)
+
+
+def risk_percentiles(scores: Any) -> tuple[Any, pd.Index]:
+    """The positions of the 10th, 50th and 90th percentile of `scores`, and their labels."""
+    ranked = np.argsort(scores, kind="stable")
+    chosen = ranked[[round(share / 100 * (len(scores) - 1)) for share in _RISK_PERCENTILES]]
+    return chosen, pd.Index([f"{share}th percentile of risk" for share in _RISK_PERCENTILES])
 
 
 def check_covariate(fit: Results, name: object, argument: str) -> str:

@@ -11,22 +11,22 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from joblib.externals.loky import get_reusable_executor
 
 from ..core.catalogue import model_function
 from ..core.errors import HazregError, suggestion
+from ..core.keywords import refuse_unknown
 from ..formula.arguments import Arguments
 from ..formula.table import Table
+from ..formula.transforms import on_grid
 from ..rbridge.session import stop_helper
 from ..report.dialects import for_r
-from ..results import RegressionResults, Results, StateResults
-from ..results.quantities import at_times, risk_of_cause, time_to_event
-from ..results.states import is_linear_score
-from .convert import Packed, labels_of, pack, unpack
+from . import coefficients, predictions
+from .convert import Packed, figure_of, pack, unpack
 
-_PLOT_POINTS = 1000
 _DOTS_PER_INCH = 200
-_MOST_GROUPS = 8
+_MAIN_TABLES = ("table", "estimates", "contributions", "differences", "to_frame")
 
 
 def call(action: str, arguments: Packed, keywords: Packed) -> Packed:
@@ -55,19 +55,28 @@ def _member(target: Any, name: str) -> Any:
 
 
 def _invoke(function: Any, /, *arguments: Any, **keywords: Any) -> Any:
-    """Call `function`, with a wrong keyword as a plain error."""
+    """Call `function`, with a wrong argument as a plain error. conf.type means conf_type."""
     signature = inspect.signature(function)
+    known = signature.parameters
+    for name in list(keywords):
+        if (ours := name.replace(".", "_")) in known and ours not in keywords:
+            keywords[ours] = keywords.pop(name)
+    if not any(each.kind is each.VAR_KEYWORD for each in known.values()):
+        refuse_unknown(function.__name__, keywords, known)
     try:
         signature.bind(*arguments, **keywords)
     except TypeError as error:
-        unknown = [name for name in keywords if name not in signature.parameters]
-        cure = suggestion(unknown[0], signature.parameters) if unknown else ""
-        raise HazregError(f"{function.__name__}: {error}. {cure}".strip()) from None
+        raise HazregError(f"{function.__name__}: {error}.") from None
     return function(*arguments, **keywords)
 
 
-def _fit(model: str, /, *arguments: Any, **keywords: Any) -> Any:
-    return _invoke(model_function(model), *arguments, **keywords)
+def _fit(model: str, formula: Any, data: Any, /, **keywords: Any) -> Any:
+    """Imputed tables get a fit each, and those are pooled."""
+    function = model_function(model)
+    if isinstance(data, list) and hasattr(data, "fit"):
+        checked = functools.wraps(function)(functools.partial(_invoke, function))
+        return data.fit(checked, formula, **keywords)
+    return _invoke(function, formula, data, **keywords)
 
 
 def _export(name: str, /, *arguments: Any, **keywords: Any) -> Any:
@@ -75,69 +84,31 @@ def _export(name: str, /, *arguments: Any, **keywords: Any) -> Any:
     return _invoke(function, *arguments, **keywords)
 
 
-def _predict(fit: Any, newdata: Any, quantity: str, cause: Any, *at: Any) -> Any:
-    if quantity in ("lp", "risk", "score"):
-        _member(fit, "risk")
-        if quantity != "score" and not is_linear_score(fit):
-            raise HazregError(
-                f'This {fit.model_name} model has no linear predictor. type = "score" ranks '
-                "subjects by their risk."
-            )
-        score = risk_of_cause(fit, newdata, cause)
-        return np.exp(score) if quantity == "risk" else score
-    curves = _member(fit, "predict")(newdata)
-    if quantity in ("quantile", "median", "mean"):
-        return getattr(time_to_event(fit, curves, cause), quantity)(*at)
-    first, *others = (tables := at_times(fit, curves, quantity, cause, *at)).values()
-    return tables if others else first
+def _transition(fit: Any, which: Any) -> Any:
+    """By its name, or by its position from 1."""
+    if not hasattr(fit, "__getitem__"):
+        raise HazregError(f"This {fit.model_name} fit has no model for each transition.")
+    labels = fit.space.labels
+    if isinstance(which, int) and not 1 <= which <= len(labels):
+        raise HazregError(f"There are {len(labels)} transitions, so there is no number {which}.")
+    return fit[labels[which - 1] if isinstance(which, int) else which]
 
 
-def _curves(fit: Any, newdata: Any, quantity: str, cause: Any) -> dict[str, Any]:
-    """The curves to plot, a column each. Without `newdata`, those of three training rows."""
-    if not isinstance(fit, Results):
-        raise HazregError("A test has no curves to plot. Plot a fitted model.")
-    times = np.linspace(fit.first_entry, fit.max_time, _PLOT_POINTS + 1)
-    times = times[int(quantity == "hazard") :]
-    curves: Any
-    if newdata is None and isinstance(fit, StateResults):
-        curves = fit.predict(_distinct_rows(fit))
-    elif newdata is None and isinstance(fit, RegressionResults):
-        from ..effects.profiles import curves_by_risk
-
-        curves = curves_by_risk(fit)
-    else:
-        curves = fit.predict(newdata)
-    tables, rows = at_times(fit, curves, quantity, cause, times), labels_of(curves.index)
-    return {
-        "time": times,
-        "values": np.hstack([table.to_numpy().T for table in tables.values()]),
-        "labels": [
-            ", ".join(filter(None, [row * (len(rows) > 1 or not name), name]))
-            for name in tables
-            for row in rows
-        ],
-    }
-
-
-def _distinct_rows(fit: StateResults) -> Any:
-    """The groups of the training rows, labelled by their values, if there are only a few."""
-    table = fit.model_frame().table[list(fit.design.inputs)]
-    groups = table.drop_duplicates().sort_values(list(table)) if fit.design.inputs else table[:1]
-    if len(groups) > _MOST_GROUPS:
-        raise HazregError("Say whose curves to plot, with newdata.")
-    values = groups.astype(str).to_numpy()
-    return groups.set_axis([", ".join(map("{}={}".format, groups, row)) for row in values])
+def _main_table(result: Any, /, **keywords: Any) -> pd.DataFrame:
+    """The numbers of any result, for as.data.frame."""
+    for name in _MAIN_TABLES:
+        found = getattr(result, name, None)
+        found = _invoke(found, **keywords) if callable(found) else found
+        if isinstance(found, pd.DataFrame):
+            return pd.DataFrame(found)
+    raise HazregError(f"This {type(result).__name__} has no table.")
 
 
 def _picture(result: Any, inches: list[float], /, **keywords: Any) -> Any:
     """The pixels of a result's own plot, or of axes already drawn, for R's device."""
     from matplotlib import pyplot
-    from matplotlib.axes import Axes
 
-    is_drawn = isinstance(result, Axes | np.ndarray)
-    figure = np.ravel(result if is_drawn else _invoke(_member(result, "plot"), **keywords))[
-        0
-    ].figure
+    figure = figure_of(result) or figure_of(_invoke(_member(result, "plot"), **keywords))
     dpi = _DOTS_PER_INCH * min(inches / figure.get_size_inches())
     figure.savefig(image := io.BytesIO(), format="png", dpi=dpi, facecolor="white")
     pyplot.close(figure)
@@ -153,6 +124,15 @@ def _chooses(expression: str, data: Any, mask: Any) -> bool:
         return bool(np.all(arguments.subset(expression) == arguments.subset(mask)))
     except HazregError:
         return False
+
+
+def _transforms(expression: str, x: Any, times: Any, expected: Any) -> bool:
+    """Whether the body of a `tt` function means here what it meant in R."""
+    try:
+        found = on_grid(expression, np.array(x, float), np.array(times, float))
+    except HazregError:
+        return False
+    return np.allclose(found.ravel(), expected, 1e-12, 0, equal_nan=True)
 
 
 def _close() -> None:
@@ -175,8 +155,17 @@ _ACTIONS: dict[str, Callable[..., Any]] = {
     "members": _members,
     "invoke": _invoke,
     "text": repr,
-    "predict": _predict,
-    "curves": _curves,
+    "transition": _transition,
+    "table": _main_table,
+    "has_coefficients": coefficients.has_coefficients,
+    "coef": coefficients.estimates,
+    "tidy": coefficients.table,
+    "summary": coefficients.summary_table,
+    "vcov": coefficients.covariance,
+    "logLik": coefficients.likelihood,
+    "predict": predictions.predict,
+    "curves": predictions.curves,
+    "transforms": _transforms,
     "picture": _picture,
     "chooses": _chooses,
     "close": _close,

@@ -4,12 +4,15 @@ reticulate's own conversion turns an integer NA into a number and a logical NA i
 not know every pandas type. So only float arrays, text and lists cross, in dicts with a ``kind``.
 """
 
-from collections.abc import Mapping
+import threading
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn, Self
 
 import numpy as np
 import pandas as pd
+
+from ..core.errors import HazregError
 
 Packed = dict[str, Any]
 
@@ -24,6 +27,30 @@ class _Unreadable:
         return f"an R {self.r_class}"
 
 
+@dataclass(frozen=True, repr=False)
+class _RFunction:
+    """A function of the user's. R can run it only on its own thread."""
+
+    run: Callable[[Packed], Packed]
+
+    def __call__(self, *arguments: Any) -> Any:
+        if threading.current_thread() is not threading.main_thread():
+            self.__reduce__()
+        answer = self.run({"kind": "list", "items": [pack(each) for each in arguments]})
+        if "error" in answer:
+            raise HazregError(f"In your R function: {answer['error']}")
+        return unpack(answer["value"])
+
+    def __reduce__(self) -> NoReturn:
+        raise HazregError("An R function cannot run in parallel. Pass n_jobs = 1.")
+
+    def __deepcopy__(self, _: Any) -> Self:
+        return self
+
+    def __repr__(self) -> str:
+        return "an R function"
+
+
 def unpack(packed: Packed) -> Any:
     """An argument from R, where a whole number is an int and a vector of one is a scalar."""
     match packed["kind"]:
@@ -31,6 +58,8 @@ def unpack(packed: Packed) -> Any:
             return None
         case "object":
             return packed["object"].value
+        case "function":
+            return _RFunction(packed["run"])
         case "frame":
             return _unpack_frame(packed)
         case "column":
@@ -58,6 +87,8 @@ def _unpack_frame(packed: Packed) -> pd.DataFrame:
     index = pd.RangeIndex(1, rows + 1) if isinstance(rows, int) else pd.Index(_unpack_column(rows))
     frame = pd.DataFrame(columns, index=index, copy=False)
     frame.columns = packed["names"]
+    if packed["source"] is not None:
+        frame.attrs = packed["source"].value.attrs
     return frame
 
 
@@ -93,8 +124,13 @@ def pack(value: Any) -> Packed:
     if isinstance(value, pd.DataFrame):
         return _pack_frame(value)
     if isinstance(value, pd.Series):
-        return _pack_column(value) | {"names": _row_labels(value.index)}
-    if isinstance(value, np.ndarray) and not _are_axes(value):
+        return _pack_column(value) | {"names": _row_labels(value.index), "source": _source(value)}
+    if (figure := figure_of(value)) is not None:
+        from matplotlib import pyplot
+
+        pyplot.close(figure)  # It can still be drawn, and now goes when R lets go of it.
+        return {"kind": "object", "object": _Reference(value), "class": "hazreg_figure"}
+    if isinstance(value, np.ndarray):
         return _pack_column(value.ravel(order="F")) | {"shape": list(value.shape)}
     if np.isscalar(value):
         return _pack_column([value])
@@ -106,14 +142,26 @@ def pack(value: Any) -> Packed:
     if isinstance(value, list | tuple):
         if all(map(np.isscalar, value)):
             return _pack_column(value)
-        return {"kind": "list", "items": [pack(item) for item in value]}
+        return {"kind": "list", "items": [pack(item) for item in value], "source": _source(value)}
     is_fit = hasattr(value, "model_name") and hasattr(value, "summary")
     kind = "function" if callable(value) else "object"
-    return {"kind": kind, "object": _Reference(value), "fit": is_fit}
+    return {"kind": kind, "object": _Reference(value), "class": "hazreg_fit" if is_fit else None}
 
 
-def _are_axes(array: Any) -> bool:
-    return array.size > 0 and hasattr(array.flat[0], "figure")
+def figure_of(axes: Any) -> Any:
+    """The figure of matplotlib's axes, or of an array or list of them. Otherwise None."""
+    if isinstance(axes, np.ndarray | list | tuple):
+        axes = next(iter(axes.flat if isinstance(axes, np.ndarray) else axes), None)
+    return axes.figure if hasattr(type(axes), "get_xaxis") else None
+
+
+def _source(value: Any) -> Packed | None:
+    """Data of a class of ours, or with `attrs`, also stay in Python, for what else they can do."""
+    ours = [vars(each) for each in type(value).__mro__ if each.__module__.startswith("hazreg.")]
+    if not ours and not (isinstance(value, pd.DataFrame) and value.attrs):
+        return None
+    names = {name for each in (*ours, getattr(value, "__dict__", ())) for name in each}
+    return {"object": _Reference(value), "members": [n for n in names if not n.startswith("_")]}
 
 
 @dataclass(frozen=True)
@@ -133,25 +181,28 @@ def _pack_frame(frame: pd.DataFrame) -> Packed:
         "names": labels_of(table.columns),
         "rows": None if table.index.equals(pd.RangeIndex(len(table))) else _row_labels(table.index),
         "notes": list(frame.attrs.get("notes", ())),
-        # A subclass may draw itself.
-        "source": None
-        if type(frame) is pd.DataFrame
-        else {"object": _Reference(frame), "fit": False},
+        "source": _source(frame),
     }
 
 
 def _pack_column(values: Any) -> Packed:
     column = pd.Series(values)
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        coded = _coded("factor", column.cat.codes.to_numpy(), column.cat.categories)
+        return coded | {"ordered": bool(column.cat.ordered)}
+    if column.dtype.kind == "M":
+        seconds = (column - pd.Timestamp(0, tz=column.dt.tz)).dt.total_seconds()
+        return {"kind": "date", "values": seconds.to_numpy(np.float64)}
     holds = pd.api.types.infer_dtype(column)
     if holds in ("boolean", "integer", "floating", "mixed-integer-float"):
         numbers = column.to_numpy(np.float64, na_value=np.nan)
         return {"kind": "logical" if holds == "boolean" else "number", "values": numbers}
-    codes, levels = pd.factorize(column)
-    return {
-        "kind": "text",
-        "values": np.where(codes < 0, np.nan, codes + 1),
-        "levels": labels_of(levels),
-    }
+    return _coded("text", *pd.factorize(column))
+
+
+def _coded(kind: str, codes: Any, levels: Any) -> Packed:
+    values = np.where(codes < 0, np.nan, codes + 1.0)
+    return {"kind": kind, "values": values, "levels": labels_of(levels)}
 
 
 def _row_labels(index: pd.Index) -> Any:

@@ -9,9 +9,17 @@ _SETTING = re.compile(
     re.VERBOSE,
 )
 _IN_R = {"True": "TRUE", "False": "FALSE", "None": "NULL"}
+_CALLS_IN_R = {
+    r"\bhazreg\.(\w+)\(\)": r'hz_call("\1", ...)',
+    r"(?<![\w.'])wald_test_terms\(\)": 'anova(fit, test = "Wald")',
+    r"\bsmall\.anova\(large\)": "anova(small, large)",
+    r"(?<![\w.'])fit\.(?=\w+\()": "fit$",
+}
 
 
 def for_r(message: str) -> str:
+    for in_python, in_r in _CALLS_IN_R.items():
+        message = re.sub(in_python, in_r, message)
     return _respelt(
         message, lambda name, value: f"{name} = {_IN_R[value]}" if value in _IN_R else None
     )

@@ -8,8 +8,13 @@ pack <- function(x) {
   if (inherits(x, "hazreg_object")) return(list(kind = "object", object = reference_of(x)))
   if (inherits(x, "hazreg_column")) return(list(kind = "column", column = pack_column(x$values)))
   if (inherits(x, "formula")) return(pack(formula_text(x)))
+  source <- source_of(x)
+  if (!is.null(source) && !is.data.frame(x)) return(pack(source))
   if (is.data.frame(x)) {
+    # A table can do without its source, as after readRDS().
+    kept <- !is.null(source) && !reticulate::py_is_null_xptr(source[["reference"]])
     return(list(
+      source = if (kept) source[["reference"]],
       kind = "frame", names = texts(names(x)), columns = lapply(unname(as.list(x)), pack_column),
       rows = if (.row_names_info(x) < 0) nrow(x) else pack_column(attr(x, "row.names"))
     ))
@@ -18,11 +23,21 @@ pack <- function(x) {
   if (is.list(x) && !inherits(x, "POSIXlt")) {
     return(list(kind = "list", names = texts(names(x)), items = lapply(unname(x), pack)))
   }
-  if (is.function(x)) fail("An R function cannot be passed. Put its values in a column of the data.")
+  if (is.function(x)) return(list(kind = "function", run = callback(x)))
   column <- pack_column(without_unit(x))
   if (column$kind == "unreadable") fail("An R ", class(x)[1], " cannot be passed.")
   # Names on numbers, such as those of quantile(), are not keys: a profile is a list.
   list(kind = "vector", names = list(), column = column)
+}
+
+callback <- function(f) {
+  function(arguments) {
+    tryCatch({
+      value <- do.call(f, unpack(arguments))
+      plain <- is.atomic(value) && is.null(source_of(value))
+      list(value = pack(if (plain) as_column(value) else value))
+    }, error = function(e) list(error = conditionMessage(e)))
+  }
 }
 
 without_unit <- function(x) {
@@ -85,11 +100,31 @@ unpack <- function(x) {
     list = lapply(x$items, unpack),
     number = replace(as.double(x$values), is.nan(x$values), NA),
     logical = as.logical(x$values),
-    text = as.character(x$levels)[as.double(x$values)]
+    text = as.character(x$levels)[as.double(x$values)],
+    factor = factor(as.double(x$values), seq_along(x$levels), as.character(x$levels), ordered = x$ordered),
+    date = as_dates(as.double(x$values))
   )
   if (length(x$shape) > 1) dim(value) <- x$shape
   if (length(x$names)) names(value) <- as_labels(x$names)
-  value
+  with_source(value, x$source)
+}
+
+as_dates <- function(seconds) {
+  seconds[is.nan(seconds)] <- NA
+  if (all(seconds %% 86400 == 0, na.rm = TRUE)) .Date(seconds / 86400) else .POSIXct(seconds, "UTC")
+}
+
+# Tables, weights and imputations are ordinary R data that remember their Python object.
+with_source <- function(value, source) {
+  if (is.null(source)) return(value)
+  kept <- list(object = hazreg_object(source), members = source$members, values = c(unclass(value)))
+  structure(value, source = kept, class = c("hazreg_result", class(value)))
+}
+
+# Data that were cut or edited in R are no longer those that Python holds.
+source_of <- function(x) {
+  source <- if (inherits(x, "hazreg_result")) attr(x, "source")
+  if (!is.null(source) && identical(c(unclass(x)), source$values)) source$object
 }
 
 as_labels <- function(x) if (is.numeric(x)) as.character(as.integer(x)) else x
@@ -101,11 +136,10 @@ unpack_frame <- function(x) {
   } else if (length(x$rows)) {
     rownames(frame) <- make.unique(as_labels(x$rows))
   }
-  if (!length(x$notes) && is.null(x$source)) return(frame)
-  source <- if (!is.null(x$source)) list(object = hazreg_object(x$source), columns = c(frame))
-  structure(frame, notes = x$notes, source = source, class = c("hazreg_table", "data.frame"))
+  if (length(x$notes)) attr(frame, "notes") <- x$notes
+  with_source(frame, x$source)
 }
 
 hazreg_object <- function(x) {
-  structure(list(reference = x$object), class = c(if (x$fit) "hazreg_fit", "hazreg_object"))
+  structure(list(reference = x$object), class = c(x[["class"]], "hazreg_object"))
 }

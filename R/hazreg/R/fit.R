@@ -21,6 +21,8 @@ hz_flexsurvreg <- front_end("flexsurvreg")
 hz_flexsurvspline <- front_end("flexsurvspline")
 
 fit_model <- function(.model, .formula, .data, .call, .caller, ...) {
+  imputed <- if (is.list(.data) && offers(.data, "fit")) .data
+  if (!is.null(imputed)) .data <- imputed[[1]]
   if (!is.data.frame(.data)) fail("data must be a data frame, not ", class(.data)[1], ".")
   coded <- names(Filter(function(column) !is.null(attr(column, "contrasts")), .data))
   if (inherits(.formula, "formula") && !"." %in% all.vars(.formula)) {
@@ -34,10 +36,45 @@ fit_model <- function(.model, .formula, .data, .call, .caller, ...) {
   }
   where <- if (inherits(.formula, "formula")) environment(.formula) else .caller
   given <- keywords(.data, where, ...)
-  fit <- python("fit", c(list(.model, .formula, used_columns(.data, .formula, given)), given))
+  for (table in imputed[-1]) require_same_rows(given, by_row(table, where, ...))
+  if (!is.null(given[["tt"]])) given$tt <- time_transform(given$tt)
+  sent <- if (is.null(imputed)) used_columns(.data, .formula, given) else imputed
+  fit <- python("fit", c(list(.model, .formula, sent), given))
   # For update(), and for analyses that name a column which the fit did not use.
-  fit[c("call", "formula", "data")] <- list(.call, .formula, .data)
+  fit[c("call", "formula", "data")] <- list(.call, .formula, if (is.null(imputed)) .data)
   fit
+}
+
+require_same_rows <- function(first, other) {
+  for (name in names(other)) {
+    if (!is.function(other[[name]]) && !identical(first[[name]], other[[name]])) {
+      fail(name, " differs between the imputed tables. Fit each table, and pool the fits.")
+    }
+  }
+}
+
+# A function that is one expression in x and t goes as text, which is quicker and can be saved.
+time_transform <- function(tt) {
+  if (is.list(tt)) return(lapply(tt, time_transform))
+  if (!is.function(tt) || is.primitive(tt) || length(formals(tt)) < 2) return(tt)
+  body <- body(tt)
+  while (is.call(body) && identical(body[[1]], quote(`{`)) && length(body) == 2) body <- body[[2]]
+  arguments <- names(formals(tt))
+  called <- setdiff(all.names(body), all.vars(body))
+  is_base <- function(name) identical(get0(name, environment(tt), "function"), get0(name, baseenv()))
+  others <- setdiff(all.vars(body), arguments[1:2])
+  constants <- lapply(stats::setNames(nm = others), get0, environment(tt))
+  is_number <- function(value) is.numeric(value) && length(value) == 1
+  if (any(others %in% arguments) || !all(vapply(constants, is_number, NA), vapply(called, is_base, NA))) {
+    return(tt)
+  }
+  renamed <- c(stats::setNames(list(quote(x), quote(t)), arguments[1:2]), lapply(constants, as.vector))
+  text <- formula_text(do.call(substitute, list(body, renamed)))
+  x <- c(-2.5, 0, 1, 63.7)
+  times <- c(0.3, 1, 7.5, 1234)
+  expected <- tryCatch(suppressWarnings(tt(rep(x, 4), rep(times, each = 4))), error = function(e) NULL)
+  same <- length(expected) == 16 && python("transforms", list(text, x, times, as.double(expected)))
+  if (same) text else tt
 }
 
 # Wide tables are slow to send. All is sent unless it is plain which columns are meant.
@@ -51,19 +88,31 @@ used_columns <- function(data, formula, given) {
   )
 }
 
-BY_ROW <- c("weights", "subset", "cluster", "id")
+BY_ROW <- c("weights", "subset", "cluster", "id", "istate")
+
+# These map variables to values, so c(age = 0) will do for list(age = 0).
+BY_NAME <- c("at", "fixed", "labels", "levels", "per", "penalty_factor", "penalty.factor")
 
 # The arguments in `...`. Those with a value for each row are looked up in the data first.
 keywords <- function(.data, .where, ...) {
-  expressions <- as.list(substitute(list(...)))[-1]
-  values <- stats::setNames(vector("list", length(expressions)), names(expressions))
+  values <- stats::setNames(vector("list", ...length()), ...names())
   for (i in seq_along(values)) {
-    name <- names(expressions)[i]
-    by_row <- isTRUE(name %in% BY_ROW)
-    values[i] <- list(if (by_row) row_values(name, expressions[[i]], .data, .where) else ...elt(i))
+    name <- names(values)[i]
+    if (isTRUE(name %in% BY_ROW)) next
+    values[i] <- list(if (isTRUE(name %in% BY_NAME)) as_profile(...elt(i)) else ...elt(i))
   }
+  rows <- by_row(.data, .where, ...)
+  values[names(rows)] <- rows
   values
 }
+
+by_row <- function(.data, .where, ...) {
+  expressions <- as.list(substitute(list(...)))[-1]
+  expressions <- expressions[names(expressions) %in% BY_ROW]
+  Map(function(name, expression) row_values(name, expression, .data, .where), names(expressions), expressions)
+}
+
+as_profile <- function(x) if (is.atomic(x) && !is.null(names(x))) as.list(x) else x
 
 row_values <- function(name, expression, data, where) {
   is_column <- is.name(expression) && as.character(expression) %in% names(data)
@@ -74,6 +123,8 @@ row_values <- function(name, expression, data, where) {
   })
   if (is.null(values) || (is.character(values) && length(values) == 1)) return(values)
   if (name == "id" && isFALSE(values)) return(FALSE)
+  # Estimated weights go as the object that knows how, and imputed tables may each have their own.
+  if (name == "weights" && (is.function(values) || !is.null(source_of(values)))) return(values)
   if (!is.atomic(values)) fail(name, " must have a value for each row, not be a ", class(values)[1], ".")
   if (name == "subset" && !is.null(data)) values <- as_mask(values, nrow(data))
   column <- as_column(values)
@@ -102,18 +153,18 @@ hz_call <- function(.name, ...) analyse(.name, parent.frame(), ...)
 # Keywords with a value for each row are looked up in the first data frame among the arguments, or
 # else in the data of the first fit.
 analyse <- function(.name, .where, ...) {
-  by_row <- seq_len(...length()) %in% which(...names() %in% BY_ROW)
-  others <- lapply(which(!by_row), function(i) ...elt(i))
+  per_row <- seq_len(...length()) %in% which(...names() %in% BY_ROW)
+  others <- lapply(which(!per_row), function(i) ...elt(i))
   data <- Find(is.data.frame, others)
   fitted <- if (is.null(data)) first_fit(others)[["data"]]
-  if (is.null(data) && is.null(fitted)) return(python("export", list(.name, ...)))
   given <- keywords(if (is.null(data)) fitted else data, .where, ...)
-  for (i in which(by_row)) {
-    # Python holds only the columns that the fit used, so any other goes by its values.
+  # Python holds only the columns that the fit used, so any other goes by its values.
+  for (i in which(per_row)) {
     if (is.character(given[[i]]) && given[[i]] %in% names(fitted)) {
       given[[i]] <- as_column(fitted[[given[[i]]]])
     }
   }
+  if (identical(.name, "subgroups") && !is.null(fitted)) given$data <- fitted
   python("export", c(list(.name), given))
 }
 
@@ -127,10 +178,9 @@ hz_crosscheck <- function(fit, ...) hz_call("crosscheck", fit, ...)
 hz_evaluate <- function(fit, newdata = NULL, ...) analyse("evaluate", parent.frame(), fit, newdata, ...)
 
 hz_hazard_ratio <- function(fit, exposed, reference, times = NULL, at = NULL, ...) {
-  profile <- function(x) if (is.atomic(x) && !is.null(names(x))) as.list(x) else x
   table <- analyse(
-    "hazard_ratio", parent.frame(), fit, profile(exposed), profile(reference), times,
-    at = profile(at), ...
+    "hazard_ratio", parent.frame(), fit, as_profile(exposed), as_profile(reference), times,
+    at = at, ...
   )
   structure(table, class = c("hazreg_hazard_ratio", class(table)))
 }

@@ -1,28 +1,42 @@
 plot.hazreg_fit <- function(x, newdata = NULL, type = NULL,
-                            col = NULL, lty = 1, lwd = 2, legend = NULL, risk.table = NULL,
-                            cause = NULL, ...) {
-  type <- if (is.null(type)) default_type(x) else match.arg(type, names(CURVE_LABELS))
-  grouped <- is.null(newdata) && is.null(cause) && type %in% c("survival", "cumhaz") &&
-    has_member(x, "risk_table") && !has_member(x, "causes")
-  lines <- if (grouped) observed_lines(x, type) else predicted_lines(x, newdata, type, cause)
-  if (is.null(col)) col <- grDevices::palette.colors(9)[c(6, 7, 4, 8, 2, 3, 1, 9)]
-  style <- lapply(list(col = col, lty = lty, lwd = lwd), rep_len, length(lines))
+                            col = NULL, lty = NULL, lwd = 2, legend = NULL, risk.table = NULL,
+                            cause = NULL, conf.int = NULL, mark.time = FALSE, ...) {
+  own <- sub("^plot_", "", grep("^plot_", python("members", list(x)), value = TRUE))
+  if (is.null(type)) type <- default_type(x)
+  type <- match.arg(type, c(names(CURVE_LABELS), own))
+  if (type %in% own) {
+    draw <- python("member", list(x, paste0("plot_", type)))
+    return(print(if (is.null(cause)) draw(...) else draw(cause = cause, ...)))
+  }
+  observed <- if (is.null(newdata)) observed_curves(x, type, cause)
+  curves <- if (is.null(observed)) predicted_curves(x, newdata, type, cause) else observed
+  lines <- curves$lines
+  style <- line_styles(curves, col, lty, lwd)
+  counted <- !is.null(observed) && has_member(x, "risk_table")
+  if (is.null(risk.table)) risk.table <- counted && length(curves$rows) <= 8
+  if (is.null(conf.int)) conf.int <- counted && length(curves$rows) == 1 && type != "cumhaz"
+  if (!counted && (risk.table || conf.int || mark.time)) {
+    fail("Only observed Kaplan-Meier and Aalen-Johansen curves have risk.table, conf.int and mark.time.")
+  }
   points <- do.call(rbind, unname(lines))
-  label <- CURVE_LABELS[[type]]
-  top <- if (type == "survival") 1 else max(0, points$value[is.finite(points$value)])
+  if (conf.int && is.null(points$upper)) fail("The cumulative hazard is drawn without conf.int.")
+  heights <- c(points$value, if (conf.int) points$upper)
+  top <- if (type == "survival") 1 else max(0, heights[is.finite(heights)])
   if (type %in% c("hazard", "incidence")) top <- 1.25 * top # Room for the legend.
-  if (is.null(risk.table)) risk.table <- grouped && length(lines) <= 8
   if (risk.table) {
-    if (!grouped) fail("Only Kaplan-Meier curves of the observed groups have a risk table.")
     margins <- graphics::par("mar")
     on.exit(restore_margins(margins))
-    labels <- max(graphics::strwidth(names(lines), "inches", cex = 0.85)) / graphics::par("csi")
-    graphics::par(mar = pmax(margins, c(length(lines) + 5.5, min(labels + 1.5, 12), 0, 0)))
+    labels <- max(graphics::strwidth(curves$rows, "inches", cex = 0.85)) / graphics::par("csi")
+    graphics::par(mar = pmax(margins, c(length(curves$rows) + 5.5, min(labels + 1.5, 12), 0, 0)))
   }
+  label <- CURVE_LABELS[[type]]
+  if (length(curves$states) == 1 && nzchar(curves$states)) label <- paste0(label, ": ", curves$states)
   empty_plot(list(xlim = c(0, max(points$time)), ylim = c(0, top), ylab = label), ...)
-  if (risk.table) draw_risk_table(x, names(lines), style$col)
+  if (risk.table) draw_risk_table(x, curves$rows, style$col)
   for (i in seq_along(lines)) {
-    graphics::lines(lines[[i]], type = "s", col = style$col[i], lty = style$lty[i], lwd = style$lwd[i])
+    if (conf.int) draw_band(lines[[i]], style$col[i])
+    graphics::lines(lines[[i]][1:2], type = "s", col = style$col[i], lty = style$lty[i], lwd = style$lwd[i])
+    if (mark.time) graphics::points(lines[[i]][lines[[i]]$censored, 1:2], pch = 3, cex = 0.7, col = style$col[i])
   }
   if (is.null(legend)) {
     corner <- switch(type, survival = "bottomleft", hazard = , probability = "topright", "topleft")
@@ -32,6 +46,26 @@ plot.hazreg_fit <- function(x, newdata = NULL, type = NULL,
   }
   if (!isFALSE(legend)) do.call(graphics::legend, c(list(legend, legend = names(lines), bty = "n"), style))
   invisible(lines)
+}
+
+# With several subjects or groups and several states, colour tells the first and dashes the second.
+line_styles <- function(curves, col, lty, lwd) {
+  rows <- length(curves$rows)
+  both <- rows > 1 && length(curves$states) > 1
+  palette <- grDevices::palette.colors(9)[c(6, 7, 4, 8, 2, 3, 1, 9)]
+  if (is.null(col)) col <- if (both) rep_len(palette, rows) else palette
+  if (is.null(lty)) lty <- if (both) rep(seq_along(curves$states), each = rows) else 1
+  lapply(list(col = col, lty = lty, lwd = lwd), rep_len, length(curves$lines))
+}
+
+draw_band <- function(line, col) {
+  known <- line[is.finite(line$lower + line$upper), ]
+  times <- rep(known$time, each = 2)[-1]
+  limit <- function(values) utils::head(rep(values, each = 2), -1)
+  graphics::polygon(
+    c(times, rev(times)), c(limit(known$lower), rev(limit(known$upper))),
+    col = grDevices::adjustcolor(col, 0.15), border = NA
+  )
 }
 
 CURVE_LABELS <- c(
@@ -46,9 +80,10 @@ draw_risk_table <- function(fit, labels, col) {
   below <- function(text, line, at, ...) {
     graphics::mtext(text, 1, line, at = at, cex = 0.85 * graphics::par("cex"), ...)
   }
-  below("Number at risk", 4, graphics::grconvertX(0, "npc"), adj = 0, font = 2)
+  title <- if (identical(fit$weight_type, "sampling")) "Weighted number at risk" else "Number at risk"
+  below(title, 4, graphics::grconvertX(0, "npc"), adj = 0, font = 2)
   for (i in seq_along(labels)) {
-    below(labels[i], 4 + i, left, adj = 1, col = col[i])
+    if (length(labels) > 1) below(labels[i], 4 + i, left, adj = 1, col = col[i])
     below(format(round(at_risk[, i]), trim = TRUE), 4 + i, times)
   }
 }
@@ -74,27 +109,66 @@ plot.hazreg_object <- function(x, ...) {
   invisible(x)
 }
 
-plot.hazreg_table <- function(x, ...) {
-  source <- attr(x, "source")
-  # A table that was cut or edited in R is no longer the one that Python would draw.
-  if (!identical(c(x), source$columns)) return(NextMethod())
-  plot(source$object, ...)
+print.hazreg_figure <- function(x, ...) plot(x)
+
+plot.hazreg_result <- function(x, ...) {
+  if (!offers(x, "plot")) return(NextMethod())
+  plot(source_of(x), ...)
   invisible(x)
 }
 
-# A Kaplan-Meier curve for each group, to the end of that group's follow-up.
-observed_lines <- function(fit, type) {
+# The curves of survfit, each to the end of its group's follow-up. NULL if they are not meant.
+observed_curves <- function(fit, type, cause) {
+  if (!has_member(fit, "groups") || !has_member(fit, "predict")) return(NULL)
+  start <- max(0, fit$options$start_time)
   table <- fit$table()
-  group <- if (is.null(table$group)) rep("all", nrow(table)) else table$group
-  lapply(split(table, factor(group, unique(group))), function(steps) {
-    data.frame(time = c(0, steps$time), value = c(type == "survival", steps[[type]]))
-  })
+  if (has_member(fit, "causes")) {
+    if (!type %in% c("incidence", "probability")) return(NULL)
+    states <- if (!is.null(cause)) as.character(cause) else if (type == "incidence") fit$causes else fit$states
+    if (!all(states %in% fit$states)) fail("cause must be among ", toString(fit$states), ".")
+    if (type == "incidence" && any(states %in% fit$transitions[[1]])) return(NULL)
+    steps <- fit$risk_table(as.list(unique(table$time)))
+    steps$censored <- steps$censored > stats::ave(steps$censored, group_of(steps), FUN = function(n) c(0, n[-length(n)]))
+    key <- function(rows) paste(group_of(rows), match(rows$time, steps$time))
+    table$censored <- steps$censored[match(key(table), key(steps))]
+    table <- rbind(cbind(fit$table(list(start)), censored = FALSE), table)
+    table$value <- table$probability
+  } else {
+    if (!is.null(cause) || !type %in% intersect(c("survival", "cumhaz"), names(table))) return(NULL)
+    states <- table$state <- ""
+    table$value <- table[[type]]
+    if (type == "cumhaz") table[c("lower", "upper")] <- NULL
+    first <- table[!duplicated(group_of(table)), ]
+    first[intersect(c("value", "lower", "upper"), names(table))] <- as.double(type == "survival")
+    first$time <- start
+    if (!is.null(table$censored)) first$censored <- 0
+    table <- rbind(first, table)
+  }
+  rows <- unique(group_of(table))
+  if (!is.null(table$censored)) table$censored <- table$censored > 0
+  columns <- intersect(c("time", "value", "lower", "upper", "censored"), names(table))
+  lines <- split(table[columns], list(factor(group_of(table), rows), factor(table$state, states)))
+  curve_set(lapply(lines, `rownames<-`, NULL), rows, states)
 }
 
-predicted_lines <- function(fit, newdata, type, cause) {
+group_of <- function(table) if (is.null(table$group)) rep("all", nrow(table)) else as.character(table$group)
+
+predicted_curves <- function(fit, newdata, type, cause) {
   curves <- python("curves", list(fit, newdata, type, cause))
   line <- function(i) data.frame(time = curves$time, value = curves$values[, i])
-  stats::setNames(lapply(seq_along(curves$labels), line), curves$labels)
+  curve_set(lapply(seq_len(ncol(curves$values)), line), curves$rows, curves$states)
+}
+
+# `lines` run through the rows for each state in turn. Their names say only what tells them apart.
+curve_set <- function(lines, rows, states) {
+  names(lines) <- if (length(states) == 1) {
+    rows
+  } else if (length(rows) == 1) {
+    states
+  } else {
+    outer(rows, states, paste, sep = ", ")
+  }
+  list(lines = lines, rows = rows, states = states)
 }
 
 plot.hazreg_hazard_ratio <- function(x, col = "#0072B2", ...) {

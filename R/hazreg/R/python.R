@@ -63,8 +63,28 @@ print.hazreg_object <- function(x, ...) {
 
 summary.hazreg_object <- function(object, ...) object$summary(...)
 
-print.hazreg_table <- function(x, ...) {
-  NextMethod()
-  if (length(attr(x, "notes"))) writeLines(c("", strwrap(attr(x, "notes"))))
+as.data.frame.hazreg_object <- function(x, row.names = NULL, optional = FALSE, ...) {
+  given <- list(...)
+  python("table", c(list(x), given[names(given) != "stringsAsFactors"]))
+}
+
+tidy.hazreg_object <- function(x, ...) as.data.frame(x, ...)
+
+offers <- function(x, name) name %in% attr(x, "source")$members && !is.null(source_of(x))
+
+`$.hazreg_result` <- function(x, name) {
+  own <- is.list(x) && name %in% names(x)
+  if (!own && offers(x, name)) python("member", list(source_of(x), name)) else NextMethod()
+}
+
+print.hazreg_result <- function(x, ...) {
+  if (is.data.frame(x)) {
+    NextMethod()
+    if (length(attr(x, "notes"))) writeLines(c("", strwrap(attr(x, "notes"))))
+  } else if (is.list(x) && !is.null(source_of(x))) {
+    print(source_of(x))
+  } else {
+    print(c(unclass(x)), ...)
+  }
   invisible(x)
 }

@@ -1,0 +1,95 @@
+"""What R's predict and plot methods ask of a fit."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..core.errors import HazregError
+from ..results import RegressionResults, Results, StateResults
+from ..results.quantities import at_times, risk_of_cause, time_to_event
+from ..results.states import cause_of, is_linear_score
+from .convert import labels_of
+
+_PLOT_POINTS = 1000
+_MOST_GROUPS = 8
+
+
+def predict(fit: Any, newdata: Any, quantity: str, cause: Any, *at: Any) -> Any:
+    if not isinstance(fit, Results):
+        raise HazregError("A test makes no predictions. Use a fitted model.")
+    if quantity in ("lp", "risk", "score") and not hasattr(fit, "risk"):
+        raise HazregError(f'type = "{quantity}" needs a regression model, not {fit.model_name}.')
+    if quantity == "score":
+        return risk_of_cause(fit, newdata, cause)
+    if quantity in ("lp", "risk"):
+        return _linear_predictor(fit, newdata, quantity, cause)
+    found = fit.predict(newdata)
+    if quantity in ("quantile", "median", "mean"):
+        return getattr(time_to_event(fit, found, cause), quantity)(*at)
+    first, *others = (tables := at_times(fit, found, quantity, cause, *at)).values()
+    return tables if others else first
+
+
+def _linear_predictor(fit: Any, newdata: Any, quantity: str, cause: Any) -> Any:
+    """A fit to each transition has a column for each, unless `cause` names one."""
+    if hasattr(fit, "fits"):
+        if cause is not None:
+            return _linear_predictor(fit[cause], newdata, quantity, None)
+        if newdata is None:  # A transition's own training rows are only those at risk of it.
+            newdata = fit.model_frame().table
+        pairs = zip(fit.space.labels, fit.fits, strict=True)
+        return pd.DataFrame({k: _linear_predictor(v, newdata, quantity, None) for k, v in pairs})
+    if quantity == "lp" and hasattr(fit, "linear_predictor"):
+        cause_of([fit], cause)
+        return fit.linear_predictor(newdata)["estimate"]
+    has_baseline = fit.is_proportional and hasattr(fit, "params") and hasattr(fit, "baseline")
+    if not (has_baseline or is_linear_score(fit)):
+        raise HazregError(
+            f'This {fit.model_name} model gives no linear predictor. type = "score" '
+            "ranks subjects by their risk."
+        )
+    score = risk_of_cause(fit, newdata, cause)
+    return np.exp(score) if quantity == "risk" else score
+
+
+def curves(fit: Any, newdata: Any, quantity: str, cause: Any) -> dict[str, Any]:
+    """The curves to plot, a column each. Without `newdata`, those of a few training rows."""
+    if not isinstance(fit, Results):
+        raise HazregError("A test has no curves to plot. Plot a fitted model.")
+    times = np.linspace(fit.first_entry, fit.max_time, _PLOT_POINTS + 1)
+    times = times[int(quantity == "hazard") :]
+    found: Any
+    if newdata is None and isinstance(fit, StateResults):
+        found = fit.predict(_typical_rows(fit, getattr(fit, "cause", None) or cause))
+    elif newdata is None and isinstance(fit, RegressionResults):
+        from ..effects.profiles import curves_by_risk
+
+        found = curves_by_risk(fit)
+    else:
+        found = fit.predict(newdata)
+    tables, rows = at_times(fit, found, quantity, cause, times), labels_of(found.index)
+    return {
+        "time": times,
+        "values": np.hstack([table.to_numpy().T for table in tables.values()]),
+        "rows": rows,
+        "states": list(tables),
+    }
+
+
+def _typical_rows(fit: StateResults, cause: Any) -> pd.DataFrame:
+    """The groups of the training rows if there are few, or else three rows by risk of `cause`."""
+    table = fit.model_frame().table[list(fit.design.inputs)]
+    groups = table.drop_duplicates().sort_values(list(table)) if fit.design.inputs else table[:1]
+    if len(groups) <= _MOST_GROUPS:
+        values = groups.astype(str).to_numpy()
+        return groups.set_axis([", ".join(map("{}={}".format, groups, row)) for row in values])
+    if cause is None:
+        raise HazregError(
+            "Say whose curves to plot, with newdata. Or give a cause, for three subjects at low, "
+            "middle and high risk of it."
+        )
+    from ..effects.profiles import risk_percentiles
+
+    chosen, labels = risk_percentiles(fit.risk(table, cause=cause).to_numpy())
+    return table.iloc[chosen].set_axis(labels)
