@@ -104,11 +104,13 @@ def _main_table(result: Any, /, **keywords: Any) -> pd.DataFrame:
     raise HazregError(f"This {type(result).__name__} has no table.")
 
 
-def _picture(result: Any, inches: list[float], /, **keywords: Any) -> Any:
+def _picture(result: Any, inches: list[float], /, *arguments: Any, **keywords: Any) -> Any:
     """The pixels of a result's own plot, or of axes already drawn, for R's device."""
     from matplotlib import pyplot
 
-    figure = figure_of(result) or figure_of(_invoke(_member(result, "plot"), **keywords))
+    figure = figure_of(result)
+    if figure is None:
+        figure = figure_of(_invoke(_member(result, "plot"), *arguments, **keywords))
     dpi = _DOTS_PER_INCH * min(inches / figure.get_size_inches())
     figure.savefig(image := io.BytesIO(), format="png", dpi=dpi, facecolor="white")
     pyplot.close(figure)

@@ -66,7 +66,8 @@ def covariance(fit: Any) -> pd.DataFrame:
 def likelihood(fit: Any) -> dict[str, Any]:
     """With its effective degrees of freedom, and the sample size of the model's own BIC."""
     parts = _having(fit, "df_model", "likelihood")
-    df, size = sum(part.df_model for part in parts), fit.nobs
+    # From the AIC, because df_model may leave out an intercept.
+    df, size = round(sum(part.aic / 2 + part.llf for part in parts), 8), fit.nobs
     if len(parts) > 1:
         size = fit.unit_counts.n_subjects or size
     elif df > 0:

@@ -2,7 +2,7 @@ plot.hazreg_fit <- function(x, newdata = NULL, type = NULL,
                             col = NULL, lty = NULL, lwd = 2, legend = NULL, risk.table = NULL,
                             cause = NULL, conf.int = NULL, mark.time = FALSE, ...) {
   own <- sub("^plot_", "", grep("^plot_", python("members", list(x)), value = TRUE))
-  if (is.null(type)) type <- default_type(x)
+  if (is.null(type)) type <- if (length(passing_states(x))) "probability" else default_type(x)
   type <- match.arg(type, c(names(CURVE_LABELS), own))
   if (type %in% own) {
     draw <- python("member", list(x, paste0("plot_", type)))
@@ -22,7 +22,8 @@ plot.hazreg_fit <- function(x, newdata = NULL, type = NULL,
   if (conf.int && is.null(points$upper)) fail("The cumulative hazard is drawn without conf.int.")
   heights <- c(points$value, if (conf.int) points$upper)
   top <- if (type == "survival") 1 else max(0, heights[is.finite(heights)])
-  if (type %in% c("hazard", "incidence")) top <- 1.25 * top # Room for the legend.
+  # Room for the legend.
+  if (type %in% c("hazard", "incidence")) top <- min(1.25 * top, if (type == "incidence") 1)
   if (risk.table) {
     margins <- graphics::par("mar")
     on.exit(restore_margins(margins))
@@ -32,14 +33,14 @@ plot.hazreg_fit <- function(x, newdata = NULL, type = NULL,
   label <- CURVE_LABELS[[type]]
   if (length(curves$states) == 1 && nzchar(curves$states)) label <- paste0(label, ": ", curves$states)
   empty_plot(list(xlim = c(0, max(points$time)), ylim = c(0, top), ylab = label), ...)
-  if (risk.table) draw_risk_table(x, curves$rows, style$col)
+  if (risk.table) draw_risk_table(x, curves$rows, style$col, min(points$time))
   for (i in seq_along(lines)) {
     if (conf.int) draw_band(lines[[i]], style$col[i])
     graphics::lines(lines[[i]][1:2], type = "s", col = style$col[i], lty = style$lty[i], lwd = style$lwd[i])
     if (mark.time) graphics::points(lines[[i]][lines[[i]]$censored, 1:2], pch = 3, cex = 0.7, col = style$col[i])
   }
   if (is.null(legend)) {
-    corner <- switch(type, survival = "bottomleft", hazard = , probability = "topright", "topleft")
+    corner <- switch(type, survival = "bottomleft", hazard = "topright", probability = "right", "topleft")
     late <- points$value[points$time >= max(points$time) / 2]
     if (type == "survival" && all(late < 0.7, na.rm = TRUE)) corner <- "topright"
     legend <- if (length(lines) %in% 2:8) corner else FALSE
@@ -73,8 +74,8 @@ CURVE_LABELS <- c(
   incidence = "Cumulative incidence", probability = "Probability of the state"
 )
 
-draw_risk_table <- function(fit, labels, col) {
-  times <- Filter(function(time) time >= 0, graphics::axTicks(1))
+draw_risk_table <- function(fit, labels, col, start) {
+  times <- Filter(function(time) time >= start, graphics::axTicks(1))
   at_risk <- matrix(fit$risk_table(as.list(times))$at_risk, length(times))
   left <- graphics::grconvertX(graphics::par("plt")[1] - 0.03, "nfc")
   below <- function(text, line, at, ...) {
@@ -126,8 +127,8 @@ observed_curves <- function(fit, type, cause) {
     if (!type %in% c("incidence", "probability")) return(NULL)
     states <- if (!is.null(cause)) as.character(cause) else if (type == "incidence") fit$causes else fit$states
     if (!all(states %in% fit$states)) fail("cause must be among ", toString(fit$states), ".")
-    if (type == "incidence" && any(states %in% fit$transitions[[1]])) return(NULL)
-    steps <- fit$risk_table(as.list(unique(table$time)))
+    if (type == "incidence" && any(states %in% passing_states(fit))) return(NULL)
+    steps <- fit$risk_table(as.list(sort(unique(table$time))))
     steps$censored <- steps$censored > stats::ave(steps$censored, group_of(steps), FUN = function(n) c(0, n[-length(n)]))
     key <- function(rows) paste(group_of(rows), match(rows$time, steps$time))
     table$censored <- steps$censored[match(key(table), key(steps))]
@@ -150,6 +151,9 @@ observed_curves <- function(fit, type, cause) {
   lines <- split(table[columns], list(factor(group_of(table), rows), factor(table$state, states)))
   curve_set(lapply(lines, `rownames<-`, NULL), rows, states)
 }
+
+# Those that are entered and left again, so that their probability is not an incidence.
+passing_states <- function(fit) if (has_member(fit, "causes")) intersect(fit$causes, fit$transitions$from)
 
 group_of <- function(table) if (is.null(table$group)) rep("all", nrow(table)) else as.character(table$group)
 

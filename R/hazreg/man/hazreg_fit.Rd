@@ -16,52 +16,79 @@
 \alias{formula.hazreg_fit}
 \alias{tidy.hazreg_fit}
 \alias{glance.hazreg_fit}
-\alias{plot.hazreg_object}
-\alias{plot.hazreg_table}
+\alias{quantile.hazreg_fit}
+\alias{as.data.frame.hazreg_fit}
+\alias{[.hazreg_fit}
 \title{Methods for Fitted Models}
 \description{
 A fit has \code{print}, \code{summary}, \code{nobs}, \code{formula}, \code{update}, \code{predict},
 \code{plot} and broom's \code{glance}. A model with coefficients also has \code{coef}, \code{vcov},
 \code{confint}, \code{logLik}, \code{summary(fit)$coefficients} and broom's \code{tidy}.
-\code{anova} and \code{residuals} work where the Python model has them. Every attribute and method
-of the Python object is reached with \code{$}, and \code{plot} shows any result that Python can
-draw, as in \code{plot(fit$zph())}.
+Cox, \code{survreg} and HARE models have \code{residuals}, and the curves of \code{hz_survfit}
+have \code{quantile}.
+
+Under competing risks or with several states, \code{fit["death"]} or \code{fit[2]} is the model of
+one transition. Every attribute and method of the Python object is reached with \code{$}, as in
+\code{plot(fit$zph())}.
 }
 \usage{
+\method{summary}{hazreg_fit}(object, ..., times = NULL, conf.int = NULL)
+\method{anova}{hazreg_fit}(object, ..., test = NULL)
 \method{confint}{hazreg_fit}(object, parm, level = 0.95, ...)
 \method{predict}{hazreg_fit}(object, newdata = NULL, type = NULL, times = NULL,
         p = NULL, cause = NULL, ...)
 \method{plot}{hazreg_fit}(x, newdata = NULL, type = NULL,
-     col = NULL, lty = 1, lwd = 2, legend = NULL, risk.table = NULL,
-     cause = NULL, ...)
+     col = NULL, lty = NULL, lwd = 2, legend = NULL, risk.table = NULL,
+     cause = NULL, conf.int = NULL, mark.time = FALSE, ...)
 }
 \arguments{
   \item{object, x}{A fitted model.}
   \item{parm}{The coefficients, by name or position. By default all.}
-  \item{level}{The confidence level of the Wald intervals.}
+  \item{level}{The confidence level.}
+  \item{conf.int}{For \code{summary}, the confidence level. For \code{plot}, whether to shade the
+    intervals of Kaplan-Meier or Aalen-Johansen curves, as is done by default for a single group.}
+  \item{mark.time}{Whether to mark the censoring times on such curves.}
+  \item{test}{\code{"Chisq"} for likelihood ratio tests, of the terms as they are added in turn or of
+    nested models. \code{"Wald"} tests each term given all the others, and is the default for a
+    model with no likelihood ratio tests.}
   \item{newdata}{A data frame, or a list for one subject. By default \code{predict} takes the
     training rows, and \code{plot} the Kaplan-Meier groups or else the training rows at the 10th,
     50th and 90th percentiles of risk.}
   \item{type}{For \code{predict}: \code{"survival"}, \code{"cumhaz"}, \code{"hazard"},
     \code{"density"} or \code{"rmst"} at \code{times}; \code{"quantile"} at \code{p};
     \code{"median"}; \code{"mean"}; \code{"score"}, which is higher for an earlier event; or, for a
-    model with a linear predictor, \code{"lp"} and its exponential \code{"risk"}. For \code{plot}:
+    model with a linear predictor, \code{"lp"} and, except for \code{survreg}, its exponential \code{"risk"}. For \code{plot}:
     \code{"survival"}, \code{"cumhaz"} or \code{"hazard"}. With competing risks or several states,
     both also take \code{"incidence"}, which is then the default, and \code{"probability"}, that of
-    being in each state. Otherwise the default is \code{"survival"}.}
+    being in each state. Otherwise the default is \code{"survival"}. \code{plot} also draws a
+    model's own plots: \code{"effects"} for smooth HARE, \code{"path"} and \code{"cv"} for the lasso,
+    \code{"importance"} for a forest, and \code{"states"} for Aalen-Johansen curves.}
   \item{cause}{A level of the status, or a transition such as \code{"ill -> dead"} for a hazard.
     By default all of them, which \code{predict} gives as the third dimension of an array.}
-  \item{times}{Times from the start of follow-up.}
+  \item{times}{Times from the start of follow-up. \code{summary} takes them for \code{hz_survfit}.}
   \item{p}{Probabilities of having had the event.}
   \item{col, lty, lwd}{The style of each curve, recycled.}
   \item{legend}{A position such as \code{"topright"}, or \code{FALSE}. By default there is a legend
     for two to eight curves.}
-  \item{risk.table}{Whether to print the numbers at risk under Kaplan-Meier curves. By default they
+  \item{risk.table}{Whether to print the numbers at risk under Kaplan-Meier and Aalen-Johansen curves. By default they
     are printed for up to eight groups.}
-  \item{...}{For \code{plot}, arguments of \code{\link{plot.default}}. The others take none.}
+  \item{...}{For \code{plot}, arguments of \code{\link{plot.default}}, or of the model's own plot.
+    For \code{anova}, further models.}
 }
 \value{
 \code{predict} gives a matrix with a row for each subject and a column for each of \code{times} or
 \code{p}, and otherwise a vector. A row with a missing covariate gives \code{NA}. \code{plot}
 invisibly gives a data frame for each curve. \code{nobs} counts rows, also for a Cox model.
+The coefficients of a \code{survreg} model end with \code{Log(scale)}.
+}
+\examples{
+\donttest{
+if (hz_available() && requireNamespace("survival")) {
+  fit <- hz_coxph(Surv(time, status) ~ age + sex, survival::lung)
+  print(summary(fit)$coefficients)
+  print(anova(fit))
+  print(predict(fit, data.frame(age = 60, sex = 1:2), times = 365))
+  plot(hz_survfit(Surv(time, status) ~ sex, survival::lung), conf.int = TRUE)
+}
+}
 }

@@ -3,12 +3,17 @@
 \alias{hz_hazard_ratio}
 \alias{hz_crosscheck}
 \alias{hz_call}
+\alias{as.data.frame.hazreg_object}
+\alias{plot.hazreg_object}
+\alias{plot.hazreg_result}
 \alias{plot.hazreg_hazard_ratio}
 \title{Score, Interpret and Check a Model}
 \description{
 \code{hz_evaluate} scores predictions, \code{hz_hazard_ratio} compares two profiles over time, and
 \code{hz_crosscheck} fits the same model with the R package that defines it. \code{hz_call} calls
-any other function of the Python library.
+any other function of the Python library, such as \code{"table_one"}, \code{"rates"},
+\code{"subgroups"}, \code{"standardize"}, \code{"decision_curve"}, \code{"explain"},
+\code{"compare_distributions"}, \code{"impute"}, \code{"pool"} or \code{"propensity_weights"}.
 }
 \usage{
 hz_evaluate(fit, newdata = NULL, ...)
@@ -29,6 +34,21 @@ hz_call(.name, ...)
   \item{...}{Arguments of the Python function, or for \code{plot} of \code{\link{plot.default}}.}
 }
 \value{
-A data frame from \code{hz_evaluate} and \code{hz_hazard_ratio}. From \code{hz_crosscheck}, a report
-to print, with its verdict in \code{$ok} and its numbers in \code{$table}.
+A result that is one table is a data frame. Any other prints as in Python, and
+\code{as.data.frame} gives its numbers. Both kinds have \code{plot}, and their parts are reached
+with \code{$}. \code{hz_crosscheck} has its verdict in \code{$ok}.
+
+\code{"impute"} gives a list of data frames, which a model takes as its \code{data}.
+\code{"propensity_weights"} gives a numeric vector with a \code{$balance} table. Pass it unchanged as
+\code{weights}, and standard errors allow for the estimation of the weights.
+}
+\examples{
+\donttest{
+if (hz_available() && requireNamespace("survival")) {
+  fit <- hz_coxph(Surv(time, status) ~ factor(sex), survival::lung)
+  groups <- hz_call("subgroups", fit, "sex", by = "age > 65")
+  print(as.data.frame(groups))
+  plot(groups)
+}
+}
 }

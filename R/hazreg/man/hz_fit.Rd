@@ -15,8 +15,10 @@
 \alias{hz_flexsurvspline}
 \title{Fit a Survival Model}
 \description{
-Fit hazard regression, a Cox model, Kaplan-Meier curves, a log-rank test, a random survival forest,
-Deep Survival Experts or DeepSurv. \code{hz_fit} fits any model of the Python library by its name.
+Fit hazard regression; a Cox, lasso or Fine-Gray model; Kaplan-Meier, Aalen-Johansen or Turnbull
+curves; a log-rank or Gray's test; a parametric or Royston-Parmar model; a random survival forest;
+or a neural network. A factor status means competing risks or several states.
+\code{hz_fit} fits any model of the Python library by its name.
 }
 \usage{
 hz_fit(model, formula, data, ...)
@@ -37,10 +39,11 @@ hz_flexsurvspline(formula, data, ...)
 \arguments{
   \item{model}{The name of the Python function, such as \code{"coxph"}.}
   \item{formula}{A formula with \code{Surv} on its left, or its text. Every variable must be a
-    column of \code{data}. It is read by hazreg, so you cannot call your own functions in it.}
-  \item{data}{A data frame.}
-  \item{...}{The model's keywords, spelt as in Python. \code{weights}, \code{subset},
-    \code{cluster} and \code{id} are evaluated in \code{data}, and then in the formula's
+    column of \code{data}. It is read by hazreg, so a function of your own must be named in \code{functions = list(f = f)}.}
+  \item{data}{A data frame, or the tables from \code{hz_call("impute", ...)}, whose fits are pooled.}
+  \item{...}{The model's keywords, spelt as in Python, or with a dot for an underscore. \code{tt} may be an R function of \code{x} and \code{t}.
+    \code{weights}, \code{subset},
+    \code{cluster}, \code{id} and \code{istate} are evaluated in \code{data}, and then in the formula's
     environment. \code{id = FALSE} says that every row is a different subject. Whole-number weights
     need \code{weight_type = "frequency"} or \code{"sampling"}. Random models take \code{seed}, and are not affected by \code{set.seed}.}
 }

@@ -66,7 +66,7 @@ test_that("mistakes are plain errors, and Python's warnings are R's", {
   expect_refusal(cox("age", weights = 1:3), "228 values")
   expect_refusal(cox("age", subset = c(1, 1, 2)), "repeat")
   expect_refusal(cox("age", tie = "efron"), "Did you mean 'ties'")
-  expect_refusal(cox("age", functions = list(f = sqrt)), "R function")
+  expect_refusal(cox("f(age)", functions = list(f = function(x) stop("mine"))), "your R function: mine")
   expect_refusal(hz_fit("cox", Surv(time, status) ~ age, data), "Did you mean 'coxph'")
   expect_refusal(hz_coxph(Surv(time, status) ~ age, as.matrix(lung)), "data frame")
   fit <- cox("age")
