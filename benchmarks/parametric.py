@@ -59,7 +59,8 @@ def time_package(package):
                 found[f"{job} {n}"] = time_in_r(job, formula, data)
             elif (fit := fitter(package, job, formula, data)) is not None:
                 answers = []
-                took = best_time(lambda f=fit, a=answers: a.append(f()), 1.0, package == "hazreg")
+                warm = package == "hazreg"
+                took = best_time(lambda f=fit, a=answers: a.append(f()), 1.0, warm, cpu=True)
                 found[f"{job} {n}"] = [took, float(answers[-1])]
     return found
 
@@ -75,7 +76,7 @@ def time_in_r(job, formula, data):
         )
     else:
         return None
-    return best_time_in_r(call, 1.0, formula=formula, data=data)
+    return best_time_in_r(call, 1.0, cpu=True, formula=formula, data=data)
 
 
 def speed():
@@ -98,9 +99,9 @@ def speed():
 def time_once(job, n):
     fitter("hazreg", job, *problem(job, 500))()
     fit = fitter("hazreg", job, *problem(job, n))
-    start = time.perf_counter()
+    start = time.process_time()
     fit()
-    return [time.perf_counter() - start, peak_megabytes()]
+    return [time.process_time() - start, peak_megabytes()]
 
 
 def scale():

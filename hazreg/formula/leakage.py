@@ -3,7 +3,7 @@
 from collections.abc import Container
 
 from ..core.errors import HazregError
-from .functions.registry import match_arguments
+from .response import surv_arguments
 from .syntax import Call, Chain, Node
 from .terms import Terms
 
@@ -31,15 +31,15 @@ def refuse_outcome_as_covariate(terms: Terms, columns: Container[str]) -> None:
 
 def _outcome_columns(surv: Node) -> dict[str, tuple[str, bool]]:
     """For each column that gives the stop time or the status: which, and whether it alone does."""
-    assert isinstance(surv, Call)
-    given, _ = match_arguments(("time", "time2", "event", "type"), surv.keywords, surv.parts)
-    parts = [given[name] for name in ("time", "time2", "event") if name in given]
-    at_entry = set(parts.pop(0).names()) if len(parts) == 3 else set()
-    stop, *status = map(_sources, parts)
+    given, _ = surv_arguments(surv)
+    at_entry = set(given["entry"].names()) if "entry" in given else set()
+    times = [given[name] for name in ("time", "time2") if name in given]
+    stop = set[str]().union(*map(_sources, times))
     # The entry is a fair covariate, unless it comes from the stop, as in Surv(stop - gap, stop, e).
-    if stop - at_entry or at_entry <= set(parts[0].names()):
+    if stop - at_entry or at_entry <= set(times[0].names()):
         stop -= at_entry
-    sources = {"status": status[0] - at_entry if status else set(), "time": stop}
+    status = _sources(given["event"]) - at_entry if "event" in given else set()
+    sources = {"status": status, "time": stop}
     return {name: (role, len(names) == 1) for role, names in sources.items() for name in names}
 
 

@@ -12,6 +12,7 @@ from ..core.arrays import FloatArray
 from ..core.errors import HazregError
 from ..core.quiet import collected_warnings
 from ..curves import SurvivalCurves
+from ..data.outcomes import IntervalOutcome
 from ..formula import ModelFrame, Rows
 from ..formula.model_frame import DATA_KEYWORDS
 from ..models.parametric.flexsurv import DISTRIBUTIONS
@@ -48,6 +49,7 @@ class DistributionComparison:
         """Draw the extrapolations over the Kaplan-Meier curve, and their hazards over a smooth one.
 
         Each model's curve is the average over the training subjects, as the observed curve is.
+        For interval-censored times that curve is Turnbull's, or with entry times smooth HARE's.
 
         Args:
             by: A column of the formula, such as the treatment. Each of its levels gets a row.
@@ -69,6 +71,8 @@ class DistributionComparison:
         shown = self.table.index[: options.whole_number("most", most, 1)]
         start = self.best.first_entry
         times = start + (self.horizon - start) * np.linspace(0, 1, _POINTS + 1)[1:] ** 1.5
+        outcome = frame.rows.outcome
+        has_steps = not isinstance(outcome, IntervalOutcome) or outcome.entry is None
         panels = []
         for code, level in enumerate(groups.categories):
             rows = frame.rows.among(groups.codes == code)
@@ -76,15 +80,16 @@ class DistributionComparison:
             end = float(rows.follow_up.time.max())
             seen = times[times <= end]
             with collected_warnings():
-                steps = specification_of("survfit", {}).fit(alone).predict({"any": [0]})
                 smooth = specification_of("hare", {"method": "smooth"}).fit(alone)
-            corners = np.union1d([start, end], steps.distributions.jump_times)
+                steps = specification_of("survfit", {}).fit(alone) if has_steps else smooth
+            observed = steps.predict({"any": [0]})
+            corners = observed.distributions.jump_times if has_steps else seen
             panels.append(
                 Panel(
                     title="" if by is None else f"{by} = {level}",
                     times=times,
                     models={name: _average(self.fits[name], rows, times) for name in shown},
-                    observed=steps.survival(corners).iloc[0],
+                    observed=observed.survival(np.union1d([start, end], corners)).iloc[0],
                     smooth_hazard=smooth.predict({"any": [0]}).hazard(seen).iloc[0],
                 )
             )

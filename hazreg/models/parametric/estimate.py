@@ -23,6 +23,8 @@ _PILOT_ROWS = 1500
 _FAR_OUTLIER = 7.0
 _SETTLED = 2e-3
 """A parameter whose next step is larger than this, in units of its column's spread, diverges."""
+_FLAT = 50.0
+"""A log scale or shape with an error this many times its size, and 1, is not identified."""
 
 
 class Estimate(NamedTuple):
@@ -50,7 +52,8 @@ def intervals_of(rows: Rows, log_time: bool) -> IntervalOutcome:
 
 def typical_times(y: IntervalOutcome, log_time: bool) -> FloatArray:
     """A time for each row from which to start: its own, or the middle of its interval."""
-    lower = np.maximum(y.lower, 0.0) if log_time else np.where(np.isinf(y.lower), y.upper, y.lower)
+    lower = y.lower if y.entry is None else np.maximum(y.lower, y.entry)
+    lower = np.maximum(lower, 0.0) if log_time else np.where(np.isinf(lower), y.upper, lower)
     times = np.where(np.isinf(y.upper), lower, (lower + y.upper) / 2)
     return np.where(times > 0, times, times.max()) if log_time else times
 
@@ -62,11 +65,15 @@ def estimate(family: Family, rows: Rows, x: FloatArray, sandwich: bool = False) 
     columns = family.columns(x, clock)
     basis = Basis(columns, weights, family.intercept)
     strata = rows.strata if family.n_bends > 1 else None
-    # Gompertz's shape is a rate, so its unit is that of the times.
-    unit = (
-        float(np.exp(-np.average(clock, weights=weights))) if isinstance(family, Gompertz) else 1.0
-    )
-    units = np.r_[np.ones(basis.size), [unit] * family.n_bends, np.ones(family.n_shapes)]
+    starts = list(_starts(family, basis(columns), clock, y, weights, rows.offset))
+    del columns
+    # The search is free of the unit of time, which a location has unless it is one of log time,
+    # and which Gompertz's shape has as a rate.
+    unit = 1.0 if family.log_time else float(np.exp(family.split(starts[0])[1][0]))
+    rate = np.exp(-np.average(clock, weights=weights)) if isinstance(family, Gompertz) else 1.0
+    units = np.r_[[unit] * basis.size, [rate] * family.n_bends, np.ones(family.n_shapes)]
+    for start in starts:
+        start[: basis.size] /= unit
 
     def likelihood_of(part: slice) -> Likelihood:
         offset, own = (None if each is None else each[part] for each in (rows.offset, strata))
@@ -79,8 +86,6 @@ def estimate(family: Family, rows: Rows, x: FloatArray, sandwich: bool = False) 
 
         return _climb(derivatives, start, family.n_shapes > 0)
 
-    starts = list(_starts(family, basis(columns), clock, y, weights, rows.offset))
-    del columns
     likelihood, climbs = likelihood_of(slice(None)), []
     if (stride := len(y) // (_PILOT_ROWS + 20 * len(units))) > 15 and len(starts) == 1:
         # A fit to some of the rows halves the number of passes over all of them.
@@ -96,11 +101,12 @@ def estimate(family: Family, rows: Rows, x: FloatArray, sandwich: bool = False) 
         )
 
     to_user = np.zeros((len(basis.kept) + len(units) - basis.size, len(units)))
-    to_user[: len(basis.kept), : basis.size] = basis.to_user
+    to_user[: len(basis.kept), : basis.size] = basis.to_user * unit
     to_user[len(basis.kept) :, basis.size :] = np.diag(units[basis.size :])
-    spread = np.r_[basis.spread, 1 / units[basis.size :]]
+    spread = np.r_[basis.spread / unit, 1 / units[basis.size :]]
     diverging = np.abs(to_user @ best.step) * spread > _SETTLED
-    if not (regular or diverging.any()):
+    flat = best.covariance.diagonal() > (_FLAT * np.maximum(np.abs(best.coefficients), 1)) ** 2
+    if (flat[basis.size :].any() or not regular) and not diverging.any():
         diverging[:] = True
     moved = (best.coefficients - starts[0])[basis.size :]
     narrowed = moved > 1e3 if isinstance(family, Gompertz) else moved < -np.log(1e3)
@@ -221,12 +227,16 @@ def _climb(
                 information = (axes * np.maximum(np.abs(curvatures), floor)) @ axes.T
         return loglik, score, information
 
+    def is_peak(found: Maximum) -> bool:
+        return concave and bool(found.whitener.any(axis=1).all())
+
     best = maximise(uphill, start, 1e-7 if rough else 1e-9, _MAX_ITERATIONS)
-    regular = best.converged and concave and bool(best.whitener.any(axis=1).all())
+    regular = best.converged and is_peak(best)
     if regular and best.gain > 1e-17 and np.abs(best.step).max() < _SETTLED:
         at_best = (best.loglik, best.score, best.information)
         polished = maximise(uphill, best.coefficients, 1e-17, 1 if rough else 2, at_best)
         best = polished._replace(iterations=best.iterations + polished.iterations)
+        regular = is_peak(best)  # A ridge of equal maxima shows only from its very top.
     return best, regular
 
 

@@ -123,8 +123,11 @@ class Gompertz(Family):
         self, z: FloatArray, x: FloatArray, coefficients: FloatArray, offset: Numbers, bend: Numbers
     ) -> FloatArray:
         plain = z - (self.columns(x, np.zeros(len(x))) @ coefficients + offset)[:, None]
-        grown = np.maximum(np.reshape(bend, (-1, 1)) * np.exp(np.minimum(plain, 700)), -1.0)
-        return plain + np.log(np.where(grown == 0, 1.0, np.log1p(grown) / grown))
+        # The time is log(1 + shape exp(plain)) / shape, and that product may overflow.
+        shape = np.reshape(bend, (-1, 1))
+        size = plain + np.log(np.abs(shape))
+        grown = np.where(shape > 0, np.logaddexp(0, size), -np.log1p(-np.exp(np.minimum(size, 0))))
+        return np.where(size < -40, plain, np.log(grown / np.abs(shape)))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -213,8 +216,9 @@ def _log_exprel(u: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
     """log((exp(u) - 1) / u), with its first two derivatives."""
     small, size = np.abs(u) < 0.05, np.maximum(np.abs(u), 0.05)
     value = np.maximum(u, 0.0) + np.log(special.exprel(-np.abs(u)))
-    odd = np.sign(u) * (0.5 / np.tanh(size / 2) - 1 / size)
+    falling = 1 / size - np.exp(-size) / -np.expm1(-size)
     even = 1 / size**2 - 0.25 / np.sinh(np.minimum(size, 600) / 2) ** 2
     square = u * u
-    first = 0.5 + np.where(small, u * (1 / 12 - square * (1 / 720 - square / 30240)), odd)
+    series = 0.5 + u * (1 / 12 - square * (1 / 720 - square / 30240))
+    first = np.where(small, series, np.where(u < 0, falling, 1 - falling))
     return value, first, np.where(small, 1 / 12 - square * (1 / 240 - square / 6048), even)

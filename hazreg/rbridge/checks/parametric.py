@@ -8,7 +8,7 @@ from ...models.parametric.estimate import intervals_of
 from ...models.parametric.results import ParametricResults
 from ..report import Comparison, compare_values
 from ..sending import evenly_spaced
-from .repeated import repeat_rows
+from .repeated import Repeated, repeat_rows
 
 _SUBJECTS = 3
 SHARES = np.array([0.1, 0.3, 0.5])
@@ -18,10 +18,21 @@ NOTE = (
 )
 
 
+def rows_to_send(fit: ParametricResults) -> Repeated:
+    """Rows censored at time 0 add nothing to a likelihood of log time, and R refuses them."""
+    rows = fit.rows()
+    repeated = repeat_rows(rows.units)
+    if not fit.family.log_time or fit.design.frailty_term:
+        return repeated
+    sent, weights, groups = repeated
+    seen = rows.follow_up.time[sent] > 0
+    return Repeated(sent[seen], None if weights is None else weights[seen], groups[seen])
+
+
 def arguments(fit: ParametricResults) -> tuple[dict[str, Any], Any]:
     """The data as R's function takes them, and the training rows at which to compare curves."""
     rows = fit.rows()
-    sent, weights, groups = repeat_rows(rows.units)
+    sent, weights, groups = rows_to_send(fit)
     y = intervals_of(rows, fit.family.log_time).take(sent)
     unbounded = (y.lower <= 0) if fit.family.log_time else np.isinf(y.lower)
     subjects = evenly_spaced(len(sent), _SUBJECTS)

@@ -11,9 +11,8 @@ from ...models.parametric.survreg import SurvregResults
 from ..report import CrossCheck, compare_values, for_each_transition
 from ..session import run_r, versions
 from . import penalties
-from .parametric import NOTE, SHARES, arguments, compare_parameters
+from .parametric import NOTE, SHARES, arguments, compare_parameters, rows_to_send
 from .parametric_frailty import check_frailty
-from .repeated import repeat_rows
 
 _SOURCE = (
     """
@@ -61,7 +60,7 @@ def check(fit: SurvregResults, tolerance: float = 1e-7) -> CrossCheck:
             "log-logistic models, and can be checked."
         )
     notes, ridges = [NOTE], penalties.Ridges.of(fit)
-    data |= ridges.arguments(fit.rows().x[repeat_rows(fit.rows().units).rows])
+    data |= ridges.arguments(fit.rows().x[rows_to_send(fit).rows])
     if ridges.shrunk:
         fit, data["cluster"] = replace(fit, covariance=fit.naive_covariance, robust=False), None
         notes.append(penalties.NOTE)

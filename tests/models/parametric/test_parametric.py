@@ -222,3 +222,90 @@ def test_distributions_are_compared_and_drawn():
     left, _ = found.plot(by="arm", most=2)[1]
     expected = found.best.predict({"arm": 1}).distributions.survival(np.array([[20.0]]))
     assert left.lines[0].get_ydata()[-1] == pytest.approx(expected[0, 0])
+
+
+@pytest.mark.parametrize("unit", [1e-12, 1e5, 1e12])
+@pytest.mark.parametrize("dist", ["gaussian", "t"])
+def test_an_outcome_that_is_not_logged_may_have_any_unit(dist, unit):
+    plain = survreg(FORMULA, DATA, dist=dist)
+    scaled = survreg(FORMULA, DATA.assign(time=DATA.time * unit), dist=dist)
+    assert scaled.converged
+    assert_allclose(scaled.conf_int()[:2] / unit, plain.conf_int()[:2], rtol=1e-9)
+
+
+@pytest.mark.parametrize("dist", ["gengamma", "weibull", "gompertz"])
+def test_a_ridge_of_equal_maxima_is_named(dist):
+    # One visit at the same time for all cannot tell the scale from the coefficients.
+    for seed in (0, 3, 4, 7):
+        rng = np.random.default_rng(seed)
+        x, g = rng.normal(size=300), rng.integers(2, size=300)
+        early = rng.exponential(size=300) < np.exp(0.5 * x + 0.4 * g)
+        data = {"x": x, "g": g, "low": 1.0 * ~early, "high": np.where(early, 1, np.nan)}
+        with pytest.warns(HazregWarning, match="did not converge"):
+            fitted = fit(dist, data, "Surv(low, high, type='interval2') ~ x + g")
+        assert not fitted.converged
+
+
+def test_a_gompertz_model_far_from_its_origin_has_quantiles():
+    fitted = fit("gompertz", {"time": 100 + DATA.time / 20}, "Surv(time) ~ 1")
+    shape, log_rate = fitted.params
+    median = (np.log(np.log(2) * shape) - log_rate) / shape
+    curve = fitted.predict({"any": [0]})
+    assert curve.median().iloc[0] == pytest.approx(median, rel=1e-12)
+    mean = median - (np.euler_gamma + np.log(np.log(2))) / shape
+    assert curve.mean().iloc[0] == pytest.approx(mean, rel=1e-8)
+
+
+def test_a_falling_gompertz_hazard_leaves_a_plateau():
+    rng = np.random.default_rng(0)
+    cumhaz = rng.exponential(size=500) / 0.6
+    time = -np.log1p(-np.minimum(cumhaz, 0.99))
+    fitted = fit("gompertz", {"time": time, "event": cumhaz < 0.99}, "Surv(time, event) ~ 1")
+    shape, log_rate = fitted.params
+    plateau = np.exp(log_rate) / shape
+    gradient = np.array([-plateau / shape, plateau])
+    curves, far = fitted.distributions(fitted.rows()).take(slice(1)), np.array([[1e30]])
+    assert_allclose(curves.cumhaz(far), -plateau)
+    assert_allclose(curves.log_survival_se(far) ** 2, gradient @ fitted.covariance @ gradient)
+    assert np.isinf(curves.mean()).all()
+    assert np.isnan(curves.quantile(np.array([[1.001 - np.exp(plateau)]]))).all()
+
+
+def late_visits(n):
+    """Weibull times of those who were event-free at entry, and then had four visits."""
+    rng = np.random.default_rng(0)
+    x, entry, gap = rng.normal(size=n), rng.uniform(-0.2, 0.8, n).clip(0), rng.uniform(0.2, 0.6, n)
+    clear = np.floor((rng.weibull(1.5, n) * np.exp(-x / 3) - entry) / gap)
+    low = entry + np.minimum(clear, 4) * gap
+    limits = {
+        "low": np.where(clear > 0, low, np.nan),
+        "high": np.where(clear < 4, low + gap, np.nan),
+    }
+    return pd.DataFrame({"x": x, "entry": entry, **limits})[clear >= 0]
+
+
+LATE = "Surv(low, high, type='interval2', entry=entry) ~ x"
+
+
+@pytest.mark.parametrize("name", ["survreg", "flexsurvreg", "flexsurvspline", "hare"])
+def test_intervals_with_entry_times(name):
+    data = late_visits(6000)
+    fitted = getattr(hazreg, name)(LATE, data, id=False)
+    truth = np.exp(-(0.7**1.5) * np.exp(0.5))
+    assert fitted.predict({"x": 1}).survival([0.7]).iloc[0, 0] == pytest.approx(truth, abs=0.025)
+    stated = getattr(hazreg, name)(LATE, data.assign(low=data.low.fillna(data.entry)), id=False)
+    assert_allclose(stated.params, fitted.params, rtol=1e-6)
+
+
+def test_intervals_with_entry_times_are_compared_and_drawn():
+    found = hazreg.compare_distributions(LATE, late_visits(1000), dists="weibull", k=(), id=False)
+    model, observed = np.ravel(found.plot())[0].lines
+    assert np.interp(1, *observed.get_data()) == pytest.approx(np.interp(1, *model.get_data()), 0.1)
+
+
+@pytest.mark.parametrize("limit", ["low", "high"])
+@pytest.mark.parametrize("outcome", ["type='interval2'", "status, type='interval'"])
+def test_neither_limit_is_a_covariate(outcome, limit):
+    data = late_visits(100).dropna().assign(status=3)
+    with pytest.raises(HazregError, match=f"reads {limit}, which gives the time"):
+        survreg(f"Surv(low, high, {outcome}) ~ {limit}", data)

@@ -146,3 +146,9 @@ def test_knots_and_names_are_flexsurvs():
 @pytest.mark.parametrize("model", [hazreg.survreg, hazreg.flexsurvreg])
 def test_each_cause_is_checked(model):
     assert_agrees(model("Surv(time, factor(status)) ~ age", hazreg.datasets.load("pbc")))
+
+
+def test_rows_lost_before_their_first_visit_are_checked():
+    data = DATA.copy()
+    data.loc[:10, ["low", "high"]] = 0.0, np.nan
+    assert_agrees(hazreg.survreg(f"{OUTCOMES['interval']} ~ x + arm", data, weights="share"))
