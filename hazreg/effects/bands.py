@@ -188,6 +188,12 @@ def _bands_of_fit(
 
     steps = curves.distributions.jump_times is not None
     has_wald = by_formula or (has_covariance(fit) and not steps)
+    method, groups = request.method(fit, has_wald), profiles.rows.frailty
+    if groups is not None and (groups >= 0).any() and method not in ("none", "wald" * by_formula):
+        raise HazregError(
+            f"For a known group of {fit.design.frailty_term}, only the Wald interval of survival "
+            "allows for the error of the group's effect. Ask for that, or name a new group."
+        )
     return intervals.with_intervals(fit, statistic, request, wald if has_wald else None)
 
 

@@ -30,6 +30,8 @@ class Profiles:
     given: float | None = None
     """A time after the first entry up to which everyone is known to have had no event."""
     cause: str | None = None
+    new_groups: bool = False
+    """Whether each is taken to be in a new group of any frailty, whichever the table names."""
 
     @classmethod
     def of(
@@ -40,6 +42,10 @@ class Profiles:
         rows = _complete(fit.rows(table), table)
         return cls(table, fit.design, rows, given if later else None, cause)
 
+    def in_new_groups(self) -> "Profiles":
+        own = replace(self, new_groups=True)
+        return replace(own, rows=own._regrouped(self.rows))
+
     def under(self, fit: Results) -> "Profiles":
         """As another fit codes them, such as that of one imputation."""
         if codes_alike(fit.design, self.design):
@@ -48,7 +54,7 @@ class Profiles:
 
     def take(self, chosen: IntArray) -> "Profiles":
         table = self.table.take(chosen)
-        return replace(self, table=table, rows=self.design.rows(table))
+        return replace(self, table=table, rows=self._regrouped(self.design.rows(table)))
 
     def curves(self, fit: Results, chosen: IntArray | None = None) -> SurvivalCurves:
         """Their survival under `fit`, or one minus their cumulative incidence of the cause."""
@@ -94,7 +100,12 @@ class Profiles:
 
     def _recoded(self, fit: Results, chosen: IntArray | None) -> Rows:
         table = self.table if chosen is None else self.table.take(chosen)
-        return _complete(fit.design.rows(table), table)
+        return self._regrouped(_complete(fit.design.rows(table), table))
+
+    def _regrouped(self, rows: Rows) -> Rows:
+        if rows.frailty is None or not self.new_groups:
+            return rows
+        return replace(rows, frailty=np.full(len(rows), -1))
 
 
 def time_grid(

@@ -99,6 +99,11 @@ def standardize(
     fit = declared(fit, "standardize", interval, **units)
     require_fixed_covariates("standardize", fit.changing, fit.training)
     by = check_covariate(fit, by, "by")
+    if (frailty := fit.design.frailty_term) and by in fit.design.variables[frailty].inputs:
+        raise HazregError(
+            f"standardize averages over {frailty}, so it cannot compare the groups of {by}. See "
+            f"fit.frailty.table(), or fit factor({by}) instead."
+        )
     cause = cause_of(fit.imputed_fits[:1], cause)
     if cause is None and fit.training is not None:
         fit.training.units.require_single_events(fit.training.follow_up, "standardize")
@@ -117,7 +122,7 @@ def standardize(
         copies = population.table.take(np.tile(np.arange(size), len(groups)))
         copies = copies.reset_index(drop=True).assign(**{by: pd.Index(groups).repeat(size)})
         averages = each[one] = Averages(
-            Profiles.of(one, copies, given, cause), population, base, grid, start
+            Profiles.of(one, copies, given, cause).in_new_groups(), population, base, grid, start
         )
     request = Request(interval, resamples, seed, alpha, n_jobs, progress)
     found = across_imputations(fit, request, lambda one, own: _of_fit(each[one], one, own), "plain")
@@ -128,6 +133,8 @@ def standardize(
     others = [g for g in range(len(groups)) if g != base]
     notes = found.about["notes"]
     notes[:0] = [population.note, f"Differences are from {by} = {label(reference)}."]
+    if frailty:
+        notes.append("Curves are also averaged over the distribution of the frailty.")
     if start > 0:
         state = "alive" if cause is None else "free of events"
         notes.append(f"Curves and restricted means start at time {start:g}, with everyone {state}.")

@@ -13,6 +13,7 @@ from scipy.optimize import brentq
 from ..core.arrays import FloatArray, IntArray
 from ..core.errors import HazregError
 from ..core.shapes import check_shapes
+from ..curves.averaged import Effects
 from ..formula import Design, Rows
 from ..formula.terms import expand
 from ..numerics.significance import chi2_pvalues
@@ -110,9 +111,13 @@ class Frailty:
     """That of the model with no frailty."""
     estimated: bool
     """Whether the variance was estimated from the likelihood."""
+    posterior: FloatArray | None
+    """The centre and the variance of each group's effect given the data, and last of a new group's.
+    Curves are averaged over these, or with None take the `effects` as known."""
 
     def __post_init__(self) -> None:
-        check_shapes(self, {"effects": "g", "errors": "g"}, g=len(self.levels))
+        shapes, count = {"effects": "g", "errors": "g", "posterior": "hc"}, len(self.levels)
+        check_shapes(self, shapes, g=count, h=count + 1, c=2)
 
     @property
     def pvalue(self) -> float:
@@ -131,6 +136,13 @@ class Frailty:
         if rows.frailty is None:
             return np.zeros(len(rows))
         return np.append(self.effects, 0.0)[rows.frailty]
+
+    def about_estimates(self, levels: IntArray, width: float) -> Effects:
+        """How the effects of the groups `levels` may differ from those that `of_rows` gives."""
+        assert self.posterior is not None
+        centres, variances = self.posterior[levels].T
+        centres = centres - np.append(self.effects, 0.0)[levels]
+        return Effects(self.distribution, centres, variances, self.variance, width)
 
     @property
     def facts(self) -> dict[str, object]:

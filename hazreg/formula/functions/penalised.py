@@ -54,7 +54,8 @@ def _pspline(
 
     order = 3 if degree is None else degree.whole(1, HIGHEST_DEGREE)
     setting, wanted = _setting(theta, df, method, "df"), 4.0 if df is None else df.scalar()
-    pieces = round(nterm.scalar()) if nterm else 15 if setting == "aic" else round(2.5 * wanted)
+    intervals = nterm.scalar() if nterm else 15 if setting == "aic" else 2.5 * wanted
+    pieces = round(min(max(intervals, -1e9), 1e9))
     first = 1 - flag(intercept)
 
     def learn() -> dict[str, Any]:

@@ -5,9 +5,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy.special import softmax
 
 from ...core.arrays import FloatArray, IntArray
+from ...core.errors import HazregError
 from ...core.shapes import require
+from ...curves import Distributions, SurvivalCurves
+from ...curves.averaged import AveragedSteps
 from ...formula import Design, Rows
 from ...formula.penalties import PenalisedTerm
 from ...inference.frailty import FRAILTY_NOTE, Frailty, Grouped, require_same_group
@@ -17,6 +21,7 @@ from .bands import CoxDistributions
 from .estimate import Estimate
 from .frailty import GroupInformation, Profile, choose_variance
 from .likelihood import PartialLikelihood
+from .paths import PathDistributions, along_paths
 from .results import CoxResults
 
 
@@ -73,6 +78,25 @@ class FrailtyDistributions(CoxDistributions):
         return np.sqrt(known_effects**2 + np.maximum(added, 0.0) * self.risk**2)
 
 
+class AveragedCox(AveragedSteps[CoxDistributions]):
+    def moved(self, base: CoxDistributions, shifts: FloatArray) -> Distributions:
+        return replace(base, linear=base.linear + shifts)
+
+    @property
+    def places(self) -> tuple[FloatArray, IntArray]:
+        return self.base.linear, self.base.stratum
+
+
+class AveragedPaths(AveragedSteps[PathDistributions]):
+    def moved(self, base: PathDistributions, shifts: FloatArray) -> Distributions:
+        linear = base.pieces.linear + shifts.repeat(np.diff(base.starts))
+        return replace(base, pieces=replace(base.pieces, linear=linear))
+
+    @property
+    def places(self) -> None:
+        return None
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class FrailtyCoxResults(CoxResults):
     """What `coxph` returns for a formula with a frailty. `llf` is given the groups' effects."""
@@ -93,7 +117,33 @@ class FrailtyCoxResults(CoxResults):
         """The linear predictor, with the effect of each row's group, which is 0 for a new one."""
         return super().risk_scores(rows) + self.frailty.of_rows(rows)
 
-    def distributions(self, rows: Rows) -> FrailtyDistributions:
+    def predict_given_effects(self, newdata: Any = None, *, id: Any = None) -> SurvivalCurves:
+        """As `predict`, but taking each group's effect as known, and a new group's as 0."""
+        return replace(self, frailty=replace(self.frailty, posterior=None)).predict(newdata, id=id)
+
+    def distributions(self, rows: Rows) -> Distributions:
+        given = self._at_estimates(rows)
+        if self.frailty.posterior is None:
+            return given
+        return AveragedCox(given, self.frailty.about_estimates(given.levels, 1.0))
+
+    def _along_paths(self, rows: Rows, data: Any, id: Any) -> SurvivalCurves:
+        curves = along_paths(self.design, rows, self._at_estimates(rows), data, id)
+        if self.frailty.posterior is None:
+            return curves
+        paths = curves.distributions
+        assert isinstance(paths, PathDistributions)
+        assert isinstance(paths.pieces, FrailtyDistributions)
+        levels = paths.pieces.levels[paths.starts[:-1]]
+        if (levels.repeat(np.diff(paths.starts)) != paths.pieces.levels).any():
+            raise HazregError(
+                f"Each path must stay in one group of {self.design.frailty_term}. To move between "
+                "groups, take their effects as known with fit.predict_given_effects()."
+            )
+        effects = self.frailty.about_estimates(levels, 1.0)
+        return replace(curves, distributions=AveragedPaths(paths, effects))
+
+    def _at_estimates(self, rows: Rows) -> FrailtyDistributions:
         plain, errors = self._proportional(rows, self.risk_scores(rows)), self.group_errors
         levels = np.full(len(rows), -1) if rows.frailty is None else rows.frailty
         if errors is not None:
@@ -138,6 +188,7 @@ def with_frailty(
         llf=found.marginal_loglik,
         llf_without=without.penalised_loglik,
         estimated=settings["method"] in ("em", "reml"),
+        posterior=_posterior(found.law, variance, found.effects, grouped)[named],
     )
     adjusted = likelihood.x - found.response[found.information.groups]
     means = sets.totals_and_means(sets.weighted(state.relative_risk), adjusted)[1]
@@ -155,3 +206,28 @@ def with_frailty(
         "frailty": frailty,
         "group_errors": GroupErrors(found.information, named, response),
     }
+
+
+def _posterior(law: str, variance: float, modes: FloatArray, grouped: Grouped) -> FloatArray:
+    """The centre and the variance of each group's effect given the baseline, and of a new one's.
+
+    A gamma frailty is gamma again. The modes of a Gaussian one add up to 0, but its posteriors are
+    skewed, so the baseline is not that of the mean effect: with pairs it is a quarter too high.
+    The mean effect is therefore estimated too, from the marginal likelihood.
+    """
+    rows, mean = grouped.rows, 0.0
+    events = np.bincount(grouped.groups, rows.weights_or_ones * rows.y.event)
+    if law == "gamma" or variance < 1e-4:  # The two laws meet as the variance vanishes.
+        return np.column_stack([np.r_[modes, 0.0], variance / (1 + variance * np.r_[events, 0])])
+    expected = np.maximum(events - modes / variance, 0.0)[:, None]
+    shifts = np.minimum(np.linspace(-8, 8, 49) / np.sqrt(expected + 1 / variance), 500.0)
+    log = expected * (shifts - np.expm1(shifts)) - shifts**2 / (2 * variance)
+    for _ in range(20):
+        shares = softmax(log + mean * shifts / variance, axis=1)
+        moved = np.sum(shares * shifts, axis=1)
+        spreads = np.sum(shares * (shifts - moved[:, None]) ** 2, axis=1)
+        step = np.sum(modes + moved - mean) / np.sum(1 - spreads / variance)
+        if not abs(step) > 1e-8:
+            break
+        mean += np.clip(step, -1, 1)
+    return np.column_stack([np.r_[modes + moved, mean], np.r_[spreads, variance]])

@@ -223,9 +223,12 @@ class CoxResults(CoefficientResults):
             raise HazregError("Pass the paths as newdata, with a row for each interval.")
         rows = self.rows(newdata)
         self._require_baselines(rows)
+        return self._along_paths(rows, newdata, id)
+
+    def _along_paths(self, rows: Rows, data: Any, id: Any) -> SurvivalCurves:
         if not isinstance(pieces := self.distributions(rows), CoxDistributions):
             raise HazregError("A model with tt() has no curves along a path of covariates.")
-        return along_paths(self.design, rows, pieces, newdata, id)
+        return along_paths(self.design, rows, pieces, data, id)
 
     @cached_property
     def _influence(self) -> BaselineInfluence | None:

@@ -1,5 +1,6 @@
 """The survival distributions of a fitted family, with their errors by the delta method."""
 
+from abc import abstractmethod
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -21,8 +22,43 @@ _EARLIEST = 1e-300
 _FAR = 600.0
 
 
+class DeltaMethod(Distributions):
+    """Errors from the derivatives of log survival, and the `covariance` of the parameters."""
+
+    family: Family
+    covariance: FloatArray
+
+    @abstractmethod
+    def log_survival_gradient(self, times: FloatArray) -> FloatArray:
+        """The derivatives at a column of `times`, with a row per parameter."""
+
+    def conditional_log_survival_se(self, times: FloatArray, starts: FloatArray) -> FloatArray:
+        return self.log_survival_se(times, starts)
+
+    def log_survival_se(self, times: FloatArray, since: FloatArray | None = None) -> FloatArray:
+        """Of the survival from 0, or from a column of times `since`."""
+        start = 0.0 if since is None else self.log_survival_gradient(since)
+        errors = np.empty((len(self), times.shape[1]))
+        for j in range(times.shape[1]):
+            gradient = self.log_survival_gradient(times[:, [j]]) - start
+            errors[:, j] = np.sqrt(np.abs(np.sum(gradient * (self.covariance @ gradient), axis=0)))
+        if since is None and not self.family.log_time:
+            return errors
+        return np.where(times > (0.0 if since is None else since), errors, 0.0)
+
+    @np.errstate(all="ignore")
+    def quantile_with_error(
+        self, shares: FloatArray, start: float
+    ) -> tuple[FloatArray, FloatArray]:
+        """Quantiles among those alive at `start`, and their errors on the scale of the clock."""
+        since = np.full((len(self), 1), start) if start else None
+        times = (self if since is None else conditional(self, since)).quantile(shares[None, :])
+        slope = self.hazard(times) * (times if self.family.log_time else 1.0)
+        return times, self.log_survival_se(times, since) / slope
+
+
 @dataclass(frozen=True, eq=False)
-class FamilyDistributions(Distributions):
+class FamilyDistributions(DeltaMethod):
     family: Family
     parameters: FloatArray
     covariance: FloatArray
@@ -32,9 +68,6 @@ class FamilyDistributions(Distributions):
 
     def __len__(self) -> int:
         return len(self.x)
-
-    def conditional_log_survival_se(self, times: FloatArray, starts: FloatArray) -> FloatArray:
-        return self.log_survival_se(times, starts)
 
     def take(self, subjects: slice | IntArray) -> Self:
         offset, strata = (None if a is None else a[subjects] for a in (self.offset, self.strata))
@@ -112,7 +145,6 @@ class FamilyDistributions(Distributions):
 
     @np.errstate(all="ignore")
     def log_survival_gradient(self, times: FloatArray) -> FloatArray:
-        """The derivatives at a column of `times`, with a row per parameter."""
         clock, law = np.broadcast_to(self._clock(times)[:, 0], len(self)), self.law
         linear, bends, _ = self.family.split(self.parameters)
         points = Points(clock, self.family.columns(self.x, clock), self._offset, self.strata)
@@ -124,27 +156,6 @@ class FamilyDistributions(Distributions):
             change = up.log_survival(at.value) - down.log_survival(at.value)
             gradient[-1] = change / (2 * SHAPE_STEP)
         return gradient
-
-    def log_survival_se(self, times: FloatArray, since: FloatArray | None = None) -> FloatArray:
-        """Of the survival from 0, or from a column of times `since`."""
-        start = 0.0 if since is None else self.log_survival_gradient(since)
-        errors = np.empty((len(self), times.shape[1]))
-        for j in range(times.shape[1]):
-            gradient = self.log_survival_gradient(times[:, [j]]) - start
-            errors[:, j] = np.sqrt(np.abs(np.sum(gradient * (self.covariance @ gradient), axis=0)))
-        if since is None and not self.family.log_time:
-            return errors
-        return np.where(times > (0.0 if since is None else since), errors, 0.0)
-
-    @np.errstate(all="ignore")
-    def quantile_with_error(
-        self, shares: FloatArray, start: float
-    ) -> tuple[FloatArray, FloatArray]:
-        """Quantiles among those alive at `start`, and their errors on the scale of the clock."""
-        since = np.full((len(self), 1), start) if start else None
-        times = (self if since is None else conditional(self, since)).quantile(shares[None, :])
-        slope = self.hazard(times) * (times if self.family.log_time else 1.0)
-        return times, self.log_survival_se(times, since) / slope
 
     @property
     def _offset(self) -> Numbers:
@@ -159,18 +170,18 @@ class FamilyDistributions(Distributions):
     def _clock(self, times: FloatArray) -> FloatArray:
         return self.family.clock(np.maximum(times, _EARLIEST) if self.family.log_time else times)
 
-    def _linear(self, clock: FloatArray, slope: bool = False) -> FloatArray:
+    def linear(self, clock: FloatArray, slope: bool = False) -> FloatArray:
         family, linear = self.family, self.family.split(self.parameters)[0]
         if isinstance(family, RoystonParmar):
             return family.spline(self.x, linear, self._offset)(clock, slope)
         return (family.columns(self.x, clock) @ linear + self._offset)[:, None]
 
     def _standardised(self, clock: FloatArray) -> Expansion:
-        return self.family.standardise(self._linear(clock), self._bend, clock)
+        return self.family.standardise(self.linear(clock), self._bend, clock)
 
     def _log_slope(self, clock: FloatArray) -> FloatArray:
         clock = np.broadcast_to(clock, (len(self), clock.shape[1]))
-        return self.family.log_slope(self._linear(clock, slope=True), self._bend, clock).value
+        return self.family.log_slope(self.linear(clock, slope=True), self._bend, clock).value
 
     def _clock_at(self, probabilities: FloatArray) -> FloatArray:
         linear = self.family.split(self.parameters)[0]

@@ -10,6 +10,7 @@ variance of the score (Louis, 1982).
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -17,11 +18,14 @@ from scipy import sparse, special
 
 from ...core.arrays import FloatArray, IntArray
 from ...core.errors import HazregError
+from ...curves import Distributions
+from ...curves.averaged import Averaged
+from ...curves.conditional import conditional
 from ...data.outcomes import IntervalOutcome
 from ...inference.frailty import log_prior, require_same_group
 from ...numerics.newton import Derivatives
-from .curves import FamilyDistributions
-from .families import LocationScale
+from .curves import DeltaMethod, FamilyDistributions
+from .families import Family, LocationScale
 from .residuals import RowDerivatives
 
 _NEGLIGIBLE = -25.0
@@ -217,3 +221,75 @@ class FrailtyFamilyDistributions(FamilyDistributions):
         by_location = -np.exp(self.law.log_hazard(at.value)) * at.by_l
         plain = np.vstack([super().log_survival_gradient(times), np.zeros(len(self))])
         return plain + (by_location * self.known_response).T
+
+
+@dataclass(frozen=True, eq=False)
+class AveragedFamily(DeltaMethod, Averaged[FrailtyFamilyDistributions]):
+    family: Family
+    covariance: FloatArray
+    start: float
+    """The first entry. The effects have their distribution among those who are alive then."""
+    variance_response: FloatArray
+    """As the base's `response`, for the logarithm of the frailty's variance."""
+
+    def moved(self, base: FrailtyFamilyDistributions, shifts: FloatArray) -> Distributions:
+        own = _shifted(base, shifts)
+        return conditional(own, np.full((len(own), 1), self.start)) if self.start else own
+
+    @property
+    def places(self) -> tuple[FloatArray, IntArray]:
+        strata = np.zeros(len(self), np.int64) if self.base.strata is None else self.base.strata
+        return self.base.linear(np.zeros(len(self)))[:, 0], strata
+
+    def hazard(self, times: FloatArray) -> FloatArray:
+        return self.mixture.hazard(times)
+
+    def quantile(self, probabilities: FloatArray) -> FloatArray:
+        if self.family.log_time:
+            return self.mixture.quantile(probabilities)
+        low, high = (self.mixture.components[k].quantile(probabilities) for k in (0, -1))
+        for _ in range(60):
+            middle = (low + high) / 2
+            before = self.survival(middle) > 1 - probabilities
+            low, high = np.where(before, middle, low), np.where(before, high, middle)
+        return high
+
+    @cached_property
+    def _with_responses(self) -> list[FrailtyFamilyDistributions]:
+        """The curves at each node, where those of a new group move with the variance."""
+        effects, new, step = self.effects, self.base.levels[:, None] < 0, 1e-5
+        wider = replace(effects, variances=effects.variances * math.exp(step))
+        slopes = (wider.nodes - effects.nodes) * new / step
+        known = self.base.known_response
+        return [
+            replace(
+                _shifted(self.base, shifts),
+                response=known + np.outer(slope, self.variance_response),
+            )
+            for shifts, slope in zip(effects.nodes.T, slopes.T, strict=True)
+        ]
+
+    def log_survival_gradient(self, times: FloatArray) -> FloatArray:
+        times, first = np.broadcast_to(times, (len(self), 1)), np.full((1, 1), self.start)
+        total = np.zeros((len(self.covariance), len(self)))
+        shares = self.mixture.weights_among_survivors(times).T
+        for share, part in zip(shares, self._with_responses, strict=True):
+            gradient = part.log_survival_gradient(np.maximum(times, first) if self.start else times)
+            gradient -= part.log_survival_gradient(first) if self.start else 0.0
+            total += share * np.where(share > 0, gradient, 0.0)
+        return total
+
+
+def _shifted(base: FrailtyFamilyDistributions, shifts: FloatArray) -> FrailtyFamilyDistributions:
+    return replace(base, offset=shifts if base.offset is None else base.offset + shifts)
+
+
+def matching(law: str, means: FloatArray, variances: FloatArray) -> FloatArray:
+    """The centres and the variances under the `law` of effects that have these two moments."""
+    variances = np.maximum(variances, 1e-300)
+    if law != "gamma":
+        return np.column_stack([means, variances])
+    shape = (1 + np.sqrt(1 + 4 * variances)) / (2 * variances)
+    for _ in range(20):
+        shape *= np.sqrt(special.polygamma(1, shape) / variances)
+    return np.column_stack([means + np.log(shape) - special.digamma(shape), 1 / shape])

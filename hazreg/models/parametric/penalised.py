@@ -17,7 +17,7 @@ from ...numerics.newton import Derivatives, newton_step
 from ...numerics.penalised import PenalisedFit
 from .estimate import Basis, Estimate, estimate, intervals_of
 from .families import LocationScale
-from .frailty import MarginalLikelihood, Posterior
+from .frailty import MarginalLikelihood, Posterior, matching
 from .likelihood import Likelihood
 
 
@@ -55,7 +55,9 @@ def estimate_penalised(
         )
         without = fit.loglik - fit.coefficients @ fit.penalty @ fit.coefficients / 2
         fit, variance, posterior = _with_frailty(marginal, fit, terms, kept, settings)
-        naive, errors, response = _errors(fit, posterior, "theta" not in settings)
+        naive, errors, response, of_variance = _errors(fit, posterior, "theta" not in settings)
+        own["variance_response"] = np.r_[of_variance[:-1] @ np.linalg.inv(to_user), of_variance[-1]]
+        given_data = matching(settings["distribution"], posterior.means, posterior.variances)
         response = np.c_[response @ np.linalg.inv(to_user), np.sqrt(posterior.variances)]
         own["frailty_response"] = np.vstack([response, 0 * response[0]])[
             np.append(grouped.named, -1)
@@ -70,6 +72,7 @@ def estimate_penalised(
             llf=float(fit.loglik - fit.coefficients @ fit.penalty @ fit.coefficients / 2),
             llf_without=float(without),
             estimated="theta" not in settings,
+            posterior=np.vstack([given_data, [0.0, variance]])[np.append(grouped.named, -1)],
         )
     covariance = naive
     if sandwich:
@@ -144,8 +147,11 @@ def _with_frailty(
 
 def _errors(
     fit: PenalisedFit, posterior: Posterior, estimated: bool
-) -> tuple[FloatArray, FloatArray, FloatArray]:
-    """The parameters' covariance, the effects' errors, and the effects' response to parameters."""
+) -> tuple[FloatArray, FloatArray, FloatArray, FloatArray]:
+    """The parameters' covariance, the effects' errors, and the effects' response to parameters.
+
+    Last comes the response of the log variance, with its error were the parameters known.
+    """
     information = posterior.derivatives[2]
     total = (information[:-1, :-1] + fit.penalty) * np.outer(~fit.aliased, ~fit.aliased)
     whitener = newton_step(total, fit.coefficients, 0.0)[0]
@@ -153,8 +159,11 @@ def _errors(
     # The estimate of the variance is uncertain too, unless it lies at its bound.
     moved = covariance @ information[:-1, -1]
     left = information[-1, -1] - information[-1, :-1] @ moved
+    of_variance = np.zeros(len(information))
     if estimated and left > 1e-3:
+        own = information[-1, -1]
+        of_variance = np.r_[-information[-1, :-1] * ~fit.aliased / own, own**-0.5]
         covariance = covariance + np.outer(moved, moved) / left
     response = posterior.response[:, :-1]
     spread = posterior.variances + np.sum(response @ covariance * response, axis=1)
-    return covariance, np.sqrt(spread), response
+    return covariance, np.sqrt(spread), response, of_variance

@@ -19,7 +19,7 @@ from ...report.numbers import format_pvalue
 from ...report.summary import Summary
 from ...results import per_row, shared_fields
 from ...results.robust import independence_notes
-from .curves import FamilyDistributions
+from .curves import DeltaMethod, FamilyDistributions
 from .estimate import Estimate, estimate, intervals_of, null_loglik
 from .families import Gompertz, LocationScale, RoystonParmar
 
@@ -132,7 +132,10 @@ class ParametricResults(CoefficientResults):
             family.law_name == "extreme" and family.log_time and family.n_bends < 2 and not varies
         )
 
-    def distributions(self, rows: Rows) -> FamilyDistributions:
+    def distributions(self, rows: Rows) -> DeltaMethod:
+        return self._of_family(rows)
+
+    def _of_family(self, rows: Rows) -> FamilyDistributions:
         covariance = np.nan_to_num(self.covariance)[np.ix_(self.positions, self.positions)]
         strata = rows.strata if self.family.n_bends > 1 else None
         covariance *= self.signs * self.signs[:, None]

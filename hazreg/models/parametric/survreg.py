@@ -13,16 +13,17 @@ from ...core import options
 from ...core.arrays import FloatArray
 from ...core.errors import HazregError
 from ...core.shapes import check_shapes, require
+from ...curves import SurvivalCurves
 from ...data.outcomes import StateOutcome
 from ...formula import Accepts, ModelFrame, Rows
 from ...inference.frailty import FRAILTY_NOTE, Frailty, group_rows
 from ...inference.shrinkage import Shrinkage, curvature_pvalue, with_tests_of_terms
 from ...results import PATIENT_ROWS, TransitionResults, per_row
 from ...results.robust import RobustSpecification
-from .curves import FamilyDistributions
+from .curves import DeltaMethod, FamilyDistributions
 from .estimate import intervals_of
 from .families import LocationScale
-from .frailty import FrailtyFamilyDistributions
+from .frailty import AveragedFamily, FrailtyFamilyDistributions
 from .penalised import estimate_penalised
 from .residuals import DERIVATIVES, RowDerivatives, best_location
 from .results import ParametricResults, check_width
@@ -65,6 +66,8 @@ class SurvregResults(ParametricResults):
     frailty: Frailty | None = None
     frailty_response: FloatArray | None = field(default=None, metadata=PATIENT_ROWS)
     """What intervals need of each group's effect. The last row is for a new group."""
+    variance_response: FloatArray | None = None
+    """The same for the logarithm of the frailty's variance."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -86,8 +89,25 @@ class SurvregResults(ParametricResults):
         """Minus the location, with the effect of each row's group, which is 0 for a new one."""
         return super().risk_scores(self._with_effects(rows))
 
-    def distributions(self, rows: Rows) -> FamilyDistributions:
-        plain = super().distributions(self._with_effects(rows))
+    def predict_given_effects(self, newdata: Any = None) -> SurvivalCurves:
+        """As `predict`, but taking each group's effect as known, and a new group's as 0."""
+        frailty = self.frailty and replace(self.frailty, posterior=None)
+        return replace(self, frailty=frailty).predict(newdata)
+
+    def distributions(self, rows: Rows) -> DeltaMethod:
+        given, frailty = self._of_family(rows), self.frailty
+        if frailty is None or frailty.posterior is None:
+            return given
+        assert isinstance(given, FrailtyFamilyDistributions)
+        assert self.variance_response is not None
+        width = min(float(np.min(self.scale)), 1.0 if self.family.log_time else math.inf)
+        return AveragedFamily(
+            *(given, frailty.about_estimates(given.levels, width), self.family, given.covariance),
+            *(self.first_entry if self.family.log_time else 0.0, self.variance_response),
+        )
+
+    def _of_family(self, rows: Rows) -> FamilyDistributions:
+        plain = super()._of_family(self._with_effects(rows))
         if self.frailty is None:
             return plain
         levels = np.full(len(rows), -1) if rows.frailty is None else rows.frailty
@@ -125,7 +145,7 @@ class SurvregResults(ParametricResults):
     def linear_predictor(self, newdata: Any = None) -> pd.DataFrame:
         """Each row's location, on the scale of log time if the model has it, with its error."""
         rows = self.rows(newdata)
-        curves, columns = self.distributions(rows), self.family.columns(rows.x, np.zeros(len(rows)))
+        curves, columns = self._of_family(rows), self.family.columns(rows.x, np.zeros(len(rows)))
         slopes = np.pad(columns, [(0, 0), (0, len(curves.covariance) - columns.shape[1])])
         if isinstance(curves, FrailtyFamilyDistributions):
             slopes += curves.known_response
@@ -148,7 +168,7 @@ class SurvregResults(ParametricResults):
                 "Refit without a group to see its influence."
             )
         rows, family = self.rows(), self.family
-        curves, y = self.distributions(rows), intervals_of(rows, family.log_time)
+        curves, y = self._of_family(rows), intervals_of(rows, family.log_time)
         location, bends = -self.risk_scores(rows), family.split(curves.parameters)[1]
         stratum = np.zeros(len(rows), np.int64) if curves.strata is None else curves.strata
         derivatives = RowDerivatives(family, y, stratum).at(location, bends)

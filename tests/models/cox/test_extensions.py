@@ -85,7 +85,7 @@ def test_effects_and_tables(kind):
     curve = hazreg.effect_curve(fit, "x", [-1, 1], reference=0)
     assert curve["upper"].iloc[0] < 1 < curve["lower"].iloc[1]
     average = hazreg.standardize(fit, DATA, "arm", [1.0], resamples=0)
-    treated = fit.predict(DATA.assign(arm="b")).survival([1.0]).to_numpy().mean()
+    treated = fit.predict(DATA.assign(arm="b", centre="new")).survival([1.0]).to_numpy().mean()
     assert np.isclose(pd.DataFrame(average.survival)["estimate"], treated).any()
 
 
@@ -108,7 +108,7 @@ def test_the_command_line(kind, tmp_path, capsys):
 def test_a_known_group_has_its_effect_and_a_new_one_has_none(kind):
     fit = fitted(kind)
     new = pd.DataFrame({"x": 0.3, "arm": "a", "centre": ["c9", "elsewhere"]})
-    known, unknown = fit.predict(new).cumhaz([1.0]).iloc[:, 0]
+    known, unknown = fit.predict_given_effects(new).cumhaz([1.0]).iloc[:, 0]
     effect = fit.frailty.table().loc["c9", "estimate"]
     assert abs(effect) > 0.1
     assert np.log(known / unknown) == pytest.approx(
@@ -116,6 +116,58 @@ def test_a_known_group_has_its_effect_and_a_new_one_has_none(kind):
     )
     with pytest.raises(HazregError, match="different groups"):
         hazreg.hazard_ratio(fit, {"centre": "c9"}, {"centre": "c1"})
+
+
+def test_curves_under_a_gamma_frailty_are_its_laplace_transform():
+    fit, new = fitted("gamma"), pd.DataFrame({"x": 0.3, "arm": "a", "centre": ["c9", "elsewhere"]})
+    shape = 1 / fit.frailty.variance + np.array([[DATA.event[DATA.centre == "c9"].sum()], [0]])
+    given = fit.predict_given_effects(new).cumhaz(TIMES)
+    assert_allclose(fit.predict(new).survival(TIMES), (1 + given / shape) ** -shape, 1e-5)
+
+
+def test_a_new_group_of_a_log_normal_model_has_both_variances():
+    fit = survreg(RIGHT + "x + (1 | centre)", DATA, dist="lognormal")
+    spread, new = np.sqrt(fit.scale**2 + fit.frailty.variance), {"x": [0], "centre": ["new"]}
+    law, curves = stats.lognorm(spread, scale=np.exp(fit.params.iloc[0])), fit.predict(new)
+    assert_allclose(curves.survival(TIMES).iloc[0], law.sf(TIMES), 1e-6)
+    assert_allclose(fit.quantiles(new, 0.9)["estimate"], law.ppf(0.9), 1e-6)
+    assert_allclose(curves.rmst(2), law.expect(ub=2) + 2 * law.sf(2), 1e-6)
+    assert_allclose(curves.mean(), law.mean(), 1e-6)
+
+
+@pytest.mark.parametrize(("model", "law"), [(coxph, "gamma"), (coxph, "gauss"), (survreg, "gauss")])
+def test_pairs_with_a_frailty_give_the_survival_of_the_population(model, law):
+    """Curves at the effect 0 are too low by 0.1 to 0.2, and at the estimates by up to 0.08."""
+    rng, pair = np.random.default_rng(0), np.arange(2400) // 2
+    frailty = rng.gamma(1, 1, 1200) if law == "gamma" else rng.lognormal(0, 1, 1200)
+    time = rng.exponential(1 / frailty[pair])
+    data = pd.DataFrame({"time": np.minimum(time, 3), "event": time < 3, "pair": pair})
+    data["arm"] = rng.integers(2, size=len(data))
+    fit = model(RIGHT + f"arm + frailty(pair, '{law}')", data)
+    for table in (data, data.assign(pair=-1)):
+        found = fit.predict(table).survival([2]).to_numpy().mean()
+        assert found == pytest.approx(np.mean(time > 2), abs=0.015)
+    average = hazreg.standardize(fit, by="arm", times=[2], resamples=0).survival["estimate"]
+    assert average.mean() == pytest.approx(np.mean(time > 2), abs=0.015)
+
+
+def test_a_path_that_keeps_its_covariates_is_averaged_over_the_frailty_too():
+    fit = fit_to("gamma", DATA, "Surv(entry, time, event) ~ ", id=False)
+    path = pd.DataFrame({"entry": [0, 1], "time": [1, 3], "x": 0.3, "arm": "a", "centre": "new"})
+    along, fixed = fit.predict(path.assign(who=1), id="who"), fit.predict(path[:1])
+    assert_allclose(along.survival(TIMES), fixed.survival(TIMES))
+    assert_allclose([along.median(), along.rmst(2)], [fixed.median(), fixed.rmst(2)], 1e-6)
+    with pytest.raises(HazregError, match="one group"):
+        fit.predict(path.assign(who=1, centre=["c1", "c2"]), id="who")
+
+
+@pytest.mark.parametrize("kind", ["gamma", "survreg frailty"])
+def test_intervals_that_would_leave_out_a_known_groups_error_are_refused(kind):
+    for keywords in ({"quantity": "rmst"}, {"interval": "bootstrap"}):
+        with pytest.raises(HazregError, match="known group"):
+            hazreg.confidence_bands(fitted(kind), DATA[:1], TIMES, **keywords)
+    with pytest.raises(HazregError, match="cannot compare the groups"):
+        hazreg.standardize(fitted(kind), by="centre")
 
 
 def test_a_frailty_can_be_the_only_term(capfd):
@@ -149,7 +201,8 @@ def test_the_bands_of_a_known_group_are_those_of_a_ridge_on_its_dummy():
     data = DATA.join(dummies)
     ridge = coxph(f"{RIGHT} x + ridge({', '.join(dummies)}, theta=2, scale=FALSE)", data)
     frailty = coxph(f"{RIGHT} x + frailty.gaussian(centre, theta=0.5)", data)
-    assert_allclose(*(fit.predict(data[:4]).conf_int(TIMES) for fit in (frailty, ridge)), 1e-6)
+    curves = frailty.predict_given_effects(data[:4]), ridge.predict(data[:4])
+    assert_allclose(*(each.conf_int(TIMES) for each in curves), 1e-6)
     assert frailty.df_model == pytest.approx(ridge.df_model)
 
 

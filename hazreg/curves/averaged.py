@@ -1,0 +1,181 @@
+"""Curves averaged over a random effect on their linear predictor, such as a frailty.
+
+Survival is not linear in the effect, so the curve at its mean is not the mean of the curves. With a
+gamma frailty of variance 1, a survival of 0.14 at the mean is one of 0.33 among all groups.
+"""
+
+import math
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Generic, Self, TypeVar
+
+import numpy as np
+from scipy import sparse, special
+
+from ..core.arrays import FloatArray, IntArray
+from .distributions import Distributions
+from .mixture import Mixture
+from .step import FLAT_TOLERANCE, StepDistributions, middle_of_stretch
+
+Base = TypeVar("Base", bound=Distributions)
+_REACH, _MOST_NODES = 5.6, 100
+_STENCIL, _PER_WIDTH = np.arange(-2, 4), 8
+
+
+@dataclass(frozen=True, eq=False)
+class Effects:
+    """Each subject's effect: its centre, plus a "gaussian" term or the logarithm of a "gamma" one.
+
+    The means of those are 0 and 1. They are integrated by the trapezoid rule in normal scores.
+    """
+
+    law: str
+    centres: FloatArray
+    variances: FloatArray
+    largest_variance: float
+    """Of any subject, so that no subject's nodes depend on the others."""
+    width: float
+    """The change in the effect over which survival can fall steeply."""
+
+    def take(self, subjects: slice | IntArray) -> Self:
+        return replace(self, centres=self.centres[subjects], variances=self.variances[subjects])
+
+    @cached_property
+    def scores(self) -> FloatArray:
+        variance = self.largest_variance
+        spread = math.sqrt(variance * (1 + variance) if self.law == "gamma" else variance)
+        count = math.ceil(min(max(_REACH * spread / (0.7 * self.width), 7), _MOST_NODES))
+        return np.linspace(-_REACH, _REACH, 2 * count + 1)
+
+    @property
+    def weights(self) -> FloatArray:
+        return special.softmax(-(self.scores**2) / 2)
+
+    @cached_property
+    def nodes(self) -> FloatArray:
+        """A row per subject, and a column for each of the `weights`."""
+        if self.law != "gamma":
+            return self.centres[:, None] + np.sqrt(self.variances)[:, None] * self.scores
+        variances, which = np.unique(np.clip(self.variances, 1e-12, 1e12), return_inverse=True)
+        quantiles = special.gammaincinv(1 / variances[:, None], special.ndtr(self.scores))
+        logs = np.log(np.maximum(quantiles * variances[:, None], 1e-100))
+        return self.centres[:, None] + logs[which]
+
+
+@dataclass(frozen=True, eq=False)
+class Averaged(Distributions, Generic[Base]):
+    """Hazard ratios stay those of the `base`, between subjects with the same effect."""
+
+    base: Base
+    effects: Effects
+
+    @abstractmethod
+    def moved(self, base: Base, shifts: FloatArray) -> Distributions:
+        """Some of the subjects, with `shifts` added to their linear predictors."""
+
+    @property
+    @abstractmethod
+    def places(self) -> tuple[FloatArray, IntArray] | None:
+        """Each subject's linear predictor and stratum, if its curve depends on nothing else."""
+
+    def __len__(self) -> int:
+        return len(self.base)
+
+    def take(self, subjects: slice | IntArray) -> Self:
+        return replace(self, base=self.base.take(subjects), effects=self.effects.take(subjects))
+
+    @property
+    def width(self) -> int:
+        return max(self.base.width, len(self.effects.scores))
+
+    @property
+    def setup_cost(self) -> int:
+        return self.base.setup_cost
+
+    @cached_property
+    def mixture(self) -> Mixture:
+        nodes = self.effects.nodes
+        parts = tuple(self.moved(self.base, shifts) for shifts in nodes.T)
+        return Mixture(parts, np.broadcast_to(self.effects.weights, nodes.shape))
+
+    def log_hazard_ratio(self, reference: Self, times: FloatArray) -> FloatArray:
+        return self.base.log_hazard_ratio(reference.base, times)
+
+    def survival(self, times: FloatArray) -> FloatArray:
+        return self.mixture.survival(times)
+
+    def cumhaz(self, times: FloatArray) -> FloatArray:
+        return self.mixture.cumhaz(times)
+
+    def rmst(self, horizons: FloatArray) -> FloatArray:
+        """An area is costly, and smooth in the linear predictor, so is read off a lattice."""
+        if len(horizons) > 1 or not len(self) or (places := self.places) is None:
+            return self.mixture.rmst(horizons)
+        (linear, strata), step = places, self.effects.width / _PER_WIDTH
+        if not np.abs(linear).max() < 1e6 * step:
+            return self.mixture.rmst(horizons)
+        below, part = np.divmod((linear[:, None] + self.effects.nodes) / step, 1.0)
+        count = strata.max() + 1
+        cells, cell = np.unique(below * count + strata[:, None], return_inverse=True)
+        points, point = np.unique(cells[:, None] + _STENCIL * count, return_inverse=True)
+        lagrange = [
+            math.prod(((part - k) / (j - k) for k in _STENCIL if k != j), start=1.0)
+            for j in _STENCIL
+        ]
+        shares = np.stack(lagrange, axis=-1) * self.effects.weights[:, None]
+        columns = point.reshape(len(cells), -1)[cell.ravel()].ravel()
+        starts = np.arange(len(self) + 1) * shares[0].size
+        adding = sparse.csr_array((shares.ravel(), columns, starts), (len(self), len(points)))
+
+        position, stratum = np.divmod(points, count)
+        member = np.zeros(count, np.int64)
+        member[strata] = np.arange(len(self))
+        chosen = member[stratum.astype(np.int64)]
+        areas = self.moved(self.base.take(chosen), position * step - linear[chosen]).rmst(horizons)
+        return np.clip(adding @ areas, 0.0, horizons)
+
+    def mean(self) -> FloatArray:
+        return self.mixture.mean()
+
+
+Steps = TypeVar("Steps", bound=StepDistributions)
+
+
+class AveragedSteps(Averaged[Steps], StepDistributions):
+    """The effect multiplies the cumulative hazard by its exponential."""
+
+    @property
+    def jump_times(self) -> FloatArray:
+        return self.base.jump_times
+
+    @property
+    def follow_up_end(self) -> float | FloatArray:
+        return self.base.follow_up_end
+
+    def cumhaz_steps(self) -> FloatArray:
+        return self.cumhaz(np.minimum(self.jump_times, self._ends_as_column()))
+
+    def quantile(self, probabilities: FloatArray) -> FloatArray:
+        times, ends = self.jump_times, self._ends_as_column()
+        counts = []
+        for level in (1 - probabilities + FLAT_TOLERANCE, 1 - probabilities - FLAT_TOLERANCE):
+            low, size = np.zeros((len(self), probabilities.shape[1]), np.int64), len(times)
+            while size > 0:
+                half = size // 2
+                low += (size - half) * (self.survival(np.minimum(times[low + half], ends)) > level)
+                size = half
+            counts.append(low)
+        return middle_of_stretch(times, counts[0], counts[1], probabilities, ends)
+
+    def log_survival_se(self, times: FloatArray) -> FloatArray:
+        """The base's, times the mean of the hazard's multiplier among the survivors."""
+        error, cumhaz = self.base.log_survival_se(times), self.cumhaz(times)
+        multiplier = np.zeros(cumhaz.shape)
+        parts = zip(
+            self.effects.weights, self.effects.nodes.T, self.mixture.components, strict=True
+        )
+        with np.errstate(invalid="ignore"):
+            for weight, shifts, part in parts:
+                multiplier += weight * np.exp(shifts[:, None] + cumhaz - part.cumhaz(times))
+        return error * multiplier
