@@ -448,7 +448,7 @@ class CoxResults(CoefficientResults):
             units = "subjects" if self.unit_counts.n_clusters is None else "clusters"
             notes.append(
                 f"The standard errors and the Wald and robust score tests take {units} to be "
-                "independent. Any other test takes the model to be right, and rows independent."
+                "independent. The other tests assume a correct model and independent rows."
             )
         notes += independence_notes(self.unit_counts, self.robust)
         return self._summary("Cox proportional hazards model", facts, tables, notes)

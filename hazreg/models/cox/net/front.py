@@ -67,16 +67,16 @@ def coxnet(
         missing: "drop" leaves out incomplete rows, and "raise" refuses them.
         functions: Your own functions for the formula, by name.
         alpha: The lasso's share of the penalty, from 0 for a ridge to 1 for the lasso.
-        lambdas: The strengths of the penalty, on glmnet's scale. By default a path from the least
-            that keeps every penalised term out.
+        lambdas: The strengths of the penalty, on glmnet's scale. By default a decreasing path, from
+            the smallest lambda at which every penalised coefficient is 0.
         penalty_factor: How much each term is penalised: a dict by term, or a number for each. 0
             leaves a term unpenalised. As in glmnet they are rescaled to a mean of 1.
         folds: The number of folds that choose lambda. 0 skips that, and uses the smallest lambda.
-        select: "min" chooses the least cross-validated deviance, and "1se" the largest lambda
+        select: "min" chooses the lowest cross-validated deviance, and "1se" the largest lambda
             within one standard error of it.
         nlambda: The length of the default path. It ends early once the fit stops improving.
-        lambda_min_ratio: Its last lambda over its first: 0.0001, or 0.01 with more columns than
-            subjects.
+        lambda_min_ratio: The ratio of the path's last lambda to its first: 0.0001, or 0.01 with
+            more columns than subjects.
         standardize: Whether the penalty applies to columns of unit variance.
         ties: "efron" or "breslow".
         seed: Fixes the folds. By default a fresh one is drawn, which the summary shows.

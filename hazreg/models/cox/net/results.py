@@ -48,18 +48,22 @@ class CoxnetResults(RegressionResults):
 
     @property
     def coefficients(self) -> FloatArray:
+        """The values of `params`, as an array."""
         return self.path_coefficients[self.chosen]
 
     @property
     def params(self) -> pd.Series:
+        """The coefficients at the chosen lambda, in the units of the data."""
         return pd.Series(self.coefficients, list(self.design.columns), name="coef", copy=True)
 
     @property
     def chosen_lambda(self) -> float:
+        """The strength of the penalty at which `params` and predictions are given."""
         return float(self.lambdas[self.chosen])
 
     @property
     def path(self) -> pd.DataFrame:
+        """The coefficients at every lambda: a row per lambda, and a column per coefficient."""
         lambdas = pd.Index(self.lambdas, name="lambda")
         return pd.DataFrame(self.path_coefficients, lambdas, list(self.design.columns), copy=True)
 
