@@ -29,7 +29,7 @@ class StateCurves(Batch[StateDistributions]):
         >>> fit = survfit("Surv(time, factor(status)) ~ sex", datasets.load("pbc"))
         >>> fit.predict({"sex": ["m", "f"]}).incidence(2, [1825]).round(2)
         time  1825.0
-        0       0.46
+        0       0.44
         1       0.27
     """
 

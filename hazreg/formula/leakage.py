@@ -9,7 +9,7 @@ from .terms import Terms
 
 _CURES = {
     "time": "That time is not known until follow-up ends, so its coefficient would mean nothing. "
-    "For an effect that changes with time, which R's coxph writes with tt(), use hare(), or split "
+    "For an effect that changes with time, use a tt() term in coxph(), use hare(), or split "
     "the follow-up into Surv(start, stop, event) rows and use start.",
     "status": "It is not known until follow-up ends, so remove it from the right-hand side.",
 }

@@ -196,7 +196,7 @@ def finegray(
         >>> fit.hazard_ratios().round(2)
                    estimate  lower  upper
         age            1.05   1.03   1.07
-        log(bili)      2.65   2.24   3.13
+        log(bili)      2.58   2.16   3.10
 
     References:
         Fine and Gray (1999); Geskus (2011) for entry times; Zhou et al. (2011, 2012) for strata

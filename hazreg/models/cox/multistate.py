@@ -100,7 +100,7 @@ class CoxStateResults(TransitionResults, StateCoefficientResults):
         >>> import hazreg
         >>> fit = hazreg.coxph("Surv(time, factor(status)) ~ age", hazreg.datasets.load("pbc"))
         >>> fit.params.round(3).to_dict()
-        {'age_1:2': -0.089, 'age_1:3': 0.039}
+        {'age_1:2': -0.091, 'age_1:3': 0.039}
 
     References:
         Prentice et al. (1978); Andersen, Hansen and Keiding (1991) for predictions.

@@ -153,8 +153,8 @@ def deepsurv(
         batch_size: The number of rows in each training step, among which its risk sets are formed:
             128, and at most 4,096.
         members: The number of networks whose scores are averaged: 5.
-        activation, dropout, network, scaling, learning_rate, epochs, patience, validation,
-            averaging: As for `dse`, and with the same defaults.
+        activation, dropout, network, scaling: As for `dse`, and with the same defaults.
+        learning_rate, epochs, patience, validation, averaging: Likewise.
         seed, n_jobs, progress: As for `dse`.
 
     Returns:
