@@ -114,6 +114,17 @@ def test_units_origins_references_and_order_change_nothing(veteran):
         assert changed == pytest.approx(survival(smooth(first, veteran), veteran), abs=1e-7)
 
 
+@pytest.mark.parametrize("keep", [None, "x"])
+@pytest.mark.parametrize("outlier", [999, -1e9])
+def test_one_outlier_does_not_bend_the_effect_of_the_other_values(outlier, keep):
+    data = trial("proportional").draw(2000, 0)
+    without = smooth(FORMULA, data[1:], keep=keep).effects().loc["x"]
+    data.loc[0, "x"] = outlier
+    found = smooth(FORMULA, data, keep=keep).effects().loc["x"]
+    assert found["estimate"] == pytest.approx(without["estimate"], rel=0.02)
+    assert found["p_curvature"] > 0.01
+
+
 def test_threads_change_no_digit_and_equal_rows_get_equal_risks():
     data = TRUTHS["mixed"].draw(5000, 2)
     one, two = (smooth(FORMULA, data, n_jobs=count) for count in (1, 2))

@@ -23,6 +23,7 @@ _ORIGINS = np.arange(1, 26, 4).repeat(6)
 _WIDTHS = np.tile([3, 1, 0.3, 0.1, 0.03, 0.01], 7)
 _NEARLY_AS_GOOD = 0.004
 """The correlation with normal scores that is given up to leave a variable as it is."""
+_OUTER, _LEAST_INNER = 0.02, 10
 _BREAKS, _DECAY = 15, 1.5
 _FINE = np.linspace(0, 1, 65)
 
@@ -43,6 +44,21 @@ class Distribution:
 
     def positions(self, shares: FloatArray) -> IntArray:
         return quantile_positions(self.shares, shares)
+
+    def winsorised(self) -> Self:
+        """With outliers moved in to the nearest other value, lest they set the scale for the rest.
+
+        They are in the outer 2%, and beyond a gap that is wider than the range of what is inside.
+        """
+        values, gaps = self.values, np.diff(self.values)
+        low, high = self.positions(np.array([_OUTER, 1 - _OUTER])).tolist()
+        if high - low < _LEAST_INNER:
+            return self
+        below = np.flatnonzero(gaps[:low] > values[high] - values[1 : low + 1])
+        above = np.flatnonzero(gaps[high:] > values[high:-1] - values[low])
+        first, last = below.max(initial=-1) + 1, high + above.min(initial=len(gaps) - high)
+        shares = np.add.reduceat(self.shares, np.append(0, np.arange(first + 1, last + 1)))
+        return type(self)(values[first : last + 1], shares)
 
 
 @dataclass(frozen=True)

@@ -84,7 +84,8 @@ class _Maker:
             names = tuple(f"{value:.15g}" for value in found.values)
             made = self._levels(label, names, found.values[:, None])
         else:
-            made = self._number(label, found)
+            straight = label in self._settings.linear
+            made = self._number(label, found if straight else found.winsorised())
         self._first += len(made.names)
         return made
 
