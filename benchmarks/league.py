@@ -123,8 +123,10 @@ _GLMNET = """function(x, new, time, event) {
   as.numeric(predict(fit, rbind(x, new), s = "lambda.min"))
 }"""
 _MGCV = """function(x, new, time, event) {
-  both <- as.data.frame(rbind(x, new))
-  curved <- apply(x, 2, function(column) length(unique(column)) >= 10)
+  found <- qr(scale(x, scale = FALSE))  # gam stops on columns that are collinear.
+  used <- sort(found$pivot[seq_len(found$rank)])
+  both <- as.data.frame(rbind(x, new)[, used])
+  curved <- apply(x[, used], 2, function(column) length(unique(column)) >= 10)
   terms <- ifelse(curved, sprintf("s(%s, k = 5, bs = 'cr')", names(both)), names(both))
   train <- cbind(both[seq_along(time), ], time, event)
   fit <- gam(reformulate(terms, "time"), cox.ph, train, weights = event, select = TRUE)

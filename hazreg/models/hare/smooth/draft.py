@@ -147,7 +147,7 @@ class Draft:
         if len(x) * max(len(basis), len(self.owners)) <= _KEPT_CELLS:
             known = self._features
             self._features = {s: known[s] if s in known else s(x) for s in self.sources}
-            features = np.vstack([np.ones(len(x)), *self._features.values()])
+            features = list(self._features.values())
         self.likelihood = Likelihood(basis, self.follow_up, features, self._threads)
         return terms
 

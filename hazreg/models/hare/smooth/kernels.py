@@ -1,9 +1,9 @@
-"""The integrals of a hazard whose logarithm is linear between breaks, and sums of features."""
+"""The integrals of a hazard whose logarithm is linear between breaks, and the values of features."""
 
 import numpy as np
 
-from ....core.arrays import FloatArray
-from ....numerics.compiled import kernel, kernel_with
+from ....core.arrays import FloatArray, IntArray
+from ....numerics.compiled import interruptible, kernel, kernel_with
 from ..kernels import exp_moments, vector_exp
 
 
@@ -57,4 +57,45 @@ def combine(table: FloatArray, values: FloatArray) -> FloatArray:
             if table[row, k] != 0:
                 for i in range(values.shape[1]):
                     out[row, i] += table[row, k] * values[k, i]
+    return out
+
+
+@interruptible
+@kernel
+def place(grid: FloatArray, values: FloatArray) -> tuple[IntArray, FloatArray]:
+    """The interval of `grid` that holds each value, and how far along it the value lies."""
+    intervals, shares = np.zeros(len(values), dtype=np.int64), np.empty(len(values))
+    size = len(grid) - 1
+    while size > 1:  # All values are bisected in step, so that no branch is mispredicted.
+        half = size // 2
+        for i in range(len(values)):
+            intervals[i] += half * (grid[np.uint64(intervals[i] + half)] <= values[i])
+        size -= half
+    for i in range(len(values)):
+        left, right = grid[intervals[i]], grid[intervals[i] + 1]
+        share = (values[i] - left) / (right - left) if left < right else 0.0
+        shares[i] = 0.0 if share < 0 else 1.0 if share > 1 else share
+    return intervals, shares
+
+
+@kernel
+def look_up(table: FloatArray, intervals: IntArray, shares: FloatArray) -> FloatArray:
+    """Each row of `table`, at places that are given as by `place`."""
+    out = np.empty((len(table), len(shares)))
+    for row in range(len(table)):
+        values, found = table[row], out[row]
+        for i in range(len(shares)):
+            left = values[np.uint64(intervals[i])]
+            found[i] = left + (values[np.uint64(intervals[i] + 1)] - left) * shares[i]
+    return out
+
+
+@kernel
+def row_products(a: FloatArray, first: IntArray, b: FloatArray, second: IntArray) -> FloatArray:
+    """a[first] * b[second], without the copies."""
+    out = np.empty((len(first), a.shape[1]))
+    for row in range(len(first)):
+        left, right, product = a[first[row]], b[second[row]], out[row]
+        for i in range(len(product)):
+            product[i] = left[i] * right[i]
     return out

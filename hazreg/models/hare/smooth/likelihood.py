@@ -8,7 +8,7 @@ An event in (lower, upper] adds log(1 - exp(-H)), where H is the hazard over tha
 """
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -18,7 +18,7 @@ from ....data.ties import interval_loglik
 from ....numerics.newton import Derivatives
 from ....numerics.threads import Threads
 from .follow_up import FollowUp
-from .kernels import hat_products
+from .kernels import hat_products, row_products
 from .model import ONE, Basis, locate
 
 Value = TypeVar("Value")
@@ -29,6 +29,8 @@ class Block(NamedTuple):
     """Some rows, and the values that no coefficient changes."""
 
     follow_up: FollowUp
+    basis: Basis
+    """It ends with these rows' follow-up, and so do the arrays that go by break."""
     features: FloatArray
     products: FloatArray
     events: FloatArray
@@ -51,9 +53,13 @@ class Local(NamedTuple):
 
 class Likelihood:
     def __init__(
-        self, basis: Basis, follow_up: FollowUp, features: FloatArray | None, threads: Threads
+        self,
+        basis: Basis,
+        follow_up: FollowUp,
+        features: Sequence[FloatArray] | None,
+        threads: Threads,
     ) -> None:
-        """Without the rows' `features`, they are computed afresh in each pass, to save memory."""
+        """Without each source's `features`, they are computed afresh in each pass, to save memory."""
         self.basis, self.follow_up, self._threads = basis, follow_up, threads
         self._features, self._spans = features, basis.blocks(len(follow_up))
         self._kept: dict[int, Block] = {}
@@ -92,7 +98,7 @@ class Likelihood:
         basis = self.basis
 
         def sums(block: Block, local: Local) -> tuple[FloatArray, IntArray, FloatArray]:
-            scores, own = basis.at(block.products, local.score), block.follow_up
+            scores, own = block.basis.at(block.products, local.score), block.follow_up
             starts = np.flatnonzero(np.diff(own.groups, prepend=-1))
             totals = np.add.reduceat(scores / np.sqrt(own.copies), starts, axis=1)
             # The first and last groups may go on in other blocks.
@@ -108,21 +114,25 @@ class Likelihood:
         return variance + joined.T @ joined
 
     def _block(self, rows: slice) -> Block:
-        basis, own = self.basis, self.follow_up.take(rows)
-        features = basis.features(own.x) if self._features is None else self._features[:, rows]
+        own = self.follow_up.take(rows)
+        basis = self.basis.up_to(own.upper.max())
+        if self._features is None:
+            features = basis.features(own.x)
+        else:
+            features = np.vstack([np.ones(len(own)), *(each[:, rows] for each in self._features)])
         exact = np.flatnonzero(own.event & (own.lower == own.upper))
         interval, share = locate(basis.breaks, own.upper[exact])
         events = np.zeros((len(basis.breaks), len(own)))
         events[interval, exact] = own.weights[exact] * (1 - share)
         events[interval + 1, exact] = own.weights[exact] * share
         vague = np.flatnonzero(own.event & (own.lower < own.upper))
-        block = Block(own, features, basis.products(features), events, vague)
+        block = Block(own, basis, features, basis.products(features), events, vague)
         if self._features is not None:
             self._kept[rows.start] = block
         return block
 
     def _local(self, block: Block, coefficients: FloatArray) -> Local:
-        basis, own, vague = self.basis, block.follow_up, block.vague
+        basis, own, vague = block.basis, block.follow_up, block.vague
         log_hazard = basis.shapes.T @ basis.loadings(coefficients, block.products)
         log_hazard += basis.level(coefficients)[:, None]
         bands = integrated(basis.breaks, log_hazard, own.entry, own.lower, own.weights)
@@ -142,9 +152,9 @@ class Likelihood:
         return Local(loglik, score, bands, outer)
 
     def _sums(self, block: Block, local: Local) -> Derivatives:
-        basis, z = self.basis, block.products
+        basis, z = block.basis, block.products
         baseline, first = basis.baseline, len(basis.baseline)
-        shape_of = basis.terms[:, 0]
+        shape_of = basis.terms[:, 0].copy()
         g = basis.shapes[shape_of]
         by_shape = basis.shapes @ local.score
         score = np.empty(len(basis))
@@ -164,15 +174,13 @@ class Likelihood:
         between, among = shape_information(basis.shapes, block, local), information[first:, first:]
         for shape, terms in basis.runs:
             score[first:][terms] = z[terms] @ by_shape[shape]
+            start = terms.start
             if shape == ONE:  # Most terms are here, and a product with itself costs half.
                 rooted = z[terms] * np.sqrt(np.maximum(between[ONE, ONE], 0.0))
-                among[terms, terms] = rooted @ rooted.T
-                continue
-            # Its terms are few, so each other shape's weights are put on them.
-            for other, others in basis.runs:
-                if other <= shape:
-                    among[terms, others] = (z[terms] * between[shape, other]) @ z[others].T
-                    among[others, terms] = among[terms, others].T
+                among[terms, terms], start = rooted @ rooted.T, terms.stop
+            later = row_products(z, np.arange(start, len(z)), between[shape], shape_of[start:])
+            among[start:, terms] = later @ z[terms].T
+            among[terms, start:] = among[start:, terms].T
         return local.loglik, score, information
 
 

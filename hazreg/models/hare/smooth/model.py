@@ -8,7 +8,7 @@ import numpy as np
 
 from ....core.arrays import FloatArray, IntArray
 from ....core.shapes import check_shapes
-from .kernels import combine
+from .kernels import combine, look_up, place, row_products
 
 ONE = 0
 """The number of the shape, and of the feature, that is 1 everywhere."""
@@ -81,15 +81,22 @@ class Basis:
         spans = (slice(start, stop) for start, stop in pairwise(edges))
         return [(shape, span) for shape, span in enumerate(spans) if span.start < span.stop]
 
+    def up_to(self, time: float) -> "Basis":
+        """The same functions, with only the breaks that are needed up to `time`."""
+        count = max(int(np.searchsorted(self.breaks, time)), 1) + 1
+        if count >= len(self.breaks):
+            return self
+        baseline, shapes = self.baseline[:, :count].copy(), self.shapes[:, :count].copy()
+        return Basis(self.breaks[:count], baseline, shapes, self.sources, self.terms)
+
     def features(self, x: FloatArray) -> FloatArray:
         """[feature, row]."""
         return np.vstack([np.ones(len(x)), *(source(x) for source in self.sources)])
 
     def products(self, features: FloatArray) -> FloatArray:
         """[term, row]: the part of each term that does not depend on time."""
-        values, second = features[self.terms[:, 1]], self.terms[:, 2]
-        values[second != ONE] *= features[second[second != ONE]]
-        return values
+        first, second = np.ascontiguousarray(self.terms[:, 1:].T)
+        return row_products(features, first, features, second)
 
     def loadings(self, coefficients: FloatArray, products: FloatArray) -> FloatArray:
         """[shape, row]: what each shape is multiplied by."""
@@ -120,15 +127,14 @@ class Basis:
 
 def locate(grid: FloatArray, values: FloatArray) -> tuple[IntArray, FloatArray]:
     """The interval of `grid` that holds each value, and how far along it the value lies."""
-    position = np.interp(values, grid, np.arange(len(grid), dtype=np.float64))
-    interval = np.minimum(position.astype(np.int64), len(grid) - 2)
-    return interval, position - interval
+    intervals, shares = place(grid, np.ascontiguousarray(values, dtype=np.float64).ravel())
+    return intervals.reshape(values.shape), shares.reshape(values.shape)
 
 
 def interpolate(grid: FloatArray, table: FloatArray, values: FloatArray) -> FloatArray:
     """Each row of `table` at the `values`."""
-    interval, share = locate(grid, values)
-    return table.take(interval, axis=1) + np.diff(table).take(interval, axis=1) * share
+    found = look_up(np.ascontiguousarray(table), *locate(grid, values.ravel()))
+    return found.reshape(len(table), *values.shape)
 
 
 def spread_over(grid: FloatArray, values: FloatArray, weights: FloatArray) -> FloatArray:

@@ -138,9 +138,10 @@ def _survey(
     draft: Draft, groups: Sequence[Sequence[int]], shapes: Sequence[int] = ()
 ) -> tuple[_Sums, _Sums]:
     """For the product of each two `groups` of features, and for each group times the `shapes`."""
-    features, tried = [f for group in groups for f in group], draft.shapes[[ONE, *shapes]]
+    features = [f for group in groups for f in group]
 
     def sums(block: Block, local: Local) -> FloatArray:
+        tried = draft.shapes[[ONE, *shapes], : len(local.score)]
         values, residuals = block.features[features], tried @ local.score
         squares, weights = values**2, shape_information(tried, block, local).diagonal().T
         observed = residuals**2 / block.follow_up.weights

@@ -108,7 +108,7 @@ def sharpen(draft: Draft) -> None:
 
     def sums(block: Block, local: Local) -> FloatArray:
         residuals = local.score.sum(axis=0)
-        weights = shape_information(draft.shapes[:1], block, local)[ONE, ONE]
+        weights = shape_information(block.basis.shapes[:1], block, local)[ONE, ONE]
         parts = []
         for source in sources:
             cell, share = locate(source.grid, block.follow_up.x[:, source.column])
@@ -124,7 +124,10 @@ def sharpen(draft: Draft) -> None:
         # An interval's information is put on the two diagonals, as if its event were exact.
         spread = local.outer * local.outer.sum(axis=0)
         bands[:, : len(spread)] += values[:, block.vague] ** 2 @ spread.T
-        return np.concatenate([*parts, np.hstack([values @ local.score.T, bands]).ravel()])
+        in_time, reach = np.zeros((len(scores), 3, len(draft.time.breaks))), len(spread)
+        in_time[:, 0, :reach], in_time[:, 1, :reach] = values @ local.score.T, bands[:, :reach]
+        in_time[:, 2, : reach - 1] = bands[:, reach:]
+        return np.concatenate([*parts, *(each.ravel()[:-1] for each in in_time)])
 
     sizes = [len(source.grid) for source in sources] + [len(draft.time.breaks)] * len(changes)
     totals = draft.likelihood.total(draft.fit.coefficients, sums)
