@@ -1,4 +1,4 @@
-"""The integrals of a hazard whose logarithm is linear between breaks, and the values of features."""
+"""The integrals of a hazard whose logarithm is linear between breaks, and features of rows."""
 
 import numpy as np
 

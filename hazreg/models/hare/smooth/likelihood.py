@@ -59,7 +59,7 @@ class Likelihood:
         features: Sequence[FloatArray] | None,
         threads: Threads,
     ) -> None:
-        """Without each source's `features`, they are computed afresh in each pass, to save memory."""
+        """Without the `features` of each source, each pass computes them, to save memory."""
         self.basis, self.follow_up, self._threads = basis, follow_up, threads
         self._features, self._spans = features, basis.blocks(len(follow_up))
         self._kept: dict[int, Block] = {}
