@@ -118,3 +118,10 @@ def test_refusals():
         coxnet(FORMULA, DATA[:12], folds=12)
     with pytest.raises(HazregError, match="does not converge"):
         coxnet(FORMULA + " + rank", DATA.assign(rank=-DATA.time), lambdas=0)
+
+
+def test_rounding_selects_no_term_at_the_first_lambda():
+    mgus = hazreg.datasets.load("mgus2")[::2]
+    keywords = {"folds": 3, "seed": 1, "select": "1se", "nlambda": 5, "penalty_factor": {"age": 0}}
+    fit = coxnet("Surv(ptime, pstat) ~ age + sex", mgus, **keywords)
+    assert (fit.chosen, fit.selected) == (0, ["age"])

@@ -167,7 +167,8 @@ class CoxnetSpecification(Specification[CoxnetResults | CoxnetStateResults]):
                 best = int(deviance.argmin())
                 limit = deviance[best] + error[best] * (self.select == "1se")
                 chosen = int(np.argmax(deviance <= limit))
-        if deviance is not None and self.lambdas is None:
+        # A lasso's first solution is exact, and solving again could let a term in by rounding.
+        if deviance is not None and self.lambdas is None and (chosen or not self.alpha):
             solver.restart(solutions[chosen].coefficients)
             solutions[chosen] = solver.solve(float(lambdas[chosen]), TIGHT)
 
