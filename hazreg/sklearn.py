@@ -132,8 +132,10 @@ class Estimator(BaseEstimator):
         data, fit = self._data(X, y), self.results_
         rows, scored = observed_rows(fit, data, _weighting(sample_weight), self._cause)
         if scored.limitation:
-            scores = self.evaluate(X, y, **_weighting(sample_weight))
-            return float(scores.estimate["log_likelihood"])
+            line = self.evaluate(X, y, **_weighting(sample_weight)).loc["log_likelihood"]
+            if np.isnan(line["estimate"]):
+                raise HazregError(f"There is no log-likelihood to score by: {line['note']}.")
+            return float(line["estimate"])
         return Pairs(within_strata(fit, rows, scored)).estimate(risk_for(fit, rows, self._cause)[0])
 
     def evaluate(self, X: Any, y: Any = None, **keywords: Any) -> pd.DataFrame:

@@ -278,3 +278,10 @@ def test_competing_risks_are_predicted_and_scored_by_cause():
     assert BrierScorer(1800)(estimator, data) == pytest.approx(-brier.estimate)
     with pytest.raises(hazreg.HazregError, match="which cause"):
         estimator.set_params(cause=None).fit(data)
+
+
+def test_a_score_that_is_not_defined_is_refused(data):
+    visits = data.assign(left=np.floor(data["time"]), right=np.floor(data["time"]) + 1)
+    turnbull = Estimator("survfit", 'Surv(left, right, type="interval2") ~ arm').fit(visits)
+    with pytest.raises(HazregError, match="no log-likelihood"):
+        turnbull.score(visits)

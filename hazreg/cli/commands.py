@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from ..core.catalogue import model_function, result_classes
-from ..core.errors import HazregError, HazregWarning
+from ..core.errors import HazregError, HazregWarning, listing
 from ..report import escape
 from .keywords import given_keywords
 from .tables import Request, read_table
@@ -52,6 +52,12 @@ def predict(given: Namespace) -> bool:
     if given.quantity and not given.times:
         raise HazregError(f"--quantity {given.quantity} needs --times, such as --times 365,730.")
     fitted = load(given.saved, names=given.names and [n.strip() for n in given.names.split(",")])
+    causes = () if given.cause or getattr(fitted, "cause", None) else getattr(fitted, "causes", ())
+    if len(causes) > 1 and (given.risk or given.quantiles or not given.times):
+        raise HazregError(
+            f"Say which cause is meant, with --cause and one of {listing(causes, 20)}. Or give "
+            "--times alone, for the incidence of each."
+        )
     if given.risk and not hasattr(fitted, "risk"):
         raise HazregError(f"--risk needs a regression model, and this is {fitted.model_name}.")
     inputs, identifiers = fitted.design.inputs, given.id or []

@@ -280,3 +280,10 @@ def test_identifiers_from_typed_files_are_spelt_out(run, tmp_path):
         ["198503121230", "2020-01-01"],
         ["NA"] * 2,
     ]
+
+
+def test_predictions_under_competing_risks_ask_for_the_cause(run):
+    run("fit", "coxph", "Surv(time, factor(status)) ~ age", "pbc", "--save", "causes.hazreg")
+    assert "with --cause and one of '1', '2'" in run("predict", "causes.hazreg", "pbc", code=2).err
+    header = run("predict", "causes.hazreg", "pbc", "--times", "1000").out.partition("\n")[0]
+    assert header == "row,incidence_1_1000,incidence_2_1000"

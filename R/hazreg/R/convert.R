@@ -34,6 +34,7 @@ callback <- function(f) {
   function(arguments) {
     tryCatch({
       value <- do.call(f, unpack(arguments))
+      if (NCOL(value) > 1) stop("it must return a vector, not several columns.")
       plain <- is.atomic(value) && is.null(source_of(value))
       list(value = pack(if (plain) as_column(value) else value))
     }, error = function(e) list(error = conditionMessage(e)))

@@ -57,9 +57,14 @@ test_that("tt may be an R function, and one expression can be saved", {
     x * log(later)
   }
   theirs <- coxph(formula, patients, tt = short)
-  expect_same_cox(hz_coxph(formula, patients, tt = long), theirs)
-  hz_save(hz_coxph(formula, patients, tt = short), path <- tempfile())
-  expect_same_cox(hz_load(path), theirs)
+  ours <- hz_coxph(formula, patients, tt = long)
+  expect_same_cox(ours, theirs)
+  expected <- predict(ours, patients[1:2, ], times = 365)
+  hz_save(ours, path <- tempfile())
+  expect_equal(predict(hz_load(path, functions = list(tt = long)), patients[1:2, ], times = 365), expected)
+  hz_save(hz_coxph(formula, patients, tt = short), path)
+  expect_equal(predict(hz_load(path), patients[1:2, ], times = 365), expected)
+  expect_refusal(hz_coxph(formula, patients, tt = function(x, t, ...) pspline(x + t)), "several columns")
   log <- sqrt
   expect_same_cox(hz_coxph(formula, patients, tt = short), coxph(formula, patients, tt = short))
 })
