@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 
 from ..core.arrays import BoolArray, FloatArray, IntArray
+from ..core.catalogue import model_function
 from ..core.errors import HazregError
+from ..core.quiet import collected_warnings
 from ..core.surv import Surv, name_rows
 from ..data.outcomes import IntervalOutcome, Outcome, StateOutcome
 from ..data.units import MAX_EXPANDED
@@ -87,9 +89,17 @@ class ImputationModel:
         if subject is not None and subject.max() + 1 == len(subject):
             subject = None
         cluster = codes["cluster"][self.source] if "cluster" in codes else None
-        self.layout = _layout(rows, usable, strata, self.source, subject, cluster)
+        self._usable, self._subject = usable[self.source], subject
         forms = {n: [values[v] for v, own in inputs.items() if own == (n,)] for n in names}
         self.variables = tuple(self._variable(n, forms[n], n in changing) for n in names)
+        modelled = {n for own in inputs.values() for n in own}
+        complete = [
+            column[: len(table)][usable]
+            for each in self.variables
+            if each.name in modelled and not np.isnan(each.values).any()
+            for column in each.columns
+        ]
+        self.layout = _layout(rows, usable, strata, complete, self.source, subject, cluster)
         crossed = (
             tuple(dict.fromkeys(n for v in term.variables for n in inputs[v] if n in names))
             for term in terms.terms
@@ -102,7 +112,7 @@ class ImputationModel:
         raw = self.table.value(name)
         find_missing([raw], None, self.table.index)
         absent = raw.missing()
-        if absent[self.source[self.layout.usable]].all():
+        if absent[self.source[self._usable]].all():
             raise HazregError(f"{name} has no value from which to impute. Leave it out.")
         distinct = len(pd.unique(raw.data[~absent]))
         as_levels = any(f.labelled and len(drop_unused(f).labels) >= distinct for f in forms)
@@ -117,7 +127,7 @@ class ImputationModel:
             if not any(f.kind in ("number", "matrix") for f in forms):
                 forms = [raw, *forms]
         columns = np.concatenate([_columns(form, ~absent) for form in forms])
-        values, subject = values[self.source], self.layout.subject
+        values, subject = values[self.source], self._subject
         fixed = subject is None or not (changes or _varies(raw.data[self.source], values, subject))
         return Variable(name, values, n_levels, columns.take(self.source, axis=1), fixed)
 
@@ -186,6 +196,7 @@ def _layout(
     rows: Rows,
     usable: BoolArray,
     strata: IntArray | None,
+    complete: Sequence[FloatArray],
     source: IntArray,
     subject: IntArray | None,
     cluster: IntArray | None,
@@ -197,7 +208,8 @@ def _layout(
 
     assert rows.outcome is not None
     y, units, known = rows.follow_up, rows.units, usable[source]
-    own, before = _hazards(rows.outcome, units.weights, None if strata is None else strata[usable])
+    strata = None if strata is None else strata[usable]
+    own, before = _hazards(rows.outcome, units.weights, strata, complete)
     own, about = spread(own), []
     first = np.arange(len(y)) if units.subject is None else units.first_rows(y)[units.subject]
     if before[:, first].any():  # Those who enter late were selected by surviving until then.
@@ -223,11 +235,15 @@ def _layout(
 
 
 def _hazards(
-    outcome: Outcome, weights: FloatArray | None, strata: IntArray | None
+    outcome: Outcome,
+    weights: FloatArray | None,
+    strata: IntArray | None,
+    complete: Sequence[FloatArray],
 ) -> tuple[FloatArray, FloatArray]:
     """For each transition, a row of events and one of the Nelson-Aalen hazard over each row's time.
 
-    With them comes each hazard up to the row's entry.
+    A third has the hazard given the `complete` covariates, if there are any. With them comes each
+    Nelson-Aalen hazard up to the row's entry.
     """
     everyone = np.ones(len(outcome), dtype=bool)
     if isinstance(outcome, StateOutcome):
@@ -239,14 +255,39 @@ def _hazards(
     else:
         transitions = [(everyone, outcome)]
     own, before = (
-        np.zeros((len(transitions), 2, len(outcome))),
+        np.zeros((len(transitions), 2 + bool(complete), len(outcome))),
         np.zeros((len(transitions), len(outcome))),
     )
     for k, (at_risk, y) in enumerate(transitions):
         stratum = None if strata is None else pd.factorize(strata[at_risk])[0].astype(np.int64)
-        entry, end = _nelson_aalen(y, None if weights is None else weights[at_risk], stratum)
+        mass = None if weights is None else weights[at_risk]
+        entry, end = _nelson_aalen(y, mass, stratum)
         own[k, 0, at_risk], own[k, 1, at_risk], before[k, at_risk] = y.event, end - entry, entry
+        if complete:
+            own[k, 2, at_risk] = _expected_events(y, mass, stratum, [x[at_risk] for x in complete])
     return own.reshape(-1, len(outcome)), before
+
+
+def _expected_events(
+    y: Surv, weights: FloatArray | None, strata: IntArray | None, covariates: Sequence[FloatArray]
+) -> FloatArray:
+    """Each row's cumulative hazard under a Cox model of the `covariates`, or 0 if none fits.
+
+    The outcome informs about x through d b x - H0(t) exp(g z) exp(b x). The Nelson-Aalen hazard
+    stands in for H0(t) exp(g z) only if the effects of z are weak, and otherwise b shrinks.
+    """
+    columns = {f"x{j}": column for j, column in enumerate(covariates)}
+    terms = " + ".join([*columns, *["strata(stratum)"] * (strata is not None)])
+    formula = f"Surv({'entry, ' * (y.entry is not None)}time, event) ~ {terms}"
+    others = {"entry": y.entry, "time": y.time, "event": y.event, "stratum": strata}
+    data = columns | {name: values for name, values in others.items() if values is not None}
+    weighting = {} if weights is None else {"weights": weights, "weight_type": "sampling"}
+    try:
+        with collected_warnings():  # A coefficient that diverges still gives a predictor.
+            fit = model_function("coxph")(formula, data, ties="breslow", robust=False, **weighting)
+            return y.event - fit.residuals("martingale").to_numpy().ravel()
+    except HazregError:
+        return np.zeros(len(y))
 
 
 def _nelson_aalen(

@@ -189,3 +189,13 @@ def test_rows_without_an_outcome_and_complete_data():
 def test_refusals(change, keywords, message):
     with pytest.raises(HazregError, match=message):
         impute(FORMULA, cohort(300)[1].assign(**change), **keywords)
+
+
+def test_a_strong_complete_covariate_does_not_shrink_the_effects():
+    rng, n = np.random.default_rng(0), 20_000
+    x, z = rng.normal(size=(2, n))
+    time, censored = rng.exponential(np.exp(-0.5 * x - 1.5 * z)), rng.uniform(0, 3, n)
+    data = pd.DataFrame({"t": np.minimum(time, censored), "e": time < censored, "x": x, "z": z})
+    data["x"] = data["x"].mask(rng.random(n) < 0.4)
+    fit = impute("Surv(t, e) ~ x + z", data, m=3, iterations=1, seed=1).fit(coxph)
+    assert_allclose(fit.params, [0.5, 1.5], atol=0.04)
