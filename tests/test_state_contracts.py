@@ -109,3 +109,48 @@ def test_those_who_enter_late_do_not_change_the_starting_state(name):
     curves = fit_model(name, rows, "z", left, **keywords).predict({"z": [0]})
     assert curves.probability("well", [0]).iloc[0, 0] == 1
     assert curves.event_free().survival([0]).iloc[0, 0] == 1
+
+
+@pytest.mark.parametrize("column", ["status", "time", "entry"])
+def test_a_state_is_not_guessed_after_a_missing_move(column):
+    rows = illness_death().astype({"status": float})
+    formula, ill = "Surv(entry, time, factor(status)) ~ 1", rows.id.iloc[-1]
+    earlier, last = (rows.assign(**{column: rows[column].drop(k)}) for k in (ill, len(rows) - 1))
+    with pytest.raises(hazreg.HazregError, match=f"id {ill} has a missing time or status"):
+        hazreg.survfit(formula, earlier, id="id")
+    stated = hazreg.survfit(formula, earlier, id="id", istate=1 * (rows.index >= 150))
+    assert stated.nobs == hazreg.survfit(formula, last, id="id").nobs == len(rows) - 1
+
+
+def test_a_refit_does_not_take_a_cause_for_censoring():
+    fit = hazreg.coxph("Surv(time, factor(why * event)) ~ x", DATA)
+    with pytest.raises(hazreg.HazregError, match="'0' means censored"):
+        fit.refit(DATA[DATA.event == 1])
+
+
+def test_a_warning_names_its_transition():
+    with pytest.warns(hazreg.HazregWarning, match="In the model of 'b'.*infinity"):
+        hazreg.coxph(f"{LEFT} ~ I(x > 0)", DATA[(DATA.why == 1) | (DATA.x > 0)])
+
+
+@pytest.mark.parametrize("cause", [1, 2])
+def test_competing_risks_are_scored_up_to_the_first_event(cause):
+    whole = illness_death().assign(entry=lambda d: d.entry.where(d.index >= 150, 0))
+    fit = hazreg.coxph("Surv(entry, time, factor(status)) ~ x + z", whole[:150], id="id")
+    found, first = (hazreg.evaluate(fit, d, cause=cause, times=[3]) for d in (whole, whole[:150]))
+    assert_allclose(found[["estimate", "se"]][:5], first[["estimate", "se"]][:5])
+
+
+@pytest.mark.parametrize(
+    ("status", "message"),
+    [
+        ("factor(why, c('none', 'cancer', 'othr'))", "'other', which are not among the levels"),
+        ("C(why)", "which means censored"),
+        ("ordered(why)", "which means censored"),
+        ("factor(why, ordered=TRUE)", "which means censored"),
+    ],
+)
+def test_no_cause_is_dropped_or_taken_for_censoring(status, message):
+    data = DATA.assign(why=np.array(["none", "cancer", "other"])[DATA.why * DATA.event])
+    with pytest.raises(hazreg.HazregError, match=message):
+        hazreg.survfit(f"Surv(time, {status}) ~ 1", data)

@@ -5,11 +5,12 @@ import pandas as pd
 
 from ..core.arrays import BoolArray, IntArray
 from ..core.errors import HazregError
+from ..core.surv import name_rows
 from ..data.outcomes import StateOutcome, current_states
 from .arguments import declare_units
 from .frame import take
 from .response import Response
-from .values import Value, as_factor, drop_unused, known_positions
+from .values import Value, as_factor, as_text, drop_unused, known_positions, positions_in
 
 
 def learn_initial_states(response: Response, istate: Value, kept: BoolArray | None) -> None:
@@ -50,9 +51,36 @@ def read_histories(
     if "id" not in labels:
         return states_among(np.ones(len(index), dtype=bool) if kept is None else kept)
     known = ~np.any([value.missing() for value in (*response.values, *labels.values())], axis=0)
+    if "istate" not in labels and not known.all():
+        _require_known_past(response, labels["id"], known, kept, index)
     try:
         return states_among(known)
     except HazregError:
         if asked is None:
             raise
         return states_among(known & asked)
+
+
+def _require_known_past(
+    response: Response, id: Value, known: BoolArray, kept: BoolArray | None, index: pd.Index
+) -> None:
+    """Refuse a row that may follow a move whose time or destination is missing."""
+    assert response.status is not None
+    if response.entry is None:
+        return
+    censored = positions_in(as_text(response.status), response.coding["levels"]) == 0
+    lacking = np.any([value.missing() for value in response.values], axis=0)
+    doubtful, subject = lacking & ~censored & ~id.missing(), as_text(id)
+    time = response.time.numbers()
+    earliest = np.nan_to_num(np.fmin(response.entry.numbers(), time), nan=-np.inf)
+    known_until = np.full(len(subject.labels) + 1, np.inf)
+    np.minimum.at(known_until, subject.data[doubtful], earliest[doubtful])
+    later = (known if kept is None else kept) & (time > known_until[subject.data])
+    if later.any():
+        first = subject.data[later.argmax()]
+        raise HazregError(
+            f"The subject with id {subject.labels[first]} has a missing time or status in "
+            f"{name_rows(doubtful & (subject.data == first), index)}, so the state of its later "
+            "rows is unknown. Fill in the value, give each row's state with istate, or leave out "
+            "the later rows."
+        )

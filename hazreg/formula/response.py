@@ -22,7 +22,7 @@ from .frame import take
 from .functions.registry import match_arguments
 from .syntax import Call, Constant, Group, Node, quote
 from .table import spelt_numbers
-from .values import Value, drop_unused, known_positions
+from .values import Value, as_text, drop_unused, known_positions
 
 _ARGUMENTS = ("time", "time2", "event", "type", "entry")
 _FORMS = (
@@ -156,12 +156,10 @@ def evaluate_response(node: Node, scope: Scope, real_line: bool = False) -> Resp
     coding = scope.learnt.get(node.text, {})
     if real_line and scope.training:
         coding = scope.learnt[node.text] = {"real_line": True}
-    if status is not None and kind == "right" and _names_states(status, given["event"], scope):
-        if scope.training and not coding:
-            coding = scope.learnt[node.text] = _learn_states(status)
-        if "levels" in coding:
-            return States(time, status, entry, coding)
+    if status and kind == "right" and not coding and _names_states(status, given["event"], scope):
+        coding = scope.learnt[node.text] = _learn_states(status)
     if status is not None and "levels" in coding:  # New data may hold the levels as text.
+        _refuse_unlisted(status, given["event"], scope)
         return States(time, status, entry, coding)
     status = status and _numeric_status(status)
     if kind == "right" and not coding.get("real_line"):
@@ -212,7 +210,8 @@ def _names_states(status: Value, node: Node, scope: Scope) -> bool:
         node = node.parts[0]
         if scope.column(node).kind == "text":
             return _spells_status(status)
-    ordered_by_formula = isinstance(node, Call) and len(node.parts) > 1  # As by relevel().
+    others = set(node.keywords[1:]) if isinstance(node, Call) else set()
+    ordered_by_formula = bool(others - {"ordered", "exclude"})  # As by relevel().
     return ordered_by_formula or censoring_is_chosen(status.labels)
 
 
@@ -231,6 +230,20 @@ def _learn_states(status: Value) -> dict[str, Any]:
             "or give all the censored rows one level."
         )
     return {"levels": levels, "states": (INITIAL_STATE, *levels[1:])}
+
+
+def _refuse_unlisted(status: Value, node: Node, scope: Scope) -> None:
+    """factor() makes a value missing if it is not listed, which would drop a cause's events."""
+    if not isinstance(node, Call) or node.function != "factor" or "exclude" in node.keywords:
+        return
+    if len(node.parts) < 2 or node.keywords[0] or not (absent := status.missing()).any():
+        return
+    if unlisted := drop_unused(take(as_text(scope.column(node.parts[0])), absent)).labels:
+        raise HazregError(
+            f"{node.parts[0].text} has the values {listing(unlisted)}, which are not among the "
+            f"levels of {status.name}. List every level, or if such a value means that the "
+            "outcome is unknown, make it missing."
+        )
 
 
 def _spells_status(status: Value) -> bool:

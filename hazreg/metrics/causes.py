@@ -35,14 +35,17 @@ class FirstEntry(NamedTuple):
 def first_entry(
     outcome: StateOutcome, units: SamplingUnits, cause: int, space: StateSpace
 ) -> FirstEntry:
-    """Other moves do not end follow-up. Those of `space` count as possible, observed or not."""
+    """Other moves do not end follow-up. Those of `space` count as possible, observed or not.
+
+    A model of competing risks predicts the first event, whatever the data hold after it.
+    """
     transitions, leading = {*space.transitions, *outcome.space.transitions}, {cause}
-    for _ in space.states:
+    for _ in () if space.is_competing_risks else space.states:
         leading |= {origin for origin, destination in transitions if destination in leading}
     dead_ends = [destination for _, destination in transitions if destination not in leading]
     y, competing = outcome.follow_up, np.isin(outcome.destination, dead_ends)
     ends, later = competing | (outcome.destination == cause), np.zeros(len(y), dtype=bool)
-    if units.subject is not None and not space.is_competing_risks:
+    if units.subject is not None:
         later = y.time > -units.largest_per_subject(np.where(ends, -y.time, -np.inf))[units.subject]
     competing &= ~later
     return FirstEntry(

@@ -9,10 +9,13 @@ import numpy as np
 import pandas as pd
 
 from ..core.arrays import FloatArray
-from ..core.errors import HazregError, listing
+from ..core.errors import HazregError, listing, warn
+from ..core.quiet import collected_warnings
 from ..core.shapes import check_shapes
 from ..curves import Distributions, StateCurves, SurvivalCurves
 from ..curves.passage import time_to_entry
+from ..curves.proportional import ProportionalDistributions
+from ..curves.proportional_states import ProportionalTransitions
 from ..curves.states import StateDistributions
 from ..curves.transitions import TransitionHazards
 from ..data.outcomes import StateOutcome, StateSpace, state_label
@@ -66,6 +69,22 @@ class StateResults(Results):
         return StateCurves(
             self.state_distributions(rows), rows.index, rows.complete, self.follow_up
         )
+
+    def refit(self, data: Any = None, **changes: Any) -> Self:
+        """Repeat the whole fit on `data` (or the training rows), with any keyword changed.
+
+        Unless the outcome is changed, the same level of the status must mean censored.
+        """
+        again = super().refit(data, **changes)
+        if isinstance(again, StateResults) and again.design.response == self.design.response:
+            before, now = self.space.censoring_level, again.space.censoring_level
+            if now != before:
+                raise HazregError(
+                    f"In this model {before!r} means censored, but the status in these data has "
+                    f"the first level {now!r}. Give the levels in the formula, as in "
+                    "factor(status, levels=c(0, 1, 2)), with the censoring level first."
+                )
+        return again
 
     def distributions(self, rows: Rows) -> Distributions:
         raise HazregError(
@@ -176,9 +195,12 @@ class TransitionResults(StateResults):
         assert isinstance(outcome, StateOutcome)
         for label, transition in zip(outcome.space.labels, outcome.space.transitions, strict=True):
             try:
-                fits.append(specification.fit(frame.of_transition(transition)))
+                with collected_warnings() as raised:
+                    fits.append(specification.fit(frame.of_transition(transition)))
             except HazregError as error:
                 raise HazregError(f"In the model of {label!r}: {error}") from error
+            for message in raised:
+                warn(f"In the model of {label!r}: {message}")
         return cls(**state_fields(frame, fits[0].options), fits=tuple(fits))
 
     def __getitem__(self, transition: Any) -> Any:
@@ -218,4 +240,7 @@ class TransitionResults(StateResults):
     def state_distributions(self, rows: Rows) -> TransitionHazards:
         hazards = tuple(fit.from_first_entry(rows) for fit in self.fits)
         initial = np.broadcast_to(self.initial, (len(rows), len(self.space)))
+        shared = tuple(each for each in hazards if isinstance(each, ProportionalDistributions))
+        if len(shared) == len(hazards):  # The same probabilities, many times faster.
+            return ProportionalTransitions(self.space, shared, initial, *self.follow_up)
         return TransitionHazards(self.space, hazards, initial, *self.follow_up)
