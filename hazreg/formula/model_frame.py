@@ -43,6 +43,29 @@ class ModelFrame(NamedTuple):
         taken = self._read(table, self._keywords(draw), keep_learnt=self._origin.partial)
         return taken._with_copies_of_strata(self)._with_competing(self, draw.rows)
 
+    def with_columns(self, columns: Mapping[str, Any]) -> "ModelFrame":
+        """The same design and rows, with further raw `columns` for `revised` to read."""
+        origin = replace(self._origin, columns={}, kept=None, data=None)
+        origin = replace(origin, together=self.table.assign(**columns))
+        return ModelFrame(self.design, replace(self.rows, origin=origin))
+
+    def column(self, name: str, data: Any = None) -> pd.Series:
+        """For the training rows, a column of `data`, or of the table that the fit was given."""
+        origin = self._origin
+        if data is not None:
+            self._require_same_rows(Table(data))
+        if name in self.table.columns:
+            return self.table[name]
+        if data is not None:
+            return self._of_training_rows(Table(data).column(name))
+        if origin.data is None:
+            raise HazregError(
+                f"This fit holds only the columns that it uses, and {name!r} is not one of them. "
+                "Pass the table that it was fitted to, as data=."
+            )
+        column = Table(origin.data).column(name)
+        return column if origin.kept is None else column[origin.kept]
+
     def with_units(self, units: SamplingUnits) -> "ModelFrame":
         """The same rows, standing for other `units`."""
         return ModelFrame(self.design, replace(self.rows, declared=units))
