@@ -92,6 +92,15 @@ def test_it_is_scored_by_cause(name):
     assert 0.4 < scores["concordance"] < 1
 
 
+@pytest.mark.parametrize("name", STATE_MODELS)
+def test_analyses_read_the_incidence_of_their_cause(name):
+    fit = fitted(name)
+    risks = [incidence(fit, data)[1.0].mean() for data in (DATA, DATA.assign(x=0.5))]
+    calibration = hazreg.calibrate(fit, DATA, 1, cause="a", resamples=0)
+    averaged = hazreg.partial_dependence(fit, "x", [0.5], times=[1], cause="a", data=DATA)
+    assert_allclose([calibration.table["estimate"]["expected"], averaged.iloc[0, 0]], risks, 1e-5)
+
+
 @pytest.mark.parametrize("name", sorted(set(MODELS) - set(STATE_MODELS)))
 def test_the_other_models_say_that_they_cannot(name):
     with pytest.raises(hazreg.HazregError, match="competing risks"):

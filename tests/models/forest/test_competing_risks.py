@@ -133,6 +133,14 @@ def test_out_of_bag_results_are_by_cause():
         fit.importance()
 
 
+def test_copies_in_one_cluster_do_not_predict_each_other():
+    data = simulate(300).rename_axis("family").reset_index()
+    plain = rsf(f"{LEFT} ~ a + b + noise", data, ntree=100, nodesize=5, seed=1)
+    copies = plain.refit(pd.concat([data] * 4), cluster="family", nodesize=20)
+    assert_allclose(copies.oob_concordance, plain.oob_concordance, atol=0.03)
+    assert_allclose(copies.oob_concordance_se, plain.oob_concordance_se, rtol=0.15)
+
+
 def test_a_single_cause_gives_the_ordinary_forest():
     data = simulate(200).assign(status=lambda d: d.status.clip(0, 1))
     plain, states = (
