@@ -138,7 +138,7 @@ def with_intervals(
         )
     # Dropping the effect asked for would put a spike at "no effect" among the replicates.
     # Percentiles would then cover a null effect always, and a weak one too seldom.
-    kept = with_whole_factors(fit.design, keep) if fit.selects_terms else []
+    kept = with_whole_factors(fit.design, keep) if fit.selects_terms or fit.is_shrunk else []
     frame = fit.model_frame()
     require_resampling_units(fit.design, fit.rows(), "Resampling")
     found = resample(
@@ -157,7 +157,9 @@ def with_intervals(
         f"{frame.rows.units.group_name} (seed {found.seed}), each repeating the whole fit"
         + " and the estimation of the weights" * fit.unit_counts.weights_estimated
         + " and the selection of terms" * fit.selects_terms
-        + f", with {listing(kept)} kept in the model" * bool(kept)
+        + " at the chosen lambda" * fit.is_shrunk
+        + f", with {listing(kept)} {'unpenalised' if fit.is_shrunk else 'kept in the model'}"
+        * bool(kept)
         + "."
     ]
     if is_nonparametric_regression(fit):

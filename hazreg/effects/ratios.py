@@ -283,6 +283,7 @@ def _ratios_of_fit(
     keep = profiles.differing_columns(len(profiles.table))
     found = intervals.with_intervals(fit, statistic, request, wald if has_wald else None, keep)
     by_default = found.about["interval"] == "wald" and request.interval is None
+    by_default &= request.imputations == 1  # Rubin's rules need variances.
     if by_default and isinstance(fit, CoefficientResults) and hasattr(fit, "profile"):
         x = profiles.rows.x[:-1] - profiles.rows.x[-1]
         limits = fit.profile(x, request.alpha).to_numpy()[:, :2]

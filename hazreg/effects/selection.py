@@ -36,9 +36,10 @@ def selection_notes(fit: Results, columns: Sequence[str], effects: FloatArray) -
             for term in with_whole_factors(fit.design, columns)
             if term not in columns and (gone := _unused_by_all(fit, term))
         ]
+    cure = "a penalty_factor of 0 for it" if fit.is_shrunk else "the variable in keep="
     note = (
         "The selected model has no such effect, so the estimate is exactly that of no effect. To "
-        "estimate it however small it is, fit the model with the variable in keep=."
+        f"estimate it however small it is, fit the model with {cure}."
     )
     if (lower > 1e-12).any() or (upper < -1e-12).any():
         warn(f"The interval excludes the estimate. {note}")

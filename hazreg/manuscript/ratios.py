@@ -1,6 +1,7 @@
 """`hazard_ratio_table`: every covariate's hazard ratios, with reference rows and counts."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -211,13 +212,19 @@ def _compared_over_time(
     if times is None and fit.is_proportional:
         headings = {"HR": sum(fit.follow_up) / 2}
     columns, failed = [], 0
+    about: Mapping[Hashable, Any] = {"interval": "none"}
     for block in blocks:
         (name,) = block.settings.columns
         shown = block.settings[name].tolist()
         others = {other: value for other, value in held.items() if other != name}
-        found = effect_curve(
-            fit, name, shown, shown[block.reference], list(headings.values()), at=others, **keywords
+        curve = partial(
+            effect_curve, fit, name, shown, shown[block.reference], [*headings.values()], at=others
         )
+        # A lasso may have left out thousands of variables, whose intervals each need their refits.
+        found = curve(cause=model.cause, resamples=0) if fit.is_shrunk else None
+        if found is None or not np.isclose(found["estimate"], 1, 0, 1e-14).all():
+            found = curve(**keywords)
+            about = found.attrs
         failed = max(failed, found.attrs.get("n_failed", 0))
         table = pd.DataFrame(found)[["estimate", "lower", "upper"]]
         count = len(headings)
@@ -238,16 +245,21 @@ def _compared_over_time(
         notes.append("Each hazard ratio compares the hazards at that time, not up to it.")
     if len(held) > 1:
         notes.append(f"As one variable changes, the others are held at {described(held)}.")
-    if found.attrs["interval"] in RESAMPLE_NAMES:
+    if about["interval"] in RESAMPLE_NAMES:
         kind = "Percentile intervals" if len(fit.imputed_fits) == 1 else "Each fit's variances"
         selection = " and the selection of terms, with that variable kept" * fit.selects_terms
+        if fit.is_shrunk:
+            selection = (
+                " at the chosen lambda, with that variable unpenalised. The estimates are shrunk "
+                "towards 1 and the intervals are not, so an estimate can lie outside its interval"
+            )
         notes.append(
-            f"{kind} from {found.attrs['resamples']} "
-            f"{RESAMPLE_NAMES[found.attrs['interval']]} (seed "
-            f"{found.attrs['seed']}{f'; up to {failed} failed' * bool(failed)}), each repeating "
+            f"{kind} from {about['resamples']} "
+            f"{RESAMPLE_NAMES[about['interval']]} (seed "
+            f"{about['seed']}{f'; up to {failed} failed' * bool(failed)}), each repeating "
             f"the fit{selection}."
         )
-    elif found.attrs["interval"] == "wald":
+    elif about["interval"] == "wald":
         narrow = ", which ignore that the terms were selected, so are too narrow"
         notes.append(f"Wald intervals{narrow * fit.selects_terms}.")
     if max(headings.values()) > fit.max_time:

@@ -104,6 +104,11 @@ class Results(ABC):
         return False
 
     @property
+    def is_shrunk(self) -> bool:
+        """Whether a penalty shrinks every effect, so that `reselection` lifts it from some."""
+        return any(fit is not self and fit.is_shrunk for fit in self.imputed_fits)
+
+    @property
     def is_proportional(self) -> bool:
         """Whether hazard ratios are constant in time in any refit, and not just in this fit."""
         return False

@@ -31,10 +31,11 @@ class Steps:
     """The covariates' means in the risk set, less the fit's own `means`."""
 
     @classmethod
+    @np.errstate(divide="ignore", invalid="ignore")  # A diverging fit's steps can underflow.
     def of(cls, sets: RiskSets, state: State, moved: FloatArray) -> Self:
         """`moved` turns each stratum's centred covariates into those less the fit's `means`."""
         rises, zeros = sets.sum_terms(state.increments), sets.stratum_times[:-1]
-        shares = state.increments / sets.for_terms(rises)
+        shares = np.nan_to_num(state.increments / sets.for_terms(rises))
         means = sets.sum_terms(state.means * shares[:, None])
         means += moved.repeat(np.diff(sets.stratum_times), axis=0)
         # Some of Efron's terms have no weight, and so no share.
@@ -85,6 +86,10 @@ class TransformedDistributions(StepDistributions):
                 differs = self.fixed.x[:, [j]] != reference.fixed.x[:, [j]]
                 ratio += self.coefficients[j] * np.where(differs, change, 0.0)
         return np.where(np.isfinite(ratio), ratio, np.nan)
+
+    @property
+    def has_errors(self) -> bool:
+        return self.steps.means is not None and self.fixed.influence is None
 
     def log_survival_se(self, times: FloatArray) -> FloatArray:
         fixed, steps = self.fixed, self._own_steps()

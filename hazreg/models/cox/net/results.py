@@ -92,16 +92,25 @@ class CoxnetResults(RegressionResults):
     def selects_terms(self) -> bool:
         return bool(self.options["alpha"] > 0)
 
+    @property
+    def is_shrunk(self) -> bool:
+        return True
+
     def reselection(self, keep: Sequence[str] = (), strictness: float = 1.0) -> Specification[Self]:
-        """Terms that are kept are not penalised, since shrinkage would bias their interval."""
-        design = self.design
-        kept = {
-            term: 0.0
-            for term, own in design.terms.items()
-            if term in keep or any(design.columns[j] in keep for j in own)
-        }
-        factors = (self.options["penalty_factor"] or {}) | kept
-        return specification_of(self.model_name, self.options | {"penalty_factor": factors})
+        """Each term has the penalty that it had in this fit, or none if it is kept.
+
+        Shrinkage would bias a kept term's interval. To choose lambda again would cost a hundred
+        times as much, and such a term's estimate hardly depends on it.
+        """
+        terms, own = self.design.terms, self.options["penalty_factor"] or {}
+        factors = _unpenalising(self, keep)
+        before, after = (
+            sum(each.get(term, 1.0) * len(columns) for term, columns in terms.items())
+            for each in (own, factors)
+        )
+        strength = self.chosen_lambda * after / (before or 1.0)  # Factors have a mean of 1.
+        changes = {"penalty_factor": factors, "lambdas": strength, "folds": 0}
+        return specification_of(self.model_name, self.options | changes)
 
     @property
     def has_additive_score(self) -> bool:
@@ -171,3 +180,18 @@ class CoxnetStateResults(TransitionResults):
     model_name: ClassVar[str] = "coxnet"
 
     fits: tuple[CoxnetResults, ...]
+
+    def reselection(self, keep: Sequence[str] = (), strictness: float = 1.0) -> Specification[Any]:
+        """The transitions have different lambdas, so each chooses its own again."""
+        changes = {"penalty_factor": _unpenalising(self.fits[0], keep)}
+        return specification_of(self.model_name, self.options | changes)
+
+
+def _unpenalising(fit: CoxnetResults, keep: Sequence[str]) -> dict[str, float]:
+    """The fit's penalty factors, with 0 for the terms that have a column in `keep`."""
+    kept = {
+        term: 0.0
+        for term, own in fit.design.terms.items()
+        if term in keep or any(fit.design.columns[j] in keep for j in own)
+    }
+    return (fit.options["penalty_factor"] or {}) | kept
