@@ -52,10 +52,11 @@ def time_package(package):
     for n, p in SHAPES:
         formula, data = simulate(n, p)
         if package == "glmnet":
-            found.append(best_time_in_r(R_CALL, 1.0, data=data) if p < n else None)
+            found.append(best_time_in_r(R_CALL, 1.0, cpu=True, data=data) if p < n else None)
             continue
         fit, lengths = fitter(package, formula, data), []
-        found.append([best_time(lambda f=fit, a=lengths: a.append(f()), 1.0, p < n), lengths[-1]])
+        took = best_time(lambda f=fit, a=lengths: a.append(f()), 1.0, p < n, cpu=True)
+        found.append([took, lengths[-1]])
     return found
 
 

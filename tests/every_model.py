@@ -32,6 +32,24 @@ VARIANTS = {
 }
 """Keywords that make another kind of fit. Each name starts with its model's."""
 KINDS = [*MODELS, *VARIANTS]
+EXTENSIONS = {
+    "coxph-pspline": ("arm + pspline(x, df=2)", {}),
+    "coxph-ridge": ("arm + ridge(x, theta=2)", {}),
+    "coxph-frailty": ("frailty(arm, theta=0.5) + x", {}),
+    "coxph-tt": ("arm + x + tt(x)", {"tt": "x * log(t)"}),
+    "coxph-exact": ("arm + x", {"ties": "exact"}),
+    "coxph-firth": ("arm + x", {"firth": True}),
+    "survreg-pspline": ("arm + pspline(x, df=2)", {}),
+    "survreg-frailty": ("frailty.gaussian(arm, theta=0.5) + x", {}),
+    "deepsurv-experts": ("arm + x", {"experts": 2}),
+}
+"""Right sides and keywords that change the likelihood. They need `arm` and `x` as they stand."""
+INDEPENDENT_ROWS = ("coxph-frailty", "coxph-exact", "coxph-firth", "survreg-frailty")
+"""Those that take neither clusters nor sampling weights."""
+
+
+def right_side(kind):
+    return EXTENSIONS[kind][0] if kind in EXTENSIONS else RIGHT_SIDES.get(kind, "arm + x")
 
 
 def keywords_of(kind):
@@ -41,6 +59,7 @@ def keywords_of(kind):
 def fit_model(kind, data, right=None, left="Surv(time, event)", **keywords):
     name = kind.partition("-")[0]
     seed = {"seed": 1} if "seed" in keywords_of(kind) else {}
-    formula = f"{left} ~ {right or RIGHT_SIDES.get(name, 'arm + x')}"
-    settings = QUICK.get(name, {}) | VARIANTS.get(kind, {}) | seed | keywords
+    formula = f"{left} ~ {right or right_side(kind)}"
+    own = EXTENSIONS[kind][1] if kind in EXTENSIONS else VARIANTS.get(kind, {})
+    settings = QUICK.get(name, {}) | own | seed | keywords
     return getattr(hazreg, name)(formula, data, **settings)

@@ -9,7 +9,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from every_model import MODELS, fit_model
+from every_model import EXTENSIONS, MODELS, fit_model
 from numpy.testing import assert_allclose, assert_array_equal
 from simulated_follow_up import follow_up
 
@@ -31,9 +31,14 @@ def fitted(name):
     return fit_model(name, given), given, data
 
 
-@pytest.fixture(params=MODELS)
-def fit(request):
-    return fitted(request.param)[0]
+@pytest.fixture(params=[*MODELS, *EXTENSIONS])
+def kind(request):
+    return request.param
+
+
+@pytest.fixture
+def fit(kind):
+    return fitted(kind)[0]
 
 
 def predictions(fit, data):
@@ -68,15 +73,15 @@ def test_shared_keywords(name):
         fit_model(name, DATA.assign(x=np.nan))
 
 
-def test_counts_and_training_rows(fit):
-    data = fitted(fit.model_name)[2]
+def test_counts_and_training_rows(kind, fit):
+    data = fitted(kind)[2]
     assert (fit.nobs, fit.n_dropped, fit.n_events) == (239, 1, data.dropna().event.sum())
     # Not the values, since a forest predicts its training rows out of bag.
     pd.testing.assert_frame_equal(*(fit.predict(d).survival(1).isna() for d in (None, data)))
 
 
-def test_the_callers_data_is_unchanged(fit):
-    _, given, original = fitted(fit.model_name)
+def test_the_callers_data_is_unchanged(kind, fit):
+    _, given, original = fitted(kind)
     predictions(fit, given)
     pd.testing.assert_frame_equal(given, original)
 

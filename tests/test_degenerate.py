@@ -1,13 +1,14 @@
 """Degenerate data give every model a finite, sensible fit or a clear error."""
 
 import contextlib
+import itertools
 import re
 import warnings
 
 import numpy as np
 import pandas as pd
 import pytest
-from every_model import KINDS, RIGHT_SIDES, fit_model, keywords_of
+from every_model import EXTENSIONS, KINDS, RIGHT_SIDES, fit_model, keywords_of
 from simulated_follow_up import follow_up
 
 import hazreg
@@ -66,6 +67,13 @@ REFUSALS = {
     "all times zero": "Every time is 0|no events at time 0",
 }
 """The cases that a model may refuse, with what it must then say. It must fit the others."""
+_NO_CURVE = "one event|row|status|column|outlier in x"
+REFUSED_WITH = {
+    "coxph-pspline": (_NO_CURVE, "too few different values|x must vary"),
+    "survreg-pspline": (_NO_CURVE, "too few different values|x must vary"),
+    "coxph-tt": ("zero|x orders", r"write log\(t \+ 1\)|span more than floating point"),
+}
+"""The further cases that an extension may refuse, and what it must then say."""
 
 
 def check_predictions(fit, data):
@@ -96,8 +104,13 @@ def check_scores(fit, data):
     assert shares.between(0, 1 + 1e-12).all()
 
 
-@pytest.mark.parametrize("case", CASES)
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    ("kind", "case"),
+    [
+        *itertools.product(KINDS, CASES),
+        *itertools.product(EXTENSIONS, (case for case in CASES if "more columns" not in case)),
+    ],
+)
 def test_a_sensible_fit_or_a_clear_error(kind, case):
     data = CASES[case]
     right = "." if data.shape[1] > DATA.shape[1] and kind not in RIGHT_SIDES else None
@@ -108,6 +121,9 @@ def test_a_sensible_fit_or_a_clear_error(kind, case):
             fit = fit_model(kind, data, right)
         except hazreg.HazregError as error:
             if case in REFUSALS and re.search(REFUSALS[case], str(error)):
+                return
+            cases, message = REFUSED_WITH.get(kind, ("^$", ""))
+            if re.search(cases, case) and re.search(message, str(error)):
                 return
             raise
         assert fit.formula[:30] in fit.summary().as_text()
@@ -126,7 +142,7 @@ NEW_CASES = {
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning", "ignore:.*training data")
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [*KINDS, *EXTENSIONS])
 def test_degenerate_new_data(kind):
     fit = fit_model(kind, DATA)
     for data in NEW_CASES.values():
@@ -138,9 +154,13 @@ def test_degenerate_new_data(kind):
 
 @pytest.mark.filterwarnings("ignore::hazreg.HazregWarning", "error::RuntimeWarning")
 @pytest.mark.parametrize("shift", [2000, 100 * (ROW % 2)], ids=["late entry", "nobody at risk"])
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [*KINDS, *EXTENSIONS])
 def test_stretches_without_follow_up(kind, shift):
     data = DATA.assign(entry=shift, time=DATA.time + shift)
+    if kind == "survreg-frailty" and np.min(shift) > 0:  # Times vary by a thousandth.
+        with pytest.raises(hazreg.HazregError, match="cannot be computed"):
+            fit_model(kind, data, left="Surv(entry, time, event)", id=False)
+        return
     fit = fit_model(kind, data, left="Surv(entry, time, event)", id=False)
     check_predictions(fit, data)
     check_scores(fit, data)

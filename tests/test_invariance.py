@@ -9,7 +9,7 @@ import functools
 import numpy as np
 import pandas as pd
 import pytest
-from every_model import KINDS, RIGHT_SIDES, fit_model
+from every_model import EXTENSIONS, KINDS, fit_model, right_side
 from numpy.testing import assert_allclose
 from simulated_follow_up import follow_up, split_in_two
 
@@ -19,7 +19,7 @@ from hazreg.results import RegressionResults
 TIMES = np.array([0.1, 0.3, 0.7, 1.3, 2.9])
 NEW = follow_up(40, seed=9, ties=False)
 DELAYED = "Surv(entry, time, event)"
-NETWORKS = ("dse", "deepsurv", "deephit")
+NETWORKS = ("dse", "deepsurv", "deephit", "deepsurv-experts")
 COUNTED = {"weights": "count", "weight_type": "frequency"}
 
 pytestmark = pytest.mark.filterwarnings("ignore:The curve of .* falls to 0")
@@ -53,17 +53,17 @@ def assert_same(kind, found, expected):
 
 
 @pytest.mark.parametrize("left", ["Surv(time, event)", DELAYED])
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [*KINDS, *EXTENSIONS])
 def test_row_order(kind, left, data):
     shuffled = data.sample(frac=1, random_state=0)
     assert_same(kind, *(answers(fit_model(kind, d, left=left, id=False)) for d in (shuffled, data)))
 
 
 @pytest.mark.parametrize("names", [("t", "time"), ("a b", "Intercept"), ("C", "weights")])
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [*KINDS, *EXTENSIONS])
 def test_column_names(kind, names):
     data, renaming = study(True), {"time": "días", "arm": names[0], "x": names[1]}
-    right = RIGHT_SIDES.get(kind, "arm + x").replace("arm", "`{}`").replace("x", "`{}`")
+    right = right_side(kind).replace("arm", "`{0}`").replace("x", "`{1}`")
     renamed = data.rename(columns=renaming).iloc[:, ::-1]
     fit = fit_model(kind, renamed, right.format(*names), "Surv(`días`, event)")
     expected = answers(fit_model(kind, data))
@@ -71,7 +71,7 @@ def test_column_names(kind, names):
 
 
 @pytest.mark.parametrize("unit", [365.25, 1e-12, 1e12])
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [*KINDS, *EXTENSIONS])
 def test_units(kind, unit, data):
     def rescaled(table):
         return table.assign(time=table.time * unit, x=table.x / unit)
@@ -82,7 +82,7 @@ def test_units(kind, unit, data):
 
 
 @pytest.mark.parametrize("left", ["Surv(time, event)", DELAYED])
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [*KINDS, *EXTENSIONS])
 def test_times_that_differ_by_rounding_are_tied(kind, left):
     data = study(True)
     factor = np.random.default_rng(0).uniform(1, 2, len(data))

@@ -10,7 +10,7 @@ import itertools
 import numpy as np
 import pandas as pd
 import pytest
-from every_model import KINDS, fit_model, keywords_of
+from every_model import EXTENSIONS, INDEPENDENT_ROWS, KINDS, fit_model, keywords_of
 from numpy.testing import assert_allclose
 from simulated_follow_up import follow_up, repeated, split
 
@@ -19,9 +19,10 @@ from hazreg import HazregError
 
 TIMES = [0.3, 0.9]
 NEW = pd.DataFrame({"arm": ["a", "b"], "x": [-0.5, 0.5]})
-NETWORKS = ("dse", "deepsurv", "deephit")
+NETWORKS = ("dse", "deepsurv", "deephit", "deepsurv-experts")
 IN_FULL = ("survfit", "coxph", "hare", "rsf", "survreg")
 """The other kinds share their code with one of these, or are slow to train."""
+SAMPLED = ("scale", "split-sampling")
 SEEDED = {"seed": 1, "n_jobs": 1}
 RESAMPLED = {"resamples": 4, **SEEDED}
 
@@ -96,6 +97,14 @@ def cases():
             yield pytest.param(
                 kind, relation, *setting, id="-".join(map(str, (kind, relation, *setting)))
             )
+    for number, (kind, relation) in enumerate(itertools.product(EXTENSIONS, relations)):
+        possible = [s for s in settings if s[0] != "rows" or not relation.startswith("split")]
+        if kind in INDEPENDENT_ROWS:
+            possible = [s for s in possible if s[0] != "cluster" and relation not in SAMPLED]
+        # As in R, a ridge scales its covariates by their variance over the rows.
+        if possible and not (kind == "coxph-ridge" and relation.startswith("split")):
+            case = kind, relation, *possible[5 * number % len(possible)]
+            yield pytest.param(*case, id="-".join(map(str, case)))
 
 
 @pytest.mark.parametrize(("kind", "relation", "grouping", "delayed", "subset"), [*cases()])
@@ -114,6 +123,13 @@ def test_one_study_written_in_two_ways(kind, relation, grouping, delayed, subset
     for name in analyses_of(kind):
         for first, second in zip(*(ANALYSES[name](*each) for each in fits), strict=True):
             assert_allclose(first, second, rtol=tolerance, atol=tolerance, err_msg=name)
+
+
+@pytest.mark.parametrize("keywords", [{"weights": "share"}, {"cluster": "family"}], ids=str)
+@pytest.mark.parametrize("kind", INDEPENDENT_ROWS)
+def test_a_likelihood_without_a_sandwich_refuses_rows_that_need_one(kind, keywords):
+    with pytest.raises(HazregError, match=r"sampling weights|robust standard errors"):
+        fit_model(kind, study(), **keywords)
 
 
 @pytest.mark.parametrize("kind", KINDS)

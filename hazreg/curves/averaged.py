@@ -20,7 +20,7 @@ from .step import FLAT_TOLERANCE, StepDistributions, middle_of_stretch
 
 Base = TypeVar("Base", bound=Distributions)
 _REACH, _MOST_NODES = 5.6, 100
-_STENCIL, _PER_WIDTH = np.arange(-2, 4), 8
+_STENCIL, _PER_WIDTH = np.arange(-3, 5), 32
 
 
 @dataclass(frozen=True, eq=False)

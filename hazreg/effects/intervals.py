@@ -151,15 +151,14 @@ def with_intervals(
     )
     replicates = np.array(found.values)
     lower, upper = _percentiles(replicates, request.alpha)
-    used = len(found.values)
+    used, treated = len(found.values), "unpenalised" if fit.is_shrunk else "kept in the model"
     notes = [
         f"{level} percentile intervals from {used} {RESAMPLE_NAMES[method]} of "
         f"{frame.rows.units.group_name} (seed {found.seed}), each repeating the whole fit"
         + " and the estimation of the weights" * fit.unit_counts.weights_estimated
         + " and the selection of terms" * fit.selects_terms
         + " at the chosen lambda" * fit.is_shrunk
-        + f", with {listing(kept)} {'unpenalised' if fit.is_shrunk else 'kept in the model'}"
-        * bool(kept)
+        + f", with {listing(kept)} {treated}" * bool(kept)
         + "."
     ]
     if is_nonparametric_regression(fit):

@@ -102,7 +102,8 @@ def _require_enough_values(term: PenalisedTerm, information: FloatArray) -> None
     if term.df is not None and most <= term.df:
         raise HazregError(
             f"The data can give {term.label} at most {most} degrees of freedom, because its "
-            "variables take too few different values. Ask for a smaller df, or use factor()."
+            "variables take too few different values, or one of them is extreme. Ask for a "
+            "smaller df, use factor(), or correct that value."
         )
 
 

@@ -234,7 +234,9 @@ def _with_empty_strata(
 def diverging(fitted: Estimate, names: tuple[str, ...], rows: Rows) -> tuple[str, ...]:
     """Warn of the coefficients that run to infinity, and name them."""
     columns = np.flatnonzero(fitted.unsettled)
-    for j in columns:  # A far outlier stalls Newton's method as separation does, but is just wrong.
+    # A far outlier stalls Newton's method as separation does, but is just wrong. A B-spline is 0
+    # for most rows, so its other values are no outliers.
+    for j in (j for j in columns if not names[j].startswith("ps(")):
         refuse_outlier(names[j], rows.x[:, j], _OUTLIER, "does not converge")
     infinite = tuple(names[j] for j in columns)
     if infinite:

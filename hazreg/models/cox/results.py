@@ -209,7 +209,7 @@ class CoxResults(CoefficientResults):
             >>> path = {"start": [0, 50], "stop": [50, 365], "age": 0, "transplant": [0, 1]}
             >>> curves = fit.predict(path | {"patient": "A"}, id="patient")
             >>> curves.survival([100, 365]).round(2).to_numpy().tolist()
-            [[0.46, 0.28]]
+            [[0.47, 0.3]]
         """
         if robust is not None:
             if options.flag("robust", robust) and not self.robust:

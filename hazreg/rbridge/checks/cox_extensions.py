@@ -20,6 +20,16 @@ _MOST_CELLS, _DENSE_GROUPS, _PROFILES = 20_000_000, 300, 3
 _SOURCE = (
     """
 function(time, event, entry, x, ridges, weights, offset, strata, ties, frailty, moving, firth) {
+  if (length(moving$x) && !is.null(entry) && !is.null(strata)) {
+    # R's tt() miscounts the risk sets of strata with entry times, so the strata are put end to end.
+    clock <- sort(unique(c(entry, time)))
+    span <- length(clock)
+    entry <- match(entry, clock) + span * strata
+    time <- match(time, clock) + span * strata
+    moving$times <- match(moving$times, clock)
+    strata <- NULL
+    within <- function(t) (t - 1) %% span + 1
+  } else within <- identity
   data <- data.frame(time = time)
   data$y <- if (is.null(entry)) Surv(time, event) else Surv(entry, time, event)
   if (length(x)) data$x <- x
@@ -33,7 +43,7 @@ function(time, event, entry, x, ridges, weights, offset, strata, ties, frailty, 
     right <- c(right, sprintf("tt(moving%d)", k))
   }
   if (length(moving$values)) settings$tt <- lapply(moving$values, function(values) {
-    function(row, t, ...) values[cbind(match(t, moving$times), row)]
+    function(row, t, ...) values[cbind(match(within(t), moving$times), row)]
   })"""
     + penalties.SOURCE
     + """

@@ -380,3 +380,35 @@ def test_tt_has_bands_however_many_events_are_tied():
     fit = coxph(RIGHT + "arm + tt(x)", data, tt="x + 0 * t")
     expected = coxph(RIGHT + "arm + x", data).predict(data[:2]).conf_int([3])
     assert_allclose(fit.predict(data[:2]).conf_int([3]), expected, rtol=1e-6)
+
+
+def test_pooled_firth_fits_have_hazard_ratios():
+    tables = [DATA.assign(x=DATA.x + k * DATA.z / 10) for k in range(3)]
+    pooled = hazreg.pool([fit_to("firth", table) for table in tables])
+    ratio = hazreg.hazard_ratio(pooled, {"arm": "b"}, {"arm": "a"}, [1.0])
+    assert_allclose(ratio.iloc[0], pooled.hazard_ratios().loc["armb"], 1e-4)
+
+
+def test_the_bands_of_a_robust_fit_with_tt_come_from_resamples():
+    fit = fit_to("tt", DATA, cluster="family")
+    assert not fit.predict(DATA[:1]).distributions.has_errors
+    bands = hazreg.confidence_bands(fit, DATA[:1], TIMES, resamples=3, seed=1, n_jobs=1)
+    assert bands.attrs["interval"] == "bootstrap"
+
+
+def test_a_spline_that_diverges_is_not_blamed_on_an_outlier():
+    with pytest.warns(HazregWarning, match="infinity"):
+        fit_to("pspline", DATA.assign(x=-DATA.time, event=DATA.time == DATA.time.min()))
+
+
+@pytest.mark.parametrize("alpha", [0, 1])
+def test_refits_of_a_penalised_path_keep_lambda_and_free_the_effect(alpha):
+    fit = hazreg.coxnet(RIGHT + "x + z", DATA, alpha=alpha, lambdas=[1, 0.3], folds=2, seed=1)
+    refit = fit.reselection(["x"]).fit(fit.model_frame())
+    assert refit.cv_deviance is None
+    assert refit.chosen_lambda == pytest.approx(fit.chosen_lambda / 2)  # z's factor is then 2.
+    ratio = hazreg.hazard_ratio(fit, {"x": 1}, {"x": 0}, [1], resamples=40, seed=1, n_jobs=1)
+    plain = np.exp(coxph(RIGHT + "x", DATA).params["x"])
+    assert ratio["estimate"].item() < ratio["lower"].item() < plain < ratio["upper"].item()
+    table = hazreg.hazard_ratio_table(fit, resamples=2, n_jobs=1).estimates
+    assert table.query("variable == 'z'")["lower"].isna().all() == (alpha == 1)

@@ -216,3 +216,9 @@ def test_a_gaussian_frailty_without_censoring_is_a_linear_mixed_model():
     assert_allclose([fit.frailty.variance, *fit.frailty.effects], np.r_[r["v"], r["u"]], 1e-4)
     assert fit.llf == pytest.approx(r["l"], abs=1e-6)
     assert_allclose(fit.bse[:2], r["se"], 0.01)  # R's are from the expected information.
+
+
+def test_crosscheck_of_tt_with_strata_entry_times_and_ties():
+    data = DATA.loc[DATA.index.repeat(3)]
+    fit = hazreg.coxph("Surv(entry, time, event) ~ x + tt(x) + strata(site)", data, tt="x * log(t)")
+    assert "DIFFERS" not in str(hazreg.crosscheck(fit))
