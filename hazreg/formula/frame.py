@@ -18,6 +18,7 @@ from .values import Value
 
 def evaluate_variables(terms: Terms, scope: Scope) -> dict[str, Value]:
     offsets, values, width = terms.specials["offset"], {}, 0
+    scope.table.expected = len(terms.variables)
     for name, node in terms.variables.items():
         value = values[name] = scope.column(only_argument(node) if node in offsets else node)
         width += len(value.labels) if value.kind == "matrix" else 1

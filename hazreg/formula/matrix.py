@@ -74,11 +74,18 @@ class Factor:
         return found if levels is None else pd.Categorical.from_codes(found, list(levels))
 
 
-class _BracketedTerm(patsy.Term):
-    """patsy refuses a term named like another's column, as ``gb`` is beside level b of ``g``."""
+class _NamedTerm(patsy.Term):
+    """It keeps its hash, for which patsy asks some twenty times."""
+
+    def __init__(self, factors: Sequence[Factor], name: str) -> None:
+        super().__init__(factors)
+        self._name, self._hash = name, super().__hash__()
+
+    def __hash__(self) -> int:
+        return self._hash
 
     def name(self) -> str:
-        return f"({super().name()})"
+        return self._name
 
 
 def describe(
@@ -115,8 +122,10 @@ def describe(
     place = _unique_positions(names)
     codings = OrderedDict()
     for term, (start, subterm) in zip(terms, subterms, strict=True):
+        # patsy refuses a term named like another's column, as gb is beside level b of g.
         clashes = term.label in place and (place[term.label], subterm.num_columns) != (start, 1)
-        codings[(_BracketedTerm if clashes else patsy.Term)(subterm.factors)] = [subterm]
+        name = f"({term.label})" if clashes else term.label
+        codings[_NamedTerm(subterm.factors, name)] = [subterm]
     infos = {factor: _factor_info(factor, read) for factor in factors.values()}
     return patsy.DesignInfo(list(place), infos, codings)
 

@@ -33,6 +33,8 @@ class Table:
         self.series: dict[str, pd.Series] = {}
         """The columns that have been read."""
         self._values: dict[str, Value] = {}
+        self.expected = 0
+        """How many columns are about to be read, if that is known."""
 
     def __len__(self) -> int:
         return len(self.index)
@@ -51,7 +53,8 @@ class Table:
 
     def value(self, name: str) -> Value:
         if name not in self._values:
-            if len(self._values) >= MANY_COLUMNS and name in self._plain_numbers:
+            many = max(len(self._values), self.expected) >= MANY_COLUMNS
+            if many and name in self._plain_numbers:
                 self._values[name] = Value("number", self._plain_numbers[name], name=name)
             else:
                 self._values[name] = read_column(self.column(name), name)

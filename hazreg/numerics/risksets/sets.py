@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from ...core.arrays import FloatArray, IntArray
 from ...core.surv import Surv
+from ..compiled import kernel
 from . import sweeps
 from .efron import efron_terms
 from .order import sort_by_time
@@ -100,14 +101,7 @@ class RiskSets:
 
     def recentre(self, linear: FloatArray) -> FloatArray:
         """Shift each stratum's `linear` predictors away from overflow, in place. Say by what."""
-        starts = self.order.stratum_starts
-        counts = np.diff(starts)
-        filled = starts[:-1][counts > 0]
-        high, low = np.maximum.reduceat(linear, filled), np.minimum.reduceat(linear, filled)
-        shifts = np.zeros(len(counts))
-        shifts[counts > 0] = high - np.minimum((high - low) / 2, _MAX_LOG_RISK)
-        linear -= shifts[0] if len(counts) == 1 else np.repeat(shifts, counts)
-        return shifts
+        return _recentre(linear, self.order.stratum_starts)
 
     def totals(self, risk: FloatArray) -> FloatArray:
         """For each term, the total `risk` of its risk set."""
@@ -164,6 +158,20 @@ class RiskSets:
     def follow_up(self) -> tuple[IntArray, IntArray, IntArray, IntArray]:
         """When the rows leave and enter."""
         return self.order.tie_starts, self.order.stratum_ties, self._entry_order, self._entered
+
+
+@kernel
+def _recentre(linear: FloatArray, starts: IntArray) -> FloatArray:
+    shifts = np.zeros(len(starts) - 1)
+    for s in range(len(shifts)):
+        own = linear[starts[s] : starts[s + 1]]
+        high, low = -np.inf, np.inf
+        for i in range(len(own)):
+            high, low = own[i] if own[i] > high else high, own[i] if own[i] < low else low
+        shift = shifts[s] = high - min((high - low) / 2, _MAX_LOG_RISK) if len(own) else 0.0
+        for i in range(len(own)):
+            own[i] -= shift
+    return shifts
 
 
 def _spread(values: NDArray[Any], starts: IntArray) -> NDArray[Any]:

@@ -5,12 +5,17 @@ that problem is solved exactly. The true gradient at its solution then corrects 
 (Broyden, Fletcher, Goldfarb and Shanno). Successive lambdas move the coefficients in nearly the
 same direction, so one pass over the data per lambda is often enough, and the exact Hessian is
 seldom needed. Columns outside the working set are checked at every lambda.
+
+Those passes wait for memory. At the path's tolerance they therefore read standardised columns in
+single precision, and find only the changes in the predictors and the score, which keeps their
+error thousands of times below that tolerance. At the tight tolerance all is in double precision.
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ....core.arrays import BoolArray, FloatArray
 from ....core.errors import HazregError
@@ -20,7 +25,9 @@ from .quadratic import Penalty, minimise, update_hessian
 PATH_TOLERANCE, TIGHT = 1e-7, 1e-17
 """For the squared length of the last step, in the metric of the information per subject."""
 _ALL_AT_ONCE = 300
-_MAX_STEPS = 300
+_NEAR, _OVERDUE = 0.94, 1.04
+"""Shares of the score at which a group enters: to join the working set, and to force a new one."""
+_MAX_STEPS, _STEPS_PER_HESSIAN = 300, 6
 _NOTHING = np.empty(0)
 
 
@@ -41,9 +48,14 @@ def state_at(likelihood: PartialLikelihood, linear: FloatArray) -> State:
 class PathSolver:
     """Holds the solution at the last lambda, from which the next one starts."""
 
-    def __init__(self, likelihood: PartialLikelihood, penalty: Penalty, size: float) -> None:
+    def __init__(
+        self, likelihood: PartialLikelihood, penalty: Penalty, size: float, standardised: bool
+    ) -> None:
         """`size` is the number of subjects, by which the log-likelihood is divided."""
         self.likelihood, self.whole, self.size = likelihood, penalty, size
+        self.rough = likelihood.x.astype(np.float32) if standardised else likelihood.x
+        self.x: NDArray[Any] = likelihood.x
+        """All the columns, in the precision that the present tolerance needs."""
         self.coefficients = np.zeros(likelihood.x.shape[1])
         self.easy = True
         """Whether coordinate descent has sufficed so far."""
@@ -56,25 +68,28 @@ class PathSolver:
         """The length of each group's score."""
 
     def solve(self, strength: float, tolerance: float) -> Solution:
-        whole = self.whole
+        whole, margin = self.whole, _OVERDUE
+        x = self.rough if tolerance >= PATH_TOLERANCE else self.likelihood.x
+        if x is not self.x:
+            self.x = x
+            self._choose(self.working)
         while True:
-            entering = ~self.working & (self.pull > strength * whole.lasso)
-            if entering.any():
+            if (self.pull > margin * strength * whole.lasso)[~self.working].any():
                 # Those that are near entry come too, so that the set need not change every time.
                 everyone = len(self.coefficients) <= _ALL_AT_ONCE
-                nearly = self.pull >= (0.0 if everyone else 0.85 * strength) * whole.lasso
+                nearly = self.pull >= (0.0 if everyone else _NEAR * strength) * whole.lasso
                 self._choose(nearly | (whole.lengths(self.coefficients) > 0))
             loglik = self._converge(strength, tolerance)
             if self.working.all():
                 break
-            self.pull = self._pull()
+            self.pull, margin = self._pull(), 1.0
             if not (self.pull > strength * whole.lasso)[~self.working].any():
                 break
         return Solution(self.coefficients.copy(), loglik)
 
     def restart(self, coefficients: FloatArray) -> None:
         """Go back to an earlier solution."""
-        self.coefficients = coefficients.copy()
+        self.coefficients, self.x = coefficients.copy(), self.likelihood.x
         self._choose((self.whole.lengths(coefficients) > 0) | (self.whole.lasso == 0))
         self.pull = self._pull()
 
@@ -84,21 +99,26 @@ class PathSolver:
         starts = np.r_[0, np.cumsum(np.diff(whole.starts)[working])]
         self.penalty = Penalty(starts, whole.lasso[working], whole.ridge[working])
         self.part = self.likelihood if working.all() else self.likelihood.of_columns(self.columns)
+        if self.x is self.likelihood.x:
+            self.part_x = self.part.x
+        else:
+            self.part_x = self.x if working.all() else self.part.x.astype(self.x.dtype)
         self._anchor(self.coefficients[self.columns])
 
     def _anchor(self, point: FloatArray) -> None:
         """Expand the likelihood about `point`, exactly."""
         state = self.part.at(point)
         self.point, self.loglik, self.residuals = point, state.loglik, self._residuals(state)
-        self.score = self.residuals @ self.part.x
-        self.hessian = self.part.information(state) / self.size
+        self.linear, self.score = self.part.x @ point, self.residuals @ self.part.x
+        self.hessian = self.part.information(state)
+        self.hessian /= self.size
         self.solution, self.slope = point.copy(), self.score.copy()
 
     def _converge(self, strength: float, tolerance: float) -> float:
         """Leave the solution in `coefficients`, and return its log-likelihood."""
         for number in range(_MAX_STEPS):
             quadratic = (self.hessian, self.slope, self.solution, self.penalty)
-            self.easy = minimise(*quadratic, strength, tolerance / 30, self.easy)
+            self.easy = minimise(*quadratic, strength, tolerance / 30, self.easy, self.x.dtype)
             step, expected = self.solution - self.point, self.score - self.slope
             distance = float(step @ expected)
             if distance < tolerance:
@@ -108,23 +128,26 @@ class PathSolver:
                 self.coefficients[self.columns] = self.solution
                 return self.loglik + self.size * (float(step @ self.score) - distance / 2)
             trusted = self._advance(step, expected, strength)
-            if not trusted or number % 4 == 3:
+            if not trusted or (number + 1) % _STEPS_PER_HESSIAN == 0:
                 self._anchor(self.point)
         raise _no_solution(strength)
 
     def _advance(self, step: FloatArray, expected: FloatArray, strength: float) -> bool:
         """Take the step, or a part of it if it fails. Say whether it could be taken whole."""
         before = strength * self.penalty.value(self.point) - self.loglik / self.size
+        x = self.part_x
+        point, linear = self.point + step, self.linear + x @ step.astype(x.dtype)
         for halvings in range(30):
-            point = self.point + step * 0.5**halvings
-            state = state_at(self.part, self.part.x @ point)
+            if halvings:
+                point, linear = (self.point + point) / 2, (self.linear + linear) / 2
+            state = state_at(self.part, linear)
             after = strength * self.penalty.value(point) - state.loglik / self.size
             if after <= before + 1e-13 * abs(before):
                 break
         else:
             raise _no_solution(strength)
-        self.residuals = self._residuals(state)
-        score = self.residuals @ self.part.x
+        earlier, self.residuals, self.linear = self.residuals, self._residuals(state), linear
+        score = self.score + (self.residuals - earlier).astype(x.dtype) @ x
         update_hessian(self.hessian, step, expected, self.score - score)
         self.point, self.loglik, self.score, self.slope = point, state.loglik, score, score.copy()
         return halvings == 0
@@ -134,7 +157,7 @@ class PathSolver:
         return sets.weighted(sets.event - state.expected) / self.size
 
     def _pull(self) -> FloatArray:
-        return self.whole.lengths(self.residuals @ self.likelihood.x)
+        return self.whole.lengths(self.residuals.astype(self.x.dtype) @ self.x)
 
 
 class NoSolutionError(HazregError):

@@ -22,6 +22,7 @@ class Problem:
     rotations: Sequence[tuple[slice, FloatArray]]
     """The columns of each larger group are then made uncorrelated."""
     size: float
+    standardised: bool
 
     @classmethod
     def of(cls, rows: Rows, ties: str, starts: IntArray, standardize: bool) -> Self:
@@ -44,10 +45,10 @@ class Problem:
             x *= scales
             for own, rotation in rotations:
                 x[:, own] = x[:, own] @ rotation
-        return cls(likelihood, scales, rotations, size)
+        return cls(likelihood, scales, rotations, size, standardize)
 
     def solver(self, penalty: Penalty) -> PathSolver:
-        return PathSolver(self.likelihood, penalty, self.size)
+        return PathSolver(self.likelihood, penalty, self.size, self.standardised)
 
     def in_users_units(self, standardised: FloatArray) -> FloatArray:
         """From coefficients of the standardised columns, with a row for each lambda."""

@@ -8,12 +8,14 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike, NDArray
 from scipy.linalg import blas, lapack
 
 from ....core.arrays import BoolArray, FloatArray, IntArray
 from ....numerics.compiled import VECTOR_MATH, kernel, kernel_with
 
 _SWEEPS, _ROUNDS = 40, 200
+_ROUGH_ROUNDS, _NEGLIGIBLE = 2, 0.01
 
 
 class Penalty(NamedTuple):
@@ -44,82 +46,106 @@ def minimise(
     strength: float,
     tolerance: float,
     descend_first: bool,
+    precision: DTypeLike,
 ) -> bool:
     """Move `coefficients` to the minimum. `slope` is minus the quadratic's gradient, and follows.
 
-    Returns whether descent alone got there.
+    Returns whether descent alone got there. The first Newton steps are found in `precision`.
     """
-    problem = (hessian, slope, coefficients, *penalty, strength, tolerance)
-    if descend_first and _descend(*problem, _SWEEPS):
+    problem = (hessian, slope, coefficients, *penalty, strength)
+    start, first_slope = coefficients.copy(), slope.copy()
+    if descend_first and _descend(*problem, tolerance, _SWEEPS):
         return True
-    for _ in range(_ROUNDS):
-        _solve_active(hessian, slope, coefficients, penalty, strength)
-        if _descend(*problem, 1):
+    for number in range(_ROUNDS):
+        dtype = precision if number < _ROUGH_ROUNDS else np.float64
+        moved = _solve_active(hessian, slope, coefficients, penalty, strength, dtype)
+        # After a long step the caller corrects the quadratic, so its exact minimum is of no use.
+        distance = float((coefficients - start) @ (first_slope - slope))
+        met = _descend(*problem, max(tolerance, _NEGLIGIBLE * distance), 1)
+        if met and (moved or dtype == np.float64):
             break
     return False
 
 
 def _solve_active(
-    hessian: FloatArray, slope: FloatArray, b: FloatArray, penalty: Penalty, strength: float
-) -> None:
-    """A Newton step among the groups that are in. Descent alone is slow on correlated columns."""
+    hessian: FloatArray,
+    slope: FloatArray,
+    b: FloatArray,
+    penalty: Penalty,
+    strength: float,
+    dtype: DTypeLike,
+) -> bool:
+    """Try a Newton step among the groups that are in. Descent is slow on correlated columns."""
     lengths = penalty.lengths(b)
     active = np.flatnonzero(penalty.per_column((lengths > 0) | (penalty.lasso == 0)))
     group = penalty.per_column(np.arange(len(lengths)))[active]
     length = np.where(lengths > 0, lengths, 1.0)[group]
     pull, ridge = strength * penalty.lasso[group] / length, strength * penalty.ridge[group]
     if not len(active):
-        return
-    system = _submatrix(hessian, active)
+        return True
+    system = np.empty((len(active), len(active)), dtype)
+    _submatrix(hessian, active, system)
     alone = np.diff(penalty.starts)[group] == 1
     system.flat[:: len(active) + 1] += ridge + pull * ~alone + 1e-10 * system.diagonal()
     if not alone.all():  # A group's length has no curvature along its own direction.
         unit = b[active] / length * ~alone
         system -= (group[:, None] == group) * np.outer(pull * unit, unit)
-    lower, failed = lapack.dpotrf(system.T, lower=1, clean=0, overwrite_a=1)
+    cholesky = lapack.get_lapack_funcs("potrf", dtype=system.dtype)
+    lower, failed = cholesky(system.T, lower=1, clean=0, overwrite_a=1)
     if failed:
-        return
+        return False
     signed = alone & (pull > 0)
     step = _keeping_signs(lower, slope[active] - (pull + ridge) * b[active], b[active], signed)
     before, moved = penalty.value(b), b.copy()
     for share in 0.5 ** np.arange(12):
         moved[active] = b[active] + share * step
-        fall = hessian @ (moved - b)
+        fall = _times_sparse(hessian, moved - b)
         if (moved - b) @ (slope - fall / 2) > strength * (penalty.value(moved) - before):
             slope -= fall
             b[:] = moved
-            return
+            return True
+    return False
 
 
 def _keeping_signs(
-    lower: FloatArray, slope: FloatArray, b: FloatArray, signed: BoolArray
+    lower: NDArray[Any], slope: FloatArray, b: FloatArray, signed: BoolArray
 ) -> FloatArray:
     """Newton's step, except that a `signed` coefficient that reaches 0 on the way stays there."""
     # With H = L L', holding a coefficient takes one direction out of the whitened step.
-    whitened = blas.dtrsv(lower, slope, lower=1)
-    here, target = b, b + blas.dtrsv(lower, whitened, lower=1, trans=1)
+    solve = blas.get_blas_funcs("trsv", dtype=lower.dtype)
+    whitened = solve(lower, slope, lower=1)
+    here, target = b, b + solve(lower, whitened, lower=1, trans=1)
     held, directions = np.zeros(len(b), dtype=bool), np.empty((0, len(b)))
     while len(crossing := np.flatnonzero(signed & ~held & (target * b < 0))):
         shares = here[crossing] / (here - target)[crossing]
         first = crossing[shares.argmin()]
         here, held[first] = here + shares.min() * (target - here), True
-        direction = blas.dtrsv(lower, np.eye(1, len(b), first)[0], lower=1)
+        direction = solve(lower, np.eye(1, len(b), first)[0], lower=1)
         direction -= (directions @ direction) @ directions
         directions = np.vstack([directions, direction / np.linalg.norm(direction)])
-        response = blas.dtrsv(lower, direction, lower=1, trans=1)
+        response = solve(lower, direction, lower=1, trans=1)
         target = target - target[first] / response[first] * response
     target[held] = 0.0
     return target - b
 
 
 @kernel
-def _submatrix(matrix: FloatArray, chosen: IntArray) -> FloatArray:
-    part = np.empty((len(chosen), len(chosen)))
+def _submatrix(matrix: FloatArray, chosen: IntArray, part: NDArray[Any]) -> None:
     for j in range(len(chosen)):
         row = matrix[chosen[j]]
         for k in range(len(chosen)):
-            part[j, k] = row[chosen[k]]
-    return part
+            part[j, k] = row[np.uint64(chosen[k])]
+
+
+@kernel_with(fastmath=VECTOR_MATH)
+def _times_sparse(symmetric: FloatArray, vector: FloatArray) -> FloatArray:
+    product = np.zeros(len(vector))
+    for j in range(len(vector)):
+        value, row = vector[j], symmetric[j]
+        if value != 0:
+            for k in range(len(vector)):
+                product[k] += value * row[k]
+    return product
 
 
 @kernel_with(fastmath=VECTOR_MATH)
