@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from .arrays import BoolArray, FloatArray
 from .errors import HazregError, listing
@@ -164,9 +165,20 @@ def tie_sorted_in_proportion(times: FloatArray) -> FloatArray:
 
 
 def _first_of_runs(times: FloatArray, apart: BoolArray) -> FloatArray:
+    """Few times move, so only those are visited."""
+    close = np.flatnonzero((times[1:] > times[:-1]) & ~apart)
+    lower, upper = times[close], times[close + 1]
+    lower[1:][lower[1:] == upper[:-1]] = -np.inf  # These continue the run before them.
+    counts = np.searchsorted(times, upper, "right") - close - 1
+    moved = np.arange(counts.sum()) + (close + 1 + counts - counts.cumsum()).repeat(counts)
     firsts = times.copy()
-    firsts[1:] *= apart  # Times ascend and are not negative, so the last one left is the largest.
-    return np.maximum.accumulate(firsts, out=firsts)
+    firsts[moved] = np.maximum.accumulate(lower).repeat(counts)
+    return firsts
+
+
+def _hashed(times: FloatArray) -> NDArray[np.uint16]:
+    """The lowest bits of each time, which tell most unrounded times apart."""
+    return times.view(np.uint64).astype(np.uint16)
 
 
 def tie_close_times(
@@ -181,8 +193,11 @@ def tie_close_times(
     # Few times move, and hashing those is much cheaper than sorting the rows.
     moved = tied != ascending
     old, first = np.unique(ascending[moved], return_index=True)
-    place = pd.Index(old).get_indexer(times)
-    times = np.where(place < 0, times, tied[moved][first][place])
+    marked = np.zeros(1 << 16, dtype=bool)
+    marked[_hashed(old)] = True
+    suspects = np.flatnonzero(marked.take(_hashed(times)))
+    place, times = pd.Index(old).get_indexer(times[suspects]), times.copy()
+    times[suspects[place >= 0]] = tied[moved][first][place[place >= 0]]
     if surv.entry is None:
         return Surv(times, surv.event)
     time, entry = times[: len(surv)], times[len(surv) :]

@@ -138,7 +138,8 @@ class StateOutcome:
     @cached_property
     def space(self) -> StateSpace:
         count, moved = len(self.states), self.follow_up.event
-        seen = np.flatnonzero(np.bincount(self.destination[moved] * count + self.origin[moved]))
+        pairs = (self.destination * count + self.origin + 1) * moved
+        seen = np.flatnonzero(np.bincount(pairs)[1:])
         origins, destinations = (seen % count).tolist(), (seen // count).tolist()
         return StateSpace(self.states, tuple(origins), tuple(destinations), self.censoring_level)
 

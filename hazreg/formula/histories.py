@@ -48,6 +48,8 @@ def read_histories(
         origin = current_states(y, outcome.destination, stated, units, outcome.states)
         return origin if kept is None else origin[kept[rows]]
 
+    if not labels and response.entry is None:  # Each row is a subject, who is in the first state.
+        return np.zeros(len(index) if kept is None else np.count_nonzero(kept), dtype=np.int64)
     if "id" not in labels:
         return states_among(np.ones(len(index), dtype=bool) if kept is None else kept)
     known = ~np.any([value.missing() for value in (*response.values, *labels.values())], axis=0)

@@ -77,7 +77,7 @@ class States(Response):
         levels, states = self.coding["levels"], self.coding["states"]
         level = known_positions(take(self.status, kept), levels)
         y = replace(_surv(self.time, None, self.entry, kept, 1, index), event=level > 0)
-        destination = np.where(level > 0, level + len(states) - len(levels), -1)
+        destination = np.r_[-1, len(states) - len(levels) + 1 : len(states)].take(level)
         return StateOutcome(y, np.zeros_like(level), destination, states, levels[0])
 
 

@@ -158,14 +158,23 @@ def as_text(value: Value) -> Value:
     """Any vector as labels. Those of numbers and logicals come in ascending order."""
     if value.labelled:
         return value
-    value.numbers()
-    codes, distinct = pd.factorize(value.data, sort=True)
+    if value.data.dtype.kind != "i" or value.kind != "number":
+        value.numbers()  # It refuses what is not a vector.
+    codes, distinct = _sorted_codes(value.data)
     items = distinct.astype(bool) if value.kind == "logical" else distinct
     if items.dtype.kind == "f" and (np.abs(items) < 2**53).all() and not (items % 1).any():
         items = items.astype(np.int64)  # Thousands of codes are then labelled at once.
     labels = map(str if items.dtype.kind == "i" else label_of, items.tolist())
     text = labelled("text", codes, list(labels), value.per_row)
     return replace(text, name=value.name)
+
+
+def _sorted_codes(data: NDArray[Any]) -> tuple[IntArray, NDArray[Any]]:
+    """Each element's place among the distinct values, and those. Small integers need no hashing."""
+    if data.dtype.kind == "i" and len(data) and data.min() >= 0 and data.max() < len(data):
+        present = np.bincount(data) > 0
+        return (present.cumsum() - 1).take(data), np.flatnonzero(present)
+    return pd.factorize(data, sort=True)
 
 
 def as_factor(value: Value) -> Value:

@@ -6,11 +6,12 @@ constants from any file of the package, since `kernel_cache` follows them.
 """
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from functools import partial
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
 
 from ..core import progress
@@ -45,6 +46,14 @@ def helper_with(**options: Any) -> Callable[[Function], Function]:
     It can do without a Python entry point, and without counting references to its arrays.
     """
     return kernel_with(_nrt=False, no_cpython_wrapper=True, **options)
+
+
+def count_for_kernel(count: int, usual: int) -> Sized:
+    """Something of length `count`. For the `usual` count, the kernel's short loops are unrolled.
+
+    A tuple's length is known when compiling. Other counts share one compilation.
+    """
+    return (0,) * count if count == usual else np.empty(count)
 
 
 def interruptible(compiled: Function) -> Function:

@@ -177,13 +177,12 @@ def _merged(first: FloatArray, second: FloatArray, both: FloatArray) -> FloatArr
 
 @kernel
 def _substitute(values: FloatArray, old: FloatArray, new: FloatArray) -> None:
-    """`values` and `old` both ascend."""
-    k = 0
-    for i in range(len(values)):
-        while k < len(old) and old[k] < values[i]:
-            k += 1
-        if k < len(old) and old[k] == values[i]:
+    """`values` and `old` both ascend. Each of `new` is the first of its run, so they stay so."""
+    for k in range(len(old)):
+        i = np.searchsorted(values, old[k])
+        while i < len(values) and values[i] == old[k]:
             values[i] = new[k]
+            i += 1
 
 
 @kernel

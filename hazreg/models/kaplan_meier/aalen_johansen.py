@@ -12,6 +12,7 @@ Those are kept in a forest with path halving (Tarjan, 1979), which takes logarit
 needs no inverse of a step: there is none when a state empties.
 """
 
+from collections.abc import Sized
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -22,7 +23,7 @@ from ...core.errors import HazregError
 from ...core.shapes import check_shapes
 from ...data.outcomes import StateOutcome, StateSpace
 from ...data.units import SamplingUnits
-from ...numerics.compiled import helper_with, kernel
+from ...numerics.compiled import count_for_kernel, helper_with, kernel
 from ...numerics.product_limit import ProductLimit, Timeline
 
 _MAX_CELLS = 500_000_000
@@ -80,7 +81,7 @@ class Histories:
         rows, count = line.order.rows, len(space)
         self.line, self.units, self.starting = line, units, starting[rows]
         self.origin = outcome.origin[rows]
-        self.destination = np.where(line.event, outcome.destination[rows], self.origin)
+        self.destination = self.origin + line.event * (outcome.destination[rows] - self.origin)
         self.ends = np.array([space.origins, space.destinations], dtype=np.int64)
         self.occupied = np.bincount(self.origin, minlength=count) > 0
         if (cells := 2 * len(line.steps.time) * count * (self.occupied.sum() + 2)) > _MAX_CELLS:
@@ -90,10 +91,10 @@ class Histories:
             )
         self.at_risk = line.at_risk_by(self.origin, count)
         self.at_risk[self.at_risk == 0] = np.inf  # An empty state adds nothing to any sum.
-        position = np.full((count, count), len(space.origins))
-        position[space.origins, space.destinations] = np.arange(len(space.origins))
-        made = np.where(line.event, position[self.origin, self.destination], len(space.origins))
-        self.hazards = line.ending_by(made, len(space.origins) + 1)[:-1]
+        number = np.zeros((count, count), dtype=np.int64)  # From 1, which leaves 0 for censoring.
+        number[space.origins, space.destinations] = 1 + np.arange(len(space.origins))
+        made = number.take(self.origin * count + self.destination) * line.event
+        self.hazards = line.ending_by(made, len(space.origins) + 1)[1:]
         self.hazards /= self.at_risk[self.ends[0]]
         np.minimum(self.hazards, 1.0, out=self.hazards)
         self.group = np.zeros(len(rows), np.int64) if line.strata is None else line.strata
@@ -108,9 +109,12 @@ class Histories:
         line, rows, groups = self.line, self.line.order.rows, self.units.groups
         order = np.argsort(~self.occupied, kind="stable")  # The kernel wants those first.
         place = np.argsort(order)
+        back = slice(None) if (np.diff(place) > 0).all() else place  # Spares a copy.
         probability, variance = np.empty((2, *self.at_risk.shape))
         initial_variance = np.zeros(self.initial.shape)
         _sweep(
+            count_for_kernel(len(order), 3),
+            count_for_kernel(int(self.occupied.sum()), 1),
             place[self.origin],
             place[self.destination],
             self.units.influence_weights[rows],
@@ -128,8 +132,8 @@ class Histories:
         return StateEstimates(
             line.steps,
             self.hazards,
-            probability[place],
-            np.sqrt(variance[place]),
+            probability[back],
+            np.sqrt(variance, out=variance)[back],
             self.initial,
             np.sqrt(initial_variance[place]),
             start,
@@ -208,6 +212,8 @@ def _catch_up(
 
 @kernel
 def _sweep(
+    each_state: Sized,
+    each_occupied: Sized,
     origin: IntArray,
     destination: IntArray,
     weights: FloatArray,
@@ -226,7 +232,7 @@ def _sweep(
     initial_variance: FloatArray,
 ) -> None:
     """Fill in the last three arrays. The states that rows are in, those of `at_risk`, are first."""
-    states, occupied, delayed = len(initial), len(at_risk), len(entered) > 0
+    states, occupied, delayed = len(each_state), len(each_occupied), len(entered) > 0
     size, longest = states + occupied, np.diff(stratum_ties).max()
     units, node_of = np.zeros((unit.max() + 1, size)), np.zeros(unit.max() + 1, np.int64)
     maps, parent = np.empty((longest, 2 * occupied, states)), np.empty(longest + 1, np.int64)

@@ -1,14 +1,17 @@
 """The G-rho tests on arrays: observed and expected events, their covariance, and the statistic."""
 
+from collections.abc import Sized
+
 import numpy as np
 
 from ...core.arrays import BoolArray, FloatArray, IntArray
 from ...core.errors import HazregError
 from ...core.surv import Surv
 from ...data.units import SamplingUnits
-from ...numerics.compiled import interruptible, kernel
+from ...numerics.compiled import count_for_kernel, interruptible, kernel
 from ...numerics.product_limit import ProductLimit, Timeline
 from ...numerics.risksets import RiskSets
+from ...numerics.risksets.sweeps import two_sum
 
 _MAX_ROBUST_CELLS = 100_000_000
 
@@ -17,10 +20,9 @@ def moments(
     line: Timeline, group: IntArray, groups: int, rho: float
 ) -> tuple[FloatArray, FloatArray, FloatArray]:
     """Observed and expected events, and the hypergeometric covariance of their difference."""
-    steps = line.steps
-    stresses = _stress(steps, rho) if rho else np.empty(0)
+    stresses = _stress(line.steps, rho) if rho else np.empty(0)
     observed, expected, products = _sweep(
-        *line.layout, group[line.order.rows], groups, stresses, steps.at_risk, steps.events
+        *line.layout, group[line.order.rows], count_for_kernel(groups, 2), stresses
     )
     # Each row of the covariance sums to 0, which gives its diagonal without cancellation.
     np.fill_diagonal(products, 0.0)
@@ -91,40 +93,51 @@ def _sweep(
     by_entry: IntArray,
     entered: IntArray,
     group: IntArray,
-    groups: int,
+    each_group: Sized,
     stresses: FloatArray,
-    total: FloatArray,
-    events: FloatArray,
 ) -> tuple[FloatArray, FloatArray, FloatArray]:
     """Observed and expected events, and the sums over steps of spread * n_j * n_k.
 
     A row of group j adds to the last what the running sum of spread * n_k gains while it is at
     risk. That takes time in proportion to the groups, and not to their square.
     """
+    groups, delayed = len(each_group), len(entered) > 0
     observed, expected, products = np.zeros(groups), np.zeros(groups), np.zeros((groups, groups))
-    at_risk, running, delayed = np.zeros(groups), np.empty(groups), len(entered) > 0
+    at_risk, running, count = np.zeros(groups), np.empty(groups), 0
     for s in range(len(stratum_ties) - 1):
         for k in range(groups):
             running[k] = 0.0
         waiting, stop = tie_starts[stratum_ties[s]], tie_starts[stratum_ties[s + 1]]
-        exposure = 0.0
-        for g in range(stratum_ties[s], stratum_ties[s + 1]):
-            while waiting < (entered[g] if delayed else stop):
-                i = by_entry[waiting] if delayed else waiting
-                j, weight = group[i], weights[i]
-                waiting += 1
+        exposure = n = lost = 0.0
+        for g in range(np.uint64(stratum_ties[s]), np.uint64(stratum_ties[s + 1])):
+            arrived = entered[g] if delayed else stop
+            count += arrived - waiting
+            for place in range(np.uint64(waiting), np.uint64(arrived)):
+                i = np.uint64(by_entry[place]) if delayed else place
+                j, weight = np.uint64(group[i]), weights[i]
                 at_risk[j] += weight
+                n, lost = two_sum(n, lost, weight)
                 expected[j] -= weight * exposure
                 for k in range(groups if delayed else 0):
                     products[j, k] -= weight * running[k]
-            n, stress = total[g], stresses[g] if len(stresses) else 1.0
-            hazard = events[g] / n
+            waiting, events, censored = arrived, 0.0, 0.0
+            first, last = np.uint64(tie_starts[g]), np.uint64(tie_starts[g + np.uint64(1)])
+            for i in range(first, last):
+                events += weights[i] * event[i]
+                censored += weights[i] * (1 - event[i])
+                n, lost = two_sum(n, lost, -weights[i])
+            count -= np.int64(last - first)
+            if count == 0:  # An empty risk set weighs exactly 0, whatever rounding has left.
+                n = lost = 0.0
+            survivors = n + lost + censored
+            total, stress = survivors + events, stresses[g] if len(stresses) else 1.0
+            hazard = events / total
             exposure += stress * hazard
-            spread = stress**2 * hazard * (n - events[g]) / (n * max(n - 1, 1.0))
+            spread = stress**2 * hazard * survivors / (total * max(total - 1, 1.0))
             for k in range(groups):
                 running[k] += spread * at_risk[k]
-            for i in range(tie_starts[g], tie_starts[g + 1]):
-                j, weight = group[i], weights[i]
+            for i in range(first, last):
+                j, weight = np.uint64(group[i]), weights[i]
                 at_risk[j] -= weight
                 observed[j] += weight * stress * event[i]
                 expected[j] += weight * exposure

@@ -6,6 +6,7 @@ import numpy as np
 
 from ...core.arrays import FloatArray, IntArray
 from ..compiled import interruptible, kernel
+from ..sorting import sort_times
 
 _BATCH = 64
 
@@ -31,8 +32,7 @@ class TimeOrder:
 
 def sort_by_time(time: FloatArray, strata: IntArray | None = None) -> TimeOrder:
     """Sort by `strata`, which are codes from 0, and `time`. Only equal times are tied."""
-    rows = np.argsort(time)
-    return group_ties(rows, time[rows], strata)
+    return group_ties(*sort_times(time), strata)
 
 
 def group_ties(rows: IntArray, time: FloatArray, strata: IntArray | None) -> TimeOrder:

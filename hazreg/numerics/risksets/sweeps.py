@@ -15,8 +15,8 @@ from ..compiled import kernel, kernel_with
 
 
 @kernel_with(inline="always")
-def _add(total: float, error: float, term: float) -> tuple[float, float]:
-    """Knuth's two-sum."""
+def two_sum(total: float, error: float, term: float) -> tuple[float, float]:
+    """Add `term` to `total`, and what rounding takes from it to `error` (Knuth)."""
     new = total + term
     taken = new - total
     return new, error + ((total - (new - taken)) + (term - taken))
@@ -64,9 +64,9 @@ def risk_set_means(
                 place -= 1
                 i = entry_order[place]
                 at_risk -= 1
-                total, error = _add(total, error, -risk[i])
+                total, error = two_sum(total, error, -risk[i])
                 for j in range(p):
-                    sums[j], errors[j] = _add(sums[j], errors[j], -risk[i] * x[i, j])
+                    sums[j], errors[j] = two_sum(sums[j], errors[j], -risk[i] * x[i, j])
             if at_risk == 0:
                 total = error = 0.0
                 for j in range(p):
@@ -78,10 +78,10 @@ def risk_set_means(
             for i in range(tie_starts[tie], tie_starts[tie + 1]):
                 at_risk += 1
                 r = risk[i]
-                total, error = _add(total, error, r)
+                total, error = two_sum(total, error, r)
                 if delayed:
                     for j in range(p):
-                        sums[j], errors[j] = _add(sums[j], errors[j], r * x[i, j])
+                        sums[j], errors[j] = two_sum(sums[j], errors[j], r * x[i, j])
                 else:
                     for j in range(p):
                         sums[j] += r * x[i, j]
@@ -126,7 +126,7 @@ def sum_while_at_risk(
                     place += 1
             missed = 0.0
             for e in range(tie_terms[tie], tie_terms[tie + 1]):
-                total, error = _add(total, error, values[e])
+                total, error = two_sum(total, error, values[e])
                 missed += gone[e] * values[e]
             for i in range(tie_starts[tie], tie_starts[tie + 1]):
                 if delayed:
@@ -182,7 +182,7 @@ def add_scores(
                 earlier, share, left = e > first, shares[e], gone[e]
                 for j in range(p):
                     term = increments[e] * means[e, j]
-                    sums[j], errors[j] = _add(sums[j], errors[j], term)
+                    sums[j], errors[j] = two_sum(sums[j], errors[j], term)
                     own[j] = (own[j] if earlier else 0.0) + share * means[e, j]
                     missed[j] = (missed[j] if earlier else 0.0) + left * term
             for i in range(tie_starts[tie], tie_starts[tie + 1]):

@@ -82,8 +82,8 @@ class PathSolver:
             loglik = self._converge(strength, tolerance)
             if self.working.all():
                 break
-            self.pull, margin = self._pull(), 1.0
-            if not (self.pull > strength * whole.lasso)[~self.working].any():
+            self.pull, margin = self._pull(), 1 + 1000 * float(np.finfo(x.dtype).eps)
+            if not (self.pull > margin * strength * whole.lasso)[~self.working].any():
                 break
         return Solution(self.coefficients.copy(), loglik)
 
