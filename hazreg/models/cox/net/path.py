@@ -135,7 +135,8 @@ class PathSolver:
     def _advance(self, step: FloatArray, expected: FloatArray, strength: float) -> bool:
         """Take the step, or a part of it if it fails. Say whether it could be taken whole."""
         before = strength * self.penalty.value(self.point) - self.loglik / self.size
-        x = self.part_x
+        # Nearly collinear columns can take long steps, which cancel in the predictors.
+        x = self.part_x if step @ step < 1 else self.part.x
         point, linear = self.point + step, self.linear + x @ step.astype(x.dtype)
         for halvings in range(30):
             if halvings:
