@@ -9,7 +9,7 @@ marginal likelihood (see `numerics.penalised`). Nothing is random. The model is 
 2. Changes with time, and the products that a screening finds promising. A covariate with a strong
    effect is likelier to have those too, so its priors are wider. The pools' heavy tails still let a
    covariate interact that does nothing alone.
-3. Given enough events, hinges and steps where they describe an effect better (see `sharp`), and
+3. Hinges and steps where they describe an effect better (see `sharp`). Given many events, also
    products in which a covariate is curved.
 
 Variances are those of a log hazard ratio per standard deviation. The numbers below were chosen on
@@ -27,7 +27,7 @@ from .draft import BASELINE, UNSHRUNK, Draft, Effect, Term
 from .model import ONE, Tabulated
 from .screening import curved_products, promising_products
 from .settings import Settings
-from .sharp import sharpen
+from .sharp import MANY_EVENTS, sharpen
 
 _STRAIGHT = Pool(guess=0.02, weight=1, cohesion=4)
 _CURVE = Pool(guess=0.002, weight=1, cohesion=3)
@@ -42,7 +42,8 @@ _RAW_SHARE = 0.3
 """Of a skewed number's straight effect, the part that is linear in itself and not in its score."""
 _CURVED_CHANGE = 0.3
 _WEAK = 0.01
-_LARGE = 2000
+_CLEAR = 2.0
+"""The degrees of freedom from which a curve may get corners in a smaller table."""
 _MOST_DETAILED = 30
 """Beyond so many, the weakest covariates get only two cosines and a trend in time."""
 _ROUGH, _FINE = 0.3, 0.05
@@ -67,13 +68,21 @@ def estimate(draft: Draft, settings: Settings) -> None:
             effect.terms = _steady(draft.covariates[effect.covariates[0]].curve)
     _add_changes(draft, settings, strengths, detailed)
 
-    if draft.follow_up.n_events >= _LARGE:
+    if draft.follow_up.n_events >= MANY_EVENTS:
         draft.refit(_FINE)
         curved = curved_products(draft, settings, strengths)
         _release(draft)
-        sharpen(draft)
+        sharpen(draft, draft.effects)
         draft.effects += curved
+        draft.refit(_FINE, tolerance=1e-3)
+        return
     draft.refit(_FINE, tolerance=1e-3)
+    # A few cosines round a corner off by more than the intervals of a clear curve allow for.
+    edf, count = draft.fit.edf, len(draft.effects)
+    curves = [effect for effect in draft.effects if effect.kind == "curve"]
+    sharpen(draft, [curve for curve in curves if edf[curve.columns].sum() > _CLEAR])
+    if len(draft.effects) > count:
+        draft.refit(_FINE, tolerance=1e-3)
 
 
 def _scale(draft: Draft) -> float:

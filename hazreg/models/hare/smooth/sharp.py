@@ -1,4 +1,4 @@
-"""Corners and steps, which a large table can place and which cosines describe only wastefully.
+"""Corners and steps, which cosines describe only wastefully.
 
 Each curve, and each change with time, is examined by itself with the rest of the model held fixed.
 On its grid, the log-likelihood is then a quadratic in the function's values. Hinges and steps are
@@ -17,6 +17,8 @@ from .draft import Draft, Effect
 from .likelihood import Block, Local, shape_information
 from .model import ONE, Tabulated, locate
 
+MANY_EVENTS = 2000
+"""From so many, a curve may also give way to a straight line with no corner."""
 _MOST_CORNERS = 6
 _LEAST_EVENTS = 30
 """On each side of a corner."""
@@ -89,13 +91,13 @@ class Quadratic(NamedTuple):
         return found
 
 
-def sharpen(draft: Draft) -> None:
-    """Add the corners that the data ask for, and hold down the smooth parts that they replace."""
+def sharpen(draft: Draft, effects: Sequence[Effect]) -> None:
+    """Add corners to those `effects` that ask for them, and hold down the parts they replace."""
     edf = draft.fit.edf
-    curves = [effect for effect in draft.effects if effect.kind == "curve"]
+    curves = [effect for effect in effects if effect.kind == "curve"]
     changes = [
         effect
-        for effect in draft.effects
+        for effect in effects
         if effect.kind == "change"
         and effect.pool is not None
         and edf[effect.columns].sum() > 1
@@ -155,6 +157,8 @@ def _sharpen_curve(draft: Draft, curve: Effect, sums: FloatArray) -> None:
     smooth = quadratic.corners(base, precisions, tried)
     straight = quadratic.corners(base[:1], each.penalty / _CORNER_VARIANCE, tried)
     found = straight if straight.evidence + _SIMPLER > smooth.evidence else smooth
+    if not found.chosen and draft.follow_up.n_events < MANY_EVENTS:
+        return
     if found is straight:
         _hold_down(draft, curve)
         if each.bend:
