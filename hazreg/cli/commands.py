@@ -47,12 +47,14 @@ def fit(given: Namespace) -> bool:
 
 def predict(given: Namespace) -> bool:
     from ..loading import load
+    from ..results import StateResults
     from ..results.quantities import risk_of_cause, time_to_event
 
     if given.quantity and not given.times:
         raise HazregError(f"--quantity {given.quantity} needs --times, such as --times 365,730.")
     fitted = load(given.saved, names=given.names and [n.strip() for n in given.names.split(",")])
-    causes = () if given.cause or getattr(fitted, "cause", None) else getattr(fitted, "causes", ())
+    is_named = given.cause or fitted.only_cause is not None
+    causes = fitted.causes if isinstance(fitted, StateResults) and not is_named else ()
     if len(causes) > 1 and (given.risk or given.quantiles or not given.times):
         raise HazregError(
             f"Say which cause is meant, with --cause and one of {listing(causes, 20)}. Or give "

@@ -66,7 +66,7 @@ def sections(fit: Any) -> dict[str, Exhibits]:
 
 
 def _hazard_models(fit: Results) -> list[HazardModel]:
-    if not isinstance(fit, StateResults) or hasattr(fit, "cause"):
+    if not isinstance(fit, StateResults) or fit.only_cause is not None:
         return [HazardModel.of(fit, None)]
     return [HazardModel.of(fit, transition) for transition in fit.space.labels]
 
@@ -174,7 +174,7 @@ def _calibration(fit: Results) -> Exhibits:
     (horizon,) = rounded(middle, middle[0] - fit.first_entry)
     causes: Any = [None]
     if isinstance(fit, StateResults):
-        causes = [fit.cause] if hasattr(fit, "cause") else fit.causes
+        causes = fit.causes if fit.only_cause is None else [fit.only_cause]
     for cause in causes:
         of_cause = "" if cause is None else f" of {cause}"
         caption = f"Predicted and observed risk{of_cause} by time {label(horizon)}"

@@ -72,7 +72,7 @@ def confidence_bands(
             "cumhaz" or "hazard". For a `state`: "probability" or "time_in_state". By default the
             first of each list.
         cause, state: With competing risks or several states, the one that is meant.
-        given: A time that the subjects are known to have outlived.
+        given: A time that the subjects are known to have survived.
         interval: As for `hazard_ratio`. Wald intervals are on the log scale, as in R. They exist
             for `hare` and the parametric models, for the probabilities of `survfit`, `coxph` and
             `finegray`, and for the cumulative hazard of `coxph`.
@@ -150,7 +150,7 @@ def _asked(fit: Results, quantity: Any, cause: Any, state: Any) -> tuple[str, st
     elif quantity in ("cumhaz", "hazard"):
         about = fit.space.labels[fit.space.transition(cause)]
     else:
-        about = cause_of(fit.imputed_fits[:1], cause)
+        about = cause_of([fit], cause)
     return quantity, about, f"{titles[quantity]} {about}"
 
 

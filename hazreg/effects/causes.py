@@ -22,15 +22,14 @@ class HazardModel(NamedTuple):
 
     @classmethod
     def of(cls, fit: Results, cause: Any) -> "HazardModel":
-        one = fit.imputed_fits[0]
         if not isinstance(fit, StateResults):
             return cls(fit, cause_of([fit], cause), "Hazard ratio")
-        if hasattr(one, "cause"):
-            cause = cause_of([one], cause)
+        if fit.only_cause is not None:
+            cause = cause_of([fit], cause)
             return cls(fit, cause, f"Subdistribution hazard ratio for {cause}")
         label = fit.space.labels[fit.space.transition(cause)]
         title = f"{'Cause-specific h' if fit.space.is_competing_risks else 'H'}azard ratio"
-        if isinstance(one, TransitionResults):
+        if isinstance(fit.imputed_fits[0], TransitionResults):
             return cls(fit[label], None, f"{title} for {label}")  # type: ignore[index]
         return cls(fit, label, f"{title} for {label}")
 
@@ -39,7 +38,7 @@ def log_ratios_to_last(fit: Results, rows: Rows, cause: Any, times: FloatArray) 
     """The log hazard ratio of each of the `rows` but the last against the last, by time."""
     if not isinstance(fit, StateResults):
         both = fit.from_first_entry(rows)
-    elif hasattr(fit, "cause"):
+    elif fit.only_cause is not None:
         both = fit.cause_distributions(rows, cause)
     else:
         # At time 0 a hazard may be 0 or infinite, so the ratio is read just after.

@@ -70,7 +70,7 @@ def hazard_ratio(
             compared. The ratio is cause-specific, or for `finegray` of subdistribution hazards.
         at: Values for the other covariates, or a table from which to take typical ones. Those
             left out are held at their training median, or their commonest level.
-        given: A time that the subjects are known to have outlived, from which the default `times`
+        given: A time that the subjects are known to have survived, from which the default `times`
             start. It changes no later hazard.
         interval: "subsample" repeats the whole fit on halves of the subjects, and is the default
             for a model that selects its terms. "wald" takes the terms as given, and is the

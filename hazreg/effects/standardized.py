@@ -66,7 +66,7 @@ def standardize(
             sample if it has the outcome's columns.
         values: The values of `by` to compare. By default all that occur in training.
         reference: The value from which differences are taken. By default the first.
-        given: A time that everyone is taken to have outlived. Curves and restricted means start
+        given: A time that everyone is taken to have survived. Curves and restricted means start
             then, or by default at the first entry.
         interval: As for `hazard_ratio`, except that step curves have no Wald intervals here.
         weights, weight_type: The weights of the population, which leave the fit as it is. By
@@ -104,7 +104,7 @@ def standardize(
             f"standardize averages over {frailty}, so it cannot compare the groups of {by}. See "
             f"fit.frailty.table(), or fit factor({by}) instead."
         )
-    cause = cause_of(fit.imputed_fits[:1], cause)
+    cause = cause_of([fit], cause)
     if cause is None and fit.training is not None:
         fit.training.units.require_single_events(fit.training.follow_up, "standardize")
     if data is None and fixed:

@@ -118,6 +118,11 @@ class Results(ABC):
         """Whether the log hazard ratio is the design's columns times `coefficients`."""
         return False
 
+    @property
+    def only_cause(self) -> str | None:
+        """The one cause among several that it models, as a Fine-Gray model does, or else None."""
+        return None
+
     def reselection(self, keep: Sequence[str] = (), strictness: float = 1.0) -> Specification[Self]:
         """The specification for resamples, in which any selection of terms is repeated.
 

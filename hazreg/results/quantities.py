@@ -30,8 +30,8 @@ def at_times(
                 "ask for the survival."
             )
         return {"": getattr(curves, quantity)(times)}
-    space, own = curves.distributions.space, getattr(fit, "cause", None)
-    cause = own if cause is None else cause
+    space = curves.distributions.space
+    cause = fit.only_cause if cause is None else cause
     if quantity in ("incidence", "probability"):
         names = space.causes if quantity == "incidence" else space.states
         names = names if cause is None else (space.states[space.state(cause, "cause")],)

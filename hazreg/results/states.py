@@ -122,9 +122,9 @@ class StateResults(Results):
 def cause_of(fits: Sequence[Results], cause: Any) -> str | None:
     """The name of the cause that an analysis of `fits` is about, or None if they have no causes.
 
-    A model of one cause among several has the attribute `cause`, which then need not be given.
+    If a fit has an `only_cause`, that need not be given.
     """
-    own = {getattr(fit, "cause", None) for fit in fits} - {None}
+    own = {fit.only_cause for fit in fits} - {None}
     if cause is None and own:
         cause = min(own, key=str)
     spaces = [fit.space for fit in fits if isinstance(fit, StateResults)]
@@ -145,7 +145,7 @@ def cause_of(fits: Sequence[Results], cause: Any) -> str | None:
 
 def is_linear_score(fit: Results) -> bool:
     """Whether the risk score is a linear predictor. That of a model of several hazards is not."""
-    return hasattr(fit, "cause") if isinstance(fit, StateResults) else fit.is_linear
+    return fit.is_linear and (fit.only_cause is not None or not isinstance(fit, StateResults))
 
 
 def cause_curves(fit: Results, rows: Rows, cause: Any, since: float = 0.0) -> SurvivalCurves:
@@ -155,7 +155,7 @@ def cause_curves(fit: Results, rows: Rows, cause: Any, since: float = 0.0) -> Su
     """
     if not isinstance(fit, StateResults):
         return fit.complete_curves(rows)
-    if since <= fit.first_entry or hasattr(fit, "cause"):
+    if since <= fit.first_entry or fit.only_cause is not None:
         return SurvivalCurves.of(fit.cause_distributions(rows, cause))
     return StateCurves.of(fit.state_distributions(rows)).given(since).of_cause(cause)
 

@@ -90,6 +90,10 @@ class PooledResults(Results):
         )
 
     @property
+    def only_cause(self) -> str | None:
+        return self.members[0].only_cause
+
+    @property
     def specification(self) -> NoReturn:
         raise HazregError(
             "A pooled fit cannot be repeated on a resample, because its tables were imputed from "
@@ -273,7 +277,7 @@ class PooledCoefficients(PooledRegression, CoefficientResults):
         if any(len(columns) > 1 for columns in self.design.terms.values()):
             tables["Tests of terms (D1)"] = self.wald_test_terms()
         tables["Missing information"] = information
-        kind = "subdistribution hazard" if hasattr(self.members[0], "cause") else "hazard"
+        kind = "hazard" if self.only_cause is None else "subdistribution hazard"
         notes = [f"HR is the {kind} ratio, exp(coef), and the interval is that of HR."]
         notes *= self._has_ratios
         notes.append(

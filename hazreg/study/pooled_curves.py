@@ -179,7 +179,7 @@ class PooledCurves(SurvivalCurves):
         return _pooled_limits(each, self, alpha, conf_type)
 
     def given(self, time: ArrayLike) -> SurvivalCurves:
-        """The average of the curves of those who are known to have outlived `time`."""
+        """The average of the curves of those who are known to have survived `time`."""
         each = [part.given(time) for part in _parts(self, SurvivalCurves)]
         return pooled_curves(each, self.distributions.complete_df)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from ..core import options
 from ..core.errors import HazregError, listing
-from ..results import Results, check_model
+from ..results import Results, StateResults, check_model
 from .pooled import PooledResults, pooled_results
 
 
@@ -52,10 +52,10 @@ def pool(fits: Iterable[Results], *, df: float | None = None) -> PooledResults:
     shared = {
         "model": [fit.model_name for fit in members],
         "outcome": ["".join(fit.design.response.split()) for fit in members],
-        "cause": [getattr(fit, "cause", None) for fit in members],
+        "cause": [fit.only_cause for fit in members],
         "first entry": [fit.first_entry for fit in members],
         "type of weights": [fit.weight_type for fit in members],
-        "transitions": [fit.space.labels for fit in members if hasattr(fit, "space")],
+        "transitions": [fit.space.labels for fit in members if isinstance(fit, StateResults)],
     }
     for what, values in shared.items():
         if len(distinct := dict.fromkeys(values)) > 1:

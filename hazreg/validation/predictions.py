@@ -58,7 +58,7 @@ def curves_for(fit: Results, rows: Rows, scored: Scored) -> SurvivalCurves:
 def has_own_score(fit: Results) -> bool:
     """Whether it ranks by a score such as a linear predictor, as a model of one hazard does."""
     if isinstance(fit, StateResults):
-        return hasattr(fit, "cause")
+        return fit.only_cause is not None
     return isinstance(fit, RegressionResults)
 
 

@@ -226,6 +226,16 @@ def test_coefficients_and_bands_of_competing_risks(model, keywords):
     assert_allclose(fit.predict(NEW).of_cause(1).survival([300]), 1 - mean)
 
 
+def test_a_pooled_fine_gray_model_knows_its_cause():
+    formula = "Surv(time, factor((status - 1) * (1 + (age > 62)))) ~ sex + meal_cal"
+    one = hazreg.finegray(formula, TABLES[0], cause=2)
+    # Copies of one fit pool to that fit.
+    scores = [hazreg.evaluate(fit, TABLES[1], times=[300]) for fit in (pool([one, one]), one)]
+    assert_allclose(scores[0]["estimate"], scores[1]["estimate"])
+    with pytest.raises(HazregError, match="predicts nothing for the cause '1'"):
+        hazreg.evaluate(pool([one, one]), TABLES[1], times=[300], cause=1)
+
+
 def test_the_table_averages_its_counts_and_tests_interactions_by_d1():
     fit = pooled(coxph, "Surv(time, status) ~ I(meal_cal > 900) * factor(ph_ecog)")
     table = hazreg.hazard_ratio_table(fit).estimates

@@ -64,6 +64,10 @@ class FineGrayResults(StateCoefficientResults):
         return True
 
     @property
+    def only_cause(self) -> str:
+        return self.cause
+
+    @property
     def bic(self) -> float:
         """Its sample size is the number of events of the cause."""
         return -2 * self.llf + math.log(self._n_of_cause) * self.df_model
