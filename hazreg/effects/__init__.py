@@ -1,7 +1,8 @@
 """What a model says about a covariate, with intervals, written once for every model."""
 
 from .bands import confidence_bands
-from .ratios import effect_curve, hazard_ratio
+from .dose_response import effect_curve
+from .ratios import hazard_ratio
 from .standardized import standardize
 from .standardized_tables import Standardized, StandardizedIncidence
 from .table import EffectTable

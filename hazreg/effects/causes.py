@@ -7,6 +7,7 @@ import numpy as np
 from ..core.arrays import BoolArray, FloatArray
 from ..data.outcomes import StateOutcome
 from ..formula import Rows
+from ..numerics.weighting import weighted_quantiles
 from ..results import Results
 from ..results.states import StateResults, TransitionResults, cause_of
 
@@ -54,3 +55,12 @@ def events_of(rows: Rows, cause: str | None) -> BoolArray:
         return rows.follow_up.event
     space = rows.outcome.space
     return rows.outcome.destination == space.destinations[space.transition(cause)]
+
+
+def event_quantiles(model: HazardModel, start: float, shares: list[float]) -> FloatArray:
+    """Of the times of the events from `start` on, or failing those, of the later follow-up."""
+    if (rows := model.fit.training) is not None:
+        time = rows.follow_up.time
+        if (later := events_of(rows, model.cause) & (time >= start)).any():
+            return weighted_quantiles(time[later], rows.weights_or_ones[later], shares)
+    return start + np.array(shares) * (model.fit.max_time - start)

@@ -13,10 +13,9 @@ from ..core import options
 from ..core.arrays import FloatArray
 from ..core.errors import HazregError, listing, suggestion
 from ..effects import effect_curve
-from ..effects.causes import HazardModel
+from ..effects.causes import HazardModel, event_quantiles
 from ..effects.intervals import RESAMPLE_NAMES
 from ..effects.profiles import described, label, time_grid
-from ..effects.ratios import event_quantiles
 from ..effects.subjects import declared, require_stated_modifiers
 from ..effects.typical import held_values, modifiers
 from ..formula.terms import expand
