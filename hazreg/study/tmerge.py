@@ -1,27 +1,38 @@
 """(start, stop] rows from a baseline table and tables of visits or events.
 
-Each operation first cuts the rows at its times. The new columns are then read off the final rows:
-a covariate from the last update at or before a row's start, and an event from one at its stop.
+Each operation first cuts the rows at its times. The new columns are then read off the final rows.
 """
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from ..core import options
-from ..core.arrays import BoolArray, FloatArray, IntArray
+from ..core.arrays import IntArray
 from ..core.errors import HazregError, listing, warn
 from ..core.surv import name_rows
 from ..formula.syntax import Constant, Name, Node
 from ..formula.table import Table
 from ..formula.values import Value
-from .columns import build_frame, censored_unless, column_of, no_event, stacked
+from .columns import build_frame, censored_unless, no_event, stacked
 from .follow_up import identify
 from .intervals import in_order, moments
+from .timeline import (
+    BOUNDARY,
+    EARLY,
+    GAP,
+    LATE,
+    LEADING,
+    PLACES,
+    WITHIN,
+    Timeline,
+    covariate_column,
+    event_column,
+    has_event,
+)
 from .updates import (
     Operation,
     Records,
@@ -31,42 +42,6 @@ from .updates import (
     parse_operations,
     require_alike,
 )
-
-PLACES = ("early", "late", "gap", "within", "boundary", "leading", "trailing")
-EARLY, LATE, GAP, WITHIN, BOUNDARY, LEADING, TRAILING = range(len(PLACES))
-
-
-class Timeline(NamedTuple):
-    """Intervals in the order of subjects and time, and the row of the first table behind each."""
-
-    subject: IntArray
-    start: FloatArray
-    stop: FloatArray
-    source: IntArray
-
-    def place(self, keys: NDArray[np.complex128]) -> tuple[IntArray, IntArray]:
-        """Which of `PLACES` each moment is in, and the first interval that does not end before."""
-        at = np.searchsorted(moments(self.subject, self.stop), keys)
-        subject, start, stop = (np.append(part, [-1, -1]) for part in self[:3])
-        time, who = keys.imag, keys.real
-        at_start, at_stop = start[at] == time, stop[at] == time
-        joined = (subject[at + 1] == who) & (start[at + 1] == time)
-        cases = {
-            LATE: subject[at] != who,
-            BOUNDARY: at_stop & joined,
-            TRAILING: at_stop,
-            LEADING: at_start,
-            WITHIN: start[at] < time,
-            GAP: subject[at - 1] == who,
-        }
-        return np.select(list(cases.values()), list(cases), EARLY), at
-
-    def cut(self, at: IntArray, times: FloatArray) -> "Timeline":
-        """With the intervals `at` cut at distinct, ascending `times` inside them."""
-        row = np.repeat(np.arange(len(self.start)), np.bincount(at, minlength=len(self.start)) + 1)
-        cut, before = Timeline._make(part[row] for part in self), at + np.arange(len(at))
-        cut.stop[before] = cut.start[before + 1] = times
-        return cut
 
 
 def tmerge(
@@ -177,9 +152,9 @@ def tmerge(
     for name, (operation, *_) in operations.items():
         if operation.is_event:
             earlier = new[name] if name in events else None
-            new[name] = _events(name, operation, found[name], line, earlier)
+            new[name] = event_column(name, operation, found[name], line, earlier)
         else:
-            new[name] = _covariate(name, operation, found[name], line, base)
+            new[name] = covariate_column(name, operation, found[name], line, base)
     result = build_frame(base, list(base.names), line.source, new)
     added = [name for name, pooled in operations.items() if pooled[0].is_event]
     history = {
@@ -367,12 +342,6 @@ def _as_events(
     return updates._replace(values=values)
 
 
-def _happened(status: pd.Series) -> BoolArray:
-    return (status != no_event(status).iloc[0]).to_numpy(
-        bool, na_value=False
-    ) & status.notna().to_numpy()
-
-
 def _report_losses(
     name: str, operation: Operation, updates: Updates, place: IntArray, ids: pd.Index
 ) -> None:
@@ -382,7 +351,7 @@ def _report_losses(
     if updates.n_undated:
         losses.append(f"{updates.n_undated:,} with a value but no time")
     if operation.is_event:
-        happened, outside = _happened(updates.values), np.isin(place, (EARLY, LATE, GAP, LEADING))
+        happened, outside = has_event(updates.values), np.isin(place, (EARLY, LATE, GAP, LEADING))
         faults = {"outside follow-up": outside}
         if operation.kind == "event":
             followed = np.append(keys[1:] == keys[:-1], False)[: len(keys)]
@@ -393,50 +362,3 @@ def _report_losses(
                 losses.append(f"{len(lost):,} with an event {fault} (id {whose})")
     if losses:
         warn(f"Some rows were not used for {name}: {'; '.join(losses)}. See hazreg.tcount().")
-
-
-def _latest(updates: Updates, line: Timeline, times: FloatArray) -> tuple[IntArray, Any]:
-    """The last update up to each row's time, and its moment. Its subject may be another."""
-    at = np.searchsorted(updates.moments, moments(line.subject, times), "right") - 1
-    return at, np.append(updates.moments, -1)[at]
-
-
-def _running_totals(updates: Updates) -> pd.Series:
-    values = updates.values
-    wide = values.astype(np.int64 if values.dtype.kind in "biu" and not values.hasnans else float)
-    return wide.groupby(updates.moments.real.astype(np.int64), sort=False).cumsum(skipna=False)
-
-
-def _covariate(
-    name: str, operation: Operation, updates: Updates, line: Timeline, base: Table
-) -> pd.Series:
-    at, moment = _latest(updates, line, line.start)
-    updated, cumulative = moment.real == line.subject, operation.kind == "cumtdc"
-    values = _running_totals(updates) if cumulative else updates.values
-    if operation.init is None and operation.value is not None:
-        if values.dtype == bool and not updated.all():
-            values = values.astype("boolean")
-        return values.reindex(np.where(updated, at, -1))
-    init = evaluate(operation.init or Constant(0.0, "0"), base)
-    initial, source = column_of(init, base), line.source * init.per_row
-    if not init.missing().all():
-        require_alike([values, initial], name)
-    column = stacked([values, initial]).take(np.where(updated, at, len(values) + source))
-    return column + np.where(updated, initial.to_numpy()[source], 0) if cumulative else column
-
-
-def _events(
-    name: str, operation: Operation, updates: Updates, line: Timeline, earlier: pd.Series | None
-) -> pd.Series:
-    at, moment = _latest(updates, line, line.stop)
-    ends, values = moment == moments(line.subject, line.stop), updates.values
-    if operation.kind == "cumevent":
-        ends &= np.isin(moment, updates.moments[_happened(values)])
-        values = _running_totals(updates)
-    if earlier is None:
-        return censored_unless(values, at, ends)
-    if replaced := np.count_nonzero(ends & _happened(earlier)):
-        warn(
-            f"{replaced:,} events that {name} already held were replaced by rows of the same time."
-        )
-    return stacked([values, earlier]).take(np.where(ends, at, len(values) + np.arange(len(at))))
