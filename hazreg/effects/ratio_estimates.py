@@ -10,7 +10,7 @@ import pandas as pd
 from ..core.arrays import FloatArray, IntArray
 from ..core.errors import HazregError
 from ..data.units import Draw
-from ..inference import CoefficientResults
+from ..inference import CoefficientResults, HasProfileLikelihood
 from ..results import Results
 from . import intervals
 from .causes import HazardModel, log_ratios_to_last
@@ -85,7 +85,7 @@ def _ratios_of_fit(
     found = intervals.with_intervals(fit, statistic, request, wald if has_wald else None, keep)
     by_default = found.about["interval"] == "wald" and request.interval is None
     by_default &= request.imputations == 1  # Rubin's rules need variances.
-    if by_default and isinstance(fit, CoefficientResults) and hasattr(fit, "profile"):
+    if by_default and isinstance(fit, CoefficientResults) and isinstance(fit, HasProfileLikelihood):
         x = profiles.rows.x[:-1] - profiles.rows.x[-1]
         limits = fit.profile(x, request.alpha).to_numpy()[:, :2]
         margins = np.nan_to_num(limits - x @ np.nan_to_num(fit.coefficients)[:, None])

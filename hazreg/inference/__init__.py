@@ -1,5 +1,5 @@
 """Inference on coefficients, under statsmodels' names."""
 
-from .coefficients import CoefficientResults
+from .coefficients import CoefficientResults, HasProfileLikelihood
 
-__all__ = ["CoefficientResults"]
+__all__ = ["CoefficientResults", "HasProfileLikelihood"]

@@ -1,9 +1,10 @@
 """Wald inference on coefficients, under statsmodels' names."""
 
 from abc import abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from types import SimpleNamespace
-from typing import Any, Self
+from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,14 @@ from ..formula import Rows
 from ..formula.patsy_link import linear_constraints
 from ..numerics.significance import wald_statistic
 from ..results import RegressionResults
+
+
+@runtime_checkable
+class HasProfileLikelihood(Protocol):
+    """A fit whose intervals come from the profile likelihood by default, as Firth's do."""
+
+    def profile(self, contrasts: Any, alpha: float = 0.05) -> pd.DataFrame:
+        """The `lower` and `upper` limits and the `p` of each row of `contrasts`."""
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -165,6 +174,17 @@ class CoefficientResults(RegressionResults):
         covariance = matrix @ self.covariance[np.ix_(known, known)] @ matrix.T
         dfs = np.where(matrix != 0, self.inference_df[known], np.inf).min(axis=1)
         return matrix @ self.coefficients[known], null, covariance, dfs
+
+    def _wald(self, positions: Iterable[int]) -> tuple[float, int]:
+        """Wald's statistic that the estimable coefficients at `positions` are 0, and its df."""
+        known = np.array([j for j in positions if not np.isnan(self.coefficients[j])], dtype=int)
+        return wald_statistic(self.coefficients[known], self.covariance[np.ix_(known, known)])
+
+    def _ratio_table(self, alpha: float) -> pd.DataFrame:
+        """exp(coefficient) and its limits, for a model whose coefficients are log hazard ratios."""
+        table = pd.concat([self.params, self.conf_int(alpha)], axis=1)
+        with np.errstate(over="ignore"):
+            return np.exp(table.set_axis(["estimate", "lower", "upper"], axis=1))
 
     def _coefficient_table(self, alpha: float, ratios: bool = False) -> pd.DataFrame:
         """The coefficient, its error, z, p and the limits of level 1 - `alpha`, in one go.

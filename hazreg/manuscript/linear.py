@@ -11,7 +11,7 @@ from ..core.arrays import BoolArray, FloatArray
 from ..core.errors import HazregError
 from ..effects.profiles import Profiles
 from ..formula.terms import expand
-from ..inference import CoefficientResults
+from ..inference import CoefficientResults, HasProfileLikelihood
 from ..inference.rubin import combine, joint_test
 from ..results import Results
 from .blocks import Block
@@ -54,7 +54,7 @@ def wald_ratios(
     log, margin = found.estimate, found.margin(alpha)
     with np.errstate(all="ignore"):
         columns = (*np.exp([log, log - margin, log + margin]), found.pvalues)
-        if fit is not None and hasattr(fit, "profile"):
+        if isinstance(fit, HasProfileLikelihood):
             lower, upper, p = fit.profile(x * known[:, None], alpha).to_numpy().T
             columns = (columns[0], np.exp(lower + offset), np.exp(upper + offset), p)
     return pd.DataFrame(dict(zip(("estimate", "lower", "upper", "p"), columns, strict=True)))

@@ -19,6 +19,7 @@ from ..effects.profiles import described, label, time_grid
 from ..effects.subjects import declared, require_stated_modifiers
 from ..effects.typical import held_values, modifiers
 from ..formula.terms import expand
+from ..inference import HasProfileLikelihood
 from ..report.numbers import NOT_ESTIMABLE, uninformative_ratio
 from ..results import Results
 from . import counts, linear
@@ -178,7 +179,7 @@ def model_note(fit: Results) -> str:
     robust = False if specials["frailty"] else fit.options.get("robust")
     robust = rows.units.needs_sandwich(rows.follow_up) if robust is None else robust
     note = _model(fit) + f" with {' and '.join(shared)}" * bool(shared)
-    if hasattr(fit, "profile"):
+    if isinstance(fit, HasProfileLikelihood):
         return note + "; Firth's penalty, with profile-likelihood intervals and p-values."
     return note + "; Wald intervals and p-values" + " from robust standard errors" * robust + "."
 

@@ -333,8 +333,7 @@ class RegressionResults(Results):
         """
         from ..plots.curves import plot_curves
 
-        if isinstance(profiles, dict) and all(isinstance(p, dict) for p in profiles.values()):
-            profiles = pd.DataFrame.from_dict(profiles, orient="index")
+        profiles = profile_table(profiles)
         curves = profiles if isinstance(profiles, SurvivalCurves) else self.predict(profiles)
         jumps = curves.distributions.jump_times
         if times is None:
@@ -351,6 +350,13 @@ class RegressionResults(Results):
     @property
     def _plot_start(self) -> float:
         return self.first_entry
+
+
+def profile_table(profiles: Any) -> Any:
+    """A dict from labels to dicts of covariates becomes a table. Anything else stays as it is."""
+    if isinstance(profiles, dict) and all(isinstance(p, dict) for p in profiles.values()):
+        return pd.DataFrame.from_dict(profiles, orient="index")
+    return profiles
 
 
 def unit_facts(design: Design, counts: UnitCounts, n_rows: int) -> dict[str, object]:

@@ -249,8 +249,7 @@ class PooledCoefficients(PooledRegression, CoefficientResults):
                 f"The coefficients of {self.model_name} are not log hazard ratios. Use "
                 "hazard_ratio or hazard_ratio_table."
             )
-        table = self._coefficient_table(alpha, ratios=True).iloc[:, -3:]
-        return table.set_axis(["estimate", "lower", "upper"], axis=1)
+        return self._ratio_table(alpha)
 
     def wald_test(self, hypotheses: Any) -> Any:
         """Test linear hypotheses together, by the F statistic D1 (Li and others, 1991)."""

@@ -25,8 +25,9 @@ from .estimate import estimate
 from .fit import CoxSpecification, diverging, reference_values
 from .hazard_influence import HazardInfluence, Units, clusters_by_stratum
 from .incidence import Incidence, Subdistributions
+from .notes import aliasing_notes, infinite_note
+from .predictor import linear_predictor
 from .residuals import score_variance
-from .results import infinite_note
 from .state_coefficients import StateCoefficientResults
 from .subdistribution import subdistribution_likelihood
 
@@ -94,11 +95,7 @@ class FineGrayResults(StateCoefficientResults):
                 f"This Fine-Gray model describes only the cause {self.cause!r}. Fit another with "
                 f"fit.refit(cause={cause!r})."
             )
-        linear = np.zeros(len(rows)) if rows.offset is None else rows.offset.copy()
-        # Column by column, equal rows get equal scores. A matrix product may round them apart.
-        for j, coefficient in enumerate(np.nan_to_num(self.coefficients)):
-            linear += (rows.x[:, j] - self.means[j]) * coefficient
-        return linear
+        return linear_predictor(rows, self.means, np.nan_to_num(self.coefficients))
 
     def cause_distributions(self, rows: Rows, cause: Any) -> Subdistributions:
         self._require_baselines(rows)
@@ -138,7 +135,7 @@ class FineGrayResults(StateCoefficientResults):
             "SHR is the subdistribution hazard ratio, exp(coef), and the interval is that of SHR. "
             "Above 1 it means a higher cumulative incidence.",
             "The standard errors are robust, and allow for the estimated censoring curve.",
-            *self._aliasing_notes(),
+            *aliasing_notes(self.aliased),
             *[infinite_note(self.infinite)] * bool(self.infinite),
         ]
         return self._summary("Fine-Gray model of a cumulative incidence", facts, tables, notes)

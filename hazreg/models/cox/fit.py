@@ -26,7 +26,8 @@ from .exact import likelihood_of
 from .firth import FirthCoxResults, firth_estimate
 from .frailty_results import FrailtyCoxResults, with_frailty
 from .multistate import CoxStateResults
-from .results import CoxResults, infinite_note
+from .notes import infinite_note
+from .results import CoxResults
 from .transformed import TransformedLikelihood, transforms_of
 from .transformed_results import TransformedCoxResults, transformed_fields
 

@@ -29,7 +29,8 @@ from .hazard_influence import (
     no_bands_once_saved,
 )
 from .likelihood import PartialLikelihood
-from .results import CoxResults, infinite_note
+from .notes import aliasing_notes, infinite_note
+from .results import CoxResults
 from .state_coefficients import StateCoefficientResults
 
 
@@ -225,7 +226,7 @@ class CoxStateResults(TransitionResults, StateCoefficientResults):
         notes = [
             "HR is the ratio of the transition's hazards among those at risk of it, and the "
             "interval is that of HR. It is not a ratio of cumulative incidences.",
-            *self._aliasing_notes(),
+            *aliasing_notes(self.aliased),
         ]
         for label, fit in zip(self.space.labels, self.fits, strict=True):
             notes += [f"{label}: {infinite_note(fit.infinite)}"] * bool(fit.infinite)

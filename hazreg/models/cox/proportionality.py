@@ -133,6 +133,35 @@ class ProportionalityTest:
         return self.summary().as_html()
 
 
+def tested_covariates(
+    design: Design, coefficients: FloatArray, by_term: bool, splines: Sequence[str]
+) -> tuple[FloatArray, FloatArray, dict[str, list[int]], dict[str, Scale]]:
+    """The covariates to test: estimable columns, and the fitted curve of each of the `splines`.
+
+    Returns:
+        The matrix that turns the design's columns into them, their coefficients, the positions
+        that each named test takes together, and the scale on which each is plotted.
+    """
+    singles = {name: (j,) for j, name in enumerate(design.columns)}
+    tested = design.terms if by_term else singles
+    curves = {design.terms[label]: label for label in splines}
+    inside, unit = {j for columns in curves for j in columns}, np.eye(len(design.columns))
+    columns, values, zeroed = list[FloatArray](), list[float](), np.nan_to_num(coefficients)
+    groups, scales = dict[str, list[int]](), {}
+    for name, own in tested.items():
+        known = [j for j in own if j not in inside and not np.isnan(coefficients[j])]
+        curve = next((each for each in curves if each[0] == own[0]), ())
+        if known or curve:
+            name = curves.get(curve, name)
+            groups[name] = list(range(len(columns), len(columns) + max(len(known), 1)))
+            columns += [unit[j] for j in known] or [unit[list(curve)].sum(0) * zeroed]
+            values += coefficients[known].tolist() or [1.0]
+            scales[name] = scale_of(design, known, len(known) != 1)
+    if not groups:
+        raise HazregError("This model has no coefficients whose hazards could be tested.")
+    return np.transpose(columns), np.array(values), groups, scales
+
+
 def check_proportionality(
     likelihood: PartialLikelihood,
     rows: Rows,

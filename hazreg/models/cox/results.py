@@ -1,7 +1,6 @@
 """A fitted Cox model."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -11,7 +10,7 @@ import pandas as pd
 
 from ...core import options
 from ...core.arrays import BoolArray, FloatArray
-from ...core.errors import HazregError, listing
+from ...core.errors import HazregError
 from ...core.shapes import check_shapes, require
 from ...curves import Distributions, SurvivalCurves
 from ...data.units import UnitCounts
@@ -20,7 +19,6 @@ from ...formula.penalties import penalised_terms
 from ...inference import CoefficientResults, anova
 from ...inference.shrinkage import Shrinkage, curvature_pvalue, effective_tests, with_tests_of_terms
 from ...numerics.risksets import Baseline
-from ...numerics.significance import wald_statistic
 from ...report.summary import Summary
 from ...results import PATIENT_ROWS, per_row
 from ...results.robust import independence_notes
@@ -30,8 +28,15 @@ from .bands import BaselineInfluence, CoxDistributions
 from .estimate import estimate
 from .exact import likelihood_of
 from .likelihood import PartialLikelihood
+from .notes import aliasing_notes, infinite_note
 from .paths import along_paths
-from .proportionality import ProportionalityTest, Transform, check_proportionality, scale_of
+from .predictor import linear_predictor
+from .proportionality import (
+    ProportionalityTest,
+    Transform,
+    check_proportionality,
+    tested_covariates,
+)
 
 RESIDUALS = ("martingale", "deviance", "score", "dfbeta", "dfbetas", "schoenfeld", "scaledsch")
 
@@ -39,15 +44,6 @@ RESIDUALS = ("martingale", "deviance", "score", "dfbeta", "dfbetas", "schoenfeld
 class Concordance(NamedTuple):
     estimate: float
     se: float
-
-
-def infinite_note(names: Sequence[str]) -> str:
-    return (
-        f"The coefficient of {listing(names)} runs to infinity, as when a group has no events. "
-        "The estimate, its standard error and its Wald test mean nothing; likelihood ratio tests "
-        "still hold. Merge sparse levels, leave the term out, or get a finite estimate from "
-        "coxph(..., firth=True)."
-    )
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -166,11 +162,7 @@ class CoxResults(CoefficientResults):
 
     def risk_scores(self, rows: Rows) -> FloatArray:
         """The linear predictor, ``(x - means) @ coefficients + offset``."""
-        linear = np.zeros(len(rows)) if rows.offset is None else rows.offset.copy()
-        # Column by column, equal rows get equal scores. A matrix product may round them apart.
-        for column, mean, coefficient in zip(rows.x.T, self.means, self._known, strict=True):
-            linear += (column - mean) * coefficient
-        return linear
+        return linear_predictor(rows, self.means, self._known)
 
     def distributions(self, rows: Rows) -> Distributions:
         return self._proportional(rows, self.risk_scores(rows))
@@ -263,9 +255,7 @@ class CoxResults(CoefficientResults):
 
     def hazard_ratios(self, alpha: float = 0.05) -> pd.DataFrame:
         """exp(coefficient) as `estimate`, with `lower` and `upper` limits of level 1 - `alpha`."""
-        table = pd.concat([self.params, self.conf_int(alpha)], axis=1)
-        with np.errstate(over="ignore"):
-            return np.exp(table.set_axis(["estimate", "lower", "upper"], axis=1))
+        return self._ratio_table(alpha)
 
     def global_tests(self) -> pd.DataFrame:
         """The likelihood ratio, Wald and score tests that every coefficient is 0.
@@ -389,33 +379,19 @@ class CoxResults(CoefficientResults):
                 it does if clusters, recurrent events or sampling weights made the fit robust.
         """
         self._refuse_exact("The test of proportional hazards")
-        singles = {name: (j,) for j, name in enumerate(self.names)}
-        tested = self.design.terms if options.flag("terms", terms) else singles
         # A penalised spline has no estimate without its penalty, so its fitted curve is tested.
         splines = self.design.labels_of("pspline") if self.shrinkage else ()
-        curves = {self.design.terms[label]: label for label in splines}
-        inside, unit = {j for columns in curves for j in columns}, np.eye(len(self.names))
-        columns, values = list[FloatArray](), list[float]()
-        groups, scales = dict[str, list[int]](), {}
-        for name, own in tested.items():
-            known = [j for j in own if j not in inside and not np.isnan(self.coefficients[j])]
-            curve = next((each for each in curves if each[0] == own[0]), ())
-            if known or curve:
-                name = curves.get(curve, name)
-                groups[name] = list(range(len(columns), len(columns) + max(len(known), 1)))
-                columns += [unit[j] for j in known] or [unit[list(curve)].sum(0) * self._known]
-                values += self.coefficients[known].tolist() or [1.0]
-                scales[name] = scale_of(self.design, known, len(known) != 1)
-        if not groups:
-            raise HazregError("This model has no coefficients whose hazards could be tested.")
+        mixed, values, groups, scales = tested_covariates(
+            self.design, self.coefficients, options.flag("terms", terms), splines
+        )
         likelihood = self._likelihood()
-        if not np.array_equal(mixed := np.transpose(columns), unit):
+        if not np.array_equal(mixed, np.eye(len(self.names))):
             likelihood = replace(
                 likelihood, x=likelihood.x @ mixed, centres=likelihood.centres @ mixed
             )
         robust = self._needs_sandwich if robust is None else options.flag("robust", robust)
         return check_proportionality(
-            likelihood, self.rows(), np.array(values), groups, transform, robust, scales
+            likelihood, self.rows(), values, groups, transform, robust, scales
         )
 
     def summary(self, alpha: float = 0.05) -> Summary:
@@ -436,12 +412,7 @@ class CoxResults(CoefficientResults):
         if self.df_model:
             tables["Global tests"] = self.global_tests()
 
-        notes += self._notes()
-        if aliased := self.aliased:
-            notes.append(
-                f"Not estimable, being constant or collinear with earlier columns among those at "
-                f"risk: {listing(aliased, 50)}."
-            )
+        notes += self._notes() + aliasing_notes(self.aliased)
         if self.infinite:
             notes.append(infinite_note(self.infinite))
         if self.robust:
@@ -472,7 +443,3 @@ class CoxResults(CoefficientResults):
     def _known(self) -> FloatArray:
         """The coefficients, with 0 for those that are not estimable."""
         return np.nan_to_num(self.coefficients)
-
-    def _wald(self, columns: Sequence[int]) -> tuple[float, int]:
-        known = np.array([j for j in columns if not math.isnan(self.coefficients[j])], dtype=int)
-        return wald_statistic(self.coefficients[known], self.covariance[known[:, None], known])
