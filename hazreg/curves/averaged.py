@@ -13,7 +13,7 @@ from typing import Generic, Self, TypeVar
 import numpy as np
 from scipy import sparse, special
 
-from ..core.arrays import FloatArray, IntArray
+from ..core.arrays import BoolArray, FloatArray, IntArray
 from .distributions import Distributions
 from .mixture import Mixture
 from .step import FLAT_TOLERANCE, StepDistributions, middle_of_stretch
@@ -33,13 +33,24 @@ class Effects:
     law: str
     centres: FloatArray
     variances: FloatArray
+    known: BoolArray
+    """Whether the subject's group has data, so that its band is for that group's own curve."""
     largest_variance: float
     """Of any subject, so that no subject's nodes depend on the others."""
     width: float
     """The change in the effect over which survival can fall steeply."""
 
     def take(self, subjects: slice | IntArray) -> Self:
-        return replace(self, centres=self.centres[subjects], variances=self.variances[subjects])
+        centres, variances = self.centres[subjects], self.variances[subjects]
+        return replace(self, centres=centres, variances=variances, known=self.known[subjects])
+
+    def band_error(self, averaged: FloatArray, given: FloatArray, gap: FloatArray) -> FloatArray:
+        """The error of log survival: that of the `averaged` curve, or for a known group its own.
+
+        A group's own curve is covered by the band `given` its estimated effect, whose centre is a
+        `gap` away. Two of these errors either side hold that band.
+        """
+        return np.where(self.known[:, None], given + np.abs(gap) / 2, averaged)
 
     @cached_property
     def scores(self) -> FloatArray:
@@ -169,7 +180,7 @@ class AveragedSteps(Averaged[Steps], StepDistributions):
         return middle_of_stretch(times, counts[0], counts[1], probabilities, ends)
 
     def log_survival_se(self, times: FloatArray) -> FloatArray:
-        """The base's, times the mean of the hazard's multiplier among the survivors."""
+        """For a new group the base's, times the mean of the hazard's multiplier among the survivors."""
         error, cumhaz = self.base.log_survival_se(times), self.cumhaz(times)
         multiplier = np.zeros(cumhaz.shape)
         parts = zip(
@@ -178,4 +189,5 @@ class AveragedSteps(Averaged[Steps], StepDistributions):
         with np.errstate(invalid="ignore"):
             for weight, shifts, part in parts:
                 multiplier += weight * np.exp(shifts[:, None] + cumhaz - part.cumhaz(times))
-        return error * multiplier
+            gap = cumhaz - self.base.cumhaz(times)
+            return self.effects.band_error(error * multiplier, error, gap)

@@ -142,7 +142,7 @@ class Frailty:
         assert self.posterior is not None
         centres, variances = self.posterior[levels].T
         centres = centres - np.append(self.effects, 0.0)[levels]
-        return Effects(self.distribution, centres, variances, self.variance, width)
+        return Effects(self.distribution, centres, variances, levels >= 0, self.variance, width)
 
     @property
     def facts(self) -> dict[str, object]:

@@ -254,6 +254,23 @@ class AveragedFamily(DeltaMethod, Averaged[FrailtyFamilyDistributions]):
             low, high = np.where(before, middle, low), np.where(before, high, middle)
         return high
 
+    @np.errstate(invalid="ignore")
+    def log_survival_se(self, times: FloatArray, since: FloatArray | None = None) -> FloatArray:
+        gap = self.cumhaz(times) - self.base.cumhaz(times)
+        if since is not None:
+            gap = np.where(times > since, gap - self.cumhaz(since) + self.base.cumhaz(since), 0.0)
+        given = self.base.log_survival_se(times, since)
+        return self.effects.band_error(super().log_survival_se(times, since), given, gap)
+
+    @np.errstate(all="ignore")
+    def quantile_with_error(
+        self, shares: FloatArray, start: float
+    ) -> tuple[FloatArray, FloatArray]:
+        times, averaged = super().quantile_with_error(shares, start)
+        own, given = self.base.quantile_with_error(shares, start)
+        gap = self.family.clock(times) - self.family.clock(own)
+        return times, self.effects.band_error(averaged, given, gap)
+
     @cached_property
     def _with_responses(self) -> list[FrailtyFamilyDistributions]:
         """The curves at each node, where those of a new group move with the variance."""
