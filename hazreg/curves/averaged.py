@@ -180,7 +180,7 @@ class AveragedSteps(Averaged[Steps], StepDistributions):
         return middle_of_stretch(times, counts[0], counts[1], probabilities, ends)
 
     def log_survival_se(self, times: FloatArray) -> FloatArray:
-        """For a new group the base's, times the mean of the hazard's multiplier among the survivors."""
+        """For a new group, the base's times the mean multiplier of the survivors' hazards."""
         error, cumhaz = self.base.log_survival_se(times), self.cumhaz(times)
         multiplier = np.zeros(cumhaz.shape)
         parts = zip(

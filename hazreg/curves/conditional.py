@@ -90,6 +90,11 @@ class Conditional(_Given):
     def hazard(self, times: FloatArray) -> FloatArray:
         return np.where(times >= self.starts, self.base.hazard(times), 0.0)
 
+    def log_hazard_ratio(self, reference: Self, times: FloatArray) -> FloatArray:
+        """The base's own, which under a frailty is not the ratio of its averaged hazards."""
+        ratios = self.base.log_hazard_ratio(reference.base, times)
+        return np.where(np.maximum(times, 1e-30) >= self.starts, ratios, np.nan)
+
     def quantile(self, probabilities: FloatArray) -> FloatArray:
         reached = self.base.survival(self.starts)
         times = np.maximum(self.base.quantile(1 - reached * (1 - probabilities)), self.starts)

@@ -382,6 +382,22 @@ def test_tt_has_bands_however_many_events_are_tied():
     assert_allclose(fit.predict(data[:2]).conf_int([3]), expected, rtol=1e-6)
 
 
+def test_a_frailty_has_its_distribution_at_the_first_entry():
+    late = DATA.assign(entry=DATA.entry + 0.5, time=DATA.time + 0.5)
+    fit = fit_to("survreg frailty", late, "Surv(entry, time, event) ~ ", id=False)
+    ratio = hazreg.hazard_ratio(fit, {"x": 1}, {"x": 0}, [1, 4])
+    assert_allclose(ratio["estimate"], np.exp(-fit.params["x"] / fit.scale))
+    new = {"x": [0], "arm": ["a"], "centre": ["new"]}
+    cumhaz, spread = (
+        fit.predict_given_effects(new).cumhaz([2]).iloc[0, 0],
+        fit.frailty.variance**0.5,
+    )
+    wanted = stats.norm(0, spread / fit.scale).expect(
+        lambda u: np.exp(-cumhaz * np.exp(min(u, 50)))
+    )
+    assert_allclose(fit.predict(new).conf_int([2])["estimate"], wanted, 1e-6)
+
+
 def test_pooled_firth_fits_have_hazard_ratios():
     tables = [DATA.assign(x=DATA.x + k * DATA.z / 10) for k in range(3)]
     pooled = hazreg.pool([fit_to("firth", table) for table in tables])
