@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from ..core.arrays import FloatArray, IntArray
+from ..numerics.bisection import bisect
 from .distributions import Distributions
 from .mixture import Mixture
 from .spline import SplineHazards
@@ -125,10 +126,7 @@ class Conditional(_Given):
         with np.errstate(divide="ignore"):
             target = -np.log1p(-probabilities)
         low, high = np.full(target.shape, -100.0), np.full(target.shape, 100.0)
-        for _ in range(60):
-            middle = (low + high) / 2
-            before = self.cumhaz(self.starts + np.exp(middle)) < target
-            low, high = np.where(before, middle, low), np.where(before, high, middle)
+        _, high = bisect(lambda log: self.cumhaz(self.starts + np.exp(log)) < target, low, high, 60)
         return np.where(high < 100, self.starts + np.exp(high), np.nan)
 
     def _integrate(self, horizons: FloatArray) -> FloatArray:

@@ -11,6 +11,7 @@ from typing import Self
 import numpy as np
 
 from ..core.arrays import FloatArray, IntArray
+from ..numerics.bisection import bisect
 from .distributions import Distributions
 from .states import StateDistributions
 from .step import StepDistributions
@@ -116,10 +117,7 @@ class SmoothEntry(_Entry):
         end, shape = self.process.follow_up_end, (len(self), probabilities.shape[1])
         low, high = np.full(shape, np.log(end * 1e-12)), np.full(shape, np.log(end * _FAR))
         reached = self.survival(np.full((1, 1), end * _FAR)) < 1 - probabilities
-        for _ in range(44):
-            middle = (low + high) / 2
-            before = self.survival(np.exp(middle)) > 1 - probabilities
-            low, high = np.where(before, middle, low), np.where(before, high, middle)
+        _, high = bisect(lambda log: self.survival(np.exp(log)) > 1 - probabilities, low, high, 44)
         return np.where(probabilities == 0, 0.0, np.where(reached, np.exp(high), np.nan))
 
     def mean(self) -> FloatArray:

@@ -157,6 +157,11 @@ class SamplingUnits:
             return self.size
         return int(self.largest_per_subject(self.repeats * (self.weights_or_ones > 0)).sum())
 
+    @property
+    def subject_codes(self) -> IntArray:
+        """`subject`, or if each row is one, the rows' positions."""
+        return np.arange(self.size) if self.subject is None else self.subject
+
     def name_subject(self, row: Any) -> str:
         """The subject of a row, to start a message."""
         if self.subject is None or self.subject_labels is None:

@@ -105,6 +105,11 @@ class Rows:
     def __len__(self) -> int:
         return len(self.x)
 
+    @property
+    def stratum_codes(self) -> IntArray:
+        """`strata`, or if the model has none, 0 for every row."""
+        return np.zeros(len(self), dtype=np.int64) if self.strata is None else self.strata
+
     def among(self, chosen: BoolArray) -> "Rows":
         """The `chosen` of the complete rows, as if the others had not been asked for."""
         origin = self.origin

@@ -22,14 +22,18 @@ _TITLES = {
 }
 
 
+def require_few(count: int) -> None:
+    if count > MAX_CURVES:
+        raise HazregError(
+            f"{count:,} curves are too many to draw. Choose up to {MAX_CURVES} profiles."
+        )
+
+
 def plot_curves(
     curves: "SurvivalCurves", times: ArrayLike, quantities: Sequence[str], ax: Any = None
 ) -> Any:
     """A panel per quantity and a line per subject, labelled by the index. Returns the axes."""
-    if len(curves) > MAX_CURVES:
-        raise HazregError(
-            f"{len(curves):,} curves are too many to draw. Choose up to {MAX_CURVES} profiles."
-        )
+    require_few(len(curves))
     tables = [getattr(curves, quantity)(times).sort_index(axis=1) for quantity in quantities]
     axes = new_axes(columns=len(quantities)) if ax is None else ax
     if np.size(axes) != len(quantities):

@@ -7,7 +7,7 @@ import numpy as np
 from ..core.errors import HazregError
 from ..curves import StateCurves
 from .canvas import line_style, new_axes, plain
-from .curves import MAX_CURVES
+from .curves import require_few
 
 _MAX_LABELLED = 12
 _POINTS = 601
@@ -16,10 +16,7 @@ _MOST_JUMPS = 5000
 
 def plot_state_probabilities(curves: StateCurves, times: Any = None, ax: Any = None) -> Any:
     """A panel per state that can be entered, and a line per subject. Returns the axes."""
-    if len(curves) > MAX_CURVES:
-        raise HazregError(
-            f"{len(curves):,} curves are too many to draw. Choose up to {MAX_CURVES} profiles."
-        )
+    require_few(len(curves))
     process = curves.distributions
     states, jumps = [curves.states[s] for s in process.modelled_states], process.jump_times
     if times is None:

@@ -170,7 +170,7 @@ def propensity_weights(
             f"{listing(treatment.labels, 4)}."
         )
     first = units.first_rows(rows.y)
-    subject = np.arange(len(rows)) if units.subject is None else units.subject
+    subject = units.subject_codes
     if units.subject is not None:
         own = {name: treatment.data, "the weight": units.weights_or_ones}
         for column, values in (

@@ -85,8 +85,7 @@ class FineGrayResults(StateCoefficientResults):
     def determines_curves(self, rows: Rows) -> BoolArray:
         if self.aliasing is None:
             return np.ones(len(rows), dtype=bool)
-        strata = np.zeros(len(rows), dtype=np.int64) if rows.strata is None else rows.strata
-        return self.aliasing.determines(rows.x, strata)
+        return self.aliasing.determines(rows.x, rows.stratum_codes)
 
     def cause_risk_scores(self, rows: Rows, cause: Any) -> FloatArray:
         """The linear predictor, ``(x - means) @ coefficients + offset``."""

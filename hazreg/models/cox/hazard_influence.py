@@ -31,7 +31,7 @@ class Units(NamedTuple):
     @classmethod
     def of(cls, rows: Rows) -> Self:
         units = rows.units
-        subjects = np.arange(len(rows)) if units.subject is None else units.subject
+        subjects = units.subject_codes
         groups = own = subjects if units.cluster is None else units.cluster
         if units.cluster is not None and rows.strata is not None:
             some = np.empty(rows.strata.max() + 1, dtype=np.int64)

@@ -145,8 +145,7 @@ class CoxResults(CoefficientResults):
     def determines_curves(self, rows: Rows) -> BoolArray:
         if not self.aliased:
             return np.ones(len(rows), dtype=bool)
-        strata = np.zeros(len(rows), dtype=np.int64) if rows.strata is None else rows.strata
-        return self._known_aliasing.determines(rows.x, strata)
+        return self._known_aliasing.determines(rows.x, rows.stratum_codes)
 
     @property
     def _known_aliasing(self) -> Aliasing:

@@ -178,7 +178,7 @@ def _losses(
         )
     units, rng = scored.units, np.random.default_rng(seed)
     first, weights = units.first_rows(scored.surv), units.weights_or_ones
-    subject = np.arange(len(table)) if units.subject is None else units.subject
+    subject = units.subject_codes
     with progress_bar(progress, "Shuffling", repeats * table.shape[1], "shuffle") as advance:
         for name, column in table.items():
             values, influence, falls = column.array, intact.influence.copy(), np.empty(repeats)
