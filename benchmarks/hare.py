@@ -55,16 +55,15 @@ def speed() -> None:
         "gbsg, 686 x 8": (GBSG, datasets.load("gbsg")),
         "2,000 x 6": (EVERYTHING, mixed_data(2000, 11, columns=6)),
         "10,000 x 10": (EVERYTHING, mixed_data(10_000, 12, columns=10)),
-        "100,000 x 10": (EVERYTHING, mixed_data(100_000, 13, columns=10)),
+        "20,000 x 10": (EVERYTHING, mixed_data(20_000, 13, columns=10)),
     }
     rows = []
     for name, (formula, data) in cases.items():
         fit = partial(hare, formula, data, progress=False)
         one, two = fit(n_jobs=1), fit(n_jobs=2)
         assert one.params.equals(two.params)
-        budget = 8 if len(data) > 50_000 else 2
         variants = [{"n_jobs": 1}, {"n_jobs": 2}, {"n_jobs": 1, "preset": "paper"}]
-        ours = [best_time(partial(fit, **each), budget, warm=False) for each in variants]
+        ours = [best_time(partial(fit, **each), warm=False) for each in variants]
         x, y = one.rows().x, one.rows().y
         theirs = run_r(_TIME_POLSPLINE, ["polspline"], time=y.time, event=y.event * 1.0, x=x)[0]
         cells = [f"{seconds(own)} ({theirs / own:.1f}x)" for own in ours]
@@ -74,13 +73,18 @@ def speed() -> None:
 
 
 def memory() -> None:
-    found = in_process(__file__, "--million")
-    rows = [["1,000,000 x 10", found["steps"], seconds(found["time"]), f"{found['peak']:.0f} MB"]]
+    rows = []
+    for size in (100_000, 1_000_000):
+        found = in_process(__file__, "--large", size)
+        rows.append(
+            [f"{size:,} x 10", found["steps"], seconds(found["time"]), f"{found['peak']:.0f} MB"]
+        )
     publish("hare", "memory", ["Data", "Steps", "Two threads", "Peak memory of the process"], rows)
 
 
-def million() -> None:
-    data = mixed_data(1_000_000, 14, columns=10)
+def large(size: int) -> None:
+    data = mixed_data(size, 14, columns=10)
+    hare(EVERYTHING, data.head(6000), progress=False)  # Loads the kernels.
     start = time.perf_counter()
     steps = len(hare(EVERYTHING, data, n_jobs=2, progress=False).path)
     print(
@@ -225,5 +229,8 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore", HazregWarning)
     sections = [speed, memory, startup, agreement, safety, cubic]
     named = [section for section in sections if section.__name__ in sys.argv]
-    for section in [million] if "--million" in sys.argv else named or sections:
-        section()
+    if "--large" in sys.argv:
+        large(int(sys.argv[-1]))
+    else:
+        for section in named or sections:
+            section()

@@ -92,7 +92,8 @@ def test_help_describes_every_option(model, run):
 
 @pytest.mark.parametrize("model", model_names())
 def test_whole_weights_ask_for_their_type_as_an_option(model, run):
-    said = run("fit", model, GROUPS, "veteran", "--weights", "trt", code=2).err
+    formula = GROUPS.replace("status", "factor(status)") if model == "finegray" else GROUPS
+    said = run("fit", model, formula, "veteran", "--weights", "trt", code=2).err
     assert "--weight-type frequency" in said
     assert "--weight-type sampling" in said
 
