@@ -53,7 +53,6 @@ class PathSolver:
     ) -> None:
         """`size` is the number of subjects, by which the log-likelihood is divided."""
         self.likelihood, self.whole, self.size = likelihood, penalty, size
-        self.rough = likelihood.x.astype(np.float32) if standardised else likelihood.x
         self.x: NDArray[Any] = likelihood.x
         """All the columns, in the precision that the present tolerance needs."""
         self.coefficients = np.zeros(likelihood.x.shape[1])
@@ -64,6 +63,9 @@ class PathSolver:
         if free.any():
             self._converge(0.0, TIGHT)
         self.null_loglik = self.loglik
+        # No penalty would steady what rounding does to nearly collinear unpenalised columns.
+        steady = standardised and np.linalg.eigvalsh(self.hessian).min(initial=1.0) > 1e-6
+        self.rough = likelihood.x.astype(np.float32) if steady else likelihood.x
         self.pull = self._pull()
         """The length of each group's score."""
 
