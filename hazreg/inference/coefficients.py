@@ -80,24 +80,23 @@ class CoefficientResults(RegressionResults):
     @property
     def params(self) -> pd.Series:
         """The coefficients by name, like R's ``coef``. One that cannot be estimated is NaN."""
-        return pd.Series(self.coefficients, index=list(self.names), name="coef", copy=True)
+        return pd.Series(self.coefficients, self._index, name="coef", copy=True)
 
     @property
     def bse(self) -> pd.Series:
         """The standard errors of the coefficients. They are robust if the fit is."""
-        return pd.Series(np.sqrt(np.diag(self.covariance)), index=list(self.names), name="std err")
+        return pd.Series(self._errors, self._index, name="std err")
 
     @property
     def tvalues(self) -> pd.Series:
         """The Wald statistics: each coefficient divided by its standard error."""
-        return (self.params / self.bse).rename("t" if self.use_t else "z")
+        return pd.Series(self._statistics, self._index, name=self._letter)
 
     @property
     def pvalues(self) -> pd.Series:
         """The two-sided p-value of the Wald test that each coefficient is 0."""
-        statistics = self.tvalues
-        tails = 2 * special.stdtr(self.inference_df, -np.abs(statistics.to_numpy()))
-        return pd.Series(tails, list(self.names), float, f"P>|{statistics.name}|")
+        tails = 2 * special.stdtr(self.inference_df, -np.abs(self._statistics))
+        return pd.Series(tails, self._index, float, f"P>|{self._letter}|")
 
     @property
     def model(self) -> SimpleNamespace:
@@ -137,8 +136,8 @@ class CoefficientResults(RegressionResults):
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """Wald intervals of level 1 - `alpha`: lower limits in column 0, and upper in column 1."""
         tail = options.fraction("alpha", alpha) / 2
-        margin = -special.stdtrit(self.inference_df, tail) * self.bse
-        return pd.DataFrame({0: self.params - margin, 1: self.params + margin})
+        margin = -special.stdtrit(self.inference_df, tail) * self._errors
+        return pd.DataFrame(self.coefficients[:, None] + np.outer(margin, [-1, 1]), self._index)
 
     def t_test(self, hypotheses: Any) -> Any:
         """Test each of some linear hypotheses, such as ``"age = 0, er = size"`` or a matrix."""
@@ -191,9 +190,28 @@ class CoefficientResults(RegressionResults):
 
         With `ratios`, exp(coefficient) is added as HR, and the limits are those of that.
         """
-        limits = self.conf_int(alpha).set_axis([f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"], axis=1)
+        limits, pvalues = self.conf_int(alpha).to_numpy().T, self.pvalues
+        columns = {"coef": self.coefficients, "std err": self._errors}
+        columns |= {self._letter: self._statistics, str(pvalues.name): pvalues.to_numpy()}
         if ratios:
-            limits.insert(0, "HR", self.coefficients)
             with np.errstate(over="ignore"):
-                limits = np.exp(limits)
-        return pd.concat([self.params, self.bse, self.tvalues, self.pvalues, limits], axis=1)
+                columns["HR"], limits = np.exp(self.coefficients), np.exp(limits)
+        columns |= {f"[{alpha / 2:g}": limits[0], f"{1 - alpha / 2:g}]": limits[1]}
+        return pd.DataFrame(np.column_stack(list(columns.values())), self._index, list(columns))
+
+    @property
+    def _index(self) -> pd.Index:
+        return pd.Index(self.names)
+
+    @property
+    def _errors(self) -> FloatArray:
+        return np.sqrt(self.covariance.diagonal())
+
+    @property
+    def _statistics(self) -> FloatArray:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return self.coefficients / self._errors
+
+    @property
+    def _letter(self) -> str:
+        return "t" if self.use_t else "z"
