@@ -25,7 +25,7 @@ def test_the_searches_agree_under_the_same_options(gbsg, options):
     report = crosscheck(hare(GBSG, gbsg, preset="paper", **options))
     assert report.ok
     assert "Both searches chose the same terms." in report.notes
-    assert report.table.section.nunique() == 3
+    assert report.table.section.nunique() == 4
 
 
 def test_a_wrong_fit_fails(gbsg):

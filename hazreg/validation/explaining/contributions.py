@@ -184,9 +184,10 @@ def explain(
 
     baseline = float(shares @ compared)
     how = "are exact" if exact else f"are sampled from {2 * len(reference)} orders (seed {seed})"
+    people = len(others) // (len(fit.imputed_fits) if background is None else 1)
     note = (
         f"Contributions to the {scale}, whose mean is {baseline:.4g} in "
-        f"{min(len(reference), len(others)):,} background subjects. They {how}."
+        f"{min(len(reference), people):,} background subjects. They {how}."
     )
     contributions, prediction = per_row(rows, values, names), per_row(rows, predicted, "prediction")
     own = own.set_axis(rows.kept_index)
