@@ -64,11 +64,12 @@ def time_package(package: str) -> dict[str, list[float]]:
     for name in SLOW_PEER_CASES if package in ("lifelines", "scikit-survival") else CASES:
         formula, data = simulate(*CASES[name])
         if package == "R":
-            found[name] = best_time_in_r(R_CALL, 1.0, formula=formula, data=data)
+            found[name] = best_time_in_r(R_CALL, 1.0, cpu=True, formula=formula, data=data)
             continue
         fit, answers = fitter(package, formula, data), []
         # The least of several runs leaves out any warming up.
-        took = best_time(lambda f=fit, a=answers: a.append(f()), 1.0, package.startswith("hazreg"))
+        warm = package.startswith("hazreg")
+        took = best_time(lambda f=fit, a=answers: a.append(f()), 1.0, warm, cpu=True)
         found[name] = [took, float(answers[-1])]
     return found
 

@@ -167,13 +167,14 @@ def measure(package: str, section: str) -> dict[str, list[float] | None]:
         if package != "R":
             call = globals()["with_" + re.sub("[- ]", "_", package)](section, kind, data)
             if call is not None:
-                start, value = time.perf_counter(), float(call())
-                first = time.perf_counter() - start
+                start, value = time.process_time(), float(call())
+                first = time.process_time() - start
                 slow = first > BUDGET and package != "hazreg" and name != "150"
-                found[name] = [first if slow else best_time(call, BUDGET, warm=False), value]
+                took = first if slow else best_time(call, BUDGET, warm=False, cpu=True)
+                found[name] = [took, value]
         elif (section, kind) != ("survdiff", "entry"):
-            formula = formula_for(section, kind)
-            found[name] = best_time_in_r(R_CALLS[section], BUDGET, formula=formula, data=data)
+            given = {"formula": formula_for(section, kind), "data": data}
+            found[name] = best_time_in_r(R_CALLS[section], BUDGET, cpu=True, **given)
     return found
 
 
