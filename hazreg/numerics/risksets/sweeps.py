@@ -22,6 +22,12 @@ def two_sum(total: float, error: float, term: float) -> tuple[float, float]:
     return new, error + ((total - (new - taken)) + (term - taken))
 
 
+@kernel_with(inline="always")
+def _run(starts: IntArray, number: int) -> range:
+    """The places of a run. They are unsigned, which spares the test for a negative index."""
+    return range(np.uint64(starts[np.uint64(number)]), np.uint64(starts[np.uint64(number + 1)]))
+
+
 @kernel
 def count_entered(
     time: FloatArray, tie_starts: IntArray, stratum_ties: IntArray, entry: FloatArray
@@ -125,10 +131,10 @@ def sum_while_at_risk(
                     sums[entry_order[place]], error_at_entry[entry_order[place]] = total, error
                     place += 1
             missed = 0.0
-            for e in range(tie_terms[tie], tie_terms[tie + 1]):
+            for e in _run(tie_terms, tie):
                 total, error = two_sum(total, error, values[e])
                 missed += gone[e] * values[e]
-            for i in range(tie_starts[tie], tie_starts[tie + 1]):
+            for i in _run(tie_starts, tie):
                 if delayed:
                     sums[i] = (total - sums[i]) + (error - error_at_entry[i])
                 else:
