@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
-FIT = ["fit", "hare", "Surv(time, status) ~ .", "veteran"]
+FIT = ["fit", "hare", "Surv(time, status) ~ .", "veteran", "--preset", "paper"]
 POLSPLINES_LOGLIK = "-699.62"
 BARE = """
 import importlib.util, hazreg
