@@ -43,7 +43,7 @@ def load(
     Returns:
         The fitted model. It predicts as before, but holds no training rows.
 
-    Example:
+    Examples:
         >>> import hazreg
         >>> fit = hazreg.coxph("Surv(time, status) ~ sex", hazreg.datasets.load("lung"))
         >>> fit.save("lung.hazreg")

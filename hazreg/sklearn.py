@@ -51,7 +51,7 @@ class Estimator(BaseEstimator):
         n_features_in_: The number of columns of `X` in `fit`.
         feature_names_in_: Their names, unless `X` was an array.
 
-    Example:
+    Examples:
         >>> from hazreg import datasets
         >>> gbsg = datasets.load("gbsg")
         >>> cox = Estimator("coxph", "Surv(time, event) ~ nodes + pgr").fit(gbsg)

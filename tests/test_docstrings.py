@@ -46,7 +46,7 @@ def test_the_examples_give_their_output(name, tmp_path, monkeypatch):
 @pytest.mark.parametrize("function", FUNCTIONS, ids=lambda function: function.__name__)
 def test_a_public_function_has_every_section(function):
     text, parameters = inspect.getdoc(function), inspect.signature(function).parameters
-    wanted = ["Returns:", "Example:", *["Args:"] * bool(parameters)]
+    wanted = ["Returns:", "Examples:", *["Args:"] * bool(parameters)]
     wanted += ["References:"] * (function.__name__ not in NO_METHOD_TO_CITE)
     assert [section for section in wanted if section not in text] == []
     assert [name for name in parameters if name not in text] == []

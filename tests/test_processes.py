@@ -57,12 +57,25 @@ def in_new_process(function):
 
 
 def press_ctrl_c_during(work):
-    """As a terminal does it: to the whole group, helpers included."""
+    """As a terminal does it: to the whole group, helpers included.
+
+    Python drops an interrupt that lands in a finaliser, so it is pressed again if need be.
+    """
     assert os.getpgrp() == os.getpid()
-    threading.Timer(0.4, os.killpg, (os.getpid(), signal.SIGINT)).start()
+    stopped = threading.Event()
+
+    def press():
+        for delay in (0.4, 30, 30):
+            if not stopped.wait(delay):
+                os.killpg(os.getpid(), signal.SIGINT)
+
+    presser = threading.Thread(target=press)
     with contextlib.suppress(KeyboardInterrupt):
+        presser.start()
         while True:
             work()
+    stopped.set()
+    presser.join()
 
 
 def test_fits_from_several_threads_at_once():

@@ -24,7 +24,7 @@ class StateCurves(Batch[StateDistributions]):
     States are named by their levels. Unless it says otherwise, each method returns a table with a
     row per subject and a column per time. A row with a missing covariate gives NaN.
 
-    Example:
+    Examples:
         >>> from hazreg import datasets, survfit
         >>> fit = survfit("Surv(time, factor(status)) ~ sex", datasets.load("pbc"))
         >>> fit.predict({"sex": ["m", "f"]}).incidence(2, [1825]).round(2)

@@ -98,7 +98,7 @@ def names() -> tuple[str, ...]:
     Returns:
         Their names, each of which `load` and `describe` take.
 
-    Example:
+    Examples:
         >>> from hazreg import datasets
         >>> "lung" in datasets.names()
         True
@@ -115,7 +115,7 @@ def describe(name: str) -> Description:
     Returns:
         Its subject, outcome, source and licence.
 
-    Example:
+    Examples:
         >>> from hazreg import datasets
         >>> datasets.describe("gbsg").outcome
         'Surv(time, event)'
@@ -134,7 +134,7 @@ def load(name: str) -> pd.DataFrame:
     Returns:
         A fresh copy of it. R's factors come back as Categoricals.
 
-    Example:
+    Examples:
         >>> from hazreg import datasets
         >>> datasets.load("lung").shape
         (228, 10)

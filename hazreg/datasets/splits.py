@@ -56,7 +56,7 @@ def load_split(name: str) -> tuple[pd.DataFrame, pd.DataFrame]:
     Returns:
         The training table and the test table.
 
-    Example:
+    Examples:
         >>> from hazreg import datasets
         >>> [len(table) for table in datasets.load_split("gbsg")]
         [1546, 686]

@@ -83,7 +83,7 @@ def confidence_bands(
         A DataFrame with the columns `row` (the label in `newdata`), `time`, `estimate`, `lower`
         and `upper`. It prints how it was made, and has a `plot` method.
 
-    Example:
+    Examples:
         >>> import hazreg
         >>> fit = hazreg.coxph("Surv(time, event) ~ hormon", hazreg.datasets.load("gbsg"))
         >>> bands = hazreg.confidence_bands(fit, {"hormon": [1]}, [1825])

@@ -70,7 +70,7 @@ def effect_curve(
         ``attrs["p_nonlinear"]`` is Wald's test that the log hazard ratio is a straight line, or NaN
         if the model has no such test, and the notes then say why.
 
-    Example:
+    Examples:
         >>> import hazreg
         >>> fit = hazreg.coxph("Surv(time, event) ~ log(nodes)", hazreg.datasets.load("gbsg"))
         >>> hazreg.effect_curve(fit, "nodes", [1, 10], reference=1)["estimate"].round(1).tolist()

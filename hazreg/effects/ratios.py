@@ -68,7 +68,7 @@ def hazard_ratio(
         A DataFrame of `estimate`, `lower` and `upper` by time. It prints how it was made, and has
         a `plot` method.
 
-    Example:
+    Examples:
         >>> import hazreg
         >>> fit = hazreg.coxph("Surv(time, event) ~ hormon", hazreg.datasets.load("gbsg"))
         >>> ratio = hazreg.hazard_ratio(fit, {"hormon": 1}, {"hormon": 0}, [365])

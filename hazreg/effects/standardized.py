@@ -79,7 +79,7 @@ def standardize(
         For a `cause`, a `StandardizedIncidence`, with `incidence`, `difference`, `time_lost` and
         `time_lost_difference`. Both also have `risk_difference`, `risk_ratio` and `nnt`.
 
-    Example:
+    Examples:
         >>> import hazreg
         >>> fit = hazreg.coxph("Surv(time, event) ~ hormon + nodes", hazreg.datasets.load("gbsg"))
         >>> adjusted = hazreg.standardize(fit, by="hormon", times=[1825], resamples=0)

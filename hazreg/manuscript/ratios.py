@@ -81,7 +81,7 @@ def hazard_ratio_table(
     Returns:
         A `HazardRatioTable`, whose `estimates` hold the numbers unrounded.
 
-    Example:
+    Examples:
         >>> import hazreg
         >>> fit = hazreg.coxph("Surv(time, event) ~ hormon", hazreg.datasets.load("gbsg"))
         >>> hazreg.hazard_ratio_table(fit).to_frame().loc[("hormon", "1")].tolist()

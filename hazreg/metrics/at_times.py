@@ -131,7 +131,7 @@ def brier_score(
         For one time a `Score`. For several a DataFrame by time, with `estimate`, `se`, and the
         95% limits `lower` and `upper`. A time beyond the follow-up gives NaN and a warning.
 
-    Example:
+    Examples:
         >>> import hazreg
         >>> data = hazreg.datasets.load("gbsg")
         >>> fit = hazreg.coxph("Surv(time, event) ~ log(nodes)", data)
@@ -181,7 +181,7 @@ def auc(
     Returns:
         As `brier_score`. A time with no events before it or no survivors gives NaN and a warning.
 
-    Example:
+    Examples:
         >>> import hazreg
         >>> data = hazreg.datasets.load("gbsg")
         >>> round(hazreg.metrics.auc(data.time, data.event, data.nodes, 1825).estimate, 3)
@@ -236,7 +236,7 @@ def integrated_brier_score(
     Returns:
         A `Score`.
 
-    Example:
+    Examples:
         >>> import hazreg
         >>> data = hazreg.datasets.load("gbsg")
         >>> fit = hazreg.coxph("Surv(time, event) ~ log(nodes)", data)

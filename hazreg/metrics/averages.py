@@ -36,7 +36,7 @@ def rmse(
     Returns:
         A `Score`.
 
-    Example:
+    Examples:
         >>> import hazreg
         >>> data = hazreg.datasets.load("gbsg")
         >>> round(hazreg.metrics.rmse(data.time, data.event, [730] * len(data)).estimate)

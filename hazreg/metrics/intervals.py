@@ -82,7 +82,7 @@ def bootstrap(
     Returns:
         A `Bootstrap`, with `estimate`, `se`, `lower`, `upper` and the `replicates`.
 
-    Example:
+    Examples:
         >>> import hazreg
         >>> data = hazreg.datasets.load("gbsg")
         >>> from hazreg.metrics import bootstrap, concordance

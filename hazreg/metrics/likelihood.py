@@ -58,7 +58,7 @@ def log_likelihood(
     Returns:
         A `Score`. Without `id`, each row counts as a subject.
 
-    Example:
+    Examples:
         >>> import hazreg
         >>> data = hazreg.datasets.load("gbsg")
         >>> curves = hazreg.hare("Surv(time, event) ~ 1", data).predict()

@@ -169,7 +169,7 @@ def concordance(
     Returns:
         A `Score` with `estimate` and `se`. Both are NaN if no pair can be compared.
 
-    Example:
+    Examples:
         >>> import hazreg
         >>> data = hazreg.datasets.load("gbsg")
         >>> score = hazreg.metrics.concordance(data.time, data.event, data.nodes)
@@ -216,7 +216,7 @@ def uno_concordance(
     Returns:
         As `concordance`.
 
-    Example:
+    Examples:
         >>> import hazreg
         >>> data = hazreg.datasets.load("gbsg")
         >>> score = hazreg.metrics.uno_concordance(data.time, data.event, data.nodes, tau=1825)

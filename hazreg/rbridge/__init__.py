@@ -29,7 +29,7 @@ def crosscheck(fit: Any, **options: Any) -> CrossCheck:
     Returns:
         The comparison. Print it, or look at its `ok`.
 
-    Example:
+    Examples:
         >>> from hazreg import coxph, crosscheck, datasets
         >>> crosscheck(coxph("Surv(time, status) ~ ns(age, 3) + sex", datasets.load("lung"))).ok
         True

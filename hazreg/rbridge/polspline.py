@@ -46,7 +46,7 @@ def to_polspline(fit: HareResults, path: str | os.PathLike[str] | None = None) -
     Returns:
         The object, or None with `path`.
 
-    Example:
+    Examples:
         >>> import hazreg
         >>> fit = hazreg.hare("Surv(time, status) ~ karno", hazreg.datasets.load("veteran"))
         >>> list(to_polspline(fit).rclass)  # doctest: +SKIP
@@ -104,7 +104,7 @@ def from_polspline(
     Returns:
         A model that predicts as polspline does.
 
-    Example:
+    Examples:
         >>> import hazreg
         >>> fit = hazreg.hare("Surv(time, status) ~ karno", hazreg.datasets.load("veteran"))
         >>> from_polspline(to_polspline(fit)).names == fit.names  # doctest: +SKIP

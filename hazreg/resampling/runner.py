@@ -95,7 +95,7 @@ def resample(
     Returns:
         The values, with any failures and warnings.
 
-    Example:
+    Examples:
         >>> x = np.arange(100.0)
         >>> means = resample(lambda rng: rng.choice(x, 100).mean(), 200, seed=1).values
         >>> round(float(np.std(means)))

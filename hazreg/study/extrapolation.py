@@ -125,7 +125,7 @@ def compare_distributions(
     Returns:
         The table, the fits and their plot.
 
-    Example:
+    Examples:
         >>> from hazreg import compare_distributions, datasets
         >>> found = compare_distributions("Surv(time, event) ~ hormon", datasets.load("gbsg"), k=())
         >>> found.table["aic"].round(1).head(2).to_dict()

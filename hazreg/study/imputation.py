@@ -62,7 +62,7 @@ class Imputations(list[Any]):
         Returns:
             The pooled fit.
 
-        Example:
+        Examples:
             >>> import hazreg
             >>> lung = hazreg.datasets.load("lung")
             >>> imputed = hazreg.impute("Surv(time, status) ~ sex + `wt.loss`", lung, seed=1)
@@ -174,7 +174,7 @@ def impute(
         A list of `m` tables, with the columns, types, levels and index of `data`. The list prints
         what was imputed, and has the methods `fit` and `plot`.
 
-    Example:
+    Examples:
         >>> import hazreg
         >>> pbc = hazreg.datasets.load("pbc")
         >>> imputed = hazreg.impute("Surv(time, status == 2) ~ age + log(chol)", pbc, m=5, seed=1)

@@ -36,7 +36,7 @@ def landmark(
         column `istate` holds each one's state. With several landmarks a subject's rows overlap:
         pass the identifier to a fit as `cluster`.
 
-    Example:
+    Examples:
         >>> import hazreg
         >>> heart = hazreg.datasets.load("heart")
         >>> at_30 = hazreg.landmark("Surv(start, stop, event) ~ transplant", heart, 30, window=365)

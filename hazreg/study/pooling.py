@@ -26,7 +26,7 @@ def pool(fits: Iterable[Results], *, df: float | None = None) -> PooledResults:
         pooled coefficients it has `params`, `bse`, `pvalues`, `conf_int`, `wald_test`,
         `wald_test_terms` and `missing_information`.
 
-    Example:
+    Examples:
         >>> import hazreg
         >>> formula = "Surv(time, status == 2) ~ age + log(bili) + log(copper)"
         >>> imputed = hazreg.impute(formula, hazreg.datasets.load("pbc"), seed=1)

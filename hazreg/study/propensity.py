@@ -137,7 +137,7 @@ def propensity_weights(
     Returns:
         A Series with the index of `data`, which also has `balance`, `scores` and `plot_overlap`.
 
-    Example:
+    Examples:
         >>> import hazreg
         >>> data = hazreg.datasets.load("rotterdam")
         >>> weights = hazreg.propensity_weights("hormon ~ age + nodes", data, estimand="ATO")

@@ -98,7 +98,7 @@ def rates(
         With sampling weights, clusters or recurrent events they are robust, on the log scale.
         Its `plot` draws them.
 
-    Example:
+    Examples:
         >>> import hazreg
         >>> lung = hazreg.datasets.load("lung")
         >>> table = hazreg.rates("Surv(time, status) ~ sex", lung, per=100, scale=365.25)

@@ -40,7 +40,7 @@ def surv_split(
         A DataFrame of the same library, with the types and levels of `data`. A status coded 1/2
         becomes 0/1. A row whose outcome is missing stays whole, so that fits still leave it out.
 
-    Example:
+    Examples:
         >>> import hazreg
         >>> lung = hazreg.datasets.load("lung")
         >>> hazreg.surv_split("Surv(time, status) ~ age", lung, cut=[180, 365]).head(3)

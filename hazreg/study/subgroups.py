@@ -69,7 +69,7 @@ def subgroups(
         A table with `plot`, `to_markdown`, `to_html`, `to_latex`, `to_csv` and `to_frame`. Its
         `estimates` have a row for each level, and `overall` those of the fit itself.
 
-    Example:
+    Examples:
         >>> import hazreg
         >>> fit = hazreg.coxph("Surv(time, event) ~ hormon", hazreg.datasets.load("gbsg"))
         >>> found = hazreg.subgroups(fit, "hormon", by=["meno", "nodes > 3"])

@@ -117,7 +117,7 @@ def table_one(
         A table that prints, and has `to_markdown`, `to_html`, `to_latex`, `to_csv` and `to_frame`.
         `estimates` holds the unrounded numbers, and `smd` the standardised differences.
 
-    Example:
+    Examples:
         >>> import hazreg
         >>> myeloid = hazreg.datasets.load("myeloid")
         >>> table = hazreg.table_one(myeloid, by="trt", variables=["sex", "flt3"])

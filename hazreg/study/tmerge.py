@@ -88,7 +88,7 @@ def tmerge(
         A DataFrame of the library of `data1`, with its columns, `tstart`, `tstop` and the new ones.
         `tcount` tells where the times fell. Lost events and unknown subjects give a warning.
 
-    Example:
+    Examples:
         >>> import hazreg
         >>> visits = hazreg.datasets.load("pbcseq")
         >>> patients = visits.drop_duplicates("id")
@@ -178,7 +178,7 @@ def tcount(rows: Any) -> pd.DataFrame:
         `within` an interval; on the `boundary` of two; or at the `leading` or `trailing` end of
         follow-up. `tied` counts repeats of a subject and time, and `missid` unknown subjects.
 
-    Example:
+    Examples:
         >>> import hazreg
         >>> myeloid = hazreg.datasets.load("myeloid")
         >>> rows = hazreg.tmerge(myeloid, id="id", tstop="futime", transplant="tdc(txtime)")

@@ -108,7 +108,7 @@ def calibrate(
     Returns:
         A `Calibration`, with the `table` of measures, the `curve`, the `groups` and `plot`.
 
-    Example:
+    Examples:
         >>> import hazreg
         >>> data = hazreg.datasets.load("gbsg")
         >>> fit = hazreg.coxph("Surv(time, event) ~ log(nodes) + hormon", data[::2])

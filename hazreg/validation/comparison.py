@@ -102,7 +102,7 @@ def cross_validate(
         A table like that of `evaluate`, of the means over the folds. ``.attrs`` holds the `seed`
         and `n_failed`, the number of folds that could not be fitted or scored.
 
-    Example:
+    Examples:
         >>> import hazreg
         >>> data = hazreg.datasets.load("gbsg")
         >>> fit = hazreg.coxph("Surv(time, event) ~ log(nodes)", data)
@@ -156,7 +156,7 @@ def compare(
     Returns:
         A `Comparison`, with the `scores`, their `differences` and any `folds`.
 
-    Example:
+    Examples:
         >>> import hazreg
         >>> data = hazreg.datasets.load("gbsg")
         >>> fit = hazreg.coxph("Surv(time, event) ~ log(nodes)", data)

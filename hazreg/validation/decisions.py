@@ -107,7 +107,7 @@ def decision_curve(
     Returns:
         A `DecisionCurve`, with the `table`, the wide `net_benefit` and `plot`.
 
-    Example:
+    Examples:
         >>> import hazreg
         >>> data = hazreg.datasets.load("gbsg")
         >>> fit = hazreg.coxph("Surv(time, event) ~ log(nodes) + log1p(pgr)", data[::2])

@@ -78,7 +78,7 @@ def evaluate(
         upper and a note. A score that does not apply is NaN, and its note says why. ``.attrs``
         holds the counts `nobs`, `n_events` and `n_dropped`.
 
-    Example:
+    Examples:
         >>> import hazreg
         >>> data = hazreg.datasets.load("gbsg")
         >>> fit = hazreg.coxph("Surv(time, event) ~ log(nodes) + hormon", data[::2])

@@ -66,7 +66,7 @@ def correct_optimism(
         `estimate` with `se`, `lower` and `upper`. The row `slope` is Harrell's shrinkage factor
         under either method, and has no interval. ``.attrs`` holds `seed` and `n_failed`.
 
-    Example:
+    Examples:
         >>> import hazreg
         >>> data = hazreg.datasets.load("gbsg")
         >>> fit = hazreg.coxph("Surv(time, event) ~ age + size + log(nodes) + hormon", data)

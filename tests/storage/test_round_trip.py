@@ -53,7 +53,7 @@ def test_a_new_process_gives_identical_predictions_and_summaries(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("case", "version"), [(c, v) for c in CASES for v in range(SINCE.get(c, 1), VERSION)]
+    ("case", "version"), [(c, v) for c in CASES for v in range(SINCE[c], VERSION + 1)]
 )
 def test_files_of_every_format_still_open(case, version):
     """If this fails after a change of fields, the format needs a new version and a migration."""

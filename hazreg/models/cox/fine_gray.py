@@ -189,7 +189,7 @@ def finegray(
     Returns:
         The fit, with `summary`, `hazard_ratios` and `predict`.
 
-    Example:
+    Examples:
         >>> import hazreg
         >>> pbc = hazreg.datasets.load("pbc")
         >>> fit = hazreg.finegray("Surv(time, factor(status)) ~ age + log(bili)", pbc, cause=2)

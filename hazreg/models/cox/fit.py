@@ -85,7 +85,7 @@ def coxph(
     Returns:
         The fit, with `summary`, `hazard_ratios`, `predict`, `residuals`, `zph` and `anova`.
 
-    Example:
+    Examples:
         >>> import hazreg
         >>> fit = hazreg.coxph("Surv(time, status) ~ age + sex", hazreg.datasets.load("lung"))
         >>> fit.hazard_ratios().round(2)

@@ -97,7 +97,7 @@ class CoxStateResults(TransitionResults, StateCoefficientResults):
 
     Coefficients have R's names: ``age_1:3`` is for moves from the first of `states` to the third.
 
-    Example:
+    Examples:
         >>> import hazreg
         >>> fit = hazreg.coxph("Surv(time, factor(status)) ~ age", hazreg.datasets.load("pbc"))
         >>> fit.params.round(3).to_dict()

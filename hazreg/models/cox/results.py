@@ -193,7 +193,7 @@ class CoxResults(CoefficientResults):
                 unit. By default they do if clusters, recurrent events or sampling weights made the
                 fit robust. False gives R's bands, whose baseline takes rows as independent.
 
-        Example:
+        Examples:
             >>> import hazreg
             >>> heart = hazreg.datasets.load("heart")
             >>> fit = hazreg.coxph("Surv(start, stop, event) ~ age + transplant", heart, id="id")

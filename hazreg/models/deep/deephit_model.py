@@ -91,7 +91,7 @@ def deephit(
         A `DeepHitResults`, whose survival curves are straight within each bin. For competing
         risks, a `DeepHitStateResults`, which predicts `StateCurves`.
 
-    Example:
+    Examples:
         >>> import hazreg
         >>> data = hazreg.datasets.load("gbsg")
         >>> fit = hazreg.deephit("Surv(time, event) ~ age + nodes + pgr", data, seed=0)

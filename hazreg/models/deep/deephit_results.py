@@ -82,7 +82,7 @@ class BinnedResults(NetworkResults):
 class DeepHitResults(BinnedResults, DeepResults):
     """What `deephit` returns. Its risk is the mean chance of an event by each bin's end.
 
-    Example:
+    Examples:
         >>> import hazreg
         >>> data = hazreg.datasets.load("gbsg")
         >>> fit = hazreg.deephit("Surv(time, event) ~ age + nodes + pgr", data, seed=0)
@@ -102,7 +102,7 @@ class DeepHitResults(BinnedResults, DeepResults):
 class DeepHitStateResults(BinnedResults, StateResults):
     """What `deephit` returns for competing risks: one ensemble of networks for all causes.
 
-    Example:
+    Examples:
         >>> import hazreg
         >>> data = hazreg.datasets.load("pbc")
         >>> fit = hazreg.deephit("Surv(time, factor(status)) ~ age + bili", data, seed=0)

@@ -34,7 +34,7 @@ _DEFAULTS = {"hidden": (32, 32), "l2": 10.0}
 class DeepSurvResults(DeepResults):
     """What `deepsurv` returns. Its risk is the log hazard ratio to the average training row.
 
-    Example:
+    Examples:
         >>> import hazreg
         >>> data = hazreg.datasets.load("gbsg")
         >>> fit = hazreg.deepsurv("Surv(time, event) ~ age + nodes + pgr", data, seed=0)
@@ -160,7 +160,7 @@ def deepsurv(
     Returns:
         A `DeepSurvResults`, whose risk is a log hazard ratio and whose curves are Breslow's.
 
-    Example:
+    Examples:
         >>> import hazreg
         >>> data = hazreg.datasets.load("gbsg")
         >>> fit = hazreg.deepsurv("Surv(time, event) ~ age + nodes + pgr", data, seed=0)

@@ -146,7 +146,7 @@ def dse(
         A `DSEResults`, which predicts smooth curves and describes its experts. For a factor
         status, a `DSEStateResults`, which holds one for each cause and predicts `StateCurves`.
 
-    Example:
+    Examples:
         >>> import hazreg
         >>> data = hazreg.datasets.load("gbsg")
         >>> fit = hazreg.dse("Surv(time, event) ~ age + nodes + pgr", data, seed=0)

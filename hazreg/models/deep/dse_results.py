@@ -38,7 +38,7 @@ _NAMES = {"weibull": "Weibull", "lognormal": "log-normal", "loglogistic": "log-l
 class DSEResults(DeepResults):
     """What `dse` returns. Within each member, experts are numbered from the shortest-lived.
 
-    Example:
+    Examples:
         >>> import hazreg
         >>> data = hazreg.datasets.load("gbsg")
         >>> fit = hazreg.dse("Surv(time, event) ~ age + nodes + pgr", data, seed=0)
@@ -206,7 +206,7 @@ class DSEStateResults(TransitionResults):
 
     ``fit[cause]`` is the `DSEResults` of one cause-specific hazard.
 
-    Example:
+    Examples:
         >>> import hazreg
         >>> data = hazreg.datasets.load("pbc")
         >>> fit = hazreg.dse("Surv(time, factor(status)) ~ age + bili", data, seed=0)

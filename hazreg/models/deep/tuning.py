@@ -69,7 +69,7 @@ def tune_dse(
     Returns:
         A `DSETuning`, with the chosen settings, their fit to all rows, and each one's scores.
 
-    Example:
+    Examples:
         >>> import hazreg
         >>> data = hazreg.datasets.load("gbsg").eval("time = time / 30.4")
         >>> grid = {"bias_weight": [0.0001, 0.001]}

@@ -92,7 +92,7 @@ def rsf(
         A `ForestResults`, which predicts curves and has the out-of-bag concordance. For
         competing risks, a `ForestStateResults`, which predicts cumulative incidences.
 
-    Example:
+    Examples:
         >>> import hazreg
         >>> data = hazreg.datasets.load("gbsg")
         >>> fit = hazreg.rsf("Surv(time, event) ~ age + size + nodes + pgr", data, seed=1)

@@ -56,7 +56,7 @@ class GrownForest(Results):
         Returns:
             A table of node numbers, with a row per row and a column per tree.
 
-        Example:
+        Examples:
             >>> import hazreg
             >>> data = hazreg.datasets.load("gbsg")
             >>> fit = hazreg.rsf("Surv(time, event) ~ nodes + size", data, ntree=50, seed=1)

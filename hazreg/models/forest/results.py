@@ -32,7 +32,7 @@ class ForestResults(GrownForest, RegressionResults):
     Without data, `predict` and `risk` are out of bag: each training row is predicted by the trees
     that were grown without it. Data that is passed goes down every tree.
 
-    Example:
+    Examples:
         >>> import hazreg
         >>> data = hazreg.datasets.load("gbsg")
         >>> fit = hazreg.rsf("Surv(time, event) ~ nodes + size", data, seed=1)
@@ -87,7 +87,7 @@ class ForestResults(GrownForest, RegressionResults):
             A row per variable, with its importance, se, lower and upper. The standard error is
             for the sampling of the subjects who are scored, given this forest.
 
-        Example:
+        Examples:
             >>> import hazreg
             >>> data = hazreg.datasets.load("gbsg")
             >>> fit = hazreg.rsf("Surv(time, event) ~ nodes + size", data, seed=1)
@@ -131,7 +131,7 @@ class ForestResults(GrownForest, RegressionResults):
         Returns:
             A row per value, and a column per time or the column "mortality".
 
-        Example:
+        Examples:
             >>> import hazreg
             >>> data = hazreg.datasets.load("gbsg")
             >>> fit = hazreg.rsf("Surv(time, event) ~ nodes + size", data, seed=1)
@@ -166,7 +166,7 @@ class ForestResults(GrownForest, RegressionResults):
         Returns:
             1 minus the concordance of the first trees, for up to 100 numbers of them.
 
-        Example:
+        Examples:
             >>> import hazreg
             >>> data = hazreg.datasets.load("gbsg")
             >>> fit = hazreg.rsf("Surv(time, event) ~ nodes + size", data, seed=1)

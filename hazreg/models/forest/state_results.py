@@ -31,7 +31,7 @@ class ForestStateResults(GrownForest, StateResults):
     The risk score of a cause is the time lost to it: the area under its cumulative incidence, up to
     the last event time. Without data, `predict` and `risk` are out of bag.
 
-    Example:
+    Examples:
         >>> import hazreg
         >>> data = hazreg.datasets.load("pbc")
         >>> fit = hazreg.rsf("Surv(time, factor(status)) ~ age + bili", data, seed=1)
@@ -111,7 +111,7 @@ class ForestStateResults(GrownForest, StateResults):
             A row per variable, with its importance, se, lower and upper. The standard error is
             for the sampling of the subjects who are scored, given this forest.
 
-        Example:
+        Examples:
             >>> import hazreg
             >>> data = hazreg.datasets.load("pbc")
             >>> fit = hazreg.rsf("Surv(time, factor(status)) ~ age + bili", data, seed=1)
@@ -135,7 +135,7 @@ class ForestStateResults(GrownForest, StateResults):
         Returns:
             1 minus the concordance of the first trees, for up to 100 numbers of them.
 
-        Example:
+        Examples:
             >>> import hazreg
             >>> data = hazreg.datasets.load("pbc")
             >>> fit = hazreg.rsf("Surv(time, factor(status)) ~ age + bili", data, seed=1)

@@ -111,7 +111,7 @@ def hare(
         `HareResults`, or `BaggedHareResults` with `bag`, or `SmoothHareResults`. For a factor
         status, `HareStateResults`, which holds one of those for each transition.
 
-    Example:
+    Examples:
         >>> import hazreg
         >>> fit = hazreg.hare("Surv(time, status) ~ karno + age", hazreg.datasets.load("veteran"))
         >>> fit.time_varying

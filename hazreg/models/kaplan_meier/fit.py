@@ -82,7 +82,7 @@ def survfit(
         The curves, with `summary`, `table`, `predict` and `plot`: `KaplanMeierResults`,
         `AalenJohansenResults` or `TurnbullResults`.
 
-    Example:
+    Examples:
         >>> import hazreg
         >>> fit = hazreg.survfit("Surv(time, status) ~ sex", hazreg.datasets.load("lung"))
         >>> fit.median()["estimate"].tolist()

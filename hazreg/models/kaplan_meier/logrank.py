@@ -155,7 +155,7 @@ def survdiff(
     Returns:
         The test, with `statistic`, `df`, `pvalue`, `table` and `summary`.
 
-    Example:
+    Examples:
         >>> import hazreg
         >>> cgd = hazreg.datasets.load("cgd")
         >>> test = hazreg.survdiff("Surv(tstart, tstop, status) ~ treat", cgd, id="id")

@@ -153,7 +153,7 @@ def flexsurvreg(
     Returns:
         The fit, or for a factor status a fit to each transition.
 
-    Example:
+    Examples:
         >>> from hazreg import datasets, flexsurvreg
         >>> fit = flexsurvreg("Surv(time, event) ~ hormon", datasets.load("gbsg"), dist="gengamma")
         >>> fit.params.round(2).to_dict()

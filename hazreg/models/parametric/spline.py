@@ -108,7 +108,7 @@ def flexsurvspline(
     Returns:
         The fit, or for a factor status a fit to each transition.
 
-    Example:
+    Examples:
         >>> from hazreg import datasets, flexsurvspline
         >>> fit = flexsurvspline("Surv(time, event) ~ hormon", datasets.load("gbsg"), k=2)
         >>> fit.ratios("hazard").iloc[:, :3].round(2)

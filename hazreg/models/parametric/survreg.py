@@ -281,7 +281,7 @@ def survreg(
     Returns:
         The fit, or for a factor status a fit to each transition.
 
-    Example:
+    Examples:
         >>> from hazreg import datasets, survreg
         >>> fit = survreg("Surv(time, status) ~ age + sex", datasets.load("lung"))
         >>> fit.ratios("time").iloc[:, :3].round(2)

@@ -130,7 +130,7 @@ def explain(
     Returns:
         An `Explanation`, with the `contributions`, the `baseline`, the `prediction` and `plot`.
 
-    Example:
+    Examples:
         >>> import hazreg
         >>> data = hazreg.datasets.load("gbsg")
         >>> fit = hazreg.coxph("Surv(time, event) ~ log(nodes) + hormon", data)

@@ -62,7 +62,7 @@ def partial_dependence(
         A DataFrame with a row per value, and a column per time or the column "risk". It has a
         `plot` method. For confidence intervals, use `standardize`.
 
-    Example:
+    Examples:
         >>> import hazreg
         >>> data = hazreg.datasets.load("gbsg")
         >>> fit = hazreg.coxph("Surv(time, event) ~ log(nodes) + size", data)

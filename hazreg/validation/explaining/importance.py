@@ -87,7 +87,7 @@ def importance(
         A DataFrame with a row per column that the formula reads, and its `importance`, `se`,
         `lower` and `upper`. It has a `plot` method.
 
-    Example:
+    Examples:
         >>> import hazreg
         >>> data = hazreg.datasets.load("gbsg")
         >>> fit = hazreg.coxph("Surv(time, event) ~ size + log(nodes)", data[::2])

@@ -86,7 +86,7 @@ def coxnet(
     Returns:
         The fit, or for a factor status a fit to each transition.
 
-    Example:
+    Examples:
         >>> from hazreg import coxnet, datasets
         >>> formula = "Surv(time, status) ~ karno + celltype + age + prior + diagtime"
         >>> coxnet(formula, datasets.load("veteran"), lambdas=0.1).selected

@@ -118,7 +118,7 @@ class SmoothHareResults(HazardResults, CoefficientResults):
             change with time and a product, of which that with `partner` is the strongest. They
             are NaN where the model allows none.
 
-        Example:
+        Examples:
             >>> import hazreg
             >>> data = hazreg.datasets.load("gbsg")
             >>> formula = "Surv(time, event) ~ hormon + nodes + pgr"
@@ -154,7 +154,7 @@ class SmoothHareResults(HazardResults, CoefficientResults):
         Returns:
             The axes, as a flat array.
 
-        Example:
+        Examples:
             >>> import hazreg
             >>> data = hazreg.datasets.load("gbsg")
             >>> fit = hazreg.hare("Surv(time, event) ~ nodes", data, method="smooth", prophaz=True)
