@@ -200,7 +200,7 @@ def test_intervals_from_visits_cover_a_hinge():
     truth = Truth(lambda t, x0, **_: -0.5 + np.log(t) + 1.2 * plus(x0))
     values, scores = np.array([-1.5, -0.75, 0.75, 1.5, 0]), []
     for seed in range(30):
-        fit = smooth("Surv(left, right, type='interval2') ~ x0", truth.visits(2000, seed))
+        fit = smooth("Surv(left, right, type='interval2') ~ x0", truth.visits(600, seed))
         curves, at = fit.predict({"x0": values}).distributions, np.array([[0.75]])
         own, reference = curves.take(slice(-1)), curves.take(slice(-1, None))
         miss = own.log_hazard_ratio(reference, at)[:, 0] - 1.2 * plus(values[:-1])

@@ -5,7 +5,8 @@ shrinkage, if the variances are right. A change with time that the data only hin
 near 0, however, and intervals early and late in follow-up would then claim to know that hazards are
 proportional. So the estimates are compared with those under a second prior, in which every effect
 may well have a trend, and the difference is taken as a further bias. An interval thereby widens
-where the data hint at a change, and only there.
+where the data hint at a change, and only there. Corners that the fit may have rounded off are a
+third source of error (see `rounding`).
 
 The constants were chosen for the coverage of hazard ratios in simulated trials.
 """
@@ -16,6 +17,7 @@ import numpy as np
 
 from ....core.arrays import FloatArray
 from .draft import Draft
+from .rounding import rounding_errors
 
 _TREND = 1
 _LOOSE_TREND, _LOOSE_CURVE = 50.0, 25.0
@@ -40,7 +42,8 @@ def covariances(draft: Draft) -> Covariances:
     across = fit.covariance[changes] * root[:, None]
     inner = np.eye(len(root)) - across[:, changes] * root
     shift = np.linalg.solve(inner, root * fit.coefficients[changes]) @ across
-    return Covariances(fitted, fitted + _BIAS_WEIGHT * np.outer(shift, shift))
+    errors = np.vstack([np.sqrt(_BIAS_WEIGHT) * shift, *rounding_errors(draft)])
+    return Covariances(fitted, fitted + errors.T @ errors)
 
 
 def _sandwich(draft: Draft) -> FloatArray:

@@ -17,7 +17,7 @@ from .model import Combined, Tabulated, spread_over
 from .settings import Settings
 
 _WAVES, _DECAY = 4, 2.0
-_FEW_VALUES = 25
+FEW_VALUES = 25
 _DRAWN_AS_POINTS = 6
 _SPREAD_LIMIT = 1e100
 
@@ -93,7 +93,7 @@ class _Maker:
         (column,), values = self._design.terms[label], distribution.values
         is_linear, first = label in self._settings.linear, self._first
         score = Score.nearest_normal(distribution, values[-1] - values[0])
-        grid = values if len(values) <= _FEW_VALUES else score.grid(values[0], values[-1])
+        grid = values if len(values) <= FEW_VALUES else score.grid(values[0], values[-1])
         masses = spread_over(grid, values, distribution.shares)
         straight = grid - grid[0]
         straight -= straight @ masses

@@ -24,7 +24,7 @@ _LEAST_EVENTS = 30
 """On each side of a corner."""
 _SEARCH_COST = 9.0
 """What a corner must gain beyond BIC's price, because its place is the best of over a hundred."""
-_SIMPLER = 8.0
+SIMPLER = 8.0
 """What the smooth description must gain, since its variance has been fitted to these data."""
 _FLAT = 1e-6
 _CORNER_VARIANCE = 0.1
@@ -156,7 +156,7 @@ def _sharpen_curve(draft: Draft, curve: Effect, sums: FloatArray) -> None:
     tried = _dictionary(source.grid, each.masses, quadratic)
     smooth = quadratic.corners(base, precisions, tried)
     straight = quadratic.corners(base[:1], each.penalty / _CORNER_VARIANCE, tried)
-    found = straight if straight.evidence + _SIMPLER > smooth.evidence else smooth
+    found = straight if straight.evidence + SIMPLER > smooth.evidence else smooth
     if not found.chosen and draft.follow_up.n_events < MANY_EVENTS:
         return
     if found is straight:
@@ -194,7 +194,7 @@ def _sharpen_change(draft: Draft, change: Effect, sums: FloatArray) -> None:
     tried = _dictionary(-time.breaks, time.masses, quadratic)
     smooth = quadratic.corners(base, precisions, tried)
     level = quadratic.corners(base[~shrunk], precisions[~shrunk], tried)
-    found = level if level.chosen and level.evidence + _SIMPLER > smooth.evidence else smooth
+    found = level if level.chosen and level.evidence + SIMPLER > smooth.evidence else smooth
     if found is level:
         _hold_down(draft, change)
     for number in found.chosen:
