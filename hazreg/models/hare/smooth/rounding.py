@@ -37,10 +37,10 @@ class _Curve(NamedTuple):
     """[column, point]."""
     cosines: Effect
 
-    def nearest(self, tables: FloatArray, count: int | None = None) -> FloatArray:
-        """[table, column]: least squares on the functions, or on the first `count` of them."""
+    def nearest(self, tables: FloatArray) -> FloatArray:
+        """[table, column]: least squares on the functions."""
         root = np.sqrt(self.masses)
-        return np.linalg.lstsq((self.functions[:count] * root).T, (tables * root).T)[0].T
+        return np.linalg.lstsq((self.functions * root).T, (tables * root).T)[0].T
 
 
 def rounding_errors(draft: Draft) -> Iterator[FloatArray]:
@@ -103,7 +103,9 @@ def _missed_corner(draft: Draft, curve: _Curve) -> FloatArray:
     fitted -= np.linalg.slogdet(precision)[1] - np.linalg.slogdet(penalty)[1]
 
     up_to = np.cumsum(curve.masses)
-    knots = np.flatnonzero(np.minimum(up_to - curve.masses, 1 - up_to) > _OUTER)
+    knots = np.flatnonzero(
+        (np.minimum(up_to - curve.masses, 1 - up_to) > _OUTER) & (curve.masses > 0)
+    )
     hinges = np.maximum(curve.grid - curve.grid[knots, None], 0.0) / np.ptp(curve.grid)
     nearest = curve.nearest(hinges)
     shapes = nearest[:, -len(own) :]
@@ -111,14 +113,13 @@ def _missed_corner(draft: Draft, curve: _Curve) -> FloatArray:
     slopes = shapes @ score / informations
     chi2 = slopes**2 * informations / dispersion
     price = np.log(draft.follow_up.n_events) - SIMPLER  # As where corners are admitted.
-    priors = np.log(curve.masses[knots] + 1e-300)
+    priors = np.log(curve.masses[knots])
     chances = special.softmax(np.append(priors + (chi2 - price) / 2, fitted / 2))[:-1]
 
-    # The cosines fall short of a hinge at its knot, and are scaled up to reach it, within reason.
-    count = len(curve.columns) - len(own)
-    lines = curve.nearest(hinges, count) @ curve.functions[:count]
-    at_knots = np.arange(len(knots)), knots
-    reach = lines[at_knots] / (lines - nearest @ curve.functions)[at_knots]
-    differences = shapes * (slopes * np.clip(reach, 1, 2))[:, None] - fit.coefficients[own]
-    # The other coefficients follow by their regression on the cosines'.
-    return np.sqrt(chances)[:, None] * differences @ precision @ fit.covariance[own]
+    # The other coefficients follow by their regression on those of the cosines.
+    errors = (shapes * slopes[:, None] - fit.coefficients[own]) @ precision @ fit.covariance[own]
+    # The cosines overshoot a hinge at its knot. That is taken off by their narrowest bump there.
+    bumps = curve.nearest(np.eye(len(curve.grid))[knots])
+    overshoots, heights = np.sum(np.array([nearest, bumps]) * curve.functions.T[knots], axis=2)
+    errors[:, curve.columns] -= bumps * (slopes * overshoots / heights)[:, None]
+    return np.sqrt(chances)[:, None] * errors
