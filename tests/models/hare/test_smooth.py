@@ -209,6 +209,18 @@ def test_intervals_from_visits_cover_a_hinge():
     assert np.sqrt(np.mean(np.square(scores))) > 0.6  # They are not simply too wide.
 
 
+def test_corners_widen_the_intervals_of_bent_effects_only(monkeypatch):
+    def covariances():
+        bent = Truth(lambda t, x0, **_: -1 + 1.2 * plus(x0))
+        return [smooth(FORMULA, each.draw(500, 0)).covariance for each in (TRUTHS["linear"], bent)]
+
+    straight, bent = covariances()
+    monkeypatch.setattr("hazreg.models.hare.smooth.covariance.rounding_errors", lambda draft: [])
+    plain_straight, plain_bent = covariances()
+    assert straight == pytest.approx(plain_straight)
+    assert np.trace(bent) > 1.01 * np.trace(plain_bent)
+
+
 @pytest.mark.parametrize("method", ["smooth", "stepwise"])
 def test_competing_risks_have_their_known_incidences(method):
     rng = np.random.default_rng(0)
