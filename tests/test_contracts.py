@@ -9,7 +9,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from every_model import EXTENSIONS, MODELS, fit_model
+from every_model import EXTENSIONS, MODELS, STATE_MODELS, fit_model
 from numpy.testing import assert_allclose, assert_array_equal
 from simulated_follow_up import follow_up
 
@@ -58,7 +58,7 @@ def test_every_model_is_found():
     while kinds:
         kinds += (kind := kinds.pop()).__subclasses__()
         named.add(getattr(kind, "model_name", None))
-    assert named & set(hazreg.__all__) == set(MODELS)
+    assert named & set(hazreg.__all__) == {*MODELS, *STATE_MODELS}
 
 
 @pytest.mark.parametrize("name", MODELS)

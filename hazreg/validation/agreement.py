@@ -23,8 +23,10 @@ from ..numerics.newton import Derivatives, maximise
 from ..numerics.weighting import weighted_quantiles
 
 _TWO_CAUSES = StateSpace(("free", "event", "competing"), (0, 0), (1, 2), "censored")
+_PUBLISHED = {"preset": "paper", "min_events": 1}
+"""The published measures use polspline's search. A term with no events has no finite estimate."""
 _FEW_EVENTS = 100
-"""The published measures use polspline's search. With fewer events it needs HARE's safeguards."""
+"""With fewer events the search needs all of HARE's safeguards."""
 _MOST_POINTS = 400
 """Beyond this many predictions, an incidence is interpolated between them."""
 
@@ -138,7 +140,7 @@ class Agreement:
             if event is not None:
                 own = Scored(replace(cut.surv, event=event), cut.units)
                 few = cut.units.repeats @ (event & (cut.weights_or_ones > 0)) < _FEW_EVENTS
-                search = {"keep": keep, "preset": None if few else "paper", "progress": False}
+                search = {"keep": keep, "progress": False, **({} if few else _PUBLISHED)}
                 fits.append(_regress(hare, "x", self.x, own, **search))
         return fits
 
