@@ -19,6 +19,8 @@ from .profiles import Profiles, evaluate
 
 _BLOCK_CELLS = 1 << 22
 _REPRESENTATIVES = 2000
+_REPRESENTATIVES_OF_STATES = 500
+"""Each one's incidence is an integral, which is taken again for every coefficient."""
 _ROUNDING = 1e-13
 
 
@@ -67,19 +69,20 @@ class Averages:
 
     def _thinned(self, fit: Results) -> "Averages":
         """Over people at evenly spaced quantiles of risk, who are enough to find a gradient."""
-        if self.population.size <= _REPRESENTATIVES:
+        count = _REPRESENTATIVES if self.profiles.cause is None else _REPRESENTATIVES_OF_STATES
+        if self.population.size <= count:
             return self
         people, weights = self.population.table, self.population.weights
         risk = evaluate(self.profiles.curves(fit), "cumhaz", self.times.max(keepdims=True), 0)
         order = np.argsort(risk.reshape(self.groups, -1).sum(axis=0), kind="stable")
-        shares = (np.arange(_REPRESENTATIVES) + 0.5) / _REPRESENTATIVES
+        shares = (np.arange(count) + 0.5) / count
         chosen, counts = np.unique(
             order[quantile_positions(weights[order], shares)], return_counts=True
         )
         profiles = self.profiles.take(
             np.add.outer(np.arange(self.groups) * len(people), chosen).ravel()
         )
-        few = Population(people.take(chosen), counts.astype(float), _REPRESENTATIVES, "")
+        few = Population(people.take(chosen), counts.astype(float), count, "")
         return replace(self, profiles=profiles, population=few)
 
     def sampling_variance(self, fit: Results, estimate: FloatArray) -> FloatArray | float:
