@@ -74,15 +74,15 @@ def test_a_missing_python_is_explained(library):
 
 
 @pytest.mark.live_r
-def test_worker_processes_end_quietly_with_r(library):
+def test_worker_processes_end_quietly_with_r(library, tmp_path):
     code = """
     library(hazreg)
     cat(hz_crosscheck(hz_coxph(Surv(time, status) ~ age, survival::lung))$ok)
     reticulate::py_run_string("from hazreg.resampling import resample")
     reticulate::py_run_string("resample(lambda rng: 1, 200, rows=3000, n_jobs=2, progress=False)")
     """
-    (library / "workers.R").write_text(code)
-    assert run(library, "Rscript", "workers.R", R_LIBS=str(library)) == "TRUE"
+    (tmp_path / "workers.R").write_text(code)
+    assert run(tmp_path, "Rscript", "workers.R", R_LIBS=str(library)) == "TRUE"
 
 
 def test_each_short_form_names_a_model():

@@ -1,7 +1,8 @@
 """Run GIL-free kernels on several threads, with results in a fixed order."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
 from types import TracebackType
@@ -46,6 +47,13 @@ def thread_count(n_jobs: int | None) -> int:
     return min(count, _limit.get() or count)
 
 
+def result_of(future: Future[Value]) -> Value:
+    """Once polars is imported, Ctrl-C does not end an open-ended wait, so this waits in steps."""
+    while not future.done():
+        wait([future], timeout=0.2)
+    return future.result()
+
+
 class Threads:
     """A pool that lives for one ``with`` block, so that no thread is left for a fork to lose.
 
@@ -60,7 +68,8 @@ class Threads:
     def map(self, function: Callable[[Item], Value], items: Sequence[Item]) -> Iterator[Value]:
         if self.count == 1 or len(items) <= 1:
             return map(function, items)
-        return self._started().map(function, items)
+        waiting = deque(self._started().submit(function, item) for item in items)
+        return (result_of(waiting.popleft()) for _ in items)
 
     def run(self, function: Callable[[Item], object], items: Sequence[Item]) -> None:
         """For brief work, an item per thread. The caller takes the first, which saves a wake-up."""

@@ -16,6 +16,7 @@ from typing import Any
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
 from ..core.errors import HazregError, MissingDependencyError
+from ..numerics.threads import result_of
 from .embedded import HOW_TO_GET_R, from_r, interface, r_home, to_r
 
 _IDLE_SECONDS = 600
@@ -38,7 +39,7 @@ def run_r(function: str, packages: Sequence[str] = (), **arguments: Any) -> Any:
             _helpers[os.getpid()] = _start_helper()
         helper = _helpers[os.getpid()]
         try:
-            return helper.submit(_call, function, tuple(packages), arguments).result()
+            return result_of(helper.submit(_call, function, tuple(packages), arguments))
         except (BrokenProcessPool, KeyboardInterrupt) as error:
             stop_helper()
             if isinstance(error, KeyboardInterrupt):
