@@ -14,6 +14,7 @@ from scipy import special
 
 from ...core.arrays import FloatArray
 from ...core.shapes import require
+from ...numerics.bisection import bisect
 from ...numerics.laws import LAWS, Law
 
 Numbers = FloatArray | float
@@ -163,10 +164,7 @@ class RoystonParmar(Family):
         shape = (len(x), z.shape[1])
         first, last = (np.full((len(x), 1), end) for end in (self.knots[0], self.knots[-1]))
         low, high = np.broadcast_to(first, shape), np.broadcast_to(last, shape)
-        for _ in range(48):
-            middle = (low + high) / 2
-            before = spline(middle, False) < z
-            low, high = np.where(before, middle, low), np.where(before, high, middle)
+        low, high = bisect(lambda middle: spline(middle, False) < z, low, high, 48)
         # Beyond the boundary knots the spline is a line.
         early, late = (
             end + (z - spline(end, False)) / np.maximum(spline(end, True), 0.0)

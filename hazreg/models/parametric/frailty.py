@@ -23,6 +23,7 @@ from ...curves.averaged import Averaged
 from ...curves.conditional import conditional
 from ...data.outcomes import IntervalOutcome
 from ...inference.frailty import log_prior, require_same_group
+from ...numerics.bisection import bisect
 from ...numerics.newton import Derivatives
 from .curves import DeltaMethod, FamilyDistributions
 from .families import Family, LocationScale
@@ -248,11 +249,7 @@ class AveragedFamily(DeltaMethod, Averaged[FrailtyFamilyDistributions]):
         if self.family.log_time:
             return self.mixture.quantile(probabilities)
         low, high = (self.mixture.components[k].quantile(probabilities) for k in (0, -1))
-        for _ in range(60):
-            middle = (low + high) / 2
-            before = self.survival(middle) > 1 - probabilities
-            low, high = np.where(before, middle, low), np.where(before, high, middle)
-        return high
+        return bisect(lambda middle: self.survival(middle) > 1 - probabilities, low, high, 60)[1]
 
     @np.errstate(invalid="ignore")
     def log_survival_se(self, times: FloatArray, since: FloatArray | None = None) -> FloatArray:
