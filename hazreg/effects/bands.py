@@ -135,16 +135,17 @@ def _asked(fit: Results, quantity: Any, cause: Any, state: Any) -> tuple[str, st
     """The quantity, the state or transition that it is about, and a title."""
     if cause is not None and state is not None:
         raise HazregError("Pass cause for an incidence or state for a probability, but not both.")
+
+    def chosen(titles: dict[str, str]) -> str:
+        default = next(iter(titles))
+        return options.choice("quantity", default if quantity is None else quantity, titles)
+
     if not isinstance(fit, StateResults):
-        cause_of([fit], cause if state is None else state)
-    titles = (
-        _TITLES if not isinstance(fit, StateResults) else _BY_CAUSE if state is None else _BY_STATE
-    )
-    quantity = options.choice(
-        "quantity", next(iter(titles)) if quantity is None else quantity, titles
-    )
-    if not isinstance(fit, StateResults):
-        return quantity, None, titles[quantity]
+        cause_of([fit], cause if state is None else state)  # Refuses either.
+        quantity = chosen(_TITLES)
+        return quantity, None, _TITLES[quantity]
+    titles = _BY_CAUSE if state is None else _BY_STATE
+    quantity = chosen(titles)
     if state is not None:
         about: str | None = fit.states[fit.space.state(state)]
     elif quantity in ("cumhaz", "hazard"):
