@@ -18,7 +18,7 @@ from ..effects.typical import is_categorical
 from ..inference import CoefficientResults
 from ..manuscript import hazard_ratio_table
 from ..manuscript.blocks import rounded
-from ..plots.canvas import new_axes
+from ..plots.canvas import new_grid
 from ..plots.curves import plot_curves
 from ..results import RegressionResults, Results, StateResults
 from ..validation import calibrate
@@ -107,9 +107,7 @@ def _effects(hazards: list[HazardModel]) -> Exhibits:
     def curves(model: HazardModel, variables: list[str]) -> Exhibit:
         columns = min(len(variables), 3)
         rows = math.ceil(len(variables) / columns)
-        axes = new_axes(rows, columns, figsize=(4.4 * columns, 3.4 * rows), squeeze=False).ravel()
-        for spare in axes[len(variables) :]:
-            spare.remove()
+        axes = new_grid(len(variables), columns, figsize=(4.4 * columns, 3.4 * rows))
         for variable, ax in zip(variables, axes, strict=False):
             effect_curve(model.fit, variable, **_asking(model)).plot(ax)
         return Exhibit(axes, notes=("Other variables are held at typical values.",))

@@ -27,6 +27,14 @@ def new_axes(rows: int = 1, columns: int = 1, **subplots: Any) -> Any:
     return axes
 
 
+def new_grid(count: int, columns: int, **subplots: Any) -> Any:
+    """A flat array of `count` axes in a new figure, filled row by row."""
+    axes = np.ravel(new_axes(-(-count // columns), columns, **subplots))
+    for spare in axes[count:]:
+        spare.remove()
+    return axes[:count]
+
+
 def rug_marks(values: FloatArray, most: int = 400) -> tuple[float, ...]:
     """Evenly spaced order statistics, which show the same density as all the `values` would."""
     known = np.sort(values[~np.isnan(values)])

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
-from .canvas import COLOURS, new_axes, plain
+from .canvas import COLOURS, new_grid, plain
 
 _SHARES = np.linspace(0.005, 0.995, 199)
 """Without the extremes, which would squeeze a skewed distribution into a corner."""
@@ -39,12 +39,7 @@ def plot_traces(trace: pd.DataFrame) -> Any:
 def _grid(count: int) -> Any:
     columns = 2 if count == 4 else min(count, 3)
     rows = math.ceil(count / columns)
-    axes = new_axes(
-        rows, columns, squeeze=False, figsize=(0.6 + 3.4 * columns, 0.6 + 2.7 * rows)
-    ).ravel()
-    for spare in axes[count:]:
-        spare.remove()
-    return axes[:count]
+    return new_grid(count, columns, figsize=(0.6 + 3.4 * columns, 0.6 + 2.7 * rows))
 
 
 def _numbers(ax: Any, observed: pd.Series, imputed: Sequence[pd.Series]) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from ..core import options
 from ..core.arrays import FloatArray
 from ..core.errors import HazregError
-from .canvas import line_style, new_axes, plain
+from .canvas import line_style, new_grid, plain
 
 MAX_CURVES = 28  # As many as have a style of their own.
 _RESOLUTION = 4000  # Steps closer than this share of the axis cannot be told apart in print.
@@ -48,10 +48,7 @@ def panels(count: int, ax: Any, table_rows: int = 0) -> Any:
     rows, columns = -(-count // 3), min(count, 3)
     height = 4.0 + (0.35 + 0.2 * table_rows) * bool(table_rows)
     size = (6.4 if count == 1 else 5.2 * columns, height * rows)
-    axes = np.ravel(new_axes(rows, columns, figsize=size))
-    for unused in axes[count:]:
-        unused.remove()
-    return axes[:count]
+    return new_grid(count, columns, figsize=size)
 
 
 def plot_steps(

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from ..core.arrays import FloatArray
-from .canvas import new_axes, plain, rug_marks
+from .canvas import new_grid, plain, rug_marks
 from .effects import plot_estimates, ratio_axis
 
 _MOST_LABELS = 12
@@ -33,9 +33,7 @@ def plot_panels(panels: Sequence[Panel]) -> Any:
     columns = 2 if len(panels) == 4 else min(len(panels), 3)
     rows = math.ceil(len(panels) / columns)
     size = (5.0, 3.6) if len(panels) == 1 else (3.4 * columns, 2.8 * rows)
-    axes = new_axes(rows, columns, figsize=size, squeeze=False).ravel()
-    for spare in axes[len(panels) :]:
-        spare.remove()
+    axes = new_grid(len(panels), columns, figsize=size)
     lettered = 1 < len(panels) <= len(string.ascii_uppercase)
     shared = [panel.table for panel in panels if panel.shares_scale]
     for number, (panel, ax) in enumerate(zip(panels, axes, strict=False)):
@@ -45,7 +43,7 @@ def plot_panels(panels: Sequence[Panel]) -> Any:
         ax.set_title(plain(panel.title), fontsize="medium")
         if lettered:
             ax.set_title(string.ascii_uppercase[number], loc="left", fontweight="bold")
-    return axes[: len(panels)]
+    return axes
 
 
 def _draw(panel: Panel, ax: Any) -> None:

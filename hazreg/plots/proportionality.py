@@ -11,7 +11,7 @@ from ..core import options
 from ..core.arrays import FloatArray
 from ..core.errors import HazregError
 from ..numerics.significance import normal_quantile
-from .canvas import COLOURS, new_axes, plain
+from .canvas import COLOURS, new_grid, plain
 
 MAX_PANELS = 36
 _MAX_POINTS = 3000
@@ -48,10 +48,8 @@ def plot_coefficients_over_time(
         raise HazregError(f"Choose from 1 to {MAX_PANELS} terms to plot, not {len(panels)}.")
     if ax is None:
         columns = min(math.ceil(math.sqrt(len(panels))), 4) if len(panels) != 3 else 3
-        grid = np.ravel(new_axes(math.ceil(len(panels) / columns), columns))
-        for spare in grid[len(panels) :]:
-            spare.remove()
-        ax = grid[0] if len(panels) == 1 else grid[: len(panels)]
+        grid = new_grid(len(panels), columns)
+        ax = grid[0] if len(panels) == 1 else grid
     if np.size(ax) != len(panels):
         raise HazregError(f"ax must hold axes for {len(panels)} terms, not {np.size(ax)}.")
 
