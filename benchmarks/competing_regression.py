@@ -5,14 +5,13 @@ python benchmarks/competing_regression.py [finegray] [prediction] [coverage] [--
 
 import json
 import sys
-import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from harness import chosen, in_process, peak_megabytes, publish, seconds
+from harness import chosen, cpu_time, in_process, peak_megabytes, publish, seconds
 from scipy.linalg import expm
 
 PAGE = "competing_regression"
@@ -28,15 +27,6 @@ def wide_table(n: int) -> pd.DataFrame:
     rates = [np.full(n, 0.8), np.exp(x[:, :5].sum(axis=1) / 4), np.exp(x[:, 3:].sum(axis=1) / -5)]
     latent = rng.exponential(size=(3, n)) / rates
     return pd.DataFrame(x, columns=COLUMNS).assign(time=latent.min(0), status=latent.argmin(0))
-
-
-def cpu_time(call: Callable[[], object], repeats: int) -> float:
-    times = []
-    for _ in range(repeats):
-        start = time.process_time()
-        call()
-        times.append(time.process_time() - start)
-    return min(times)
 
 
 def measure(job: str, n: int) -> list[float]:

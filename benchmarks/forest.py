@@ -13,7 +13,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import simulation
-from harness import best_time, chosen, in_process, peak_megabytes, publish, seconds
+from harness import best_time, chosen, cpu_time, in_process, peak_megabytes, publish, seconds
 
 FORMULA = "Surv(time, event) ~ ."
 CAUSES = "Surv(time, factor(event, 0:2)) ~ ."
@@ -183,16 +183,6 @@ def fit():
         rows.append([name, trees, threads, *cells, leaves])
     header = ["Rows x columns", "Trees", "Threads", "hazreg", "rftvc", "Ratio", "randomForestSRC"]
     publish("forest", "fit", [*header, "Ratio", "Leaves per tree"], rows)
-
-
-def cpu_time(call, repeats=3):
-    """The least CPU time of a few calls."""
-    times = []
-    for _ in range(repeats):
-        start = time.process_time()
-        call()
-        times.append(time.process_time() - start)
-    return min(times)
 
 
 def rftvc_at_defaults(path):

@@ -7,6 +7,7 @@ import re
 import subprocess
 import sys
 import time
+import timeit
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,11 @@ def best_time(
         call()
         times.append(clock() - start)
     return min(times)
+
+
+def cpu_time(call: Callable[[], object], repeats: int = 3) -> float:
+    """The least CPU seconds of a fixed number of calls."""
+    return min(timeit.repeat(call, "gc.enable()", time.process_time, repeats, 1))
 
 
 def best_time_in_r(call: str, budget: float, cpu: bool = False, **arguments: Any) -> list[float]:

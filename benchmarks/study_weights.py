@@ -5,13 +5,11 @@
 The three sections take about one, two and two minutes.
 """
 
-import time
 import warnings
-from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
-from harness import chosen, publish, seconds
+from harness import chosen, cpu_time, publish, seconds
 from scipy.optimize import brentq
 from scipy.special import expit
 
@@ -168,26 +166,17 @@ SUBGROUPS = """function(time, event, a, x, z) {
 }"""
 
 
-def processor_time(call: Callable[[], object], repeats: int) -> float:
-    times = []
-    for _ in range(repeats):
-        start = time.process_time()
-        call()
-        times.append(time.process_time() - start)
-    return min(times)
-
-
 def timings(n: int) -> list[tuple[float, float | None]]:
     """Of `impute`, `pool`, `propensity_weights` and `subgroups`, each with R's if that is run."""
     rng, repeats = np.random.default_rng(3), 3 if n < 10**5 else 1
     data, treated, imputed = incomplete_cohort(n, rng), treated_cohort(n, rng), []
-    imputing = processor_time(
+    imputing = cpu_time(
         lambda: imputed.append(hazreg.impute(FORMULA, data, m=5, n_jobs=1, progress=False)), repeats
     )
     fits = [hazreg.coxph(FORMULA, table) for table in imputed[0]]
-    pooling = processor_time(lambda: hazreg.pool(fits).summary(), 3)
-    weighting = processor_time(lambda: hazreg.propensity_weights("a ~ x + z", treated), 3)
-    grouping = processor_time(
+    pooling = cpu_time(lambda: hazreg.pool(fits).summary(), 3)
+    weighting = cpu_time(lambda: hazreg.propensity_weights("a ~ x + z", treated), 3)
+    grouping = cpu_time(
         lambda: hazreg.subgroups(
             hazreg.coxph("Surv(time, event) ~ a + x", treated), "a", ["z", "x > 0"]
         ),
