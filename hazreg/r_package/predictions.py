@@ -61,7 +61,7 @@ def curves(fit: Any, newdata: Any, quantity: str, cause: Any) -> dict[str, Any]:
     times = times[int(quantity == "hazard") :]
     found: Any
     if newdata is None and isinstance(fit, StateResults):
-        found = fit.predict(_typical_rows(fit, getattr(fit, "cause", None) or cause))
+        found = fit.predict(_typical_rows(fit, fit.only_cause or cause))
     elif newdata is None and isinstance(fit, RegressionResults):
         from ..effects.profiles import curves_by_risk
 
