@@ -1,6 +1,5 @@
 """Reading the training data: which rows are used, their outcome, and what they stand for."""
 
-import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -10,7 +9,7 @@ import pandas as pd
 
 from ..core import options
 from ..core.arrays import BoolArray
-from ..core.errors import HazregError, HazregWarning, listing
+from ..core.errors import HazregError, listing, warn
 from ..core.surv import name_rows
 from ..data.outcomes import StateOutcome, follow_up_of
 from ..data.units import WeightType, are_whole
@@ -218,11 +217,9 @@ def _lacking_in_removed(
         if absent.any():
             lacking[name] = absent
     if lacking and missing == "drop":
-        warnings.warn(
+        warn(
             f"As in R, rows that lack {listing(lacking)} are dropped, although the formula "
-            "subtracts it. To keep those rows, leave the column out of the data instead.",
-            HazregWarning,
-            stacklevel=4,
+            "subtracts it. To keep those rows, leave the column out of the data instead."
         )
     return lacking
 

@@ -137,11 +137,6 @@ class Results(ABC):
         return self.unit_counts.weight_type
 
     @property
-    def has_sampling_weights(self) -> bool:
-        """Whether the weights are sampling weights."""
-        return self.weight_type == "sampling"
-
-    @property
     def n_clusters(self) -> int | None:
         """The number of clusters, or None if the fit has none."""
         return self.unit_counts.n_clusters
