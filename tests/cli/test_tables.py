@@ -63,6 +63,9 @@ SAME = {
     "stray spaces": CLEAN.replace(",", " ,\u00a0"),
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "header again": CLEAN.replace("7,", "time,event,dose,arm\n7,"),
+    "old Mac line ends": CLEAN.replace("\n", "\r"),
+    "a space before quotes": CLEAN.replace(",drug", ', "drug"'),
+    "aligned with spaces": "time event  dose arm\n1200  1 0.5 None\n  30  0  NA drug\n7 1 12.25 NA",
     "write.csv": with_row_names('"",'),
     "write.table": with_row_names("").replace(",\n", ",NA\n") + "NA",
     **{na: CLEAN.replace(",,", f",{na},").replace(",\n", f",{na}\n") for na in ("NA", "n/a", ".")},
@@ -322,6 +325,17 @@ def test_faults_far_down_a_long_file_are_found(read_text):
     for odd, cause in [("5", "has 1 cells"), ('5,"1', "of .* quotation"), ("5,1,", "has 3 cells")]:
         with pytest.raises(HazregError, match=f"Row 8001 {cause}"):
             read_text("\n".join([*lines[:8000], odd, *lines[8000:]]))
+
+
+def test_a_cell_may_span_lines_but_stray_quotes_swallow_no_rows(read_text):
+    top = "time,event,note\n" + "1,1,a\n" * 200
+    table = read_text(top + '2,0,"moved,\nthen lost"\n3,1,a\n')
+    assert table["note"].tolist()[-2:] == ["moved,\nthen lost", "a"]
+    for ending in ('2,0,"a\n3,1,"b\n', '2,0,"cut sho'):
+        with pytest.raises(HazregError, match=r"Row 202 .* quotation mark"):
+            read_text(top + ending)
+    with pytest.raises(HazregError, match="Row 204 has 2 cells"):
+        read_text(top + '2,0,"a\nb"\n\n3,1\n')
 
 
 def test_empty_rows_between_others_can_be_kept(read_text):

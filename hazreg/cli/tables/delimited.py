@@ -1,38 +1,96 @@
-"""Text files whose cells are set apart by a separator."""
+"""Text files whose cells are set apart by a separator.
+
+Arrow splits the text into columns. It needs to be told the separator and the number of cells in a
+row, which the first rows show.
+"""
 
 import csv
 import io
 import itertools
 from collections.abc import Iterator
+from typing import Any
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
 
 from ...core.errors import HazregError
-from .grid import HEADER_WITHIN, header_merit, table_from_grid
+from .grid import HEADER_WITHIN, Header, header_merit, is_filled, table_from_columns
 from .request import Request
 
 SEPARATORS = ",;\t| "
+_LONGEST_ROW = 2**24
 
 
 def table_from_text(content: bytes, request: Request, source: str) -> pd.DataFrame:
     """The table in `content`, which is UTF-8."""
 
     def merit(separator: str) -> tuple[int, int]:
-        records = csv.reader(_lines(content[: 2**20]), delimiter=separator, skipinitialspace=True)
-        named, width = header_merit(list(itertools.islice(records, HEADER_WITHIN)), request)
+        rows = _reader(content[: 2**20], separator, strict=False)
+        named, width = header_merit(list(itertools.islice(rows, HEADER_WITHIN)), request)
         return named, 1 if separator == " " else width
 
-    csv.field_size_limit(2**24)
+    csv.field_size_limit(_LONGEST_ROW)
     separator = request.sep or max(SEPARATORS, key=merit)
-    return table_from_grid(_records(content, separator, source), request, separator)
+    header = Header.find(_checked_rows(content, separator, source), request)
+    table, others = _columns(content, separator, header.row_width, source)
+    for line, cells in others.items():
+        is_subject = is_filled(cells) or (
+            request.keep_empty_rows and len(cells) == len(header.cells) > 1
+        )
+        if line > header.line and is_subject and cells != header.cells:
+            raise header.ragged(line, cells)
+    lines = np.delete(np.arange(1, len(table) + len(others) + 1), [line - 1 for line in others])
+    return table_from_columns(header, table, lines, request, separator)
 
 
-def _records(content: bytes, separator: str, source: str) -> Iterator[list[str]]:
-    rows = csv.reader(_lines(content), delimiter=separator, skipinitialspace=True, strict=True)
+def _columns(
+    content: bytes, separator: str, width: int, source: str
+) -> tuple[Any, dict[int, list[str]]]:
+    """An Arrow table of the rows that have `width` cells, and the other rows by their number."""
+    padded = b" " in content and (f"{separator} ".encode() in content or b"\n " in content)
+    unpaired = b'"' in content and _count(content, '"') % 2
+    if separator.isascii() and separator != " " and not padded and not unpaired:
+        table, others = _split(content, separator, width)
+        if len(table) + len(others) == _count(content, "\n") + (not content.endswith(b"\n")):
+            return table, others
+    # Arrow keeps padding, leaves blank lines uncounted, and lets a stray quotation mark swallow
+    # the rows after it. So unless each line was a row, the text is first written out plainly.
+    plain = io.StringIO()
+    csv.writer(plain).writerows(_checked_rows(content, separator, source))
+    return _split(plain.getvalue().encode(), ",", width)
+
+
+def _count(content: bytes, character: str) -> int:
+    """Four times as fast as `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord(character)))
+
+
+def _split(content: bytes, separator: str, width: int) -> tuple[Any, dict[int, list[str]]]:
+    def set_aside(row: Any) -> str:
+        others[row.number] = next(_reader(row.text.encode(), separator, strict=False))
+        return "skip"
+
+    others: dict[int, list[str]] = {}
+    names = list(map(str, range(width)))
+    table = pyarrow.csv.read_csv(
+        pa.BufferReader(content),
+        # With threads, Arrow does not know the number of a row.
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=_LONGEST_ROW),
+        pyarrow.csv.ParseOptions(
+            delimiter=separator, newlines_in_values=True, invalid_row_handler=set_aside
+        ),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+    )
+    return table, others
+
+
+def _checked_rows(content: bytes, separator: str, source: str) -> Iterator[list[str]]:
     count = 0
     try:
-        for row in rows:
-            yield row
+        for row in _reader(content, separator, strict=True):
+            yield row or [""]
             count += 1
     except csv.Error as error:
         raise HazregError(
@@ -41,5 +99,6 @@ def _records(content: bytes, separator: str, source: str) -> Iterator[list[str]]
         ) from error
 
 
-def _lines(content: bytes) -> Iterator[str]:
-    return io.TextIOWrapper(io.BytesIO(content), "utf-8", errors="ignore", newline="")
+def _reader(content: bytes, separator: str, strict: bool) -> Iterator[list[str]]:
+    lines = io.TextIOWrapper(io.BytesIO(content), "utf-8", errors="ignore", newline="")
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)

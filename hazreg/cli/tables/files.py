@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 
 from ... import datasets
 from ...core.errors import HazregError, listing, suggestion
 from . import statistical
 from .columns import cell_text, tidy_typed_table
 from .delimited import table_from_text
-from .grid import HEADER_WITHIN, header_merit, table_from_grid
+from .grid import HEADER_WITHIN, header_merit, table_from_sheet
 from .request import Request
 
 Reader = Callable[[str, Request], pd.DataFrame]
@@ -32,6 +33,7 @@ def read_table(source: str, request: Request) -> pd.DataFrame:
             raise HazregError(f"--{name} does not apply to a table such as {source}.")
     try:
         table = reader(source, request)
+        pa.default_memory_pool().release_unused()  # Or NumPy could not use it for the fit.
     except (HazregError, MemoryError):
         raise
     except Exception as error:  # Each library has errors of its own.
@@ -55,7 +57,8 @@ def _delimited(source: str, request: Request) -> pd.DataFrame:
     else:
         content = sys.stdin.buffer.read() if source == "-" else Path(source).read_bytes()
     try:
-        content = content.decode(request.encoding or "utf-8").removeprefix("\ufeff").encode()
+        if request.encoding or not content.isascii():
+            content = content.decode(request.encoding or "utf-8").removeprefix("\ufeff").encode()
     except UnicodeError:
         content = b"\0"
     if b"\0" in content:
@@ -78,7 +81,7 @@ def _spreadsheet(source: str, request: Request) -> pd.DataFrame:
         sheets = {name: book.get_sheet_by_name(name, load_merged_cells=merges) for name in chosen}
         grids = {name: _sheet_cells(sheet, merges, request) for name, sheet in sheets.items()}
     best = _best(grids, "sheet", source, request)
-    return table_from_grid([] if best is None else grids[best], request, None)
+    return table_from_sheet([] if best is None else grids[best], request)
 
 
 def _asked_for(names: Collection[str], kind: str, source: str, request: Request) -> list[str]:

@@ -3,7 +3,8 @@
 import itertools
 import re
 from collections.abc import Iterable, Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -12,11 +13,11 @@ import pyarrow.compute as pc
 
 from ...core.arrays import BoolArray, IntArray
 from ...core.errors import HazregError, warn
+from ...numerics.threads import Threads
 from .columns import Cells, clean, cleaned
 from .request import Request
 
 HEADER_WITHIN = 100
-_BATCH = 4096
 _ROW_NAMES = ("", "Unnamed: 0", "...1")
 _TOTAL = re.compile(r"((grand |sub)?totals?|sum|mean|average)\b", re.IGNORECASE)
 
@@ -42,100 +43,142 @@ def header_merit(top: list[list[str]], request: Request) -> tuple[int, int]:
     return sum(map(request.mentions, request.respelt(list(map(clean, header))))), len(header)
 
 
-def table_from_grid(
-    records: Iterable[list[str]], request: Request, separator: str | None
+def is_filled(row: list[str]) -> bool:
+    return bool("".join(row).strip())
+
+
+@dataclass(frozen=True)
+class Header:
+    """The row that names the columns. Rows count from 1, as they do in messages."""
+
+    cells: list[str]
+    line: int
+    title: dict[int, list[str]]
+    """The rows above it that are not empty, by their number."""
+    row_width: int
+    """The cells in a row below it. Row names and trailing separators make that differ."""
+
+    @classmethod
+    def find(cls, rows: Iterable[list[str]], request: Request) -> Self:
+        filled = ((line, row) for line, row in enumerate(rows, 1) if is_filled(row))
+        top = list(itertools.islice(filled, HEADER_WITHIN + 1))
+        if not top:
+            raise HazregError("The data are empty.")
+        place = _find_header([row for _, row in top[:HEADER_WITHIN]], request)
+        line, cells = top[place]
+        widths = [len(row) for _, row in top[place + 1 :] if row != cells]
+        if not widths:
+            raise HazregError("The data have a header, but no rows below it.")
+        return cls(
+            cells, line, dict(top[:place]), len(cells) if len(cells) in widths else widths[0]
+        )
+
+    @property
+    def names(self) -> list[str]:
+        """Without the empty cells that trail the header, which rows need not reach."""
+        names = [clean(cell) for cell in self.cells]
+        return names[: max((j for j, name in enumerate(names, 1) if name), default=0)]
+
+    def ragged(self, line: int, row: list[str]) -> HazregError:
+        named = len(self.names)
+        others = (
+            f"the header names {named}" if len(row) != named else f"others have {self.row_width}"
+        )
+        return HazregError(
+            f"Row {line} has {len(row)} cells, but {others}. It starts "
+            f"with {row[0]!r:.60}. Remove it if it is a note, put quotes around "
+            "any cell that holds the separator, and leave an empty cell for each missing value."
+        )
+
+
+def table_from_sheet(rows: list[list[str]], request: Request) -> pd.DataFrame:
+    """The table in `rows` of equal length."""
+    header = Header.find(rows, request)
+    columns = {str(j): pa.array(cells) for j, cells in enumerate(zip(*rows, strict=True))}
+    return table_from_columns(header, pa.table(columns), np.arange(len(rows)) + 1, request, None)
+
+
+def table_from_columns(
+    header: Header, grid: Any, lines: IntArray, request: Request, separator: str | None
 ) -> pd.DataFrame:
-    """Typed columns, without any title, empty rows or row names. Rows count from 1 in messages."""
-    grid = _as_arrow(records)
-    sizes, texts = np.asarray(pc.list_value_length(grid)), pc.binary_join(grid, "")
-    wanted = _is_filled(texts)
-    if not len(filled := np.flatnonzero(wanted)):
-        raise HazregError("The data are empty.")
-    top = [grid[number].as_py() for number in filled[:HEADER_WITHIN]]
-    header = top[place := _find_header(top, request)]
+    """Typed columns, without any title, empty rows or row names.
+
+    `grid` is an Arrow table of text, whose rows stand on the `lines` of the file.
+    """
+    above = np.searchsorted(lines, header.line, "right")
+    grid, lines = grid.slice(above), lines[above:]
+    unwanted = _empty_rows(grid.columns)
     if request.keep_empty_rows:
-        wanted[: filled[-1]] |= sizes[: filled[-1]] == len(header)
-    wanted[: filled[place] + 1] = False
-    for number in np.flatnonzero(wanted & np.asarray(pc.equal(texts, "".join(header)))):
-        wanted[number] = grid[number].as_py() != header
-    if not len(lines := np.flatnonzero(wanted) + 1):
-        raise HazregError("The data have a header, but no rows below it.")
-    names, rows = [clean(cell) for cell in header], grid.filter(wanted)
-    if _starts_with_row_names(names, rows, sizes[wanted]):
+        unwanted[: np.flatnonzero(~unwanted)[-1]] = False
+    if grid.num_columns == len(header.cells):
+        unwanted |= _rows_equal_to(header.cells, map(pc.utf8_ltrim_whitespace, grid.columns))
+    if unwanted.any():
+        grid, lines = grid.filter(~unwanted), lines[~unwanted]
+    names, columns = header.names, grid.columns
+    if len(columns) == len(header.cells) + 1 and _has_row_names(columns):
         names.insert(0, "")
-    while not names[-1]:  # Rows need not reach the separators that trail the header.
-        names.pop()
-    _skip_title(top[:place], filled[:place] + 1, len(names))
-    _refuse_ragged_rows(rows, sizes[wanted], lines, len(names))
-    columns = [pc.list_element(rows, position) for position in range(len(names))]
-    return _table_from_columns(names, columns, lines, request, separator)
+    _skip_title(header.title, len(names))
+    if len(columns) != len(names):
+        short = len(columns) < len(names)
+        ragged = np.ones(1, bool) if short else ~_empty_rows(columns[len(names) :])
+        if ragged.any():
+            first = ragged.argmax()
+            raise header.ragged(lines[first], [column[first].as_py() for column in columns])
+    return _typed_table(names, columns[: len(names)], lines, request, separator)
 
 
-def _as_arrow(records: Iterable[list[str]]) -> Any:
-    """A few rows at a time, since Python's strings take several times the memory of Arrow's."""
-    rows, kind = (row or [""] for row in records), pa.list_(pa.string())
-    batches = iter(lambda: list(itertools.islice(rows, _BATCH)), [])
-    return pa.chunked_array([pa.array(batch, kind) for batch in batches], kind)
+def _empty_rows(columns: list[Any]) -> BoolArray:
+    return _rows_equal_to([""] * len(columns), map(pc.utf8_trim_whitespace, columns))
 
 
-def _is_filled(texts: Any) -> BoolArray:
-    return np.array(pc.not_equal(pc.utf8_trim_whitespace(texts), ""), dtype=bool)
+def _rows_equal_to(cells: list[str], columns: Iterable[Any]) -> BoolArray:
+    """The first column usually settles it, and the others are then not looked at."""
+    same: Any = True
+    for cell, column in zip(cells, columns, strict=True):
+        same = same & np.asarray(pc.equal(column, cell.lstrip()))
+        if not same.any():
+            break
+    return same
 
 
-def _table_from_columns(
+def _typed_table(
     names: list[str], columns: list[Any], lines: IntArray, request: Request, separator: str | None
 ) -> pd.DataFrame:
-    """The table of Arrow `columns` of text, whose rows stand on the `lines` of the file."""
     _refuse_totals(columns, lines[-1])
     names = request.respelt(names)
     labelled = names[0] in _ROW_NAMES and not request.mentions(names[0])
-    typed = []
-    for position, name in list(enumerate(names))[labelled:]:
-        column = Cells(name, columns[position], lines, request)
-        if name:
-            typed.append(column.typed(separator))
-        elif request.mentions(".") and column.present:
-            raise HazregError(f"Column {position + 1} has values, but no name in the header.")
+    cells = [Cells(*named, lines, request) for named in zip(names, columns, strict=True)][labelled:]
+    for number, column in enumerate(cells, 1 + labelled):
+        if not column.name and request.mentions(".") and column.present:
+            raise HazregError(f"Column {number} has values, but no name in the header.")
+    with Threads(None) as threads:
+        typed = list(threads.map(lambda c: c.typed(separator), [c for c in cells if c.name]))
     if not typed:
         raise HazregError("The data have no named columns.")
     table = pd.concat(typed, axis=1)
     return table.set_axis(cleaned(columns[0]).to_pandas().array if labelled else table.index + 1)
 
 
-def _starts_with_row_names(names: list[str], rows: Any, sizes: IntArray) -> bool:
+def _has_row_names(columns: list[Any]) -> bool:
     """R's write.table gives the row names, by default rising whole numbers, no header cell."""
-    if (sizes != len(names) + 1).any() or not _is_filled(pc.list_element(rows, len(names))).all():
+    if _empty_rows(columns[-1:]).any():
         return False
-    first = [cell.strip() for cell in pc.list_element(rows, 0).to_pylist()]
+    first = [cell.strip() for cell in columns[0].to_pylist()]
     if all(map(str.isdecimal, first)):
         return bool((np.diff([float(cell) for cell in first]) > 0).all())
     return len(set(first)) == len(first) and all(any(map(str.isalpha, cell)) for cell in first)
 
 
-def _skip_title(rows: list[list[str]], lines: IntArray, width: int) -> None:
+def _skip_title(rows: dict[int, list[str]], width: int) -> None:
     """Pass over the `rows` above a header of that `width`, unless they look like data."""
-    for row, line in zip(rows, lines, strict=True):
+    for line, row in rows.items():
         cells = [cell for cell in map(clean, row) if cell]
         numeric = sum(not any(map(str.isalpha, cell)) for cell in cells)
         if len(row) >= width and numeric >= 2 and 2 * len(cells) > width:
             raise HazregError(f"Row {line} looks like data, but stands above the header.")
     if rows:
-        title = " ".join(rows[0]).strip()
-        warn(f"Skipped what stands above the header, up to row {lines[-1]}: {title!r:.60}")
-
-
-def _refuse_ragged_rows(rows: Any, sizes: IntArray, lines: IntArray, width: int) -> None:
-    if (sizes == width).all():
-        return
-    # A row that alone ends in a separator may have had its cells shifted by a stray one.
-    overflows = _is_filled(pc.binary_join(pc.list_slice(rows, width), ""))
-    if (ragged := (sizes < width) | (sizes != sizes.max()) | overflows).any():
-        first = ragged.argmax() if sizes[ragged.argmax()] != width else sizes.argmax()
-        raise HazregError(
-            f"Row {lines[first]} has {sizes[first]} cells, but the header names {width}. It starts "
-            f"with {rows[first].as_py()[0]!r:.60}. Remove it if it is a note, put quotes around "
-            "any cell that holds the separator, and leave an empty cell for each missing value."
-        )
+        title = " ".join(rows[min(rows)]).strip()
+        warn(f"Skipped what stands above the header, up to row {max(rows)}: {title!r:.60}")
 
 
 def _refuse_totals(columns: list[Any], line: int) -> None:
