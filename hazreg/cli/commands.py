@@ -3,7 +3,6 @@
 import io
 import os
 import sys
-import warnings
 from argparse import Namespace
 from collections.abc import Iterable
 from functools import partial
@@ -16,8 +15,12 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from ..core.catalogue import model_function, result_classes
-from ..core.errors import HazregError, HazregWarning, listing
+from ..core.errors import HazregError, listing, warn
+from ..loading import load
 from ..report import escape
+from ..results import RegressionResults, Results, StateResults
+from ..results.quantities import at_times, default_quantity, risk_of_cause, time_to_event
+from ..storage.atomic import check_target
 from .keywords import given_keywords
 from .tables import Request, read_table
 
@@ -46,10 +49,6 @@ def fit(given: Namespace) -> bool:
 
 
 def predict(given: Namespace) -> bool:
-    from ..loading import load
-    from ..results import StateResults
-    from ..results.quantities import risk_of_cause, time_to_event
-
     if given.quantity and not given.times:
         raise HazregError(f"--quantity {given.quantity} needs --times, such as --times 365,730.")
     fitted = load(given.saved, names=given.names and [n.strip() for n in given.names.split(",")])
@@ -60,7 +59,7 @@ def predict(given: Namespace) -> bool:
             f"Say which cause is meant, with --cause and one of {listing(causes, 20)}. Or give "
             "--times alone, for the incidence of each."
         )
-    if given.risk and not hasattr(fitted, "risk"):
+    if given.risk and not isinstance(fitted, RegressionResults | StateResults):
         raise HazregError(f"--risk needs a regression model, and this is {fitted.model_name}.")
     inputs, identifiers = fitted.design.inputs, given.id or []
     # What was text in training stays text, although these rows may all look like numbers.
@@ -90,16 +89,13 @@ def predict(given: Namespace) -> bool:
     if len(parts) == 1:
         parts.append(time_to_event(fitted, curves, given.cause).median().to_frame())
     if lacking := int((~curves.complete).sum()):
-        message = f"{lacking:,} of {len(curves):,} rows lack a covariate, and get NA."
-        warnings.warn(message, HazregWarning, stacklevel=1)
+        warn(f"{lacking:,} of {len(curves):,} rows lack a covariate, and get NA.")
     _write_csv(pd.concat([part.reset_index(drop=True) for part in parts], axis=1))
     return True
 
 
 def _at_times(fitted: Any, curves: Any, given: Namespace) -> dict[str, pd.DataFrame]:
     """Each table that was asked for, by the start of its columns' names."""
-    from ..results.quantities import at_times, default_quantity
-
     quantity = given.quantity or default_quantity(fitted)
     tables = at_times(fitted, curves, quantity, given.cause, given.times)
     return {quantity + f"_{name}" * bool(name): table for name, table in tables.items()}
@@ -113,11 +109,7 @@ def _request(given: Namespace, expressions: Iterable[str], **more: Any) -> Reque
 def _check_outputs(given: Namespace) -> None:
     """Refuse before a long fit what would fail after it, or would overwrite the data."""
     outputs = [path for path in (given.save, given.report) if path is not None]
-    if not outputs:
-        return
-    from ..storage.atomic import check_target
-
-    if given.save is not None and not hasattr(result_classes(given.model)[0], "save"):
+    if given.save is not None and not issubclass(result_classes(given.model)[0], Results):
         raise HazregError(f"{given.model} gives no model to predict from, so it has no --save.")
     targets = [str(check_target(path)) for path in outputs]
     if len({os.path.realpath(given.data), *targets}) <= len(targets):

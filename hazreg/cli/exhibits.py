@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -48,12 +48,22 @@ Exhibits = Iterator[tuple[str, Callable[[], Exhibit]]]
 """Each one's caption, and a function that makes it."""
 
 
+@runtime_checkable
+class TestsProportionality(Protocol):
+    def zph(self) -> Any:
+        """The test of proportional hazards from Schoenfeld's residuals."""
+
+
+@runtime_checkable
+class FindsTimeVaryingEffects(Protocol):
+    @property
+    def time_varying(self) -> list[str]:
+        """The variables whose effects were found to change with time."""
+
+
 def sections(fit: Any) -> dict[str, Exhibits]:
     # A fit that can draw itself with no profiles given, as `survfit` does, is no regression.
-    describes = not isinstance(fit, Results) or (
-        hasattr(fit, "plot") and _needs_nothing(fit, "plot")
-    )
-    if describes or not fit.design.inputs:
+    if not isinstance(fit, Results) or "plot" in _plot_methods(fit) or not fit.design.inputs:
         return {"Plots": _own_plots(fit)}
     hazards = [model for model in _hazard_models(fit) if _has_hazard_ratios(model)]
     return {
@@ -113,8 +123,8 @@ def _effects(hazards: list[HazardModel]) -> Exhibits:
         return Exhibit(axes, notes=("Other variables are held at typical values.",))
 
     for model in hazards:
-        if hasattr(model.fit, "plot_effects"):
-            yield f"{model.title}, by variable", partial(_drawn, model.fit.plot_effects)
+        if own := _plot_methods(model.fit).get("plot_effects"):
+            yield f"{model.title}, by variable", partial(_drawn, own)
         elif bent := _curved_variables(model):
             yield f"{model.title}, where it is curved", partial(curves, model, bent)
 
@@ -135,25 +145,28 @@ def _curved_variables(model: HazardModel) -> list[str]:
 
 
 def _proportionality(hazards: list[HazardModel]) -> Exhibits:
-    def residuals(fit: Any) -> Exhibit:
+    def residuals(fit: TestsProportionality) -> Exhibit:
         test = fit.zph()
         worst = test.table["P>chi2"].iloc[:-1].nsmallest(_MOST_PANELS).index
         terms = [term for term in test.estimates.index if term in worst]
         note = "A flat curve means proportional hazards, and a small p-value is evidence against."
         return Exhibit(test.plot(terms), test.summary().tables[-1].as_html(), (note,))
 
-    def changes(fit: Any) -> Exhibit:
+    def changes(fit: FindsTimeVaryingEffects) -> Exhibit:
         found = f"The effect of {listing(fit.time_varying, 20)} changes with time."
         none = "No effect was found to change with time, which does not show that none does."
         return Exhibit(notes=(found if fit.time_varying else none,))
 
     for model in hazards:
-        if hasattr(model.fit, "zph") and not model.fit.is_proportional:
-            yield f"{model.title} over time", partial(Exhibit, notes=(_NOT_ASSUMED,))
-        elif hasattr(model.fit, "zph"):
-            yield f"{model.title} over time", partial(residuals, model.fit)
-        elif hasattr(model.fit, "time_varying") and not model.fit.is_proportional:
-            yield f"{model.title} over time", partial(changes, model.fit)
+        fit, caption = model.fit, f"{model.title} over time"
+        if isinstance(fit, TestsProportionality):
+            assumed = model.fit.is_proportional
+            yield (
+                caption,
+                partial(residuals, fit) if assumed else partial(Exhibit, notes=(_NOT_ASSUMED,)),
+            )
+        elif isinstance(fit, FindsTimeVaryingEffects) and not model.fit.is_proportional:
+            yield caption, partial(changes, fit)
 
 
 def _calibration(fit: Results) -> Exhibits:
@@ -194,17 +207,21 @@ def _other_plots(fit: Results) -> Exhibits:
 
 
 def _own_plots(fit: Any, *shown: str) -> Exhibits:
-    """Those of its methods `plot` and `plot_...` that need no arguments."""
-    for name in dir(type(fit)):
-        if name.partition("_")[0] == "plot" and name not in shown and _needs_nothing(fit, name):
-            method = getattr(fit, name)
+    for name, method in _plot_methods(fit).items():
+        if name not in shown:
             doing = re.match(r"(?:Draw|Plot) (.+?)(?:[.,:]| on )", inspect.getdoc(method) or "")
             caption = doing[1].replace("`", "").replace("_", " ") if doing else ""
             yield caption[:1].upper() + caption[1:], partial(_drawn, method)
 
 
-def _needs_nothing(fit: Any, method: str) -> bool:
-    parameters = inspect.signature(getattr(fit, method)).parameters.values()
+def _plot_methods(fit: Any) -> dict[str, Callable[[], Any]]:
+    """Those of its methods `plot` and `plot_...` that need no arguments."""
+    methods = {n: getattr(fit, n) for n in dir(type(fit)) if n.partition("_")[0] == "plot"}
+    return {name: method for name, method in methods.items() if _needs_nothing(method)}
+
+
+def _needs_nothing(method: Callable[..., Any]) -> bool:
+    parameters = inspect.signature(method).parameters.values()
     return all(p.default is not p.empty or p.kind is p.VAR_KEYWORD for p in parameters)
 
 

@@ -5,14 +5,13 @@ import html
 import importlib
 import io
 import os
-import warnings
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from matplotlib import pyplot
 
-from ..core.errors import HazregError, HazregWarning, MissingDependencyError, NotApplicableError
+from ..core.errors import HazregError, MissingDependencyError, NotApplicableError, warn
 from ..rbridge import CrossCheck, crosscheck
 from ..storage.atomic import replacing
 from .exhibits import Exhibit, sections
@@ -109,7 +108,7 @@ def _cross_check(fit: Any, check: CrossCheck | None) -> str:
             )
             return f"<p>Not run. {html.escape(str(why))}</p>"
         if not check.ok:
-            warnings.warn("The fit differs from R's: see the report.", HazregWarning, stacklevel=1)
+            warn("The fit differs from R's: see the report.")
     verdict = "agrees" if check.ok else "differs"
     details = check.summary().as_html()
     sentence = "hazreg agrees with R." if check.ok else "hazreg differs from R."
