@@ -1,5 +1,6 @@
 """The sections of wide.py that go through a new process, the command line and the R package."""
 
+import compileall
 import json
 import subprocess
 import sys
@@ -42,6 +43,8 @@ library(survival); a <- commandArgs(TRUE); summary(coxph(as.formula(a[1]), read.
 
 
 def cold(*command, runs=3):
+    # pip has compiled the peers to bytecode, as it does hazreg when that is installed.
+    compileall.compile_dir(ROOT / "hazreg", quiet=1)
     return min(in_process("-c", LAUNCHER, *command) for _ in range(runs))
 
 
