@@ -36,7 +36,14 @@ class Table(SimpleTable):
         widths = [max(map(len, map(str, column))) for column in zip(*self, strict=False)]
         spare = max(WIDTH - sum(widths) - len(_GAP) * (len(widths) - 1), 0)
         widths[int(len(widths) == 2 and self[0].datatype != "header")] += spare
-        return SimpleTable.as_text(self, **{"colwidths": widths, "colsep": _GAP, **options})
+        layout = {"colwidths": widths, "colsep": _GAP, "measured": not options}
+        return SimpleTable.as_text(self, **layout | options)
+
+    def get_colwidths(self, output_format: str, **options: Any) -> list[int]:
+        # SimpleTable would format every cell once more, only to measure it.
+        if options.get("measured"):
+            return options["colwidths"]
+        return super().get_colwidths(output_format, **options)
 
     def as_html(self, **options: Any) -> str:
         return SimpleTable.as_html(_escaped(self, html.escape), **options)
