@@ -1,32 +1,27 @@
 """What the commands do. Each returns False only if a cross-check found a difference."""
 
-import io
 import os
-import sys
 from argparse import Namespace
 from collections.abc import Iterable
-from functools import partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
 
 from ..core.catalogue import model_function, result_classes
 from ..core.errors import HazregError, listing, warn
 from ..loading import load
-from ..report import escape
 from ..results import RegressionResults, Results, StateResults
 from ..results.quantities import at_times, default_quantity, risk_of_cause, time_to_event
 from ..storage.atomic import check_target
 from .keywords import given_keywords
+from .output import spelt_out, write_csv
 from .tables import Request, read_table
 
 
 def fit(given: Namespace) -> bool:
     """Both ``fit`` and ``crosscheck``, which differ in what they print."""
+    if "~" not in given.formula and "~" in given.data and not os.path.exists(given.data):
+        raise HazregError("The formula comes before the data: MODEL FORMULA DATA.")
     _check_outputs(given)
     keywords = given_keywords(given)
     named = [value for value in keywords.values() if isinstance(value, str)]
@@ -75,7 +70,7 @@ def predict(given: Namespace) -> bool:
         ),
     )
     curves = fitted.predict(data)
-    first = {name: _spelt_out(data[name]) for name in identifiers} or {"row": data.index}
+    first = {name: spelt_out(data[name]) for name in identifiers} or {"row": data.index}
     parts = [pd.DataFrame({name: column.array for name, column in first.items()})]
     if given.times:
         for name, table in _at_times(fitted, curves, given).items():
@@ -90,7 +85,7 @@ def predict(given: Namespace) -> bool:
         parts.append(time_to_event(fitted, curves, given.cause).median().to_frame())
     if lacking := int((~curves.complete).sum()):
         warn(f"{lacking:,} of {len(curves):,} rows lack a covariate, and get NA.")
-    _write_csv(pd.concat([part.reset_index(drop=True) for part in parts], axis=1))
+    write_csv(pd.concat([part.reset_index(drop=True) for part in parts], axis=1))
     return True
 
 
@@ -116,43 +111,5 @@ def _check_outputs(given: Namespace) -> None:
         raise HazregError("DATA, --save and --report must be different files.")
 
 
-def _spelt_out(identifiers: pd.Series) -> pd.Series:
-    """Stata holds long patient numbers as floats, which must not get an exponent."""
-    if identifiers.dtype.kind == "f":
-        return identifiers.map(partial(np.format_float_positional, trim="-"), na_action="ignore")
-    if identifiers.dtype.kind == "M":
-        return identifiers.astype(str).mask(identifiers.isna())
-    return identifiers
-
-
 def _named(table: pd.DataFrame, quantity: str) -> pd.DataFrame:
     return table.rename(columns=lambda at: f"{quantity}_{at:.15g}")
-
-
-def _write_csv(table: pd.DataFrame) -> None:
-    columns = [_as_text(column) for _, column in table.items()]
-    labels = (
-        cells for cells, dtype in zip(columns, table.dtypes, strict=True) if dtype.kind not in "iuf"
-    )
-    quoted = any(pc.any(pc.match_substring_regex(cells, '[,"\r\n]')).as_py() for cells in labels)
-    options = pyarrow.csv.WriteOptions(
-        include_header=False, quoting_style="needed" if quoted else "none"
-    )
-    sys.stdout.write(escape.csv_text([table.columns]))
-    for batch in pa.table(columns, list(table.columns)).to_batches(2**16):
-        pyarrow.csv.write_csv(batch, lines := io.BytesIO(), options)
-        sys.stdout.write(lines.getvalue().decode())
-
-
-def _as_text(column: pd.Series) -> Any:
-    """Numbers get the fewest digits that read back exactly."""
-    if column.dtype.kind in "iuf":
-        cells = pa.array(column).cast(pa.string())
-    else:
-        labels = column.astype(object).map(_as_label, na_action="ignore")
-        cells = pa.array(labels.astype(object), pa.string(), from_pandas=True)
-    return cells.fill_null("NA")
-
-
-def _as_label(cell: object) -> str:
-    return escape.spreadsheet(str(cell))

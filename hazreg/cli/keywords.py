@@ -55,9 +55,10 @@ def given_keywords(arguments: argparse.Namespace) -> dict[str, Any]:
 
 
 def as_typed(message: object, arguments: argparse.Namespace) -> str:
-    """`message`, with the keywords of the command's model spelt as its options."""
-    model = getattr(arguments, "model", None)
-    return str(message) if model is None else _respelt(str(message), model_function(model))
+    """`message`, with Python's keywords spelt as the command's options."""
+    if arguments.command == "predict":
+        return for_command_line(str(message), ["cause"], [])
+    return _respelt(str(message), model_function(arguments.model))
 
 
 def _respelt(text: str, model: Callable[..., Any]) -> str:

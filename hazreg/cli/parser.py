@@ -103,7 +103,7 @@ def _add_predict(parser: argparse.ArgumentParser) -> None:
     )
     add(
         "--quantiles",
-        type=numbers,
+        type=probabilities,
         action="extend",
         metavar="P,P",
         help="the times by which the event has these probabilities; 0.5 is the median",
@@ -132,7 +132,17 @@ def _add_shared(parser: argparse.ArgumentParser) -> None:
 
 
 def numbers(text: str) -> list[float]:
-    return [float(part) for part in text.split(",")]
+    try:
+        return [float(part) for part in text.split(",")]
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"give numbers and commas, not {text!r}") from None
+
+
+def probabilities(text: str) -> list[float]:
+    given = numbers(text)
+    if not all(0 <= p <= 1 for p in given):
+        raise argparse.ArgumentTypeError(f"give probabilities from 0 to 1, not {text!r}")
+    return given
 
 
 def separator(text: str) -> str:

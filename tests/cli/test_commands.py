@@ -228,6 +228,9 @@ def test_names_and_levels_stay_text(run, without_r, tmp_path):
         (["fit", "survdiff", GROUPS, "veteran", "--save", "fit"], "no --save"),
         (["predict", "data.csv", "veteran"], "not a saved hazreg model"),
         (["predict", "fit", "veteran", "--quantity", "hazard"], "needs --times"),
+        (["predict", "fit", "veteran", "--quantiles", "50"], "--quantiles: give probabilities"),
+        (["predict", "fit", "veteran", "--times", "1y"], "--times: give numbers"),
+        (["fit", "coxph", "data.csv", FORMULA], "The formula comes before the data"),
     ],
 )
 def test_bad_input_gets_a_message_and_no_output(words, cause, run):

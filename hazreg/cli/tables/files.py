@@ -26,7 +26,7 @@ def read_table(source: str, request: Request) -> pd.DataFrame:
     if source in datasets.names() and not os.path.isfile(source):
         reader, options = _bundled, ()
     elif source != "-" and not os.path.exists(source):
-        bundled = listing(datasets.names())
+        bundled = listing(datasets.names(), 20)
         raise HazregError(f"There is no file {source!r}. The bundled tables are {bundled}.")
     for name in ("sep", "decimal", "encoding", "sheet"):
         if getattr(request, name) is not None and name not in options:
