@@ -12,13 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.arrays import BoolArray, FloatArray, IntArray
-from ..numerics.newton import COLLINEAR, newton_step
-from .logistic import Logistic, log_probabilities
-
-_PRIOR_PRECISION = 1 / 3**2
-"""Of standardised log odds ratios. It keeps draws finite where a level is predicted perfectly."""
-_SETTLED = 0.01
-"""A gain in log-likelihood that is small beside the half per coefficient which a draw loses."""
+from .donors import Regression, by_logistic_regression, by_matching
+from .outcome_model import Members, OutcomeDraw, OutcomeModel, products
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +72,25 @@ class Equation:
             usable = np.bincount(self.unit, usable) > 0
         self.observed = np.flatnonzero(known[self.row] & usable)
         self.missing = np.flatnonzero(~known[self.row])
+        unit = np.arange(size) if self.unit is None else self.unit
+        starts = np.append(0, np.cumsum(np.bincount(unit)))
+        self._members = Members(np.argsort(unit, kind="stable"), starts)
+
+    def regression(
+        self,
+        current: dict[str, FloatArray],
+        interactions: Sequence[tuple[str, ...]],
+        outcome: OutcomeDraw,
+    ) -> Regression:
+        """On the `observed` units, and then the `missing` ones."""
+        variable, rows = self.variable, self.row[self.observed]
+        units = np.append(self.observed, self.missing)
+        likelihood = outcome.likelihood_of(variable.name, current, variable.columns, self._members)
+        return Regression(
+            variable.values[rows],
+            self.predictors(current, interactions).take(units, axis=1),
+            lambda these, donors: likelihood(units[these], rows[donors]),
+        )
 
     def donors(self, drawn: IntArray) -> IntArray:
         """The donor of each row, given a position among the `observed` for each of `missing`."""
@@ -93,7 +107,7 @@ class Equation:
         for names in interactions:
             # If the outcome depends on x times z, then x depends on the outcome times z.
             parts.append(
-                reduce(_products, (layout.outcome if n == name else current[n] for n in names))
+                reduce(products, (layout.outcome if n == name else current[n] for n in names))
             )
         if self.unit is None and layout.own_outcome is not None:
             parts += [layout.own_outcome, *_others(current[name], layout.subject)]
@@ -113,6 +127,7 @@ class Sampler:
     interactions: tuple[tuple[str, ...], ...]
     equations: tuple[Equation, ...]
     """Those of the incomplete variables."""
+    outcome: OutcomeModel
     iterations: int
     n_donors: int
 
@@ -127,73 +142,20 @@ class Sampler:
         for equation in self.equations:
             assign(equation, rng.integers(len(equation.observed), size=len(equation.missing)))
         drawing = [equation for equation in self.equations if len(equation.missing)]
-        means, starts = np.empty((self.iterations, len(drawing))), dict[int, FloatArray]()
-        for iteration in range(self.iterations):
+        means = np.empty((self.iterations, len(drawing)))
+        starts: list[FloatArray | None] = [None] * len(drawing)
+        outcome = None
+        for iteration in range(self.iterations if drawing else 0):
+            outcome = self.outcome.draw(current, outcome, rng)
             for k, equation in enumerate(drawing):
-                variable, x = equation.variable, equation.predictors(current, self.interactions)
-                seen, unseen = x.take(equation.observed, axis=1), x.take(equation.missing, axis=1)
-                y = variable.values[equation.row[equation.observed]]
-                if variable.n_levels is None:
-                    drawn = _matched(seen, y, unseen, self.n_donors, rng)
+                regression = equation.regression(current, self.interactions, outcome)
+                if equation.variable.n_levels is None:
+                    drawn, starts[k] = by_matching(regression, self.n_donors, starts[k], rng)
                 else:
-                    drawn, starts[k] = _classified(seen, y, unseen, starts.get(k), rng)
+                    drawn, starts[k] = by_logistic_regression(regression, starts[k], rng)
                 assign(equation, drawn)
-                means[iteration, k] = y[drawn].mean()
+                means[iteration, k] = regression.y[drawn].mean()
         return Chain(donors, means)
-
-
-def _matched(
-    seen: FloatArray, y: FloatArray, unseen: FloatArray, n_donors: int, rng: np.random.Generator
-) -> IntArray:
-    """Predictive mean matching, within a bootstrap resample of the donors.
-
-    The resample carries the uncertainty of both the regression and the residuals. Drawing the
-    coefficients for the recipients alone would do for the first, but where predictions fall into
-    clumps it moves whole clumps past their donors, onto the few at one end.
-    """
-    size, count = len(y), min(n_donors, len(y))
-    resample = np.sort(rng.integers(size, size=size))
-    x = seen.take(resample, axis=1)
-    coefficients = newton_step(x @ x.T, x @ y[resample], COLLINEAR)[1]
-    # Equal rows must tie, however the product rounded them.
-    fitted, wanted = (coefficients @ x).round(10), coefficients @ unseen
-    order, by_mean = np.argsort(fitted), np.argsort(wanted)
-    fitted = fitted[order]
-    # The nearest `count` are neighbours, and move on when the one that enters is the nearer.
-    first = np.searchsorted((fitted[:-count] + fitted[count:]) / 2, wanted[by_mean])
-    near = fitted[first + rng.integers(count, size=len(first))]
-    tied = np.searchsorted(fitted, near, "left"), np.searchsorted(fitted, near, "right")
-    drawn = np.empty(len(near), dtype=np.int64)
-    drawn[by_mean] = resample[order[rng.integers(*tied)]]
-    return drawn
-
-
-def _classified(
-    seen: FloatArray,
-    y: FloatArray,
-    unseen: FloatArray,
-    start: FloatArray | None,
-    rng: np.random.Generator,
-) -> tuple[IntArray, FloatArray]:
-    """A donor of a level drawn from a logistic regression, and that regression's estimates."""
-    codes = y.astype(np.int64)
-    present = np.bincount(codes) > 0
-    level, count = (np.cumsum(present) - 1)[codes], int(present.sum())
-    if count == 1:
-        return np.zeros(unseen.shape[1], dtype=np.int64), np.empty(0)
-    best = Logistic(seen, level, count, precision=_PRIOR_PRECISION).fit(_SETTLED, start)
-    mode = best.coefficients + best.step
-    chances = np.exp(
-        log_probabilities(unseen, mode + rng.standard_normal(len(mode)) @ best.whitener)
-    )
-    drawn = (chances[:-1].cumsum(axis=0) < rng.random(unseen.shape[1])).sum(axis=0)
-    example = np.empty(count, dtype=np.int64)
-    example[level] = np.arange(len(level))
-    return example[drawn], mode
-
-
-def _products(one: FloatArray, other: FloatArray) -> FloatArray:
-    return (one[:, None, :] * other).reshape(-1, one.shape[1])
 
 
 def _others(columns: FloatArray, group: IntArray | None) -> list[FloatArray]:

@@ -203,9 +203,9 @@ def impute(
     equations = tuple(Equation(variable, model.layout) for variable in incomplete)
     _check(model, equations)
     drawn = [equation.variable for equation in equations if len(equation.missing)]
-    if len(drawn) == 1 and drawn[0].fixed and model.layout.cluster is None:
-        iterations = 1  # Its predictors are complete, so the first draw is as good as any.
-    sampler = Sampler(model.variables, model.interactions, equations, iterations, donors)
+    sampler = Sampler(
+        model.variables, model.interactions, equations, model.outcome, iterations, donors
+    )
     chains = resample(
         sampler,
         m,

@@ -1,6 +1,6 @@
 """From a formula and a table to what chained equations need: variables, and the outcome's part."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,9 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.arrays import BoolArray, FloatArray, IntArray
-from ..core.catalogue import model_function
 from ..core.errors import HazregError
-from ..core.quiet import collected_warnings
 from ..core.surv import Surv, name_rows
 from ..data.outcomes import IntervalOutcome, Outcome, StateOutcome
 from ..data.units import MAX_EXPANDED
@@ -22,11 +20,16 @@ from ..formula.table import Table
 from ..formula.terms import Terms
 from ..formula.values import Value, as_factor, drop_unused
 from ..numerics.product_limit import Timeline
+from ..numerics.risksets import RiskSets
 from .chained import Layout, Variable
+from .outcome_model import OutcomeModel, Transition
 
 MAX_LEVELS = 200
 _SMALL_STRATUM = 20
 """Strata with fewer rows than this on average, such as matched sets, share one hazard."""
+
+Transitions = Sequence[tuple[BoolArray, Surv]]
+"""For each transition, the rows at risk and their outcome."""
 
 
 class ImputationModel:
@@ -92,20 +95,20 @@ class ImputationModel:
         self._usable, self._subject = usable[self.source], subject
         forms = {n: [values[v] for v, own in inputs.items() if own == (n,)] for n in names}
         self.variables = tuple(self._variable(n, forms[n], n in changing) for n in names)
-        modelled = {n for own in inputs.values() for n in own}
-        complete = [
-            column[: len(table)][usable]
-            for each in self.variables
-            if each.name in modelled and not np.isnan(each.values).any()
-            for column in each.columns
-        ]
-        self.layout = _layout(rows, usable, strata, complete, self.source, subject, cluster)
+        assert rows.outcome is not None
+        transitions, strata = _transitions(rows.outcome), None if strata is None else strata[usable]
+        self.layout = _layout(rows, transitions, usable, strata, self.source, subject, cluster)
         crossed = (
             tuple(dict.fromkeys(n for v in term.variables for n in inputs[v] if n in names))
             for term in terms.terms
             if len(term.variables) > 1
         )
         self.interactions = tuple(dict.fromkeys(own for own in crossed if len(own) > 1))
+        self.outcome = OutcomeModel(
+            tuple(_risk_sets(rows, transitions, usable, strata, self.source)),
+            (*((name,) for name in names), *self.interactions),
+            rows.units,
+        )
 
     def _variable(self, name: str, forms: list[Value], changes: bool) -> Variable:
         """`forms` are what the formula makes of this column alone."""
@@ -122,14 +125,15 @@ class ImputationModel:
         else:
             # Matching is on the scale on which the model is linear, as long as that loses nothing.
             single = [f for f in forms if f.kind == "number" and _orders_alike(f, raw, ~absent)]
-            values, n_levels = standardised((single or [raw])[0].data[None, :], ~absent)[0], None
-            values[absent] = np.nan
+            values, n_levels = np.where(absent, np.nan, (single or [raw])[0].data), None
             if not any(f.kind in ("number", "matrix") for f in forms):
                 forms = [raw, *forms]
-        columns = np.concatenate([_columns(form, ~absent) for form in forms])
-        values, subject = values[self.source], self._subject
+        values, known, subject = values[self.source], ~absent[self.source], self._subject
+        if n_levels is None:
+            values = np.where(known, standardised(values[None, :])[0], np.nan)
+        columns = np.concatenate([_columns(form, self.source, known) for form in forms])
         fixed = subject is None or not (changes or _varies(raw.data[self.source], values, subject))
-        return Variable(name, values, n_levels, columns.take(self.source, axis=1), fixed)
+        return Variable(name, values, n_levels, np.ascontiguousarray(columns), fixed)
 
 
 def standardised(columns: FloatArray, known: BoolArray | bool = True) -> FloatArray:
@@ -142,16 +146,16 @@ def standardised(columns: FloatArray, known: BoolArray | bool = True) -> FloatAr
     return centred / np.where(sd > 1e-12 * np.abs(mean), sd, np.inf)
 
 
-def _columns(value: Value, known: BoolArray) -> FloatArray:
+def _columns(value: Value, source: IntArray, known: BoolArray) -> FloatArray:
     if not value.labelled:
-        return standardised(np.atleast_2d(value.data.T), known)
+        return standardised(np.atleast_2d(value.data[source].T), known)
     value = drop_unused(value)
     if len(value.labels) > MAX_LEVELS:
         raise HazregError(
             f"{value.name} has {len(value.labels):,} levels, and the limit is {MAX_LEVELS}. "
             "Merge levels, leave it out, or if they are groups of subjects pass it as cluster."
         )
-    indicators = value.data == np.arange(1, len(value.labels))[:, None]
+    indicators = value.data[source] == np.arange(1, len(value.labels))[:, None]
     return indicators - indicators[:, known].mean(axis=1, keepdims=True)
 
 
@@ -194,9 +198,9 @@ def _copies(rows: Rows, usable: BoolArray) -> tuple[IntArray, IntArray]:
 
 def _layout(
     rows: Rows,
+    transitions: Transitions,
     usable: BoolArray,
     strata: IntArray | None,
-    complete: Sequence[FloatArray],
     source: IntArray,
     subject: IntArray | None,
     cluster: IntArray | None,
@@ -206,10 +210,8 @@ def _layout(
         everyone[:, usable] = values
         return everyone.take(source, axis=1)
 
-    assert rows.outcome is not None
     y, units, known = rows.follow_up, rows.units, usable[source]
-    strata = None if strata is None else strata[usable]
-    own, before = _hazards(rows.outcome, units.weights, strata, complete)
+    own, before = _hazards(transitions, units.weights, strata)
     own, about = spread(own), []
     first = np.arange(len(y)) if units.subject is None else units.first_rows(y)[units.subject]
     if before[:, first].any():  # Those who enter late were selected by surviving until then.
@@ -234,60 +236,55 @@ def _layout(
     return Layout(totals, design, known, subject, standardised(own, known), share, cluster)
 
 
-def _hazards(
-    outcome: Outcome,
-    weights: FloatArray | None,
+def _transitions(outcome: Outcome) -> Transitions:
+    """An event in an interval counts at its midpoint."""
+    if isinstance(outcome, StateOutcome):
+        return [outcome.of_transition(each) for each in outcome.space.transitions]
+    if isinstance(outcome, IntervalOutcome):
+        y = outcome.follow_up
+        start = np.maximum(outcome.lower, 0 if y.entry is None else y.entry)
+        outcome = replace(y, time=(start + y.time) / 2)
+    return [(np.ones(len(outcome), dtype=bool), outcome)]
+
+
+def _risk_sets(
+    rows: Rows,
+    transitions: Transitions,
+    usable: BoolArray,
     strata: IntArray | None,
-    complete: Sequence[FloatArray],
+    source: IntArray,
+) -> Iterator[Transition]:
+    """Of each transition that has an event, on the table's rows and their copies."""
+    copies = np.flatnonzero(usable[source])
+    original = (np.cumsum(usable) - 1)[source[copies]]
+    for at_risk, y in transitions:
+        if y.event.any():
+            chosen = at_risk[original]
+            own = original[chosen]
+            weights = rows.units.scaled_weights[own] if rows.units.is_sampling else None
+            y_own = y.take((np.cumsum(at_risk) - 1)[own])
+            sets = RiskSets(y_own, weights, _renumbered(strata, own), "breslow")
+            yield Transition(copies[chosen][sets.order.rows], sets)
+
+
+def _renumbered(strata: IntArray | None, chosen: BoolArray | IntArray) -> IntArray | None:
+    return None if strata is None else pd.factorize(strata[chosen])[0].astype(np.int64)
+
+
+def _hazards(
+    transitions: Transitions, weights: FloatArray | None, strata: IntArray | None
 ) -> tuple[FloatArray, FloatArray]:
     """For each transition, a row of events and one of the Nelson-Aalen hazard over each row's time.
 
-    A third has the hazard given the `complete` covariates, if there are any. With them comes each
-    Nelson-Aalen hazard up to the row's entry.
+    With them comes each Nelson-Aalen hazard up to the row's entry.
     """
-    everyone = np.ones(len(outcome), dtype=bool)
-    if isinstance(outcome, StateOutcome):
-        transitions = [outcome.of_transition(each) for each in outcome.space.transitions]
-    elif isinstance(outcome, IntervalOutcome):
-        y = outcome.follow_up
-        start = np.maximum(outcome.lower, 0 if y.entry is None else y.entry)
-        transitions = [(everyone, replace(y, time=(start + y.time) / 2))]
-    else:
-        transitions = [(everyone, outcome)]
-    own, before = (
-        np.zeros((len(transitions), 2 + bool(complete), len(outcome))),
-        np.zeros((len(transitions), len(outcome))),
-    )
+    count, size = len(transitions), len(transitions[0][0])
+    own, before = np.zeros((count, 2, size)), np.zeros((count, size))
     for k, (at_risk, y) in enumerate(transitions):
-        stratum = None if strata is None else pd.factorize(strata[at_risk])[0].astype(np.int64)
         mass = None if weights is None else weights[at_risk]
-        entry, end = _nelson_aalen(y, mass, stratum)
+        entry, end = _nelson_aalen(y, mass, _renumbered(strata, at_risk))
         own[k, 0, at_risk], own[k, 1, at_risk], before[k, at_risk] = y.event, end - entry, entry
-        if complete:
-            own[k, 2, at_risk] = _expected_events(y, mass, stratum, [x[at_risk] for x in complete])
-    return own.reshape(-1, len(outcome)), before
-
-
-def _expected_events(
-    y: Surv, weights: FloatArray | None, strata: IntArray | None, covariates: Sequence[FloatArray]
-) -> FloatArray:
-    """Each row's cumulative hazard under a Cox model of the `covariates`, or 0 if none fits.
-
-    The outcome informs about x through d b x - H0(t) exp(g z) exp(b x). The Nelson-Aalen hazard
-    stands in for H0(t) exp(g z) only if the effects of z are weak, and otherwise b shrinks.
-    """
-    columns = {f"x{j}": column for j, column in enumerate(covariates)}
-    terms = " + ".join([*columns, *["strata(stratum)"] * (strata is not None)])
-    formula = f"Surv({'entry, ' * (y.entry is not None)}time, event) ~ {terms}"
-    others = {"entry": y.entry, "time": y.time, "event": y.event, "stratum": strata}
-    data = columns | {name: values for name, values in others.items() if values is not None}
-    weighting = {} if weights is None else {"weights": weights, "weight_type": "sampling"}
-    try:
-        with collected_warnings():  # A coefficient that diverges still gives a predictor.
-            fit = model_function("coxph")(formula, data, ties="breslow", robust=False, **weighting)
-            return y.event - fit.residuals("martingale").to_numpy().ravel()
-    except HazregError:
-        return np.zeros(len(y))
+    return own.reshape(-1, size), before
 
 
 def _nelson_aalen(

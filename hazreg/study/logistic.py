@@ -26,6 +26,8 @@ class Logistic:
     weights: FloatArray | None = None
     precision: float = 0.0
     """That of a normal prior with mean 0 on each coefficient."""
+    offset: FloatArray | None = None
+    """A row for each level, and a column for each observation."""
 
     def fit(self, tolerance: float, start: FloatArray | None = None) -> Maximum:
         zeros = np.zeros((self.n_levels - 1) * len(self.x))
@@ -41,7 +43,8 @@ class Logistic:
             part = slice(start, start + step)
             x, level = self.x[:, part], self.level[part]
             weights = np.ones(len(level)) if self.weights is None else self.weights[part]
-            log = log_probabilities(x, coefficients)
+            offset = None if self.offset is None else self.offset[:, part]
+            log = log_probabilities(x, coefficients, offset)
             loglik += float(weights @ log[level, np.arange(len(level))])
             chances = np.exp(log[1:])
             score += ((((level == others[:, None]) - chances) * weights) @ x.T).ravel()
@@ -55,10 +58,14 @@ class Logistic:
         return loglik, score, information
 
 
-def log_probabilities(x: FloatArray, coefficients: FloatArray) -> FloatArray:
+def log_probabilities(
+    x: FloatArray, coefficients: FloatArray, offset: FloatArray | None = None
+) -> FloatArray:
     """A row for each level, and a column for each observation."""
     linear = np.zeros((len(coefficients) // len(x) + 1, x.shape[1]))
     np.matmul(coefficients.reshape(-1, len(x)), x, out=linear[1:])
+    if offset is not None:
+        linear += offset
     linear -= linear.max(axis=0)
     return linear - np.log(np.exp(linear).sum(axis=0))
 
