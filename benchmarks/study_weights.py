@@ -1,8 +1,8 @@
 """Coverage and speed of multiple imputation, pooling, propensity weights and subgroups.
 
-    python benchmarks/study_weights.py [imputation] [propensity] [speed] [--publish]
+    python benchmarks/study_weights.py [imputation] [strong] [propensity] [speed] [--publish]
 
-The three sections take about one, two and two minutes.
+Each section takes one or two minutes.
 """
 
 import warnings
@@ -21,6 +21,13 @@ FORMULA = "Surv(time, event) ~ x + b + g + z"
 TRUTH = pd.Series({"x": 0.5, "b": 0.5, "gB": -0.4, "gC": 0.4, "z": -0.3})
 PATIENT = pd.DataFrame({"x": [0.5], "b": [1], "g": ["A"], "z": [0.0]})
 HORIZON = 1.0
+HARD = {
+    "Normal": {"x": 0.7, "w": 0.7, "z": 0.5},
+    "Log-normal": {"x": 0.7, "w": 0.7, "z": 0.5},
+    "Binary": {"x": 1.5, "w": -1.0, "z": 0.5},
+    "Interaction": {"x": 0.5, "w": 0.5, "z": 0.5, "x:w": 0.4},
+    "Quadratic": {"x": 0.5, "I(x^2)": 0.25, "w": 0.7, "z": 0.5},
+}
 
 
 def incomplete_cohort(n: int, rng: np.random.Generator) -> pd.DataFrame:
@@ -65,6 +72,45 @@ def imputation(replicates: int = 400) -> None:
     ]
     header = ["Quantity", "Truth", "Pooled mean", "Coverage", "Complete-case mean", "Coverage"]
     publish(PAGE, "imputation", header, rows)
+
+
+def hard_cohort(design: str, n: int, rng: np.random.Generator) -> tuple[pd.DataFrame, ...]:
+    """The whole data, and those in which x and w are each missing for about four in ten."""
+    z = rng.normal(size=n)
+    x = 0.4 * z + rng.normal(size=n)
+    w = 0.3 * x + rng.normal(size=n)
+    if design == "Log-normal":
+        x, w = np.exp(x / 2) - 1, np.exp(w / 2) - 1
+    elif design == "Binary":
+        x, w = 1.0 * (x > 0), 1.0 * (w > 0)
+    columns = {"x": x, "w": w, "z": z, "x:w": x * w, "I(x^2)": x * x}
+    risk = sum(effect * columns[term] for term, effect in HARD[design].items())
+    event, censored = rng.exponential(np.exp(-risk)), rng.uniform(0, 3, n)
+    whole = pd.DataFrame({"time": np.minimum(event, censored), "event": event < censored})
+    whole = whole.assign(x=x, w=w, z=z)
+    absent = rng.random((2, n)) < expit(0.8 * (event < censored) + 0.5 * z - 0.9)
+    return whole, whole.assign(x=whole.x.mask(absent[0]), w=whole.w.mask(absent[1]))
+
+
+def strong(replicates: int = 100) -> None:
+    rows = []
+    for number, (design, effects) in enumerate(HARD.items()):
+        formula, truth = f"Surv(time, event) ~ {' + '.join(effects)}", pd.Series(effects)
+        complete, pooled, covered = [], [], []
+        for replicate in range(replicates):
+            whole, data = hard_cohort(design, 1000, np.random.default_rng([4, number, replicate]))
+            fit = hazreg.impute(formula, data, m=5, seed=replicate, n_jobs=1).fit(hazreg.coxph)
+            lower, upper = fit.conf_int().loc[truth.index].to_numpy().T
+            complete.append(hazreg.coxph(formula, whole).params[truth.index])
+            pooled.append(fit.params[truth.index])
+            covered.append(100 * ((lower <= truth) & (truth <= upper)))
+        means = (np.mean(each, axis=0) for each in (complete, pooled, covered))
+        rows += [
+            [design, f"`{term}`", f"{truth[term]:.2f}", f"{full:.3f}", f"{own:.3f}", f"{share:.0f}"]
+            for term, full, own, share in zip(effects, *means, strict=True)
+        ]
+    header = ["Design", "Term", "Truth", "Mean with nothing missing", "Pooled mean", "Coverage"]
+    publish(PAGE, "strong", header, rows)
 
 
 def chance(x: np.ndarray, z: np.ndarray) -> np.ndarray:
@@ -220,5 +266,5 @@ def speed() -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", hazreg.HazregWarning)
-    for section in chosen(["imputation", "propensity", "speed"]):
+    for section in chosen(["imputation", "strong", "propensity", "speed"]):
         globals()[section]()

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.arrays import BoolArray, FloatArray, IntArray
-from .donors import Regression, by_logistic_regression, by_matching
+from .donors import LogisticDraws, LogLikelihood, MatchedDraws
 from .outcome_model import Members, OutcomeDraw, OutcomeModel, products
 
 
@@ -75,22 +75,14 @@ class Equation:
         unit = np.arange(size) if self.unit is None else self.unit
         starts = np.append(0, np.cumsum(np.bincount(unit)))
         self._members = Members(np.argsort(unit, kind="stable"), starts)
+        self.units = np.append(self.observed, self.missing)
+        self.y = variable.values[self.row[self.observed]]
 
-    def regression(
-        self,
-        current: dict[str, FloatArray],
-        interactions: Sequence[tuple[str, ...]],
-        outcome: OutcomeDraw,
-    ) -> Regression:
-        """On the `observed` units, and then the `missing` ones."""
+    def likelihood(self, current: dict[str, FloatArray], outcome: OutcomeDraw) -> LogLikelihood:
+        """Of positions among the `units`, given positions among the `observed` as their donors."""
         variable, rows = self.variable, self.row[self.observed]
-        units = np.append(self.observed, self.missing)
         likelihood = outcome.likelihood_of(variable.name, current, variable.columns, self._members)
-        return Regression(
-            variable.values[rows],
-            self.predictors(current, interactions).take(units, axis=1),
-            lambda these, donors: likelihood(units[these], rows[donors]),
-        )
+        return lambda these, donors: likelihood(self.units[these], rows[donors])
 
     def donors(self, drawn: IntArray) -> IntArray:
         """The donor of each row, given a position among the `observed` for each of `missing`."""
@@ -101,7 +93,7 @@ class Equation:
     def predictors(
         self, current: dict[str, FloatArray], interactions: Sequence[tuple[str, ...]]
     ) -> FloatArray:
-        """A row for each predictor and a column for each unit, from the `current` columns."""
+        """A row for each predictor and a column for each of the `units`."""
         layout, name = self.layout, self.variable.name
         parts = [layout.design, layout.outcome, *(x for key, x in current.items() if key != name)]
         for names in interactions:
@@ -116,7 +108,7 @@ class Equation:
             x = np.stack([np.bincount(self.unit, row * layout.share) for row in x])
         if layout.cluster is not None:
             x = np.concatenate([x, *_others(current[name][:, self.row], layout.cluster[self.row])])
-        return x
+        return x.take(self.units, axis=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,18 +135,18 @@ class Sampler:
             assign(equation, rng.integers(len(equation.observed), size=len(equation.missing)))
         drawing = [equation for equation in self.equations if len(equation.missing)]
         means = np.empty((self.iterations, len(drawing)))
-        starts: list[FloatArray | None] = [None] * len(drawing)
+        methods = [
+            LogisticDraws(each.y) if each.variable.n_levels else MatchedDraws(each.y, self.n_donors)
+            for each in drawing
+        ]
         outcome = None
         for iteration in range(self.iterations if drawing else 0):
             outcome = self.outcome.draw(current, outcome, rng)
-            for k, equation in enumerate(drawing):
-                regression = equation.regression(current, self.interactions, outcome)
-                if equation.variable.n_levels is None:
-                    drawn, starts[k] = by_matching(regression, self.n_donors, starts[k], rng)
-                else:
-                    drawn, starts[k] = by_logistic_regression(regression, starts[k], rng)
+            for k, (equation, method) in enumerate(zip(drawing, methods, strict=True)):
+                x = equation.predictors(current, self.interactions)
+                drawn = method.draw(x, equation.likelihood(current, outcome), rng)
                 assign(equation, drawn)
-                means[iteration, k] = regression.y[drawn].mean()
+                means[iteration, k] = equation.y[drawn].mean()
         return Chain(donors, means)
 
 

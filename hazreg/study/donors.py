@@ -4,108 +4,127 @@ Both methods fit a model of the variable to the units that have it. The likeliho
 enters that model as an offset, which makes the draws compatible with the Cox model. The outcome
 is among the predictors as well. Those coefficients are 0 if the Cox model is true, and otherwise
 make up for it.
+
+Units count from 0: first the donors, whose value is observed, and then the recipients. `x` has a
+row for each predictor, and a column for each unit.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from ..core.arrays import FloatArray, IntArray
 from ..numerics.newton import COLLINEAR, newton_step
 from .logistic import Logistic, log_probabilities
+from .outcome_model import products
 
 _PRIOR_PRECISION = 1 / 3**2
 """Of standardised log odds ratios. It keeps draws finite where a level is predicted perfectly."""
 _SETTLED = 0.01
 """A gain in log-likelihood that is small beside the half per coefficient which a draw loses."""
 _MAX_OFFSET = 30.0
-_EXCHANGES, _PAIRS_EACH, _WIDER = 6, 2, 10
+_EXCHANGES = 6
+_PAIRS_PER_DONOR = 2
+
+LogLikelihood = Callable[[IntArray, IntArray], FloatArray]
+"""Of the outcomes of some units, if each had the value of its donor."""
 
 
-class Regression(NamedTuple):
-    """Units count from 0: first those whose value `y` is observed, and then the others."""
+class LogisticDraws:
+    """A chain's draws of a factor, whose observed values are `y`."""
 
-    y: FloatArray
-    x: FloatArray
-    """A row for each predictor, and a column for each unit."""
-    outcome: Callable[[IntArray, IntArray], FloatArray]
-    """The log-likelihood of the outcomes of some units, if each had the value of its donor."""
+    def __init__(self, y: FloatArray) -> None:
+        _, self._examples, self._level = np.unique(y, return_index=True, return_inverse=True)
+        self._mode: FloatArray | None = None
 
-
-def by_logistic_regression(
-    regression: Regression, start: FloatArray | None, rng: np.random.Generator
-) -> tuple[IntArray, FloatArray | None]:
-    """Donors of the levels that are drawn, and the estimates from which to start next time."""
-    y, x, outcome = regression
-    _, example, level = np.unique(y, return_index=True, return_inverse=True)
-    size, everyone = len(y), np.arange(x.shape[1])
-    if len(example) == 1:
-        return np.zeros(len(everyone) - size, dtype=np.int64), None
-    offset = np.stack([outcome(everyone, np.full(len(everyone), donor)) for donor in example])
-    offset = np.maximum(offset - offset.max(axis=0), -_MAX_OFFSET)
-    model = Logistic(x[:, :size], level, len(example), None, _PRIOR_PRECISION, offset[:, :size])
-    best = model.fit(_SETTLED, start)
-    mode = best.coefficients + best.step
-    coefficients = mode + rng.standard_normal(len(mode)) @ best.whitener
-    chances = np.exp(log_probabilities(x[:, size:], coefficients, offset[:, size:]))
-    return example[(chances[:-1].cumsum(axis=0) < rng.random(chances.shape[1])).sum(axis=0)], mode
+    def draw(self, x: FloatArray, outcome: LogLikelihood, rng: np.random.Generator) -> IntArray:
+        """A donor for each recipient."""
+        size, count = len(self._level), len(self._examples)
+        if count == 1:
+            return np.zeros(x.shape[1] - size, dtype=np.int64)
+        offset = _given_to_all(outcome, self._examples, x.shape[1])
+        offset = np.maximum(offset - offset.max(axis=0), -_MAX_OFFSET)
+        model = Logistic(x[:, :size], self._level, count, None, _PRIOR_PRECISION, offset[:, :size])
+        best = model.fit(_SETTLED, self._mode)
+        self._mode = mode = best.coefficients + best.step
+        coefficients = mode + rng.standard_normal(len(mode)) @ best.whitener
+        chances = np.exp(log_probabilities(x[:, size:], coefficients, offset[:, size:]))
+        below = chances[:-1].cumsum(axis=0) < rng.random(chances.shape[1])
+        return self._examples[below.sum(axis=0)]
 
 
-def by_matching(
-    regression: Regression, n_donors: int, start: FloatArray | None, rng: np.random.Generator
-) -> tuple[IntArray, FloatArray]:
-    """Predictive mean matching and then exchanges, within a bootstrap resample of the donors.
-
-    The resample carries the uncertainty of both the regression and the residuals. Drawing the
-    coefficients for the recipients alone would do for the first, but where predictions fall into
-    clumps it moves whole clumps past their donors, onto the few at one end.
+class MatchedDraws:
+    """A chain's draws of a number: predictive mean matching, with a Metropolis correction.
 
     Matching gets the mean right, but not the spread: a long survival rules out high-risk values,
-    and a short one rules out nothing. So each recipient i, with the value a, is offered the value
-    b of another donor j, and takes it with the probability p_i(b) p_j(a) / (p_i(a) p_j(b)). As b
-    is a draw from p_j, this Metropolis step leaves p_i as it is. With p(y) proportional to
-    g(y) exp(y c'x) L(outcome | y), the shape g and the normalising constants cancel. They also
-    cancel from the odds that two donors have their own values and not each other's, which gives c.
+    and a short one rules out nothing. So recipient i, who holds the value a, is offered the value
+    b of a matched donor j, and takes it with the probability p_i(b) p_j(a) / (p_i(a) p_j(b)). As b
+    is a draw from p_j, this exchange leaves p_i as it is.
+
+    Here p(y) is proportional to g(y) exp(s(y)' C x) L(outcome | y), where s is the value and its
+    normal score. The shape g and the normalising constants cancel. They also cancel from the odds
+    that two donors have their own values and not each other's, so C is a logistic regression.
+
+    The donors are a bootstrap resample, which carries the uncertainty of both the regression and
+    the residuals.
     """
-    y, x, outcome = regression
-    size, everyone = len(y), np.arange(x.shape[1])
-    quartiles = np.argpartition(y, ranks := [size // 4, 3 * size // 4])[ranks]
-    low, high = (outcome(everyone, np.full(len(everyone), donor)) for donor in quartiles)
-    x = np.vstack([x, np.arcsinh(high - low)])
 
-    resample = np.sort(rng.integers(size, size=size))
-    seen = x.take(resample, axis=1)
-    # Equal rows must tie, however the product rounded them.
-    means = (newton_step(seen @ seen.T, seen @ y[resample], COLLINEAR)[1] @ x).round(10)
-    pool = resample[np.argsort(means[resample], kind="stable")]
-    recipients = size + np.argsort(means[size:], kind="stable")
-    neighbours = _Neighbours(pool, means)
-    drawn = neighbours.nearest(recipients, n_donors)(rng)
+    def __init__(self, y: FloatArray, n_donors: int) -> None:
+        _, rank, counts = np.unique(y, return_inverse=True, return_counts=True)
+        normal = special.ndtri((np.cumsum(counts) - counts / 2) / len(y))[rank]
+        # The second score is near 0 unless y is skewed, and the prior then keeps it out.
+        self._scores = np.stack([y, normal - y])
+        self._quartiles = np.argsort(y, kind="stable")[[len(y) // 4, 3 * len(y) // 4]]
+        self._n_donors = n_donors
+        self._mode: FloatArray | None = None
+        self._held: IntArray | None = None
 
-    own = outcome(everyone[:size], everyone[:size])
-    variance = max(float(np.mean((y[pool] - means[pool]) ** 2)), 1e-6)
-    partner = neighbours.nearest(pool, _WIDER * n_donors)
-    i, j = np.tile(pool, _PAIRS_EACH), np.concatenate([partner(rng) for _ in range(_PAIRS_EACH)])
-    offset = np.zeros((2, len(i)))
-    offset[1] = (own[i] + own[j] - outcome(i, j) - outcome(j, i)).clip(-_MAX_OFFSET, _MAX_OFFSET)
-    contrasts = (x.take(i, axis=1) - x.take(j, axis=1)) * ((y[i] - y[j]) / variance)
-    pairs = Logistic(contrasts, np.ones(len(i), np.int64), 2, None, _PRIOR_PRECISION, offset)
-    best = pairs.fit(_SETTLED, start)
-    mode = best.coefficients + best.step
-    tilt = mode @ x / variance
+    def draw(self, x: FloatArray, outcome: LogLikelihood, rng: np.random.Generator) -> IntArray:
+        """A donor for each recipient."""
+        y = self._scores[0]
+        size, (low, high) = len(y), _given_to_all(outcome, self._quartiles, x.shape[1])
+        x = np.vstack([x, np.arcsinh(high - low)])
+        resample = np.sort(rng.integers(size, size=size))
+        seen = x.take(resample, axis=1)
+        # Equal rows must tie, however the product rounded them.
+        means = (newton_step(seen @ seen.T, seen @ y[resample], COLLINEAR)[1] @ x).round(10)
+        pool = resample[np.argsort(means[resample], kind="stable")]
+        neighbours = _Neighbours(pool, means)
+        # On this scale C is like a standardised regression coefficient, as its prior assumes.
+        scores = self._scores / max(float(np.mean((y[pool] - means[pool]) ** 2)), 1e-6)
+        own = outcome(np.arange(size), np.arange(size))
 
-    offer, held = neighbours.nearest(recipients, _WIDER * n_donors), outcome(recipients, drawn)
-    for _ in range(_EXCHANGES):
-        other = offer(rng)
-        offered = outcome(recipients, other)
-        log_ratio = offered - held + outcome(other, drawn) - own[other]
-        log_ratio += (y[other] - y[drawn]) * (tilt[recipients] - tilt[other])
-        taken = log_ratio > -rng.standard_exponential(len(other))
-        drawn, held = np.where(taken, other, drawn), np.where(taken, offered, held)
-    donors = np.empty(len(drawn), dtype=np.int64)
-    donors[recipients - size] = drawn
-    return donors, mode
+        i = np.tile(pool, _PAIRS_PER_DONOR)
+        j = neighbours.nearest(i, self._n_donors)(rng)
+        offset = np.zeros((2, len(i)))
+        offset[1] = own[i] + own[j] - outcome(i, j) - outcome(j, i)
+        offset = offset.clip(-_MAX_OFFSET, _MAX_OFFSET)
+        contrasts = products(*(a.take(i, axis=1) - a.take(j, axis=1) for a in (scores, x)))
+        pairs = Logistic(contrasts, np.ones(len(i), np.int64), 2, None, _PRIOR_PRECISION, offset)
+        best = pairs.fit(_SETTLED, self._mode)
+        self._mode = best.coefficients + best.step
+        tilts = self._mode.reshape(len(scores), -1) @ x
+
+        recipients = np.arange(size, len(means))
+        offer = neighbours.nearest(recipients, self._n_donors)
+        held = offer(rng) if self._held is None else self._held
+        loglik = outcome(recipients, held)
+        for _ in range(_EXCHANGES):
+            donor = offer(rng)
+            offered = outcome(recipients, donor)
+            log_ratio = offered - loglik + outcome(donor, held) - own[donor]
+            for score, tilt in zip(scores, tilts, strict=True):
+                log_ratio += (score[donor] - score[held]) * (tilt[size:] - tilt[donor])
+            taken = log_ratio > -rng.standard_exponential(len(donor))
+            held, loglik = np.where(taken, donor, held), np.where(taken, offered, loglik)
+        self._held = held
+        return held
+
+
+def _given_to_all(outcome: LogLikelihood, donors: IntArray, size: int) -> FloatArray:
+    """A row for each donor: every unit's log-likelihood, if it had that donor's value."""
+    return np.stack([outcome(np.arange(size), np.full(size, donor)) for donor in donors])
 
 
 class _Neighbours:

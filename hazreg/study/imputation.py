@@ -139,7 +139,7 @@ def impute(
     auxiliary: Any = (),
     changing: Any = (),
     iterations: int = 10,
-    donors: int = 5,
+    donors: int = 50,
     weights: Any = None,
     weight_type: str | None = None,
     id: Any = None,
@@ -151,10 +151,10 @@ def impute(
 ) -> Imputations:
     """Fill in missing covariates `m` times, by chained equations that use the survival outcome.
 
-    Each covariate is regressed on the others, as the formula transforms them, and on the event
-    indicator and the Nelson-Aalen cumulative hazard: those of each cause, if there are several.
-    Numbers are imputed by predictive mean matching, and factors by logistic regression. Values
-    must be missing at random, given all of that.
+    Each covariate is regressed on the others, as the formula transforms them, and on the outcome.
+    The draws are compatible with a Cox model of the formula, or one for each cause, so strong
+    effects, interactions and splines do not shrink. Numbers are imputed by predictive mean
+    matching, and factors by logistic regression. Values must be missing at random.
 
     Args:
         formula: That of the analysis, with every covariate and interaction that it will have.
@@ -165,7 +165,8 @@ def impute(
         changing: With `id`, columns to impute row by row although no subject has two different
             observed values. Any other such column gets one value for each subject.
         iterations: How many times each chain goes through the incomplete columns.
-        donors: How many of the nearest observed values a number is drawn from.
+        donors: How many rows with the nearest predicted means offer their value for a missing
+            number. A Metropolis step chooses among the offers, and needs more than the 5 of mice.
         weights, weight_type, id, cluster, istate, functions: As for the model.
         n_jobs: The most cores to use; all by default. It does not change the result.
         progress: Whether to show a bar. By default it appears once the work has proved long.
@@ -183,7 +184,9 @@ def impute(
 
     References:
         White and Royston (2009), Imputing missing covariate values for the Cox model. Statistics
-        in Medicine 28. Van Buuren (2018), Flexible Imputation of Missing Data.
+        in Medicine 28. Bartlett, Seaman, White and Carpenter (2015), Multiple imputation of
+        covariates by fully conditional specification: accommodating the substantive model.
+        Van Buuren (2018), Flexible Imputation of Missing Data.
     """
     m = options.whole_number("m", m, 1, MAX_IMPUTATIONS)
     iterations = options.whole_number("iterations", iterations, 1, 1000)

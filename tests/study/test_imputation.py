@@ -197,5 +197,34 @@ def test_a_strong_complete_covariate_does_not_shrink_the_effects():
     time, censored = rng.exponential(np.exp(-0.5 * x - 1.5 * z)), rng.uniform(0, 3, n)
     data = pd.DataFrame({"t": np.minimum(time, censored), "e": time < censored, "x": x, "z": z})
     data["x"] = data["x"].mask(rng.random(n) < 0.4)
-    fit = impute("Surv(t, e) ~ x + z", data, m=3, iterations=1, seed=1).fit(coxph)
+    fit = impute("Surv(t, e) ~ x + z", data, m=3, iterations=3, seed=1).fit(coxph)
     assert_allclose(fit.params, [0.5, 1.5], atol=0.04)
+
+
+@pytest.mark.parametrize(
+    ("terms", "effects", "shape"),
+    [
+        ("x + w", [1, 1], lambda x: x),
+        ("x + w", [1, 1], lambda x: np.exp(x / 2)),
+        ("x + w", [2, 1.5], lambda x: 1.0 * (x > 0)),
+        ("x + w + x:w", [0.5, 0.5, 0.5], lambda x: x),
+        ("x + w + I(x * x)", [0.5, 0.7, 0.3], lambda x: x),
+    ],
+)
+def test_two_strong_covariates_that_are_often_missing_do_not_shrink(terms, effects, shape):
+    """A regression on the Nelson-Aalen hazard alone shrinks these effects."""
+    rng, n = np.random.default_rng(10), 12_000
+    x, w = shape(rng.multivariate_normal([0, 0], [[1, 0.3], [0.3, 1]], n).T)
+    risk = np.dot(effects, [x, w, x * (w if ":" in terms else x)][: len(effects)])
+    time, censored = rng.exponential(np.exp(risk.mean() - risk)), rng.uniform(0, 3, n)
+    data = pd.DataFrame({"t": np.minimum(time, censored), "e": time < censored, "x": x, "w": w})
+    data[["x", "w"]] = data[["x", "w"]].mask(rng.random((n, 2)) < 0.3 + 0.2 * data[["e"]].values)
+    fit = impute(f"Surv(t, e) ~ {terms}", data, m=2, seed=1).fit(coxph)
+    assert_allclose(fit.params, effects, rtol=0.08)
+
+
+def test_imputing_without_an_event_or_a_covariate():
+    data = cohort(100)[1]
+    assert impute("Surv(time, event) ~ 1", data, m=1)[0].equals(data)
+    data["cause"] = pd.Categorical(np.where(data.event, "a", "none"), ["none", "a", "b"])
+    assert impute("Surv(time, cause) ~ x + z", data, m=1, seed=1)[0].x.notna().all()
