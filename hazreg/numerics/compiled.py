@@ -41,11 +41,8 @@ def kernel(function: Function) -> Function:
 
 
 def helper_with(**options: Any) -> Callable[[Function], Function]:
-    """For a function that only kernels call, and that allocates nothing.
-
-    It can do without a Python entry point, and without counting references to its arrays.
-    """
-    return kernel_with(_nrt=False, no_cpython_wrapper=True, **options)
+    """For a function that only kernels call, which can do without a Python entry point."""
+    return kernel_with(no_cpython_wrapper=True, **options)
 
 
 def count_for_kernel(count: int, usual: int) -> Sized:
