@@ -1,6 +1,6 @@
 """Maximum likelihood for any family, on columns that are orthonormal whatever the user's units."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -14,15 +14,13 @@ from ...data.outcomes import IntervalOutcome
 from ...formula import Rows
 from ...formula.penalties import PenalisedTerm
 from ...inference.shrinkage import balanced_penalty
-from ...numerics.newton import COLLINEAR, Derivatives, Maximum, maximise, newton_step
+from ...numerics.newton import COLLINEAR, Derivatives, Maximum, newton_step
 from .families import Family, Gompertz, LocationScale, RoystonParmar
 from .likelihood import Likelihood
+from .search import SETTLED, find_maximum
 
-_MAX_ITERATIONS = 150
 _PILOT_ROWS = 1500
 _FAR_OUTLIER = 7.0
-_SETTLED = 2e-3
-"""A parameter whose next step is larger than this, in units of its column's spread, diverges."""
 _FLAT = 50.0
 """A log scale or shape with an error this many times its size, and 1, is not identified."""
 
@@ -35,6 +33,8 @@ class Estimate(NamedTuple):
     loglik: float
     diverging: BoolArray
     iterations: int
+    constrained: bool = False
+    """Whether the maximum without constraints has a survival curve that rises."""
 
 
 def intervals_of(rows: Rows, log_time: bool) -> IntervalOutcome:
@@ -79,12 +79,14 @@ def estimate(family: Family, rows: Rows, x: FloatArray, sandwich: bool = False) 
         offset, own = (None if each is None else each[part] for each in (rows.offset, strata))
         return Likelihood.of(family, x[part], y.take(part), weights[part], offset, own, basis)  # type: ignore[arg-type]
 
-    def climb(likelihood: Likelihood, start: FloatArray) -> tuple[Maximum, bool]:
+    def climb(
+        likelihood: Likelihood, start: FloatArray, constraints: FloatArray | None = None
+    ) -> tuple[Maximum, bool]:
         def derivatives(parameters: FloatArray) -> Derivatives:
             loglik, score, information = likelihood.derivatives(parameters * units)
             return loglik, score * units, information * units * units[:, None]
 
-        return _climb(derivatives, start, family.n_shapes > 0)
+        return find_maximum(derivatives, start, family.n_shapes > 0, constraints)
 
     likelihood, climbs = likelihood_of(slice(None)), []
     if (stride := len(y) // (_PILOT_ROWS + 20 * len(units))) > 15 and len(starts) == 1:
@@ -100,11 +102,21 @@ def estimate(family: Family, rows: Rows, x: FloatArray, sandwich: bool = False) 
             "extreme values."
         )
 
+    constrained: list[int] = []
+    while isinstance(family, RoystonParmar):
+        # The likelihood keeps the hazard positive only at exact event times. The row whose curve
+        # rises most is constrained, then the next if one still rises, and so on.
+        slopes = family.least_slopes(x, basis.to_user @ best.coefficients)
+        if slopes[worst := int(slopes.argmin())] >= 0 or worst in constrained:
+            break
+        constrained.append(worst)
+        best, regular = climb(likelihood, starts[0], basis(family.slope_bounds(x[constrained])))
+
     to_user = np.zeros((len(basis.kept) + len(units) - basis.size, len(units)))
     to_user[: len(basis.kept), : basis.size] = basis.to_user * unit
     to_user[len(basis.kept) :, basis.size :] = np.diag(units[basis.size :])
     spread = np.r_[basis.spread / unit, 1 / units[basis.size :]]
-    diverging = np.abs(to_user @ best.step) * spread > _SETTLED
+    diverging = np.abs(to_user @ best.step) * spread > SETTLED
     flat = best.covariance.diagonal() > (_FLAT * np.maximum(np.abs(best.coefficients), 1)) ** 2
     if (flat[basis.size :].any() or not regular) and not diverging.any():
         diverging[:] = True
@@ -129,6 +141,7 @@ def estimate(family: Family, rows: Rows, x: FloatArray, sandwich: bool = False) 
         best.loglik,
         diverging & (unknown == 0),
         best.iterations,
+        bool(constrained),
     )
 
 
@@ -207,37 +220,6 @@ def _starts(
     # The generalised gamma's likelihood may have a maximum on each side of the log-normal.
     shapes = {"prentice": [[0.8], [-0.5]], "loggamma": [[0.0]]}.get(family.law_name, [[]])
     return (np.r_[coefficients, bends, shape] for shape in shapes)
-
-
-def _climb(
-    derivatives: Callable[[FloatArray], Derivatives], start: FloatArray, rough: bool
-) -> tuple[Maximum, bool]:
-    """Newton's method, and whether it ended at a maximum. `rough` derivatives are differences."""
-    concave = True
-
-    def uphill(parameters: FloatArray) -> Derivatives:
-        nonlocal concave
-        loglik, score, information = derivatives(parameters)
-        if np.isfinite(loglik):
-            # Where the likelihood is not concave, Newton's step would climb towards a saddle.
-            curvatures, axes = np.linalg.eigh(information)
-            concave = bool(curvatures.min(initial=1.0) > 0)
-            if not concave:
-                floor = 1e-6 * np.abs(curvatures).max()
-                information = (axes * np.maximum(np.abs(curvatures), floor)) @ axes.T
-        return loglik, score, information
-
-    def is_peak(found: Maximum) -> bool:
-        return concave and bool(found.whitener.any(axis=1).all())
-
-    best = maximise(uphill, start, 1e-7 if rough else 1e-9, _MAX_ITERATIONS)
-    regular = best.converged and is_peak(best)
-    if regular and best.gain > 1e-17 and np.abs(best.step).max() < _SETTLED:
-        at_best = (best.loglik, best.score, best.information)
-        polished = maximise(uphill, best.coefficients, 1e-17, 1 if rough else 2, at_best)
-        best = polished._replace(iterations=best.iterations + polished.iterations)
-        regular = is_peak(best)  # A ridge of equal maxima shows only from its very top.
-    return best, regular
 
 
 def null_loglik(family: Family, rows: Rows) -> float:

@@ -19,6 +19,9 @@ from ...numerics.laws import LAWS, Law
 
 Numbers = FloatArray | float
 
+_SUBDIVISIONS = 64
+"""Of each interval between knots. Bounds on the slope there are tight to about 1 / its square."""
+
 
 class Expansion(NamedTuple):
     """A value for each row, with its derivatives by the linear predictor l and the bend b."""
@@ -177,15 +180,50 @@ class RoystonParmar(Family):
     def spline(
         self, x: FloatArray, coefficients: FloatArray, offset: Numbers
     ) -> Callable[[FloatArray, bool], FloatArray]:
-        """Each row's z, or its derivative, as a function of a shared or own row of log times."""
+        """Each row's z, or its derivative, as a function of a shared or own row of log times.
+
+        Beyond the covariates that were fitted, z may fall with time. Such a row's spline is
+        tilted about the middle knot, by just enough that it does not.
+        """
+        own = self._own_coefficients(x, coefficients)
+        own[:, 0] += offset
+        if self.varying:
+            tilt = np.maximum(-self.least_slopes(x, coefficients), 0.0)
+            own[:, :2] += np.outer(tilt, [-np.median(self.knots), 1.0])
+        return lambda clock, derivative: (self._basis(clock, derivative) @ own[:, :, None])[..., 0]
+
+    def least_slopes(self, x: FloatArray, coefficients: FloatArray) -> FloatArray:
+        """The minimum over all times of each row's slope. If it is negative, survival rises."""
+        own = self._own_coefficients(x if self.varying else x[:1], coefficients)
+        a, b, c = (points @ own.T for points in self._control_points(np.array(self.knots)))
+        dips = (b < a) & (b < c)
+        vertex = (a * c - b * b) / np.where(dips, a + c - 2 * b, 1.0)
+        return np.broadcast_to(np.where(dips, vertex, np.minimum(a, c)).min(axis=0), len(x))
+
+    def slope_bounds(self, x: FloatArray) -> FloatArray:
+        """Combinations of the coefficients which, if all are positive, keep `x`'s slopes so."""
+        count = len(self.knots)
+        steps = np.arange((count - 1) * _SUBDIVISIONS + 1) / _SUBDIVISIONS
+        a, b, c = self._control_points(np.interp(steps, np.arange(count), self.knots))
+        points = np.vstack([a[0], b, c[-1]])  # The other ends lie between two of these.
+        each = x.repeat(len(points), axis=0)
+        return self._with_covariates(np.tile(points, (len(x), 1)), np.zeros(each.shape), each)
+
+    def _control_points(self, edges: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """Between `edges` a slope is a parabola, which lies among its three Bernstein ordinates."""
+        ends, middles = (self._basis(at, True) for at in (edges, (edges[:-1] + edges[1:]) / 2))
+        return ends[:-1], 2 * middles - (ends[:-1] + ends[1:]) / 2, ends[1:]
+
+    def _own_coefficients(self, x: FloatArray, coefficients: FloatArray) -> FloatArray:
+        """Those of each row's spline, with its covariates taken in."""
         spline, covariates, products = np.split(
             coefficients, np.cumsum([len(self.knots), x.shape[1]])
         )
         own = np.tile(spline, (len(x), 1))
-        own[:, 0] += x @ covariates + offset
+        own[:, 0] += x @ covariates
         by_column = products.reshape(self.n_varying, len(self.varying)).T
         own[:, 1 : 1 + self.n_varying] += x[:, self.varying] @ by_column
-        return lambda clock, derivative: (self._basis(clock, derivative) @ own[:, :, None])[..., 0]
+        return own
 
     def _with_covariates(self, basis: FloatArray, main: FloatArray, x: FloatArray) -> FloatArray:
         products = [basis[:, [k]] * x[:, self.varying] for k in range(1, 1 + self.n_varying)]

@@ -13,11 +13,14 @@ from ...data.outcomes import StateOutcome
 from ...formula import Accepts, Design, ModelFrame, Rows
 from ...results import TransitionResults
 from ...results.robust import RobustSpecification
-from .estimate import intervals_of, typical_times
+from .curves import DeltaMethod
+from .estimate import estimate, intervals_of, typical_times
 from .families import RoystonParmar
 from .results import ParametricResults, check_width, require_intercept
 
 MAX_KNOTS = 20
+_FLAT = 1e-6
+"""A slope in log time that counts as 0."""
 _SCALES = {
     "hazard": ("extreme", "the log cumulative hazard"),
     "odds": ("logistic", "the log odds of the event"),
@@ -41,6 +44,19 @@ class SplineResults(ParametricResults):
     def knots(self) -> FloatArray:
         """The knots in log time, with the two boundary knots."""
         return np.array(self.family.knots)
+
+    def distributions(self, rows: Rows) -> DeltaMethod:
+        if count := int(np.sum(self.least_slopes(rows) < -_FLAT)):
+            warn(
+                f"The covariates of {count} of the rows lie beyond those fitted, where the spline "
+                "would give a survival curve that rises. Those splines were tilted until they do "
+                "not. A smaller tvc_df extrapolates more safely."
+            )
+        return super().distributions(rows)
+
+    def least_slopes(self, rows: Rows) -> FloatArray:
+        """The least slope in log time of each row's spline. It is 0 where the constraint binds."""
+        return self.family.least_slopes(rows.x, self._parameters)
 
     def _notes(self) -> list[str]:
         times = ", ".join(f"{time:.4g}" for time in np.exp(self.knots))
@@ -81,6 +97,9 @@ def flexsurvspline(
     robust: bool | None = None,
 ) -> SplineResults | SplineStateResults:
     """Fit Royston and Parmar's flexible parametric model, with the parameters of R's flexsurv.
+
+    If the maximum likelihood estimate has a survival curve that rises, the likelihood is maximised
+    among the splines whose curves do not, with a warning.
 
     Args:
         formula: Such as ``"Surv(time, event) ~ age + sex"``. The outcome may be left- or
@@ -176,9 +195,15 @@ class SplineSpecification(RobustSpecification[SplineResults | SplineStateResults
         )
         names = [f"gamma{j}" for j in range(len(knots))] + list(design.columns)
         names += [f"gamma{j + 1}({design.columns[c]})" for j in range(count) for c in varying]
-        fit = SplineResults.fitted(frame, self.keywords, family, names, self.is_robust(rows))
-        _warn_of_negative_hazards(fit, rows)
-        return fit
+        robust = self.is_robust(rows)
+        found = estimate(family, rows, rows.x, robust)
+        if found.constrained:
+            warn(
+                "The spline was constrained so that no survival curve rises. R's flexsurv has no "
+                "such constraint, so its estimates differ. The hazard is 0 at some time, which "
+                f"suggests too flexible a model: try a smaller {'tvc_df or ' * bool(varying)}k."
+            )
+        return SplineResults.fitted(frame, self.keywords, family, names, robust, found=found)
 
     def _place_knots(self, rows: Rows) -> tuple[float, ...]:
         """R's quantiles, of the times as they would be if rows were repeated."""
@@ -212,18 +237,3 @@ def _columns_of(design: Design, terms: Sequence[str]) -> tuple[int, ...]:
         if term not in known:
             raise HazregError(f"tvc names {term!r}, which is no term. {suggestion(term, known)}")
     return tuple(sorted({column for term in terms for column in known[term]}))
-
-
-def _warn_of_negative_hazards(fit: SplineResults, rows: Rows) -> None:
-    """The likelihood keeps the hazard positive only at the event times."""
-    x = rows.x[:, fit.family.varying]
-    extremes = np.unique([0, *x.argmin(axis=0), *x.argmax(axis=0)])
-    chosen = np.isin(np.arange(len(rows)), extremes)
-    times = np.exp(np.linspace(fit.knots[0], fit.knots[-1], 200))
-    negative = (fit.distributions(rows.among(chosen)).hazard(times[None, :]) == 0).any(axis=0)
-    if negative.any():
-        warn(
-            f"The fitted cumulative hazard of some subjects falls between the times "
-            f"{times[negative][0]:.4g} and {times[negative][-1]:.4g}, so their survival curves "
-            "rise there. Use fewer knots, or a smaller tvc_df."
-        )
