@@ -46,7 +46,7 @@ class SplineResults(ParametricResults):
         return np.array(self.family.knots)
 
     def distributions(self, rows: Rows) -> DeltaMethod:
-        if count := int(np.sum(self.least_slopes(rows) < -_FLAT)):
+        if count := int(np.sum(self.family.least_slopes(rows.x, self._parameters) < -_FLAT)):
             warn(
                 f"The covariates of {count} of the rows lie beyond those fitted, where the spline "
                 "would give a survival curve that rises. Those splines were tilted until they do "
@@ -54,9 +54,10 @@ class SplineResults(ParametricResults):
             )
         return super().distributions(rows)
 
-    def least_slopes(self, rows: Rows) -> FloatArray:
-        """The least slope in log time of each row's spline. It is 0 where the constraint binds."""
-        return self.family.least_slopes(rows.x, self._parameters)
+    def is_constrained(self) -> bool:
+        """Whether the estimates differ from R's, which would give a survival curve that rises."""
+        rows = self.rows()
+        return estimate(self.family, rows, rows.x).constrained
 
     def _notes(self) -> list[str]:
         times = ", ".join(f"{time:.4g}" for time in np.exp(self.knots))

@@ -8,6 +8,7 @@ from ...core import options
 from ...core.errors import HazregError
 from ...models.parametric.families import RoystonParmar
 from ...models.parametric.results import ParametricResults
+from ...models.parametric.spline import SplineResults
 from ..report import Comparison, CrossCheck, compare_values, for_each_transition
 from ..session import run_r, versions
 from .parametric import NOTE, arguments, compare_parameters
@@ -103,6 +104,9 @@ def check(fit: ParametricResults, tolerance: float = 1e-7) -> CrossCheck:
             1e-3,
         ),
     ]
+    if isinstance(fit, SplineResults) and fit.is_constrained():
+        note = "R's own estimates are not compared, as they give a survival curve that rises."
+        return CrossCheck(fit.formula, versions("flexsurv"), tuple(lines), (NOTE, note))
     if theirs["parameters"] is not None:
         naive = np.sqrt(fit.naive_covariance.diagonal())
         lines += compare_parameters(fit, theirs["parameters"], theirs["se"], naive, _ERRORS)

@@ -129,6 +129,13 @@ def test_splines(outcome, keywords):
     assert_agrees(hazreg.flexsurvspline(f"{outcome} ~ x + arm", DATA, **keywords))
 
 
+def test_a_constrained_spline_is_compared_only_at_its_own_estimates():
+    with pytest.warns(hazreg.HazregWarning, match="constrained"):
+        fit = hazreg.flexsurvspline("Surv(time, event) ~ x", DATA[:80], k=4, tvc="x")
+    assert_agrees(fit)
+    assert "not compared" in str(hazreg.crosscheck(fit))
+
+
 def test_knots_and_names_are_flexsurvs():
     fit = hazreg.flexsurvspline(
         "Surv(time, event) ~ hormon", hazreg.datasets.load("gbsg"), k=3, tvc="hormon", tvc_df=1
