@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from manual_pages import outputs
 
 from hazreg.core.catalogue import model_names
 from hazreg.rbridge.embedded import r_home
@@ -57,12 +58,15 @@ def test_the_package_passes_its_check(tmp_path):
 
 @pytest.mark.live_r
 @pytest.mark.parametrize("page", PAGES)
-def test_the_r_examples_run(page, library, tmp_path):
+def test_the_r_examples_print_what_the_page_shows(page, library, tmp_path):
     text = (ROOT / page).read_text(encoding="utf-8")
     blocks = re.findall(r"^```r\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
     assert blocks
-    (tmp_path / "examples.R").write_text("\n".join(blocks), encoding="utf-8")
-    run(tmp_path, "Rscript", "examples.R", R_LIBS=str(library))
+    (tmp_path / "examples.R").write_text('cat("\\f")\n'.join(blocks), encoding="utf-8")
+    printed = iter(run(tmp_path, "Rscript", "examples.R", R_LIBS=str(library)).split("\f"))
+    shown = outputs(ROOT / page, "r", lambda block: next(printed))
+    reports = [output.report(page) for output in shown if output.is_stale]
+    assert not reports, "\n".join(reports)
 
 
 @pytest.mark.live_r
