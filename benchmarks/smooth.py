@@ -5,12 +5,13 @@ import json
 import sys
 import time
 import warnings
+from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 from harness import ROOT, chosen, in_process, peak_megabytes, publish, seconds
-from scipy.special import log_ndtr
+from scipy.special import log_ndtr, ndtr
 from simulation import simulate
 
 import hazreg
@@ -172,6 +173,51 @@ def visits() -> None:
     publish("smooth", "visits", ["Rows", *header], rows)
 
 
+def _rises() -> dict[str, tuple[Callable, Callable, float]]:
+    """The log hazard ratio along x, that of rx along time, and where either is steepest."""
+
+    def level(values: np.ndarray) -> np.ndarray:
+        return 0.0 * values
+
+    return {
+        "Gentle rise in x": (lambda x: 1.6 * ndtr((x + 0.5) / 0.5), level, -0.5),
+        "Steep rise in x": (lambda x: -1.3 * ndtr((x - 0.2) / 0.2), level, 0.2),
+        "Step in x": (lambda x: 1.1 * (x > -0.6), level, -0.6),
+        "Wave in x": (lambda x: 0.7 * np.sin(2.5 * x), level, 0.0),
+        "Delayed effect of rx": (level, lambda t: -1.2 * ndtr((t - 0.6) / 0.1), 0.6),
+    }
+
+
+def rises() -> None:
+    rows = []
+    for name, (curve, effect, middle) in _rises().items():
+        known = Truth(
+            lambda t, rx, x, z, f=curve, g=effect, **_: -0.5 + f(x) + rx * g(t) - 0.3 * z,
+            trial("null").covariates,
+        )
+        near = middle + np.linspace(-0.3, 0.3, 13)
+        if name.endswith("rx"):
+            profiles, times, true = {"rx": [1, 0], "x": 0.0}, near, effect(near)
+        else:
+            profiles = {"rx": 0, "x": [*near, middle - 1]}
+            times, true = np.array([0.75]), curve(near) - curve(middle - 1)
+        for n, count in ((500, 100), (2000, 50)):
+            hits, errors, stepped = [], [], []
+            for fit in (smooth(FORMULA, known.draw(n, seed)) for seed in seeds(count)):
+                curves = fit.predict(pd.DataFrame(profiles).assign(z=0.0, noise=0.0)).distributions
+                own, reference = curves.take(slice(-1)), curves.take(slice(-1, None))
+                miss = own.log_hazard_ratio(reference, times[None]).ravel() - true
+                errors.append(own.log_hazard_ratio_se(reference, times[None]).ravel())
+                hits.append(np.abs(miss) < 1.96 * errors[-1])
+                kinds = [term.split("(")[0] for term in fit.names]
+                stepped.append(kinds.count("step") > kinds.count("h"))
+            given = f"{percent(np.array(hits)[stepped])} ({sum(stepped)})" if any(stepped) else ""
+            (cell,) = _coverage_cells([[each] for each in hits])
+            rows.append([name, f"{n:,}", cell, given, f"{np.mean(errors):.2f}"])
+    header = ["Coverage (worst point)", "In fits with a step (their number)", "Mean standard error"]
+    publish("smooth", "rises", ["Truth", "Rows", *header], rows)
+
+
 def splits() -> None:
     """Scored as in dse_paper.py."""
     rows = []
@@ -245,7 +291,7 @@ if __name__ == "__main__":
     if sys.argv[1:2] == ["--one"]:
         print(json.dumps(_one(int(sys.argv[2]))))
     else:
-        sections = (truth, coverage, designs, null, visits, splits, speed, mgcv, scale)
+        sections = (truth, coverage, designs, null, visits, rises, splits, speed, mgcv, scale)
         named = {section.__name__: section for section in sections}
         for name in chosen(list(named)):
             named[name]()

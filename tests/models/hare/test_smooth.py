@@ -209,6 +209,49 @@ def test_intervals_from_visits_cover_a_hinge():
     assert np.sqrt(np.mean(np.square(scores))) > 0.6  # They are not simply too wide.
 
 
+def test_intervals_cover_a_steep_rise_that_is_taken_for_a_step():
+    def rise(x):
+        return 1.4 * np.tanh(3 * x) / 2
+
+    truth, values = Truth(lambda t, x0, **_: -0.5 + rise(x0)), np.linspace(-0.3, 0.3, 7)
+    scores, at = [], np.array([[0.75]])
+    for seed in range(40):
+        fit = smooth("Surv(time, event) ~ x0", truth.draw(600, seed))
+        if any(name.startswith("step(") for name in fit.names):
+            curves = fit.predict({"x0": [*values, -1.0]}).distributions
+            own, reference = curves.take(slice(-1)), curves.take(slice(-1, None))
+            miss = own.log_hazard_ratio(reference, at)[:, 0] - rise(values) + rise(-1.0)
+            scores.append(miss / own.log_hazard_ratio_se(reference, at)[:, 0])
+    assert len(scores) >= 5
+    assert np.mean(np.abs(scores) < 1.96) > 0.9
+    assert np.sqrt(np.mean(np.square(scores))) > 0.6  # They are not simply too wide.
+
+
+@pytest.mark.parametrize(
+    ("log_hazard", "term"),
+    [
+        (lambda t, x0, **_: -0.5 + (x0 > 0.3), "e(x0).1"),
+        (lambda t, x1, **_: -0.5 - 1.5 * x1 * (t > 0.6), "z(x1):e(time).1"),
+    ],
+)
+def test_error_terms_change_intervals_and_nothing_else(log_hazard, term, monkeypatch, tmp_path):
+    data, times = Truth(log_hazard).draw(1500, 0), [0.5, 1.0]
+    fit = smooth("Surv(time, event) ~ x0 + x1", data)
+    fit.save(tmp_path / "fit.hazreg")
+    monkeypatch.setattr("hazreg.models.hare.smooth.fit.step_errors", lambda *_: [])
+    plain = smooth("Surv(time, event) ~ x0 + x1", data)
+    assert fit.params[term] == 0
+    assert fit.aic == pytest.approx(plain.aic, rel=1e-12)
+    assert survival(fit, data, times) == pytest.approx(survival(plain, data, times), rel=1e-12)
+    own, saved, without = (
+        each.predict(data).distributions.log_survival_se(np.array([times]))
+        for each in (fit, hazreg.load(tmp_path / "fit.hazreg"), plain)
+    )
+    assert saved == pytest.approx(own)
+    assert (own >= without * (1 - 1e-9)).all()
+    assert (own > 1.1 * without).any()
+
+
 def test_corners_widen_the_intervals_of_bent_effects_only(monkeypatch):
     def covariances():
         bent = Truth(lambda t, x0, **_: -1 + 1.2 * plus(x0))

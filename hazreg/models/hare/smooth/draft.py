@@ -38,6 +38,7 @@ class Effect:
     """None if the variance is fixed."""
     matrix: FloatArray | None = None
     dispersion: float = 1.0
+    is_step: bool = False
     columns: IntArray = field(init=False)
     """Where its coefficients were in the last fit."""
 
@@ -76,11 +77,10 @@ class Draft:
     def basis(self) -> Basis:
         return self.likelihood.basis
 
-    def add_features(self, covariate: int, table: FloatArray, names: Sequence[str]) -> range:
-        """More functions of a number, on the grid of its own. Returns their numbers."""
-        source, first = self.sources[covariate], len(self.owners)
-        assert isinstance(source, Tabulated)
-        self.sources.append(Tabulated(source.column, source.grid, table))
+    def add_features(self, covariate: int, source: Tabulated, names: Sequence[str]) -> range:
+        """More functions of a number. Returns their numbers."""
+        first = len(self.owners)
+        self.sources.append(source)
         self.source_owners.append(covariate)
         self.owners += [covariate] * len(names)
         self.feature_names += names
@@ -92,14 +92,12 @@ class Draft:
         self.shape_names += names
         return range(len(self.shapes) - len(names), len(self.shapes))
 
-    def names(self) -> tuple[str, ...]:
-        def name(shape: int, first: int, second: int) -> str:
-            if shape == BASELINE:
-                return f"s(time).{first}" if first else "Intercept"
-            parts = [self.feature_names[first], self.feature_names[second]]
-            return ":".join(filter(None, [*parts, self.shape_names[shape]]))
-
-        return tuple(name(*term) for term in self.coefficients)
+    def name(self, term: Term) -> str:
+        shape, first, second = term
+        if shape == BASELINE:
+            return f"s(time).{first}" if first else "Intercept"
+        parts = [self.feature_names[first], self.feature_names[second], self.shape_names[shape]]
+        return ":".join(filter(None, parts))
 
     def refit(self, df_tolerance: float, tolerance: float = np.inf) -> None:
         """By default it stops as soon as the variances are settled."""
@@ -136,20 +134,21 @@ class Draft:
         place = {term: column for column, term in enumerate(terms)}
         for effect in self.effects:
             effect.columns = np.array([place[term] for term in effect.terms])
-        table = np.array(terms, dtype=np.int64)
-        own = table[:, 0] == BASELINE
-        baseline, shapes = (
-            self.time.baseline[table[own, 1]],
-            self.shapes[: max(terms[-1][0], 0) + 1],
-        )
-        basis = Basis(self.time.breaks, baseline, shapes, tuple(self.sources), table[~own])
-        features, x = None, self.follow_up.x
+        basis, features, x = self.basis_of(terms), None, self.follow_up.x
         if len(x) * max(len(basis), len(self.owners)) <= _KEPT_CELLS:
             known = self._features
             self._features = {s: known[s] if s in known else s(x) for s in self.sources}
             features = list(self._features.values())
         self.likelihood = Likelihood(basis, self.follow_up, features, self._threads)
         return terms
+
+    def basis_of(self, terms: Sequence[Term]) -> Basis:
+        """The `terms` must be in order of their shapes."""
+        table = np.array(terms, dtype=np.int64)
+        own = table[:, 0] == BASELINE
+        baseline = self.time.baseline[table[own, 1]]
+        shapes = self.shapes[: max(terms[-1][0], 0) + 1]
+        return Basis(self.time.breaks, baseline, shapes, tuple(self.sources), table[~own])
 
     def _measure_dispersions(self, coefficients: FloatArray, information: FloatArray) -> None:
         """Each effect's design effect: the ratio of its robust to its model-based variance.

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from ....core import options
 from ....core.errors import HazregError, listing, warn
@@ -23,6 +24,10 @@ from .follow_up import FollowUp
 from .results import SmoothHareResults
 from .screening import candidate_pairs
 from .settings import Settings
+from .steps import step_errors
+
+_HELD_AT_ZERO = 1e12
+"""The penalty on an error term, with which a refit of the basis gives the same estimates."""
 
 
 def fit_smooth(frame: ModelFrame, given: dict[str, Any]) -> SmoothHareResults:
@@ -48,6 +53,7 @@ def fit_smooth(frame: ModelFrame, given: dict[str, Any]) -> SmoothHareResults:
         estimate(draft, settings)
         fit, (fitted, covariance) = draft.fit, covariances(draft)
         evidence = weigh_evidence(draft, candidate_pairs(draft, settings), fitted)
+        errors = step_errors(draft, covariance)
     if not fit.converged:
         warn("The smooth fit did not converge, so its estimates may be inaccurate.")
     edf = fit.edf
@@ -63,19 +69,23 @@ def fit_smooth(frame: ModelFrame, given: dict[str, Any]) -> SmoothHareResults:
             "group has no events or a column is collinear. Leave it out of keep to have it shrunk."
         )
     scale = float(observed.units.scaled_weights.sum() / follow_up.weights.sum())
+    # The error terms have the estimate 0 and the variance 1, so they enter the intervals alone.
+    terms = [*draft.coefficients, *errors]
+    order = np.argsort([shape for shape, _, _ in terms], kind="stable")
+    terms, zeros, ones = [terms[k] for k in order], np.zeros(len(errors)), np.eye(len(errors))
     return SmoothHareResults(
         **hazard_fields(design, rows, settings.keywords, observed),
-        names=draft.names(),
-        coefficients=fit.coefficients,
-        covariance=covariance,
+        names=tuple(map(draft.name, terms)),
+        coefficients=np.append(fit.coefficients, zeros)[order],
+        covariance=block_diag(covariance, ones)[np.ix_(order, order)],
         llf=fit.loglik * scale,
         llnull=follow_up.constant_hazard.loglik * scale,
         weight_scale=1 / scale,
         effective_events=follow_up.n_events,
         robust=robust,
-        splines=draft.basis,
-        penalty=fit.penalty,
-        edf=edf,
+        splines=draft.basis_of(terms),
+        penalty=block_diag(fit.penalty, _HELD_AT_ZERO * ones)[np.ix_(order, order)],
+        edf=np.append(edf, zeros)[order],
         findings=tuple(_finding(draft, k, settings, evidence) for k in range(len(covariates))),
     )
 

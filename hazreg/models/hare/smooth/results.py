@@ -37,7 +37,8 @@ class SmoothHareResults(HazardResults, CoefficientResults):
 
     In `params`, a design column's name stands for its straight effect, in the units of the data.
     s(x) are the parts of a curve, z(x) is a standardised score, h() is a hinge, and g(time) are the
-    shapes in which effects change. The covariance is the Bayesian one, or if `robust` the sandwich,
+    shapes in which effects change. Terms e() have the estimate 0, and only widen the intervals near
+    a steep rise. The covariance is the Bayesian one, or if `robust` the sandwich,
     and either allows for the bias of shrinkage.
     """
 

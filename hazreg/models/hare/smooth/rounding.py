@@ -62,7 +62,7 @@ def rounding_errors(draft: Draft) -> Iterator[FloatArray]:
             yield _missed_corner(draft, curve)
         _, *added = (s for s, j in zip(draft.sources, draft.source_owners, strict=True) if j == k)
         for corner, tabulated in zip(corners, added, strict=True):
-            if len(corner.terms) == 2:  # A hinge, with the step that moves its knot.
+            if not corner.is_step:
                 yield _misplaced_corner(draft, curve, corner, tabulated.table)
 
 
