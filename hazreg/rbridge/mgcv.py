@@ -47,16 +47,18 @@ def check_smooth(fit: SmoothHareResults) -> CrossCheck:
     counts[within] = (expected * (1 + slopes[row]))[within]
 
     weights, scales = own.weights[row], np.maximum(np.abs(x).max(axis=0), 1e-100)
+    fitted = (fit.coefficients != 0) | (fit.edf != 0)  # Terms e() only widen the intervals.
     theirs = run_r(
         _GAM,
         ["mgcv"],
-        x=x / scales,
+        x=(x / scales)[:, fitted],
         y=counts * weights,
         exposure=exposure * weights,
-        penalty=fit.penalty / scales / scales[:, None],
-        start=np.append(fit.coefficients[0], 0.5 * fit.coefficients[1:]) * scales,
+        penalty=(fit.penalty / scales / scales[:, None])[np.ix_(fitted, fitted)],
+        start=(np.append(fit.coefficients[0], 0.5 * fit.coefficients[1:]) * scales)[fitted],
     )
-    coefficients = theirs["coefficients"] / scales
+    coefficients, edf = np.zeros((2, len(basis)))
+    coefficients[fitted], edf[fitted] = theirs["coefficients"] / scales[fitted], theirs["edf"]
     linear = x @ coefficients
     expected = exposure * np.exp(linear)
     loglik = weights[~within] @ (counts * linear - expected)[~within]
@@ -77,7 +79,7 @@ def check_smooth(fit: SmoothHareResults) -> CrossCheck:
             "took one step of the EM algorithm, which leaves only a maximum where it is."
         )
     else:
-        lines.append(compare_values(section, "effective df", fit.edf, theirs["edf"], 1e-2, 1.0))
+        lines.append(compare_values(section, "effective df", fit.edf, edf, 1e-2, 1.0))
     return CrossCheck(fit.formula, versions("mgcv"), tuple(lines), tuple(notes))
 
 
