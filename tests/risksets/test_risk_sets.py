@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from hazreg import HazregError
 from hazreg.core.surv import Surv
+from hazreg.numerics.gram import gram
 from hazreg.numerics.risksets import RiskSets, baseline_hazard, sort_by_time
 from hazreg.numerics.risksets.efron import efron_terms
 
@@ -62,3 +63,13 @@ def test_baseline_of_each_stratum_whatever_its_level_of_risk():
     assert_array_equal(baseline.follow_up_end, [3, 6])
     with pytest.raises(HazregError, match="relative risks"):
         baseline_hazard(Surv(surv.time, surv.event), -linear)
+
+
+@pytest.mark.parametrize("n", [0, 1, 256, 1500])
+@pytest.mark.parametrize("p", [0, 1, 3, 10, 48, 49])
+def test_weighted_cross_product(n, p):
+    rng = np.random.default_rng(0)
+    x, weights = rng.standard_normal((n, p)), rng.random(n)
+    found = gram(x, weights)
+    np.testing.assert_allclose(found, (x.T * weights) @ x, atol=1e-11)
+    assert np.array_equal(found, found.T)

@@ -257,18 +257,15 @@ def reference_values(rows: Rows) -> FloatArray:
 def _baseline_fields(
     fitted: Estimate, sets: RiskSets, centres: FloatArray, means: FloatArray
 ) -> dict[str, Any]:
-    """The baseline hazard at `means`, and what its bands need. The state is used up."""
+    """The baseline hazard at `means`, and what its bands need."""
     state, moved = fitted.state, centres - means
     reference = state.shifts + moved @ fitted.coefficients
     baseline = baseline_from_increments(sets, state.increments, reference)
     with np.errstate(over="ignore", invalid="ignore"):
         variance = accumulate(sets, (state.increments / state.totals)[:, None])[:, 0]
-        slopes, per_stratum = state.means, np.diff(sets.term_starts[sets.stratum_times])
-        slopes += moved if len(moved) == 1 else moved.repeat(per_stratum, axis=0)
-        slopes *= -state.increments[:, None]
     return {
         "means": means,
         "baseline": baseline,
         "baseline_variance": variance,
-        "baseline_slopes": accumulate(sets, slopes),
+        "baseline_slopes": accumulate(sets, state.means, -state.increments, moved),
     }

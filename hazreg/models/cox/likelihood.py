@@ -18,12 +18,12 @@ from ...core.arrays import FloatArray, IntArray
 from ...data.units import SamplingUnits
 from ...formula import Rows
 from ...numerics.compiled import kernel
+from ...numerics.gram import gram
 from ...numerics.newton import Derivatives
 from ...numerics.risksets import RiskSets, sweeps
 from ...results.robust import rescaled
 
 _SMALLEST_TOTAL = 1e-280
-_BLOCK_CELLS = 1 << 15
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,26 +142,6 @@ class PartialLikelihood:
         """`RiskSets.score_sums` of the model's own covariates."""
         at = state.relative_risk, state.expected, state.increments, state.means
         return self.sets.score_sums(self.x, *at, weights, groups, factors)
-
-
-def gram(x: FloatArray, weights: FloatArray) -> FloatArray:
-    """x' diag(weights) x, in blocks that stay in the cache."""
-    n, p = x.shape
-    total = np.zeros((p, p))
-    block = np.empty((min(n, max(_BLOCK_CELLS // max(p, 1), 1024)), p))
-    for start in range(0, n, len(block)):
-        scaled = block[: n - start]
-        _scale_rows(x, weights, start, scaled)
-        total += scaled.T @ scaled
-    return total
-
-
-@kernel
-def _scale_rows(x: FloatArray, weights: FloatArray, start: int, out: FloatArray) -> None:
-    for i in range(len(out)):
-        root = math.sqrt(max(weights[start + i], 0.0))
-        for j in range(x.shape[1]):
-            out[i, j] = root * x[start + i, j]
 
 
 @kernel

@@ -15,7 +15,8 @@ from ...core.arrays import BoolArray, FloatArray, IntArray
 from ...core.errors import HazregError
 from ...formula import Design, Rows
 from ...formula.transforms import Transform, on_grid, require_pointwise
-from .likelihood import PartialLikelihood, State, gram
+from ...numerics.gram import gram
+from .likelihood import PartialLikelihood, State
 
 _CELLS = 1 << 17
 Transforms = dict[int, Transform | None]

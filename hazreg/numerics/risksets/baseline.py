@@ -64,6 +64,17 @@ def baseline_from_increments(
     return Baseline(times, cumhaz, first + np.arange(len(first)), reference, ends)
 
 
-def accumulate(sets: RiskSets, values: FloatArray) -> FloatArray:
-    """Cumulative sums of a row of `values` per term, at the steps of the `Baseline`."""
-    return sweeps.running_sums(np.ascontiguousarray(values), sets.term_starts, sets.stratum_times)
+def accumulate(
+    sets: RiskSets,
+    values: FloatArray,
+    factors: FloatArray | None = None,
+    shifts: FloatArray | None = None,
+) -> FloatArray:
+    """Cumulative sums of a row of `values` per term, at the steps of the `Baseline`.
+
+    A row first gains its stratum's `shifts`, and is then multiplied by its term's `factors`.
+    """
+    values, first = np.ascontiguousarray(values), sets.stratum_times
+    factors = np.ones(len(values)) if factors is None else factors
+    shifts = np.zeros((len(first) - 1, values.shape[1])) if shifts is None else shifts
+    return sweeps.running_sums(values, shifts, factors, sets.term_starts, first)

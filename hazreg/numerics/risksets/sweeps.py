@@ -12,6 +12,7 @@ import numpy as np
 
 from ...core.arrays import BoolArray, FloatArray, IntArray
 from ..compiled import kernel, kernel_with
+from ..prefetch import AHEAD, prefetch
 
 
 @kernel_with(inline="always")
@@ -43,6 +44,13 @@ def count_entered(
     return entered
 
 
+@kernel_with(inline="always")
+def _fetch_row(matrix: FloatArray, row: int) -> None:
+    """Both ends of it. The processor follows a longer row by itself."""
+    prefetch(matrix, row * matrix.shape[1])
+    prefetch(matrix, (row + 1) * matrix.shape[1] - 1)
+
+
 @kernel
 def risk_set_means(
     x: FloatArray,
@@ -68,20 +76,21 @@ def risk_set_means(
         for tie in range(stratum_ties[s + 1] - 1, stratum_ties[s] - 1, -1):
             while delayed and place > entered[tie]:
                 place -= 1
-                i = entry_order[place]
+                i, ahead = entry_order[place], entry_order[max(place - AHEAD, 0)]
+                _fetch_row(x, ahead)
+                prefetch(risk, ahead)
                 at_risk -= 1
-                total, error = two_sum(total, error, -risk[i])
+                r = -risk[i]
+                total, error = two_sum(total, error, r)
                 for j in range(p):
-                    sums[j], errors[j] = two_sum(sums[j], errors[j], -risk[i] * x[i, j])
+                    sums[j], errors[j] = two_sum(sums[j], errors[j], r * x[i, j])
             if at_risk == 0:
                 total = error = 0.0
                 for j in range(p):
                     sums[j] = errors[j] = tied[j] = 0.0
-            first = tie_terms[tie]
-            d = tie_terms[tie + 1] - first
-            shared = d > 1
+            shared = tie_terms[tie + 1] - tie_terms[tie] > 1
             tied_total = 0.0
-            for i in range(tie_starts[tie], tie_starts[tie + 1]):
+            for i in _run(tie_starts, tie):
                 at_risk += 1
                 r = risk[i]
                 total, error = two_sum(total, error, r)
@@ -95,11 +104,12 @@ def risk_set_means(
                     tied_total += r
                     for j in range(p):
                         tied[j] += r * x[i, j]
-            for e in range(first, first + d):
-                totals[e] = total + error - gone[e] * tied_total
+            for e in _run(tie_terms, tie):
+                left = gone[e]
+                totals[e] = total + error - left * tied_total
                 scale = 1.0 / totals[e]
                 for j in range(p):
-                    means[e, j] = (sums[j] + errors[j] - gone[e] * tied[j]) * scale
+                    means[e, j] = (sums[j] + errors[j] - left * tied[j]) * scale
             if shared:
                 for j in range(p):
                     tied[j] = 0.0
@@ -185,37 +195,45 @@ def add_scores(
                 place += 1
             first = tie_terms[tie]
             for e in range(first, tie_terms[tie + 1]):
-                earlier, share, left = e > first, shares[e], gone[e]
+                earlier, share, left, rise = e > first, shares[e], gone[e], increments[e]
                 for j in range(p):
-                    term = increments[e] * means[e, j]
+                    term = rise * means[e, j]
                     sums[j], errors[j] = two_sum(sums[j], errors[j], term)
                     own[j] = (own[j] if earlier else 0.0) + share * means[e, j]
                     missed[j] = (missed[j] if earlier else 0.0) + left * term
             for i in range(tie_starts[tie], tie_starts[tie + 1]):
                 group, died, r, w = groups[i], event[i], risk[i], weights[i]
+                due, factor = expected[i], factors[first] if died else 0.0
+                _fetch_row(out, groups[min(i + AHEAD, len(groups) - 1)])
                 for j in range(p):
                     if delayed:
                         total = (sums[j] - at_entry[i, 0, j]) + (errors[j] - at_entry[i, 1, j])
                     else:
                         total = sums[j] + errors[j]
-                    score = r * total - x[i, j] * expected[i]
+                    score = r * total - x[i, j] * due
                     if died:
-                        score += factors[first] * (x[i, j] - own[j]) - r * missed[j]
+                        score += factor * (x[i, j] - own[j]) - r * missed[j]
                     out[group, j] += w * score
 
 
 @kernel
-def running_sums(values: FloatArray, starts: IntArray, first: IntArray) -> FloatArray:
-    """Cumulative sums of the rows of `values`, read after each run of rows in `starts`.
+def running_sums(
+    values: FloatArray, shifts: FloatArray, factors: FloatArray, starts: IntArray, first: IntArray
+) -> FloatArray:
+    """Cumulative sums of the rows of (`values` + `shifts`) * `factors`, after each run in `starts`.
 
-    They begin again, with a row of zeros, at each of the runs in `first`.
+    They begin again, with a row of zeros and the next row of `shifts`, at each run in `first`.
     """
-    sums = np.zeros((len(starts) + len(first) - 2, values.shape[1]))
+    sums = np.empty((len(starts) + len(first) - 2, values.shape[1]))
+    total = np.empty(values.shape[1])
     for s in range(len(first) - 1):
+        for j in range(len(total)):
+            total[j] = sums[first[s] + s, j] = 0.0
         for run in range(first[s], first[s + 1]):
-            for j in range(values.shape[1]):
-                total = sums[run + s, j]
-                for i in range(starts[run], starts[run + 1]):
-                    total += values[i, j]
-                sums[run + s + 1, j] = total
+            for i in _run(starts, run):
+                factor = factors[i]
+                for j in range(len(total)):
+                    total[j] += (values[i, j] + shifts[s, j]) * factor
+            for j in range(len(total)):
+                sums[run + s + 1, j] = total[j]
     return sums
