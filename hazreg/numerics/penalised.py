@@ -172,7 +172,7 @@ class _Blocks:
     """The penalties as flat arrays, so that an update costs the same for any number of them."""
 
     def __init__(self, penalties: Sequence[Penalty], size: int) -> None:
-        self._size, self._count = size, len(penalties)
+        self._count = len(penalties)
         self.variances = np.array([each.variance for each in penalties], dtype=np.float64)
         self._dispersions = np.array([each.dispersion for each in penalties])
         diagonal = np.zeros(size)

@@ -25,7 +25,7 @@ from ....numerics.penalised import Pool
 from .axes import standardised
 from .draft import BASELINE, UNSHRUNK, Draft, Effect, Term
 from .model import ONE, Tabulated
-from .screening import curved_products, promising_products
+from .screening import Pairs, curved_products, promising_products
 from .settings import Settings
 from .sharp import MANY_EVENTS, sharpen
 
@@ -50,8 +50,8 @@ _ROUGH, _FINE = 0.3, 0.05
 """Tolerances, in effective degrees of freedom."""
 
 
-def estimate(draft: Draft, settings: Settings) -> None:
-    """Add the effects to an empty `draft`, and fit it."""
+def estimate(draft: Draft, settings: Settings, pairs: Pairs) -> None:
+    """Add the effects to an empty `draft`, and fit it. The `pairs` may be multiplied."""
     _add_baseline(draft, settings)
     _add_straight_effects(draft, settings)
     if draft.robust:  # The curves' design effects are to be measured on residuals.
@@ -61,7 +61,9 @@ def estimate(draft: Draft, settings: Settings) -> None:
 
     _choose_scores(draft)
     strengths = _strengths(draft)
-    draft.effects += promising_products(draft, settings, strengths, _PRODUCT_GUESS * _scale(draft))
+    draft.effects += promising_products(
+        draft, settings, pairs, strengths, _PRODUCT_GUESS * _scale(draft)
+    )
     detailed = set(np.argsort(-strengths)[:_MOST_DETAILED].tolist())
     for effect in draft.effects:
         if effect.kind == "curve" and effect.covariates[0] in detailed:
@@ -70,7 +72,7 @@ def estimate(draft: Draft, settings: Settings) -> None:
 
     if draft.follow_up.n_events >= MANY_EVENTS:
         draft.refit(_FINE)
-        curved = curved_products(draft, settings, strengths)
+        curved = curved_products(draft, settings, pairs, strengths)
         _release(draft)
         sharpen(draft, draft.effects)
         draft.effects += curved

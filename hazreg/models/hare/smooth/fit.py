@@ -50,9 +50,10 @@ def fit_smooth(frame: ModelFrame, given: dict[str, Any]) -> SmoothHareResults:
     ):
         covariates = read_covariates(design, follow_up, settings)
         draft = Draft(follow_up, time_axis(follow_up), covariates, robust, threads, advance)
-        estimate(draft, settings)
+        pairs = candidate_pairs(draft, settings)
+        estimate(draft, settings, pairs)
         fit, (fitted, covariance) = draft.fit, covariances(draft)
-        evidence = weigh_evidence(draft, candidate_pairs(draft, settings), fitted)
+        evidence = weigh_evidence(draft, pairs, fitted)
         errors = step_errors(draft, covariance)
     if not fit.converged:
         warn("The smooth fit did not converge, so its estimates may be inaccurate.")

@@ -120,8 +120,8 @@ class Basis:
         return np.vstack([self.baseline @ masses, by_shape * products])
 
     def blocks(self, rows: int) -> list[slice]:
-        """Runs of rows whose products fit the cache."""
-        size = max(_BLOCK_CELLS // len(self), 256)
+        """Runs of rows whose products fit the cache, or are worth an information matrix each."""
+        size = max(_BLOCK_CELLS // len(self), min(len(self), 1024))
         return [slice(start, start + size) for start in range(0, rows, size)]
 
 

@@ -25,6 +25,7 @@ _USUAL_PAIRS = 45
 _FALSE_ALARMS = 0.002
 _CERTAIN = 1e6
 """The weight of a guess that is not to be revised."""
+Pairs = list[tuple[int, int]]
 
 
 class _Sums(NamedTuple):
@@ -36,7 +37,7 @@ class _Sums(NamedTuple):
     sizes: IntArray
 
 
-def candidate_pairs(draft: Draft, settings: Settings) -> list[tuple[int, int]]:
+def candidate_pairs(draft: Draft, settings: Settings) -> Pairs:
     """The covariates that may be multiplied. A user's own product or basis has to be named."""
     usable = [
         (k, each.label)
@@ -47,7 +48,7 @@ def candidate_pairs(draft: Draft, settings: Settings) -> list[tuple[int, int]]:
 
 
 def promising_products(
-    draft: Draft, settings: Settings, strengths: FloatArray, guess: float
+    draft: Draft, settings: Settings, candidates: Pairs, strengths: FloatArray, guess: float
 ) -> list[Effect]:
     """The kept products, and those that would not be shrunk away.
 
@@ -56,7 +57,7 @@ def promising_products(
     """
     labels, scores = [c.label for c in draft.covariates], [c.scores for c in draft.covariates]
     effects, pairs = [], []
-    for i, j in candidate_pairs(draft, settings):
+    for i, j in candidates:
         if {labels[i], labels[j]} in settings.kept_pairs:
             effects.append(Effect("product", (i, j), _terms(scores[i], scores[j]), UNSHRUNK, None))
         else:
@@ -90,7 +91,9 @@ def promising_products(
     return effects
 
 
-def curved_products(draft: Draft, settings: Settings, strengths: FloatArray) -> list[Effect]:
+def curved_products(
+    draft: Draft, settings: Settings, candidates: Pairs, strengths: FloatArray
+) -> list[Effect]:
     """Products, also with time, in which a covariate is curved. They need strong evidence."""
     covariates, count = draft.covariates, len(draft.covariates)
     curved = [k for k in np.argsort(-strengths).tolist() if covariates[k].details][:_MOST_CURVED]
@@ -101,7 +104,7 @@ def curved_products(draft: Draft, settings: Settings, strengths: FloatArray) -> 
     dispersion, shapes = _dispersions(draft)[owners], range(1, len(draft.time.shapes))
     products, changes = _survey(draft, groups, shapes)
     pool, effects = Pool(0.01 / draft.follow_up.n_events, _CERTAIN, cohesion=1.0), []
-    allowed = set(candidate_pairs(draft, settings))
+    allowed = set(candidates)
     for (a, b), variance in _standing_out(products, np.maximum.outer(dispersion, dispersion)):
         if a < b and count <= b and (pair := tuple(sorted([owners[a], owners[b]]))) in allowed:
             effects.append(Effect("product", pair, _terms(groups[a], groups[b]), variance, pool))
