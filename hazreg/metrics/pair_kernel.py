@@ -1,8 +1,9 @@
 """Counting the pairs of a concordance, in one sweep from the last time to the first.
 
-The weight at risk is kept by rank of risk score, in a tree with 16 branches per node. A slot holds
-the total of its elder siblings, so the weight below a rank is one read per level, and adding to a
-rank is one vector addition per level. Unlike a binary indexed tree, neither takes a branch.
+The weight at risk is kept by rank of risk score, in a tree with 16 branches per node. Above the
+leaves, a slot holds the total of its elder siblings, so the weight below a rank is one read per
+level, and adding to a rank is one vector addition per level. The leaves hold the weights as they
+are, which gives the ties too. Unlike in a binary indexed tree, nothing takes a branch.
 """
 
 from typing import Any
@@ -13,11 +14,14 @@ from numba import types
 from numba.extending import intrinsic
 
 from ..core.arrays import BoolArray, FloatArray, IntArray
-from ..numerics.compiled import kernel, kernel_with
+from ..numerics.compiled import helper_with, kernel
+from ..numerics.product_limit import Counts
 
 _BITS = 4
 _BRANCHES = 1 << _BITS
 _AHEAD = 12  # How many rows ahead the tree is fetched, which hides the wait for memory.
+_WORD, _NODE = ir.IntType(32), ir.VectorType(ir.DoubleType(), _BRANCHES)
+_inline = helper_with(forceinline=True)
 
 
 def tree_levels(ranks: int) -> IntArray:
@@ -26,59 +30,98 @@ def tree_levels(ranks: int) -> IntArray:
     return np.cumsum([0, *(((ranks >> shift) + 1) * _BRANCHES for shift in shifts)])
 
 
+def _node(context: Any, builder: Any, signature: Any, arguments: Any) -> tuple[Any, Any, Any]:
+    """For (tree, slot): the address of the slot's node, the node's branches, and the slot's own."""
+    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    slot, numbers = arguments[1], ir.VectorType(arguments[1].type, _BRANCHES)
+    first = builder.gep(data, [builder.and_(slot, slot.type(-_BRANCHES))])
+    own = _in_every_lane(builder, builder.and_(slot, slot.type(_BRANCHES - 1)))
+    return builder.bitcast(first, _NODE.as_pointer()), numbers(list(range(_BRANCHES))), own
+
+
+def _in_every_lane(builder: Any, value: Any) -> Any:
+    lanes = builder.insert_element(ir.VectorType(value.type, _BRANCHES)(None), value, _WORD(0))
+    return builder.shuffle_vector(lanes, lanes, ir.VectorType(_WORD, _BRANCHES)(None))
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _add_to_younger(typing: Any, tree: Any, slot: Any, weight: Any) -> Any:
+    """Add `weight` to the slots after `slot` in its node."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        node, branches, own = _node(context, builder, signature, arguments)
+        younger = builder.icmp_signed(">", branches, own)
+        terms = builder.select(younger, _in_every_lane(builder, arguments[2]), _NODE(None))
+        builder.store(builder.fadd(builder.load(node, align=8), terms), node, align=8)
+
+    return types.void(tree, types.int64, types.float64), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _sum_of_elder(typing: Any, tree: Any, slot: Any) -> Any:
+    """The total of the slots before `slot` in its node."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        node, branches, own = _node(context, builder, signature, arguments)
+        elder = builder.icmp_signed("<", branches, own)
+        terms = builder.select(elder, builder.load(node, align=8), _NODE(None))
+        while half := terms.type.count // 2:
+            lanes = ir.VectorType(_WORD, half)
+            parts = (lanes(list(range(first, first + half))) for first in (0, half))
+            terms = builder.fadd(*(builder.shuffle_vector(terms, terms, part) for part in parts))
+        return builder.extract_element(terms, _WORD(0))
+
+    return types.float64(tree, types.int64), generate
+
+
 @intrinsic  # type: ignore[untyped-decorator]
 def _prefetch(typing: Any, array: Any, index: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        byte, word = ir.IntType(8).as_pointer(), ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [byte, word, word, word])
+        byte = ir.IntType(8).as_pointer()
+        kind = ir.FunctionType(ir.VoidType(), [byte, _WORD, _WORD, _WORD])
         function = builder.module.declare_intrinsic("llvm.prefetch", [byte], kind)
         address = builder.bitcast(builder.gep(data, [arguments[1]]), byte)
-        builder.call(function, [address, word(1), word(3), word(1)])  # To write, in every cache.
+        builder.call(function, [address, _WORD(1), _WORD(3), _WORD(1)])  # To write, in every cache.
 
     return types.void(array, index), generate
 
 
-@kernel_with(inline="always")
-def _fetch(tree: FloatArray, at_rank: FloatArray, rank: int) -> None:
+@_inline
+def _fetch(tree: FloatArray, rank: int) -> None:
     node = rank & -_BRANCHES
     for slot in (node, node + _BRANCHES // 2, node + _BRANCHES - 1):
         _prefetch(tree, slot)
-    _prefetch(at_rank, rank)
 
 
-@kernel_with(inline="always")
+@_inline
 def _add(tree: FloatArray, levels: IntArray, rank: int, weight: float) -> None:
-    for level in range(len(levels) - 1):
-        branch = rank & (_BRANCHES - 1)
-        node = np.uint64(levels[level] + rank - branch)  # Unsigned, so that the loop vectorises.
-        for j in range(_BRANCHES):
-            tree[node + np.uint64(j)] += weight if j > branch else 0.0
+    tree[np.uint64(rank)] += weight
+    for level in range(1, len(levels) - 1):
         rank >>= _BITS
+        _add_to_younger(tree, levels[level] + rank, weight)
 
 
-@kernel_with(inline="always")
-def _below(tree: FloatArray, levels: IntArray, rank: int) -> float:
-    total = 0.0
-    for level in range(len(levels) - 1):
-        total += tree[np.uint64(levels[level] + rank)]
+@_inline
+def _below_and_at(tree: FloatArray, levels: IntArray, rank: int) -> tuple[float, float]:
+    below, at = _sum_of_elder(tree, rank), tree[np.uint64(rank)]
+    for level in range(1, len(levels) - 1):
         rank >>= _BITS
-    return total
+        below += tree[np.uint64(levels[level] + rank)]
+    return below, at
 
 
 @kernel
-def _fill(tree: FloatArray, levels: IntArray, at_rank: FloatArray) -> None:
-    """The tree that adding each weight of `at_rank` would give, in one pass."""
-    below = at_rank
-    for level in range(len(levels) - 1):
-        totals = np.zeros(len(below) // _BRANCHES + _BRANCHES)
-        for node in range((levels[level + 1] - levels[level]) // _BRANCHES):
-            total = 0.0
-            for slot in range(node * _BRANCHES, (node + 1) * _BRANCHES):
-                tree[levels[level] + slot] = total
-                total += below[slot]
-            totals[node] = total
-        below = totals
+def _fill(tree: FloatArray, levels: IntArray) -> None:
+    """From the leaves alone, the tree that adding each of their weights would give."""
+    totals = tree[: levels[1]]
+    for level in range(1, len(levels) - 1):
+        below, totals = totals, np.zeros(levels[level + 1] - levels[level])
+        for slot in range(len(below)):
+            totals[slot >> _BITS] += below[slot]
+        for slot in range(len(totals)):
+            elder = tree[levels[level] + slot - 1] + totals[slot - 1]
+            tree[levels[level] + slot] = elder if slot % _BRANCHES else 0.0
 
 
 @kernel
@@ -100,7 +143,7 @@ def rank_sorted(
 @kernel
 def count_pairs(
     cases: BoolArray,
-    event: BoolArray,
+    event: Counts,
     weights: FloatArray,
     tie_starts: IntArray,
     stratum_ties: IntArray,
@@ -121,8 +164,7 @@ def count_pairs(
     joins the risk set and as it leaves.
     """
     detailed, delayed = len(won) > 0, len(entered) > 0
-    at_risk, at_rank = np.zeros(levels[-1]), np.zeros(levels[1])
-    passed, passed_at_rank = np.zeros(levels[-1] * detailed), np.zeros(levels[1] * detailed)
+    at_risk, passed = np.zeros(levels[-1]), np.zeros(levels[-1] * detailed)
     concordant = tied = comparable = 0.0
     waits = not delayed  # Until a case counts, nothing is read from the trees.
     for s in range(len(stratum_ties) - 2, -1, -1):
@@ -133,57 +175,54 @@ def count_pairs(
             still_in = start if finished else entered[g] if delayed else waiting
             while waiting > still_in:
                 waiting -= 1
-                i = by_entry[waiting] if delayed else waiting
-                rank = ranks[i]
+                i = np.uint64(by_entry[waiting] if delayed else waiting)
                 if not finished:
-                    _add(at_risk, levels, rank, -weights[i])
-                    at_rank[rank] -= weights[i]
+                    _add(at_risk, levels, ranks[i], -weights[i])
                     total -= weights[i]
                     count -= 1
                 if detailed and not waits:
-                    _fetch(passed, passed_at_rank, ranks[max(i - _AHEAD, 0)])
-                    won[i] += events - _below(passed, levels, rank) - passed_at_rank[rank] / 2
+                    lower, equal = _below_and_at(passed, levels, ranks[i])
+                    won[i] += events - lower - equal / 2
                     met[i] += events
             if finished:
                 break
-            if waits and time_weights[g] == 0:
-                for i in range(tie_starts[g], tie_starts[g + 1]):
-                    at_rank[ranks[i]] += weights[i]
+            first, stop = np.uint64(tie_starts[g]), np.uint64(tie_starts[g + 1])
+            time_weight = time_weights[g]
+            if waits and time_weight == 0:
+                for i in range(first, stop):
+                    at_risk[np.uint64(ranks[i])] += weights[i]
                     total += weights[i]
                     count += 1
                 continue
             if waits:
-                _fill(at_risk, levels, at_rank)
+                _fill(at_risk, levels)
                 waits = False
             # Those censored at this time outlive its events; tied events are not compared.
-            for dying in (False, True):
+            for dying in range(2):
                 if dying and count > 0:
-                    for i in range(tie_starts[g], tie_starts[g + 1]):
+                    for i in range(first, stop):
                         if cases[i]:
-                            rank, weight = ranks[i], weights[i] * time_weights[g]
-                            lower, equal = _below(at_risk, levels, rank), at_rank[rank]
+                            weight = weights[i] * time_weight
+                            lower, equal = _below_and_at(at_risk, levels, ranks[i])
                             concordant += weight * lower
                             tied += weight * equal
                             comparable += weight * total
                             if detailed:
-                                won[i] += time_weights[g] * (lower + equal / 2)
-                                met[i] += time_weights[g] * total
-                                _add(passed, levels, rank, weight)
-                                passed_at_rank[rank] += weight
+                                won[i] += time_weight * (lower + equal / 2)
+                                met[i] += time_weight * total
+                                _add(passed, levels, ranks[i], weight)
                                 events += weight
-                for i in range(tie_starts[g], tie_starts[g + 1]):
+                for i in range(first, stop):
                     if event[i] == dying:
-                        rank, ahead = ranks[i], ranks[max(i - _AHEAD, 0)]
-                        _fetch(at_risk, at_rank, ahead)
-                        if detailed:
-                            _fetch(passed, passed_at_rank, ahead)
-                        _add(at_risk, levels, rank, weights[i])
-                        at_rank[rank] += weights[i]
+                        ahead = ranks[np.uint64(max(np.int64(i) - _AHEAD, 0))]
+                        _fetch(at_risk, ahead)
+                        _add(at_risk, levels, ranks[i], weights[i])
                         total += weights[i]
                         count += 1
                         if detailed:
-                            higher = events - _below(passed, levels, rank)
-                            won[i] -= higher - passed_at_rank[rank] / 2
+                            _fetch(passed, ahead)
+                            lower, equal = _below_and_at(passed, levels, ranks[i])
+                            won[i] -= events - lower - equal / 2
                             met[i] -= events
     return concordant, tied, comparable
 
@@ -202,7 +241,7 @@ def sum_passed(
 
     The result's rows are the part of lower rank, the part of equal rank, and all of it.
     """
-    tree, at_rank, sums = np.zeros(levels[-1]), np.zeros(levels[1]), np.zeros((3, len(mass)))
+    tree, sums = np.zeros(levels[-1]), np.zeros((3, len(mass)))
     for s in range(len(stratum_ties) - 2, -1, -1):
         total = 0.0
         for k in range(stratum_ties[s + 1] - stratum_ties[s]):
@@ -210,10 +249,9 @@ def sum_passed(
             for i in range(tie_starts[g], tie_starts[g + 1]):
                 if mass[i] != 0:
                     _add(tree, levels, ranks[i], mass[i])
-                    at_rank[ranks[i]] += mass[i]
                     total += mass[i]
             for i in range(tie_starts[g], tie_starts[g + 1]):
                 if asking[i]:
-                    sums[0, i] = _below(tree, levels, ranks[i])
-                    sums[1, i], sums[2, i] = at_rank[ranks[i]], total
+                    sums[0, i], sums[1, i] = _below_and_at(tree, levels, ranks[i])
+                    sums[2, i] = total
     return sums

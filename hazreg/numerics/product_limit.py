@@ -4,14 +4,18 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..core.arrays import BoolArray, FloatArray, IntArray
 from ..core.shapes import check_shapes, check_starts
 from ..core.surv import Surv, tie_close_times, tie_sorted_times
 from .compiled import kernel
-from .risksets.order import group_ties
+from .risksets.order import TimeOrder, group_ties
 from .risksets.sweeps import count_entered
 from .sorting import sort_times
+
+Counts = NDArray[np.uint8]
+_NO_ROWS = np.empty(0, dtype=np.int64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,18 +47,15 @@ class ProductLimit:
 
     def widths_until(self, end: float) -> FloatArray:
         """How long each step lasts before `end`. The last of a stratum lasts until then."""
-        cut = np.minimum(self.time, end)
-        until = np.append(cut[1:], end)
-        until[self.starts[1:] - 1] = end
-        return until - cut
+        return _widths_until(self.time, self.starts, float(end), np.empty(len(self.time)))
 
-    def running_sum(self, values: FloatArray) -> FloatArray:
+    def running_sum(self, values: FloatArray, out: FloatArray | None = None) -> FloatArray:
         """The cumulative sum of a value per step, begun afresh in each stratum."""
-        return _running_sum(values, self.starts)
+        return _running_sum(values, self.starts, 1, np.empty(len(values)) if out is None else out)
 
-    def remaining_sum(self, values: FloatArray) -> FloatArray:
+    def remaining_sum(self, values: FloatArray, out: FloatArray | None = None) -> FloatArray:
         """The sum of a value per step, from each step to the end of its stratum."""
-        return _running_sum(values[::-1].copy(), len(values) - self.starts[::-1])[::-1]
+        return _running_sum(values, self.starts, -1, np.empty(len(values)) if out is None else out)
 
 
 class Timeline:
@@ -71,28 +72,42 @@ class Timeline:
         if kept is not None:
             surv, strata = surv.take(kept), None if strata is None else strata[kept]
         rows, time = sort_times(surv.time)
+        self._entries: TimeOrder | None = None
         if surv.entry is None:
             time = tie_sorted_times(time)
         else:
             entering, entry = sort_times(surv.entry)
-            _tie_together(time, entry)
+            if _tie_together(time, entry) >= (surv.time - surv.entry).min(initial=np.inf):
+                tie_close_times(surv)  # It refuses any interval that tying has emptied.
+            self._entries = group_ties(entering, entry, strata)
         order = group_ties(rows, time, strata)
-        self.event = surv.event[order.rows]
-        self.entry: FloatArray | None = None
+        self._surv, self._rows, self._weighted = surv, order.rows, weights is not None
+        self.event = surv.event.take(order.rows)
         self.order = order if kept is None else replace(order, rows=kept[order.rows])
         self.weights = np.ones(len(surv)) if weights is None else weights[self.order.rows]
-        self.by_entry = self.entered = np.empty(0, dtype=np.int64)
+        self.entered = _NO_ROWS
         """At step g, the rows ``by_entry[entered[g]:]`` of its stratum have yet to enter."""
-        if surv.entry is not None:
-            entries, place = group_ties(entering, entry, strata), np.empty_like(rows)
-            place[order.rows] = np.arange(len(rows))
-            self.by_entry, self.entry = place[entries.rows], np.empty(len(rows))
-            self.entry[self.by_entry] = entries.time
-            if (self.entry >= order.time).any():
-                tie_close_times(surv)  # It names the interval that tying has emptied.
+        if self._entries is not None:
             self.entered = count_entered(
-                order.time, order.tie_starts, order.stratum_ties, entries.time
+                order.time, order.tie_starts, order.stratum_ties, self._entries.time
             )
+
+    @cached_property
+    def by_entry(self) -> IntArray:
+        """The rows in order of stratum and entry time. Empty without entry times."""
+        if self._entries is None:
+            return _NO_ROWS
+        place = np.empty_like(self._rows)
+        place[self._rows] = np.arange(len(place))
+        return place.take(self._entries.rows)
+
+    @cached_property
+    def entry(self) -> FloatArray | None:
+        if self._entries is None:
+            return None
+        entry = np.empty(len(self.event))
+        entry[self.by_entry] = self._entries.time
+        return entry
 
     @cached_property
     def strata(self) -> IntArray | None:
@@ -101,9 +116,9 @@ class Timeline:
         return None if len(sizes) == 1 else np.repeat(np.arange(len(sizes)), sizes)
 
     @property
-    def layout(self) -> tuple[BoolArray, FloatArray, IntArray, IntArray, IntArray, IntArray]:
+    def layout(self) -> tuple[Counts, FloatArray, IntArray, IntArray, IntArray, IntArray]:
         """What a kernel needs to sweep over the risk sets."""
-        return self.event, self.weights, *self.follow_up
+        return as_counts(self.event), self.weights, *self.follow_up
 
     @property
     def follow_up(self) -> tuple[IntArray, IntArray, IntArray, IntArray]:
@@ -112,10 +127,19 @@ class Timeline:
 
     @cached_property
     def steps(self) -> ProductLimit:
-        columns = np.empty((4, len(self.order.tie_starts) - 1))
-        _product_limit(*self.layout, columns)
-        time = self.order.time[self.order.tie_starts[:-1]]
-        return ProductLimit(self.order.stratum_ties, time, *columns)
+        weights, by_entry = np.empty(0), _NO_ROWS
+        if self._weighted:
+            weights, by_entry = self.weights, self.by_entry
+        return _steps_along(self.order, self.event, weights, by_entry, self.entered)
+
+    @property
+    def entry_steps(self) -> ProductLimit | None:
+        """Steps at the entry times, whose `at_risk` is the weight that enters then or later."""
+        if self._entries is None:
+            return None
+        weights = self.weights[self.by_entry] if self._weighted else np.empty(0)
+        event = self._surv.event.take(self._entries.rows)
+        return _steps_along(self._entries, event, weights, _NO_ROWS, _NO_ROWS)
 
     @cached_property
     def last_step(self) -> IntArray:
@@ -142,9 +166,9 @@ class Timeline:
 
     def ending_by(self, kind: IntArray, count: int) -> FloatArray:
         """Likewise the weight of the rows that end at each step."""
-        steps = len(self.order.tie_starts) - 1
-        totals = np.bincount(kind * steps + self.last_step, self.weights, count * steps)
-        return totals.reshape(count, steps)
+        totals = np.zeros((count, len(self.order.tie_starts) - 1))
+        _ending_by(kind, self.weights, self.order.tie_starts, totals)
+        return totals
 
     def unsorted(self, values: FloatArray) -> FloatArray:
         """Per-row `values` back in the order of the data, with 0 for rows of weight 0."""
@@ -153,25 +177,41 @@ class Timeline:
         return restored
 
 
-def _tie_together(time: FloatArray, entry: FloatArray) -> None:
-    """`tie_close_times` for ascending arrays, in place."""
-    ascending = _merged(time, entry, np.empty(len(time) + len(entry)))
+def _steps_along(
+    order: TimeOrder, event: BoolArray, weights: FloatArray, by_entry: IntArray, entered: IntArray
+) -> ProductLimit:
+    columns, ties = np.empty((4, len(order.tie_starts) - 1)), order.tie_starts
+    _product_limit(as_counts(event), weights, ties, order.stratum_ties, by_entry, entered, columns)
+    time = order.time if len(ties) > len(event) else order.time.take(ties[:-1])
+    return ProductLimit(order.stratum_ties, time, *columns)
+
+
+def as_counts(event: BoolArray) -> Counts:
+    """A kernel multiplies by a byte, where for a boolean it takes a branch that it mispredicts."""
+    return event.view(np.uint8)
+
+
+def _tie_together(time: FloatArray, entry: FloatArray) -> float:
+    """`tie_close_times` for ascending arrays, in place. Return the furthest that a time moved."""
+    ascending = _merged(time, entry, np.empty(2 * len(time)))
     tied = tie_sorted_times(ascending)
-    if tied is not ascending:
-        moved = np.flatnonzero(tied != ascending)
-        for values in (time, entry):
-            _substitute(values, ascending[moved], tied[moved])
+    if tied is ascending:
+        return 0.0
+    moved = np.flatnonzero(tied != ascending)
+    for values in (time, entry):
+        _substitute(values, ascending[moved], tied[moved])
+    return float((ascending[moved] - tied[moved]).max())
 
 
 @kernel
 def _merged(first: FloatArray, second: FloatArray, both: FloatArray) -> FloatArray:
-    i = j = 0
-    while i < len(first) and j < len(second):
-        a, b = first[np.uint64(i)], second[np.uint64(j)]
-        both[np.uint64(i + j)] = min(a, b)
-        i, j = i + (a <= b), j + (a > b)
-    for k in range(i + j, len(both)):
-        both[k] = first[k - j] if i < len(first) else second[k - i]
+    """Arrays of one length, merged from both ends at once, so that the two waits overlap."""
+    low, high, last = 0, len(first) - 1, len(both) - 1
+    for k in range(len(first)):
+        a, b = first[np.uint64(low)], second[np.uint64(k - low)]
+        both[k], low = min(a, b), low + (a <= b)
+        a, b = first[np.uint64(high)], second[np.uint64(last - k - 1 - high)]
+        both[np.uint64(last - k)], high = max(a, b), high - (a > b)
     return both
 
 
@@ -187,7 +227,7 @@ def _substitute(values: FloatArray, old: FloatArray, new: FloatArray) -> None:
 
 @kernel
 def _product_limit(
-    event: BoolArray,
+    event: Counts,
     weights: FloatArray,
     tie_starts: IntArray,
     stratum_ties: IntArray,
@@ -195,26 +235,32 @@ def _product_limit(
     entered: IntArray,
     columns: FloatArray,
 ) -> None:
+    """Empty `weights` are all 1, and then `by_entry` is not read."""
     at_risk, events, censored, survival = columns[0], columns[1], columns[2], columns[3]
+    weighted, one = len(weights) > 0, np.uint64(1)
     for s in range(len(stratum_ties) - 1):
-        waiting = tie_starts[stratum_ties[s + 1]]
-        total, count = 0.0, 0
-        for g in range(stratum_ties[s + 1] - 1, stratum_ties[s] - 1, -1):
-            while len(entered) > 0 and waiting > entered[g]:
-                waiting -= 1
-                count -= 1
-                # An empty risk set weighs exactly 0, whatever rounding has left.
-                total = total - weights[by_entry[waiting]] if count else 0.0
-            died = lost = 0.0
-            for i in range(tie_starts[g], tie_starts[g + 1]):
-                died += weights[i] * event[i]
-                lost += weights[i] * (1 - event[i])
-            count += tie_starts[g + 1] - tie_starts[g]
+        first, stop = np.uint64(stratum_ties[s]), np.uint64(stratum_ties[s + 1])
+        waiting, total, g = tie_starts[stop], 0.0, stop
+        while g > first:
+            g -= one
+            arrived, end = entered[g] if len(entered) else waiting, tie_starts[g + one]
+            if weighted:
+                for place in range(waiting - 1, arrived - 1, -1):
+                    total -= weights[np.uint64(by_entry[np.uint64(place)])]
+            if not weighted or arrived == end:  # An empty risk set weighs exactly 0.
+                total = float(arrived - end)
+            waiting, died, lost, i = arrived, 0.0, 0.0, np.uint64(tie_starts[g])
+            while i < np.uint64(end):
+                weight = weights[i] if weighted else 1.0
+                died += weight * event[i]
+                lost += weight - weight * event[i]
+                i += one
             survivors = total + lost
             total = survivors + died
             at_risk[g], events[g], censored[g], survival[g] = total, died, lost, survivors / total
-        for g in range(stratum_ties[s] + 1, stratum_ties[s + 1]):
-            survival[g] *= survival[g - 1]
+        so_far = 1.0
+        for g in range(first, stop):
+            survival[g] = so_far = so_far * survival[g]
 
 
 @kernel
@@ -229,7 +275,7 @@ def _at_risk_by(
 ) -> None:
     total, count = np.empty(len(at_risk)), np.empty(len(at_risk), np.int64)
     for s in range(len(stratum_ties) - 1):
-        waiting = tie_starts[stratum_ties[s + 1]]
+        waiting = ended = tie_starts[stratum_ties[s + 1]]
         total.fill(0.0)
         count.fill(0)
         for g in range(stratum_ties[s + 1] - 1, stratum_ties[s] - 1, -1):
@@ -238,19 +284,40 @@ def _at_risk_by(
                 i = by_entry[waiting]
                 count[kind[i]] -= 1
                 total[kind[i]] = total[kind[i]] - weights[i] if count[kind[i]] else 0.0
-            for i in range(tie_starts[g], tie_starts[g + 1]):
-                count[kind[i]] += 1
-                total[kind[i]] += weights[i]
+            first = tie_starts[np.uint64(g)]
+            for row in range(np.uint64(first), np.uint64(ended)):
+                count[np.uint64(kind[row])] += 1
+                total[np.uint64(kind[row])] += weights[row]
+            ended = first
             for j in range(len(total)):
-                at_risk[j, g] = total[j]
+                at_risk[j, np.uint64(g)] = total[j]
 
 
 @kernel
-def _running_sum(values: FloatArray, starts: IntArray) -> FloatArray:
-    sums = np.empty(len(values))
+def _ending_by(
+    kind: IntArray, weights: FloatArray, tie_starts: IntArray, totals: FloatArray
+) -> None:
+    g = np.uint64(0)
+    for i in range(len(kind)):
+        g += np.uint64(i == tie_starts[g + np.uint64(1)])
+        totals[np.uint64(kind[i]), g] += weights[i]
+
+
+@kernel
+def _running_sum(values: FloatArray, starts: IntArray, step: int, sums: FloatArray) -> FloatArray:
     for s in range(len(starts) - 1):
-        total = 0.0
-        for g in range(starts[s], starts[s + 1]):
-            total += values[g]
-            sums[g] = total
+        total, first = 0.0, starts[s] if step > 0 else starts[s + 1] - 1
+        for k in range(starts[s + 1] - starts[s]):
+            g = np.uint64(first + step * k)
+            sums[g] = total = total + values[g]
     return sums
+
+
+@kernel
+def _widths_until(time: FloatArray, starts: IntArray, end: float, widths: FloatArray) -> FloatArray:
+    for g in range(len(time) - 1):
+        widths[g] = min(time[g + 1], end) - min(time[g], end)
+    for stop in starts[1:]:
+        if stop > 0:
+            widths[stop - 1] = end - min(time[stop - 1], end)
+    return widths

@@ -17,6 +17,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...core.arrays import BoolArray, FloatArray, IntArray
 from ...core.errors import HazregError
@@ -26,6 +27,7 @@ from ...data.units import SamplingUnits
 from ...numerics.compiled import count_for_kernel, helper_with, kernel
 from ...numerics.product_limit import ProductLimit, Timeline
 
+Nodes = NDArray[np.uint32]
 _MAX_CELLS = 500_000_000
 
 
@@ -80,8 +82,11 @@ class Histories:
     ) -> None:
         rows, count = line.order.rows, len(space)
         self.line, self.units, self.starting = line, units, starting[rows]
-        self.origin = outcome.origin[rows]
-        self.destination = self.origin + line.event * (outcome.destination[rows] - self.origin)
+        self.origin = outcome.origin.take(rows)
+        self.destination = outcome.destination.take(rows)
+        self.destination -= self.origin  # A censored row stays where it is.
+        self.destination *= line.event
+        self.destination += self.origin
         self.ends = np.array([space.origins, space.destinations], dtype=np.int64)
         self.occupied = np.bincount(self.origin, minlength=count) > 0
         if (cells := 2 * len(line.steps.time) * count * (self.occupied.sum() + 2)) > _MAX_CELLS:
@@ -89,42 +94,51 @@ class Histories:
                 f"{count} states at {len(line.steps.time):,} times need {cells:,} numbers, and the "
                 f"limit is {_MAX_CELLS:,}. Merge some states, or round the times."
             )
-        self.at_risk = line.at_risk_by(self.origin, count)
+        self.order = np.argsort(~self.occupied, kind="stable")
+        """The states, beginning with those that rows are in."""
+        self.place = np.argsort(self.order)
+        origin = self._by_place(self.origin)
+        self.at_risk = line.at_risk_by(origin, int(self.occupied.sum()))
+        """For the states that rows are in."""
         self.at_risk[self.at_risk == 0] = np.inf  # An empty state adds nothing to any sum.
         number = np.zeros((count, count), dtype=np.int64)  # From 1, which leaves 0 for censoring.
         number[space.origins, space.destinations] = 1 + np.arange(len(space.origins))
-        made = number.take(self.origin * count + self.destination) * line.event
+        made = self.origin * count
+        made += self.destination
+        number.take(made, out=made, mode="clip")
+        made *= line.event
         self.hazards = line.ending_by(made, len(space.origins) + 1)[1:]
-        self.hazards /= self.at_risk[self.ends[0]]
+        for hazard, left in zip(self.hazards, space.origins, strict=True):
+            if self.occupied[left]:
+                hazard /= self.at_risk[self.place[left]]
         np.minimum(self.hazards, 1.0, out=self.hazards)
-        self.group = np.zeros(len(rows), np.int64) if line.strata is None else line.strata
-        groups = len(line.steps.starts) - 1
-        totals = np.bincount(
-            self.origin * groups + self.group, line.weights * self.starting, count * groups
-        ).reshape(count, groups)
+        totals = np.zeros((count, len(line.steps.starts) - 1))
+        _add_starting(self.origin, line.weights, self.starting, line.order.stratum_starts, totals)
         self.n_starting = totals.sum(axis=0)
         self.initial = totals / self.n_starting
 
+    def _by_place(self, states: IntArray) -> IntArray:
+        return states if (np.diff(self.place) > 0).all() else self.place.take(states)
+
     def estimates(self, start: float, clusters: FloatArray | None) -> StateEstimates:
-        line, rows, groups = self.line, self.line.order.rows, self.units.groups
-        order = np.argsort(~self.occupied, kind="stable")  # The kernel wants those first.
-        place = np.argsort(order)
+        line, rows, units, place = self.line, self.line.order.rows, self.units, self.place
         back = slice(None) if (np.diff(place) > 0).all() else place  # Spares a copy.
-        probability, variance = np.empty((2, *self.at_risk.shape))
+        probability, variance = np.empty((2, len(place), len(line.steps.time)))
         initial_variance = np.zeros(self.initial.shape)
         _sweep(
-            count_for_kernel(len(order), 3),
-            count_for_kernel(int(self.occupied.sum()), 1),
-            place[self.origin],
-            place[self.destination],
-            self.units.influence_weights[rows],
-            np.arange(len(rows)) if groups is None else groups[rows],
-            self.starting / self.n_starting[self.group],
+            count_for_kernel(len(place), 3),
+            count_for_kernel(len(self.at_risk), 1),
+            self._by_place(self.origin),
+            self._by_place(self.destination),
+            line.weights if units.weights is None else units.influence_weights[rows],
+            np.empty(0, np.int64) if units.groups is None else units.groups[rows],
+            self.starting,
+            self.n_starting,
             *line.follow_up,
             place[self.ends],
             self.hazards,
-            self.at_risk[self.occupied],
-            self.initial[order],
+            self.at_risk,
+            self.initial[self.order],
             probability,
             variance,
             initial_variance,
@@ -148,10 +162,11 @@ class Histories:
         The sum's weights are `at_start`, by group, and `at_steps`.
         """
         line, steps = self.line, self.line.steps
-        gradient, first = np.empty(self.at_risk.shape), np.zeros(self.initial.shape)
+        gradient, first = np.empty(estimates.probability.shape), np.zeros(self.initial.shape)
         _gradients(self.hazards, self.ends, steps.starts, state, at_steps, gradient, first)
         first[state] += at_start
-        share, exposure = estimates.probability_before / self.at_risk, np.zeros(gradient.shape)
+        share, exposure = np.zeros((2, *gradient.shape))
+        share[self.occupied] = estimates.probability_before[self.occupied] / self.at_risk
         for hazard, origin, destination in zip(self.hazards, *self.ends, strict=True):
             exposure[origin] += hazard * share[origin] * (gradient[destination] - gradient[origin])
         total = np.array([steps.running_sum(row) for row in exposure])
@@ -159,7 +174,17 @@ class Histories:
         influence = share[own, last] * (gradient[self.destination, last] - gradient[own, last])
         influence -= total[own, last] - (total - exposure)[own, line.first_step]
         first = (first - (first * self.initial).sum(axis=0)) / self.n_starting
-        return line.unsorted(influence + self.starting * first[own, self.group])
+        group = 0 if line.strata is None else line.strata
+        return line.unsorted(influence + self.starting * first[own, group])
+
+
+@kernel
+def _add_starting(
+    origin: IntArray, weights: FloatArray, starting: BoolArray, starts: IntArray, totals: FloatArray
+) -> None:
+    for s in range(len(starts) - 1):
+        for i in range(starts[s], starts[s + 1]):
+            totals[origin[i], s] += weights[i] * starting[i]
 
 
 @kernel
@@ -185,7 +210,7 @@ def _gradients(
 
 @helper_with(inline="always")
 def _catch_up(
-    units: FloatArray, c: int, node: int, parent: IntArray, maps: FloatArray, spare: FloatArray
+    units: FloatArray, c: int, node: int, parent: Nodes, maps: FloatArray, spare: FloatArray
 ) -> None:
     """Take unit c from `node` through all later steps, halving the path on the way."""
     occupied, states = maps.shape[1] // 2, maps.shape[2]
@@ -218,7 +243,8 @@ def _sweep(
     destination: IntArray,
     weights: FloatArray,
     unit: IntArray,
-    starting_share: FloatArray,
+    starting: BoolArray,
+    n_starting: FloatArray,
     tie_starts: IntArray,
     stratum_ties: IntArray,
     by_entry: IntArray,
@@ -231,32 +257,38 @@ def _sweep(
     variance: FloatArray,
     initial_variance: FloatArray,
 ) -> None:
-    """Fill in the last three arrays. The states that rows are in, those of `at_risk`, are first."""
+    """Fill in the last three arrays. The states that rows are in, those of `at_risk`, are first.
+
+    An empty `unit` means that each row is its own.
+    """
     states, occupied, delayed = len(each_state), len(each_occupied), len(entered) > 0
     size, longest = states + occupied, np.diff(stratum_ties).max()
-    units, node_of = np.zeros((unit.max() + 1, size)), np.zeros(unit.max() + 1, np.int64)
-    maps, parent = np.empty((longest, 2 * occupied, states)), np.empty(longest + 1, np.int64)
+    most = unit.max() + 1 if len(unit) else np.diff(tie_starts[stratum_ties]).max()
+    units, node_of = np.empty((most, size)), np.empty(most, np.uint32)
+    maps, parent = np.empty((longest, 2 * occupied, states)), np.empty(longest + 1, np.uint32)
     moments, lost = np.empty((size, size)), np.empty((size, size))
     p, before, old, spare = np.empty(states), np.empty(states), np.empty(size), np.empty(size)
     for s in range(len(stratum_ties) - 1):
         waiting, stop = tie_starts[stratum_ties[s]], tie_starts[stratum_ties[s + 1]]
+        first_row = waiting
         for i in range(waiting, stop):
-            node_of[unit[i]] = 0
+            c = np.uint64(unit[i] if len(unit) else i - first_row)
+            node_of[c] = 0
             for a in range(size):
-                units[unit[i], a] = 0.0
+                units[c, a] = 0.0
         moments.fill(0.0)
         lost.fill(0.0)
         for j in range(states):
             p[j] = initial[j, s]
-        root = parent[0] = 0
-        for g in range(stratum_ties[s], stratum_ties[s + 1]):
+        root = parent[0] = np.uint32(0)
+        for g in range(np.uint64(stratum_ties[s]), np.uint64(stratum_ties[s + 1])):
             arrived, moves = entered[g] if delayed else stop, False
             for j in range(states):
                 before[j] = p[j]
             for k in range(len(hazards)):
                 moves |= hazards[k, g] > 0
             for leaving in range(2):
-                if leaving and g == stratum_ties[s]:
+                if leaving and g == np.uint64(stratum_ties[s]):
                     for j in range(states):
                         initial_variance[j, s] = max(moments[j, j] + lost[j, j], 0.0)
                 if leaving and moves:
@@ -264,7 +296,7 @@ def _sweep(
                         for b in range(states):
                             maps[root, a, b] = 0.0
                     for k in range(len(hazards)):
-                        j, to, hazard = ends[0, k], ends[1, k], hazards[k, g]
+                        j, to, hazard = np.uint32(ends[0, k]), np.uint32(ends[1, k]), hazards[k, g]
                         if hazard > 0:
                             flow = before[j] * hazard
                             p[j], p[to] = p[j] - flow, p[to] + flow
@@ -274,11 +306,12 @@ def _sweep(
                             maps[root, occupied + j, to] -= flow / at_risk[j, g]
                     _step_moments(moments, lost, maps, root, spare)
                     parent[root] = parent[root + 1] = root + 1
-                    root += 1
-                low, high = (tie_starts[g], tie_starts[g + 1]) if leaving else (waiting, arrived)
-                for place in range(low, high):
-                    i = by_entry[place] if delayed and not leaving else place
-                    c, j, weight = unit[i], origin[i], weights[i]
+                    root = np.uint32(root + 1)
+                low = tie_starts[g] if leaving else waiting
+                for place in range(low, tie_starts[g + np.uint64(1)] if leaving else arrived):
+                    i = np.uint64(by_entry[place] if delayed and not leaving else place)
+                    c = np.uint64(unit[i] if len(unit) else np.int64(i) - first_row)
+                    j, to, weight = np.uint32(origin[i]), np.uint32(destination[i]), weights[i]
                     for a in range(size):
                         if units[c, a] != 0:
                             _catch_up(units, c, node_of[c], parent, maps, spare)
@@ -288,13 +321,16 @@ def _sweep(
                         old[a] = units[c, a]
                     units[c, states + j] += -weight if leaving else weight
                     if not leaving:
+                        share = starting[i] / n_starting[s]
                         for a in range(states):
-                            units[c, a] += weight * starting_share[i] * ((a == j) - initial[a, s])
-                    elif destination[i] != j:
+                            units[c, a] += weight * share * ((a == j) - initial[a, s])
+                    elif to != j:
                         units[c, j] -= weight * before[j] / at_risk[j, g]
-                        units[c, destination[i]] += weight * before[j] / at_risk[j, g]
+                        units[c, to] += weight * before[j] / at_risk[j, g]
                     for a in range(size):
-                        for b in range(size if units[c, a] != 0 or old[a] != 0 else 0):
+                        if units[c, a] == 0 and old[a] == 0:
+                            continue
+                        for b in range(a, size):
                             # These sums fall from the size of the data, so they keep their errors.
                             term, total = units[c, a] * units[c, b] - old[a] * old[b], moments[a, b]
                             new = moments[a, b] = total + term
@@ -316,12 +352,18 @@ def _sweep(
 def _step_moments(
     moments: FloatArray, lost: FloatArray, maps: FloatArray, node: int, spare: FloatArray
 ) -> None:
-    """Apply a step to the rows of `moments`, and then to its columns."""
+    """Apply a step to the rows of `moments`, and then to its columns.
+
+    Between steps, only the upper triangle is kept up to date.
+    """
     occupied, states = maps.shape[1] // 2, maps.shape[2]
     for a in range(len(moments)):
-        for b in range(states if a >= states else len(moments)):
-            moments[a, b] += lost[a, b]
-            lost[a, b] = 0.0
+        for b in range(a, len(moments)):
+            if a < states:
+                moments[a, b] += lost[a, b]
+                lost[a, b] = 0.0
+            moments[b, a], lost[b, a] = moments[a, b], lost[a, b]
+    for a in range(len(moments)):
         for j in range(occupied):
             spare[j] = moments[a, j]
         for b in range(states):

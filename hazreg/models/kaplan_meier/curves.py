@@ -41,7 +41,8 @@ class Estimates:
     @cached_property
     def cumhaz(self) -> FloatArray:
         """Nelson and Aalen's, or Fleming and Harrington's."""
-        return self.steps.running_sum(hazard_terms(self.steps, self.tied_events))
+        terms = hazard_terms(self.steps, self.tied_events)
+        return self.steps.running_sum(terms, out=terms)
 
     @property
     def per_event(self) -> FloatArray:
@@ -56,17 +57,17 @@ class Estimates:
         if self.exponential:
             return self.cumhaz_se()
         steps, variance = self.steps, self.robust_log_variance
-        if variance is None:
-            variance = steps.running_sum(greenwood_terms(steps))
-        se = np.sqrt(variance)
+        se = self._root_of_sum(greenwood_terms(steps)) if variance is None else np.sqrt(variance)
         se[steps.survival == 0] = np.inf
         return se
 
     def cumhaz_se(self) -> FloatArray:
-        variance = self.robust_cumhaz_variance
-        if variance is None:
-            variance = self.steps.running_sum(hazard_terms(self.steps, self.tied_events, 2))
-        return np.sqrt(variance)
+        if self.robust_cumhaz_variance is not None:
+            return np.sqrt(self.robust_cumhaz_variance)
+        return self._root_of_sum(hazard_terms(self.steps, self.tied_events, 2))
+
+    def _root_of_sum(self, terms: FloatArray) -> FloatArray:
+        return np.sqrt(self.steps.running_sum(terms, out=terms), out=terms)
 
     @property
     def clusters_at_steps(self) -> FloatArray | None:

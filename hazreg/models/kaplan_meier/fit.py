@@ -228,10 +228,8 @@ def _counted_by_subject(
     line: Timeline, rows: Rows, group: IntArray
 ) -> tuple[ProductLimit, ProductLimit | None]:
     """The steps, in which a row that is continued is not censored, and those of the entries."""
-    if line.entry is None:
-        return line.steps, None
-    entries = Timeline(Surv(line.entry, line.event), line.weights, line.strata).steps
-    if rows.units.subject is None:
+    entries = line.entry_steps
+    if entries is None or rows.units.subject is None:
         return line.steps, entries
     return replace(line.steps, censored=_censored_subjects(line, rows, group)), entries
 

@@ -12,12 +12,7 @@ EVERYONE = "all"
 
 def find_groups(rows: Rows, *, with_strata: bool) -> tuple[IntArray, IntArray]:
     """Each row's group, and for each group its level of each variable."""
-    columns = _level_columns(rows, with_strata)
-    group, count = _combinations(columns, len(rows))
-    levels = np.zeros((count, len(columns)), dtype=np.int64)
-    for found, column in zip(levels.T, columns, strict=True):
-        found[group] = column
-    return group, levels
+    return _combinations(_level_columns(rows, with_strata), len(rows))
 
 
 def count_subjects(units: SamplingUnits, group: IntArray) -> IntArray:
@@ -33,8 +28,8 @@ def match_groups(design: Design, levels: IntArray, rows: Rows) -> IntArray:
     """The fitted group of each new row."""
     columns = _level_columns(rows, with_strata=True)
     joined = [np.concatenate(pair) for pair in zip(levels.T, columns, strict=True)]
-    combination, count = _combinations(joined, len(levels) + len(rows))
-    if count > len(levels):
+    combination, found = _combinations(joined, len(levels) + len(rows))
+    if len(found) > len(levels):
         row = np.flatnonzero(~np.isin(combination[len(levels) :], combination[: len(levels)]))[0]
         unseen = group_labels(design, np.array([[column[row] for column in columns]]))[0]
         raise HazregError(
@@ -62,17 +57,17 @@ def _level_columns(rows: Rows, with_strata: bool) -> list[IntArray]:
     return [*columns, rows.strata] if with_strata and rows.strata is not None else columns
 
 
-def _combinations(columns: list[IntArray], size: int) -> tuple[IntArray, int]:
-    """Number the combinations that occur from 0, with the last column varying fastest."""
-    codes, count = np.zeros(size, dtype=np.int64), 1
+def _combinations(columns: list[IntArray], size: int) -> tuple[IntArray, IntArray]:
+    """Each row's combination and the levels of those that occur. The last column varies fastest."""
+    codes, levels = np.zeros(size * (not columns), np.int64), np.zeros((1, 0), np.int64)
     for column in columns:
         width = int(column.max()) + 1
-        keys = column if count == 1 else codes * width + column
-        if count * width > 4 * size:
+        keys = column if len(levels) == 1 else codes * width + column
+        if len(levels) * width > 4 * size:
             present, codes = np.unique(keys, return_inverse=True)
-            count = len(present)
         else:
             occurs = np.bincount(keys) > 0
+            present = np.flatnonzero(occurs)
             codes = keys if occurs.all() else (np.cumsum(occurs) - 1)[keys]
-            count = int(occurs.sum())
-    return codes, count
+        levels = np.column_stack([levels[present // width], present % width])
+    return codes, levels

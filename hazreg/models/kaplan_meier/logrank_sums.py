@@ -9,7 +9,7 @@ from ...core.errors import HazregError
 from ...core.surv import Surv
 from ...data.units import SamplingUnits
 from ...numerics.compiled import count_for_kernel, interruptible, kernel
-from ...numerics.product_limit import ProductLimit, Timeline
+from ...numerics.product_limit import Counts, ProductLimit, Timeline
 from ...numerics.risksets import RiskSets
 from ...numerics.risksets.sweeps import two_sum
 
@@ -86,7 +86,7 @@ def informative_groups(covariance: FloatArray) -> BoolArray:
 @interruptible
 @kernel
 def _sweep(
-    event: BoolArray,
+    event: Counts,
     weights: FloatArray,
     tie_starts: IntArray,
     stratum_ties: IntArray,
@@ -124,7 +124,7 @@ def _sweep(
             first, last = np.uint64(tie_starts[g]), np.uint64(tie_starts[g + np.uint64(1)])
             for i in range(first, last):
                 events += weights[i] * event[i]
-                censored += weights[i] * (1 - event[i])
+                censored += weights[i] - weights[i] * event[i]
                 n, lost = two_sum(n, lost, -weights[i])
             count -= np.int64(last - first)
             if count == 0:  # An empty risk set weighs exactly 0, whatever rounding has left.

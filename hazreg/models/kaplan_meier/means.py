@@ -11,13 +11,18 @@ from .variance import greenwood_terms
 
 def areas(steps: ProductLimit, tau: float) -> tuple[FloatArray, FloatArray]:
     """Each group's area from 0 to `tau`, and at each step the part of it that is still to come."""
-    remaining = steps.remaining_sum(steps.survival * steps.widths_until(tau))
+    pieces = steps.widths_until(tau)
+    pieces *= steps.survival
+    remaining = steps.remaining_sum(pieces, out=pieces)
     first = steps.starts[:-1]
     return np.minimum(steps.time[first], tau) + remaining[first], remaining
 
 
 def greenwood_variances(steps: ProductLimit, remaining: FloatArray) -> FloatArray:
-    return np.add.reduceat(remaining**2 * greenwood_terms(steps), steps.starts[:-1])
+    terms = greenwood_terms(steps)
+    terms *= remaining
+    terms *= remaining
+    return np.add.reduceat(terms, steps.starts[:-1])
 
 
 def covariances_with(

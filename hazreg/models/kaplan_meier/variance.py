@@ -16,6 +16,7 @@ from scipy.special import digamma, polygamma
 
 from ...core.arrays import FloatArray
 from ...data.units import SamplingUnits
+from ...numerics.compiled import kernel
 from ...numerics.product_limit import ProductLimit, Timeline
 from ...numerics.risksets.influence import sums_of_squares
 
@@ -76,6 +77,14 @@ def area_influence(line: Timeline, per_event: FloatArray, remaining: FloatArray)
 
 
 def log_survival_per_event(steps: ProductLimit) -> FloatArray:
-    survivors = steps.at_risk - steps.events
-    survivors[(steps.survival == 0) | (survivors <= 0)] = np.inf
-    return np.reciprocal(survivors, out=survivors)
+    return _per_survivor(steps.at_risk, steps.events, steps.survival, np.empty(len(steps.time)))
+
+
+@kernel
+def _per_survivor(
+    at_risk: FloatArray, events: FloatArray, survival: FloatArray, out: FloatArray
+) -> FloatArray:
+    for g in range(len(out)):
+        survivors = at_risk[g] - events[g]
+        out[g] = 1 / (np.inf if (survival[g] == 0) | (survivors <= 0) else survivors)
+    return out

@@ -39,8 +39,7 @@ def group_ties(rows: IntArray, time: FloatArray, strata: IntArray | None) -> Tim
     """`sort_by_time` for `rows` that are already in order of their ascending `time`."""
     starts = np.array([0, len(rows)])
     if strata is not None:
-        starts = np.concatenate([[0], np.cumsum(np.bincount(strata))])
-        rows, time = _deal_to_strata(rows, time, strata[rows], starts)
+        rows, time, starts = _deal_to_strata(rows, time, strata)
     new = np.ones(len(rows) + 1, dtype=bool)
     np.not_equal(time[1:], time[:-1], out=new[1:-1])
     new[starts] = True
@@ -51,16 +50,23 @@ def group_ties(rows: IntArray, time: FloatArray, strata: IntArray | None) -> Tim
 @interruptible
 @kernel
 def _deal_to_strata(
-    rows: IntArray, time: FloatArray, strata: IntArray, starts: IntArray
-) -> tuple[IntArray, FloatArray]:
-    """A counting sort, which keeps the order within each stratum."""
-    free = starts.copy()
-    dealt_rows, dealt_time = np.empty_like(rows), np.empty_like(time)
+    rows: IntArray, time: FloatArray, strata: IntArray
+) -> tuple[IntArray, FloatArray, IntArray]:
+    """A counting sort, which keeps the order within each stratum. Also where each one starts."""
+    last = -1
+    for i in range(len(strata)):
+        last = max(last, strata[i])
+    sizes = np.zeros((4, last + 2), np.int64)  # Four tallies, so that none waits for itself.
+    for i in range(len(strata)):
+        sizes[i & 3, np.uint64(strata[i] + 1)] += 1
+    starts = np.cumsum(sizes[0] + sizes[1] + sizes[2] + sizes[3])
+    free, dealt_rows, dealt_time = starts.copy(), np.empty_like(rows), np.empty_like(time)
     for i in range(len(rows)):
-        place = free[strata[i]]
-        free[strata[i]] += 1
+        stratum = np.uint64(strata[np.uint64(rows[i])])
+        place = np.uint64(free[stratum])
+        free[stratum] += 1
         dealt_rows[place], dealt_time[place] = rows[i], time[i]
-    return dealt_rows, dealt_time
+    return dealt_rows, dealt_time, starts
 
 
 @kernel

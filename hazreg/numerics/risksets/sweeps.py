@@ -37,8 +37,14 @@ def count_entered(
     entered = np.empty(len(tie_starts) - 1, dtype=np.int64)
     for s in range(len(stratum_ties) - 1):
         place, end = tie_starts[stratum_ties[s]], tie_starts[stratum_ties[s + 1]]
-        for tie in range(stratum_ties[s], stratum_ties[s + 1]):
-            while place < end and entry[place] < time[tie_starts[tie]]:
+        for tie in _run(stratum_ties, s):
+            now, passed = time[np.uint64(tie_starts[tie])], 4
+            while passed == 4 and place + 4 <= end:  # Four at a time, with no branch on each.
+                passed = 0
+                for k in range(4):
+                    passed += entry[np.uint64(place + k)] < now
+                place += passed
+            while passed == 4 and place < end and entry[place] < now:
                 place += 1
             entered[tie] = place
     return entered
