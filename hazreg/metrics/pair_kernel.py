@@ -15,11 +15,11 @@ from numba.extending import intrinsic
 
 from ..core.arrays import BoolArray, FloatArray, IntArray
 from ..numerics.compiled import helper_with, kernel
+from ..numerics.prefetch import AHEAD, prefetch
 from ..numerics.product_limit import Counts
 
 _BITS = 4
 _BRANCHES = 1 << _BITS
-_AHEAD = 12  # How many rows ahead the tree is fetched, which hides the wait for memory.
 _WORD, _NODE = ir.IntType(32), ir.VectorType(ir.DoubleType(), _BRANCHES)
 _inline = helper_with(forceinline=True)
 
@@ -74,24 +74,11 @@ def _sum_of_elder(typing: Any, tree: Any, slot: Any) -> Any:
     return types.float64(tree, types.int64), generate
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _prefetch(typing: Any, array: Any, index: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        byte = ir.IntType(8).as_pointer()
-        kind = ir.FunctionType(ir.VoidType(), [byte, _WORD, _WORD, _WORD])
-        function = builder.module.declare_intrinsic("llvm.prefetch", [byte], kind)
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), byte)
-        builder.call(function, [address, _WORD(1), _WORD(3), _WORD(1)])  # To write, in every cache.
-
-    return types.void(array, index), generate
-
-
 @_inline
 def _fetch(tree: FloatArray, rank: int) -> None:
     node = rank & -_BRANCHES
     for slot in (node, node + _BRANCHES // 2, node + _BRANCHES - 1):
-        _prefetch(tree, slot)
+        prefetch(tree, slot)
 
 
 @_inline
@@ -214,7 +201,7 @@ def count_pairs(
                                 events += weight
                 for i in range(first, stop):
                     if event[i] == dying:
-                        ahead = ranks[np.uint64(max(np.int64(i) - _AHEAD, 0))]
+                        ahead = ranks[np.uint64(max(np.int64(i) - AHEAD, 0))]
                         _fetch(at_risk, ahead)
                         _add(at_risk, levels, ranks[i], weights[i])
                         total += weights[i]
