@@ -158,8 +158,11 @@ def test_degenerate_new_data(kind):
 def test_stretches_without_follow_up(kind, shift):
     data = DATA.assign(entry=shift, time=DATA.time + shift)
     if kind == "survreg-frailty" and np.min(shift) > 0:  # Times vary by a thousandth.
-        with pytest.raises(hazreg.HazregError, match="cannot be computed"):
-            fit_model(kind, data, left="Surv(entry, time, event)", id=False)
+        try:  # Rounding decides whether the search breaks down, or runs on without a maximum.
+            assert not fit_model(kind, data, left="Surv(entry, time, event)", id=False).converged
+        except hazreg.HazregError as error:
+            if "cannot be computed" not in str(error):
+                raise
         return
     fit = fit_model(kind, data, left="Surv(entry, time, event)", id=False)
     check_predictions(fit, data)

@@ -37,6 +37,12 @@ class Law(ABC):
     def log_moment(self, power: FloatArray) -> FloatArray:
         """The logarithm of the mean of exp(power z), which may be infinite."""
 
+    def log_survival_derivatives(self, z: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """The log survival, with its first and second derivatives."""
+        value, (density, slope, _) = self.log_survival(z), self.log_density(z)
+        hazard = np.exp(density - value)
+        return value, -hazard, np.where(hazard == 0, 0.0, -hazard * (slope + hazard))
+
     def log_cdf(self, z: FloatArray) -> FloatArray:
         """This default is for symmetric laws."""
         return self.log_survival(-z)
@@ -58,6 +64,9 @@ class Extreme(Law):
 
     def log_survival(self, z: FloatArray) -> FloatArray:
         return -np.exp(z)
+
+    def log_survival_derivatives(self, z: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+        return (self.log_survival(z),) * 3
 
     def log_cdf(self, z: FloatArray) -> FloatArray:
         return np.where(z < -40, z, np.log(-np.expm1(-np.exp(np.maximum(z, -40)))))

@@ -32,7 +32,10 @@ def why_unlike(fits: Sequence[Any]) -> str:
             "each fit took its knots, centres or cut points from its own table (state them in the "
             "formula, or use the method fit of what impute returns)"
         )
-    if any(fit.names != first.names or not _predicts_alike(first, fit) for fit in others):
+    # A step baseline has no coefficients, and the design is then all that there is.
+    if any(fit.names != first.names for fit in others) or not (
+        has_step_curves(first) or all(_predicts_alike(first, fit) for fit in others)
+    ):
         return "the fits have different basis functions or distributions"
     return ""
 
@@ -53,8 +56,6 @@ def _probe_rows(fit: Results) -> Rows:
 
 def _predicts_alike(one: CoefficientResults, other: CoefficientResults) -> bool:
     """With equal coefficients. A model's own knots and scales need not show in their names."""
-    if has_step_curves(one):
-        return True  # A step baseline has no coefficients, and the design is all that there is.
     rows, times = _probe_rows(one), np.linspace(*one.follow_up, _PROBES)[None, 1:]
     fits = (fit.with_coefficients(np.nan_to_num(one.coefficients)) for fit in (one, other))
     with np.errstate(all="ignore"):

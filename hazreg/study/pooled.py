@@ -20,7 +20,7 @@ from ..inference import CoefficientResults
 from ..inference.rubin import Combined, JointTest, combine, joint_test, total_covariance
 from ..report.summary import Summary
 from ..results import RegressionResults, Results, StateResults
-from .comparability import why_unlike
+from .comparability import has_step_curves, why_unlike
 from .pooled_curves import average, pooled_curves
 from .pooled_fields import residual_df, shared_fields
 
@@ -224,7 +224,9 @@ class PooledCoefficients(PooledRegression, CoefficientResults):
         columns = {"df": df, "riv": share / (1 - share), "lambda": share}
         columns["fmi"] = share + (1 - share) * 2 / (df + 3)
         columns["mc_error"] = np.sqrt(share * variance / (self.m + 1))
-        return pd.DataFrame(columns, list(self.names))
+        return pd.DataFrame(
+            np.column_stack(list(columns.values())), list(self.names), list(columns)
+        )
 
     @property
     def unbounded(self) -> BoolArray:
@@ -255,17 +257,22 @@ class PooledCoefficients(PooledRegression, CoefficientResults):
         """Test linear hypotheses together, by the F statistic D1 (Li and others, 1991)."""
         from statsmodels.stats.contrast import ContrastResults
 
-        test = self._joint(hypotheses)
+        effects, covariances, null = self._each_contrast(hypotheses)
+        test = joint_test(effects - null, covariances, self.complete_df)
         found = ContrastResults(F=test.statistic, df_num=test.df_num, df_denom=test.df_denom)
         found.pvalue = test.pvalue  # SciPy's F has no infinite degrees of freedom.
         return found
 
     def wald_test_terms(self) -> pd.DataFrame:
         """The test D1 of each term, given all the others: one row for a factor or a spline."""
+        estimates = np.array([fit.coefficients for fit in self.members])
+        covariances = np.array([fit.covariance for fit in self.members])
         lines, known = {}, ~np.isnan(self.coefficients)
         for term, columns in self.design.terms.items():
-            own = self._of_columns(columns) & known
-            test = self._joint(np.eye(len(own))[own]) if own.any() else JointTest(np.nan, 0, np.nan)
+            own, test = self._of_columns(columns) & known, JointTest(np.nan, 0, np.nan)
+            if own.any():
+                within = covariances[:, own][:, :, own]
+                test = joint_test(estimates[:, own], within, self.complete_df)
             lines[term] = (*test, test.pvalue)
         return pd.DataFrame(lines.values(), list(lines), ["F", "df", "df denom", "P>F"])
 
@@ -283,7 +290,7 @@ class PooledCoefficients(PooledRegression, CoefficientResults):
             "Rubin's rules, with Barnard and Rubin's degrees of freedom. fmi is the fraction of "
             "missing information, and mc_error the Monte Carlo error of the coefficient."
         )
-        if (information["mc_error"] > 0.1 * self.bse).any():
+        if (information["mc_error"].to_numpy() > 0.1 * np.sqrt(self.covariance.diagonal())).any():
             needed = int(np.ceil(100 * information["lambda"].max()))
             notes.append(
                 "A Monte Carlo error is more than a tenth of the standard error. About "
@@ -302,7 +309,8 @@ class PooledCoefficients(PooledRegression, CoefficientResults):
 
     def _of_columns(self, columns: Sequence[int]) -> BoolArray:
         """Which coefficients belong to these columns of the design."""
-        return np.isin(self.names, [self.design.columns[j] for j in columns])
+        wanted = {self.design.columns[j] for j in columns}
+        return np.array([name in wanted for name in self.names])
 
     @property
     def _has_ratios(self) -> bool:
@@ -324,10 +332,6 @@ class PooledCoefficients(PooledRegression, CoefficientResults):
         )
         return np.array(effects), np.array(covariances), nulls[0]
 
-    def _joint(self, hypotheses: Any) -> JointTest:
-        effects, covariances, null = self._each_contrast(hypotheses)
-        return joint_test(effects - null, covariances, self.complete_df)
-
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class PooledStateCoefficients(PooledStates, PooledCoefficients):
@@ -346,7 +350,8 @@ def pooled_results(fits: Sequence[Any], stated_df: float | None) -> PooledResult
         "stated_df": stated_df,
         "unlike": unlike,
     }
-    shared["residual_df"] = min(map(residual_df, fits))
+    partial = isinstance(first, CoefficientResults) and has_step_curves(first)
+    shared["residual_df"] = min(residual_df(fit, partial) for fit in fits)
     if states := isinstance(first, StateResults):
         shared["space"] = first.space
         for name in ("initial", "transition_counts"):

@@ -11,7 +11,6 @@ from ..core.errors import HazregError
 from ..formula import Rows
 from ..inference import CoefficientResults
 from ..results import Results
-from .comparability import has_step_curves
 
 
 def shared_fields(fits: Sequence[Results]) -> dict[str, Any]:
@@ -63,10 +62,13 @@ def _with_columns(rows: Rows, further: pd.DataFrame) -> Rows:
     return replace(rows, origin=replace(rows.origin, columns={}, together=together, kept=None))
 
 
-def residual_df(fit: Results) -> float:
-    """As in mice: events less coefficients for a partial likelihood, and otherwise subjects."""
+def residual_df(fit: Results, counts_events: bool) -> float:
+    """As in mice: events less coefficients for a partial likelihood, and otherwise subjects.
+
+    A fit has a partial likelihood if it `has_step_curves`.
+    """
     counts = fit.unit_counts
     size: float = counts.n_subjects or fit.nobs
     if isinstance(fit, CoefficientResults):
-        size = (fit.n_events if has_step_curves(fit) else size) - fit.df_model
+        size = (fit.n_events if counts_events else size) - fit.df_model
     return max(min(size, (counts.n_clusters or np.inf) - 1), 1.0)

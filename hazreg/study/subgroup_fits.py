@@ -46,7 +46,7 @@ class Effects(NamedTuple):
         found, known = cls.unknown(len(x)), linear.determined(fit, x)
         log, found.covariance[np.ix_(known, known)] = linear.effects_of(fit, x[known])
         found.log[known] = log + offset[known]
-        return found._replace(df=residual_df(fit))
+        return found._replace(df=residual_df(fit, counts_events=True))
 
 
 @dataclass(frozen=True, eq=False)

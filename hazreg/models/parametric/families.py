@@ -7,7 +7,7 @@ Gompertz's shape), then the law's own shape if it is estimated.
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from scipy import special
@@ -45,6 +45,8 @@ class Family(ABC):
     fixed_bend: float = 0.0
     log_time: bool = True
     """Whether times are positive, and enter by their logarithm."""
+    columns_vary: ClassVar[bool] = False
+    """Whether the `columns` depend on the time."""
 
     def __post_init__(self) -> None:
         require(self.law_name in LAWS and self.n_bends >= 0, self, "law_name")
@@ -66,7 +68,7 @@ class Family(ABC):
 
     def columns(self, x: FloatArray, clock: FloatArray) -> FloatArray:
         """What the linear coefficients multiply."""
-        return np.vstack([np.ones(len(x)), x.T]).T if self.intercept else x
+        return np.concatenate([np.ones((1, len(x))), x.T]).T if self.intercept else x
 
     def slope_columns(self, x: FloatArray, clock: FloatArray) -> FloatArray | None:
         """The derivative of `columns` by the clock, if they depend on it."""
@@ -146,6 +148,7 @@ class RoystonParmar(Family):
     """In log time, with the two boundary knots."""
     varying: tuple[int, ...] = ()
     n_varying: int = 0
+    columns_vary: ClassVar[bool] = True
 
     def columns(self, x: FloatArray, clock: FloatArray) -> FloatArray:
         return self._with_covariates(self._basis(clock, derivative=False), x, x)

@@ -8,6 +8,7 @@ the chain rule does the rest. Those by the law's own shape have no closed form, 
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -37,7 +38,8 @@ def _density(law: Law, z: Sequence[FloatArray]) -> Local:
 
 
 def _above(law: Law, z: Sequence[FloatArray]) -> Local:
-    return _probability(law, z, law.log_survival(z[0]), [-1.0])
+    value, first, second = law.log_survival_derivatives(z[0])
+    return Local(value, [first], [[second]])
 
 
 def _below(law: Law, z: Sequence[FloatArray]) -> Local:
@@ -54,16 +56,16 @@ def _between(law: Law, z: Sequence[FloatArray]) -> Local:
 
 def _probability(law: Law, z: Sequence[FloatArray], log: FloatArray, signs: list[float]) -> Local:
     """Moving a limit changes the probability by the density there."""
-    first, bends = [], []
+    first, own = [], []
     for point, sign in zip(z, signs, strict=True):
         density, slope, _ = law.log_density(point)
-        first.append(sign * np.exp(density - log))
-        bends.append(np.where(first[-1] == 0, 0.0, first[-1] * slope))
-    second = [
-        [(bends[j] if j == k else 0.0) - a * b for k, b in enumerate(first)]
-        for j, a in enumerate(first)
-    ]
-    return Local(log, first, second)
+        first.append(change := sign * np.exp(density - log))
+        own.append(change * (slope - change))
+        own[-1][change == 0] = 0.0  # The slope may be infinite there.
+    if len(z) == 1:
+        return Local(log, first, [own])
+    mixed = -first[0] * first[1]
+    return Local(log, first, [[own[0], mixed], [mixed, own[1]]])
 
 
 class Points(NamedTuple):
@@ -107,7 +109,7 @@ class Points(NamedTuple):
             cross = (own * at.by_lb) @ self.columns
             hessian[linear + stratum, :linear] += cross
             hessian[:linear, linear + stratum] += cross
-            hessian[linear + stratum, linear + stratum] += np.sum(own * at.by_bb)
+            hessian[linear + stratum, linear + stratum] += (own * at.by_bb).sum()
 
     @property
     def _stratum(self) -> IntArray:
@@ -157,19 +159,23 @@ class Likelihood:
         lower = y.lower if y.entry is None else np.maximum(y.lower, y.entry)
         bounded_below, bounded_above = lower > origin, np.isfinite(y.upper) & ~y.is_exact
         kinds = [
-            (_density, 1.0, y.is_exact, [lower]),
-            (_above, 1.0, bounded_below & np.isinf(y.upper), [lower]),
-            (_below, 1.0, ~bounded_below & bounded_above, [y.upper]),
-            (_between, 1.0, bounded_below & bounded_above, [lower, y.upper]),
-            *([] if y.entry is None else [(_above, -1.0, y.entry > origin, [y.entry])]),
+            (_density, 1.0, y.is_exact, lower),
+            (_above, 1.0, bounded_below & np.isinf(y.upper), lower),
+            (_below, 1.0, ~bounded_below & bounded_above, y.upper),
+            (_between, 1.0, bounded_below & bounded_above, lower),
+            *([] if y.entry is None else [(_above, -1.0, y.entry > origin, y.entry)]),
         ]
         parts = []
-        for term, sign, chosen, limits in kinds:
+        for term, sign, chosen, times in kinds:
             everyone = np.flatnonzero(chosen)
             for start in range(0, len(everyone), _BLOCK):
                 rows = everyone[start : start + _BLOCK]
                 slope = points(rows, lower, slope=True) if term is _density else None
-                at = tuple(points(rows, times) for times in limits)
+                at: tuple[Points, ...] = (points(rows, times),)
+                if term is _between and family.columns_vary:
+                    at += (points(rows, y.upper),)
+                elif term is _between:
+                    at += (at[0]._replace(clock=family.clock(y.upper[rows])),)
                 parts.append(Part(term, sign, rows, sign * weights[rows], at, slope))
         return cls(family, tuple(parts), len(y))
 
@@ -250,7 +256,7 @@ class _Term:
         """The weighted score of each row, in columns, or their `total`."""
         apply = np.matmul if total else np.multiply
         pairs = zip(self.jacobians, self.local.first, strict=True)
-        gradient: FloatArray = np.sum([apply(J, weights * g) for J, g in pairs], axis=0)
+        gradient: FloatArray = reduce(np.add, (apply(J, weights * g) for J, g in pairs))
         if self.slope is not None:
             gradient += apply(self.slope_jacobian, weights)
         if self.by_shape is not None:

@@ -15,7 +15,8 @@ from ...inference.frailty import Frailty, Grouped, variance_at_root
 from ...inference.shrinkage import Shrinkage, fit_terms
 from ...numerics.newton import Derivatives, newton_step
 from ...numerics.penalised import PenalisedFit
-from .estimate import Basis, Estimate, estimate, intervals_of
+from .basis import Basis
+from .estimate import Estimate, estimate, intervals_of
 from .families import LocationScale
 from .frailty import MarginalLikelihood, Posterior, matching
 from .likelihood import Likelihood

@@ -19,10 +19,12 @@ def find_maximum(
     derivatives: Callable[[FloatArray], Derivatives],
     start: FloatArray,
     rough: bool,
+    precise: bool,
     constraints: FloatArray | None = None,
 ) -> tuple[Maximum, bool]:
     """Where the search ends, and whether that is a maximum. `rough` derivatives are differences.
 
+    Unless it is `precise`, it stops once the log-likelihood plus the next gain is accurate.
     The product of `constraints` and the parameters is kept positive, as it must be at the `start`.
     """
     concave = True
@@ -48,9 +50,11 @@ def find_maximum(
     def is_peak(found: Maximum) -> bool:
         return concave and bool(found.whitener.any(axis=1).all())
 
-    best = maximise(uphill, start, 1e-7 if rough else 1e-9, _MAX_ITERATIONS)
+    best = maximise(
+        uphill, start, 1e-6 if not precise else 1e-7 if rough else 1e-9, _MAX_ITERATIONS
+    )
     regular = best.converged and is_peak(best)
-    if regular and best.gain > 1e-17 and np.abs(best.step).max() < SETTLED:
+    if precise and regular and best.gain > 1e-17 and np.abs(best.step).max() < SETTLED:
         at_best = (best.loglik, best.score, best.information)
         polished = maximise(uphill, best.coefficients, 1e-17, 1 if rough else 2, at_best)
         best = polished._replace(iterations=best.iterations + polished.iterations)
