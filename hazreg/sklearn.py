@@ -57,6 +57,9 @@ class Estimator(BaseEstimator):
         >>> cox = Estimator("coxph", "Surv(time, event) ~ nodes + pgr").fit(gbsg)
         >>> round(cox.score(gbsg), 2)
         0.68
+        >>> cox.predict(gbsg.head(2)).round(2).tolist()
+        [0.12, 0.91]
+        >>> curves, scores = cox.predict_curves(gbsg), cox.evaluate(gbsg, times=1825)
     """
 
     results_: Results
@@ -83,6 +86,9 @@ class Estimator(BaseEstimator):
             y: The outcome, unless it is in `X`: a data frame or a structured array. It may also
                 hold the columns that `weights`, `id` and `cluster` name.
             sample_weight: In place of the keyword `weights`. Whole numbers need `weight_type`.
+
+        Returns:
+            This estimator, now fitted.
         """
         _check_model(self.model, self._keywords)
         keywords = dict(self._keywords)
@@ -113,13 +119,26 @@ class Estimator(BaseEstimator):
         """A risk score for each row of `X`, higher meaning an earlier event.
 
         For Kaplan-Meier curves it is minus the restricted mean. An incomplete row gives NaN.
+
+        Args:
+            X: A table of covariates, as for `fit`.
+
+        Returns:
+            An array with a score for each row.
         """
         data, fit = self._data(X), self.results_
         rows = fit.rows(data)
         return per_row(rows, risk_for(fit, rows, self._cause)[0], "risk").to_numpy(copy=True)
 
     def predict_curves(self, X: Any) -> SurvivalCurves | StateCurves:
-        """The survival distribution of each row of `X`, or its probability of each state."""
+        """The survival distribution of each row of `X`, or its probability of each state.
+
+        Args:
+            X: A table of covariates, as for `fit`.
+
+        Returns:
+            `SurvivalCurves`, or `StateCurves` if the status is a factor.
+        """
         data = self._data(X)
         return self.results_.predict(data)
 
@@ -128,6 +147,14 @@ class Estimator(BaseEstimator):
 
         `sample_weight` weights the rows. By default they have the fit's own weights, if `X` or `y`
         has that column. For interval-censored times the score is the mean log-likelihood.
+
+        Args:
+            X: A table of covariates, as for `fit`.
+            y: The outcome, unless it is in `X`.
+            sample_weight: A weight for each row.
+
+        Returns:
+            A number, which is higher for a better model.
         """
         data, fit = self._data(X, y), self.results_
         rows, scored = observed_rows(fit, data, _weighting(sample_weight), self._cause)
@@ -139,7 +166,16 @@ class Estimator(BaseEstimator):
         return Pairs(within_strata(fit, rows, scored)).estimate(risk_for(fit, rows, self._cause)[0])
 
     def evaluate(self, X: Any, y: Any = None, **keywords: Any) -> pd.DataFrame:
-        """Every score on `X` and `y`. The `keywords` are those of `hazreg.evaluate`."""
+        """Every score on `X` and `y`. The `keywords` are those of `hazreg.evaluate`.
+
+        Args:
+            X: A table of covariates, as for `fit`.
+            y: The outcome, unless it is in `X`.
+            **keywords: Such as `times`.
+
+        Returns:
+            A row for each score, with its confidence interval.
+        """
         data = self._data(X, y)
         return evaluate(self.results_, data, **{"cause": self._cause, **keywords})
 
@@ -180,6 +216,13 @@ class BrierScorer:
     Args:
         time: When to score. It must be within the follow-up of every fold.
         integrated: Average the score from the start to `time`, instead of taking it at `time`.
+
+    Examples:
+        >>> from hazreg import datasets
+        >>> gbsg = datasets.load("gbsg")
+        >>> cox = Estimator("coxph", "Surv(time, event) ~ nodes + pgr").fit(gbsg)
+        >>> round(BrierScorer(1825)(cox, gbsg), 2)
+        -0.22
     """
 
     time: float

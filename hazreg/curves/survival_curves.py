@@ -27,22 +27,76 @@ class SurvivalCurves(Batch[Distributions]):
 
     Rows keep their labels and order. A row with a missing covariate gives NaN. Values are
     computed only when a method asks for them.
+
+    Examples:
+        >>> import hazreg
+        >>> lung = hazreg.datasets.load("lung")
+        >>> fit = hazreg.survreg("Surv(time, status) ~ sex", lung)
+        >>> curves = fit.predict({"sex": [1, 2]})
+        >>> curves.survival([180, 365]).round(2)
+        time  180.0  365.0
+        0      0.67   0.36
+        1      0.79   0.55
+        >>> curves.conf_int([365]).round(2)
+             estimate    se lower upper
+        time    365.0 365.0 365.0 365.0
+        0        0.36  0.03  0.30  0.44
+        1        0.55  0.05  0.46  0.64
+        >>> curves.median().round().tolist()
+        [272.0, 405.0]
+        >>> curves.given(365).median().round().tolist()
+        [540.0, 650.0]
+        >>> curves.rmst(365).round().tolist()
+        [246.0, 286.0]
+        >>> curves.at([180, 365]).round(2).tolist()
+        [0.67, 0.55]
+        >>> quartiles, means = curves.quantile([0.25, 0.75]), curves.mean()
+        >>> rates = curves.hazard([365]), curves.cumhaz([365]), curves.density([365])
+        >>> simulated = curves.sample(seed=1)
     """
 
     def survival(self, times: ArrayLike) -> pd.DataFrame:
-        """P(T > t): a row per subject and a column per time, in the order given."""
+        """P(T > t): a row per subject and a column per time, in the order given.
+
+        Args:
+            times: One time or several.
+
+        Returns:
+            A row for each subject and a column for each time.
+        """
         return self._at_times(lambda block, grid: block.survival(grid), times)
 
     def cumhaz(self, times: ArrayLike) -> pd.DataFrame:
-        """The cumulative hazard: a row per subject and a column per time."""
+        """The cumulative hazard: a row per subject and a column per time.
+
+        Args:
+            times: One time or several.
+
+        Returns:
+            A row for each subject and a column for each time.
+        """
         return self._at_times(lambda block, grid: block.cumhaz(grid), times)
 
     def hazard(self, times: ArrayLike) -> pd.DataFrame:
-        """The hazard: a row per subject and a column per time. Step curves have none."""
+        """The hazard: a row per subject and a column per time. Step curves have none.
+
+        Args:
+            times: One time or several.
+
+        Returns:
+            A row for each subject and a column for each time.
+        """
         return self._at_times(lambda block, grid: block.hazard(grid), times)
 
     def density(self, times: ArrayLike) -> pd.DataFrame:
-        """The density: a row per subject and a column per time. Step curves have none."""
+        """The density: a row per subject and a column per time. Step curves have none.
+
+        Args:
+            times: One time or several.
+
+        Returns:
+            A row for each subject and a column for each time.
+        """
         return self._at_times(lambda block, grid: block.density(grid), times)
 
     def conf_int(
@@ -53,6 +107,14 @@ class SurvivalCurves(Batch[Distributions]):
         `conf_type` is the scale on which they are symmetric: "log", "log-log" or "plain". The
         result has a row per subject. Its parts ``["estimate"]``, ``["se"]``, ``["lower"]`` and
         ``["upper"]`` each have a column per time, and ``.stack()`` makes it a long table.
+
+        Args:
+            times: One time or several.
+            alpha: The confidence level is 1 - `alpha`.
+            conf_type: The scale on which the limits are symmetric: "log", "log-log" or "plain".
+
+        Returns:
+            Survival, with its standard errors and confidence limits.
         """
         options.fraction("alpha", alpha)
         options.choice("conf_type", conf_type, CONF_TYPES)
@@ -66,7 +128,15 @@ class SurvivalCurves(Batch[Distributions]):
         return self._with_limits(with_limits, times)
 
     def at(self, times: ArrayLike, quantity: Quantity = "survival") -> pd.Series:
-        """Each subject's `quantity` at its own time. `times` go by position, and NaN gives NaN."""
+        """Each subject's `quantity` at its own time. `times` go by position, and NaN gives NaN.
+
+        Args:
+            times: A time for each subject.
+            quantity: "survival", "cumhaz", "hazard" or "density".
+
+        Returns:
+            A value for each subject.
+        """
         options.choice("quantity", quantity, QUANTITIES)
         own = as_numbers("times", times, math.inf, allow_nan=True)
         if len(own) != len(self):
@@ -86,6 +156,12 @@ class SurvivalCurves(Batch[Distributions]):
         `time` is a single time, or one for each subject in order. Times still count from the
         origin, so subtract it from a median to get the remaining lifetime. A subject whose `time`
         is NaN, or whose survival to it is 0, gives NaN.
+
+        Args:
+            time: The time to which the subjects are known to have survived.
+
+        Returns:
+            New `SurvivalCurves`.
         """
         starts = as_numbers("time", time, math.inf, allow_nan=np.ndim(time) > 0)
         if np.ndim(time) == 0:
@@ -119,23 +195,43 @@ class SurvivalCurves(Batch[Distributions]):
         """The time by which the event has probability `p`, or NaN where that is not reached.
 
         One `p` gives a Series, and several a DataFrame.
+
+        Args:
+            p: One probability of the event, or several.
+
+        Returns:
+            A time for each subject and probability.
         """
         return self._per_subject("quantile", "p", p, 1.0)
 
     def median(self) -> pd.Series:
-        """The median time to the event, or NaN where it is not reached."""
+        """The median time to the event, or NaN where it is not reached.
+
+        Returns:
+            A time for each subject.
+        """
         return self.quantile(0.5).rename("median")
 
     def rmst(self, tau: ArrayLike) -> pd.Series | pd.DataFrame:
         """The restricted mean: the area under the survival curve from 0 to `tau`.
 
         One `tau` gives a Series, and several a DataFrame.
+
+        Args:
+            tau: One time or several.
+
+        Returns:
+            A mean for each subject and `tau`.
         """
         warn_if_late(as_times(tau, "tau"), self.follow_up)
         return self._per_subject("rmst", "tau", tau, math.inf)
 
     def mean(self) -> pd.Series:
-        """The mean time to the event. A step curve's is restricted to the follow-up, as in R."""
+        """The mean time to the event. A step curve's is restricted to the follow-up, as in R.
+
+        Returns:
+            A time for each subject.
+        """
         values = self._in_blocks(lambda block, _: block.mean()[:, None], 1)
         return pd.Series(values[:, 0], index=self.index, name="mean", copy=False)
 
@@ -143,6 +239,13 @@ class SurvivalCurves(Batch[Distributions]):
         """Draw an event time for each subject, or a DataFrame of `size` for each.
 
         A time beyond the end of a step curve is infinity, so any censoring time comes before it.
+
+        Args:
+            seed: Fixes the draws.
+            size: The number of draws for each subject.
+
+        Returns:
+            A Series, or with `size` a DataFrame with a column for each draw.
         """
         count = 1 if size is None else options.whole_number("size", size, 1)
         self._check_size(count)

@@ -60,7 +60,13 @@ class _Tables:
     def plot(self, ax: Any = None) -> Any:
         """Draw each group's whole curve, with the intervals, on `ax` or a new figure.
 
-        Returns the axes. Each of the tables has a `plot` of its own.
+        Each of the tables has a `plot` of its own.
+
+        Args:
+            ax: The matplotlib axes to draw on. By default those of a new figure.
+
+        Returns:
+            The matplotlib axes.
         """
         from ..plots.effects import plot_estimates
 
@@ -95,7 +101,19 @@ class _Tables:
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Standardized(_Tables):
-    """What `standardize` returns: tables of group, time, estimate, lower and upper."""
+    """What `standardize` returns: tables of group, time, estimate, lower and upper.
+
+    Examples:
+        >>> import hazreg
+        >>> lung = hazreg.datasets.load("lung")
+        >>> fit = hazreg.survreg("Surv(time, status) ~ age + sex", lung)
+        >>> adjusted = hazreg.standardize(fit, by="sex", times=[365])
+        >>> adjusted.survival.round(2)
+           sex   time  estimate  lower  upper
+        0    1  365.0      0.36   0.30   0.43
+        1    2  365.0      0.54   0.45   0.63
+        >>> ax = adjusted.plot()
+    """
 
     main = ("survival", "difference", "rmst", "rmst_difference")
 
@@ -109,7 +127,19 @@ class Standardized(_Tables):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class StandardizedIncidence(_Tables):
-    """What `standardize` returns for a `cause`. Its `difference` is the risk difference."""
+    """What `standardize` returns for a `cause`. Its `difference` is the risk difference.
+
+    Examples:
+        >>> import hazreg
+        >>> pbc = hazreg.datasets.load("pbc")
+        >>> fit = hazreg.survreg("Surv(time, factor(status)) ~ age + sex", pbc)
+        >>> adjusted = hazreg.standardize(fit, by="sex", times=[1825], cause=2)
+        >>> adjusted.incidence.round(2)
+          sex    time  estimate  lower  upper
+        0   m  1825.0      0.37   0.25   0.48
+        1   f  1825.0      0.29   0.25   0.33
+        >>> ax = adjusted.plot()
+    """
 
     main = ("incidence", "difference", "time_lost", "time_lost_difference")
 

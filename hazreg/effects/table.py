@@ -15,10 +15,26 @@ class EffectTable(pd.DataFrame):
 
     ``attrs["interval"]`` is "subsample", "bootstrap", "wald" or "none", and ``attrs["notes"]`` is
     printed below the table. A table derived from this one is a plain DataFrame.
+
+    Examples:
+        >>> import hazreg
+        >>> lung = hazreg.datasets.load("lung")
+        >>> fit = hazreg.coxph("Surv(time, status) ~ age + sex", lung)
+        >>> ratios = hazreg.effect_curve(fit, "age", [50, 70], reference=60)
+        >>> ratios.estimate.round(2).tolist(), ratios.attrs["interval"]
+        ([0.84, 1.19], 'wald')
+        >>> ax = ratios.plot()
     """
 
     def plot(self, ax: Any = None) -> Any:
-        """Draw the estimates with their intervals on `ax`, or on a new figure. Returns the axes."""
+        """Draw the estimates with their intervals on `ax`, or on a new figure.
+
+        Args:
+            ax: The matplotlib axes to draw on. By default those of a new figure.
+
+        Returns:
+            The matplotlib axes.
+        """
         from ..plots.effects import plot_estimates
 
         return plot_estimates(self, ax=ax, **self.attrs["plot"])

@@ -34,6 +34,25 @@ class CoefficientResults(RegressionResults):
 
     A penalised fit overrides `effective_df`. One whose variances are themselves uncertain, as after
     multiple imputation, overrides `inference_df` and so gets t and F tests.
+
+    Examples:
+        >>> import hazreg
+        >>> lung = hazreg.datasets.load("lung")
+        >>> fit = hazreg.coxph("Surv(time, status) ~ age + sex", lung)
+        >>> fit.params.round(3).to_dict()
+        {'age': 0.017, 'sex': -0.513}
+        >>> fit.bse.round(3).to_dict()
+        {'age': 0.009, 'sex': 0.167}
+        >>> fit.conf_int().round(2)
+                0     1
+        age -0.00  0.04
+        sex -0.84 -0.19
+        >>> fit.cov_params().shape
+        (2, 2)
+        >>> fit.t_test("sex = -0.5").pvalue.round(2).item()
+        0.94
+        >>> round(float(fit.wald_test("age = 0, sex = 0").statistic), 1)
+        13.5
     """
 
     names: tuple[str, ...]
@@ -130,17 +149,36 @@ class CoefficientResults(RegressionResults):
         return replace(self, coefficients=coefficients)
 
     def cov_params(self) -> pd.DataFrame:
-        """The covariance matrix of the coefficients, like R's ``vcov``."""
+        """The covariance matrix of the coefficients, like R's ``vcov``.
+
+        Returns:
+            A DataFrame with a row and a column for each coefficient.
+        """
         return pd.DataFrame(self.covariance, list(self.names), list(self.names), copy=True)
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
-        """Wald intervals of level 1 - `alpha`: lower limits in column 0, and upper in column 1."""
+        """Wald intervals of level 1 - `alpha`: lower limits in column 0, and upper in column 1.
+
+        Args:
+            alpha: The confidence level is 1 - `alpha`.
+
+        Returns:
+            A row for each coefficient, laid out as in statsmodels.
+        """
         tail = options.fraction("alpha", alpha) / 2
         margin = -special.stdtrit(self.inference_df, tail) * self._errors
         return pd.DataFrame(self.coefficients[:, None] + np.outer(margin, [-1, 1]), self._index)
 
     def t_test(self, hypotheses: Any) -> Any:
-        """Test each of some linear hypotheses, such as ``"age = 0, er = size"`` or a matrix."""
+        """Test each of some linear hypotheses, such as ``"age = 0, er = size"`` or a matrix.
+
+        Args:
+            hypotheses: Text in the names of the coefficients, or a matrix with a row for each
+                hypothesis.
+
+        Returns:
+            statsmodels' `ContrastResults`, with an `effect`, `sd` and `pvalue` for each hypothesis.
+        """
         from statsmodels.stats.contrast import ContrastResults
 
         effect, null, covariance, dfs = self._contrast(hypotheses)
@@ -151,7 +189,15 @@ class CoefficientResults(RegressionResults):
         return ContrastResults(effect=effect, statistic=z, sd=sd, distribution="norm")
 
     def wald_test(self, hypotheses: Any) -> Any:
-        """Test linear hypotheses together, by chi-squared, or by F if `use_t`."""
+        """Test linear hypotheses together, by chi-squared, or by F if `use_t`.
+
+        Args:
+            hypotheses: Text in the names of the coefficients, or a matrix with a row for each
+                hypothesis.
+
+        Returns:
+            statsmodels' `ContrastResults`, with the `statistic` and its `pvalue`.
+        """
         from statsmodels.stats.contrast import ContrastResults
 
         effect, null, covariance, dfs = self._contrast(hypotheses)

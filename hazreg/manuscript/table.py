@@ -32,7 +32,17 @@ class Line(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class HazardRatioTable(PaperTable):
-    """What `hazard_ratio_table` returns. Print it, convert it, or call `plot`."""
+    """What `hazard_ratio_table` returns. Print it, convert it, or call `plot`.
+
+    Examples:
+        >>> import hazreg
+        >>> lung = hazreg.datasets.load("lung")
+        >>> fit = hazreg.coxph("Surv(time, status) ~ age + sex", lung)
+        >>> table = hazreg.hazard_ratio_table(fit)
+        >>> table.to_frame()["HR (95% CI)"].tolist()
+        ['1.02 (1.00 to 1.04)', '1 (reference)', '0.60 (0.43 to 0.83)']
+        >>> ax = table.plot()
+    """
 
     _estimates: pd.DataFrame
     _notes: tuple[str, ...]
@@ -58,7 +68,11 @@ class HazardRatioTable(PaperTable):
         return [*self._notes, *(text for note, text in _MEANINGS.items() if note in present)]
 
     def to_frame(self) -> pd.DataFrame:
-        """The cells as text, labelled by variable and level."""
+        """The cells as text, labelled by variable and level.
+
+        Returns:
+            A DataFrame of text.
+        """
         lines = [line for line in self._lines if line.estimates is not None]
         index = pd.MultiIndex.from_frame(
             pd.concat(line.estimates[:1] for line in lines)[["variable", "level"]]  # type: ignore[index]
@@ -66,9 +80,16 @@ class HazardRatioTable(PaperTable):
         return pd.DataFrame([line.cells for line in lines], index, self._header[1:])
 
     def plot(self, column: str | None = None, ax: Any = None) -> Any:
-        """Draw a forest plot on `ax`, or on a new figure. Returns the axes.
+        """Draw a forest plot on `ax`, or on a new figure.
 
         `column` picks one of several, such as "Adjusted HR". By default all are drawn.
+
+        Args:
+            column: The heading of the ratios to draw.
+            ax: The matplotlib axes to draw on. By default those of a new figure.
+
+        Returns:
+            The matplotlib axes.
         """
         from ..plots.hazard_ratios import PlotLine, plot_hazard_ratios
 

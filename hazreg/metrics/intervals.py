@@ -24,17 +24,31 @@ _PER_ROW = ("entry", "strata")
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Bootstrap:
-    """A metric with its percentile interval: numbers, or Series for a metric at several times."""
+    """A metric with its percentile interval: numbers, or Series for a metric at several times.
+
+    Examples:
+        >>> import hazreg
+        >>> gbsg = hazreg.datasets.load("gbsg")
+        >>> from hazreg.metrics import bootstrap, concordance
+        >>> c = bootstrap(concordance, gbsg.time, gbsg.event, gbsg.nodes, resamples=100, seed=1)
+        >>> round(c.lower, 2), round(c.upper, 2)
+        (0.61, 0.68)
+    """
 
     estimate: Any
     """The value on the rows as given."""
     se: Any
+    """The standard deviation of the metric over the resamples."""
     lower: Any
+    """The lower confidence limit."""
     upper: Any
+    """The upper confidence limit."""
     replicates: FloatArray
     """The value on each resample that did not fail."""
     n_failed: int
+    """The number of resamples that failed, and were left out."""
     seed: int
+    """The seed, which gives the same resamples again."""
 
     def __repr__(self) -> str:
         columns = {name: getattr(self, name) for name in ("estimate", "se", "lower", "upper")}

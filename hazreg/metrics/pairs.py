@@ -29,10 +29,20 @@ EMPTIED = "the Kaplan-Meier curve falls to 0 before all subjects have entered"
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Concordance(Score):
-    """A concordance and its weighted counts of pairs. It is NaN if no pair can be compared."""
+    """A concordance and its weighted counts of pairs. It is NaN if no pair can be compared.
+
+    Examples:
+        >>> import hazreg
+        >>> gbsg = hazreg.datasets.load("gbsg")
+        >>> c = hazreg.metrics.concordance(gbsg.time, gbsg.event, gbsg.nodes)
+        >>> round(c.estimate, 3), c.concordant, c.discordant
+        (0.645, 78870.0, 40214.0)
+    """
 
     concordant: float
+    """Pairs in which the higher risk score had the earlier event."""
     discordant: float
+    """Pairs in which it had the later time."""
     tied: float
     """The pairs with equal risk scores, which count as half concordant."""
 

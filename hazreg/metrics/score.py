@@ -19,12 +19,23 @@ UNBOUNDED = (-math.inf, math.inf)
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Score:
-    """A metric's value. Subtract two that come from the same rows for their paired difference."""
+    """A metric's value. Subtract two that come from the same rows for their paired difference.
+
+    Examples:
+        >>> import hazreg
+        >>> gbsg = hazreg.datasets.load("gbsg")
+        >>> nodes = hazreg.metrics.concordance(gbsg.time, gbsg.event, gbsg.nodes)
+        >>> size = hazreg.metrics.concordance(gbsg.time, gbsg.event, gbsg["size"])
+        >>> [round(limit, 2) for limit in (nodes - size).conf_int()]
+        [0.03, 0.12]
+    """
 
     model_name: ClassVar[str] = "score"
 
     name: str
+    """The metric's name."""
     estimate: float
+    """Its value."""
     influence: FloatArray
     """For each row, the derivative of the estimate by its weight, times that weight."""
     scored: Scored
@@ -44,6 +55,12 @@ class Score:
         """The interval of level 1 - `alpha`, cut to the values that the metric can take.
 
         It is normal, or with clusters from Student's t on their effective number.
+
+        Args:
+            alpha: The confidence level is 1 - `alpha`.
+
+        Returns:
+            The lower and the upper limit.
         """
         margin = float(critical_value(alpha, self.scored.clusters)) * self.se
         low, high = self.limits

@@ -53,13 +53,24 @@ def compare_values(
 
 @dataclass(frozen=True, repr=False)
 class CrossCheck:
-    """hazreg and R side by side, with a verdict."""
+    """hazreg and R side by side, with a verdict.
+
+    Examples:
+        >>> import hazreg
+        >>> lung = hazreg.datasets.load("lung")
+        >>> fit = hazreg.coxph("Surv(time, status) ~ age + sex", lung)
+        >>> report = hazreg.crosscheck(fit)
+        >>> report.ok
+        True
+        >>> text = str(report.summary())
+    """
 
     formula: str
     reference: str
     """The R package and the versions that were run."""
     comparisons: tuple[Comparison, ...]
     notes: tuple[str, ...] = ()
+    """The sentences that are printed below the tables."""
 
     @property
     def ok(self) -> bool:
@@ -73,7 +84,11 @@ class CrossCheck:
         return table.rename(columns={"ours": "hazreg", "theirs": "R"})
 
     def summary(self) -> Summary:
-        """The comparison as tables: print it, or use `as_html`, `as_latex` or `as_csv`."""
+        """The comparison as tables: print it, or use `as_html`, `as_latex` or `as_csv`.
+
+        Returns:
+            A statsmodels `Summary`.
+        """
         sections: dict[str, dict[str, list[object]]] = {}
         for line in self.comparisons:
             difference = "" if line.difference is None else f"{line.difference:.1e}"

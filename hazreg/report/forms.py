@@ -11,7 +11,16 @@ from . import escape
 
 
 class PaperTable(ABC):
-    """A table with a footnote, as text, Markdown, HTML, LaTeX or CSV."""
+    """A table with a footnote, as text, Markdown, HTML, LaTeX or CSV.
+
+    Examples:
+        >>> import hazreg
+        >>> lung = hazreg.datasets.load("lung")
+        >>> table = hazreg.table_one(lung, "sex", ["age"])
+        >>> cells = table.to_frame()
+        >>> markdown, html = table.to_markdown(), table.to_html()
+        >>> latex, csv = table.to_latex(), table.to_csv()
+    """
 
     @property
     @abstractmethod
@@ -20,14 +29,22 @@ class PaperTable(ABC):
 
     @abstractmethod
     def to_frame(self) -> pd.DataFrame:
-        """The cells as text, labelled by variable and level."""
+        """The cells as text, labelled by variable and level.
+
+        Returns:
+            A DataFrame of text.
+        """
 
     @abstractmethod
     def _grid(self, quote: Callable[[str], str], indent: str) -> list[list[str]]:
         """The header and the lines, with `quote` applied to each cell and levels indented."""
 
     def to_markdown(self) -> str:
-        """A pipe table with its footnote, which Pandoc can turn into a Word document."""
+        """A pipe table with its footnote, which Pandoc can turn into a Word document.
+
+        Returns:
+            Markdown text.
+        """
         header, *body = _aligned(self._grid(escape.markdown, "&emsp;"))
         rule = ["-" * (len(cell) - 1) + ":" for cell in header]
         rows = [header, [rule[0][::-1], *rule[1:]], *body]
@@ -35,7 +52,11 @@ class PaperTable(ABC):
         return f"{table}\n\n{escape.markdown(' '.join(self.notes))}\n"
 
     def to_html(self) -> str:
-        """A ``<table>`` with its footnote."""
+        """A ``<table>`` with its footnote.
+
+        Returns:
+            HTML text.
+        """
 
         def row(cells: list[str], tag: str) -> str:
             sides = ["left", *["right"] * (len(cells) - 1)]
@@ -55,7 +76,11 @@ class PaperTable(ABC):
         )
 
     def to_latex(self) -> str:
-        """A ``tabular`` with its footnote. It needs the package booktabs."""
+        """A ``tabular`` with its footnote. It needs the package booktabs.
+
+        Returns:
+            LaTeX text.
+        """
         grid = self._grid(escape.latex, r"\quad ")
         header, *body = (" & ".join(row) + r" \\" for row in grid)
         begin = rf"\begin{{tabular}}{{l{'r' * (len(grid[0]) - 1)}}}"
@@ -64,7 +89,11 @@ class PaperTable(ABC):
         return "\n".join([*parts, note, ""])
 
     def to_csv(self) -> str:
-        """Comma-separated text for a spreadsheet, with the footnote in the last row."""
+        """Comma-separated text for a spreadsheet, with the footnote in the last row.
+
+        Returns:
+            CSV text.
+        """
         frame = self.to_frame().reset_index()
         rows = [list(frame.columns), *frame.to_numpy().tolist(), [" ".join(self.notes)]]
         return escape.csv_text(rows)

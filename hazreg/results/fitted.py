@@ -37,12 +37,26 @@ class Results(ABC):
     Subclasses are frozen dataclasses of plain data (numbers, strings, arrays, tuples, dicts and
     other such dataclasses), so that they pickle and save. Whatever describes single patients goes
     in a field with ``metadata=PATIENT_ROWS``, which is left out of a saved model.
+
+    Examples:
+        >>> import hazreg
+        >>> lung = hazreg.datasets.load("lung")
+        >>> fit = hazreg.coxph("Surv(time, status) ~ age + sex", lung)
+        >>> fit.nobs, fit.n_events
+        (228, 165)
+        >>> text = str(fit.summary())
+        >>> fit.predict({"age": 60, "sex": [1, 2]}).median().tolist()
+        [286.0, 428.0]
+        >>> fit.refit(lung[lung.age > 60]).nobs
+        134
+        >>> fit.save("lung.hazreg")
     """
 
     model_name: ClassVar[str]
     """The name of the function that fits this model, as exported by `hazreg`."""
 
     design: Design
+    """How the formula turns a table into columns. `design_info` describes it."""
     options: dict[str, Any]
     """The model's own keywords, with which `refit` repeats the fit."""
     nobs: int
@@ -64,6 +78,7 @@ class Results(ABC):
     unit_counts: UnitCounts
     """The type of the weights, and the numbers of subjects and clusters."""
     training: Rows | None = field(default=None, metadata=PATIENT_ROWS)
+    """The rows that were fitted, or None in a saved model."""
 
     @abstractmethod
     def distributions(self, rows: Rows) -> Distributions:
@@ -71,7 +86,11 @@ class Results(ABC):
 
     @abstractmethod
     def summary(self) -> Summary:
-        """A statsmodels `Summary`: print it, or use `as_html`, `as_latex` or `as_csv`."""
+        """A statsmodels `Summary`: print it, or use `as_html`, `as_latex` or `as_csv`.
+
+        Returns:
+            A statsmodels `Summary`.
+        """
 
     @property
     def formula(self) -> str:
@@ -153,7 +172,14 @@ class Results(ABC):
             fields |= {"changing": (), "time_periods": ()}
 
     def predict(self, newdata: Any = None) -> SurvivalCurves:
-        """The survival distribution of each row of `newdata`, or of each training row."""
+        """The survival distribution of each row of `newdata`, or of each training row.
+
+        Args:
+            newdata: A table of covariates. By default the training rows.
+
+        Returns:
+            A curve for each row, in the order of the data.
+        """
         rows = self._rows_to_predict(newdata)
         return SurvivalCurves(
             self.from_first_entry(rows), rows.index, rows.complete, self.follow_up
@@ -220,6 +246,13 @@ class Results(ABC):
 
         The fit's `subset` is taken of `data` too, unless you pass ``subset=None``. On the training
         rows, the formula keeps its knots, centres and cut points.
+
+        Args:
+            data: Another table. By default the training rows.
+            **changes: The model's keywords that should differ from this fit's.
+
+        Returns:
+            A new fit. This one is not changed.
         """
         formula = changes.pop("formula", None)
         about_data = {name: changes.pop(name) for name in DATA_KEYWORDS if name in changes}
@@ -247,6 +280,9 @@ class Results(ABC):
         """Write the model to the file `path`, without its training rows, for `hazreg.load`.
 
         If that fails, a file that is already there stays as it was.
+
+        Args:
+            path: Where to write. By convention the name ends in .hazreg.
         """
         from ..storage import write_model
 
@@ -297,7 +333,17 @@ class Results(ABC):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class RegressionResults(Results):
-    """A fitted model that ranks subjects by their covariates."""
+    """A fitted model that ranks subjects by their covariates.
+
+    Examples:
+        >>> import hazreg
+        >>> lung = hazreg.datasets.load("lung")
+        >>> fit = hazreg.coxph("Surv(time, status) ~ age + sex", lung)
+        >>> patients = {"age": [50, 70], "sex": 1}
+        >>> fit.risk(patients).round(2).tolist()
+        [-0.01, 0.33]
+        >>> ax = fit.plot({"woman of 60": {"age": 60, "sex": 2}})
+    """
 
     @property
     def has_additive_score(self) -> bool:
@@ -309,7 +355,14 @@ class RegressionResults(Results):
         """One score per complete row."""
 
     def risk(self, newdata: Any = None) -> pd.Series:
-        """A score for each row of `newdata`, higher meaning an earlier event."""
+        """A score for each row of `newdata`, higher meaning an earlier event.
+
+        Args:
+            newdata: A table of covariates. By default the training rows.
+
+        Returns:
+            A Series with the index of the data.
+        """
         rows = self.rows(newdata)
         return per_row(rows, self.risk_scores(rows), "risk")
 

@@ -28,7 +28,18 @@ from .start import initial_probabilities
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class StateResults(Results):
-    """A fitted model of competing risks, or of moves between several states."""
+    """A fitted model of competing risks, or of moves between several states.
+
+    Examples:
+        >>> import hazreg
+        >>> pbc = hazreg.datasets.load("pbc")
+        >>> fit = hazreg.coxph("Surv(time, factor(status)) ~ age", pbc)
+        >>> fit.predict({"age": 50}).incidence(2, [1825]).round(2)
+        time  1825.0
+        0       0.27
+        >>> fit.risk({"age": [40, 60]}, cause=2).is_monotonic_increasing
+        True
+    """
 
     space: StateSpace
     initial: FloatArray
@@ -63,7 +74,14 @@ class StateResults(Results):
         return pd.DataFrame(counts, *names).loc[counts.any(axis=1), counts.any(axis=0)]
 
     def predict(self, newdata: Any = None) -> StateCurves:  # type: ignore[override]
-        """The probability of each state over time, for each row of `newdata` or training row."""
+        """The probability of each state over time, for each row of `newdata` or training row.
+
+        Args:
+            newdata: A table of covariates. By default the training rows.
+
+        Returns:
+            A curve for each row, in the order of the data.
+        """
         rows = self._rows_to_predict(newdata)
         self._require_baselines(rows)
         return StateCurves(
@@ -74,6 +92,13 @@ class StateResults(Results):
         """Repeat the whole fit on `data` (or the training rows), with any keyword changed.
 
         Unless the outcome is changed, the same level of the status must mean censored.
+
+        Args:
+            data: Another table. By default the training rows.
+            **changes: The model's keywords that should differ from this fit's.
+
+        Returns:
+            A new fit. This one is not changed.
         """
         again = super().refit(data, **changes)
         if isinstance(again, StateResults) and again.design.response == self.design.response:
@@ -104,7 +129,15 @@ class StateResults(Results):
         return (end - curves.evaluate("rmst", np.array([[end]]))[:, 0]) / (end - start or 1.0)
 
     def risk(self, newdata: Any = None, *, cause: Any = None) -> pd.Series:
-        """A score for each row of `newdata`, higher meaning a higher incidence of `cause`."""
+        """A score for each row of `newdata`, higher meaning a higher incidence of `cause`.
+
+        Args:
+            newdata: A table of covariates. By default the training rows.
+            cause: The level of the status that names the event. It is needed if there are several.
+
+        Returns:
+            A Series with the index of the data.
+        """
         rows = self.rows(newdata)
         return per_row(rows, self.cause_risk_scores(rows, cause), "risk")
 
@@ -180,6 +213,13 @@ class TransitionResults(StateResults):
     """An ordinary fit to the hazard of each transition. ``fit[transition]`` gives one of them.
 
     A subclass states its `model_name`, and the type of its `fits`.
+
+    Examples:
+        >>> import hazreg
+        >>> pbc = hazreg.datasets.load("pbc")
+        >>> fit = hazreg.coxph("Surv(time, factor(status)) ~ age", pbc)
+        >>> fit[2].params.round(3).to_dict()
+        {'age': 0.039}
     """
 
     fits: tuple[Results, ...]
@@ -226,7 +266,11 @@ class TransitionResults(StateResults):
         return replace(self, fits=tuple(fit.for_saving() for fit in self.fits))
 
     def summary(self) -> Summary:
-        """The transitions, and then the summary of each one's model."""
+        """The transitions, and then the summary of each one's model.
+
+        Returns:
+            A statsmodels `Summary`.
+        """
         summary = self._summary(f"A {self.model_name} model for each transition", {}, {})
         notes = list(summary.notes)
         for label, fit in zip(self.space.labels, self.fits, strict=True):

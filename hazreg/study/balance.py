@@ -15,7 +15,18 @@ from .differences import difference_of_means, difference_of_shares, group_moment
 
 @dataclass(frozen=True, eq=False, repr=False)
 class BalanceTable(PaperTable):
-    """The balance of the covariates. Print it, convert it, or call `plot`."""
+    """The balance of the covariates. Print it, convert it, or call `plot`.
+
+    Examples:
+        >>> import hazreg
+        >>> gbsg = hazreg.datasets.load("gbsg")
+        >>> balance = hazreg.propensity_weights("hormon ~ age + nodes", gbsg).balance
+        >>> balance.differences.round(2)
+               before  after
+        age      0.57   0.01
+        nodes    0.03   0.00
+        >>> ax = balance.plot()
+    """
 
     differences: pd.DataFrame
     """Each variable's absolute standardised difference, `before` and `after` weighting."""
@@ -65,7 +76,11 @@ class BalanceTable(PaperTable):
         ]
 
     def to_frame(self) -> pd.DataFrame:
-        """The cells as text, labelled by variable and level."""
+        """The cells as text, labelled by variable and level.
+
+        Returns:
+            A DataFrame of text.
+        """
         lines = {
             (title, ""): [*(f"{size:,.0f}" for size in self.groups[column]), "", ""]
             for title, column in (("Subjects", "subjects"), ("Effective sample size", "effective"))
@@ -80,7 +95,14 @@ class BalanceTable(PaperTable):
         return pd.DataFrame(lines.values(), index, [*self.groups.index, "SMD before", "SMD after"])
 
     def plot(self, ax: Any = None) -> Any:
-        """Draw each variable's difference before and after weighting. Returns the axes."""
+        """Draw each variable's difference before and after weighting.
+
+        Args:
+            ax: The matplotlib axes to draw on. By default those of a new figure.
+
+        Returns:
+            The matplotlib axes.
+        """
         from ..plots.propensity import plot_balance
 
         return plot_balance(self.differences, ax)

@@ -33,6 +33,14 @@ class DistributionComparison:
             parameters, AIC, BIC, and the mean survival and restricted mean at the horizon.
         fits: The fitted models, by the table's labels.
         horizon: The time up to which curves are extrapolated.
+
+    Examples:
+        >>> import hazreg
+        >>> lung = hazreg.datasets.load("lung")
+        >>> found = hazreg.compare_distributions("Surv(time, status) ~ 1", lung)
+        >>> found.table.index[0]
+        'weibull'
+        >>> axes = found.plot()
     """
 
     table: pd.DataFrame

@@ -35,6 +35,14 @@ class Imputations(list[Any]):
         methods: For each incomplete column, how many values were missing and how they were drawn.
         trace: The mean of each column's imputed values, by imputation and iteration. Numbers are
             in standard deviations from the observed mean, and levels count from 0.
+
+    Examples:
+        >>> import hazreg
+        >>> lung = hazreg.datasets.load("lung")
+        >>> imputed = hazreg.impute("Surv(time, status) ~ sex + wt.loss", lung, m=2, seed=1)
+        >>> imputed.methods["missing"].to_dict()
+        {'wt.loss': 14}
+        >>> axes = imputed.plot()
     """
 
     formula: str
@@ -94,11 +102,18 @@ class Imputations(list[Any]):
         return pool(fits)
 
     def plot(self, variables: Any = None, kind: str = "distribution") -> Any:
-        """Draw a panel for each imputed column, or for those in `variables`. Returns the axes.
+        """Draw a panel for each imputed column, or for those in `variables`.
 
         "distribution" compares each table's imputed values with the observed ones. They differ
         if values are not missing completely at random, but should be plausible. "trace" follows
         the mean of each chain over the iterations, which should mix and show no trend.
+
+        Args:
+            variables: The columns to draw. By default all that were imputed.
+            kind: "distribution" or "trace".
+
+        Returns:
+            The matplotlib axes of each panel.
         """
         from ..plots.imputations import plot_distributions, plot_traces
 

@@ -46,6 +46,15 @@ class PooledResults(Results):
 
     `hazard_ratio`, `effect_curve`, `standardize`, `confidence_bands` and `hazard_ratio_table`
     analyse each fit, and combine the results by Rubin's rules.
+
+    Examples:
+        >>> import hazreg
+        >>> lung = hazreg.datasets.load("lung")
+        >>> imputed = hazreg.impute("Surv(time, status) ~ sex + wt.loss", lung, m=2, seed=1)
+        >>> fit = imputed.fit(hazreg.coxph)
+        >>> fit.predict({"sex": 1, "wt.loss": 10}).survival([365]).round(1)
+        time  365.0
+        0       0.3
     """
 
     members: tuple[Any, ...]
@@ -104,6 +113,12 @@ class PooledResults(Results):
         """The average of the fits' curves, for each row of `newdata`.
 
         By default they are for the training rows, each fit reading its own imputed values.
+
+        Args:
+            newdata: A table of covariates. By default the training rows.
+
+        Returns:
+            A curve for each row, in the order of the data.
         """
         return pooled_curves([fit.predict(newdata) for fit in self.members], self.complete_df)
 
@@ -125,7 +140,15 @@ class PooledResults(Results):
         return pooled_curves(self._of_each("complete_curves", rows), self.complete_df)
 
     def refit(self, data: Any = None, **changes: Any) -> Self:
-        """Repeat each fit with any keyword changed, and pool them. `data` is a list of m tables."""
+        """Repeat each fit with any keyword changed, and pool them. `data` is a list of m tables.
+
+        Args:
+            data: Other completed tables. By default those of these fits.
+            **changes: The model's keywords that should differ from this fit's.
+
+        Returns:
+            A new fit. This one is not changed.
+        """
         if data is not None and not (isinstance(data, list | tuple) and len(data) == self.m):
             raise HazregError(f"A pooled fit is refitted to a list of {self.m} completed tables.")
         pairs = zip(self.members, data or [None] * self.m, strict=True)

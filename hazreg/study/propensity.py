@@ -51,6 +51,14 @@ class PropensityWeights(EstimatedWeights):
 
     Pass it to a model as it is. A copy, a part or a column of a table made of it is a plain Series,
     whose weights are taken as known.
+
+    Examples:
+        >>> import hazreg
+        >>> gbsg = hazreg.datasets.load("gbsg")
+        >>> weights = hazreg.propensity_weights("hormon ~ age + nodes", gbsg)
+        >>> weights.head(3).round(2).tolist()
+        [1.42, 1.61, 1.63]
+        >>> ax = weights.plot_overlap()
     """
 
     _metadata = [*EstimatedWeights._metadata, "_study"]  # noqa: RUF012
@@ -84,9 +92,15 @@ class PropensityWeights(EstimatedWeights):
         )
 
     def plot_overlap(self, ax: Any = None) -> Any:
-        """Draw each group's propensity scores, before and after weighting. Returns the axes.
+        """Draw each group's propensity scores, before and after weighting.
 
         With more than two treatments there is a panel for the probability of each.
+
+        Args:
+            ax: The matplotlib axes to draw on. By default those of a new figure.
+
+        Returns:
+            The matplotlib axes.
         """
         from ..plots.propensity import plot_overlap
 

@@ -26,15 +26,32 @@ _COLUMNS = ("n", "events", "time", "rate", "se", "lower", "upper")
 
 
 class Rates(pd.DataFrame):
-    """What `rates` returns: a DataFrame whose `plot` draws the rates with their intervals."""
+    """What `rates` returns: a DataFrame whose `plot` draws the rates with their intervals.
+
+    Examples:
+        >>> import hazreg
+        >>> lung = hazreg.datasets.load("lung")
+        >>> found = hazreg.rates("Surv(time, status) ~ sex", lung, per=100, scale=365.25)
+        >>> found["rate"].round(1).tolist()
+        [104.7, 63.5]
+        >>> ax = found.plot()
+    """
 
     _metadata: ClassVar[list[str]] = ["_axis", "_label"]
 
     def plot(self, x: str | None = None, ax: Any = None, log: bool = True) -> Any:
-        """Draw the rates against the column `x`, on `ax` or a new figure. Returns the axes.
+        """Draw the rates against the column `x`, on `ax` or a new figure.
 
         `x` is by default the first time scale, or else the first variable. Each combination of the
         other variables is a series. On the `log` scale, a rate of 0 shows its upper limit alone.
+
+        Args:
+            x: The column on the horizontal axis.
+            ax: The matplotlib axes to draw on. By default those of a new figure.
+            log: Whether rates are on a logarithmic axis.
+
+        Returns:
+            The matplotlib axes.
         """
         from ..plots.rates import plot_rates
 

@@ -15,7 +15,19 @@ OVERALL = "Overall"
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Subgroups(HazardRatioTable):
-    """What `subgroups` returns. Print it, convert it, or call `plot`."""
+    """What `subgroups` returns. Print it, convert it, or call `plot`.
+
+    Examples:
+        >>> import hazreg
+        >>> lung = hazreg.datasets.load("lung")
+        >>> fit = hazreg.coxph("Surv(time, status) ~ age + sex", lung)
+        >>> found = hazreg.subgroups(fit, "sex", by=["age > 65"])
+        >>> found.estimates[["level", "estimate", "p_interaction"]].round(2)
+           level  estimate  p_interaction
+        0  FALSE      0.72           0.18
+        1   TRUE      0.44           0.18
+        >>> ax = found.plot()
+    """
 
     _reference: str | None
     """The arm that the others are compared with, or None for a slope."""
@@ -36,16 +48,27 @@ class Subgroups(HazardRatioTable):
         return self._part(self._estimates["block"] == 0).drop(columns="p_interaction")
 
     def to_frame(self) -> pd.DataFrame:
-        """The cells as text, labelled by variable and level. Each level repeats its test."""
+        """The cells as text, labelled by variable and level. Each level repeats its test.
+
+        Returns:
+            A DataFrame of text.
+        """
         frame = super().to_frame()
         tests = self._estimates["p_interaction"][:: len(self._arms)]
         frame[self._header[-1]] = [journal_pvalue(p) for p in tests]
         return frame
 
     def plot(self, arm: Any = None, ax: Any = None) -> Any:
-        """Draw a forest plot on `ax`, or on a new figure. Returns the axes.
+        """Draw a forest plot on `ax`, or on a new figure.
 
         With several arms, `arm` picks one to compare with the reference. By default all are drawn.
+
+        Args:
+            arm: A level of the treatment.
+            ax: The matplotlib axes to draw on. By default those of a new figure.
+
+        Returns:
+            The matplotlib axes.
         """
         from ..plots.canvas import plain
         from ..plots.hazard_ratios import PlotLine, plot_hazard_ratios

@@ -30,7 +30,14 @@ _NUMBERS = ("n", "missing", "percent", "mean", "sd", "q1", "median", "q3", "smd"
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TableOne(PaperTable):
-    """What `table_one` returns. Print it, or convert it."""
+    """What `table_one` returns. Print it, or convert it.
+
+    Examples:
+        >>> import hazreg
+        >>> lung = hazreg.datasets.load("lung")
+        >>> hazreg.table_one(lung, "sex", ["age"]).smd.round(2).to_dict()
+        {'age': 0.25}
+    """
 
     estimates: pd.DataFrame
     """The numbers, unrounded: a row for each `variable`, `level` and `group`."""
@@ -50,7 +57,11 @@ class TableOne(PaperTable):
         return self.estimates.drop_duplicates("variable").set_index("variable")["smd"]
 
     def to_frame(self) -> pd.DataFrame:
-        """The cells as text, labelled by variable and level."""
+        """The cells as text, labelled by variable and level.
+
+        Returns:
+            A DataFrame of text.
+        """
         index = pd.MultiIndex.from_tuples(
             [line[:2] for line in self._lines], names=["variable", "level"]
         )

@@ -30,9 +30,20 @@ _QUANTILES = (np.arange(200) + 0.5) / 200
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Calibration(Formattable):
-    """What `calibrate` returns. Print it, or call `plot`."""
+    """What `calibrate` returns. Print it, or call `plot`.
+
+    Examples:
+        >>> import hazreg
+        >>> gbsg = hazreg.datasets.load("gbsg")
+        >>> fit = hazreg.coxph("Surv(time, event) ~ nodes + hormon", gbsg[::2])
+        >>> found = hazreg.calibrate(fit, gbsg[1::2], 1500, resamples=0)
+        >>> found.table.loc[["observed", "expected"], "estimate"].round(2).tolist()
+        [0.49, 0.41]
+        >>> ax = found.plot()
+    """
 
     horizon: float
+    """The time by which risks are compared."""
     table: pd.DataFrame
     """The `estimate`, `lower` and `upper` limit of each measure."""
     curve: pd.DataFrame
@@ -42,9 +53,17 @@ class Calibration(Formattable):
     predicted: pd.Series
     """The predicted risk of each complete row."""
     cause: str | None = None
+    """The event, under competing risks."""
 
     def plot(self, ax: Any = None) -> Any:
-        """Draw the curve, the groups and the spread of predictions. Returns the axes."""
+        """Draw the curve, the groups and the spread of predictions.
+
+        Args:
+            ax: The matplotlib axes to draw on. By default those of a new figure.
+
+        Returns:
+            The matplotlib axes.
+        """
         from ..plots.calibration import plot_calibration
 
         return plot_calibration(

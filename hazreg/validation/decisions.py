@@ -30,13 +30,28 @@ _SHOWN = 10
 
 @dataclass(frozen=True, eq=False, repr=False)
 class DecisionCurve(Formattable):
-    """What `decision_curve` returns. Print it, or call `plot`."""
+    """What `decision_curve` returns. Print it, or call `plot`.
+
+    Examples:
+        >>> import hazreg
+        >>> gbsg = hazreg.datasets.load("gbsg")
+        >>> fit = hazreg.coxph("Surv(time, event) ~ nodes + hormon", gbsg[::2])
+        >>> curve = hazreg.decision_curve({"Cox": fit}, gbsg[1::2], 1500)
+        >>> curve.net_benefit.loc[[0.4, 0.5]].round(2)
+        model       Cox  Treat all  Treat none
+        threshold
+        0.4        0.15       0.14         0.0
+        0.5        0.09      -0.03         0.0
+        >>> ax = curve.plot(bands=True)
+    """
 
     horizon: float
+    """The time by which risks are predicted."""
     table: pd.DataFrame
     """A row per `model` and `threshold`: the `net_benefit` with its `se`, `lower` and `upper`, and
     the shares of all subjects who are `treated`, `true_positives` and `false_positives`."""
     cause: str | None = None
+    """The event, under competing risks."""
 
     @property
     def net_benefit(self) -> pd.DataFrame:
@@ -45,7 +60,15 @@ class DecisionCurve(Formattable):
         return wide[self.table["model"].unique()]
 
     def plot(self, ax: Any = None, *, bands: bool = False) -> Any:
-        """Draw net benefit against the threshold, with pointwise `bands`. Returns the axes."""
+        """Draw net benefit against the threshold, with pointwise `bands`.
+
+        Args:
+            ax: The matplotlib axes to draw on. By default those of a new figure.
+            bands: Whether to shade the pointwise confidence intervals.
+
+        Returns:
+            The matplotlib axes.
+        """
         from ..plots.decisions import plot_decision_curve
 
         return plot_decision_curve(self.table, (EVERYONE, NOBODY), self.horizon, bands, ax)

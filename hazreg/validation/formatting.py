@@ -38,7 +38,16 @@ _HEADINGS = {"pvalue": "P"} | {
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ScoreTable(PaperTable):
-    """Scores for a paper: `to_markdown`, `to_html`, `to_latex`, `to_csv` and `to_frame`."""
+    """Scores for a paper: `to_markdown`, `to_html`, `to_latex`, `to_csv` and `to_frame`.
+
+    Examples:
+        >>> import hazreg
+        >>> gbsg = hazreg.datasets.load("gbsg")
+        >>> fit = hazreg.coxph("Surv(time, event) ~ nodes + hormon", gbsg[::2])
+        >>> table = hazreg.evaluate(fit, gbsg[1::2]).formatted("concordance", digits=2)
+        >>> table.to_frame().iloc[0, -1]
+        '0.66 (0.62 to 0.70)'
+    """
 
     _cells: pd.DataFrame
     _notes: tuple[str, ...]
@@ -56,33 +65,71 @@ class ScoreTable(PaperTable):
 
 
 class Formattable:
-    """A result whose main table comes in the forms of a paper. `formatted` can adjust it first."""
+    """A result whose main table comes in the forms of a paper. `formatted` can adjust it first.
+
+    Examples:
+        >>> import hazreg
+        >>> gbsg = hazreg.datasets.load("gbsg")
+        >>> fit = hazreg.coxph("Surv(time, event) ~ nodes + hormon", gbsg[::2])
+        >>> table = hazreg.decision_curve(fit, gbsg[1::2], 1500)
+        >>> shorter, cells = table.formatted([0.4, 0.5], digits=2), table.to_frame()
+        >>> markdown, html = table.to_markdown(), table.to_html()
+        >>> latex, csv = table.to_latex(), table.to_csv()
+    """
 
     @abstractmethod
     def _for_paper(self) -> pd.DataFrame: ...
 
     def formatted(self, rows: Any = None, digits: int = 3) -> ScoreTable:
-        """The table for a paper, with the `rows` of those labels and `digits` decimal places."""
+        """The table for a paper, with the `rows` of those labels and `digits` decimal places.
+
+        Args:
+            rows: The labels of the rows to show. By default all.
+            digits: The number of decimal places.
+
+        Returns:
+            A `ScoreTable`.
+        """
         return format_scores(self._for_paper(), rows, digits)
 
     def to_frame(self) -> pd.DataFrame:
-        """The cells as text."""
+        """The cells as text.
+
+        Returns:
+            A DataFrame of text.
+        """
         return self.formatted().to_frame()
 
     def to_markdown(self) -> str:
-        """A pipe table with its footnote."""
+        """A pipe table with its footnote.
+
+        Returns:
+            Markdown text.
+        """
         return self.formatted().to_markdown()
 
     def to_html(self) -> str:
-        """A ``<table>`` with its footnote."""
+        """A ``<table>`` with its footnote.
+
+        Returns:
+            HTML text.
+        """
         return self.formatted().to_html()
 
     def to_latex(self) -> str:
-        """A ``tabular`` with its footnote. It needs the package booktabs."""
+        """A ``tabular`` with its footnote. It needs the package booktabs.
+
+        Returns:
+            LaTeX text.
+        """
         return self.formatted().to_latex()
 
     def to_csv(self) -> str:
-        """Comma-separated text for a spreadsheet, with the footnote in the last row."""
+        """Comma-separated text for a spreadsheet, with the footnote in the last row.
+
+        Returns:
+            CSV text.
+        """
         return self.formatted().to_csv()
 
 

@@ -25,7 +25,15 @@ class Scores(pd.DataFrame):
         return html_with_notes(table, self.attrs.get("notes", ()))
 
     def formatted(self, rows: Any = None, digits: int = 3) -> ScoreTable:
-        """The table for a paper, with the `rows` of those labels and `digits` decimal places."""
+        """The table for a paper, with the `rows` of those labels and `digits` decimal places.
+
+        Args:
+            rows: The labels of the rows to show. By default all.
+            digits: The number of decimal places.
+
+        Returns:
+            A `ScoreTable`.
+        """
         return format_scores(self, rows, digits)
 
 

@@ -34,11 +34,22 @@ from .subdistribution import subdistribution_likelihood
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class FineGrayResults(StateCoefficientResults):
-    """What `finegray` returns. Its hazard ratios are those of the subdistribution hazard."""
+    """What `finegray` returns. Its hazard ratios are those of the subdistribution hazard.
+
+    Examples:
+        >>> import hazreg
+        >>> pbc = hazreg.datasets.load("pbc")
+        >>> fit = hazreg.finegray("Surv(time, factor(status)) ~ age", pbc, cause=2)
+        >>> fit.hazard_ratios().round(2)
+             estimate  lower  upper
+        age      1.04   1.03   1.06
+        >>> by_term, overall = fit.wald_test_terms(), fit.global_tests()
+    """
 
     model_name = "finegray"
 
     cause: str
+    """The event whose cumulative incidence is modelled."""
     naive_covariance: FloatArray
     """The inverse of the information, which is not a valid covariance."""
     infinite: tuple[str, ...]
@@ -112,15 +123,30 @@ class FineGrayResults(StateCoefficientResults):
         return Incidence(self.space, self.space.cause(self.cause), curves)
 
     def wald_test_terms(self) -> pd.DataFrame:
-        """Wald's test of each term, given all the others: one row for a factor or a spline."""
+        """Wald's test of each term, given all the others: one row for a factor or a spline.
+
+        Returns:
+            A row for each term, with its statistic, degrees of freedom and p-value.
+        """
         return self._wald_table(self.design.terms)
 
     def global_tests(self) -> pd.DataFrame:
-        """Wald's test that every coefficient is 0. A pseudo-likelihood has no ratio test."""
+        """Wald's test that every coefficient is 0. A pseudo-likelihood has no ratio test.
+
+        Returns:
+            A row for each test, with its statistic, degrees of freedom and p-value.
+        """
         return self._wald_table({"Wald": range(len(self.names))})
 
     def summary(self, alpha: float = 0.05) -> Summary:
-        """Subdistribution hazard ratios with intervals of level 1 - `alpha`, and Wald tests."""
+        """Subdistribution hazard ratios with intervals of level 1 - `alpha`, and Wald tests.
+
+        Args:
+            alpha: The confidence level is 1 - `alpha`.
+
+        Returns:
+            A statsmodels `Summary`.
+        """
         facts: dict[str, object] = {"Cause": self.cause, "No. events of cause": self._n_of_cause}
         if self.design.strata_levels:
             facts["No. strata"] = len(self.design.strata_levels)

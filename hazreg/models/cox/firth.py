@@ -87,7 +87,17 @@ def firth_estimate(likelihood: PartialLikelihood) -> tuple[Estimate, float, floa
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class FirthCoxResults(CoxResults):
     """What `coxph` returns with ``firth=True``. Intervals and p-values come from the profile of
-    the penalised likelihood (Heinze and Schemper, 2001)."""
+    the penalised likelihood (Heinze and Schemper, 2001).
+
+    Examples:
+        >>> import hazreg
+        >>> lung = hazreg.datasets.load("lung")
+        >>> fit = hazreg.coxph("Surv(time, status) ~ sex", lung, firth=True)
+        >>> fit.conf_int().round(2)
+                0     1
+        sex -0.86 -0.21
+        >>> profile = fit.profile([[1.0]])
+    """
 
     penalised_llf: float
     penalised_llnull: float
@@ -116,7 +126,14 @@ class FirthCoxResults(CoxResults):
         return pd.DataFrame(found, columns=["lower", "upper", "p"])
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
-        """Profile-likelihood intervals, with the lower ends in column 0 and the upper in 1."""
+        """Profile-likelihood intervals, with the lower ends in column 0 and the upper in 1.
+
+        Args:
+            alpha: The confidence level is 1 - `alpha`.
+
+        Returns:
+            A row for each coefficient, laid out as in statsmodels.
+        """
         usual = options.fraction("alpha", alpha) == _SAVED_ALPHA
         found = self._profiles if usual else self.profile(np.eye(len(self.names)), alpha).to_numpy()
         return pd.DataFrame(found[:, :2], list(self.names), copy=True)
@@ -130,12 +147,23 @@ class FirthCoxResults(CoxResults):
         return replace(super().for_saving(), saved_profiles=self._profiles)
 
     def global_tests(self) -> pd.DataFrame:
-        """The penalised likelihood ratio test that every coefficient is 0."""
+        """The penalised likelihood ratio test that every coefficient is 0.
+
+        Returns:
+            A row for each test, with its statistic, degrees of freedom and p-value.
+        """
         statistic = 2 * (self.penalised_llf - self.penalised_llnull)
         return anova.chi2_table({"Penalised likelihood ratio": (statistic, self.df_model)})
 
     def anova(self, *others: CoxResults) -> pd.DataFrame:
-        """Penalised likelihood ratio tests of the terms as they are added in turn."""
+        """Penalised likelihood ratio tests of the terms as they are added in turn.
+
+        Args:
+            *others: Not supported: the penalties of separate fits cannot be compared.
+
+        Returns:
+            A row for each term, with its statistic, degrees of freedom and p-value.
+        """
         if others:
             return super().anova(*others)
         ends = [max(columns) + 1 for columns in self.design.terms.values()]

@@ -99,9 +99,21 @@ class AveragedPaths(AveragedSteps[PathDistributions]):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class FrailtyCoxResults(CoxResults):
-    """What `coxph` returns for a formula with a frailty. `llf` is given the groups' effects."""
+    """What `coxph` returns for a formula with a frailty. `llf` is given the groups' effects.
+
+    Examples:
+        >>> import hazreg
+        >>> cgd = hazreg.datasets.load("cgd")
+        >>> fit = hazreg.coxph("Surv(tstart, tstop, status) ~ frailty(id) + treat", cgd, id="id")
+        >>> round(fit.frailty.variance, 1)
+        0.8
+        >>> fit.predict_given_effects(cgd.head(1)).survival([300]).round(1)
+        time  300.0
+        0       0.6
+    """
 
     frailty: Frailty
+    """The frailty's `variance`, its test's `pvalue`, and the `table()` of the groups' effects."""
     group_errors: GroupErrors | None = field(default=None, metadata=PATIENT_ROWS)
 
     def __post_init__(self) -> None:
@@ -118,7 +130,15 @@ class FrailtyCoxResults(CoxResults):
         return super().risk_scores(rows) + self.frailty.of_rows(rows)
 
     def predict_given_effects(self, newdata: Any = None, *, id: Any = None) -> SurvivalCurves:
-        """As `predict`, but taking each group's effect as known, and a new group's as 0."""
+        """As `predict`, but taking each group's effect as known, and a new group's as 0.
+
+        Args:
+            newdata: A table of covariates. By default the training rows.
+            id: As for `predict`.
+
+        Returns:
+            A curve for each row, in the order of the data.
+        """
         return replace(self, frailty=replace(self.frailty, posterior=None)).predict(newdata, id=id)
 
     def distributions(self, rows: Rows) -> Distributions:

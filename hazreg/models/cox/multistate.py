@@ -102,6 +102,14 @@ class CoxStateResults(TransitionResults, StateCoefficientResults):
         >>> fit = hazreg.coxph("Surv(time, factor(status)) ~ age", hazreg.datasets.load("pbc"))
         >>> fit.params.round(3).to_dict()
         {'age_1:2': -0.091, 'age_1:3': 0.039}
+        >>> fit.hazard_ratios().round(2)
+                 estimate  lower  upper
+        age_1:2      0.91   0.88   0.94
+        age_1:3      1.04   1.02   1.06
+        >>> fit.equality_tests().round(2)
+              chi2  df  P>chi2
+        age  47.81   1     0.0
+        >>> by_term, overall = fit.wald_test_terms(), fit.global_tests()
 
     References:
         Prentice et al. (1978); Andersen, Hansen and Keiding (1991) for predictions.
@@ -174,7 +182,11 @@ class CoxStateResults(TransitionResults, StateCoefficientResults):
         )
 
     def wald_test_terms(self) -> pd.DataFrame:
-        """Wald's test, for each term, that it has no effect on any transition."""
+        """Wald's test, for each term, that it has no effect on any transition.
+
+        Returns:
+            A row for each term, with its statistic, degrees of freedom and p-value.
+        """
         terms = self.design.terms
         return self._wald_table({term: self._positions(terms[term]).ravel() for term in terms})
 
@@ -182,6 +194,12 @@ class CoxStateResults(TransitionResults, StateCoefficientResults):
         """Wald's test, for each term, that it has the same effect on all the `transitions`.
 
         By default those are all. Transitions where the term is not estimable are left out.
+
+        Args:
+            transitions: The causes or transitions to compare.
+
+        Returns:
+            A row for each term, with its statistic, degrees of freedom and p-value.
         """
         chosen = list(range(len(self.fits)))
         if transitions is not None:
@@ -200,7 +218,11 @@ class CoxStateResults(TransitionResults, StateCoefficientResults):
         return chi2_table(tests)
 
     def global_tests(self) -> pd.DataFrame:
-        """Tests that every coefficient is 0. Sampling weights leave Wald's alone."""
+        """Tests that every coefficient is 0. Sampling weights leave Wald's alone.
+
+        Returns:
+            A row for each test, with its statistic, degrees of freedom and p-value.
+        """
         wald = self._wald_table({"Wald": range(len(self.names))})
         if self.robust and self.weight_type == "sampling":
             return wald
@@ -209,7 +231,14 @@ class CoxStateResults(TransitionResults, StateCoefficientResults):
         return pd.concat([chi2_table(ratio), wald, chi2_table(score)])
 
     def summary(self, alpha: float = 0.05) -> Summary:
-        """Each transition's hazard ratios, with intervals of level 1 - `alpha`, and joint tests."""
+        """Each transition's hazard ratios, with intervals of level 1 - `alpha`, and joint tests.
+
+        Args:
+            alpha: The confidence level is 1 - `alpha`.
+
+        Returns:
+            A statsmodels `Summary`.
+        """
         facts: dict[str, object] = {"Ties": self.options["ties"]}
         facts["Standard errors"] = "robust" if self.robust else "model-based"
         facts["Log-likelihood"], facts["AIC"] = self.llf, self.aic

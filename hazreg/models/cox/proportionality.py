@@ -49,11 +49,26 @@ def scale_of(design: Design, columns: Sequence[int], combined: bool) -> Scale:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ProportionalityTest:
-    """A small p-value says that a term's hazard ratio changes with time."""
+    """A small p-value says that a term's hazard ratio changes with time.
+
+    Examples:
+        >>> import hazreg
+        >>> lung = hazreg.datasets.load("lung")
+        >>> fit = hazreg.coxph("Surv(time, status) ~ age + sex", lung)
+        >>> test = fit.zph()
+        >>> test.table.round(2)
+                chi2  df  P>chi2
+        age     0.21   1    0.65
+        sex     2.61   1    0.11
+        GLOBAL  2.77   2    0.25
+        >>> text = str(test.summary())
+        >>> axes = test.plot()
+    """
 
     table: pd.DataFrame
     """The test of each term, and then of all together as "GLOBAL"."""
     transform: str
+    """The name of the scale of time."""
     scaled_residuals: pd.DataFrame
     """Scaled Schoenfeld residuals plus the estimate, by event time: their mean at t is beta(t).
 
@@ -66,11 +81,16 @@ class ProportionalityTest:
     estimates: pd.Series
     residual_variances: pd.Series
     robust: bool
+    """Whether the tests use a robust variance."""
     scales: Mapping[str, Scale]
     """How the plot shows each term."""
 
     def summary(self) -> Summary:
-        """The tests as a statsmodels `Summary`."""
+        """The tests as a statsmodels `Summary`.
+
+        Returns:
+            A statsmodels `Summary`.
+        """
         facts = {"Time scale": self.transform, "No. events": int(self.repeats.sum())}
         notes = [
             "The variance is robust. R's cox.zph has no robust test. For R's test, pass "
@@ -94,7 +114,10 @@ class ProportionalityTest:
             df: The degrees of freedom of the natural spline. 2 gives a straight line.
             alpha: The pointwise band has level 1 - alpha.
             residuals: Whether to show the residuals that the spline is fitted to.
-            ax: Axes to draw on, one for each term. They are returned.
+            ax: Axes to draw on, one for each term.
+
+        Returns:
+            The matplotlib axes of each panel.
         """
         from ...plots.proportionality import Panel, plot_coefficients_over_time
 

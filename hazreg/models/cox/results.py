@@ -48,17 +48,50 @@ class Concordance(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class CoxResults(CoefficientResults):
-    """What `coxph` returns. `covariance` is the sandwich if the fit is `robust`."""
+    """What `coxph` returns. `covariance` is the sandwich if the fit is `robust`.
+
+    Examples:
+        >>> import hazreg
+        >>> lung = hazreg.datasets.load("lung")
+        >>> fit = hazreg.coxph("Surv(time, status) ~ age + sex", lung)
+        >>> fit.hazard_ratios().round(2)
+             estimate  lower  upper
+        age      1.02   1.00   1.04
+        sex      0.60   0.43   0.83
+        >>> fit.global_tests().round(3)
+                            chi2  df  P>chi2
+        Likelihood ratio  14.123   2   0.001
+        Wald              13.473   2   0.001
+        Score (log-rank)  13.722   2   0.001
+        >>> fit.anova().round(2)
+              loglik  chi2   df  P>chi2
+        NULL -749.91   NaN  NaN     NaN
+        age  -747.79  4.24  1.0    0.04
+        sex  -742.85  9.88  1.0    0.00
+        >>> fit.wald_test_terms().round(2)
+             chi2  df  P>chi2
+        age  3.42   1    0.06
+        sex  9.39   1    0.00
+        >>> fit.basehaz().head(2).round(3)
+           time  cumhaz
+        0   5.0   0.004
+        1  11.0   0.017
+        >>> fit.residuals().head(3).round(2).tolist()
+        [0.0, -0.51, -3.13]
+        >>> test = fit.zph()
+    """
 
     model_name = "coxph"
 
     naive_covariance: FloatArray
     """The inverse of the information."""
     score_statistic: float
+    """The score (log-rank) statistic for the hypothesis that every coefficient is 0."""
     robust_score_statistic: float | None
     infinite: tuple[str, ...]
     """The columns whose coefficients run to infinity."""
     iterations: int
+    """The number of Newton-Raphson iterations."""
     means: FloatArray
     """The covariates at which the linear predictor is 0: means, and 0 for indicators, as in R."""
     baseline: Baseline
@@ -193,6 +226,9 @@ class CoxResults(CoefficientResults):
                 unit. By default they do if clusters, recurrent events or sampling weights made the
                 fit robust. False gives R's bands, whose baseline takes rows as independent.
 
+        Returns:
+            A curve for each row, in the order of the data.
+
         Examples:
             >>> import hazreg
             >>> heart = hazreg.datasets.load("heart")
@@ -240,6 +276,12 @@ class CoxResults(CoefficientResults):
 
         It is that of a subject with no offset and the covariates `means`, or with
         ``centered=False`` covariates of 0.
+
+        Args:
+            centered: Whether the covariates are at their `means`, as in R, or at 0.
+
+        Returns:
+            A row for each event time in each stratum.
         """
         baseline = self.baseline
         linear = 0.0 if options.flag("centered", centered) else -self.means @ self._known
@@ -253,7 +295,14 @@ class CoxResults(CoefficientResults):
         return table
 
     def hazard_ratios(self, alpha: float = 0.05) -> pd.DataFrame:
-        """exp(coefficient) as `estimate`, with `lower` and `upper` limits of level 1 - `alpha`."""
+        """exp(coefficient) as `estimate`, with `lower` and `upper` limits of level 1 - `alpha`.
+
+        Args:
+            alpha: The confidence level is 1 - `alpha`.
+
+        Returns:
+            A row for each coefficient.
+        """
         return self._ratio_table(alpha)
 
     def global_tests(self) -> pd.DataFrame:
@@ -261,6 +310,9 @@ class CoxResults(CoefficientResults):
 
         A robust fit adds the robust score test. With sampling weights it has that and Wald's alone.
         A penalised fit has the likelihood ratio test, or if it is robust Wald's.
+
+        Returns:
+            A row for each test, with its statistic, degrees of freedom and p-value.
         """
         if self.shrinkage is not None:
             name, statistic = "Likelihood ratio", 2 * (self.llf - self.llnull)
@@ -286,6 +338,9 @@ class CoxResults(CoefficientResults):
 
         Penalised terms have effective degrees of freedom, and the `theta` of their penalty. A
         ``pspline()`` also has rows for its linear part, with that `slope`, and its nonlinear part.
+
+        Returns:
+            A row for each term, with its statistic, degrees of freedom and p-value.
         """
         if self.shrinkage is not None:
             return self.shrinkage.tests(self)
@@ -295,6 +350,12 @@ class CoxResults(CoefficientResults):
         """Likelihood ratio tests of the terms as they are added in turn, as in R.
 
         With `others`, of each nested model against the next smaller one, in any order given.
+
+        Args:
+            *others: Other fits to the same rows, whose models are nested.
+
+        Returns:
+            A row for each model, with its log-likelihood and its test against the one before.
         """
         for other in others:
             if not isinstance(other, CoxResults):
@@ -335,6 +396,9 @@ class CoxResults(CoefficientResults):
                 and labelled by stratum and time.
             weighted: Whether to multiply by the weights, which adds up the copies of a row with a
                 frequency weight. As in R, the default does so for "dfbeta" and "dfbetas" only.
+
+        Returns:
+            A Series or a DataFrame, depending on `type`.
         """
         options.choice("type", type, RESIDUALS)
         weighted = "dfbeta" in type if weighted is None else options.flag("weighted", weighted)
@@ -376,6 +440,13 @@ class CoxResults(CoefficientResults):
             terms: Whether the columns of a factor or spline are tested together.
             robust: Whether the variance comes from the scores of the independent units. By default
                 it does if clusters, recurrent events or sampling weights made the fit robust.
+
+        Returns:
+            A `ProportionalityTest`.
+
+        References:
+            Grambsch and Therneau (1994), Proportional hazards tests and diagnostics based on
+            weighted residuals.
         """
         self._refuse_exact("The test of proportional hazards")
         # A penalised spline has no estimate without its penalty, so its fitted curve is tested.
@@ -394,7 +465,14 @@ class CoxResults(CoefficientResults):
         )
 
     def summary(self, alpha: float = 0.05) -> Summary:
-        """Coefficients, hazard ratios with intervals of level 1 - `alpha`, and global tests."""
+        """Coefficients, hazard ratios with intervals of level 1 - `alpha`, and global tests.
+
+        Args:
+            alpha: The confidence level is 1 - `alpha`.
+
+        Returns:
+            A statsmodels `Summary`.
+        """
         facts: dict[str, object] = {"Ties": self.options["ties"]}
         facts["Standard errors"] = "robust" if self.robust else "model-based"
         if self.design.strata_levels:

@@ -18,6 +18,8 @@ from ...results.fitted import profile_table
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class StateCoefficientResults(StateResults, CoefficientResults):
+    """A model of causes or states that has coefficients: a multi-state Cox or Fine-Gray model."""
+
     @property
     def bic(self) -> float:
         """As in R, its sample size is the number of events."""
@@ -27,13 +29,28 @@ class StateCoefficientResults(StateResults, CoefficientResults):
         return self.cause_risk_scores(rows, None)
 
     def hazard_ratios(self, alpha: float = 0.05) -> pd.DataFrame:
-        """exp(coefficient) as `estimate`, with `lower` and `upper` limits of level 1 - `alpha`."""
+        """exp(coefficient) as `estimate`, with `lower` and `upper` limits of level 1 - `alpha`.
+
+        Args:
+            alpha: The confidence level is 1 - `alpha`.
+
+        Returns:
+            A row for each coefficient.
+        """
         return self._ratio_table(alpha)
 
     def plot(self, profiles: Any, times: Any = None, ax: Any = None) -> Any:
-        """Draw each profile's probability of each state that can be entered. Returns the axes.
+        """Draw each profile's probability of each state that can be entered.
 
         `profiles` is a table whose index labels the curves, or a dict from labels to dicts.
+
+        Args:
+            profiles: The covariates of the patients to draw.
+            times: The times at which the curves are evaluated. By default they span the follow-up.
+            ax: Axes for each panel. By default those of a new figure.
+
+        Returns:
+            The matplotlib axes of each panel.
         """
         from ...plots.state_probabilities import plot_state_probabilities
 

@@ -128,7 +128,15 @@ class TransformedDistributions(StepDistributions):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class TransformedCoxResults(CoxResults):
-    """What `coxph` returns for a formula with tt(). The baseline is for transforms of 0."""
+    """What `coxph` returns for a formula with tt(). The baseline is for transforms of 0.
+
+    Examples:
+        >>> import hazreg
+        >>> veteran = hazreg.datasets.load("veteran")
+        >>> formula = "Surv(time, status) ~ karno + tt(karno)"
+        >>> hazreg.coxph(formula, veteran, tt="x * log(t)").params.round(3).to_dict()
+        {'karno': -0.084, 'tt(karno)': 0.013}
+    """
 
     steps: Steps
     median_event_time: float

@@ -39,6 +39,12 @@ class BinnedResults(NetworkResults):
 
         Columns are labelled by the cause and the bin's end. What a row lacks of 1 is the
         probability of no event within the follow-up.
+
+        Args:
+            newdata: A table of covariates. By default the training rows.
+
+        Returns:
+            A row for each subject and a column for each cause and bin.
         """
         rows, labels = self.rows(newdata), [self._cause_names, self.edges[1:]]
         columns = pd.MultiIndex.from_product(labels, names=["cause", "time"])
@@ -108,6 +114,7 @@ class DeepHitStateResults(BinnedResults, StateResults):
         >>> fit = hazreg.deephit("Surv(time, factor(status)) ~ age + bili", data, seed=0)
         >>> round(float(fit.predict().incidence(2, 1825)[1825].mean()), 1)
         0.3
+        >>> by_cause_and_bin = fit.bin_probabilities(data.head(2))
     """
 
     def __post_init__(self) -> None:

@@ -41,6 +41,8 @@ class DeepSurvResults(DeepResults):
         >>> low, high = fit.risk({"age": [50, 50], "nodes": [1, 10], "pgr": [30, 30]})
         >>> high > low
         True
+        >>> fit.gate(data.head(2)).shape
+        (2, 1)
     """
 
     model_name: ClassVar[str] = "deepsurv"
@@ -70,6 +72,13 @@ class DeepSurvResults(DeepResults):
         """Each expert's weight for each row of `newdata`, in one `member` of the ensemble.
 
         Members number their experts in no common order, so their gates are not averaged.
+
+        Args:
+            newdata: A table of covariates. By default the training rows.
+            member: One network of the ensemble, counted from 0.
+
+        Returns:
+            A row for each subject and a column for each expert.
         """
         rows, (number,) = self.rows(newdata), self._member_numbers(member or 0)
         inputs, count = self.scaling.apply(rows.x), self.n_experts

@@ -46,6 +46,8 @@ class DSEResults(DeepResults):
         ['shape', 'scale', 'median', 'share']
         >>> fit.gate(data.head(2)).sum(axis=1).round(6).tolist()
         [1.0, 1.0]
+        >>> times = fit.expert_median(data.head(2))
+        >>> ax = fit.plot_experts()
     """
 
     model_name: ClassVar[str] = "dse"
@@ -85,6 +87,12 @@ class DSEResults(DeepResults):
         """The paper's predicted time for each row of `newdata`: the experts' weighted medians.
 
         It is not the median of the predicted distribution, which is ``predict(newdata).median()``.
+
+        Args:
+            newdata: A table of covariates. By default the training rows.
+
+        Returns:
+            A Series with the index of the data.
         """
         rows = self.rows(newdata)
         return per_row(rows, self.expert_medians(rows), "expert_median")
@@ -97,7 +105,15 @@ class DSEResults(DeepResults):
         return np.average(medians, axis=1, weights=mixture.weights)
 
     def gate(self, newdata: Any = None, member: int | None = None) -> pd.DataFrame:
-        """Each expert's weight for each row of `newdata`: one `member`'s, or the mean of all."""
+        """Each expert's weight for each row of `newdata`: one `member`'s, or the mean of all.
+
+        Args:
+            newdata: A table of covariates. By default the training rows.
+            member: One network of the ensemble, counted from 0. By default all.
+
+        Returns:
+            A row for each subject and a column for each expert.
+        """
         rows = self.rows(newdata)
         gates = [gate_at(each, self.first_entry) for each in self._experts_of(rows, member)]
         return per_row(rows, np.mean(gates, axis=0), self._expert_names)
@@ -108,6 +124,12 @@ class DSEResults(DeepResults):
         Where the scale depends on the covariates, it is the geometric mean over the subjects,
         weighted by the gate. Without a `member`, shapes and scales are such means over members.
         With delayed entry, medians and shares are those of subjects alive at the first entry.
+
+        Args:
+            member: One network of the ensemble, counted from 0. By default all.
+
+        Returns:
+            A row for each expert.
         """
         numbers, profiles = self._member_numbers(member), self.profiles
         shares = profiles.share[numbers]
@@ -126,9 +148,16 @@ class DSEResults(DeepResults):
         return pd.DataFrame(columns, self._expert_names)
 
     def plot_experts(self, member: int | None = None, ax: Any = None) -> Any:
-        """Plot the experts' survival curves on the axes `ax`, or on new ones, and return them.
+        """Plot the experts' survival curves on the axes `ax`, or on new ones.
 
         Without a `member`, faint lines show each member's own experts beside their means.
+
+        Args:
+            member: One network of the ensemble, counted from 0. By default all.
+            ax: The matplotlib axes to draw on. By default those of a new figure.
+
+        Returns:
+            The matplotlib axes.
         """
         times = np.linspace(self.first_entry, self.max_time, 301)
 

@@ -18,7 +18,17 @@ from .settings import Settings
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class NetworkResults(Results):
-    """An ensemble of trained networks."""
+    """An ensemble of trained networks.
+
+    Examples:
+        >>> import hazreg
+        >>> gbsg = hazreg.datasets.load("gbsg")
+        >>> fit = hazreg.dse("Surv(time, event) ~ age + nodes + pgr", gbsg, members=1, seed=0)
+        >>> inputs = fit.network_inputs(gbsg.head(2))
+        >>> sorted(fit.keras_model()(inputs.to_numpy()))
+        ['gate', 'scale', 'shape']
+        >>> ax = fit.plot_training()
+    """
 
     settings: Settings
     """The network's and the training's keywords, with the defaults filled in."""
@@ -46,7 +56,14 @@ class NetworkResults(Results):
         return pd.concat(frames, keys=range(len(frames)), names=["member", "epoch"])
 
     def network_inputs(self, newdata: Any = None) -> pd.DataFrame:
-        """The scaled columns that `keras_model` takes, for `newdata` or the training rows."""
+        """The scaled columns that `keras_model` takes, for `newdata` or the training rows.
+
+        Args:
+            newdata: A table of covariates. By default the training rows.
+
+        Returns:
+            A row for each subject and a column for each input.
+        """
         rows = self.rows(newdata)
         return per_row(rows, self.scaling.apply(rows.x), self.design.columns)
 
@@ -56,6 +73,12 @@ class NetworkResults(Results):
         It takes `network_inputs`. For `dse` it gives a dict of ``gate``, ``shape`` and ``scale``,
         with a column for each expert of each member. For `deepsurv` it gives the risk. For
         `deephit` it gives the probability of each cause in each bin, and last that of no event.
+
+        Args:
+            member: One network of the ensemble, counted from 0. By default all.
+
+        Returns:
+            A ``keras.Model``. Changing it does not change the fit.
         """
         from .layers import ensemble_model
 
@@ -67,7 +90,14 @@ class NetworkResults(Results):
         )
 
     def plot_training(self, ax: Any = None) -> Any:
-        """Plot each member's loss by epoch on the axes `ax`, or on new ones, and return them."""
+        """Plot each member's loss by epoch on the axes `ax`, or on new ones.
+
+        Args:
+            ax: The matplotlib axes to draw on. By default those of a new figure.
+
+        Returns:
+            The matplotlib axes.
+        """
         if not self._trained:
             raise HazregError("This fit is exact and needed no training, so it has no history.")
         return plots.plot_training(self.history, [m.best_epoch for m in self.members], ax)

@@ -37,6 +37,7 @@ class GrownForest(Results):
 
     trees: Trees
     mtry: int
+    """The number of variables drawn at each node."""
     bags: Bags | None = field(default=None, metadata=PATIENT_ROWS)
     """None for ``bootstrap="none"``."""
     oob_mortality: FloatArray | None = field(default=None, metadata=PATIENT_ROWS)
@@ -69,12 +70,29 @@ class GrownForest(Results):
 
     @abstractmethod
     def importance(self, newdata: Any = None) -> pd.DataFrame:
-        """Each variable's permutation importance, out of bag or on `newdata`."""
+        """Each variable's permutation importance, out of bag or on `newdata`.
+
+        Args:
+            newdata: Test rows, with their outcomes. By default the out-of-bag training rows.
+
+        Returns:
+            A row for each variable, with its importance and confidence limits.
+        """
 
     def plot_importance(
         self, newdata: Any = None, *, top: int = 20, ax: Any = None, **keywords: Any
     ) -> Any:
-        """Plot the `top` rows of ``importance(newdata, **keywords)`` on `ax`, and return it."""
+        """Plot the `top` rows of ``importance(newdata, **keywords)`` on `ax`.
+
+        Args:
+            newdata: Test rows, with their outcomes. By default the out-of-bag training rows.
+            top: How many variables to draw, from the most important.
+            ax: The matplotlib axes to draw on. By default those of a new figure.
+            **keywords: Those of `importance`.
+
+        Returns:
+            The matplotlib axes.
+        """
         top = options.whole_number("top", top, 1)
         return plots.plot_importance(self.importance(newdata, **keywords).head(top), ax)
 

@@ -40,6 +40,9 @@ class ForestResults(GrownForest, RegressionResults):
         time  1825.0
         0        0.4
         1        0.3
+        >>> ax = fit.plot_error()
+        >>> ax = fit.plot_importance(top=2)
+        >>> ax = fit.plot_partial_dependence("nodes", [1, 5, 10])
     """
 
     oob_concordance: float
@@ -51,7 +54,14 @@ class ForestResults(GrownForest, RegressionResults):
         return ForestDistributions(self.trees, self._subjects(rows), self.max_time, self.n_jobs)
 
     def predict(self, newdata: Any = None) -> SurvivalCurves:
-        """The curve of each row of `newdata`, or the out-of-bag curve of each training row."""
+        """The curve of each row of `newdata`, or the out-of-bag curve of each training row.
+
+        Args:
+            newdata: A table of covariates. By default the training rows.
+
+        Returns:
+            A curve for each row, in the order of the data.
+        """
         curves = super().predict(newdata)
         return self._out_of_bag_curves(curves) if newdata is None else curves
 
@@ -179,13 +189,30 @@ class ForestResults(GrownForest, RegressionResults):
     def plot_partial_dependence(
         self, variable: str, values: Iterable[Any] | None = None, *, ax: Any = None, **keywords: Any
     ) -> Any:
-        """Plot ``partial_dependence(variable, values, **keywords)`` on `ax`, and return it."""
+        """Plot ``partial_dependence(variable, values, **keywords)`` on `ax`.
+
+        Args:
+            variable: A column of the data.
+            values: The values to give it. By default its levels or quantiles.
+            ax: The matplotlib axes to draw on. By default those of a new figure.
+            **keywords: Those of `partial_dependence`.
+
+        Returns:
+            The matplotlib axes.
+        """
         return plots.plot_partial_dependence(
             self.partial_dependence(variable, values, **keywords), ax
         )
 
     def plot_error(self, *, ax: Any = None) -> Any:
-        """Plot `error_by_trees` on `ax`, and return it. A flat end means enough trees."""
+        """Plot `error_by_trees` on `ax`. A flat end means enough trees.
+
+        Args:
+            ax: The matplotlib axes to draw on. By default those of a new figure.
+
+        Returns:
+            The matplotlib axes.
+        """
         return plots.plot_error(self.error_by_trees(), ax)
 
     def summary(self) -> "Summary":

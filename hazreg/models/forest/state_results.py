@@ -39,6 +39,8 @@ class ForestStateResults(GrownForest, StateResults):
         time  1825.0
         0        0.1
         1        0.7
+        >>> ax = fit.plot_error(cause=2)
+        >>> ax = fit.plot_importance(cause=2)
 
     References:
         Ishwaran, Gerds, Kogalur, Moore, Gange and Lau (2014), Random survival forests for
@@ -72,7 +74,14 @@ class ForestStateResults(GrownForest, StateResults):
         )
 
     def predict(self, newdata: Any = None) -> StateCurves:  # type: ignore[override]
-        """The curves of each row of `newdata`, or the out-of-bag curves of each training row."""
+        """The curves of each row of `newdata`, or the out-of-bag curves of each training row.
+
+        Args:
+            newdata: A table of covariates. By default the training rows.
+
+        Returns:
+            A curve for each row, in the order of the data.
+        """
         curves = super().predict(newdata)
         return self._out_of_bag_curves(curves) if newdata is None else curves
 
@@ -146,7 +155,15 @@ class ForestStateResults(GrownForest, StateResults):
         return error_by_trees(trees, cohort, self.n_jobs)
 
     def plot_error(self, cause: Any = None, *, ax: Any = None) -> Any:
-        """Plot `error_by_trees` on `ax`, and return it. A flat end means enough trees."""
+        """Plot `error_by_trees` on `ax`. A flat end means enough trees.
+
+        Args:
+            cause: The level of the status that names the event.
+            ax: The matplotlib axes to draw on. By default those of a new figure.
+
+        Returns:
+            The matplotlib axes.
+        """
         return plots.plot_error(self.error_by_trees(cause), ax)
 
     def summary(self) -> "Summary":

@@ -35,7 +35,16 @@ _KINDS = ("variable", "non-linear", "interaction", "non-proportional")
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class BaggedHareResults(HazardResults):
-    """The result of `hare` with `bag`. Its members have different terms, so it has no `params`."""
+    """The result of `hare` with `bag`. Its members have different terms, so it has no `params`.
+
+    Examples:
+        >>> import hazreg
+        >>> gbsg = hazreg.datasets.load("gbsg")
+        >>> fit = hazreg.hare("Surv(time, event) ~ nodes", gbsg, bag=5, seed=1)
+        >>> fit.selection.head(1)
+               kind effect  share
+        0  variable  nodes    1.0
+    """
 
     members: tuple[LogHazard, ...]
 
@@ -69,7 +78,11 @@ class BaggedHareResults(HazardResults):
         return Mixture(tuple(curves))
 
     def summary(self) -> "Summary":
-        """How often each effect was selected."""
+        """How often each effect was selected.
+
+        Returns:
+            A statsmodels `Summary`.
+        """
         facts = {
             "Members": len(self.members),
             "Failed members": self.options["bag"] - len(self.members),

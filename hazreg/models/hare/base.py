@@ -44,6 +44,16 @@ def risk_times(rows: Rows) -> FloatArray:
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class HazardResults(RegressionResults):
+    """What stepwise, bagged and smooth HARE fits have in common.
+
+    Examples:
+        >>> import hazreg
+        >>> gbsg = hazreg.datasets.load("gbsg")
+        >>> fit = hazreg.hare("Surv(time, event) ~ nodes", gbsg)
+        >>> fit.residuals("cox-snell").sum().round().item(), fit.n_events
+        (299.0, 299)
+    """
+
     model_name: ClassVar[str] = "hare"
 
     risk_times: FloatArray
@@ -84,6 +94,13 @@ class HazardResults(RegressionResults):
         `type` is "cox-snell", the cumulative hazard over the row's time at risk, which under a
         good model is a censored unit exponential; or "martingale", the event indicator less that.
         For an event that lies in an interval, each is its expected value over that interval.
+
+        Args:
+            type: "martingale" or "cox-snell".
+            newdata: A table of outcomes and covariates. By default the training rows.
+
+        Returns:
+            A Series with the index of the data.
         """
         options.choice("type", type, ("martingale", "cox-snell"))
         rows = self.rows(newdata, outcome=True)

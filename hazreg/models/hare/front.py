@@ -17,7 +17,16 @@ from .stepwise import fit_stepwise
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class HareStateResults(TransitionResults):
-    """What `hare` returns for competing risks or several states: a fit to each transition."""
+    """What `hare` returns for competing risks or several states: a fit to each transition.
+
+    Examples:
+        >>> import hazreg
+        >>> pbc = hazreg.datasets.load("pbc")
+        >>> fit = hazreg.hare("Surv(time, factor(status)) ~ age", pbc)
+        >>> fit.predict({"age": 50}).incidence(2, [1825]).round(2)
+        time  1825.0
+        0       0.28
+    """
 
     model_name: ClassVar[str] = "hare"
 

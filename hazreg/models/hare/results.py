@@ -53,7 +53,23 @@ class SearchPath:
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class HareResults(HazardResults, CoefficientResults):
-    """The result of `hare`. Coefficients are in the units of the data."""
+    """The result of `hare`. Coefficients are in the units of the data.
+
+    Examples:
+        >>> import hazreg
+        >>> gbsg = hazreg.datasets.load("gbsg")
+        >>> fit = hazreg.hare("Surv(time, event) ~ nodes + hormon", gbsg)
+        >>> list(fit.params.index)
+        ['Intercept', 'nodes', 'h(nodes-12)', 'hormon', 'h(360-t)']
+        >>> fit.compare_classes()["bic"].round()
+        class
+        linear          5203.0
+        additive        5180.0
+        proportional    5180.0
+        time-varying    5180.0
+        unrestricted    5180.0
+        Name: bic, dtype: float64
+    """
 
     n_events: int | None  # type: ignore[assignment]
     """None for a model from polspline, which does not keep it."""
@@ -168,7 +184,11 @@ class HareResults(HazardResults, CoefficientResults):
         return replace(self, coefficients=coefficients, log_hazard=model)
 
     def compare_classes(self) -> pd.DataFrame:
-        """Search each class of model, from linear to unrestricted, and give a row for each."""
+        """Search each class of model, from linear to unrestricted, and give a row for each.
+
+        Returns:
+            Each class's number of terms, log-likelihood and BIC.
+        """
         *columns, time = self._words.variables
         free = dict.fromkeys(["linear", "include", "exclude", "basis"])
         free |= {"prophaz": False, "additive": False}
@@ -190,7 +210,14 @@ class HareResults(HazardResults, CoefficientResults):
         return table
 
     def summary(self, alpha: float = 0.05) -> "Summary":
-        """What was found for each variable, then the terms. Intervals have level 1 - `alpha`."""
+        """What was found for each variable, then the terms. Intervals have level 1 - `alpha`.
+
+        Args:
+            alpha: The confidence level is 1 - `alpha`.
+
+        Returns:
+            A statsmodels `Summary`.
+        """
         facts: dict[str, object] = {
             "No. terms": len(self.names),
             "Log-likelihood": self.llf,

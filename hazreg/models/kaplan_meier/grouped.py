@@ -134,6 +134,12 @@ class RiskSetResults(GroupedResults):
         """By group and each of `times`: the number at_risk, and the events and censored so far.
 
         At risk at t means entry < t <= time, so a subject whose follow-up ends at t still counts.
+
+        Args:
+            times: One time or several.
+
+        Returns:
+            A row for each group and time.
         """
         grid = as_times(times)
         counts = tables.counts_at(self._steps, self.entries, grid)

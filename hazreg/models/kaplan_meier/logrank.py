@@ -29,27 +29,45 @@ MAX_GROUPS = 2000
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class LogRankResults:
-    """A test that the groups share one survival curve. It has `statistic`, `df` and `pvalue`."""
+    """A test that the groups share one survival curve. It has `statistic`, `df` and `pvalue`.
+
+    Examples:
+        >>> import hazreg
+        >>> lung = hazreg.datasets.load("lung")
+        >>> test = hazreg.survdiff("Surv(time, status) ~ sex", lung)
+        >>> round(test.statistic, 2), test.df, round(test.pvalue, 4)
+        (10.33, 1, 0.0013)
+        >>> text = str(test.summary())
+    """
 
     model_name: ClassVar[str] = "survdiff"
 
     design: Design
     rho: float
+    """The exponent of Harrington and Fleming's weights. 0 is the log-rank test."""
     robust: bool
+    """Whether the variance is robust."""
     cause: str | None
     """For Gray's test, the cause whose cumulative incidence is compared."""
     groups: tuple[str, ...]
+    """The labels of the groups."""
     group_sizes: IntArray
     observed: FloatArray
     """Each group's events, weighted by S(t-) ** rho."""
     expected: FloatArray
+    """Each group's expected number of events, if the groups did not differ."""
     covariance: FloatArray
     """That of observed - expected."""
     statistic: float
+    """The chi-squared statistic."""
     df: int
+    """Its degrees of freedom."""
     nobs: int
+    """The number of rows used."""
     n_events: int
+    """The number of events."""
     n_dropped: int
+    """The number of rows left out for missing values."""
     n_strata: int
     unit_counts: UnitCounts
     training: Rows | None = field(default=None, metadata=PATIENT_ROWS)
@@ -80,7 +98,11 @@ class LogRankResults:
         return pd.DataFrame(columns, pd.Index(self.groups, name="group"))
 
     def summary(self) -> Summary:
-        """A statsmodels `Summary`: print it, or use `as_html`, `as_latex` or `as_csv`."""
+        """A statsmodels `Summary`: print it, or use `as_html`, `as_latex` or `as_csv`.
+
+        Returns:
+            A statsmodels `Summary`.
+        """
         facts = {
             "Formula": self.formula,
             "No. observations": self.nobs,

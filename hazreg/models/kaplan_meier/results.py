@@ -29,7 +29,38 @@ from .variance import area_influence
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class KaplanMeierResults(RiskSetResults):
-    """A curve for each group. `predict` gives each row the curve of its group."""
+    """A curve for each group. `predict` gives each row the curve of its group.
+
+    Examples:
+        >>> import hazreg
+        >>> lung = hazreg.datasets.load("lung")
+        >>> fit = hazreg.survfit("Surv(time, status) ~ sex", lung)
+        >>> fit.median()
+               estimate  lower  upper
+        group
+        sex=1     270.0  212.0  310.0
+        sex=2     426.0  348.0  550.0
+        >>> fit.table([365])[["at_risk", "survival", "lower", "upper"]].round(2)
+               at_risk  survival  lower  upper
+        group
+        sex=1     35.0      0.34   0.26   0.43
+        sex=2     30.0      0.53   0.42   0.66
+        >>> fit.rmst_contrasts(365).round(2)
+                            tau  estimate     se  lower  upper  pvalue
+        group contrast
+        sex=2 difference  365.0     55.97  14.96  26.65  85.29     0.0
+              ratio       365.0      1.23   0.07   1.10   1.38     0.0
+        >>> quartiles, means = fit.quantile(), fit.rmst(365)
+        >>> risks, counts = fit.risk_contrasts(365), fit.risk_table([0, 365])
+        >>> ax = fit.plot(pvalue=True)
+        >>> cgd = hazreg.datasets.load("cgd")
+        >>> infections = hazreg.survfit("Surv(tstart, tstop, status) ~ 1", cgd, id="id")
+        >>> infections.mean_cumulative([300]).round(2)
+                time  estimate   se  lower  upper
+        group
+        all    300.0      0.58  0.1   0.42    0.8
+        >>> ax = infections.plot_mean_cumulative()
+    """
 
     estimates: Estimates
 
@@ -58,6 +89,13 @@ class KaplanMeierResults(RiskSetResults):
         and Nelson and Aalen's cumhaz with cumhaz_se. By default there is a row for each observed
         time, with the counts at that time. At chosen `times`, the counts are those of `risk_table`,
         and an estimate beyond its group's follow-up is NaN, unless survival has reached 0.
+
+        Args:
+            times: The times to report. By default every observed time.
+            alpha: The confidence level is 1 - `alpha`.
+
+        Returns:
+            A row for each group and time.
         """
         steps, conf_type = self.estimates.steps, self.options["conf_type"]
         if times is None:
@@ -75,6 +113,13 @@ class KaplanMeierResults(RiskSetResults):
 
         The columns are time, estimate, se, and lower and upper of level 1 - `alpha`, which are
         symmetric on the log scale. `times` are as for `table`, and give NaN beyond follow-up.
+
+        Args:
+            times: The times to report. By default every observed time.
+            alpha: The confidence level is 1 - `alpha`.
+
+        Returns:
+            A row for each group and time.
         """
         if self.unit_counts.n_subjects is None and not self.robust:
             raise HazregError(
@@ -104,11 +149,25 @@ class KaplanMeierResults(RiskSetResults):
         """By group, the times by which the event has probability `p`; NaN where not reached.
 
         The limits `lower` and `upper`, of level 1 - `alpha`, are where the curve's band gets there.
+
+        Args:
+            p: One probability of the event, or several.
+            alpha: The confidence level is 1 - `alpha`.
+
+        Returns:
+            A row for each group and probability.
         """
         return self._quantile_table(p, lambda grid: self._quantiles(grid, alpha))
 
     def median(self, alpha: float = 0.05) -> pd.DataFrame:
-        """Each group's median, with limits of level 1 - `alpha`; NaN where not reached."""
+        """Each group's median, with limits of level 1 - `alpha`; NaN where not reached.
+
+        Args:
+            alpha: The confidence level is 1 - `alpha`.
+
+        Returns:
+            A row for each group, with `estimate`, `lower` and `upper`.
+        """
         return self.quantile(0.5, alpha)
 
     def rmst(self, tau: float | None = None, alpha: float = 0.05) -> pd.DataFrame:
@@ -116,6 +175,13 @@ class KaplanMeierResults(RiskSetResults):
 
         `tau` is by default the last time at which every curve is known. The columns are tau,
         estimate, se, and lower and upper of level 1 - `alpha`.
+
+        Args:
+            tau: The time up to which the area is taken.
+            alpha: The confidence level is 1 - `alpha`.
+
+        Returns:
+            A row for each group.
         """
         tau, estimate, variances, _ = self._restricted_means(tau, 0)
         columns = {"tau": tau, **self._with_limits(estimate, np.sqrt(variances), alpha)}
@@ -128,6 +194,14 @@ class KaplanMeierResults(RiskSetResults):
 
         `reference` is one of `groups`, by default the first. The columns are tau, estimate, se,
         lower and upper of level 1 - `alpha`, and pvalue. Ratios are tested on the log scale.
+
+        Args:
+            tau: The time up to which the area is taken.
+            reference: The group to compare with. By default the first of `groups`.
+            alpha: The confidence level is 1 - `alpha`.
+
+        Returns:
+            Two rows for each group but the reference.
         """
         base = self._reference(reference)
         tau, estimate, variances, covariances = self._restricted_means(tau, base)
@@ -146,6 +220,14 @@ class KaplanMeierResults(RiskSetResults):
         number needed to treat, which is negative for harm. The columns are time, estimate, se,
         lower and upper of level 1 - `alpha`, and pvalue. If the difference could be 0, the interval
         of `nnt` runs from `lower` through infinity to a negative `upper` (Altman, 1998).
+
+        Args:
+            time: The time by which risks are compared.
+            reference: The group to compare with. By default the first of `groups`.
+            alpha: The confidence level is 1 - `alpha`.
+
+        Returns:
+            A DataFrame indexed by group and contrast.
         """
         if self.training is not None:
             self.training.units.require_single_events(self.training.y, "risk_contrasts")
@@ -171,7 +253,7 @@ class KaplanMeierResults(RiskSetResults):
         alpha: float = 0.05,
         ax: Any = None,
     ) -> Any:
-        """Draw the curves, and return the axes.
+        """Draw the curves.
 
         Args:
             times: The ticks of the time axis, which ends at the last of them.
@@ -186,6 +268,9 @@ class KaplanMeierResults(RiskSetResults):
             labels: A name for each of `groups`, in their order.
             alpha: The intervals have level 1 - `alpha`.
             ax: The axes to draw on. By default those of a new figure.
+
+        Returns:
+            The matplotlib axes.
         """
         columns = tables.columns_at_steps(self.estimates, alpha, self.options["conf_type"])
         drawn = (columns[name] for name in ("survival", "lower", "upper", "censored"))
@@ -211,14 +296,30 @@ class KaplanMeierResults(RiskSetResults):
         alpha: float = 0.05,
         ax: Any = None,
     ) -> Any:
-        """Draw the mean cumulative function, and return the axes. Arguments are as for `plot`."""
+        """Draw the mean cumulative function. Arguments are as for `plot`.
+
+        Args:
+            times: The ticks of the time axis, which ends at the last of them.
+            conf_int: Whether to shade the pointwise intervals.
+            risk_table: Whether to print the numbers at risk under the ticks.
+            labels: A name for each of `groups`, in their order.
+            alpha: The confidence level is 1 - `alpha`.
+            ax: The matplotlib axes to draw on. By default those of a new figure.
+
+        Returns:
+            The matplotlib axes.
+        """
         drawn = self.mean_cumulative(alpha=alpha)[["estimate", "lower", "upper"]].to_numpy().T
         curves = self._curves(labels, 0.0, *drawn, self._steps.censored)
         ylabel = "Mean number of events per subject"
         return self._draw(curves, ylabel, times, risk_table, conf_int=conf_int, ax=ax)
 
     def summary(self) -> Summary:
-        """Each group's subjects, events and median."""
+        """Each group's subjects, events and median.
+
+        Returns:
+            A statsmodels `Summary`.
+        """
         steps = self.estimates.steps
         events = np.add.reduceat(steps.events, steps.starts[:-1])
         medians = [values[:, 0] for values in self._quantiles(np.array([0.5]), 0.05).values()]

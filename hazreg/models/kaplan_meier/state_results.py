@@ -32,7 +32,22 @@ from .state_curves import GroupStates
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class AalenJohansenResults(RiskSetResults, StateResults):
-    """The probability of each state in each group. Under competing risks, cumulative incidences."""
+    """The probability of each state in each group. Under competing risks, cumulative incidences.
+
+    Examples:
+        >>> import hazreg
+        >>> pbc = hazreg.datasets.load("pbc")
+        >>> fit = hazreg.survfit("Surv(time, factor(status)) ~ sex", pbc)
+        >>> fit.table([1825]).loc["sex=f"].round(2)
+                 time state  probability    se  lower  upper
+        group
+        sex=f  1825.0  (s0)         0.68  0.03   0.63   0.73
+        sex=f  1825.0     1         0.04  0.01   0.03   0.07
+        sex=f  1825.0     2         0.27  0.02   0.23   0.32
+        >>> time_lost, counts = fit.time_in_state(1825), fit.risk_table([0, 1825])
+        >>> risks = fit.risk_contrasts(1825, cause=2)
+        >>> ax, panels = fit.plot(2), fit.plot_states()
+    """
 
     estimates: StateEstimates
 
@@ -49,6 +64,13 @@ class AalenJohansenResults(RiskSetResults, StateResults):
 
         By default the times are all those observed. At chosen `times`, an estimate beyond its
         group's follow-up is NaN, unless everyone has reached a state that nobody leaves.
+
+        Args:
+            times: The times to report. By default every observed time.
+            alpha: The confidence level is 1 - `alpha`.
+
+        Returns:
+            A row for each group, time and state.
         """
         fitted, count = self.estimates, len(self.space)
         if times is None:
@@ -74,6 +96,13 @@ class AalenJohansenResults(RiskSetResults, StateResults):
 
         `tau` is by default the last time at which every curve is known. The columns are state,
         tau, estimate, se, and lower and upper of level 1 - `alpha`.
+
+        Args:
+            tau: The time up to which stays are counted.
+            alpha: The confidence level is 1 - `alpha`.
+
+        Returns:
+            A row for each group and state.
         """
         tau, steps, rows = self._horizon(tau, self._start), self._steps, self.rows_used()
         first = np.minimum(steps.time[steps.starts[:-1]], tau) - self._start
@@ -93,6 +122,15 @@ class AalenJohansenResults(RiskSetResults, StateResults):
         """Each group's cumulative incidence of `cause` by `time`, against that of `reference`.
 
         The table is that of `KaplanMeierResults.risk_contrasts`.
+
+        Args:
+            time: The time by which risks are compared.
+            cause: The level of the status that names the event.
+            reference: The group to compare with. By default the first of `groups`.
+            alpha: The confidence level is 1 - `alpha`.
+
+        Returns:
+            A DataFrame indexed by group and contrast.
         """
         state, time = self.space.cause(cause), self._horizon(time, self._start, "time")
         if state in self.space.origins:
@@ -126,13 +164,16 @@ class AalenJohansenResults(RiskSetResults, StateResults):
         alpha: float = 0.05,
         ax: Any = None,
     ) -> Any:
-        """Draw each group's probability of a state, and return the axes.
+        """Draw each group's probability of a state.
 
         Args:
             cause: The state to draw. By default there is a panel for each that can be entered.
             pvalue: Whether to print the P-value of Gray's test.
             times, conf_int, marks, risk_table, labels, alpha: As for a Kaplan-Meier plot.
             ax: The axes to draw on, one for each panel. By default those of a new figure.
+
+        Returns:
+            The matplotlib axes: one for each panel, if there are several.
         """
         names = self.causes if cause is None else [cause]
         axes = plots.panels(len(names), ax, len(self.groups) * bool(risk_table))
@@ -163,7 +204,14 @@ class AalenJohansenResults(RiskSetResults, StateResults):
     def plot_states(self, *, labels: Any = None, ax: Any = None) -> Any:
         """Draw the probabilities of all states stacked, in a panel for each group.
 
-        `labels` name the `groups`, and `ax` holds axes for each. Returns the axes.
+        `labels` name the `groups`, and `ax` holds axes for each.
+
+        Args:
+            labels: A name for each of `groups`, in their order.
+            ax: Axes for each panel. By default those of a new figure.
+
+        Returns:
+            The matplotlib axes of each panel.
         """
         fitted = self.estimates
         by_state = [
@@ -173,7 +221,11 @@ class AalenJohansenResults(RiskSetResults, StateResults):
         return plots.plot_stacked(list(zip(*by_state, strict=True)), self.states, self._start, ax)
 
     def summary(self) -> Summary:
-        """The transitions, and by group the probability of each state and the time spent in it."""
+        """The transitions, and by group the probability of each state and the time spent in it.
+
+        Returns:
+            A statsmodels `Summary`.
+        """
         tau = self._horizon(None, self._start)
         probability, spent = (
             values[:MAX_SUMMARY_GROUPS].ravel() for values in self._occupancy(tau)

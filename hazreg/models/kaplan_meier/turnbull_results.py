@@ -32,7 +32,21 @@ class TurnbullDistributions(GroupDistributions):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class TurnbullResults(GroupedResults):
-    """Turnbull's estimate for each group. As in R, it falls in the middle of each interval."""
+    """Turnbull's estimate for each group. As in R, it falls in the middle of each interval.
+
+    Examples:
+        >>> import hazreg
+        >>> visits = {"negative": [0, 0, 6, 6, 12], "positive": [6, 12, 12, 18, 18]}
+        >>> fit = hazreg.survfit("Surv(negative, positive, type='interval2') ~ 1", visits)
+        >>> fit.table().round(2)
+               time  left  right  probability  survival
+        group
+        all     3.0   0.0    6.0         0.28      0.72
+        all     9.0   6.0   12.0         0.45      0.28
+        all    15.0  12.0   18.0         0.28      0.00
+        >>> median, quartiles = fit.median(), fit.quantile()
+        >>> ax = fit.plot()
+    """
 
     steps: ProductLimit
     """A step for each interval that has mass. The counts are probabilities."""
@@ -52,6 +66,12 @@ class TurnbullResults(GroupedResults):
 
         The data do not say where in an interval the curve falls. `time` is its middle. At chosen
         `times` the columns are time and survival, which is NaN beyond the group's follow-up.
+
+        Args:
+            times: The times to report. By default there is a row for each interval.
+
+        Returns:
+            A DataFrame whose index is the group.
         """
         steps = self.steps
         if times is not None:
@@ -63,14 +83,25 @@ class TurnbullResults(GroupedResults):
         return self._by_group(columns, np.diff(steps.starts)).copy()
 
     def quantile(self, p: ArrayLike = (0.25, 0.5, 0.75)) -> pd.DataFrame:
-        """By group, the times by which the event has probability `p`; NaN where not reached."""
+        """By group, the times by which the event has probability `p`; NaN where not reached.
+
+        Args:
+            p: One probability of the event, or several.
+
+        Returns:
+            A row for each group and probability.
+        """
         steps = self.steps
         return self._quantile_table(
             p, lambda grid: {"estimate": lookup.quantiles(steps, steps.survival, grid)}
         )
 
     def median(self) -> pd.DataFrame:
-        """Each group's median; NaN where not reached."""
+        """Each group's median; NaN where not reached.
+
+        Returns:
+            A row for each group.
+        """
         return self.quantile(0.5)
 
     def plot(
@@ -81,9 +112,18 @@ class TurnbullResults(GroupedResults):
         labels: Any = None,
         ax: Any = None,
     ) -> Any:
-        """Draw the curves, shading the intervals in which they fall, and return the axes.
+        """Draw the curves, shading the intervals in which they fall.
 
         The arguments are as for a Kaplan-Meier plot.
+
+        Args:
+            times: The ticks of the time axis, which ends at the last of them.
+            cumulative: Whether to draw 1 - survival.
+            labels: A name for each of `groups`, in their order.
+            ax: The matplotlib axes to draw on. By default those of a new figure.
+
+        Returns:
+            The matplotlib axes.
         """
         steps = self.steps
         curves = self._curves(labels, 1.0, *[steps.survival] * 3, steps.censored)
@@ -97,7 +137,11 @@ class TurnbullResults(GroupedResults):
         )
 
     def summary(self) -> Summary:
-        """Each group's subjects, intervals with mass, and median."""
+        """Each group's subjects, intervals with mass, and median.
+
+        Returns:
+            A statsmodels `Summary`.
+        """
         notes = ["For confidence bands, use hazreg.confidence_bands(fit, newdata, times)."]
         columns = {"intervals": np.diff(self.steps.starts)}
         table = self._summary_table(columns | {"median": self.median()["estimate"].values}, notes)

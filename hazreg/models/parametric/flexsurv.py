@@ -70,7 +70,17 @@ _SYNONYMS = {"exponential": "exp", "lognormal": "lnorm", "loglogistic": "llogis"
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class FlexsurvResults(ParametricResults):
-    """What `flexsurvreg` returns. As in R's `coef`, positive parameters are logged in `params`."""
+    """What `flexsurvreg` returns. As in R's `coef`, positive parameters are logged in `params`.
+
+    Examples:
+        >>> import hazreg
+        >>> lung = hazreg.datasets.load("lung")
+        >>> fit = hazreg.flexsurvreg("Surv(time, status) ~ 1", lung, dist="weibull")
+        >>> fit.distribution_parameters().round(1)
+               estimate  lower  upper
+        shape       1.3    1.2    1.5
+        scale     417.8  372.0  469.1
+    """
 
     model_name: ClassVar[str] = "flexsurvreg"
 
@@ -79,7 +89,14 @@ class FlexsurvResults(ParametricResults):
         return f"{self._distribution.title} model"
 
     def distribution_parameters(self, alpha: float = 0.05) -> pd.DataFrame:
-        """The distribution's own parameters, not logged, where every design column is 0."""
+        """The distribution's own parameters, not logged, where every design column is 0.
+
+        Args:
+            alpha: The confidence level is 1 - `alpha`.
+
+        Returns:
+            A row for each parameter, with its estimate and confidence limits.
+        """
         names = list(self._distribution.order)
         limits = self.conf_int(alpha).set_axis(["lower", "upper"], axis=1)
         table = pd.concat([self.params.rename("estimate"), limits], axis=1).loc[names]
@@ -109,7 +126,16 @@ class FlexsurvResults(ParametricResults):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class FlexsurvStateResults(TransitionResults):
-    """What `flexsurvreg` returns for competing risks or several states: a fit per transition."""
+    """What `flexsurvreg` returns for competing risks or several states: a fit per transition.
+
+    Examples:
+        >>> import hazreg
+        >>> pbc = hazreg.datasets.load("pbc")
+        >>> fit = hazreg.flexsurvreg("Surv(time, factor(status)) ~ age", pbc, dist="exp")
+        >>> fit.predict({"age": 50}).incidence(2, [1825]).round(2)
+        time  1825.0
+        0       0.28
+    """
 
     model_name: ClassVar[str] = "flexsurvreg"
 

@@ -34,6 +34,20 @@ class ParametricResults(CoefficientResults):
         params: The estimates, under R's names and on the scales on which R estimates them.
         llf: The log-likelihood, which is comparable between distributions.
         converged: False if a parameter has no finite estimate. `infinite` names those.
+
+    Examples:
+        >>> import hazreg
+        >>> lung = hazreg.datasets.load("lung")
+        >>> fit = hazreg.survreg("Surv(time, status) ~ sex", lung)
+        >>> fit.ratios("time").round(2)
+             time ratio  lower  upper  P>|z|
+        sex        1.49   1.16   1.91    0.0
+        >>> fit.quantiles({"sex": [1, 2]}, p=0.5).round()
+          estimate    se  lower  upper
+        p      0.5   0.5    0.5    0.5
+        0    272.0  21.0  235.0  316.0
+        1    405.0  42.0  330.0  496.0
+        >>> tests = fit.anova()
     """
 
     family: LocationScale | Gompertz | RoystonParmar
@@ -41,9 +55,13 @@ class ParametricResults(CoefficientResults):
     signs: FloatArray
     """With `positions`: where each of the family's parameters stands in `params`, and its sign."""
     naive_covariance: FloatArray
+    """The model-based covariance of the estimates."""
     robust: bool
+    """Whether the standard errors are robust (sandwich) ones."""
     infinite: tuple[str, ...]
+    """The names of the parameters that have no finite estimate."""
     iterations: int
+    """The number of Newton-Raphson iterations."""
     censoring: tuple[int, ...]
     """The numbers of exact, right-, left- and interval-censored times."""
 
@@ -162,6 +180,14 @@ class ParametricResults(CoefficientResults):
 
         The result has a row per subject. Its parts ``["estimate"]``, ``["se"]``, ``["lower"]`` and
         ``["upper"]`` each have a column per probability.
+
+        Args:
+            newdata: A table of covariates. By default the training rows.
+            p: One probability of the event, or several.
+            alpha: The confidence level is 1 - `alpha`.
+
+        Returns:
+            The quantiles, with their standard errors and confidence limits.
         """
         shares, rows = as_numbers("p", p, 1.0), self._rows_to_predict(newdata)
         self._require_baselines(rows)
@@ -181,6 +207,13 @@ class ParametricResults(CoefficientResults):
 
         A time ratio above 1 means a longer survival. An odds ratio is that of having had the event.
         A model has only the kinds of ratio that are the same at all times.
+
+        Args:
+            kind: "time", "hazard" or "odds".
+            alpha: The confidence level is 1 - `alpha`.
+
+        Returns:
+            A row for each design column, with the ratio, its limits and its p-value.
         """
         available = self._ratio_gradients()
         if kind not in available:
@@ -200,6 +233,12 @@ class ParametricResults(CoefficientResults):
         """Likelihood ratio tests of the terms as they are added in turn, as in R.
 
         With `others`, of each nested model against the next smaller one.
+
+        Args:
+            *others: Other fits to the same rows, whose models are nested.
+
+        Returns:
+            A row for each model, with its log-likelihood and its test against the one before.
         """
         if not all(isinstance(other, ParametricResults) for other in others):
             raise HazregError("anova compares parametric fits with each other.")
@@ -220,7 +259,14 @@ class ParametricResults(CoefficientResults):
         )
 
     def summary(self, alpha: float = 0.05) -> Summary:
-        """The parameters, each kind of ratio that the model has, and a test of all covariates."""
+        """The parameters, each kind of ratio that the model has, and a test of all covariates.
+
+        Args:
+            alpha: The confidence level is 1 - `alpha`.
+
+        Returns:
+            A statsmodels `Summary`.
+        """
         facts: dict[str, object] = {"Log-likelihood": self.llf, "LL-Null": self.llnull}
         facts |= {"AIC": self.aic, "Standard errors": "robust" if self.robust else "model-based"}
         if any(self.censoring[2:]):

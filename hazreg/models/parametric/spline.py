@@ -30,7 +30,16 @@ _SCALES = {
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class SplineResults(ParametricResults):
-    """What `flexsurvspline` returns. The spline's coefficients are gamma0, gamma1 and so on."""
+    """What `flexsurvspline` returns. The spline's coefficients are gamma0, gamma1 and so on.
+
+    Examples:
+        >>> import hazreg
+        >>> lung = hazreg.datasets.load("lung")
+        >>> fit = hazreg.flexsurvspline("Surv(time, status) ~ sex", lung, k=1)
+        >>> fit.ratios("hazard").round(2)
+             hazard ratio  lower  upper  P>|z|
+        sex          0.59   0.43   0.82    0.0
+    """
 
     model_name: ClassVar[str] = "flexsurvspline"
 
@@ -70,7 +79,16 @@ class SplineResults(ParametricResults):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class SplineStateResults(TransitionResults):
-    """What `flexsurvspline` returns for competing risks or several states: a fit per transition."""
+    """What `flexsurvspline` returns for competing risks or several states: a fit per transition.
+
+    Examples:
+        >>> import hazreg
+        >>> pbc = hazreg.datasets.load("pbc")
+        >>> fit = hazreg.flexsurvspline("Surv(time, factor(status)) ~ age", pbc, k=1)
+        >>> fit.predict({"age": 50}).incidence(2, [1825]).round(2)
+        time  1825.0
+        0       0.28
+    """
 
     model_name: ClassVar[str] = "flexsurvspline"
 

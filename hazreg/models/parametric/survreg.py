@@ -56,7 +56,24 @@ _RESIDUALS = (
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class SurvregResults(ParametricResults):
-    """What `survreg` returns. `params` holds R's coefficients, and then the log scales."""
+    """What `survreg` returns. `params` holds R's coefficients, and then the log scales.
+
+    Examples:
+        >>> import hazreg
+        >>> lung = hazreg.datasets.load("lung")
+        >>> fit = hazreg.survreg("Surv(time, status) ~ sex", lung)
+        >>> fit.linear_predictor({"sex": [1, 2]}).round(2)
+           estimate    se
+        0      5.88  0.07
+        1      6.28  0.10
+        >>> fit.wald_test_terms().round(2)
+             chi2   df  P>chi2
+        sex   9.6  1.0     0.0
+        >>> fit.residuals("deviance").head(3).round(2).tolist()
+        [-0.21, 0.33, 2.8]
+        >>> centres = hazreg.survreg("Surv(time, status) ~ sex + (1 | inst)", lung)
+        >>> curves = centres.predict_given_effects({"sex": 1, "inst": [1, 3]})
+    """
 
     model_name: ClassVar[str] = "survreg"
 
@@ -64,6 +81,7 @@ class SurvregResults(ParametricResults):
     shrinkage: Shrinkage | None = None
     """The effective degrees of freedom and the weights of the penalties, if there are any."""
     frailty: Frailty | None = None
+    """The frailty's variance and the groups' effects, if the formula has a frailty."""
     frailty_response: FloatArray | None = field(default=None, metadata=PATIENT_ROWS)
     """What intervals need of each group's effect. The last row is for a new group."""
     variance_response: FloatArray | None = None
@@ -90,7 +108,14 @@ class SurvregResults(ParametricResults):
         return super().risk_scores(self._with_effects(rows))
 
     def predict_given_effects(self, newdata: Any = None) -> SurvivalCurves:
-        """As `predict`, but taking each group's effect as known, and a new group's as 0."""
+        """As `predict`, but taking each group's effect as known, and a new group's as 0.
+
+        Args:
+            newdata: A table of covariates. By default the training rows.
+
+        Returns:
+            A curve for each row, in the order of the data.
+        """
         frailty = self.frailty and replace(self.frailty, posterior=None)
         return replace(self, frailty=frailty).predict(newdata)
 
@@ -125,6 +150,9 @@ class SurvregResults(ParametricResults):
 
         Penalised terms have effective degrees of freedom, and the `theta` of their penalty. A
         ``pspline()`` also has rows for its linear part, with that `slope`, and its nonlinear part.
+
+        Returns:
+            A row for each term, with its statistic, degrees of freedom and p-value.
         """
         shrinkage = self.shrinkage or Shrinkage(self.effective_df, {})
         return shrinkage.tests(self, int(self.family.intercept))
@@ -143,7 +171,14 @@ class SurvregResults(ParametricResults):
         return pd.Series(scales, list(self.design.strata_levels), name="scale")
 
     def linear_predictor(self, newdata: Any = None) -> pd.DataFrame:
-        """Each row's location, on the scale of log time if the model has it, with its error."""
+        """Each row's location, on the scale of log time if the model has it, with its error.
+
+        Args:
+            newdata: A table of covariates. By default the training rows.
+
+        Returns:
+            A row for each subject, with the estimate and its standard error.
+        """
         rows = self.rows(newdata)
         curves, columns = self._of_family(rows), self.family.columns(rows.x, np.zeros(len(rows)))
         slopes = np.pad(columns, [(0, 0), (0, len(curves.covariance) - columns.shape[1])])
@@ -160,6 +195,9 @@ class SurvregResults(ParametricResults):
                 parameter; the likelihood displacements "ldcase", "ldresp" and "ldshape"; or
                 "matrix", each row's log-likelihood with its derivatives.
             weighted: Whether to multiply by the weights.
+
+        Returns:
+            A Series or a DataFrame, depending on `type`.
         """
         options.choice("type", type, _RESIDUALS)
         if self.frailty is not None and type.startswith(("df", "ld")):
@@ -230,7 +268,16 @@ class SurvregResults(ParametricResults):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class SurvregStateResults(TransitionResults):
-    """What `survreg` returns for competing risks or several states: a fit to each transition."""
+    """What `survreg` returns for competing risks or several states: a fit to each transition.
+
+    Examples:
+        >>> import hazreg
+        >>> pbc = hazreg.datasets.load("pbc")
+        >>> fit = hazreg.survreg("Surv(time, factor(status)) ~ age", pbc)
+        >>> fit.predict({"age": 50}).incidence(2, [1825]).round(2)
+        time  1825.0
+        0       0.28
+    """
 
     model_name: ClassVar[str] = "survreg"
 

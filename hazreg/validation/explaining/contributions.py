@@ -44,13 +44,24 @@ class HasLogHazard(Protocol):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Explanation(Formattable):
-    """What `explain` returns. Print it, or call `plot`."""
+    """What `explain` returns. Print it, or call `plot`.
+
+    Examples:
+        >>> import hazreg
+        >>> lung = hazreg.datasets.load("lung")
+        >>> fit = hazreg.coxph("Surv(time, status) ~ age + sex", lung)
+        >>> why = hazreg.explain(fit, {"age": [70], "sex": [1]})
+        >>> why.prediction.round(2).tolist()
+        [0.33]
+        >>> ax = why.plot()
+    """
 
     contributions: pd.DataFrame
     """A row per row of the data, and a column per variable. An incomplete row is NaN."""
     baseline: float
     """The mean prediction in the background. With a row's contributions it adds up to its own."""
     prediction: pd.Series
+    """Each row's prediction: the `baseline` plus its contributions."""
     values: pd.DataFrame
     """The variables of the complete rows."""
     scale: str
@@ -60,7 +71,16 @@ class Explanation(Formattable):
     notes: tuple[str, ...]
 
     def plot(self, row: Any = None, ax: Any = None, *, top: int = 12) -> Any:
-        """Draw the `top` contributions for the `row` with that label. Returns the axes."""
+        """Draw the `top` contributions for the `row` with that label.
+
+        Args:
+            row: The label of a row of the data. It is needed if several were explained.
+            ax: The matplotlib axes to draw on. By default those of a new figure.
+            top: How many variables to draw, from the most important.
+
+        Returns:
+            The matplotlib axes.
+        """
         from ...plots.contributions import plot_contributions
 
         complete = self.contributions[self.prediction.notna().to_numpy()]

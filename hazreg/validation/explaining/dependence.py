@@ -20,10 +20,25 @@ from .inputs import population, survival_at
 
 
 class PartialDependence(Scores):
-    """What `partial_dependence` returns: a DataFrame with a plot of its own."""
+    """What `partial_dependence` returns: a DataFrame with a plot of its own.
+
+    Examples:
+        >>> import hazreg
+        >>> gbsg = hazreg.datasets.load("gbsg")
+        >>> fit = hazreg.coxph("Surv(time, event) ~ nodes + hormon", gbsg[::2])
+        >>> found = hazreg.partial_dependence(fit, "nodes", [1, 10], times=[1500])
+        >>> table, ax = found.formatted(digits=2), found.plot()
+    """
 
     def plot(self, ax: Any = None) -> Any:
-        """Draw the mean prediction against the variable. Returns the axes."""
+        """Draw the mean prediction against the variable.
+
+        Args:
+            ax: The matplotlib axes to draw on. By default those of a new figure.
+
+        Returns:
+            The matplotlib axes.
+        """
         ax = plot_partial_dependence(self, ax)
         if self.index.dtype.kind in "if" and len(self) > 2 and not (self.index % 1).any():
             ax.locator_params(axis="x", integer=True)

@@ -39,10 +39,28 @@ _LOSSES = {
 
 
 class Importance(Scores):
-    """What `importance` returns: a DataFrame with a plot of its own."""
+    """What `importance` returns: a DataFrame with a plot of its own.
+
+    Examples:
+        >>> import hazreg
+        >>> gbsg = hazreg.datasets.load("gbsg")
+        >>> fit = hazreg.coxph("Surv(time, event) ~ nodes + hormon", gbsg[::2])
+        >>> found = hazreg.importance(fit, gbsg[1::2], seed=1)
+        >>> found.index.tolist()
+        ['nodes', 'hormon']
+        >>> table, ax = found.formatted(digits=2), found.plot()
+    """
 
     def plot(self, ax: Any = None, *, top: int = 20) -> Any:
-        """Draw the `top` variables with their intervals. Returns the axes."""
+        """Draw the `top` variables with their intervals.
+
+        Args:
+            ax: The matplotlib axes to draw on. By default those of a new figure.
+            top: How many variables to draw, from the most important.
+
+        Returns:
+            The matplotlib axes.
+        """
         ax = plot_importance(self.head(options.whole_number("top", top, 1)), ax)
         ax.set_xlabel(f"{_LOSSES[self.attrs['metric']]} when shuffled")
         return ax

@@ -29,6 +29,15 @@ class CoxnetResults(RegressionResults):
         path: The coefficients at every lambda: a row for each, and a column per coefficient.
         lambdas: The lambdas of the path, from the largest.
         chosen_lambda: The one that `params`, `predict` and `risk` use.
+
+    Examples:
+        >>> import hazreg
+        >>> veteran = hazreg.datasets.load("veteran")
+        >>> fit = hazreg.coxnet("Surv(time, status) ~ karno + age", veteran, seed=1)
+        >>> fit.selected
+        ['karno']
+        >>> ax = fit.plot_path()
+        >>> ax = fit.plot_cv()
     """
 
     model_name: ClassVar[str] = "coxnet"
@@ -39,7 +48,9 @@ class CoxnetResults(RegressionResults):
     explained: FloatArray
     """The share of the deviance that is explained at each lambda, beyond the unpenalised terms."""
     cv_deviance: FloatArray | None
+    """The cross-validated deviance at each lambda."""
     cv_error: FloatArray | None
+    """Its standard error."""
     baseline: Baseline
 
     def __post_init__(self) -> None:
@@ -133,13 +144,28 @@ class CoxnetResults(RegressionResults):
         )
 
     def plot_path(self, labels: int = 8, ax: Any = None) -> Any:
-        """Draw each coefficient against lambda, and name the first `labels` to enter."""
+        """Draw each coefficient against lambda, and name the first `labels` to enter.
+
+        Args:
+            labels: How many coefficients to name.
+            ax: The matplotlib axes to draw on. By default those of a new figure.
+
+        Returns:
+            The matplotlib axes.
+        """
         from ....plots.lasso import plot_path
 
         return plot_path(self.path, self.chosen_lambda, labels, ax)
 
     def plot_cv(self, ax: Any = None) -> Any:
-        """Draw the cross-validated deviance against lambda, with one standard error each way."""
+        """Draw the cross-validated deviance against lambda, with one standard error each way.
+
+        Args:
+            ax: The matplotlib axes to draw on. By default those of a new figure.
+
+        Returns:
+            The matplotlib axes.
+        """
         from ....plots.lasso import plot_deviance
 
         if self.cv_deviance is None:
@@ -147,7 +173,11 @@ class CoxnetResults(RegressionResults):
         return plot_deviance(self.table, self.chosen_lambda, ax)
 
     def summary(self) -> Summary:
-        """The chosen penalty, and the coefficients that are not 0 there."""
+        """The chosen penalty, and the coefficients that are not 0 there.
+
+        Returns:
+            A statsmodels `Summary`.
+        """
         own, used = self.options, self.params[self.params != 0]
         facts = {
             "Ties": own["ties"],
@@ -175,7 +205,16 @@ class CoxnetResults(RegressionResults):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class CoxnetStateResults(TransitionResults):
-    """What `coxnet` returns for competing risks or several states: a fit to each transition."""
+    """What `coxnet` returns for competing risks or several states: a fit to each transition.
+
+    Examples:
+        >>> import hazreg
+        >>> pbc = hazreg.datasets.load("pbc")
+        >>> fit = hazreg.coxnet("Surv(time, factor(status)) ~ age", pbc, folds=0)
+        >>> fit.predict({"age": 50}).incidence(2, [1825]).round(2)
+        time  1825.0
+        0       0.27
+    """
 
     model_name: ClassVar[str] = "coxnet"
 

@@ -40,6 +40,15 @@ class SmoothHareResults(HazardResults, CoefficientResults):
     shapes in which effects change. Terms e() have the estimate 0, and only widen the intervals near
     a steep rise. The covariance is the Bayesian one, or if `robust` the sandwich,
     and either allows for the bias of shrinkage.
+
+    Examples:
+        >>> import hazreg
+        >>> gbsg = hazreg.datasets.load("gbsg")
+        >>> fit = hazreg.hare("Surv(time, event) ~ nodes", gbsg, method="smooth")
+        >>> fit.predict({"nodes": [1, 10]}).survival([1825]).round(1)
+        time  1825.0
+        0        0.7
+        1        0.3
     """
 
     splines: Basis
@@ -50,6 +59,7 @@ class SmoothHareResults(HazardResults, CoefficientResults):
     weight_scale: float
     effective_events: float
     robust: bool
+    """Whether the covariance is the robust (sandwich) one."""
 
     def __post_init__(self) -> None:
         shapes = {
