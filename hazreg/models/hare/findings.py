@@ -140,9 +140,13 @@ def _inputs_of(design: Design, columns: set[int]) -> list[str]:
 
 def _values(design: Design, name: str, column: pd.Series, rows: Rows) -> tuple[int, list[int]]:
     """A row that holds the typical value, and rows that hold the values to compare."""
-    codes = pd.factorize(column, sort=True, use_na_sentinel=False)[0]
-    holder: Any = np.unique(codes, return_index=True)[1]
+    if column.dtype == np.float64:  # Sorting is quicker than hashing where few values repeat.
+        codes = np.unique(column.to_numpy(), return_inverse=True)[1]
+    else:
+        codes = pd.factorize(column, sort=True, use_na_sentinel=False)[0]
     totals = np.bincount(codes, rows.weights_or_ones)
+    holder: Any = np.empty(len(totals), dtype=np.int64)
+    holder[codes] = np.arange(len(codes))
     factors = {v.name: v.levels for v in design.variables.values() if v.levels and name in v.inputs}
     is_number = design.input_kinds.get(name) in ("number", "date")
     if not is_number or len(holder) <= (_MOST_VALUES if factors else 2):
