@@ -64,7 +64,7 @@ class Grouping:
 
     def expand(self, effect: Term) -> list[Term]:
         """An effect's terms, one for each of its coefficients."""
-        if not any(variable in self.columns for variable, _ in effect):
+        if self.columns.keys().isdisjoint(dict(effect)):
             return [effect]
         parts = (
             [(column, knot) for column in self.columns.get(v, (v,))]

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...core.arrays import FloatArray, IntArray
-from ...numerics.compiled import VECTOR_MATH, kernel, kernel_with
+from ...numerics.compiled import VECTOR_MATH, interruptible, kernel, kernel_with
 
 UNUSABLE = -1.0
 """The statistic of a candidate that is collinear with the model, or barred from it."""
@@ -41,6 +41,25 @@ def rao_statistics(sums: FloatArray, whitener: FloatArray, score: FloatArray) ->
         usable = information > COLLINEAR * sums[c, p + 1]
         statistics[c] = slope * slope / information if usable else UNUSABLE
     return statistics
+
+
+@interruptible
+@kernel
+def bordered(
+    score: FloatArray, information: FloatArray, sums: FloatArray
+) -> tuple[FloatArray, FloatArray]:
+    """The score and information with candidates added that share no information with each other."""
+    p, size = len(score), len(score) + len(sums)
+    longer, larger = np.empty(size), np.zeros((size, size))
+    for j in range(size):
+        longer[j] = score[j] if j < p else sums[j - p, p]
+        for k in range(p):
+            larger[k, j] = information[k, j] if j < p else sums[j - p, k]
+            if j >= p:
+                larger[j, k] = sums[j - p, k]
+        if j >= p:
+            larger[j, j] = sums[j - p, p + 1]
+    return longer, larger
 
 
 @kernel

@@ -10,7 +10,7 @@ from ...core.arrays import FloatArray
 from ...numerics.newton import Derivatives, Maximum, maximise
 from ...numerics.threads import Threads
 from . import kernels, knot_kernels
-from .kernels import FIRST_COVARIATE, ONES
+from .integral_kernels import FIRST_COVARIATE, ONES
 from .model import rounding_at
 from .sample import Sample
 from .terms import TIME, Term

@@ -12,7 +12,7 @@ import numpy as np
 from ...core.arrays import FloatArray, IntArray
 from ...core.shapes import check_shapes, require
 from ...curves.spline import SplineHazards
-from .kernels import hinge
+from .integral_kernels import hinge
 from .terms import LINEAR, TIME, Term
 
 NO_FACTOR = -2

@@ -12,7 +12,7 @@ from ...data.outliers import refuse_outlier
 from ...data.ties import EventIntervals
 from ...data.units import Draw, SamplingUnits
 from .grouping import Grouping
-from .kernels import BLOCK, ENTRY, EVENT_WEIGHT, FIRST_COVARIATE, LANES, ONES, STOP, WEIGHT
+from .integral_kernels import BLOCK, ENTRY, EVENT_WEIGHT, FIRST_COVARIATE, LANES, ONES, STOP, WEIGHT
 from .terms import TIME
 
 _OUTLIER = 1e6  # Beyond it, rounding error hides the hinges that would contain an outlier.

@@ -38,7 +38,7 @@ import numpy as np
 
 from ...core.arrays import FloatArray
 from ...numerics.newton import Derivatives, Maximum, newton_step
-from .knot_kernels import COLLINEAR, UNUSABLE, rao_statistics
+from .knot_kernels import COLLINEAR, UNUSABLE, bordered, rao_statistics
 from .knots import KnotSearch, Start, beats, run_together, search_knot, starting_points, try_each
 from .likelihood import NO_SHARES, Likelihood
 from .support import EventSupport
@@ -165,12 +165,8 @@ class Search:
         rules, unpaid = self.rules, 0
         sizes, logliks = [len(self.terms)], [self.steps[0].loglik]
         while (room := min(rules.max_effects - len(self.effects), self.most - sizes[-1])) > 0:
-            absent = [
-                effect
-                for effect, terms in self.offered.items()
-                if len(effect) == 1 and len(terms) <= _MOST_FORCED and effect not in self.failed
-            ]
-            if rules.takes_shortcut and unpaid >= _PATIENCE and len(absent) < room:
+            stalled = rules.takes_shortcut and unpaid >= _PATIENCE
+            if stalled and len(absent := self._absent_linear_effects()) < room:
                 if absent:
                     if not self._add(only=absent):
                         self.failed.update(absent)
@@ -187,6 +183,13 @@ class Search:
             logliks.append(self.steps[-1].loglik)
             if rules.stops_early and _has_levelled_off(sizes, logliks):
                 break
+
+    def _absent_linear_effects(self) -> list[Term]:
+        return [
+            effect
+            for effect, terms in self.offered.items()
+            if len(effect) == 1 and len(terms) <= _MOST_FORCED and effect not in self.failed
+        ]
 
     def _record(self, action: str, effect: Term, statistic: float, fit: Maximum) -> None:
         self.fit, rules = fit, self.rules
@@ -341,15 +344,12 @@ class _Scorer:
         old, p, size = self.fit, len(self.table), len(self.table) + len(terms)
         scored, sums = next(each for each in self._scored if terms[0] in each[0])
         sums = sums[(first := scored.index(terms[0])) : first + len(terms)]
-        score, information = np.empty(size), np.zeros((size, size))
-        score[:p], score[p:], information[:p, :p] = old.score, sums[:, p], old.information
-        information[p:, :p], information[:p, p:] = sums[:, :p], sums[:, :p].T
-        if any(variable in self.search.sample.overlapping for variable, _ in terms[0]):
+        score, information = bordered(old.score, old.information, sums)
+        # No row has two dummies, so they share no information. The columns of a basis do.
+        if not self.search.sample.overlapping.isdisjoint(dict(terms[0])):
             table = np.vstack([self.table, self.likelihood.table(terms)])
             at = np.append(old.coefficients, np.zeros(len(terms)))
             information[p:, p:] = self.likelihood.candidate_sums(table, at, terms)[:, p:size]
-        else:  # No row has two dummies, so they share no information.
-            information.flat[p * (size + 1) :: size + 1] = sums[:, p + 1]
         return old.loglik, score, information
 
     def _joint_rao(self, terms: list[Term]) -> _Candidate:

@@ -3,6 +3,7 @@
 Terms are plain tuples, because the search makes and hashes thousands of them.
 """
 
+import functools
 import math
 from collections.abc import Collection, Iterable
 
@@ -23,14 +24,15 @@ def product(first: Factor, second: Factor) -> Term:
     return (first, second) if first < second else (second, first)
 
 
-def parents(term: Term) -> list[Term]:
+@functools.lru_cache(maxsize=4096)
+def parents(term: Term) -> tuple[Term, ...]:
     """What remains when a factor is dropped, or a covariate's hinge is made linear."""
     found: list[Term] = []
     for place, (variable, knot) in enumerate(term):
         found.append(term[:place] + term[place + 1 :])
         if variable != TIME and knot != LINEAR:
             found.append((*term[:place], (variable, LINEAR), *term[place + 1 :]))
-    return found
+    return tuple(found)
 
 
 def with_ancestors(terms: Iterable[Term]) -> list[Term]:

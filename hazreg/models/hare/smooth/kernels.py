@@ -4,7 +4,7 @@ import numpy as np
 
 from ....core.arrays import FloatArray, IntArray
 from ....numerics.compiled import interruptible, kernel, kernel_with
-from ..kernels import exp_moments, vector_exp
+from ..integral_kernels import exp_moments, vector_exp
 
 
 @kernel_with(fastmath={"contract"})
