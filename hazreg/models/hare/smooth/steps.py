@@ -153,16 +153,16 @@ def _halved(values: FloatArray) -> FloatArray:
 def _changes(
     draft: Draft, groups: dict[tuple[str, int], list[Effect]]
 ) -> Iterator[tuple[int, _Function]]:
-    """Each change with time, and the feature that it multiplies. A factor has one per contrast."""
+    """Each change with time, and the feature that it multiplies.
+
+    A factor with three or more levels is left out, for its contrasts depend on its coding.
+    """
     for (kind, k), effects in groups.items():
-        if kind == "change":
+        if kind == "change" and len(scores := draft.covariates[k].scores) == 1:
             kept = [effect for effect in effects if effect.pool is None]
-            for score in draft.covariates[k].scores:
-
-                def values(term: Term, score: int = score) -> FloatArray | None:
-                    return draft.shapes[term[0]] if term[1] == score else None
-
-                yield score, _Function.of(kept, effects[len(kept) :], values)
+            terms = (term for effect in effects for term in effect.terms)
+            values = {term: draft.shapes[term[0]] for term in terms if term[1] in scores}
+            yield scores[0], _Function.of(kept, effects[len(kept) :], values.get)
 
 
 def _errors(
