@@ -74,7 +74,7 @@ def load(
             _try_out(fit)
         if len(fits) == 1:
             return fits[0]
-        from .study.pooling import pool
+        from .study.pooling.pool import pool
 
         return pool(fits, df=df)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...core.errors import HazregError
 from ...formula.penalties import penalised_terms
-from ...models.parametric.survreg import SurvregResults
+from ...models.parametric.survreg_results import SurvregResults
 from ..report import CrossCheck, compare_values
 from ..session import run_r, versions
 from .repeated import repeat_rows

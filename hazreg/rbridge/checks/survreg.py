@@ -7,7 +7,7 @@ from scipy.linalg import block_diag
 
 from ...core import options
 from ...core.errors import HazregError
-from ...models.parametric.survreg import SurvregResults
+from ...models.parametric.survreg_results import SurvregResults
 from ..report import CrossCheck, compare_values, for_each_transition
 from ..session import run_r, versions
 from . import penalties

@@ -7,7 +7,7 @@ from simulated_follow_up import follow_up
 
 import hazreg
 from hazreg.models.parametric.flexsurv import DISTRIBUTIONS as FAMILIES
-from hazreg.models.parametric.survreg import DISTRIBUTIONS
+from hazreg.models.parametric.survreg_results import DISTRIBUTIONS
 from hazreg.rbridge.session import run_r
 
 pytestmark = pytest.mark.live_r

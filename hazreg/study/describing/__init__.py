@@ -1,0 +1,1 @@
+"""Tables that describe a cohort: baseline characteristics, and rates."""

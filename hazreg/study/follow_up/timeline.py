@@ -1,0 +1,112 @@
+"""The (start, stop] rows that `tmerge` cuts, and the columns that it then reads off them.
+
+A covariate is the last update at or before a row's start, and an event is one at its stop.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ...core.arrays import BoolArray, FloatArray, IntArray
+from ...core.errors import warn
+from ...formula.syntax import Constant
+from ...formula.table import Table
+from .columns import censored_unless, column_of, no_event, stacked
+from .intervals import moments
+from .updates import (
+    Operation,
+    Updates,
+    evaluate,
+    require_alike,
+)
+
+PLACES = ("early", "late", "gap", "within", "boundary", "leading", "trailing")
+EARLY, LATE, GAP, WITHIN, BOUNDARY, LEADING, TRAILING = range(len(PLACES))
+
+
+class Timeline(NamedTuple):
+    """Intervals in the order of subjects and time, and the row of the first table behind each."""
+
+    subject: IntArray
+    start: FloatArray
+    stop: FloatArray
+    source: IntArray
+
+    def place(self, keys: NDArray[np.complex128]) -> tuple[IntArray, IntArray]:
+        """Which of `PLACES` each moment is in, and the first interval that does not end before."""
+        at = np.searchsorted(moments(self.subject, self.stop), keys)
+        subject, start, stop = (np.append(part, [-1, -1]) for part in self[:3])
+        time, who = keys.imag, keys.real
+        at_start, at_stop = start[at] == time, stop[at] == time
+        joined = (subject[at + 1] == who) & (start[at + 1] == time)
+        cases = {
+            LATE: subject[at] != who,
+            BOUNDARY: at_stop & joined,
+            TRAILING: at_stop,
+            LEADING: at_start,
+            WITHIN: start[at] < time,
+            GAP: subject[at - 1] == who,
+        }
+        return np.select(list(cases.values()), list(cases), EARLY), at
+
+    def cut(self, at: IntArray, times: FloatArray) -> "Timeline":
+        """With the intervals `at` cut at distinct, ascending `times` inside them."""
+        row = np.repeat(np.arange(len(self.start)), np.bincount(at, minlength=len(self.start)) + 1)
+        cut, before = Timeline._make(part[row] for part in self), at + np.arange(len(at))
+        cut.stop[before] = cut.start[before + 1] = times
+        return cut
+
+
+def has_event(status: pd.Series) -> BoolArray:
+    return (status != no_event(status).iloc[0]).to_numpy(
+        bool, na_value=False
+    ) & status.notna().to_numpy()
+
+
+def _latest(updates: Updates, line: Timeline, times: FloatArray) -> tuple[IntArray, Any]:
+    """The last update up to each row's time, and its moment. Its subject may be another."""
+    at = np.searchsorted(updates.moments, moments(line.subject, times), "right") - 1
+    return at, np.append(updates.moments, -1)[at]
+
+
+def _running_totals(updates: Updates) -> pd.Series:
+    values = updates.values
+    wide = values.astype(np.int64 if values.dtype.kind in "biu" and not values.hasnans else float)
+    return wide.groupby(updates.moments.real.astype(np.int64), sort=False).cumsum(skipna=False)
+
+
+def covariate_column(
+    name: str, operation: Operation, updates: Updates, line: Timeline, base: Table
+) -> pd.Series:
+    at, moment = _latest(updates, line, line.start)
+    updated, cumulative = moment.real == line.subject, operation.kind == "cumtdc"
+    values = _running_totals(updates) if cumulative else updates.values
+    if operation.init is None and operation.value is not None:
+        if values.dtype == bool and not updated.all():
+            values = values.astype("boolean")
+        return values.reindex(np.where(updated, at, -1))
+    init = evaluate(operation.init or Constant(0.0, "0"), base)
+    initial, source = column_of(init, base), line.source * init.per_row
+    if not init.missing().all():
+        require_alike([values, initial], name)
+    column = stacked([values, initial]).take(np.where(updated, at, len(values) + source))
+    return column + np.where(updated, initial.to_numpy()[source], 0) if cumulative else column
+
+
+def event_column(
+    name: str, operation: Operation, updates: Updates, line: Timeline, earlier: pd.Series | None
+) -> pd.Series:
+    at, moment = _latest(updates, line, line.stop)
+    ends, values = moment == moments(line.subject, line.stop), updates.values
+    if operation.kind == "cumevent":
+        ends &= np.isin(moment, updates.moments[has_event(values)])
+        values = _running_totals(updates)
+    if earlier is None:
+        return censored_unless(values, at, ends)
+    if replaced := np.count_nonzero(ends & has_event(earlier)):
+        warn(
+            f"{replaced:,} events that {name} already held were replaced by rows of the same time."
+        )
+    return stacked([values, earlier]).take(np.where(ends, at, len(values) + np.arange(len(at))))

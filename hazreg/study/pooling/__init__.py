@@ -1,0 +1,1 @@
+"""Rubin's rules, for the coefficients and curves of fits to several completed tables."""

@@ -1,0 +1,1 @@
+"""Propensity scores, their weights, and the balance that those reach."""

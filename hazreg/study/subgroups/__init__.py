@@ -1,0 +1,1 @@
+"""A treatment's hazard ratio within subgroups."""
