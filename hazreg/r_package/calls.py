@@ -8,7 +8,7 @@ import io
 import threading
 import warnings
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
@@ -22,11 +22,19 @@ from ..formula.table import Table
 from ..formula.transforms import on_grid
 from ..rbridge.session import stop_helper
 from ..report.dialects import for_r
-from . import coefficients, predictions
+from ..results import TransitionResults
+from . import coefficients, linear, predictions
 from .convert import Packed, figure_of, pack, unpack
 
 _DOTS_PER_INCH = 200
 _MAIN_TABLES = ("table", "estimates", "contributions", "differences", "to_frame")
+
+
+@runtime_checkable
+class _Imputations(Protocol):
+    """Completed tables, which fit a model to each and pool the fits."""
+
+    def fit(self, model: Any, formula: Any, **keywords: Any) -> Any: ...
 
 
 def call(action: str, arguments: Packed, keywords: Packed) -> Packed:
@@ -48,7 +56,7 @@ def _members(target: Any) -> list[str]:
 
 
 def _member(target: Any, name: str) -> Any:
-    if name.startswith("_") or not (hasattr(type(target), name) or name in _members(target)):
+    if name.startswith("_") or name not in dir(target):
         owner = getattr(target, "model_name", getattr(target, "__name__", type(target).__name__))
         raise HazregError(f"{owner} has no {name!r}. {suggestion(name, _members(target))}")
     return getattr(target, name)
@@ -73,7 +81,7 @@ def _invoke(function: Any, /, *arguments: Any, **keywords: Any) -> Any:
 def _fit(model: str, formula: Any, data: Any, /, **keywords: Any) -> Any:
     """Imputed tables get a fit each, and those are pooled."""
     function = model_function(model)
-    if isinstance(data, list) and hasattr(data, "fit"):
+    if isinstance(data, list) and isinstance(data, _Imputations):
         checked = functools.wraps(function)(functools.partial(_invoke, function))
         return data.fit(checked, formula, **keywords)
     return _invoke(function, formula, data, **keywords)
@@ -86,12 +94,23 @@ def _export(name: str, /, *arguments: Any, **keywords: Any) -> Any:
 
 def _transition(fit: Any, which: Any) -> Any:
     """By its name, or by its position from 1."""
-    if not hasattr(fit, "__getitem__"):
+    if not isinstance(fit, TransitionResults):
         raise HazregError(f"This {fit.model_name} fit has no model for each transition.")
     labels = fit.space.labels
     if isinstance(which, int) and not 1 <= which <= len(labels):
         raise HazregError(f"There are {len(labels)} transitions, so there is no number {which}.")
     return fit[labels[which - 1] if isinstance(which, int) else which]
+
+
+def _summary(fit: Any, level: float | None, /, *arguments: Any, **keywords: Any) -> Any:
+    """The model's own summary, and beside it the tables that survival's has."""
+    if level is not None:
+        keywords["alpha"] = coefficients.alpha_of(level)
+    found = {"summary": _invoke(fit.summary, *arguments, **keywords)}
+    if not coefficients.has_coefficients(fit):
+        return found
+    alpha = keywords.get("alpha", arguments[0] if arguments else 0.05)
+    return found | coefficients.summary_tables(fit, round(1 - alpha, 14))
 
 
 def _main_table(result: Any, /, **keywords: Any) -> pd.DataFrame:
@@ -162,10 +181,13 @@ _ACTIONS: dict[str, Callable[..., Any]] = {
     "has_coefficients": coefficients.has_coefficients,
     "coef": coefficients.estimates,
     "tidy": coefficients.table,
-    "summary": coefficients.summary_table,
+    "summary": _summary,
     "vcov": coefficients.covariance,
     "logLik": coefficients.likelihood,
     "predict": predictions.predict,
+    "linear": linear.predict,
+    "design": linear.design_matrix,
+    "complete": lambda fit: pd.Series(fit.rows().complete, fit.rows().index),
     "curves": predictions.curves,
     "transforms": _transforms,
     "picture": _picture,

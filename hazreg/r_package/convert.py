@@ -4,17 +4,46 @@ reticulate's own conversion turns an integer NA into a number and a logical NA i
 not know every pandas type. So only float arrays, text and lists cross, in dicts with a ``kind``.
 """
 
+import sys
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NoReturn, Self
+from typing import Any, NoReturn, Protocol, Self, runtime_checkable
 
 import numpy as np
 import pandas as pd
 
+from ..core.arrays import FloatArray
 from ..core.errors import HazregError
 
 Packed = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """Numbers that arrive in R as a matrix with dimnames, at a tenth of a data frame's cost."""
+
+    values: FloatArray
+    rows: Sequence[str]
+    columns: Sequence[str]
+
+    @classmethod
+    def of(cls, rows: Sequence[str], columns: Mapping[str, FloatArray]) -> Self:
+        return cls(np.column_stack(list(columns.values())), rows, list(columns))
+
+
+@runtime_checkable
+class _Fit(Protocol):
+    """A fitted model, or a test such as the log-rank."""
+
+    model_name: str
+
+    def summary(self) -> Any: ...
+
+
+@runtime_checkable
+class _NamedTuple(Protocol):
+    def _asdict(self) -> dict[str, Any]: ...
 
 
 @dataclass(frozen=True, repr=False)
@@ -58,6 +87,8 @@ def unpack(packed: Packed) -> Any:
             return None
         case "object":
             return packed["object"].value
+        case "scalar":
+            return _scalar(packed["value"])
         case "function":
             return _RFunction(packed["run"])
         case "frame":
@@ -68,8 +99,7 @@ def unpack(packed: Packed) -> Any:
             items = [unpack(item) for item in packed["items"]]
         case _:
             items = [_scalar(item) for item in pd.Series(_unpack_column(packed["column"])).tolist()]
-            if len(items) == 1 and not packed["names"]:
-                return items[0]
+            return items[0] if len(items) == 1 else items
     return dict(zip(packed["names"], items, strict=True)) if packed["names"] else items
 
 
@@ -95,10 +125,10 @@ def _unpack_frame(packed: Packed) -> pd.DataFrame:
 def _unpack_column(packed: Packed) -> Any:
     values = packed["values"]
     missing = np.isnan(values)
-    if missing.any():
+    if has_missing := missing.any():
         values = np.where(missing, np.nan, values)  # R's NA is a signalling NaN.
     match packed["kind"]:
-        case "integer" if not missing.any():
+        case "integer" if not has_missing:
             return values.astype(np.int64)
         case "logical":
             return pd.arrays.BooleanArray(values == 1, missing)
@@ -121,6 +151,12 @@ def pack(value: Any) -> Packed:
     """A result for R. What is not data stays in Python, and R holds a reference to it."""
     if value is None:
         return {"kind": "null"}
+    if isinstance(value, bool | np.bool_ | str):
+        return {"kind": "plain", "value": str(value) if isinstance(value, str) else bool(value)}
+    if isinstance(value, int | float):
+        return {"kind": "number", "values": float(value)}
+    if isinstance(value, Matrix):
+        return pack(value.values) | {"dimnames": [list(value.rows), list(value.columns)]}
     if isinstance(value, pd.DataFrame):
         return _pack_frame(value)
     if isinstance(value, pd.Series):
@@ -134,25 +170,28 @@ def pack(value: Any) -> Packed:
         return _pack_column(value.ravel(order="F")) | {"shape": list(value.shape)}
     if np.isscalar(value):
         return _pack_column([value])
-    if isinstance(value, tuple) and hasattr(value, "_asdict"):
+    if isinstance(value, _NamedTuple):
         value = value._asdict()
     if isinstance(value, Mapping):
         items = [pack(item) for item in value.values()]
         return {"kind": "list", "items": items, "names": labels_of(value)}
     if isinstance(value, list | tuple):
+        if value and all(isinstance(item, str) for item in value):
+            return {"kind": "plain", "value": [str(item) for item in value]}
         if all(map(np.isscalar, value)):
             return _pack_column(value)
         return {"kind": "list", "items": [pack(item) for item in value], "source": _source(value)}
-    is_fit = hasattr(value, "model_name") and hasattr(value, "summary")
     kind = "function" if callable(value) else "object"
-    return {"kind": kind, "object": _Reference(value), "class": "hazreg_fit" if is_fit else None}
+    r_class = "hazreg_fit" if isinstance(value, _Fit) else None
+    return {"kind": kind, "object": _Reference(value), "class": r_class}
 
 
 def figure_of(axes: Any) -> Any:
     """The figure of matplotlib's axes, or of an array or list of them. Otherwise None."""
     if isinstance(axes, np.ndarray | list | tuple):
         axes = next(iter(axes.flat if isinstance(axes, np.ndarray) else axes), None)
-    return axes.figure if hasattr(type(axes), "get_xaxis") else None
+    module = sys.modules.get("matplotlib.axes")  # Nothing was drawn if it is not loaded.
+    return axes.figure if module and isinstance(axes, module.Axes) else None
 
 
 def _source(value: Any) -> Packed | None:
@@ -186,6 +225,8 @@ def _pack_frame(frame: pd.DataFrame) -> Packed:
 
 
 def _pack_column(values: Any) -> Packed:
+    if isinstance(values, np.ndarray | pd.Series) and values.dtype == np.float64:
+        return {"kind": "number", "values": np.asarray(values)}
     column = pd.Series(values)
     if isinstance(column.dtype, pd.CategoricalDtype):
         coded = _coded("factor", column.cat.codes.to_numpy(), column.cat.categories)

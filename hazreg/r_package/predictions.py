@@ -8,7 +8,6 @@ import pandas as pd
 from ..core.errors import HazregError
 from ..results import RegressionResults, Results, StateResults
 from ..results.quantities import at_times, risk_of_cause, time_to_event
-from ..results.states import cause_of, is_linear_score
 from .convert import labels_of
 
 _PLOT_POINTS = 1000
@@ -18,39 +17,15 @@ _MOST_GROUPS = 8
 def predict(fit: Any, newdata: Any, quantity: str, cause: Any, *at: Any) -> Any:
     if not isinstance(fit, Results):
         raise HazregError("A test makes no predictions. Use a fitted model.")
-    if quantity in ("lp", "risk", "score") and not hasattr(fit, "risk"):
-        raise HazregError(f'type = "{quantity}" needs a regression model, not {fit.model_name}.')
     if quantity == "score":
+        if not isinstance(fit, RegressionResults | StateResults):
+            raise HazregError(f'type = "score" needs a regression model, not {fit.model_name}.')
         return risk_of_cause(fit, newdata, cause)
-    if quantity in ("lp", "risk"):
-        return _linear_predictor(fit, newdata, quantity, cause)
     found = fit.predict(newdata)
     if quantity in ("quantile", "median", "mean"):
         return getattr(time_to_event(fit, found, cause), quantity)(*at)
     first, *others = (tables := at_times(fit, found, quantity, cause, *at)).values()
     return tables if others else first
-
-
-def _linear_predictor(fit: Any, newdata: Any, quantity: str, cause: Any) -> Any:
-    """A fit to each transition has a column for each, unless `cause` names one."""
-    if hasattr(fit, "fits"):
-        if cause is not None:
-            return _linear_predictor(fit[cause], newdata, quantity, None)
-        if newdata is None:  # A transition's own training rows are only those at risk of it.
-            newdata = fit.model_frame().table
-        pairs = zip(fit.space.labels, fit.fits, strict=True)
-        return pd.DataFrame({k: _linear_predictor(v, newdata, quantity, None) for k, v in pairs})
-    if quantity == "lp" and hasattr(fit, "linear_predictor"):
-        cause_of([fit], cause)
-        return fit.linear_predictor(newdata)["estimate"]
-    has_baseline = fit.is_proportional and hasattr(fit, "params") and hasattr(fit, "baseline")
-    if not (has_baseline or is_linear_score(fit)):
-        raise HazregError(
-            f'This {fit.model_name} model gives no linear predictor. type = "score" '
-            "ranks subjects by their risk."
-        )
-    score = risk_of_cause(fit, newdata, cause)
-    return np.exp(score) if quantity == "risk" else score
 
 
 def curves(fit: Any, newdata: Any, quantity: str, cause: Any) -> dict[str, Any]:

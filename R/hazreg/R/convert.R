@@ -3,8 +3,13 @@
 
 texts <- function(x) as.list(enc2utf8(as.character(x)))
 
+is_scalar <- function(x) {
+  (is.numeric(x) || is.character(x) || is.logical(x)) && length(x) == 1 && is.null(attributes(x)) && !is.na(x)
+}
+
 pack <- function(x) {
   if (is.null(x)) return(list(kind = "null"))
+  if (is_scalar(x)) return(list(kind = "scalar", value = if (is.character(x)) enc2utf8(x) else x))
   if (inherits(x, "hazreg_object")) return(list(kind = "object", object = reference_of(x)))
   if (inherits(x, "hazreg_column")) return(list(kind = "column", column = pack_column(x$values)))
   if (inherits(x, "formula")) return(pack(formula_text(x)))
@@ -27,7 +32,7 @@ pack <- function(x) {
   column <- pack_column(without_unit(x))
   if (column$kind == "unreadable") fail("An R ", class(x)[1], " cannot be passed.")
   # Names on numbers, such as those of quantile(), are not keys: a profile is a list.
-  list(kind = "vector", names = list(), column = column)
+  list(kind = "vector", column = column)
 }
 
 callback <- function(f) {
@@ -51,6 +56,7 @@ without_unit <- function(x) {
 pack_column <- function(x) {
   # array() copies. Python keeps what it gets, and data.table can change a column in place.
   column <- function(kind, values, ...) list(kind = kind, values = array(as.double(values)), ...)
+  if (is.double(x) && is.null(attributes(x))) return(list(kind = "number", values = array(x)))
   unreadable <- function() {
     column("unreadable", numeric(NROW(x)), class = c(setdiff(class(x), "AsIs"), typeof(x))[1])
   }
@@ -95,19 +101,26 @@ without_packages <- function(formula) {
 unpack <- function(x) {
   value <- switch(x$kind,
     null = return(NULL),
+    plain = return(x$value),
     object = return(hazreg_object(x)),
     `function` = return(function(...) python("invoke", list(hazreg_object(x), ...))),
     frame = return(unpack_frame(x)),
     list = lapply(x$items, unpack),
-    number = replace(as.double(x$values), is.nan(x$values), NA),
+    number = as_numbers(x$values),
     logical = as.logical(x$values),
     text = as.character(x$levels)[as.double(x$values)],
     factor = factor(as.double(x$values), seq_along(x$levels), as.character(x$levels), ordered = x$ordered),
     date = as_dates(as.double(x$values))
   )
   if (length(x$shape) > 1) dim(value) <- x$shape
+  if (length(x$dimnames)) dimnames(value) <- lapply(x$dimnames, as.character)
   if (length(x$names)) names(value) <- as_labels(x$names)
   with_source(value, x$source)
+}
+
+as_numbers <- function(values) {
+  values <- as.double(values)
+  if (anyNA(values)) replace(values, is.na(values), NA) else values
 }
 
 as_dates <- function(seconds) {

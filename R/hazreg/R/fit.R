@@ -20,10 +20,14 @@ hz_survreg <- front_end("survreg")
 hz_flexsurvreg <- front_end("flexsurvreg")
 hz_flexsurvspline <- front_end("flexsurvspline")
 
-fit_model <- function(.model, .formula, .data, .call, .caller, ...) {
+fit_model <- function(.model, .formula, .data, .call, .caller, ..., na.action = getOption("na.action")) {
+  where <- if (inherits(.formula, "formula")) environment(.formula) else .caller
+  if (missing(.data)) .data <- no_columns(.formula)
   imputed <- if (is.list(.data) && offers(.data, "fit")) .data
   if (!is.null(imputed)) .data <- imputed[[1]]
   if (!is.data.frame(.data)) fail("data must be a data frame, not ", class(.data)[1], ".")
+  found <- with_outside_variables(.formula, .data, add_columns = is.null(imputed))
+  .data <- found$data
   coded <- names(Filter(function(column) !is.null(attr(column, "contrasts")), .data))
   if (inherits(.formula, "formula") && !"." %in% all.vars(.formula)) {
     coded <- intersect(coded, all.vars(.formula))
@@ -34,15 +38,24 @@ fit_model <- function(.model, .formula, .data, .call, .caller, ...) {
       "contrasts in the formula, as in C(", coded[1], ", contr.sum)."
     )
   }
-  where <- if (inherits(.formula, "formula")) environment(.formula) else .caller
   given <- keywords(.data, where, ...)
+  na.action <- name_of_action(na.action)
+  if (na.action == "na.fail" && is.null(given[["missing"]])) given$missing <- "raise"
   for (table in imputed[-1]) require_same_rows(given, by_row(table, where, ...))
   if (!is.null(given[["tt"]])) given$tt <- time_transform(given$tt)
-  sent <- if (is.null(imputed)) used_columns(.data, .formula, given) else imputed
-  fit <- python("fit", c(list(.model, .formula, sent), given))
+  sent <- if (is.null(imputed)) used_columns(.data, found$formula, given) else imputed
+  fit <- python("fit", c(list(.model, found$formula, sent), given))
   # For update(), and for analyses that name a column which the fit did not use.
-  fit[c("call", "formula", "data")] <- list(.call, .formula, if (is.null(imputed)) .data)
+  fit[c("call", "formula", "data")] <- list(.call, found$written, if (is.null(imputed)) .data)
+  fit[["na.action"]] <- na.action
   fit
+}
+
+name_of_action <- function(na.action) {
+  for (name in c("na.omit", "na.exclude", "na.fail")) {
+    if (identical(na.action, name) || identical(na.action, getExportedValue("stats", name))) return(name)
+  }
+  if (is.null(na.action)) "na.fail" else fail("na.action must be na.omit, na.exclude or na.fail.")
 }
 
 require_same_rows <- function(first, other) {

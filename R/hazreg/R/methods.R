@@ -4,28 +4,42 @@ print.hazreg_fit <- function(x, ...) {
 }
 
 summary.hazreg_fit <- function(object, ..., times = NULL, conf.int = NULL) {
-  given <- c(list(...), if (!is.null(conf.int)) list(alpha = 1 - conf.int))
   if (!is.null(times)) {
     if (!has_member(object, "groups")) fail("For a regression model at some times, use predict().")
-    return(do.call(object$table, c(list(as.list(times)), given)))
+    given <- c(list(...), if (!is.null(conf.int)) list(alpha = 1 - conf.int))
+    return(do.call(object$table, c(list(as.list(without_unit(times))), given)))
   }
-  result <- do.call(object$summary, given)
-  if (python("has_coefficients", list(object))) {
-    result[["coefficients"]] <- table <- as_matrix(python("summary", list(object)))
-    if ("exp(coef)" %in% colnames(table)) {
-      level <- if (is.null(given[["alpha"]])) 0.95 else 1 - given[["alpha"]]
-      ratios <- exp(cbind(table[, 1, drop = FALSE], -table[, 1], confint(object, level = level)))
-      level <- sub("^0", "", format(level, nsmall = 2))
-      colnames(ratios) <- c("exp(coef)", "exp(-coef)", paste(c("lower", "upper"), level))
-      result[["conf.int"]] <- ratios
-    }
-  }
-  structure(result, class = c("hazreg_summary", class(result)))
+  found <- python("summary", list(object, conf.int, ...))
+  structure(c(unclass(found[[1]]), found[-1], list(fit = object)), class = c("hazreg_summary", "hazreg_object"))
 }
 
-`$.hazreg_summary` <- function(x, name) if (name %in% names(x)) x[[name]] else NextMethod()
+# Beside the parts of Python's summary, there are those of survival's.
+`$.hazreg_summary` <- function(x, name) {
+  if (name %in% names(x)) return(x[[name]])
+  fit <- x[["fit"]]
+  if (name %in% names(GLOBAL_TESTS)) return(global_tests(fit)[[name]])
+  switch(name,
+    n = fit$nobs,
+    nevent = fit$n_events,
+    concordance = stats::setNames(unlist(fit$concordance), c("C", "se(C)")),
+    NextMethod()
+  )
+}
 
-`[.hazreg_fit` <- function(x, i) python("transition", list(x, i))
+GLOBAL_TESTS <- c(logtest = "Likelihood ratio", sctest = "Score (log-rank)", waldtest = "Wald", robscore = "Robust score")
+
+global_tests <- function(fit) {
+  if (!has_member(fit, "global_tests")) return(list())
+  tests <- as_matrix(fit$global_tests())
+  known <- GLOBAL_TESTS[GLOBAL_TESTS %in% rownames(tests)]
+  lapply(known, function(test) stats::setNames(tests[test, ], c("test", "df", "pvalue")))
+}
+
+`[.hazreg_fit` <- function(x, i) {
+  part <- python("transition", list(x, i))
+  part[["na.action"]] <- x[["na.action"]]
+  part
+}
 
 as_matrix <- function(table) as.matrix(table, rownames.force = TRUE)
 
@@ -39,8 +53,8 @@ tidy.hazreg_fit <- function(x, exponentiate = FALSE, conf.int = FALSE, conf.leve
     names(table)[known] <- spelt[names(table)[known]]
     return(table)
   }
-  table <- python("tidy", list(x, if (conf.int) 1 - conf.level))
-  table <- data.frame(term = rownames(table), table, row.names = NULL)
+  table <- python("tidy", list(x, if (conf.int) conf.level))
+  table <- data.frame(term = as.character(rownames(table)), table, row.names = NULL)
   scaled <- exponentiate & names(table) %in% c("estimate", "conf.low", "conf.high")
   table[scaled] <- lapply(table[scaled], exp)
   table
@@ -63,6 +77,11 @@ glance.hazreg_fit <- function(x, ...) {
   )
   present <- members[members %in% python("members", list(x))]
   values <- lapply(present, function(name) python("member", list(x, name)))
+  tests <- global_tests(x)
+  suffixes <- c(logtest = "log", sctest = "sc", waldtest = "wald", robscore = "robust")
+  for (test in names(tests)) {
+    values[paste0(c("statistic.", "p.value."), suffixes[[test]])] <- tests[[test]][c("test", "pvalue")]
+  }
   if (has_member(x, "concordance")) {
     values[c("concordance", "std.error.concordance")] <- x$concordance[c("estimate", "se")]
   }
@@ -90,29 +109,60 @@ anova.hazreg_fit <- function(object, ..., test = NULL) {
 residuals.hazreg_fit <- function(object, ...) {
   if (has_member(object, "fits")) fail("Ask for those of one transition, as in residuals(fit[1]).")
   values <- having(object, "residuals", "residuals")$residuals(...)
-  if (is.data.frame(values)) as_matrix(values) else values
+  if (!is.data.frame(values)) return(by_na_action(values, object))
+  # Schoenfeld residuals have a row for each event, and start with its stratum and its time.
+  labels <- ncol(values) - length(coef(object))
+  if (labels < 1 || names(values)[labels] != "time") return(by_na_action(as_matrix(values), object))
+  residuals <- as_matrix(values[-seq_len(labels)])
+  rownames(residuals) <- values[[labels]]
+  structure(residuals[, , drop = ncol(residuals) == 1], strata = if (labels > 1) c(table(values[[1]])))
 }
+
+# Values of the training rows leave out those that were dropped, or with na.exclude have NA there.
+by_na_action <- function(values, fit) {
+  if (fit$n_dropped == 0) return(values)
+  complete <- python("complete", list(fit))
+  action <- if (is.null(fit[["na.action"]])) name_of_action(getOption("na.action")) else fit[["na.action"]]
+  rows <- if (NROW(values) == length(complete)) seq_along(complete) else cumsum(complete)
+  rows <- stats::setNames(replace(rows, !complete, NA), names(complete))
+  if (action != "na.exclude") rows <- rows[complete]
+  if (is.matrix(values)) `rownames<-`(values[rows, , drop = FALSE], names(rows)) else stats::setNames(values[rows], names(rows))
+}
+
+median.hazreg_fit <- function(x, na.rm = FALSE, ...) quantile(x, 0.5, ...)
 
 quantile.hazreg_fit <- function(x, probs = c(0.25, 0.5, 0.75), ...) {
   having(x, "quantile", 'quantiles of its own. Use predict(fit, newdata, "quantile", p = )')$quantile(as.list(probs), ...)
 }
 
 formula.hazreg_fit <- function(x, ...) {
-  if (inherits(x[["formula"]], "formula")) return(x[["formula"]])
-  structure(str2lang(x$formula), class = "formula", .Environment = parent.frame())
+  written <- x[["formula"]]
+  if (inherits(written, "formula") && !"." %in% all.vars(written)) return(written)
+  where <- if (inherits(written, "formula")) environment(written) else parent.frame()
+  structure(str2lang(x$formula), class = "formula", .Environment = where)
 }
 
-coef.hazreg_fit <- function(object, ...) python("coef", list(object))
+terms.hazreg_fit <- function(x, ...) stats::terms(formula(x), specials = c("strata", "cluster", "tt"))
+
+model.matrix.hazreg_fit <- function(object, data = NULL, ...) {
+  refuse_arguments(...)
+  as_matrix(python("design", list(object, data)))
+}
+
+coef.hazreg_fit <- function(object, ...) {
+  estimates <- python("coef", list(object))
+  stats::setNames(c(estimates), rownames(estimates))
+}
 
 vcov.hazreg_fit <- function(object, complete = TRUE, ...) {
   refuse_arguments(...)
   kept <- complete | !is.na(coef(object))
-  as_matrix(python("vcov", list(object)))[kept, kept, drop = FALSE]
+  python("vcov", list(object))[kept, kept, drop = FALSE]
 }
 
 confint.hazreg_fit <- function(object, parm, level = 0.95, ...) {
   refuse_arguments(...)
-  limits <- as_matrix(python("tidy", list(object, 1 - level))[c("conf.low", "conf.high")])
+  limits <- python("tidy", list(object, level))[, c("conf.low", "conf.high"), drop = FALSE]
   colnames(limits) <- paste(format(50 * (1 + c(-level, level)), trim = TRUE, digits = 3), "%")
   if (missing(parm)) limits else limits[parm, , drop = FALSE]
 }
@@ -122,30 +172,12 @@ logLik.hazreg_fit <- function(object, ...) {
   structure(found$value, df = found$df, nobs = signif(found$nobs, 9), class = "logLik")
 }
 
+# These two are what drop1(), add1() and step() need.
+extractAIC.hazreg_fit <- function(fit, scale, k = 2, ...) c(attr(logLik(fit), "df"), stats::AIC(fit, k = k))
+
+deviance.hazreg_fit <- function(object, ...) -2 * c(logLik(object))
+
 nobs.hazreg_fit <- function(object, ...) object$nobs
-
-predict.hazreg_fit <- function(object, newdata = NULL, type = NULL, times = NULL, p = NULL,
-                               cause = NULL, ...) {
-  refuse_arguments(...)
-  if (is.null(type)) type <- default_type(object)
-  needs <- c(
-    survival = "times", cumhaz = "times", hazard = "times", density = "times", rmst = "times",
-    incidence = "times", probability = "times",
-    quantile = "p", median = "", mean = "", score = "", lp = "", risk = ""
-  )
-  if (!isTRUE(type %in% names(needs))) fail("type must be one of ", toString(names(needs)), ".")
-  given <- Filter(Negate(is.null), list(times = times, p = p))
-  if (paste(names(given), collapse = " ") != needs[[type]]) {
-    wanted <- if (nzchar(needs[[type]])) paste(needs[[type]], "alone") else "neither"
-    fail("Of times and p, type = \"", type, "\" needs ", wanted, ".")
-  }
-  at <- lapply(unname(given), function(values) as.list(unname(without_unit(values))))
-  values <- python("predict", c(list(object, newdata, type, cause), at))
-  if (is.data.frame(values)) return(as_matrix(values))
-  if (is.list(values)) simplify2array(lapply(values, as_matrix), except = NULL) else values
-}
-
-default_type <- function(fit) if (has_member(fit, "causes")) "incidence" else "survival"
 
 has_member <- function(object, name) name %in% python("members", list(object))
 

@@ -1,6 +1,11 @@
 plot.hazreg_fit <- function(x, newdata = NULL, type = NULL,
                             col = NULL, lty = NULL, lwd = 2, legend = NULL, risk.table = NULL,
-                            cause = NULL, conf.int = NULL, mark.time = FALSE, ...) {
+                            cause = NULL, conf.int = NULL, mark.time = FALSE,
+                            fun = NULL, xscale = 1, ...) {
+  if (!is.null(fun) && (!is.null(type) || !isTRUE(fun %in% c("S", "event", "F", "cumhaz")))) {
+    fail('fun must be "S", "event" or "cumhaz", and stands in place of type.')
+  }
+  if (!is.null(fun)) type <- if (fun == "cumhaz") "cumhaz" else if (fun == "S") "survival" else default_type(x)
   own <- sub("^plot_", "", grep("^plot_", python("members", list(x)), value = TRUE))
   if (is.null(type)) type <- if (length(passing_states(x))) "probability" else default_type(x)
   type <- match.arg(type, c(names(CURVE_LABELS), own))
@@ -10,7 +15,13 @@ plot.hazreg_fit <- function(x, newdata = NULL, type = NULL,
   }
   observed <- if (is.null(newdata)) observed_curves(x, type, cause)
   curves <- if (is.null(observed)) predicted_curves(x, newdata, type, cause) else observed
-  lines <- curves$lines
+  label <- CURVE_LABELS[[type]]
+  lines <- lapply(curves$lines, function(line) replace(line, "time", line$time / xscale))
+  if (isTRUE(fun %in% c("event", "F")) && type == "survival") {
+    lines <- lapply(lines, one_minus)
+    type <- "incidence"
+    label <- "Probability of the event"
+  }
   style <- line_styles(curves, col, lty, lwd)
   counted <- !is.null(observed) && has_member(x, "risk_table")
   if (is.null(risk.table)) risk.table <- counted && length(curves$rows) <= 8
@@ -30,10 +41,9 @@ plot.hazreg_fit <- function(x, newdata = NULL, type = NULL,
     labels <- max(graphics::strwidth(curves$rows, "inches", cex = 0.85)) / graphics::par("csi")
     graphics::par(mar = pmax(margins, c(length(curves$rows) + 5.5, min(labels + 1.5, 12), 0, 0)))
   }
-  label <- CURVE_LABELS[[type]]
   if (length(curves$states) == 1 && nzchar(curves$states)) label <- paste0(label, ": ", curves$states)
   empty_plot(list(xlim = c(0, max(points$time)), ylim = c(0, top), ylab = label), ...)
-  if (risk.table) draw_risk_table(x, curves$rows, style$col, min(points$time))
+  if (risk.table) draw_risk_table(x, curves$rows, style$col, min(points$time), xscale)
   for (i in seq_along(lines)) {
     if (conf.int) draw_band(lines[[i]], style$col[i])
     graphics::lines(lines[[i]][1:2], type = "s", col = style$col[i], lty = style$lty[i], lwd = style$lwd[i])
@@ -59,6 +69,12 @@ line_styles <- function(curves, col, lty, lwd) {
   lapply(list(col = col, lty = lty, lwd = lwd), rep_len, length(curves$lines))
 }
 
+one_minus <- function(line) {
+  line$value <- 1 - line$value
+  if (!is.null(line$upper)) line[c("lower", "upper")] <- 1 - line[c("upper", "lower")]
+  line
+}
+
 draw_band <- function(line, col) {
   known <- line[is.finite(line$lower + line$upper), ]
   times <- rep(known$time, each = 2)[-1]
@@ -74,9 +90,9 @@ CURVE_LABELS <- c(
   incidence = "Cumulative incidence", probability = "Probability of the state"
 )
 
-draw_risk_table <- function(fit, labels, col, start) {
+draw_risk_table <- function(fit, labels, col, start, xscale) {
   times <- Filter(function(time) time >= start, graphics::axTicks(1))
-  at_risk <- matrix(fit$risk_table(as.list(times))$at_risk, length(times))
+  at_risk <- matrix(fit$risk_table(as.list(times * xscale))$at_risk, length(times))
   left <- graphics::grconvertX(graphics::par("plt")[1] - 0.03, "nfc")
   below <- function(text, line, at, ...) {
     graphics::mtext(text, 1, line, at = at, cex = 0.85 * graphics::par("cex"), ...)

@@ -2,9 +2,9 @@ state <- new.env()
 
 fail <- function(...) stop(errorCondition(paste0(...), class = "hazreg_error"))
 
-# The module hazreg.r_package, from a Python that is already installed.
+# The function hazreg.r_package.call, from a Python that is already installed.
 bridge <- function() {
-  if (is.null(state$module)) {
+  if (is.null(state$call)) {
     # Otherwise reticulate, finding no Python, downloads one.
     switches <- c(RETICULATE_USE_MANAGED_VENV = "no", RETICULATE_MINICONDA_ENABLED = "FALSE")
     before <- Sys.getenv(names(switches), unset = NA)
@@ -13,16 +13,17 @@ bridge <- function() {
       if (!all(is.na(before))) do.call(Sys.setenv, as.list(before[!is.na(before)]))
     })
     do.call(Sys.setenv, as.list(switches))
-    state$module <- tryCatch(reticulate::import("hazreg.r_package"), error = function(e) {
+    module <- tryCatch(reticulate::import("hazreg.r_package"), error = function(e) {
       fail(
         "This needs a Python in which hazreg is installed. In a new R session, first run ",
         "Sys.setenv(RETICULATE_PYTHON = \"/path/to/python\"). reticulate said: ",
         conditionMessage(e)
       )
     })
+    state$call <- module$call
     reg.finalizer(state, function(state) python("close", list()), onexit = TRUE)
   }
-  state$module
+  state$call
 }
 
 hz_available <- function() {
@@ -32,7 +33,7 @@ hz_available <- function() {
 # Every call to Python goes through here. Unnamed `arguments` are positional.
 python <- function(action, arguments) {
   named <- nzchar(if (is.null(names(arguments))) character(length(arguments)) else names(arguments))
-  answer <- bridge()$call(action, pack(unname(arguments[!named])), pack(arguments[named]))
+  answer <- bridge()(action, pack(unname(arguments[!named])), pack(arguments[named]))
   for (text in answer$warnings) warning(warningCondition(text, class = "hazreg_warning"))
   if (!is.null(answer$error)) fail(answer$error)
   unpack(answer$value)
@@ -51,6 +52,11 @@ reference_of <- function(object) {
 }
 
 `$.hazreg_object` <- function(x, name) python("member", list(x, name))
+
+# R's own functions look for these.
+`$.hazreg_fit` <- function(x, name) {
+  switch(name, call = x[["call"]], coefficients = coef(x), NextMethod())
+}
 
 .DollarNames.hazreg_object <- function(x, pattern = "") {
   grep(pattern, python("members", list(x)), value = TRUE)

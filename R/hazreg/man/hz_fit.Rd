@@ -38,13 +38,13 @@ hz_flexsurvspline(formula, data, ...)
 }
 \arguments{
   \item{model}{The name of the Python function, such as \code{"coxph"}.}
-  \item{formula}{A formula with \code{Surv} on its left, or its text. Every variable must be a
-    column of \code{data}. It is read by hazreg, so a function of your own must be named in \code{functions = list(f = f)}.}
+  \item{formula}{A formula with \code{Surv} on its left, or its text. Variables are looked up in
+    \code{data}, and then in the formula's environment. It is read by hazreg, so a function of your own must be named in \code{functions = list(f = f)}.}
   \item{data}{A data frame, or the tables from \code{hz_call("impute", ...)}, whose fits are pooled.}
   \item{...}{The model's keywords, spelt as in Python, or with a dot for an underscore. \code{tt} may be an R function of \code{x} and \code{t}.
     \code{weights}, \code{subset},
     \code{cluster}, \code{id} and \code{istate} are evaluated in \code{data}, and then in the formula's
-    environment. \code{id = FALSE} says that every row is a different subject. Whole-number weights
+    environment. \code{id = FALSE} says that every row is a different subject. \code{na.action} is as in survival. Whole-number weights
     need \code{weight_type = "frequency"} or \code{"sampling"}. Random models take \code{seed}, and are not affected by \code{set.seed}.}
 }
 \value{

@@ -55,13 +55,12 @@ test_that("durations keep their units, and one row is enough to predict", {
 test_that("mistakes are plain errors, and Python's warnings are R's", {
   data <- transform(patients, entered = as.Date("2020-01-01") + seq_along(age))
   data$pair <- cbind(data$age, data$w)
-  outside <- data$age
   cox <- function(right, ...) hz_coxph(reformulate(right, quote(Surv(time, status))), data, ...)
   expect_refusal(cox("entered"), "^entered holds dates")
   contrasts(data$sex) <- contr.sum(2)
   expect_refusal(cox("sex"), "contrasts attribute")
   expect_refusal(cox("pair"), "an R matrix")
-  expect_refusal(cox("outside"), "no column 'outside'")
+  expect_refusal(cox("absent"), "no column 'absent'")
   expect_refusal(cox("age", weights = absent), "In weights.*absent")
   expect_refusal(cox("age", weights = 1:3), "228 values")
   expect_refusal(cox("age", subset = c(1, 1, 2)), "repeat")
@@ -70,7 +69,7 @@ test_that("mistakes are plain errors, and Python's warnings are R's", {
   expect_refusal(hz_fit("cox", Surv(time, status) ~ age, data), "Did you mean 'coxph'")
   expect_refusal(hz_coxph(Surv(time, status) ~ age, as.matrix(lung)), "data frame")
   fit <- cox("age")
-  expect_refusal(predict(fit, data), "needs times")
+  expect_refusal(predict(fit, data, "survival"), "needs times")
   expect_refusal(predict(fit, data, "link"), "score")
   expect_refusal(predict(fit, data, "score", se.fit = TRUE), "se.fit")
   expect_refusal(fit$parms, "Did you mean 'params'")
