@@ -4,17 +4,22 @@ The steps are those of `TransitionHazards`. Here an increment is a baseline's ti
 risk, so no table of subjects by steps is needed, and a tile of subjects takes each step together.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..core.arrays import FloatArray, IntArray
-from ..numerics.compiled import VECTOR_MATH, kernel_with
+from ..numerics.compiled import VECTOR_MATH, helper_with, kernel_with
 from .proportional import ProportionalDistributions
 from .transitions import CERTAIN, TransitionHazards, series_length
 
 _TILE = 256
 _LOG_RISK_LIMIT = 600.0
+_LONG_SERIES = tuple((-1) ** k / math.factorial(k + 1) for k in range(7, -1, -1))
+_SHORT_SERIES = _LONG_SERIES[-4:]
+_SMALL, _TINY = 0.04, 1e-3
+"""Below these rates, x times the long or the short series is within 1e-17 of 1 - exp(-x)."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +74,27 @@ class ProportionalTransitions(TransitionHazards):
         return increments[:, 1:]  # The first column took what came before the start.
 
 
+@helper_with(forceinline=True, fastmath=VECTOR_MATH)
+def _move(
+    series: tuple[float, ...],
+    increment: float,
+    time: float,
+    risks: FloatArray,
+    origin: FloatArray,
+    destination: FloatArray,
+    moment: FloatArray,
+) -> None:
+    """A step with one transition, as most are without ties, moves the share 1 - exp(-rate)."""
+    for i in range(len(risks)):
+        rate, total = increment * risks[i], series[0]
+        for coefficient in series[1:]:
+            total = total * rate + coefficient
+        flow = origin[i] * rate * total
+        origin[i] -= flow
+        destination[i] += flow
+        moment[i] += time * flow
+
+
 @kernel_with(fastmath=VECTOR_MATH)
 def _sweep(
     baseline: FloatArray,
@@ -83,10 +109,10 @@ def _sweep(
     """Advance `p`, and record it and the integral of u dp(u) after each `wanted` number of steps.
 
     p exp(A) is p + y A, where y = p (1 + A / 2! + A^2 / 3! + ...) comes from Horner's rule. Only
-    the states that someone leaves in a step are needed of y.
+    the states that someone leaves in a step are needed of y. The integral is kept by transition.
     """
     states, size = p.shape
-    moment, leaving, y = np.zeros(p.shape), np.empty(p.shape), np.empty((2, states, size))
+    moment, leaving, y = np.zeros(risks.shape), np.empty(p.shape), np.empty((2, states, size))
     rates, largest = np.empty(risks.shape), np.zeros(len(risks))
     moves, left = np.empty(len(risks), np.int64), np.empty(states, np.bool_)
     for k in range(len(risks)):
@@ -97,22 +123,35 @@ def _sweep(
         while done < len(wanted) and wanted[by_step[done]] == g:
             i, j = divmod(by_step[done], reached.shape[2])
             for s in range(states):
-                reached[0, i, j, s], reached[1, i, j, s] = p[s, i], moment[s, i]
+                reached[0, i, j, s], reached[1, i, j, s] = p[s, i], 0.0
+            for k in range(len(risks)):
+                reached[1, i, j, ends[0, k]] -= moment[k, i]
+                reached[1, i, j, ends[1, k]] += moment[k, i]
             done += 1
         if done == len(wanted):
             return
-        count, most = 0, 0.0
+        count, most, time = 0, 0.0, elapsed[g]
+        for k in range(len(risks)):
+            if baseline[k, g] > 0 and ends[0, k] != ends[1, k]:
+                moves[count] = k
+                count, most = count + 1, min(most + baseline[k, g] * largest[k], CERTAIN)
+        if count == 1 and most < _SMALL:
+            k = moves[0]
+            step = baseline[k, g], time, risks[k], p[ends[0, k]], p[ends[1, k]], moment[k]
+            if most < _TINY:
+                _move(_SHORT_SERIES, *step)
+            else:
+                _move(_LONG_SERIES, *step)
+            continue
         for s in range(states):
             left[s] = False
-        for k in range(len(risks)):
+        for m in range(count):
+            k = moves[m]
             origin, increment = ends[0, k], baseline[k, g]
-            if increment > 0 and origin != ends[1, k]:
-                again = left[origin]
-                for i in range(size):
-                    rates[k, i] = min(increment * risks[k, i], 1e300)
-                    leaving[origin, i] = rates[k, i] + (leaving[origin, i] if again else 0.0)
-                moves[count], left[origin] = k, True
-                count, most = count + 1, min(most + increment * largest[k], CERTAIN)
+            again, left[origin] = left[origin], True
+            for i in range(size):
+                rates[k, i] = min(increment * risks[k, i], 1e300)
+                leaving[origin, i] = rates[k, i] + (leaving[origin, i] if again else 0.0)
         parts = int(most) + 1
         if parts > 1:
             for m in range(count):
@@ -122,7 +161,7 @@ def _sweep(
             for s in range(states):
                 for i in range(size * left[s]):
                     leaving[s, i] = min(leaving[s, i], CERTAIN) / parts
-        terms, time = series_length(most / parts), elapsed[g]
+        terms = series_length(most / parts)
         for _ in range(parts):
             for s in range(states):
                 for i in range(size * left[s]):
@@ -139,9 +178,10 @@ def _sweep(
                         y[new, destination, i] += share * y[old, origin, i] * rates[k, i]
             for m in range(count):
                 k = moves[m]
-                for end in range(2):
-                    s, origin, sign = ends[end, k], ends[0, k], 2.0 * end - 1.0
-                    for i in range(size):
-                        flow = sign * y[1, origin, i] * rates[k, i]
-                        p[s, i] += flow
-                        moment[s, i] += time * flow
+                origin, destination = ends[0, k], ends[1, k]
+                for i in range(size):
+                    flow = y[1, origin, i] * rates[k, i]
+                    p[origin, i] -= flow
+                    moment[k, i] += time * flow
+                for i in range(size):  # One loop that wrote to three rows would not vectorise.
+                    p[destination, i] += y[1, origin, i] * rates[k, i]
