@@ -23,7 +23,6 @@ from ...numerics.risksets.baseline import accumulate
 from ...numerics.risksets.influence import sums_of_squares
 from ...results.robust import person_time
 from .likelihood import PartialLikelihood, State
-from .residuals import group_scores
 
 _CELLS = 1 << 18
 
@@ -42,7 +41,7 @@ class BaselineInfluence:
         """With each independent unit's influence on the coefficients."""
         likelihood = PartialLikelihood.of(self.rows, self.ties)
         state = likelihood.at(self.coefficients)
-        return likelihood, state, group_scores(likelihood, state) @ self.naive_covariance
+        return likelihood, state, likelihood.group_scores(state) @ self.naive_covariance
 
     def variance(self, multiples: FloatArray, slopes: FloatArray) -> float:
         """Of the sum of the baseline's steps times their `multiples`, which has those `slopes`."""
@@ -87,26 +86,29 @@ class BaselineInfluence:
 
     @cached_property
     def clusters(self) -> FloatArray | None:
-        """The effective number of clusters behind the curves of each stratum.
+        return clusters_by_stratum(self.rows)
 
-        A covariate that varies between clusters divides it, as two arms halve it. The weights of
-        the clusters in a prediction are at worst like normal deviates, which leaves a third.
-        """
-        rows, cluster = self.rows, self.rows.units.cluster
-        if cluster is None:
-            return None
-        sizes = person_time(rows)
-        x = rows.x - sizes @ rows.x / sizes.sum()
-        x /= np.where(x.any(axis=0), np.abs(x).max(axis=0), 1.0)
-        totals = np.bincount(cluster, sizes)
-        sums = np.zeros((len(totals), x.shape[1]))
-        np.add.at(sums, cluster, x * sizes[:, None])
-        between = (sums.T / np.where(totals > 0, totals, 1.0)) @ sums
-        dimensions = 1 + np.sum(np.linalg.pinv((x.T * sizes) @ x, 1e-10) * between)
-        overall = max(float(totals.sum() ** 2 / (totals @ totals) / min(dimensions, 3)), 2.0)
-        strata = np.zeros_like(cluster) if rows.strata is None else rows.strata
-        own = effective_clusters(sizes, cluster, strata)
-        return np.where(own > 1, np.minimum(own, overall), overall)
+
+def clusters_by_stratum(rows: Rows | None) -> FloatArray | None:
+    """The effective number of clusters behind the curves of each stratum.
+
+    A covariate that varies between clusters divides it, as two arms halve it. The weights of
+    the clusters in a prediction are at worst like normal deviates, which leaves a third.
+    """
+    if rows is None or (cluster := rows.units.cluster) is None:
+        return None
+    sizes = person_time(replace(rows, outcome=rows.follow_up))
+    x = rows.x - sizes @ rows.x / sizes.sum()
+    x /= np.where(x.any(axis=0), np.abs(x).max(axis=0), 1.0)
+    totals = np.bincount(cluster, sizes)
+    sums = np.zeros((len(totals), x.shape[1]))
+    np.add.at(sums, cluster, x * sizes[:, None])
+    between = (sums.T / np.where(totals > 0, totals, 1.0)) @ sums
+    dimensions = 1 + np.sum(np.linalg.pinv((x.T * sizes) @ x, 1e-10) * between)
+    overall = max(float(totals.sum() ** 2 / (totals @ totals) / min(dimensions, 3)), 2.0)
+    strata = np.zeros_like(cluster) if rows.strata is None else rows.strata
+    own = effective_clusters(sizes, cluster, strata)
+    return np.where(own > 1, np.minimum(own, overall), overall)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

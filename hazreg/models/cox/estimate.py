@@ -14,7 +14,6 @@ from ...inference.shrinkage import Shrinkage, balanced_penalty, fit_terms
 from ...numerics.newton import COLLINEAR, Derivatives, maximise, newton_step
 from ...numerics.significance import wald_statistic
 from .likelihood import PartialLikelihood, State
-from .residuals import score_variance
 
 # Gains in log-likelihood per event. Newton's method squares the first in one step, unless a
 # coefficient is running to infinity: then each step only divides it by e.
@@ -87,7 +86,7 @@ def estimate(
     events, llnull, means = float(likelihood.sets.term_weights.sum()), state.loglik, state.means
     robust_score = None
     if robust:
-        spread = score_variance(likelihood, state)
+        spread = likelihood.score_variance(state)
         robust_score = wald_statistic(null_score * estimable, spread * kept)[0]
     last = [(zeros, state)]
     del state
@@ -131,7 +130,7 @@ def estimate(
     naive, state = covariance, last[0][1]
     if robust:
         # The penalty stands for its own bias here, as it does in the inverse information.
-        covariance = naive @ (score_variance(likelihood, state) + penalty) @ naive
+        covariance = naive @ (likelihood.score_variance(state) + penalty) @ naive
         covariance = (covariance + covariance.T) / 2
     return Estimate(
         best.coefficients,

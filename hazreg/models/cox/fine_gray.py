@@ -21,13 +21,13 @@ from ...report.summary import Summary
 from ...results.specification import Specification
 from ...results.states import state_fields
 from .aliasing import Aliasing
+from .bands import clusters_by_stratum
 from .estimate import estimate
 from .fit import CoxSpecification, diverging, reference_values
-from .hazard_influence import HazardInfluence, Units, clusters_by_stratum
+from .hazard_influence import HazardInfluence, Units
 from .incidence import Incidence, Subdistributions
 from .notes import aliasing_notes, infinite_note
 from .predictor import linear_predictor
-from .residuals import score_variance
 from .state_coefficients import StateCoefficientResults
 from .subdistribution import subdistribution_likelihood
 
@@ -249,7 +249,7 @@ class FineGraySpecification(Specification[FineGrayResults]):
         fitted = estimate(likelihood)
         infinite = diverging(fitted, design.columns, rows)
         state, naive, means = fitted.state, fitted.naive_covariance, reference_values(rows)
-        covariance = naive @ score_variance(likelihood, state) @ naive
+        covariance = naive @ likelihood.score_variance(state) @ naive
         reference = state.shifts + (likelihood.centres - means) @ fitted.coefficients
         known = fitted.estimable
         unknown = np.where(known, 0.0, np.nan)

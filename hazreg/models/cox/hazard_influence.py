@@ -4,7 +4,7 @@ Fits to different transitions number the units alike, so that their influences c
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -13,7 +13,6 @@ import numpy as np
 from ...core.arrays import BoolArray, FloatArray, IntArray
 from ...core.errors import HazregError
 from ...formula import Rows
-from .bands import BaselineInfluence
 from .likelihood import PartialLikelihood, State
 
 CELLS = 1 << 21
@@ -91,14 +90,6 @@ class HazardInfluence:
         sums = self.likelihood.sets.score_sums(x, *at, means, weights, groups)
         missing = self.units.size - len(sums)
         return np.pad(sums, ((0, missing), (0, 0))) if missing else sums
-
-
-def clusters_by_stratum(rows: Rows | None) -> FloatArray | None:
-    """The effective number of clusters behind each stratum's curves, as for an ordinary fit."""
-    if rows is None:
-        return None
-    nothing = np.empty(0)
-    return BaselineInfluence(replace(rows, outcome=rows.follow_up), "", nothing, nothing).clusters
 
 
 def no_bands_once_saved() -> HazregError:

@@ -143,6 +143,20 @@ class PartialLikelihood:
         at = state.relative_risk, state.expected, state.increments, state.means
         return self.sets.score_sums(self.x, *at, weights, groups, factors)
 
+    def group_scores(self, state: State, factors: FloatArray | None = None) -> FloatArray:
+        """A row for each independent unit, T, such that T'T is the robust variance of the score.
+
+        With `factors` for the event times, that of the covariates times this function of time.
+        """
+        return self.score_sums(state, self.units.influence_weights, self.units.groups, factors)
+
+    def score_variance(self, state: State) -> FloatArray:
+        """The middle of the sandwich."""
+        if self.units.estimation is not None:  # Allowing for it takes each row's own score.
+            return self.units.variance(self.score_sums(state, np.ones(self.units.size), None))
+        scores = self.group_scores(state)
+        return scores.T @ scores
+
 
 @kernel
 def _place_rows(

@@ -21,13 +21,8 @@ from ...numerics.significance import wald_statistic
 from ...report.summary import Summary
 from ...results import TransitionResults
 from ...results.specification import Specification
-from .hazard_influence import (
-    CELLS,
-    HazardInfluence,
-    Units,
-    clusters_by_stratum,
-    no_bands_once_saved,
-)
+from .bands import clusters_by_stratum
+from .hazard_influence import CELLS, HazardInfluence, Units, no_bands_once_saved
 from .likelihood import PartialLikelihood
 from .notes import aliasing_notes, infinite_note
 from .results import CoxResults

@@ -20,7 +20,6 @@ from ...numerics.newton import newton_step
 from ...numerics.product_limit import Timeline
 from ...report.summary import Summary
 from .likelihood import PartialLikelihood
-from .residuals import group_scores
 
 Transform = str | Callable[[FloatArray], Any]
 TRANSFORMS = ("km", "rank", "identity", "log")
@@ -217,8 +216,8 @@ def check_proportionality(
     # A column that varies at one event time only leaves rounding error for its variance.
     testable = np.diag(variance) > _NO_INFORMATION * np.diag(information)
     if robust:
-        own = group_scores(likelihood, state, g)
-        own -= group_scores(likelihood, state) @ whitener.T @ explained
+        own = likelihood.group_scores(state, g)
+        own -= likelihood.group_scores(state) @ whitener.T @ explained
         variance = own.T @ own
     variance *= np.outer(testable, testable)
 

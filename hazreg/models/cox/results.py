@@ -20,9 +20,8 @@ from ...inference import CoefficientResults, anova
 from ...inference.shrinkage import Shrinkage, curvature_pvalue, effective_tests, with_tests_of_terms
 from ...numerics.risksets import Baseline
 from ...report.summary import Summary
-from ...results import PATIENT_ROWS, per_row
+from ...results import PATIENT_ROWS
 from ...results.robust import independence_notes
-from . import residuals
 from .aliasing import Aliasing
 from .bands import BaselineInfluence, CoxDistributions
 from .estimate import estimate
@@ -37,8 +36,7 @@ from .proportionality import (
     check_proportionality,
     tested_covariates,
 )
-
-RESIDUALS = ("martingale", "deviance", "score", "dfbeta", "dfbetas", "schoenfeld", "scaledsch")
+from .residuals import RESIDUALS, residual_table
 
 
 class Concordance(NamedTuple):
@@ -404,30 +402,8 @@ class CoxResults(CoefficientResults):
         weighted = "dfbeta" in type if weighted is None else options.flag("weighted", weighted)
         if type not in ("martingale", "deviance"):
             self._refuse_exact(f"A {type} residual")
-        rows, likelihood = self.rows(), self._likelihood()
-        sets, state = likelihood.sets, likelihood.at(self._known)
-        weights = rows.units.scaled_weights if weighted else np.ones(len(rows))
-        covariance = np.nan_to_num(self.naive_covariance)
-        if type in ("martingale", "deviance"):
-            event, expected = rows.y.event, sets.unsorted(state.expected)
-            values = residuals.deviance(event, expected) if type == "deviance" else event - expected
-            return per_row(rows, values * weights, type)
-        if type in ("score", "dfbeta", "dfbetas"):
-            values = likelihood.score_sums(state, weights, None)
-            if type == "dfbetas":
-                covariance = covariance / np.sqrt(np.diag(self.naive_covariance))
-            return per_row(rows, values if type == "score" else values @ covariance, self.names)
-
-        events = sets.order.rows[sets.event_rows]
-        order = np.lexsort((events, sets.for_events(sets.event_ties)))
-        values = (likelihood.schoenfeld(state) * weights[events, None])[order]
-        if type == "scaledsch":
-            values = values @ covariance * self.n_events + self.coefficients
-        index = pd.Index(sets.order.time[sets.event_rows], name="time")
-        if rows.strata is not None:
-            strata = pd.Categorical.from_codes(rows.strata[events], list(self.design.strata_levels))
-            index = pd.MultiIndex.from_arrays([strata, index], names=["strata", "time"])
-        return pd.DataFrame(values, index, list(self.names), copy=False)
+        fitted = self._likelihood(), self.coefficients, self.naive_covariance
+        return residual_table(self.model_frame(), *fitted, type, weighted)
 
     def zph(
         self, transform: Transform = "km", terms: bool = True, robust: bool | None = None

@@ -6,119 +6,34 @@ is a product of a part for the time and a part for the subject, so running sums 
 (Kawaguchi et al., 2021), and Cox's partial likelihood works on these risk sets unchanged.
 """
 
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 
 from ...core.arrays import BoolArray, FloatArray, IntArray
 from ...core.errors import HazregError
-from ...core.surv import Surv
 from ...data.outcomes import StateOutcome
-from ...data.units import SamplingUnits
 from ...formula import Rows
 from ...numerics.compiled import kernel
-from ...numerics.risksets import RiskSets, sort_by_time
+from ...numerics.risksets import RiskSets
 from .likelihood import PartialLikelihood
-
-_NOBODY = 1e-10
-"""A share of a risk set that is below this is rounding error."""
-
-
-class _Curve(NamedTuple):
-    """How one of the two product-limit curves in W depends on the rows, at each of the moments."""
-
-    counted: IntArray
-    """The moment at which each row is counted as censored, or as entering; -1 if it is not."""
-    per_count: FloatArray
-    per_exposure: FloatArray
-    """The fall in log W for a row that is counted then, and its rise for one at risk."""
-    shift: int
-    """1 if a row is at risk at its stop but not at its start, and 0 for the reverse."""
-
-
-@dataclass(frozen=True, eq=False)
-class _Moments:
-    """The distinct times, stratum by stratum, at which some row starts or stops."""
-
-    starts: IntArray
-    """Stratum s has the moments from ``starts[s]`` up to ``starts[s + 1]``."""
-    first: IntArray
-    """Each sorted row's start. Without entry times it is the moment before its stratum's first."""
-    last: IntArray
-
-    @classmethod
-    def of(cls, sets: RiskSets, entry: FloatArray | None) -> "_Moments":
-        order = sets.order
-        strata = _owners(order.stratum_starts)
-        if entry is None:
-            return cls(
-                order.stratum_ties, order.stratum_ties[strata] - 1, _owners(order.tie_starts)
-            )
-        both = sort_by_time(np.concatenate([entry[order.rows], order.time]), np.tile(strata, 2))
-        moments = np.empty(len(both.rows), dtype=np.int64)
-        moments[both.rows] = _owners(both.tie_starts)
-        return cls(both.stratum_ties, moments[: len(entry)], moments[len(entry) :])
-
-    def total(self, moments: IntArray, weights: FloatArray) -> FloatArray:
-        return np.bincount(moments, weights, self.starts[-1])
-
-    def at_risk(self, weights: FloatArray, shift: int) -> FloatArray:
-        size = self.starts[-1] + 1
-        entering = np.bincount(self.first + shift, weights, size)
-        # From the end, so that the small last risk sets inherit no rounding error from large ones.
-        return np.cumsum((np.bincount(self.last + shift, weights, size) - entering)[::-1])[-2::-1]
+from .observation import Observation, observation_ends
 
 
 class SubdistributionSets(RiskSets):
-    """The Breslow risk sets of one cause, to which the rows with a `competing` event are added.
+    """The Breslow risk sets of one cause, to which the rows with a `competing` event are added."""
 
-    `censored` and `entering` mark the rows that end and begin a subject's observation.
-    """
-
-    def __init__(
-        self,
-        sets: RiskSets,
-        entry: FloatArray | None,
-        competing: BoolArray,
-        censored: BoolArray,
-        entering: BoolArray,
-    ) -> None:
+    def __init__(self, sets: RiskSets, observation: Observation, competing: BoolArray) -> None:
         vars(self).update(vars(sets))
-        rows = self.order.rows
-        self._moments = moments = _Moments.of(sets, entry)
-        self._case_weights = weights = self.weighted(np.ones(len(rows)))
-        censored, entering = censored[rows], entering[rows]
-
-        # As in cmprsk, events that are tied with a censoring were at risk of it.
-        at_risk, counts = (
-            moments.at_risk(weights, 1),
-            moments.total(moments.last, weights * censored),
-        )
-        shares, per_count = _ratio(counts, at_risk), _ratio(1.0, at_risk)
-        self._curves = [
-            _Curve(np.where(censored, moments.last, -1), per_count, shares * per_count, 1)
-        ]
-        remaining = 1 - shares
-        if entry is not None:  # The curve of the entry times runs backwards in time.
-            at_risk = moments.at_risk(weights, 0)
-            counts = moments.total(moments.first, weights * entering)
-            earlier = np.where(at_risk - counts > _NOBODY * at_risk, at_risk - counts, 0.0)
-            shares, per_count = _ratio(counts, at_risk), -_ratio(1.0, earlier)
-            counted = np.where(entering, moments.first, -1)
-            self._curves.append(_Curve(counted, per_count, shares * per_count, 0))
-            remaining = np.where(counts > 0, remaining * _ratio(at_risk, earlier), remaining)
-        broken = remaining < _NOBODY
-        logs = np.log(np.where(broken, 1.0, remaining))
-        logs = np.cumsum(logs) - logs
-        observed = np.exp(logs - logs[moments.starts[_owners(moments.starts)]])
-
-        self._carried = _ratio(competing[rows] & (weights > 0), observed[moments.last])
-        self._term_moments = moments.last[self.event_rows[self.event_starts[:-1]]]
-        self._observed = observed[self._term_moments]
-        self._lingering = np.flatnonzero(self._carried)
-        if entry is not None:
-            self._refuse_gaps(np.cumsum(broken) - broken)
+        self._observation, last = observation, observation.moments.last
+        at_event = observation.chance[last]
+        lingers = (self.weighted(competing.astype(np.float64)) > 0) & (at_event > 0)
+        self._lingering = np.flatnonzero(lingers)
+        self._carried = np.divide(1.0, at_event, out=np.zeros(len(last)), where=lingers)
+        self._term_moments = last[self.event_rows[self.event_starts[:-1]]]
+        self._observed = observation.chance[self._term_moments]
+        if self.entry is not None:
+            self._refuse_gaps()
 
     def totals_and_means(
         self, risk: FloatArray, x: FloatArray, out: FloatArray | None = None
@@ -146,36 +61,32 @@ class SubdistributionSets(RiskSets):
         """With each row's influence on the score through the estimate of W."""
         assert factors is None
         sums = super().score_sums(x, risk, expected, increments, means, weights, groups)
-        rows, moments = self.order.rows, self._moments
+        rows, moments = self.order.rows, self._observation.moments
         groups, weights = rows if groups is None else groups[rows], weights[rows]
         # Row u + 1 is about the terms after the moment u, and row u about those from u on.
         later = np.zeros((moments.starts[-1] + 1, x.shape[1] + 1))
         _sum_later(increments * self._observed, means, self._term_moments, moments.starts, later)
         carried = self._carried * risk
-        spans = moments.starts, moments.first, moments.last
         _add_lingering_scores(carried * weights, later, moments.starts, moments.last, groups, sums)
-        exposures = np.empty((len(later), x.shape[1]))
-        for curve in self._curves:
-            at = x, carried * self._case_weights, later, weights, groups
-            _add_curve_influence(*at, *curve, *spans, exposures, sums)
+        self._observation.add_influence(x, self.weighted(carried), later, weights, groups, sums)
         return sums
 
     @property
     def _weighting(
         self,
     ) -> tuple[IntArray, FloatArray, IntArray, FloatArray, IntArray, IntArray, IntArray]:
-        lingering, moments = self._lingering, self._moments
+        lingering, moments = self._lingering, self._observation.moments
         bounds = np.searchsorted(lingering, self.order.stratum_starts), self.stratum_times
         return lingering, self._carried, moments.last, self._observed, self._term_moments, *bounds
 
-    def _refuse_gaps(self, gaps_before: IntArray) -> None:
+    def _refuse_gaps(self) -> None:
         """W cannot be carried across a time at which nobody is under observation."""
-        lingering, strata = self._lingering, _owners(self.order.stratum_starts)[self._lingering]
+        lingering, gaps_before = self._lingering, self._observation.gaps_before
+        strata = np.searchsorted(self.order.stratum_starts, lingering, "right") - 1
         followed = np.diff(self.stratum_times)[strata] > 0
         lingering, final = lingering[followed], self.stratum_times[strata[followed] + 1] - 1
-        crossed = (
-            gaps_before[self._term_moments[final]] > gaps_before[self._moments.last[lingering]]
-        )
+        own = self._observation.moments.last[lingering]
+        crossed = gaps_before[self._term_moments[final]] > gaps_before[own]
         if crossed.any():
             raise HazregError(
                 f"After a competing event at time {self.order.time[lingering[crossed][-1]]:g}, "
@@ -191,31 +102,11 @@ def subdistribution_likelihood(rows: Rows, cause: int) -> PartialLikelihood:
     assert isinstance(outcome, StateOutcome)
     y, own = outcome.follow_up, outcome.destination == cause
     plain = PartialLikelihood.of(replace(rows, outcome=replace(y, event=own)), "breslow")
+    order = plain.sets.order.rows
     censored, entering = observation_ends(y, rows.units, rows.strata)
-    sets = SubdistributionSets(plain.sets, y.entry, y.event & ~own, censored, entering)
+    observation = Observation.of(plain.sets, censored[order], entering[order])
+    sets = SubdistributionSets(plain.sets, observation, (y.event & ~own)[order])
     return replace(plain, sets=sets)
-
-
-def observation_ends(
-    y: Surv, units: SamplingUnits, strata: IntArray | None
-) -> tuple[BoolArray, BoolArray]:
-    """The rows that end in censoring, and those that begin with an entry."""
-    row, following = units.continuations(y)
-    if strata is not None:
-        same = strata[row] == strata[following]
-        row, following = row[same], following[same]
-    censored, entering = ~y.event, np.ones(len(y), dtype=bool)
-    censored[row] = entering[following] = False
-    return censored, entering
-
-
-def _owners(starts: IntArray) -> IntArray:
-    """For runs that begin at `starts`, the run of each position."""
-    return np.repeat(np.arange(len(starts) - 1), np.diff(starts))
-
-
-def _ratio(above: FloatArray | BoolArray | float, below: FloatArray) -> FloatArray:
-    return np.divide(above, below, out=np.zeros(len(below)), where=below > 0)
 
 
 @kernel
@@ -313,53 +204,3 @@ def _add_lingering_scores(
         if carried[i] > 0 and last[i] + 1 < starts[s + 1]:
             for j in range(out.shape[1]):
                 out[groups[i], j] += carried[i] * later[last[i] + 1, j]
-
-
-@kernel
-def _add_curve_influence(
-    x: FloatArray,
-    carried: FloatArray,
-    later: FloatArray,
-    weights: FloatArray,
-    groups: IntArray,
-    counted: IntArray,
-    per_count: FloatArray,
-    per_exposure: FloatArray,
-    shift: int,
-    starts: IntArray,
-    first: IntArray,
-    last: IntArray,
-    running: FloatArray,
-    out: FloatArray,
-) -> None:
-    """Add Fine and Gray's psi: the integral of q against the row's martingale for one curve.
-
-    q(u) is the rise in the score as log W falls at u. It pairs the competing events before u with
-    the terms from u on (Fine and Gray, 1999), or for entries those up to u with those after it.
-    """
-    p = x.shape[1]
-    sums, q = np.empty(p), np.empty((len(per_count), p))
-    running[0] = 0.0
-    i = 0
-    for s in range(len(starts) - 1):
-        total = 0.0
-        sums[:] = 0.0
-        while i < len(last) and last[i] < starts[s]:
-            i += 1
-        for u in range(starts[s], starts[s + 1]):
-            split = u + 1 - shift
-            while i < len(last) and last[i] < split:
-                if carried[i] > 0:
-                    total += carried[i]
-                    for j in range(p):
-                        sums[j] += carried[i] * x[i, j]
-                i += 1
-            inside = split < starts[s + 1]
-            for j in range(p):
-                q[u, j] = sums[j] * later[split, p] - total * later[split, j] if inside else 0.0
-                running[u + 1, j] = running[u, j] + q[u, j] * per_exposure[u]
-    for i in range(len(last)):
-        u, low, high = counted[i], first[i] + shift, last[i] + shift
-        for j in range(p):
-            own = q[u, j] * per_count[u] if u >= 0 else 0.0
-            out[groups[i], j] += weights[i] * (own - running[high, j] + running[low, j])

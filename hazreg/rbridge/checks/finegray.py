@@ -8,7 +8,7 @@ from ...core import options
 from ...core.errors import HazregError
 from ...data.outcomes import StateOutcome
 from ...models.cox import FineGrayResults
-from ...models.cox.subdistribution import observation_ends
+from ...models.cox.observation import observation_ends
 from ..report import CrossCheck, compare_values
 from ..sending import evenly_spaced, spread_event_times
 from ..session import run_r, versions

@@ -130,6 +130,16 @@ def test_tiles_of_subjects_take_the_general_steps(ties):
             assert_allclose(each.occupancy(times), expected, atol=1e-9)
 
 
+def test_small_steps_of_one_transition_are_exact():
+    """With no extreme risk in a tile, most steps take one of the two closed forms."""
+    data = competing(4000, seed=3)
+    fit = coxph("Surv(time, factor(status)) ~ x", data)
+    process = fit.state_distributions(fit.design.rows(data[:20]))
+    times = np.quantile(data["time"], [[0.1, 0.5, 1.0]])
+    expected = TransitionHazards.occupancy(process, times)
+    assert_allclose(process.occupancy(times), expected, atol=1e-10, rtol=0)
+
+
 def test_equality_tests_are_contrasts():
     fit = coxph(DELAYED, illness_death(), id="id")
     contrasts = np.array([[1, 0, -1, 0, 0, 0], [1, 0, 0, 0, -1, 0]])
