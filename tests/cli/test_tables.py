@@ -67,6 +67,9 @@ SAME = {
     "a space before quotes": CLEAN.replace(",drug", ', "drug"'),
     "aligned with spaces": "time event  dose arm\n1200  1 0.5 None\n  30  0  NA drug\n7 1 12.25 NA",
     "write.csv": with_row_names('"",'),
+    "write.table, sorted": with_row_names("").replace('"1"', '"9"'),
+    "files joined": "\ufeff" + CLEAN.replace("7,", "\ufefftime,event,dose,arm\n7,"),
+    "write.table, unquoted": "time event dose arm\n1 1200 1 .5 None\n2 30 0 NA drug\n4 7 1 12.25 .",
     "write.table": with_row_names("").replace(",\n", ",NA\n") + "NA",
     **{na: CLEAN.replace(",,", f",{na},").replace(",\n", f",{na}\n") for na in ("NA", "n/a", ".")},
 }
@@ -104,6 +107,10 @@ def test_a_title_is_skipped_aloud(title, read_text):
         ("5,1,2,drug\n" + CLEAN, "Row 1 looks like data", None),
         (CLEAN.replace("dose", ""), "Column 3 has values, but no name", None),
         ("time,event\n", "no rows", None),
+        ("time\tevent\tdose\n1.200\t1\t0,5\n30\t0\t2\n", "'1.200'", None),
+        ("id,time,event,dose\n1,30,1,0,5\n2,7,0,1,5\n", "one cell more than the header", None),
+        ('"time","event","note"\n"4",30,1,\n"2",7,0,\n', "such as '4', are row names", None),
+        ("time\tevent\tnote\n1\t30\t1\t\n2\t7\t0\t\n", "such as '1', are row names", None),
         ("\n", "empty", None),
     ],
 )
@@ -331,11 +338,32 @@ def test_a_cell_may_span_lines_but_stray_quotes_swallow_no_rows(read_text):
     top = "time,event,note\n" + "1,1,a\n" * 200
     table = read_text(top + '2,0,"moved,\nthen lost"\n3,1,a\n')
     assert table["note"].tolist()[-2:] == ["moved,\nthen lost", "a"]
-    for ending in ('2,0,"a\n3,1,"b\n', '2,0,"cut sho'):
+    for ending in ('2,0,"a\n3,1,"b\n', '2,0,"cut sho', '2,0,"say \\"no\\""\n'):
         with pytest.raises(HazregError, match=r"Row 202 .* quotation mark"):
             read_text(top + ending)
     with pytest.raises(HazregError, match="Row 204 has 2 cells"):
         read_text(top + '2,0,"a\nb"\n\n3,1\n')
+
+
+@pytest.mark.parametrize(
+    "text", ['"age"\n"1" 50.5\n"2" 60.5\n', "age\n1\t50.5\n2\t60.5\n", "age\n50,5;\n60,5;\n"]
+)
+def test_one_column_whose_header_shows_no_separator(text, read_text):
+    assert read_text(text, ("age",))["age"].tolist() == [50.5, 60.5]
+
+
+def test_decimal_commas_in_one_column_are_not_row_names(read_text):
+    text = '"age"\n50,5\n60,5\n'
+    with pytest.raises(HazregError, match="--sep ';'"):
+        read_text(text, ("age",))
+    assert read_text(text, ("age",), sep=";")["age"].tolist() == [50.5, 60.5]
+
+
+@pytest.mark.parametrize("ending", [",,\nage,sex,\n", ",\n,\n"])
+def test_empty_rows_at_the_end_are_no_subjects(ending, read_text):
+    header = "age,sex,\n" if "age" in ending else "age,sex\n"
+    found = read_text(header + "50,1,\n,,\n60,2,\n" + ending, ("age",), keep_empty_rows=True)
+    np.testing.assert_array_equal(found["age"], [50, np.nan, 60])
 
 
 def test_empty_rows_between_others_can_be_kept(read_text):

@@ -86,14 +86,14 @@ class Cells:
         """The distinct labels, in the order that they appear."""
         return pc.unique(self.text).drop_null().to_pylist()
 
-    def typed(self, separator: str | None) -> pd.Series:
-        """The column as what its cells spell. A spreadsheet has no `separator`."""
+    def typed(self, usual_mark: str | None) -> pd.Series:
+        """The column as what its cells spell. `usual_mark` is the file's decimal mark, if known."""
         request = self.request
         if self.name in (*request.text, *request.labels) and self.name not in request.copied:
             return self.as_labels()
         if self.name in request.copied or not request.uses(self.name):
             return pd.Series(pd.arrays.ArrowExtensionArray(self.cells), name=self.name)
-        numbers = self._numbers(separator)
+        numbers = self._numbers(usual_mark)
         if numbers is not None:
             return pd.Series(numbers, name=self.name, copy=False)
         spelt = {label.upper() for label in self.present}
@@ -126,25 +126,25 @@ class Cells:
         values = pd.api.extensions.take(distinct, np.asarray(codes), allow_fill=True)
         return pd.Series(values, name=self.name, dtype=values.dtype)
 
-    def _numbers(self, separator: str | None) -> NDArray[Any] | None:
+    def _numbers(self, usual_mark: str | None) -> NDArray[Any] | None:
         stated = self.request.decimal
-        as_written = not (stated or self.request.na or separator == ";")
+        as_written = not (stated or self.request.na or usual_mark == ",")
         if as_written and (numbers := read_numbers(self.cells)) is not None:
             return numbers
-        mark = stated or self._decimal_mark(separator)
+        mark = stated or self._decimal_mark(usual_mark)
         numbers = read_numbers(self.text, mark)
         if numbers is None and stated:
             return read_numbers(without_thousands(self.text, mark), mark)
         return numbers
 
-    def _decimal_mark(self, separator: str | None) -> str:
+    def _decimal_mark(self, usual_mark: str | None) -> str:
         """A mark that is always followed by three digits may as well separate thousands."""
-        if separator in (",", None):
+        if usual_mark == ".":
             return "."
         if not all_match(holding(self.text, ","), THOUSANDS["."]):
             return ","
         if (
-            separator == ";"
+            usual_mark == ","
             and len(points := holding(self.text, "."))
             and all_match(points, THOUSANDS[","])
         ):

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
+from numpy.typing import NDArray
 
 from ...core.errors import HazregError
 from .grid import HEADER_WITHIN, Header, header_merit, is_filled, table_from_columns
@@ -25,24 +26,33 @@ _LONGEST_ROW = 2**24
 
 def table_from_text(content: bytes, request: Request, source: str) -> pd.DataFrame:
     """The table in `content`, which is UTF-8."""
+    start = content[: 2**20]
 
-    def merit(separator: str) -> tuple[int, int]:
-        rows = _reader(content[: 2**20], separator, strict=False)
-        named, width = header_merit(list(itertools.islice(rows, HEADER_WITHIN)), request)
-        return named, 1 if separator == " " else width
+    def merit(separator: str) -> tuple[int, int, bool]:
+        top = list(itertools.islice(_reader(start, separator, strict=False), HEADER_WITHIN))
+        named, width = header_merit(top, request)
+        # A header of one name shows no separator, but rows with row names do.
+        is_telling = separator != "," and (separator != " " or b'" ' in start)
+        splits = [len(row) > 1 for row in top if is_filled(row)]
+        return (
+            named,
+            1 if separator == " " else width,
+            is_telling and 2 * sum(splits) >= len(splits),
+        )
 
     csv.field_size_limit(_LONGEST_ROW)
     separator = request.sep or max(SEPARATORS, key=merit)
     header = Header.find(_checked_rows(content, separator, source), request)
     table, others = _columns(content, separator, header.row_width, source)
+    lines = np.delete(np.arange(1, len(table) + len(others) + 1), [line - 1 for line in others])
     for line, cells in others.items():
         is_subject = is_filled(cells) or (
-            request.keep_empty_rows and len(cells) == len(header.cells) > 1
+            request.keep_empty_rows and len(cells) == len(header.cells) > 1 and line < lines[-1]
         )
         if line > header.line and is_subject and cells != header.cells:
             raise header.ragged(line, cells)
-    lines = np.delete(np.arange(1, len(table) + len(others) + 1), [line - 1 for line in others])
-    return table_from_columns(header, table, lines, request, separator)
+    quoted = any(f'{end}"{header.first_row[0]}"{separator}'.encode() in start for end in "\r\n")
+    return table_from_columns(header, table, lines, request, separator, quoted)
 
 
 def _columns(
@@ -50,21 +60,25 @@ def _columns(
 ) -> tuple[Any, dict[int, list[str]]]:
     """An Arrow table of the rows that have `width` cells, and the other rows by their number."""
     padded = b" " in content and (f"{separator} ".encode() in content or b"\n " in content)
-    unpaired = b'"' in content and _count(content, '"') % 2
-    if separator.isascii() and separator != " " and not padded and not unpaired:
-        table, others = _split(content, separator, width)
-        if len(table) + len(others) == _count(content, "\n") + (not content.endswith(b"\n")):
-            return table, others
-    # Arrow keeps padding, leaves blank lines uncounted, and lets a stray quotation mark swallow
-    # the rows after it. So unless each line was a row, the text is first written out plainly.
+    if separator.isascii() and separator != " " and not padded:
+        codes = np.frombuffer(content, np.uint8)
+        if b'"' not in content or _quotes_enclose_cells(codes, separator):
+            table, others = _split(content, separator, width)
+            breaks = np.count_nonzero(codes[:-1] == ord("\n"))  # Faster than bytes.count.
+            if len(table) + len(others) == breaks + 1:
+                return table, others
+    # Arrow keeps padding, leaves blank lines uncounted, and passes over stray quotation marks.
+    # So unless each line was a row, the text is first written out plainly.
     plain = io.StringIO()
     csv.writer(plain).writerows(_checked_rows(content, separator, source))
     return _split(plain.getvalue().encode(), ",", width)
 
 
-def _count(content: bytes, character: str) -> int:
-    """Four times as fast as `bytes.count`."""
-    return int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord(character)))
+def _quotes_enclose_cells(codes: NDArray[np.uint8], separator: str) -> bool:
+    """Whether the quotation marks come in pairs, with no text just outside a pair."""
+    marks = np.flatnonzero(codes == ord('"'))
+    outside = codes.take(np.r_[marks[::2] - 1, marks[1::2] + 1], mode="clip")
+    return len(marks) % 2 == 0 and bool(np.isin(outside, list(f'{separator}"\r\n'.encode())).all())
 
 
 def _split(content: bytes, separator: str, width: int) -> tuple[Any, dict[int, list[str]]]:
@@ -95,7 +109,7 @@ def _checked_rows(content: bytes, separator: str, source: str) -> Iterator[list[
     except csv.Error as error:
         raise HazregError(
             f"Row {count + 1} of {source} has a quotation mark that is not closed, or text or a "
-            f"space after a closing one ({error})."
+            f'space after a closing one ({error}). Within quotes, write a quotation mark as "".'
         ) from error
 
 

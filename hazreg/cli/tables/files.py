@@ -58,7 +58,8 @@ def _delimited(source: str, request: Request) -> pd.DataFrame:
         content = sys.stdin.buffer.read() if source == "-" else Path(source).read_bytes()
     try:
         if request.encoding or not content.isascii():
-            content = content.decode(request.encoding or "utf-8").removeprefix("\ufeff").encode()
+            # Files that were joined end to end have a byte-order mark before each header.
+            content = content.decode(request.encoding or "utf-8").replace("\ufeff", "").encode()
     except UnicodeError:
         content = b"\0"
     if b"\0" in content:

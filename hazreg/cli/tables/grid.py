@@ -15,6 +15,7 @@ from ...core.arrays import BoolArray, IntArray
 from ...core.errors import HazregError, warn
 from ...numerics.threads import Threads
 from .columns import Cells, clean, cleaned
+from .numbers import usual_mark
 from .request import Request
 
 HEADER_WITHIN = 100
@@ -55,6 +56,8 @@ class Header:
     line: int
     title: dict[int, list[str]]
     """The rows above it that are not empty, by their number."""
+    first_row: list[str]
+    """The first row of data."""
     row_width: int
     """The cells in a row below it. Row names and trailing separators make that differ."""
 
@@ -66,12 +69,11 @@ class Header:
             raise HazregError("The data are empty.")
         place = _find_header([row for _, row in top[:HEADER_WITHIN]], request)
         line, cells = top[place]
-        widths = [len(row) for _, row in top[place + 1 :] if row != cells]
-        if not widths:
+        below = [row for _, row in top[place + 1 :] if row != cells]
+        if not below:
             raise HazregError("The data have a header, but no rows below it.")
-        return cls(
-            cells, line, dict(top[:place]), len(cells) if len(cells) in widths else widths[0]
-        )
+        width = len(cells) if len(cells) in map(len, below) else len(below[0])
+        return cls(cells, line, dict(top[:place]), below[0], width)
 
     @property
     def names(self) -> list[str]:
@@ -95,27 +97,35 @@ def table_from_sheet(rows: list[list[str]], request: Request) -> pd.DataFrame:
     """The table in `rows` of equal length."""
     header = Header.find(rows, request)
     columns = {str(j): pa.array(cells) for j, cells in enumerate(zip(*rows, strict=True))}
-    return table_from_columns(header, pa.table(columns), np.arange(len(rows)) + 1, request, None)
+    return table_from_columns(header, pa.table(columns), np.arange(len(rows)) + 1, request)
 
 
 def table_from_columns(
-    header: Header, grid: Any, lines: IntArray, request: Request, separator: str | None
+    header: Header,
+    grid: Any,
+    lines: IntArray,
+    request: Request,
+    separator: str | None = None,
+    quoted: bool = False,
 ) -> pd.DataFrame:
     """Typed columns, without any title, empty rows or row names.
 
-    `grid` is an Arrow table of text, whose rows stand on the `lines` of the file.
+    `grid` is an Arrow table of text, whose rows stand on the `lines` of the file. A spreadsheet
+    has no `separator`. In a file that is `quoted`, rows start with a quotation mark.
     """
     above = np.searchsorted(lines, header.line, "right")
     grid, lines = grid.slice(above), lines[above:]
-    unwanted = _empty_rows(grid.columns)
-    if request.keep_empty_rows:
-        unwanted[: np.flatnonzero(~unwanted)[-1]] = False
+    empty = _empty_rows(grid.columns)
+    unwanted = empty.copy()
     if grid.num_columns == len(header.cells):
         unwanted |= _rows_equal_to(header.cells, map(pc.utf8_ltrim_whitespace, grid.columns))
+    if request.keep_empty_rows:
+        last = np.flatnonzero(~unwanted)[-1]
+        unwanted[:last] &= ~empty[:last]
     if unwanted.any():
         grid, lines = grid.filter(~unwanted), lines[~unwanted]
     names, columns = header.names, grid.columns
-    if len(columns) == len(header.cells) + 1 and _has_row_names(columns):
+    if len(columns) == len(header.cells) + 1 and _has_row_names(columns, separator, quoted):
         names.insert(0, "")
     _skip_title(header.title, len(names))
     if len(columns) != len(names):
@@ -151,22 +161,44 @@ def _typed_table(
     for number, column in enumerate(cells, 1 + labelled):
         if not column.name and request.mentions(".") and column.present:
             raise HazregError(f"Column {number} has values, but no name in the header.")
+    mark = usual_mark(columns, separator)
     with Threads(None) as threads:
-        typed = list(threads.map(lambda c: c.typed(separator), [c for c in cells if c.name]))
+        typed = list(threads.map(lambda c: c.typed(mark), [c for c in cells if c.name]))
     if not typed:
         raise HazregError("The data have no named columns.")
     table = pd.concat(typed, axis=1)
     return table.set_axis(cleaned(columns[0]).to_pandas().array if labelled else table.index + 1)
 
 
-def _has_row_names(columns: list[Any]) -> bool:
-    """R's write.table gives the row names, by default rising whole numbers, no header cell."""
-    if _empty_rows(columns[-1:]).any():
-        return False
+def _has_row_names(columns: list[Any], separator: str | None, quoted: bool) -> bool:
+    """Whether the one cell that each row has too many is a row name, from R's write.table.
+
+    It may also come from a separator that ends each row, or from a decimal comma.
+    """
     first = [cell.strip() for cell in columns[0].to_pylist()]
-    if all(map(str.isdecimal, first)):
-        return bool((np.diff([float(cell) for cell in first]) > 0).all())
-    return len(set(first)) == len(first) and all(any(map(str.isalpha, cell)) for cell in first)
+    is_distinct = len(set(first)) == len(first)
+    numbers = np.array([float(cell) if cell.isdecimal() else np.nan for cell in first])
+    ends_empty = _empty_rows(columns[-1:])
+    if ends_empty.all():
+        if not (is_distinct if quoted else np.array_equal(numbers, np.arange(len(first)) + 1)):
+            return False
+        cure = "If not, add one at its end."
+    elif is_distinct and quoted:
+        return True
+    else:
+        is_worded = all(any(map(str.isalpha, cell)) for cell in first)
+        is_rising = (np.diff(numbers, prepend=-1) > 0).all()
+        if is_distinct and not ends_empty.any() and separator != "," and (is_worded or is_rising):
+            return True
+        if ends_empty.any() and not is_distinct:
+            return False  # The rows that do not end empty are ragged.
+        cure = "If not, name each column, and put quotes around any cell that holds the separator."
+    if separator == "," and len(columns) == 2:
+        cure += " For one column with decimal commas, pass --sep ';'."
+    raise HazregError(
+        "Each row has one cell more than the header. If the first cells, such as "
+        f"{first[0]!r:.60}, are row names, add a separator at the start of the header. {cure}"
+    )
 
 
 def _skip_title(rows: dict[int, list[str]], width: int) -> None:

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 PLAIN = r"[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|[iI]nf)"
+_DECIMAL_COMMA = "-?[0-9]*,([0-9]{1,2}|[0-9]{4,})"
 _GROUPED = "[-+]?[1-9][0-9]{{0,2}}(?:[{1} '\u2019][0-9]{{3}})+(?:[{0}][0-9]*)?"
 THOUSANDS = {".": _GROUPED.format(".", ","), ",": _GROUPED.format(",", ".")}
 """By decimal mark, a number whose thousands are separated."""
@@ -24,6 +25,14 @@ def all_match(cells: Any, pattern: str) -> bool:
 
 def holding(cells: Any, mark: str) -> Any:
     return cells.filter(pc.match_substring(cells, mark))
+
+
+def usual_mark(columns: list[Any], separator: str | None) -> str | None:
+    """The decimal mark that goes with the `separator`, or that the first rows show, if any."""
+    if separator in (",", None):
+        return "."
+    shown = (pc.any(matches(cells[:99], _DECIMAL_COMMA)).as_py() for cells in columns)
+    return "," if separator == ";" or any(shown) else None
 
 
 def without_thousands(cells: Any, mark: str) -> Any:
