@@ -94,7 +94,6 @@ DESIGNS = {
     "Inverse-probability weights": (0.1, "a + x", WEIGHTED),
     "Case-cohort weights": (0.005, "a + x", WEIGHTED),
     "Matched pairs": (0.1, "a + x", PAIRED),
-    "Matched pairs as strata": (0.1, "a + strata(pair)", PAIRED),
 }
 HORIZONS = np.array([2.0, 5.0, 8.0])
 RESAMPLES = 79  # The limits are then exactly the second and the second last replicate.
@@ -132,37 +131,30 @@ def design_limits(design: str, number: int) -> dict[str, Any]:
     data = sample(design, np.random.default_rng([SEED, list(DESIGNS).index(design), number]))
     formula, limits = f"Surv(time, event) ~ {terms}", ["lower", "upper"]
     cox = hazreg.coxph(formula, data, **units)
-    found = {"Cox, bootstrap": standardised(cox, limits, resamples=RESAMPLES, seed=number)}
-    if "strata" not in terms:
-        hare = hazreg.hare(formula, data, basis=["a", "x"], **units)
-        found["HARE with a basis, Wald"] = standardised(hare, limits)
-    return found
+    hare = hazreg.hare(formula, data, basis=["a", "x"], **units)
+    return {
+        "Cox, bootstrap": standardised(cox, limits, resamples=RESAMPLES, seed=number),
+        "HARE with a basis, Wald": standardised(hare, limits),
+    }
 
 
-def design_truths(design: str) -> dict[str, Any]:
-    """With a stratum for each pair the estimates are biased, so their own limit is a target too."""
-    rate, terms, _ = DESIGNS[design]
+def design_truth(design: str) -> Any:
+    rate = DESIGNS[design][0]
     x, mass = np.polynomial.hermite_e.hermegauss(60)
     hazard = rate * np.exp(0.5 * x[:, None] - 0.5 * np.arange(2)[:, None, None])
     each = np.exp(-hazard * HORIZONS)
     survival, rmst = (mass @ values / mass.sum() for values in (each, (1 - each) / hazard))
-    truths = {"": np.array([survival[0], survival[1] - survival[0], rmst[1] - rmst[0]])}
-    if "strata" in terms:
-        large = sample(design, np.random.default_rng(SEED), 100_000)
-        fit = hazreg.coxph(f"Surv(time, event) ~ {terms}", large)
-        truths[", against the large-sample value"] = standardised(fit, "estimate", resamples=0)
-    return truths
+    return np.array([survival[0], survival[1] - survival[0], rmst[1] - rmst[0]])
 
 
 def designs() -> None:
     rows = []
     for design in DESIGNS:
         found = Parallel(n_jobs=-1)(delayed(design_limits)(design, n) for n in range(DATA_SETS))
-        for target, true in design_truths(design).items():
-            for method in found[0]:
-                limits = np.stack([each[method] for each in found], axis=1)
-                rows.append([design + target, method, *map(covered, limits, true)])
-                print(rows[-1], flush=True)
+        for method in found[0]:
+            limits = np.stack([each[method] for each in found], axis=1)
+            rows.append([design, method, *map(covered, limits, design_truth(design))])
+            print(rows[-1], flush=True)
     header = ["Design", "Interval", "Survival", "Difference", "Difference in restricted mean"]
     publish("effects", "designs", header, rows)
 

@@ -16,6 +16,7 @@ from .core.catalogue import model_function, result_classes
 from .core.errors import HazregError, import_extra, listing, suggestion
 from .curves import StateCurves, SurvivalCurves
 from .formula.arguments import ROW_KEYWORDS
+from .formula.observed import came_as_array
 from .formula.parser import parse_expression
 from .formula.syntax import quote_name
 from .formula.table import Table
@@ -157,7 +158,9 @@ class Estimator(BaseEstimator):
             A number, which is higher for a better model.
         """
         data, fit = self._data(X, y), self.results_
-        rows, scored = observed_rows(fit, data, _weighting(sample_weight), self._cause)
+        rows, scored = observed_rows(
+            fit, data, self._unweighted | _weighting(sample_weight), self._cause
+        )
         if scored.limitation:
             line = self.evaluate(X, y, **_weighting(sample_weight)).loc["log_likelihood"]
             if np.isnan(line["estimate"]):
@@ -177,7 +180,14 @@ class Estimator(BaseEstimator):
             A row for each score, with its confidence interval.
         """
         data = self._data(X, y)
-        return evaluate(self.results_, data, **{"cause": self._cause, **keywords})
+        return evaluate(
+            self.results_, data, **{"cause": self._cause, **self._unweighted, **keywords}
+        )
+
+    @property
+    def _unweighted(self) -> dict[str, Any]:
+        """In scikit-learn, the `sample_weight` of `fit` says nothing about the rows scored."""
+        return {"weights": False} if came_as_array(self.results_.design, "weights") else {}
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..core.arrays import BoolArray, FloatArray
-from ..core.errors import listing
+from ..core.errors import HazregError, listing
 from ..curves import SurvivalCurves
 from ..curves.step import StepDistributions
 from ..data.units import Draw
@@ -22,6 +22,7 @@ _REPRESENTATIVES = 2000
 _REPRESENTATIVES_OF_STATES = 500
 """Each one's incidence is an integral, which is taken again for every coefficient."""
 _ROUNDING = 1e-13
+_FEW_STRATA, _LARGE_STRATUM = 5, 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +55,26 @@ class Averages:
         )
         log_risk = np.log(np.where(survival < 1 - _ROUNDING, 1 - survival, np.nan))
         return self._with_differences(survival, rmst, log_risk)
+
+    def require_large_strata(self, fit: Results) -> None:
+        """Refuse to average baselines whose common bias would rival the standard error.
+
+        A curve from m subjects is too high by about 0.3 / m, which no number of strata averages
+        away. With d events behind the mean, that is about 0.6 sqrt(d) / m standard errors.
+        """
+        strata, count = self.profiles.rows.strata, len(fit.design.strata_levels)
+        if strata is None or self.profiles.curves(fit).distributions.jump_times is None:
+            return
+        used = max(len(np.unique(own)) for own in strata.reshape(self.groups, -1))
+        size = (fit.unit_counts.n_subjects or fit.nobs) / count
+        needed = min(2 * np.sqrt(fit.n_events * used / count), _LARGE_STRATUM)
+        if used > _FEW_STRATA and size < needed:
+            raise HazregError(
+                f"The {count:,} strata hold {size:.3g} subjects on average, and an average over "
+                f"them needs {np.ceil(needed):.0f}: curves from so few overstate survival and "
+                "understate differences. In place of strata(), fit cluster() for matched sets, "
+                "with the matching variables as covariates, or frailty() or factor() for centres."
+            )
 
     def coefficient_variance(self, fit: Results, estimate: FloatArray) -> FloatArray:
         """What the averages owe to the fit's coefficients, by the delta method."""

@@ -1,5 +1,6 @@
 """What `cause=` means to a hazard ratio: which hazards it compares, and which events it counts."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,6 +38,9 @@ class HazardModel(NamedTuple):
 
 def log_ratios_to_last(fit: Results, rows: Rows, cause: Any, times: FloatArray) -> FloatArray:
     """The log hazard ratio of each of the `rows` but the last against the last, by time."""
+    if rows.new_strata and fit.is_proportional and not np.ptp(rows.stratum_codes):
+        # A resample may lack the stratum, and the ratio is the same in any other.
+        rows = replace(rows, strata=np.zeros_like(rows.stratum_codes), new_strata=())
     if not isinstance(fit, StateResults):
         both = fit.from_first_entry(rows)
     elif fit.only_cause is not None:

@@ -8,11 +8,16 @@ import pandas as pd
 
 from ..core import options
 from ..core.arrays import BoolArray, FloatArray, IntArray
-from ..core.errors import HazregError, warn
+from ..core.errors import HazregError
 from ..data.units import Draw, SamplingUnits
 from ..formula.arguments import Arguments
-from ..formula.observed import as_fitted, with_units
-from ..formula.parser import parse_expression
+from ..formula.observed import (
+    as_fitted,
+    came_as_array,
+    outcome_columns,
+    require_restated,
+    with_units,
+)
 from ..formula.rows import Accepts, Source
 from ..formula.table import Table
 from ..results import Results
@@ -59,8 +64,8 @@ def training_population(fit: Results, weights: Any, weight_type: str | None) -> 
     """The training subjects, with the fit's own weights unless others are given."""
     frame = fit.model_frame()
     own, first = frame.rows.units, opening_rows(frame.rows)
-    mass = own.weights
-    if weights is not None:
+    mass = own.weights if weights is None else None
+    if weights is not None and weights is not False:
         mass = fit.observed(weights=weights, weight_type=weight_type or "sampling").weights
     size = own.repeats[first].sum()
     note = (
@@ -81,7 +86,7 @@ def given_population(
     design, whole = fit.design, Table(data)
     weights, weight_type, id = (about_units[name] for name in ("weights", "weight_type", "id"))
     names = [name for name in design.inputs if name not in group]
-    followed = sorted(set(parse_expression(design.response).names()) & set(design.input_kinds))
+    followed = outcome_columns(design)
     observed = set(followed) <= set(whole.names)
     fixed = not observed if fixed is None else options.flag("fixed", fixed)
     one_row_each = fit.training is not None and fit.training.follow_up.entry is None
@@ -92,20 +97,19 @@ def given_population(
         rows = design.rows(table)
     if not len(rows):
         raise HazregError("data has no row whose covariates are all present.")
+    # Clusters matter only to the variance of a sample, and so do subjects with a single interval.
+    unrelated = fixed and rows.outcome is None
+    needed = {"weights": observed or not fixed, "id": not unrelated, "cluster": not fixed}
+    require_restated(design, about_units, [name for name in needed if needed[name]])
     if weights is None:
         weights = as_fitted(design, "weights", whole)
-    elif fixed:  # The type of a fixed population's weights changes no mean, so need not be stated.
+    elif fixed and weights is not False:  # Their type changes no mean, so need not be stated.
         weight_type = weight_type or "sampling"
-    if weights is None and fit.weight_type is not None and design.arguments.get("weights") is None:
-        warn(
-            "The model's weights came as an array, so the rows of data count equally. Pass weights "
-            "for them, or leave data out to average over the weighted training subjects."
-        )
     given = {
         "weights": weights,
         "weight_type": weight_type,
-        "id": False if rows.outcome is None else id,
-        "cluster": about_units["cluster"] if isinstance(about_units["cluster"], str) else None,
+        "id": False if unrelated else id,
+        "cluster": False if fixed else about_units["cluster"],
     }
     rows = with_units(design, rows, data, given, fit.unit_counts.weight_type or "sampling")
     table = table[rows.complete]
@@ -121,7 +125,7 @@ def given_population(
         narrowed
     )
     note += ", who are taken as " + ("a fixed population" if fixed else "a sample")
-    note += ", with weights" * (weights is not None)
+    note += ", with weights" * (rows.weights is not None)
     note += f"; {rows.n_dropped:,} with missing values are left out" * bool(rows.n_dropped)
     people, sample = table[list(design.inputs)].take(first), rows.units.take(first)
     return Population(
@@ -132,9 +136,7 @@ def given_population(
 def _within_subset(fit: Results, table: Table) -> BoolArray:
     """The rows of `table` that meet the fit's `subset`, or all if it cannot be applied to them."""
     design, everyone = fit.design, np.ones(len(table.index), dtype=bool)
-    if "subset" not in design.arguments:
-        return everyone
-    if design.arguments["subset"] is None:
+    if came_as_array(design, "subset"):
         if fit.training is not None and len(fit.training.index) < len(everyone):
             raise HazregError(
                 "The model's subset came as an array, so it is unknown which rows of data belong "

@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 
 from ..core.arrays import FloatArray
 from ..core.errors import HazregError, listing
+from ..formula.observed import came_as_array
 from ..results import Results, check_model
 from ..results.changing import require_fixed_covariates
-from ..results.matched import has_matched_sets
 from ..results.states import cause_of
 from . import intervals
 from .averages import Averages
@@ -54,7 +54,8 @@ def standardize(
     Everyone in `data` is put in one group after another, and their predicted curves are averaged.
 
     Args:
-        fit: Any fitted model whose covariates are fixed at entry.
+        fit: Any fitted model whose covariates are fixed at entry. One with many small strata,
+            such as matched sets, is refused, because the mean of their curves is biased.
         data: The people to average over; by default the training subjects. The fit's `subset`
             applies to a table that has the outcome's columns.
         by: The covariate that defines the groups, such as the treatment.
@@ -71,8 +72,10 @@ def standardize(
         interval: As for `hazard_ratio`, except that step curves have no Wald intervals here.
         weights, weight_type: The weights of the population, which leave the fit as it is. By
             default the fit's own, or for a table the column from which the fit read them.
-        id: The subject of each (start, stop] row of the training data, and of `data`.
-        resamples, seed, alpha, cluster, n_jobs, progress: As for `hazard_ratio`.
+        id, cluster: The subject and the independent group of each training row, and of each row
+            of `data`. If the fit took them as arrays, they must be given, and describe `data`
+            alone. False says that it has none, and does so for `weights` too.
+        resamples, seed, alpha, n_jobs, progress: As for `hazard_ratio`.
 
     Returns:
         A `Standardized`, with the tables `survival`, `difference`, `rmst` and `rmst_difference`.
@@ -95,6 +98,8 @@ def standardize(
     needs_id = data is None or (fit.training is not None and not fit.training.units.identified)
     needs_id |= fit.training is not None and fit.training.follow_up.entry is None
     units = {"id": id if needs_id else None, "cluster": cluster}
+    if data is not None:  # A fit that took arrays keeps them, and the keywords describe the table.
+        units = {name: v for name, v in units.items() if not came_as_array(fit.design, name)}
     units |= {"weight_type": weight_type} if weights is None else {}
     fit = declared(fit, "standardize", interval, **units)
     require_fixed_covariates("standardize", fit.changing, fit.training)
@@ -124,6 +129,7 @@ def standardize(
         averages = each[one] = Averages(
             Profiles.of(one, copies, given, cause).in_new_groups(), population, base, grid, start
         )
+        averages.require_large_strata(one)
     request = Request(interval, resamples, seed, alpha, n_jobs, progress)
     found = across_imputations(fit, request, lambda one, own: _of_fit(each[one], one, own), "plain")
     most = np.stack([np.ones_like(grid), np.maximum(grid - start, 0)]).repeat(2, axis=0)[:, None]
@@ -138,11 +144,6 @@ def standardize(
     if start > 0:
         state = "alive" if cause is None else "free of events"
         notes.append(f"Curves and restricted means start at time {start:g}, with everyone {state}.")
-    if has_matched_sets(fit.design, fit.training):
-        notes.append(
-            "Each stratum's curve rests on a few subjects, which overstates survival and "
-            "understates differences. For matched sets, fit cluster() in place of strata()."
-        )
     differences = np.stack([found.estimate, found.lower, found.upper])[:, 1, others]
     notes += selection_notes(fit, differing, differences[..., grid > start])
     intervals.note_if_beyond_follow_up(fit, found, grid)

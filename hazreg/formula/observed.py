@@ -1,6 +1,6 @@
 """The weights, subjects and clusters of the rows that an analysis applies a fit to."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -18,6 +18,34 @@ from .rows import Rows
 from .table import Table
 from .terms import expand
 
+_IF_DECLINED = {
+    "weights": "the rows count equally",
+    "id": "every row is a different subject",
+    "cluster": "the subjects are independent",
+}
+
+
+def without_declined(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """An analysis's ``weights=False`` or ``cluster=False`` is None to a model."""
+    declined = [name for name in ("weights", "cluster") if keywords.get(name) is False]
+    return {**keywords, **dict.fromkeys(declined)}
+
+
+def came_as_array(design: Design, keyword: str) -> bool:
+    """Whether the fit was given values for `keyword`, which no other table can supply."""
+    return design.arguments.get(keyword, "") is None
+
+
+def require_restated(design: Design, given: Mapping[str, Any], keywords: Iterable[str]) -> None:
+    """Refuse to take a table as unweighted or independent just because the fit had arrays."""
+    for keyword in keywords:
+        if came_as_array(design, keyword) and given.get(keyword) is None:
+            raise HazregError(
+                f"The model's {keyword} came as an array, which belongs to the training rows. "
+                f"Pass {keyword}= for the rows of this table, or {keyword}=False if "
+                f"{_IF_DECLINED[keyword]}. For the training rows themselves, leave the table out."
+            )
+
 
 def with_units(
     design: Design, rows: Rows, data: Any, given: Mapping[str, Any], fitted_type: WeightType | None
@@ -32,7 +60,7 @@ def with_units(
         for keyword in ROW_KEYWORDS
     }
     arguments = Arguments(table, design.functions or {})
-    values = arguments.unit_values(keywords)
+    values = arguments.unit_values(without_declined(keywords))
     for name, absent in find_missing(values.values(), rows.complete, table.index).items():
         raise HazregError(
             f"{name} is missing in {name_rows(absent, table.index)}. Fill it in, or leave those "
@@ -63,6 +91,11 @@ def with_units(
         origin = read_histories(response, values, own_subjects, rows.complete, None, table.index)
         outcome = replace(outcome, origin=origin)
     return replace(rows, outcome=outcome, declared=units)
+
+
+def outcome_columns(design: Design) -> list[str]:
+    """A table that has them all holds a study's subjects, and not just profiles of covariates."""
+    return sorted(set(parse_expression(design.response).names()) & set(design.input_kinds))
 
 
 def as_fitted(design: Design, keyword: str, table: Table) -> str | bool | None:

@@ -18,7 +18,7 @@ from ..curves.step import StepDistributions
 from ..data.units import UnitCounts
 from ..formula import Design, ModelFrame, Rows
 from ..formula.model_frame import DATA_KEYWORDS, own_keywords
-from ..formula.observed import with_units
+from ..formula.observed import require_restated, with_units, without_declined
 from ..report.summary import Summary
 from .changing import changing_covariates, time_periods
 from .ranges import Ranges, input_ranges, warn_if_far
@@ -234,11 +234,14 @@ class Results(ABC):
         """The rows of `newdata`, or the training rows, with their outcome and their units.
 
         `about_units` are an analysis's `weights`, `weight_type`, `id` and `cluster`. Those that are
-        None are read as the fit read its own, if `newdata` has the columns.
+        None are read as the fit read its own, if `newdata` has the columns. Those that the fit took
+        as arrays must be given for rows with an outcome, if only as False.
         """
         if newdata is None:
             return self.model_frame(**about_units).rows
         rows = self.rows(newdata, outcome=outcome)
+        if outcome:
+            require_restated(self.design, about_units, ("weights", "id", "cluster"))
         return with_units(self.design, rows, newdata, about_units, self.unit_counts.weight_type)
 
     def refit(self, data: Any = None, **changes: Any) -> Self:
@@ -256,6 +259,7 @@ class Results(ABC):
         """
         formula = changes.pop("formula", None)
         about_data = {name: changes.pop(name) for name in DATA_KEYWORDS if name in changes}
+        about_data = without_declined(about_data)
         specification = specification_of(self.model_name, self.options | changes)
         if data is None:
             frame = self.model_frame()

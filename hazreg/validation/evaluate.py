@@ -65,7 +65,8 @@ def evaluate(
         times: For the Brier score and the AUC. Uno's concordance and the integrated Brier score go
             up to the last of them. By default the quartiles of the event times in `newdata`.
         weights: A column's name, an expression or an array. This and the next three are by
-            default the fit's own, if `newdata` has the columns.
+            default the fit's own, if `newdata` has the columns. If the fit took one as an array,
+            give it for `newdata` too, or False if those rows have none.
         weight_type: "frequency" or "sampling". Whole-number weights need it.
         id: The subject of each row, or False if every row is a different subject. This or
             `cluster` is needed if one (start, stop] row could continue another.

@@ -152,8 +152,10 @@ def test_weights_choose_the_population_and_leave_the_fit():
         found = standardize(fit, data, "hormon", TIMES, weights=weights, resamples=0)
         assert_frame_equal(found.table, treated)
     weighted = hazreg.coxph(FORMULA, GBSG, weights=GBSG.age / 7)
-    with pytest.warns(hazreg.HazregWarning, match="count equally"):
-        standardize(weighted, GBSG, "hormon", TIMES, resamples=0)
+    plain = standardize(weighted, GBSG[list(fit.design.inputs)], "hormon", TIMES, resamples=0)
+    for data in (None, GBSG):
+        found = standardize(weighted, data, "hormon", TIMES, weights=False, resamples=0)
+        assert_frame_equal(found.table, plain.table)
 
 
 def test_the_members_of_a_cluster_are_different_subjects():
@@ -179,29 +181,44 @@ def test_the_gradient_of_a_large_population_has_the_closed_form():
     assert_allclose(found.upper - found.estimate, 1.959964 * se, rtol=1e-3)
 
 
+def stratified(size, each):
+    rng, s, a = np.random.default_rng(2), np.arange(size) // each, np.arange(size) % 2
+    rate = np.exp(0.5 * rng.normal(size=size // each)[s] + 0.5 * a)
+    return pd.DataFrame({"s": s, "a": a, "rate": rate, "time": rng.exponential(1 / rate)})
+
+
+@pytest.mark.parametrize("each", [2, 10])
+def test_many_small_strata_are_refused_even_in_a_saved_model(each, tmp_path):
+    data = stratified(600, each)
+    fit = hazreg.coxph("Surv(time) ~ a + strata(s)", data, cluster="s")
+    fit.save(tmp_path / "fit")
+    for model, table in ((fit, None), (hazreg.load(tmp_path / "fit"), data)):
+        with pytest.raises(HazregError, match=rf"strata hold {each} subjects.*fit cluster\(\)"):
+            standardize(model, table, "a", 0.3, resamples=0)
+
+
+@pytest.mark.parametrize(("size", "each"), [(2000, 100), (1000, 100), (60, 12)])
+def test_large_or_few_strata_give_the_true_survival(size, each):
+    data = stratified(size, each)
+    fit = hazreg.coxph("Surv(time) ~ a + strata(s)", data)
+    found = standardize(fit, by="a", times=0.3, resamples=0).survival.estimate
+    truth = [np.exp(-0.3 * data.rate * np.exp(0.5 * (a - data.a))).mean() for a in (0, 1)]
+    assert_allclose(found, truth, atol=1.5 / np.sqrt(size))
+
+
 def test_a_matched_pair_that_is_drawn_twice_is_two_strata():
     """The bootstrap is repeated here by hand, with a new name for every pair drawn."""
-    rng = np.random.default_rng(2)
-    data = pd.DataFrame({"pair": np.arange(600) // 2, "a": np.arange(600) % 2})
-    data["time"] = rng.exponential(np.exp(rng.normal(size=300).repeat(2) - 0.5 * data.a))
-    formula = "Surv(time) ~ a + strata(pair)"
-    fit = hazreg.coxph(formula, data, cluster="pair")
-    found = standardize(fit, by="a", times=0.3, resamples=60, seed=1, n_jobs=1).difference
-    assert "understates differences" in str(found.attrs["notes"])
+    data, formula = stratified(600, 2), "Surv(time) ~ a + strata(s)"
+    asked = {"exposed": {"a": 1}, "reference": {"a": 0}, "times": 0.3, "resamples": 60, "n_jobs": 1}
+    found = hazreg.hazard_ratio(hazreg.coxph(formula, data, cluster="s"), **asked, seed=1)
     with pytest.raises(HazregError, match="Pass cluster"):
-        standardize(hazreg.coxph(formula, data), by="a", times=0.3)
-    by_hand = []
+        hazreg.hazard_ratio(hazreg.coxph(formula, data), **asked)
+    rng, by_hand = np.random.default_rng(2), []
     for _ in range(60):
         rows = (2 * rng.integers(300, size=300)[:, None] + [0, 1]).ravel()
-        drawn = data.take(rows).assign(pair=data.pair.to_numpy())
-        refit = hazreg.coxph(formula, drawn)
-        by_hand.append(
-            np.diff([refit.predict(drawn.assign(a=a)).survival(0.3).mean().item() for a in (0, 1)])
-        )
-    assert found.lower.item() < found.estimate.item() < found.upper.item()
-    assert_allclose(
-        found[["lower", "upper"]], [np.quantile(by_hand, [0.025, 0.975])], atol=np.std(by_hand)
-    )
+        by_hand.append(hazreg.coxph(formula, data.take(rows).assign(s=data.s.array)).params["a"])
+    limits = np.quantile(by_hand, [0.025, 0.975])
+    assert_allclose(np.log(found[["lower", "upper"]]), [limits], atol=np.std(by_hand))
 
 
 def test_whole_weights_of_a_robust_fit_are_sampling_weights():

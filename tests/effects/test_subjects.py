@@ -168,3 +168,41 @@ def test_a_column_from_pd_cut_works_as_its_labels_do():
         ])  # fmt: skip
     for found, expected in zip(*results, strict=True):
         assert_allclose(found[LIMITS], expected[LIMITS])
+
+
+TWINS = pd.concat([DATA, DATA.assign(event=DATA.event & False)]).reset_index(names="subject")
+ON_A_TABLE = {
+    "standardize": lambda fit, **k: standardize(fit, TWINS, "arm", TIMES, **k).table,
+    "evaluate": lambda fit, **k: hazreg.evaluate(fit, TWINS, times=TIMES, **k),
+    "compare": lambda fit, **k: hazreg.compare([fit, fit], TWINS, times=TIMES, **k).scores,
+    "calibrate": lambda fit, **k: hazreg.calibrate(fit, TWINS, 0.6, resamples=0, **k).groups,
+}
+
+
+@pytest.mark.parametrize("name", ON_A_TABLE)
+@pytest.mark.parametrize(
+    ("keyword", "column"), [("weights", "share"), ("id", "subject"), ("cluster", "family")]
+)
+def test_what_a_fit_took_as_an_array_must_be_given_for_a_table(name, keyword, column):
+    named, from_array = (
+        hazreg.survreg("Surv(time, event) ~ arm * x", TWINS, **{keyword: value})
+        for value in (column, TWINS[column].to_numpy())
+    )
+
+    def analysis(fit, value=None):
+        return ON_A_TABLE[name](fit, **{keyword: value}).filter(LIMITS).astype(float)
+
+    with pytest.raises(HazregError, match=f"{keyword} came as an array.*{keyword}=False"):
+        analysis(from_array)
+    expected = analysis(named)
+    for value in (column, TWINS[column].to_numpy()):
+        assert_allclose(analysis(from_array, value), expected, rtol=1e-6)
+    assert not np.allclose(analysis(from_array, False), expected, equal_nan=True)
+
+
+@pytest.mark.parametrize("keyword", ["id", "cluster"])
+def test_the_sampling_variance_of_a_table_is_that_of_the_training_subjects(keyword):
+    formula, units = "Surv(time, event) ~ arm * x", {keyword: TWINS.subject.to_numpy()}
+    expected = standardize(hazreg.survreg(formula, TWINS, **units), None, "arm", TIMES).table
+    found = standardize(hazreg.survreg(formula, TWINS), TWINS, "arm", TIMES, **units).table
+    assert_allclose(found[LIMITS], expected[LIMITS], rtol=1e-6)

@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike
 
 from ...curves import as_times, warn_if_late
 from ...formula import Rows
+from ...formula.observed import outcome_columns, require_restated
+from ...formula.table import Table
 from ...plots.canvas import plain
 from ...plots.forest import plot_partial_dependence
 from ...results import Results, check_model
@@ -89,9 +91,10 @@ def partial_dependence(
     """
     check_model(fit, "partial_dependence")
     label, grid = cause_of([fit], cause), None if times is None else as_times(times)
-    table, shares = population(
-        fit, data, {"weights": weights, "weight_type": weight_type, "id": id}
-    )
+    about_units = {"weights": weights, "weight_type": weight_type, "id": id}
+    if data is not None and set(outcome_columns(fit.design)) <= set(Table(data).names):
+        require_restated(fit.design, about_units, ["weights"])
+    table, shares = population(fit, data, about_units)
     quantity = "risk score"
     if grid is not None:
         require_fixed_covariates("A mean survival probability", fit.changing, None)
