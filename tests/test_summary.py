@@ -35,6 +35,15 @@ def test_edits_to_the_tables_are_printed(format):
     assert not any(word in text for word in ("first", "second", "Formula", "A note"))
 
 
+def test_taking_the_tables_does_not_change_the_text():
+    summary = made({"coef": [1.5, -20.25], "two\nlines": ["{a}", "%s"]}, ["a", "b"])
+    before = str(summary)
+    table = summary.tables[-1]
+    assert str(summary) == before
+    widths = [78 - 6 - 5 - 4, 6, 5]
+    assert table.as_text() == SimpleTable.as_text(table, colwidths=widths)
+
+
 def test_columns_line_up_after_an_edit():
     table = made({"coef": [1.5, 2.5]}, ["a", "b"]).tables[-1]
     assert {len(line) for line in str(table).splitlines()} == {78}

@@ -6,7 +6,8 @@ import itertools
 import re
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,11 +19,50 @@ from .numbers import NOT_ESTIMABLE, format_pvalue, format_value, uninformative_r
 
 WIDTH = 78
 _GAP = "  "
+_ALIGN = {"l": "<", "r": ">", "c": "^"}
 _PAIR_UP_TO = 24  # Facts with longer values get a line of their own.
 _PVALUE = re.compile(r"p|p ?[>_(].*|.*\bp[- ]?value\b.*", re.IGNORECASE)
 _LOWER = re.compile(r"\[[\d.e-]+|lower\b.*")
 _UPPER = re.compile(r"[\d.e-]+\]|upper\b.*")
 _RATIO = re.compile(r"HR|exp\(coef\)|.*\bratio")
+
+
+class Cells(NamedTuple):
+    """A table's text. The first cell of each row is its label."""
+
+    title: str
+    header: Sequence[Sequence[str]]
+    rows: Sequence[Sequence[str]]
+    aligns: str
+    """For each column, "l", "r" or "c"."""
+
+    def as_text(self) -> str:
+        """As wide as a summary. SimpleTable's own method takes ten times as long."""
+        widths = [max(map(len, column)) for column in zip(*self.header, *self.rows, strict=True)]
+        spare = max(WIDTH - sum(widths) - len(_GAP) * (len(widths) - 1), 0)
+        widths[int(len(widths) == 2 and not self.header)] += spare
+        width = sum(widths) + len(_GAP) * (len(widths) - 1)
+
+        def lines(rows: Sequence[Sequence[str]], aligns: str) -> list[str]:
+            fields = (f"{{:{_ALIGN[a]}{w}}}" for a, w in zip(aligns, widths, strict=True))
+            return list(itertools.starmap(_GAP.join(fields).format, rows))
+
+        title = [self.title.center(width)] if self.title else []
+        header = lines(self.header, self._header_align * len(widths))
+        rule = ["-" * width] if header else []
+        body = lines(self.rows, self.aligns)
+        return "\n".join([*title, "=" * width, *header, *rule, *body, "=" * width])
+
+    def as_table(self) -> "Table":
+        text = {"data_aligns": self.aligns[1:], "header_align": self._header_align}
+        text |= {"colsep": _GAP, "table_dec_below": "="}
+        header = ["\n".join(column) for column in zip(*self.header, strict=True)][1:]
+        data, labels = [row[1:] for row in self.rows], [row[0] for row in self.rows]
+        return Table(data, header, labels, self.title, txt_fmt=text)
+
+    @property
+    def _header_align(self) -> str:
+        return "r" if "r" in self.aligns else "l"
 
 
 class Table(SimpleTable):
@@ -32,18 +72,11 @@ class Table(SimpleTable):
     """
 
     def as_text(self, **options: Any) -> str:
-        # SimpleTable remembers its widths, which an edit would leave out of date.
-        widths = [max(map(len, map(str, column))) for column in zip(*self, strict=False)]
-        spare = max(WIDTH - sum(widths) - len(_GAP) * (len(widths) - 1), 0)
-        widths[int(len(widths) == 2 and self[0].datatype != "header")] += spare
-        layout = {"colwidths": widths, "colsep": _GAP, "measured": not options}
-        return SimpleTable.as_text(self, **layout | options)
-
-    def get_colwidths(self, output_format: str, **options: Any) -> list[int]:
-        # SimpleTable would format every cell once more, only to measure it.
-        if options.get("measured"):
-            return options["colwidths"]
-        return super().get_colwidths(output_format, **options)
+        if options:
+            return SimpleTable.as_text(self, **options)
+        rows = [list(map(str, row)) for row in self]
+        top = next((i for i, row in enumerate(self) if row.datatype != "header"), len(self))
+        return Cells(self.title, rows[:top], rows[top:], self[-1].get_aligns("txt")).as_text()
 
     def as_html(self, **options: Any) -> str:
         return SimpleTable.as_html(_escaped(self, html.escape), **options)
@@ -78,10 +111,14 @@ class Summary(StatsmodelsSummary):
         limits ("[0.025" and "0.975]", or "lower" and "upper"), which are those of a ratio if
         they follow "HR" or a name that ends in "ratio".
         """
-        super().__init__()
-        self.tables = _fact_tables(title, facts)
-        self.tables += [_table(heading, frame) for heading, frame in tables.items() if frame.size]
+        self._cells = _fact_tables(title, facts)
+        self._cells += [_table(heading, frame) for heading, frame in tables.items() if frame.size]
         self.add_extra_txt([" ".join(note.split()) for note in notes])
+
+    @cached_property
+    def tables(self) -> list[Table]:
+        # Each cell of a SimpleTable is an object, and printing has no need of them.
+        return [cells.as_table() for cells in self._cells]
 
     @property
     def notes(self) -> list[str]:
@@ -89,7 +126,8 @@ class Summary(StatsmodelsSummary):
 
     def as_text(self) -> str:
         notes = "\n".join(textwrap.fill(note, WIDTH) for note in self.notes)
-        text = "\n\n".join([*(table.as_text() for table in self.tables), notes])
+        tables = vars(self).get("tables", self._cells)  # Once taken, they may have been edited.
+        text = "\n\n".join([*(table.as_text() for table in tables), notes])
         return "\n".join(line.rstrip() for line in text.splitlines()).rstrip()
 
     def as_html(self) -> str:
@@ -125,7 +163,7 @@ def _escaped(table: SimpleTable, quote: Callable[[str], str]) -> SimpleTable:
     return escaped
 
 
-def _fact_tables(title: str, facts: Mapping[str, object]) -> list[Table]:
+def _fact_tables(title: str, facts: Mapping[str, object]) -> list[Cells]:
     cells = [[f"{label}:", _formatter(label)(value)] for label, value in facts.items()]
     long = [cell for cell in cells if cell[0] == "Formula:" or len(cell[1]) > _PAIR_UP_TO]
     short = [cell for cell in cells if cell not in long]
@@ -139,11 +177,11 @@ def _fact_tables(title: str, facts: Mapping[str, object]) -> list[Table]:
         [*left, _GAP + right[0], right[1]]
         for left, right in itertools.zip_longest(short[:half], short[half:], fillvalue=["", ""])
     ]
-    filled = [(rows, aligns) for rows, aligns in [(wrapped, "l"), (paired, "rlr")] if rows]
-    return [_labelled("" if i else title, None, *part) for i, part in enumerate(filled)]
+    filled = [(rows, aligns) for rows, aligns in [(wrapped, "ll"), (paired, "lrlr")] if rows]
+    return [Cells("" if i else title, [], *part) for i, part in enumerate(filled)]
 
 
-def _table(title: str, frame: pd.DataFrame) -> Table:
+def _table(title: str, frame: pd.DataFrame) -> Cells:
     names = [str(name) for name in frame.columns]
     columns = [column.to_numpy() for _, column in frame.items()]
     cells = [list(map(_formatter(n), c.tolist())) for n, c in zip(names, columns, strict=True)]
@@ -154,19 +192,11 @@ def _table(title: str, frame: pd.DataFrame) -> Table:
             for k in (j, j + 1):
                 for i in np.flatnonzero(absurd | np.isinf(columns[k])):
                     cells[k][i] = NOT_ESTIMABLE
-    rows = list(zip(map(format_value, frame.index), *cells, strict=True))
+    rows = list(zip(map(format_value, frame.index.tolist()), *cells, strict=True))
     aligns = "".join("r" if column.dtype.kind in "biuf" else "l" for column in columns)
-    return _labelled(title, names, rows, aligns)
+    header = itertools.zip_longest(*(name.split("\n") for name in ["", *names]), fillvalue="")
+    return Cells(title, list(header), rows, "l" + aligns)
 
 
 def _formatter(name: str) -> Callable[[object], str]:
     return format_pvalue if _PVALUE.fullmatch(name) else format_value
-
-
-def _labelled(
-    title: str, header: list[str] | None, rows: Sequence[Sequence[str]], aligns: str
-) -> Table:
-    """The first cell of each row is its label."""
-    text = {"data_aligns": aligns, "header_align": "r" if "r" in aligns else "l"}
-    data, labels = [row[1:] for row in rows], [row[0] for row in rows]
-    return Table(data, header, labels, title, txt_fmt=text | {"table_dec_below": "="})
