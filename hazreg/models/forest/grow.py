@@ -14,7 +14,8 @@ from ...data.episodes import join_episodes
 from ...data.units import SamplingUnits
 from ...numerics.compiled import kernel
 from ...numerics.threads import Threads
-from .grow_kernels import ByCause, InBag, Nodes, Records, Risk, Rules, Search, grow_trees
+from .grow_kernels import grow_trees
+from .growing_arrays import ByCause, InBag, Nodes, Records, Risk, Rules, Search
 from .lanes import LANES
 from .trees import Bags, Trees, read_only
 from .walk_kernels import Indices
@@ -146,7 +147,7 @@ def _grow_some(
         return np.empty(size, np.uint32)
 
     search = Search(
-        values=indices(n),
+        values=indices(n + 3),
         distinct=indices(n),
         seen=np.zeros(values, np.uint32),
         candidates=np.zeros(LANES * most_levels),

@@ -18,9 +18,10 @@ from ...formula import Design
 from ...metrics import Pairs
 from ...metrics.score import loss_table
 from ...numerics.threads import Threads
+from .importance_kernel import add_permuted_changes
 from .scoring import Cohort
 from .trees import MOST_WALKS, Trees, read_only
-from .walk_kernels import Subjects, add_permuted_changes
+from .walk_kernels import Subjects
 
 _MOST_CELLS = 1 << 24  # Variables times rows in memory at once.
 

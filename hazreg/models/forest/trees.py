@@ -11,7 +11,7 @@ from ...core.arrays import FloatArray, IntArray
 from ...core.errors import HazregError
 from ...curves.step import StepDistributions, latest_tied, step_quantile
 from ...numerics.threads import Threads
-from . import walk_kernels
+from . import curve_kernels, walk_kernels
 from .walk_kernels import Forest, Indices, Subjects
 
 MOST_CAUSES = 50
@@ -135,7 +135,7 @@ class Trees:
 
     @property
     def setup_cost(self) -> int:
-        return min(4 * len(self.jump_cell), _MOST_SETUP)
+        return min(16 * len(self.jump_cell), _MOST_SETUP)
 
     @property
     def mean_leaves(self) -> float:
@@ -150,7 +150,7 @@ class Trees:
             np.empty(0) if self.cell_steps is None else self.cell_steps,
         )
         grid = read_only(self.times), read_only(steps)
-        walk_kernels.find_time_lost(self.arrays, *grid, self.causes, cause, value)
+        curve_kernels.find_time_lost(self.arrays, *grid, self.causes, cause, value)
         return replace(self, value=value)
 
     def subjects(self, x: FloatArray, bags: Bags | None = None) -> Subjects:
@@ -200,13 +200,13 @@ class Trees:
         def average(some: Subjects, at: slice) -> None:
             part, steps = out[at].reshape(-1, self.width), self.cell_steps
             if steps is None:
-                walk_kernels.average_curves(forest, some, survival, self.causes, part)
+                curve_kernels.average_curves(forest, some, survival, self.causes, part)
                 return
-            walk_kernels.average_hazards(forest, some, part)
+            curve_kernels.average_hazards(forest, some, part)
             if not survival:
                 np.cumsum(out[at], axis=1, out=out[at])
             elif self.causes > 1:
-                walk_kernels.accumulate_incidences(part, read_only(steps), self.causes)
+                curve_kernels.accumulate_incidences(part, read_only(steps), self.causes)
             else:
                 np.cumprod(np.maximum(1 - part / steps, 0) ** steps, axis=1, out=part)
 
@@ -264,20 +264,19 @@ class ForestDistributions(StepDistributions):
         return self.trees.curves(self.subjects, True, self.n_jobs)[:, :, 0]
 
     def survival(self, times: FloatArray) -> FloatArray:
-        few = len(times) == 1 and times.shape[1] < walk_kernels.PERIODS
+        few = len(times) == 1 and times.shape[1] < curve_kernels.PERIODS
         if not few or self.trees.inherited is not None:
             return self.look_up(self.survival_steps(), times, 1.0)
         asked = latest_tied(times[0])
         ends = np.sort(asked)
         period = np.searchsorted(ends, self.jump_times).astype(np.uint32)
-        forest, falls = self.trees.arrays, np.zeros((len(self), walk_kernels.PERIODS))
+        forest, out = self.trees.arrays, np.zeros((len(self), curve_kernels.PERIODS))
 
         def average(some: Subjects, at: slice) -> None:
-            walk_kernels.average_falls(forest, some, period, falls[at])
+            curve_kernels.average_periods(forest, some, period, out[at])
 
         _share(average, self.subjects, len(self.trees), self.n_jobs)
-        fallen = np.cumsum(falls, axis=1, out=falls).take(np.searchsorted(ends, asked), axis=1)
-        return 1.0 - np.minimum(fallen, 1.0)
+        return out.take(np.searchsorted(ends, asked), axis=1)
 
     def quantile(self, probabilities: FloatArray) -> FloatArray:
         steps = self.survival_steps()

@@ -53,19 +53,20 @@ def _deal_to_strata(
     rows: IntArray, time: FloatArray, strata: IntArray
 ) -> tuple[IntArray, FloatArray, IntArray]:
     """A counting sort, which keeps the order within each stratum. Also where each one starts."""
-    last = -1
-    for i in range(len(strata)):
+    last, in_order = -1, np.empty(len(rows), np.uint32)
+    for i in range(len(rows)):
+        in_order[i] = strata[np.uint64(rows[i])]
         last = max(last, strata[i])
     sizes = np.zeros((4, last + 2), np.int64)  # Four tallies, so that none waits for itself.
-    for i in range(len(strata)):
-        sizes[i & 3, np.uint64(strata[i] + 1)] += 1
+    for i in range(len(rows)):
+        sizes[i & 3, np.uint64(in_order[i] + 1)] += 1
     starts = np.cumsum(sizes[0] + sizes[1] + sizes[2] + sizes[3])
     free, dealt_rows, dealt_time = starts.copy(), np.empty_like(rows), np.empty_like(time)
     for i in range(len(rows)):
-        stratum = np.uint64(strata[np.uint64(rows[i])])
+        stratum, row, when = in_order[i], rows[i], time[i]
         place = np.uint64(free[stratum])
         free[stratum] += 1
-        dealt_rows[place], dealt_time[place] = rows[i], time[i]
+        dealt_rows[place], dealt_time[place] = row, when
     return dealt_rows, dealt_time, starts
 
 
