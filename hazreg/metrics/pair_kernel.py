@@ -162,15 +162,15 @@ def count_pairs(
             still_in = start if finished else entered[g] if delayed else waiting
             while waiting > still_in:
                 waiting -= 1
-                i = np.uint64(by_entry[waiting] if delayed else waiting)
+                row = np.uint64(by_entry[waiting] if delayed else waiting)
                 if not finished:
-                    _add(at_risk, levels, ranks[i], -weights[i])
-                    total -= weights[i]
+                    _add(at_risk, levels, ranks[row], -weights[row])
+                    total -= weights[row]
                     count -= 1
                 if detailed and not waits:
-                    lower, equal = _below_and_at(passed, levels, ranks[i])
-                    won[i] += events - lower - equal / 2
-                    met[i] += events
+                    lower, equal = _below_and_at(passed, levels, ranks[row])
+                    won[row] += events - lower - equal / 2
+                    met[row] += events
             if finished:
                 break
             first, stop = np.uint64(tie_starts[g]), np.uint64(tie_starts[g + 1])
@@ -201,7 +201,7 @@ def count_pairs(
                                 events += weight
                 for i in range(first, stop):
                     if event[i] == dying:
-                        ahead = ranks[np.uint64(max(np.int64(i) - AHEAD, 0))]
+                        ahead = ranks[np.uint64(np.maximum(np.int64(i) - AHEAD, 0))]
                         _fetch(at_risk, ahead)
                         _add(at_risk, levels, ranks[i], weights[i])
                         total += weights[i]

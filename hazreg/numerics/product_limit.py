@@ -259,8 +259,8 @@ def _product_limit(
             total = survivors + died
             at_risk[g], events[g], censored[g], survival[g] = total, died, lost, survivors / total
         so_far = 1.0
-        for g in range(first, stop):
-            survival[g] = so_far = so_far * survival[g]
+        for step in range(first, stop):
+            survival[step] = so_far = so_far * survival[step]
 
 
 @kernel

@@ -114,8 +114,8 @@ def _gather(data: Records, record: Indices, column: int, visit: int, search: Sea
     count = 0
     # Four at a time, since a read may have to wait until it is known where earlier writes go.
     for first in range(0, len(record), 4):
-        i = np.uint32(first)
-        a, b, c, d = values[i], values[i + 1], values[i + 2], values[i + 3]
+        at = np.uint32(first)
+        a, b, c, d = values[at], values[at + 1], values[at + 2], values[at + 3]
         new = _meet(seen, a, visit), _meet(seen, b, visit), _meet(seen, c, visit)
         last = _meet(seen, d, visit)
         distinct[np.uint32(count)] = a

@@ -210,7 +210,12 @@ def _gradients(
 
 @helper_with(inline="always")
 def _catch_up(
-    units: FloatArray, c: int, node: int, parent: Nodes, maps: FloatArray, spare: FloatArray
+    units: FloatArray,
+    c: np.uint64,
+    node: np.uint32,
+    parent: Nodes,
+    maps: FloatArray,
+    spare: FloatArray,
 ) -> None:
     """Take unit c from `node` through all later steps, halving the path on the way."""
     occupied, states = maps.shape[1] // 2, maps.shape[2]
@@ -271,8 +276,8 @@ def _sweep(
     for s in range(len(stratum_ties) - 1):
         waiting, stop = tie_starts[stratum_ties[s]], tie_starts[stratum_ties[s + 1]]
         first_row = waiting
-        for i in range(waiting, stop):
-            c = np.uint64(unit[i] if len(unit) else i - first_row)
+        for row in range(waiting, stop):
+            c = np.uint64(unit[row] if len(unit) else row - first_row)
             node_of[c] = 0
             for a in range(size):
                 units[c, a] = 0.0
@@ -296,14 +301,15 @@ def _sweep(
                         for b in range(states):
                             maps[root, a, b] = 0.0
                     for k in range(len(hazards)):
-                        j, to, hazard = np.uint32(ends[0, k]), np.uint32(ends[1, k]), hazards[k, g]
+                        own, to = np.uint32(ends[0, k]), np.uint32(ends[1, k])
+                        hazard = hazards[k, g]
                         if hazard > 0:
-                            flow = before[j] * hazard
-                            p[j], p[to] = p[j] - flow, p[to] + flow
-                            maps[root, j, j] -= hazard
-                            maps[root, j, to] += hazard
-                            maps[root, occupied + j, j] += flow / at_risk[j, g]
-                            maps[root, occupied + j, to] -= flow / at_risk[j, g]
+                            flow = before[own] * hazard
+                            p[own], p[to] = p[own] - flow, p[to] + flow
+                            maps[root, own, own] -= hazard
+                            maps[root, own, to] += hazard
+                            maps[root, occupied + own, own] += flow / at_risk[own, g]
+                            maps[root, occupied + own, to] -= flow / at_risk[own, g]
                     _step_moments(moments, lost, maps, root, spare)
                     parent[root] = parent[root + 1] = root + 1
                     root = np.uint32(root + 1)
@@ -311,7 +317,7 @@ def _sweep(
                 for place in range(low, tie_starts[g + np.uint64(1)] if leaving else arrived):
                     i = np.uint64(by_entry[place] if delayed and not leaving else place)
                     c = np.uint64(unit[i] if len(unit) else np.int64(i) - first_row)
-                    j, to, weight = np.uint32(origin[i]), np.uint32(destination[i]), weights[i]
+                    own, to, weight = np.uint32(origin[i]), np.uint32(destination[i]), weights[i]
                     for a in range(size):
                         if units[c, a] != 0:
                             _catch_up(units, c, node_of[c], parent, maps, spare)
@@ -319,14 +325,14 @@ def _sweep(
                     node_of[c] = root
                     for a in range(size):
                         old[a] = units[c, a]
-                    units[c, states + j] += -weight if leaving else weight
+                    units[c, states + own] += -weight if leaving else weight
                     if not leaving:
                         share = starting[i] / n_starting[s]
                         for a in range(states):
-                            units[c, a] += weight * share * ((a == j) - initial[a, s])
-                    elif to != j:
-                        units[c, j] -= weight * before[j] / at_risk[j, g]
-                        units[c, to] += weight * before[j] / at_risk[j, g]
+                            units[c, a] += weight * share * ((a == own) - initial[a, s])
+                    elif to != own:
+                        units[c, own] -= weight * before[own] / at_risk[own, g]
+                        units[c, to] += weight * before[own] / at_risk[own, g]
                     for a in range(size):
                         if units[c, a] == 0 and old[a] == 0:
                             continue
@@ -350,7 +356,7 @@ def _sweep(
 
 @helper_with(inline="always")
 def _step_moments(
-    moments: FloatArray, lost: FloatArray, maps: FloatArray, node: int, spare: FloatArray
+    moments: FloatArray, lost: FloatArray, maps: FloatArray, node: np.uint32, spare: FloatArray
 ) -> None:
     """Apply a step to the rows of `moments`, and then to its columns.
 
