@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import brentq
+import scipy  # It loads scipy.optimize, which is slow to import, on first use.
 
 from ..core.arrays import FloatArray, IntArray
 from ..core.errors import HazregError
@@ -53,7 +53,7 @@ def variance_at_root(wanting: Callable[[float], float], unit: float = 1.0) -> fl
                 "degrees of freedom or fix theta, or put the groups in strata()."
             )
         here, step = there, 2 * step
-    return unit * math.exp(brentq(at, here, there, xtol=1e-5))
+    return unit * math.exp(scipy.optimize.brentq(at, here, there, xtol=1e-5))
 
 
 class Grouped(NamedTuple):

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import minimize_scalar
+import scipy  # It loads scipy.optimize, which is slow to import, on first use.
 
 from ..core.arrays import BoolArray, FloatArray
 from ..core.errors import HazregError
@@ -90,7 +90,9 @@ def fit_terms(
         at_found = derivatives(found.coefficients)
         # AIC often has several minima, so a grid comes first.
         best = min(_LOG_VARIANCES, key=lambda log_variance: aic(log_variance, k))
-        search = minimize_scalar(aic, None, (best - 2, best + 2), (k,), options={"xatol": 0.01})
+        search = scipy.optimize.minimize_scalar(
+            aic, None, (best - 2, best + 2), (k,), options={"xatol": 0.01}
+        )
         variances[k] = balances[k] * np.exp(search.x)
         found = fit(found.coefficients, at_found)
     return found

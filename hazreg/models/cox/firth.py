@@ -12,8 +12,8 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import scipy  # It loads scipy.optimize, which is slow to import, on first use.
 from scipy.linalg import null_space
-from scipy.optimize import brentq, minimize
 
 from ...core import options
 from ...core.arrays import FloatArray
@@ -62,7 +62,9 @@ class FirthLikelihood:
         if not axes.size:
             return origin, self.at(origin)[0]
         with np.errstate(all="ignore"):
-            best = minimize(falling, np.zeros(axes.shape[1]), jac=True, method="BFGS", tol=1e-7)
+            best = scipy.optimize.minimize(
+                falling, np.zeros(axes.shape[1]), jac=True, method="BFGS", tol=1e-7
+            )
         return origin + axes @ best.x, -float(best.fun)
 
 
@@ -214,7 +216,7 @@ class FirthCoxResults(CoxResults):
             near, far = 0.0, z
             while deviate(side * far) < z:
                 near, far = far, 1.5 * far
-            return estimate + side * se * brentq(
+            return estimate + side * se * scipy.optimize.brentq(
                 lambda e: deviate(side * e) - z, near, far, xtol=1e-8
             )
 

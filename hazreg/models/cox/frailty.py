@@ -17,9 +17,8 @@ from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy  # It loads scipy.optimize, which is slow to import, on first use.
 from scipy import special
-from scipy.optimize import minimize_scalar
-from scipy.sparse.linalg import LinearOperator, cg
 
 from ...core.arrays import BoolArray, FloatArray, IntArray
 from ...core.errors import HazregError
@@ -75,9 +74,13 @@ class GroupInformation:
         def scaled(flat: FloatArray) -> FloatArray:
             return (self.times(flat.reshape(shape) / root) / root).ravel()
 
-        operator = LinearOperator((right.size, right.size), scaled, dtype=np.float64)
+        operator = scipy.sparse.linalg.LinearOperator(
+            (right.size, right.size), scaled, dtype=np.float64
+        )
         start = (guess * root / sizes + np.zeros(shape)).ravel()
-        found = cg(operator, (right / root / sizes).ravel(), start, rtol=tolerance, maxiter=500)[0]
+        found = scipy.sparse.linalg.cg(
+            operator, (right / root / sizes).ravel(), start, rtol=tolerance, maxiter=500
+        )[0]
         return found.reshape(shape) * sizes / root
 
     @cached_property
@@ -228,7 +231,9 @@ def choose_variance(solve: Callable[[float], Solution], settings: Mapping[str, A
             return found.df + found.fit.edf.sum() - found.information.state.loglik
 
         bounds = math.log(SMALLEST_VARIANCE), 3.0
-        return math.exp(minimize_scalar(aic, None, bounds, options={"xatol": 1e-3}).x)
+        return math.exp(
+            scipy.optimize.minimize_scalar(aic, None, bounds, options={"xatol": 1e-3}).x
+        )
 
     if "df" in settings:
         return variance_at_root(lambda variance: settings["df"] - solve(variance).df)
