@@ -334,6 +334,13 @@ def test_faults_far_down_a_long_file_are_found(read_text):
             read_text("\n".join([*lines[:8000], odd, *lines[8000:]]))
 
 
+def test_a_file_of_several_blocks(read_text):
+    lines = ["time,note", *(f"{n},{'x' * 1000}" for n in range(18_000))]
+    assert read_text("\n".join(lines), ("time",))["time"].tolist() == list(range(18_000))
+    with pytest.raises(HazregError, match="Row 18002 has 1 cells"):
+        read_text("\n".join([*lines, "5"]), ("time",))
+
+
 def test_a_cell_may_span_lines_but_stray_quotes_swallow_no_rows(read_text):
     top = "time,event,note\n" + "1,1,a\n" * 200
     table = read_text(top + '2,0,"moved,\nthen lost"\n3,1,a\n')

@@ -4,24 +4,26 @@ Arrow splits the text into columns. It needs to be told the separator and the nu
 row, which the first rows show.
 """
 
+import contextlib
 import csv
 import io
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
-from numpy.typing import NDArray
 
+from ...core.arrays import IntArray
 from ...core.errors import HazregError
 from .grid import HEADER_WITHIN, Header, header_merit, is_filled, table_from_columns
 from .request import Request
 
 SEPARATORS = ",;\t| "
 _LONGEST_ROW = 2**24
+_PIECE = 2**18
 
 
 def table_from_text(content: bytes, request: Request, source: str) -> pd.DataFrame:
@@ -60,13 +62,12 @@ def _columns(
 ) -> tuple[Any, dict[int, list[str]]]:
     """An Arrow table of the rows that have `width` cells, and the other rows by their number."""
     padded = b" " in content and (f"{separator} ".encode() in content or b"\n " in content)
-    if separator.isascii() and separator != " " and not padded:
-        codes = np.frombuffer(content, np.uint8)
-        if b'"' not in content or _quotes_enclose_cells(codes, separator):
-            table, others = _split(content, separator, width)
-            breaks = np.count_nonzero(codes[:-1] == ord("\n"))  # Faster than bytes.count.
-            if len(table) + len(others) == breaks + 1:
-                return table, others
+    is_plain = separator.isascii() and separator != " " and not padded
+    if is_plain and _quotes_enclose_cells(content, separator):
+        table, others = _split(content, separator, width)
+        line_count = len(_positions(content, b"\n")) + (not content.endswith(b"\n"))
+        if len(table) + len(others) == line_count:
+            return table, others
     # Arrow keeps padding, leaves blank lines uncounted, and passes over stray quotation marks.
     # So unless each line was a row, the text is first written out plainly.
     plain = io.StringIO()
@@ -74,11 +75,20 @@ def _columns(
     return _split(plain.getvalue().encode(), ",", width)
 
 
-def _quotes_enclose_cells(codes: NDArray[np.uint8], separator: str) -> bool:
+def _quotes_enclose_cells(content: bytes, separator: str) -> bool:
     """Whether the quotation marks come in pairs, with no text just outside a pair."""
-    marks = np.flatnonzero(codes == ord('"'))
+    marks, codes = _positions(content, b'"'), np.frombuffer(content, np.uint8)
     outside = codes.take(np.r_[marks[::2] - 1, marks[1::2] + 1], mode="clip")
     return len(marks) % 2 == 0 and bool(np.isin(outside, list(f'{separator}"\r\n'.encode())).all())
+
+
+def _positions(content: bytes, character: bytes) -> IntArray:
+    """In pieces that stay in the processor's cache."""
+    codes = np.frombuffer(content, np.uint8, content.rfind(character) + 1)
+    starts = range(0, len(codes) + 1, _PIECE)
+    return np.concatenate(
+        [s + np.flatnonzero(codes[s : s + _PIECE] == ord(character)) for s in starts]
+    )
 
 
 def _split(content: bytes, separator: str, width: int) -> tuple[Any, dict[int, list[str]]]:
@@ -86,18 +96,25 @@ def _split(content: bytes, separator: str, width: int) -> tuple[Any, dict[int, l
         others[row.number] = next(_reader(row.text.encode(), separator, strict=False))
         return "skip"
 
+    def read(handler: Callable[[Any], str] | None) -> Any:
+        return pyarrow.csv.read_csv(
+            pa.BufferReader(content),
+            pyarrow.csv.ReadOptions(
+                column_names=names, use_threads=not handler, block_size=_LONGEST_ROW
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator, newlines_in_values=True, invalid_row_handler=handler
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        )
+
     others: dict[int, list[str]] = {}
     names = list(map(str, range(width)))
-    table = pyarrow.csv.read_csv(
-        pa.BufferReader(content),
-        # With threads, Arrow does not know the number of a row.
-        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=_LONGEST_ROW),
-        pyarrow.csv.ParseOptions(
-            delimiter=separator, newlines_in_values=True, invalid_row_handler=set_aside
-        ),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-    )
-    return table, others
+    # Threads share out the blocks of a long file, but with them Arrow cannot number an odd row.
+    if len(content) > _LONGEST_ROW:
+        with contextlib.suppress(pa.ArrowInvalid):
+            return read(None), others
+    return read(set_aside), others
 
 
 def _checked_rows(content: bytes, separator: str, source: str) -> Iterator[list[str]]:
