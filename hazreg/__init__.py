@@ -17,5 +17,7 @@ def __getattr__(name: str) -> Any:
     from .core.keywords import with_checked_keywords
 
     found = _load(name)
-    globals()[name] = with_checked_keywords(found) if isinstance(found, FunctionType) else found
-    return globals()[name]
+    if isinstance(found, FunctionType) and (checked := with_checked_keywords(found)) is not found:
+        found, checked.__module__ = checked, "hazreg"  # Where pickle will look for it.
+    globals()[name] = found
+    return found

@@ -40,10 +40,20 @@ def whole_number(name: str, value: object, low: float = 0, high: float = math.in
 
 
 def fraction(name: str, value: object) -> float:
-    """A number strictly between 0 and 1, such as a significance level."""
+    """A number strictly between 0 and 1."""
     if isinstance(value, numbers.Real) and 0 < float(value) < 1:
         return float(value)
     raise HazregError(f"{name} must be a number between 0 and 1, not {value!r}.")
+
+
+def alpha(value: object) -> float:
+    """A significance level. A confidence level in its place would give far too narrow intervals."""
+    if isinstance(value, numbers.Real) and 0 < float(value) <= 0.5:
+        return float(value)
+    raise HazregError(
+        f"alpha must be a number above 0 and at most 0.5, not {value!r}. It is 1 minus the "
+        "confidence level, so alpha=0.05 gives 95% intervals."
+    )
 
 
 def seed(value: object) -> int:

@@ -89,7 +89,7 @@ def read_event_code(status: FloatArray, name: str) -> int:
             else "Are the time and the status in the right order?"
         )
         raise HazregError(
-            f"The status {name} is ambiguous: it has the values "
+            f"The status, {name!r}, is ambiguous: it has the values "
             f"{listing(int(v) if v.is_integer() else v for v in found.tolist())}, but must "
             f"be 0/1, 1/2 or boolean. {cure}"
         )

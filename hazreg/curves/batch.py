@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from ..core.arrays import BoolArray, FloatArray
 from ..core.errors import HazregError, warn
+from ..core.keywords import explain_attribute
 from .distributions import Distributions
 from .states import StateDistributions
 
@@ -44,6 +45,9 @@ class Batch(Generic[Kind]):
         missing = len(self) - len(self.distributions)
         note = f", {missing} with missing covariates" if missing else ""
         return f"<{type(self).__name__} of {len(self)} subject{'s' * (len(self) != 1)}{note}>"
+
+    if not TYPE_CHECKING:  # To a type checker, `__getattr__` would make every name valid.
+        __getattr__ = explain_attribute
 
     def __getitem__(self, rows: Any) -> Self:
         """The curves of some rows, by position, slice or mask."""

@@ -138,7 +138,7 @@ class StateCurves(Batch[StateDistributions]):
             column for each time.
         """
         column = self.distributions.space.state(state)
-        options.fraction("alpha", alpha)
+        options.alpha(alpha)
         options.choice("conf_type", conf_type, CONF_TYPES)
 
         def with_limits(block: StateDistributions, grid: FloatArray) -> FloatArray:

@@ -116,7 +116,7 @@ class SurvivalCurves(Batch[Distributions]):
         Returns:
             Survival, with its standard errors and confidence limits.
         """
-        options.fraction("alpha", alpha)
+        options.alpha(alpha)
         options.choice("conf_type", conf_type, CONF_TYPES)
 
         def with_limits(block: Distributions, grid: FloatArray) -> FloatArray:

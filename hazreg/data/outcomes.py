@@ -76,8 +76,11 @@ class StateSpace:
                 f"must be one of {listing(self.states, 20)}."
             )
         if name is None:
-            raise HazregError(f"Say which {keyword} is meant: one of {listing(self.causes, 20)}.")
-        raise HazregError(f"There is no {keyword} {label!r}. {suggestion(label, self.states)}")
+            raise HazregError(
+                f"Say which {keyword} is meant, with {keyword}=: one of {listing(self.causes, 20)}."
+            )
+        known = self.causes if keyword == "cause" else self.states
+        raise HazregError(f"There is no {keyword} {label!r}. {suggestion(label, known)}")
 
     def cause(self, name: Any) -> int:
         """The position of a state that can be entered. None will do if there is only one."""

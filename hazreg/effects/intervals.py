@@ -42,7 +42,7 @@ class Request:
 
     def method(self, fit: Results, has_wald: bool) -> str:
         """Whether the interval is "subsample", "bootstrap", "wald" or "none"."""
-        options.fraction("alpha", self.alpha)
+        options.alpha(self.alpha)
         if self.interval is not None:
             options.choice("interval", self.interval, ("subsample", "bootstrap", "wald"))
         if self.resamples is not None:

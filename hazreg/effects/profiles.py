@@ -147,6 +147,10 @@ def risk_percentiles(scores: Any) -> tuple[Any, pd.Index]:
 
 
 def check_covariate(fit: Results, name: object, argument: str) -> str:
+    if name is None:
+        raise HazregError(
+            f"Name a covariate with {argument}=. " + suggestion(name, fit.design.inputs)
+        )
     if not isinstance(name, str) or name not in fit.design.inputs:
         raise HazregError(
             f"{argument} names {name!r}, which is not a covariate of the model. "

@@ -28,6 +28,7 @@ CONSTANTS = {
 _UNSUPPORTED = {
     "frailty": "A frailty's distribution is gamma or Gaussian.",
     "rcs": "Use ns(), which spans the same curves for the same knots.",
+    "s": "For a smooth effect, use pspline() or ns(), or hare(..., method='smooth').",
     "offset": "It must be a term of its own, added to the formula.",
     "cluster": "It must be a term of its own, added to the formula.",
     "Surv": "It belongs on the left of the ~.",

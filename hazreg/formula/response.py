@@ -179,7 +179,8 @@ def response_of_cause(node: Node, level: str) -> str:
 def surv_arguments(node: Node) -> tuple[dict[str, Node], str]:
     """The parts by their roles (entry, time, time2 and event), and the type of censoring."""
     if not isinstance(node, Call) or node.function != "Surv":
-        raise HazregError(f"The left of a formula must be {_FORMS}, not {node.text}.")
+        hint = " Surv has a capital S." if node.text.startswith("surv(") else ""
+        raise HazregError(f"The left of a formula must be {_FORMS}, not {node.text}.{hint}")
     try:
         given, _ = match_arguments(_ARGUMENTS, node.keywords, node.parts)
     except HazregError as error:
@@ -219,7 +220,7 @@ def _learn_states(status: Value) -> dict[str, Any]:
     levels = status.labels
     if len(levels) < 2 or INITIAL_STATE in levels[1:]:
         raise HazregError(
-            f"The status {status.name} has the levels {listing(levels)}. Its first level means "
+            f"The status, {status.name!r}, has the levels {listing(levels)}. Its first level means "
             f"censored, and it needs another, not named {INITIAL_STATE!r}, for each kind of event."
         )
     suspects = [level for level in levels[1:] if level.lower().startswith("cens")]
@@ -257,7 +258,7 @@ def _numeric_status(status: Value) -> Value:
     if status.kind == "text" and set(labels) <= {"0", "1", "2"}:
         return spelt_numbers(status)
     raise HazregError(
-        f"The status {status.name} must be 0/1, 1/2 or boolean, but has the levels "
+        f"The status, {status.name!r}, must be 0/1, 1/2 or boolean, but has the levels "
         f"{listing(labels, 20)}. Say which of them is the event, by writing "
         f'`{status.name} == "LEVEL"` with that level in the formula. For competing risks, say '
         f'which means censored, with `relevel(factor({status.name}), ref="LEVEL")`.'

@@ -1,5 +1,6 @@
 """Users' tables, whatever their type, as named columns of `Value`."""
 
+import os
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -42,9 +43,10 @@ class Table:
     def column(self, name: str) -> pd.Series:
         if name not in self.series:
             if name not in self.names:
-                raise HazregError(
-                    f"The data have no column {name!r}. {suggestion(name, self.names)}"
-                )
+                cure = suggestion(name, self.names)
+                if not cure.endswith("?"):
+                    cure = f"Add it, or correct its name. They have {listing(self.names, 20)}."
+                raise HazregError(f"The data have no column {name!r}. {cure}")
             column = self.frame[self.names[name][0]]
             if len(self.names[name]) > 1 or len(column.shape) > 1:
                 raise HazregError(f"The data have several columns named {name!r}. Rename them.")
@@ -153,14 +155,27 @@ def _as_pandas(data: Any) -> pd.DataFrame:
         indexes = [column.index for column in data.values() if isinstance(column, pd.Series)]
         if not all(other.equals(indexes[0]) for other in indexes):
             raise HazregError("The Series in the data have different indexes. Align them first.")
+        lengths = {name: len(c) for name, c in data.items() if isinstance(c, list | tuple | range)}
+        if len(set(lengths.values())) > 1:
+            short, long = (
+                min(lengths, key=lengths.__getitem__),
+                max(lengths, key=lengths.__getitem__),
+            )
+            raise HazregError(
+                f"The data do not make a table: {short} has length {lengths[short]}, and {long} "
+                f"{lengths[long]}. Give each column a value for every row, or one not in a list."
+            )
         if not any(pd.api.types.is_list_like(column) for column in data.values()):
             index = [0]
     elif isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data):
         index, data = list(range(len(data))), [dict(row) for row in data]
     else:
+        cure = "Name each column, as in {'age': [60, 70], 'sex': [1, 2]}."
+        if isinstance(data, str | os.PathLike):
+            cure = f"Read {str(data)[:60]!r} first, as with pandas.read_csv or datasets.load."
         raise HazregError(
             "The data must be a pandas or polars DataFrame, a dict of columns, or rows given as "
-            f"a dict, a Series or a list of dicts; not {type(data).__name__}."
+            f"a dict, a Series or a list of dicts; not {type(data).__name__}. {cure}"
         )
     try:
         return pd.DataFrame(data, index=index)
@@ -255,7 +270,8 @@ def conform(value: Value, kind: str) -> Value:
         found = repr(text.labels[text.data[~fits & ~value.missing()][0]])
     else:
         found = f"{value.kind} values"
+    held = "logical values" if kind == "logical" else f"{kind}s"
     raise HazregError(
-        f"The column {value.name!r} held {kind} values when the model was fitted, "
-        f"but here it holds {found}."
+        f"The column {value.name!r} held {held} when the model was fitted, "
+        f"but here it holds {found}. Code it as in the training data."
     )

@@ -48,7 +48,8 @@ def read_training(
     if not isinstance(formula, str):
         raise HazregError(
             "The formula comes first and must be a string, such as 'Surv(time, event) ~ age', "
-            f"not {type(formula).__name__}."
+            f"not {type(formula).__name__}. The data come second. For the curves of a model "
+            "that is already fitted, use fit.predict(newdata)."
         )
     missing = options.choice("missing", given.get("missing", "drop"), ("drop", "raise"))
     functions = _checked_functions(given.get("functions"))
@@ -228,7 +229,10 @@ def _rows_to_fit(
     lacking: Mapping[str, BoolArray], asked: BoolArray | None, missing: str, index: pd.Index
 ) -> BoolArray | None:
     if asked is not None and not asked.any():
-        raise HazregError("No rows are left: each is outside the subset or has a weight of zero.")
+        raise HazregError(
+            "No rows are left: each is outside the subset or has a weight of zero. Check the "
+            "values that subset compares with, and their units."
+        )
     if lacking and missing == "raise":
         where = "; ".join(f"{n} in {name_rows(lacking[n], index)}" for n in list(lacking)[:5])
         raise HazregError(f"Values are missing: {where}. Fill them in, or use missing='drop'.")

@@ -165,7 +165,7 @@ class CoefficientResults(RegressionResults):
         Returns:
             A row for each coefficient, laid out as in statsmodels.
         """
-        tail = options.fraction("alpha", alpha) / 2
+        tail = options.alpha(alpha) / 2
         margin = -special.stdtrit(self.inference_df, tail) * self._errors
         return pd.DataFrame(self.coefficients[:, None] + np.outer(margin, [-1, 1]), self._index)
 

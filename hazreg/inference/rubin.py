@@ -24,9 +24,7 @@ class Combined(NamedTuple):
 
     def margin(self, alpha: float) -> FloatArray:
         """Half the width of the intervals of level 1 - `alpha`."""
-        return -special.stdtrit(self.df, options.fraction("alpha", alpha) / 2) * np.sqrt(
-            self.variance
-        )
+        return -special.stdtrit(self.df, options.alpha(alpha) / 2) * np.sqrt(self.variance)
 
     @property
     def pvalues(self) -> FloatArray:

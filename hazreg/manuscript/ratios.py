@@ -98,7 +98,7 @@ def hazard_ratio_table(
             "The table counts the training rows, and a saved model holds none. "
             "Use hazard_ratio_table(fit.refit(data))."
         )
-    options.fraction("alpha", alpha)
+    options.alpha(alpha)
     digits = options.whole_number("digits", digits, 1, 10)
     named = {"labels": labels, "levels": levels, "per": per, "values": values}
     labels, levels, per, values = (as_mapping(*item) for item in named.items())

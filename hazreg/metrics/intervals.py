@@ -107,7 +107,7 @@ def bootstrap(
     References:
         Efron and Tibshirani (1993).
     """
-    options.fraction("alpha", alpha)
+    options.alpha(alpha)
     given = {"weights": weights, "weight_type": weight_type, "id": id, "cluster": cluster}
     by_cause, entry = keywords.get("cause") is not None, keywords.get("entry")
     outcome, units, _ = read_outcome(time, event, prediction, by_cause, entry=entry, **given)

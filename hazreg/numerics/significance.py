@@ -10,7 +10,7 @@ from ..core.arrays import FloatArray
 
 def normal_quantile(alpha: float) -> float:
     """The multiple of a standard error that gives a two-sided interval of level 1 - alpha."""
-    return -float(special.ndtri(options.fraction("alpha", alpha) / 2))
+    return -float(special.ndtri(options.alpha(alpha) / 2))
 
 
 def normal_pvalues(z: FloatArray) -> FloatArray:

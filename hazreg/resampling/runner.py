@@ -143,7 +143,7 @@ def percentile_interval(replicates: Any, alpha: float = 0.05) -> tuple[FloatArra
     With B replicates, the quantile p is the (B + 1) p-th smallest. NumPy's default would lie
     further in, and cover too little when B is a few hundred.
     """
-    tail = options.fraction("alpha", alpha) / 2
+    tail = options.alpha(alpha) / 2
     values = np.asarray(replicates, dtype=float)
     lower, upper = np.quantile(values, [tail, 1 - tail], axis=0, method="weibull")
     return lower, upper

@@ -4,7 +4,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ import patsy
 
 from ..core.arrays import FloatArray
 from ..core.errors import HazregError, listing
+from ..core.keywords import explain_attribute, with_checked_keywords
 from ..curves import Distributions, SurvivalCurves
 from ..curves.conditional import conditional
 from ..curves.step import StepDistributions
@@ -79,6 +80,14 @@ class Results(ABC):
     """The type of the weights, and the numbers of subjects and clusters."""
     training: Rows | None = field(default=None, metadata=PATIENT_ROWS)
     """The rows that were fitted, or None in a saved model."""
+
+    def __init_subclass__(cls) -> None:
+        for name in ("predict", "summary"):  # R's have keywords that these lack.
+            if name in vars(cls):
+                setattr(cls, name, with_checked_keywords(vars(cls)[name]))
+
+    if not TYPE_CHECKING:  # To a type checker, `__getattr__` would make every name valid.
+        __getattr__ = explain_attribute
 
     @abstractmethod
     def distributions(self, rows: Rows) -> Distributions:
@@ -171,6 +180,7 @@ class Results(ABC):
             fields |= {"unit_counts": UnitCounts(), "first_entry": 0.0, "ranges": {}}
             fields |= {"changing": (), "time_periods": ()}
 
+    @with_checked_keywords
     def predict(self, newdata: Any = None) -> SurvivalCurves:
         """The survival distribution of each row of `newdata`, or of each training row.
 

@@ -139,7 +139,7 @@ def calibrate(
         Austin, Harrell and van Klaveren (2020).
     """
     check_model(fit, "calibrate")
-    options.fraction("alpha", alpha)
+    options.alpha(alpha)
     horizon = options.number("horizon", horizon, 0)
     count = options.whole_number("resamples", resamples, 0, MAX_RESAMPLES)
     groups = options.whole_number("groups", groups, 1, 100)

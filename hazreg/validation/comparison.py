@@ -196,7 +196,7 @@ def _on_new_data(
     alpha: float,
     cause: Any,
 ) -> Comparison:
-    options.fraction("alpha", alpha)
+    options.alpha(alpha)
     models = list(fits.values())
     rows = [fit.observed(data, **about_units) for fit in models]
     masks, scored = shared_rows(models, rows, cause)
@@ -220,7 +220,7 @@ def _cross_validated(
     alpha: float,
     running: dict[str, Any],
 ) -> tuple[Scores, Scores]:
-    options.fraction("alpha", alpha)
+    options.alpha(alpha)
     total = task.folds * options.whole_number("repeats", repeats, 1, 1000)
     scored, label = task.scored, "Cross-validating"
     found = resample(task, total, rows=len(scored), seed=task.seed, description=label, **running)

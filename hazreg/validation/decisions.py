@@ -145,7 +145,7 @@ def decision_curve(
     if taken := named.keys() & {EVERYONE, NOBODY}:
         raise HazregError(f"{listing(taken)} names a line of every decision curve. Use another.")
     horizon, grid = options.number("horizon", horizon, 0), _read_thresholds(thresholds)
-    options.fraction("alpha", alpha)
+    options.alpha(alpha)
     about_units = {"weights": weights, "weight_type": weight_type, "id": id, "cluster": cluster}
     running = {"seed": seed, "n_jobs": n_jobs, "progress": progress}
     found = predict_risks([*named.values()], newdata, horizon, about_units, cause, folds, running)

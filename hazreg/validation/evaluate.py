@@ -91,7 +91,7 @@ def evaluate(
         Steyerberg and others (2010); McLernon and others (2023).
     """
     check_model(fit, "evaluate")
-    options.fraction("alpha", alpha)
+    options.alpha(alpha)
     about_units = {"weights": weights, "weight_type": weight_type, "id": id, "cluster": cluster}
     rows, scored = observed_rows(fit, newdata, about_units, cause)
     scored.units.require_groups("Scoring")

@@ -78,7 +78,7 @@ def correct_optimism(
         Efron and Tibshirani (1997); Harrell, Lee and Mark (1996).
     """
     check_model(fit, "correct_optimism")
-    options.fraction("alpha", alpha)
+    options.alpha(alpha)
     out_of_bag = options.choice("method", method, ("632+", "harrell")) == "632+"
     if not _has_coefficients(fit):
         raise HazregError(

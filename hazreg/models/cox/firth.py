@@ -136,7 +136,7 @@ class FirthCoxResults(CoxResults):
         Returns:
             A row for each coefficient, laid out as in statsmodels.
         """
-        usual = options.fraction("alpha", alpha) == _SAVED_ALPHA
+        usual = options.alpha(alpha) == _SAVED_ALPHA
         found = self._profiles if usual else self.profile(np.eye(len(self.names)), alpha).to_numpy()
         return pd.DataFrame(found[:, :2], list(self.names), copy=True)
 

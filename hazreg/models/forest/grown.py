@@ -103,7 +103,7 @@ class GrownForest(Results):
             trees,
             cohort,
             variable_columns(self.design),
-            alpha=options.fraction("alpha", alpha),
+            alpha=options.alpha(alpha),
             seed=options.seed(self.options["seed"] if seed is None else seed),
             n_jobs=self.n_jobs,
             progress=progress,

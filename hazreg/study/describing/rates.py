@@ -128,7 +128,7 @@ def rates(
         Garwood (1936), Fiducial limits for the Poisson distribution.
         Breslow and Day (1987), The Design and Analysis of Cohort Studies.
     """
-    alpha = options.fraction("alpha", alpha)
+    alpha = options.alpha(alpha)
     if not options.number("per", per, 0) * options.number("scale", scale, 0):
         raise HazregError("per and scale must be greater than 0.")
     table = Table(data)

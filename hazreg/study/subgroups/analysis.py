@@ -86,7 +86,7 @@ def subgroups(
     """
     check_model(fit, "subgroups")
     options.choice("method", method, ("separate", "interaction"))
-    options.fraction("alpha", alpha)
+    options.alpha(alpha)
     digits = options.whole_number("digits", digits, 1, 10)
     names: list[Any] = list(by) if pd.api.types.is_list_like(by) else [by]
     if not names or not all(isinstance(name, str) for name in names):

@@ -116,7 +116,7 @@ def importance(
         Breiman (2001); Fisher, Rudin and Dominici (2019).
     """
     check_model(fit, "importance")
-    options.fraction("alpha", alpha)
+    options.alpha(alpha)
     repeats, seed = options.whole_number("repeats", repeats, 1, 1000), options.seed(seed)
     horizon = None if horizon is None else options.number("horizon", horizon, 0)
     about_units = {"weights": weights, "weight_type": weight_type, "id": id, "cluster": cluster}
