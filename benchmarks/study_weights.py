@@ -45,12 +45,12 @@ def incomplete_cohort(n: int, rng: np.random.Generator) -> pd.DataFrame:
     return data
 
 
-def imputation(replicates: int = 400) -> None:
+def imputation(replicates: int = 300) -> None:
     survival = np.exp(-0.3 * HORIZON * np.exp(0.5 * TRUTH["x"] + TRUTH["b"]))
     truth, found = np.append(TRUTH, survival), []
     for replicate in range(replicates):
         data = incomplete_cohort(500, np.random.default_rng([1, replicate]))
-        imputed = hazreg.impute(FORMULA, data, m=10, iterations=5, seed=replicate, n_jobs=1)
+        imputed = hazreg.impute(FORMULA, data, m=5, seed=replicate, n_jobs=1)
         each = []
         for fit in (imputed.fit(hazreg.coxph), hazreg.coxph(FORMULA, data)):
             band = fit.predict(PATIENT).conf_int([HORIZON])[["estimate", "lower", "upper"]]
@@ -216,8 +216,9 @@ def timings(n: int) -> list[tuple[float, float | None]]:
     """Of `impute`, `pool`, `propensity_weights` and `subgroups`, each with R's if that is run."""
     rng, repeats = np.random.default_rng(3), 3 if n < 10**5 else 1
     data, treated, imputed = incomplete_cohort(n, rng), treated_cohort(n, rng), []
+    m = 5 if n < 10**5 else 2
     imputing = cpu_time(
-        lambda: imputed.append(hazreg.impute(FORMULA, data, m=5, n_jobs=1, progress=False)), repeats
+        lambda: imputed.append(hazreg.impute(FORMULA, data, m=m, n_jobs=1, progress=False)), repeats
     )
     fits = [hazreg.coxph(FORMULA, table) for table in imputed[0]]
     pooling = cpu_time(lambda: hazreg.pool(fits).summary(), 3)

@@ -198,7 +198,7 @@ def _analyses(
 
     block = block_of(fit)
     fit, crossed = without_interactions(fit, block)
-    held, analyses = held_values(fit, [], None), []
+    held, analyses = held_values(fit, list(block.settings), None), []
     for one, original in zip(fit.imputed_fits, model.fit.imputed_fits, strict=True):
         own = block if one is model.fit else block_of(one)
         codes = own.codes
@@ -239,7 +239,8 @@ def _interaction_p(each: Sequence[Effects], size: int, df: float) -> float:
 
 
 def _n_missing(each: Sequence[tuple[Analysis, IntArray]]) -> int:
-    return round(np.mean([one.counts((codes < 0) - 1, 1)[0, 0, 0] for one, codes in each]))
+    found = [counts.count(one.fit.rows(), (codes < 0) - 1, 1, one.cause)[0] for one, codes in each]
+    return round(np.mean(found))
 
 
 def _notes(

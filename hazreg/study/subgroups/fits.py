@@ -61,7 +61,7 @@ class Analysis:
     """Any values of the covariates, since the hazard ratio does not depend on them."""
     cause: str | None
 
-    @property
+    @cached_property
     def compared(self) -> IntArray:
         """The positions of the arms other than the reference."""
         return np.delete(np.arange(len(self.treatment.levels)), self.treatment.reference)
@@ -125,7 +125,8 @@ class Analysis:
 
     def interacting(self, codes: IntArray, size: int) -> Effects:
         """By level and then arm, from one model with the subgroups and their interaction."""
-        present, found = np.unique(codes[codes >= 0]), Effects.unknown(size * len(self.compared))
+        present = np.flatnonzero(np.bincount(codes + 1)[1:])
+        found = Effects.unknown(size * len(self.compared))
         if len(present) < 2 or self._is_one_cluster(codes >= 0):
             return found
         column = pd.Categorical.from_codes(codes, range(size))
