@@ -106,6 +106,7 @@ def test_a_title_is_skipped_aloud(title, read_text):
         (CLEAN + "Total,2,12.75,\n", "Row 5, 'Total'", None),
         ("5,1,2,drug\n" + CLEAN, "Row 1 looks like data", None),
         (CLEAN.replace("dose", ""), "Column 3 has values, but no name", None),
+        (f"time,id\n1,{10**19}\n2,{10**19 + 1}\n", "too many digits.*--text 'id'", None),
         ("time,event\n", "no rows", None),
         ("time\tevent\tdose\n1.200\t1\t0,5\n30\t0\t2\n", "'1.200'", None),
         ("id,time,event,dose\n1,30,1,0,5\n2,7,0,1,5\n", "one cell more than the header", None),

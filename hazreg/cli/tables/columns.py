@@ -95,6 +95,7 @@ class Cells:
             return pd.Series(pd.arrays.ArrowExtensionArray(self.cells), name=self.name)
         numbers = self._numbers(usual_mark)
         if numbers is not None:
+            self._refuse_rounded_identifiers(numbers)
             return pd.Series(numbers, name=self.name, copy=False)
         spelt = {label.upper() for label in self.present}
         if spelt <= {"TRUE", "FALSE"} or spelt == {"T", "F"}:
@@ -136,6 +137,13 @@ class Cells:
         if numbers is None and stated:
             return read_numbers(without_thousands(self.text, mark), mark)
         return numbers
+
+    def _refuse_rounded_identifiers(self, numbers: NDArray[Any]) -> None:
+        """Past 2^53, different whole numbers may be read as the same float."""
+        if numbers.dtype.kind == "f" and (long := np.flatnonzero(numbers >= 2**53)).size:
+            spelt = pc.unique(self.text.take(long)).to_pylist()
+            if all(map(str.isdecimal, spelt)) and len(spelt) > len(np.unique(numbers[long])):
+                raise self._refusal(spelt[0], "which has too many digits for a number")
 
     def _decimal_mark(self, usual_mark: str | None) -> str:
         """A mark that is always followed by three digits may as well separate thousands."""
