@@ -161,6 +161,7 @@ def _descend(
     sweeps: int,
 ) -> bool:
     """Coordinate descent. A group's curvature is bounded above, so that each step is closed."""
+    changes = np.empty(len(b))
     for _ in range(sweeps):
         moved = 0.0
         for g in range(len(lasso)):
@@ -176,26 +177,18 @@ def _descend(
             threshold, shrink = strength * lasso[g], 0.0
             if square > threshold * threshold and curvature > 0:
                 shrink = (1 - threshold / math.sqrt(square)) / (curvature + strength * ridge[g])
-            if stop - first == 1:
-                change = shrink * (curvature * b[first] + slope[first]) - b[first]
-                moved += curvature * change * change
-                _move(hessian[first], slope, b, first, change)
-                continue
-            changes = shrink * (curvature * b[first:stop] + slope[first:stop]) - b[first:stop]
             for j in range(first, stop):
-                moved += curvature * changes[j - first] ** 2
-                _move(hessian[j], slope, b, j, changes[j - first])
+                changes[j] = shrink * (curvature * b[j] + slope[j]) - b[j]
+            for j in range(first, stop):
+                change = changes[j]
+                if change != 0:
+                    moved += curvature * change * change
+                    b[j] += change
+                    for k in range(len(slope)):
+                        slope[k] -= change * hessian[j, k]
         if moved < tolerance:
             return True
     return False
-
-
-@kernel_with(fastmath=VECTOR_MATH, inline="always")
-def _move(column: FloatArray, slope: FloatArray, b: FloatArray, j: int, change: float) -> None:
-    if change != 0:
-        b[j] += change
-        for k in range(len(slope)):
-            slope[k] -= change * column[k]
 
 
 @kernel_with(fastmath=VECTOR_MATH)
