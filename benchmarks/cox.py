@@ -85,7 +85,7 @@ def speed() -> None:
         for peer in times:
             assert np.isclose(others[peer][name][1], coefficient, rtol=1e-3), (peer, name)
         columns = [took, whole[name][0], *(times.get(peer) for peer in others)]
-        ratios = [f"{other / took:.1f}x" for other in (min(times.values()), times["R"])]
+        ratios = [f"{other / whole[name][0]:.1f}x" for other in (min(times.values()), times["R"])]
         rows.append([name, *map(seconds, columns), *ratios])
     header = ["Rows x columns", "hazreg", "with summary", *others, "Against fastest", "Against R"]
     publish("cox", "speed", header, rows)

@@ -153,8 +153,12 @@ def survival_coxph(formula, data, folder):
     from survival import r
 
     fit = r.coxph(formula, data)
-    x = np.ascontiguousarray(fit.x)
+    x, columns = np.ascontiguousarray(fit.x), list(data.filter(regex="^x"))
     strata = fit.fit.strata if "strata" in formula else None
+
+    def matrix():
+        """From the data frame, as for hazreg, unless a factor would have to be coded."""
+        return np.ascontiguousarray(data[columns]) if len(columns) == x.shape[1] else x
 
     def curves():
         return r.survfit(fit, newdata=data, se_fit=False)
@@ -165,7 +169,7 @@ def survival_coxph(formula, data, folder):
     return {
         "summary": lambda: str(r.print_summary_coxph(fit.summary())),
         "risk": lambda: r.predict(fit, data),
-        "survival": lambda: fit.fit.predict_survival_at(TIMES, x, strata),
+        "survival": lambda: fit.fit.predict_survival_at(TIMES, matrix(), strata),
         "conf_int": lambda: r.summary_survfit(r.survfit(fit, newdata=data), times=TIMES),
         "median": lambda: r.quantile_survfit(curves(), [0.5], conf_int=False),
         "rmst": means,
