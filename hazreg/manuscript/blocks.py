@@ -44,9 +44,16 @@ class Block:
 
 
 def find_blocks(
-    fit: Results, values: Mapping[str, Any], per: Mapping[str, Any], slopes: bool
+    fit: Results,
+    values: Mapping[str, Any],
+    per: Mapping[str, Any],
+    slopes: bool,
+    only: str | None = None,
 ) -> list[Block]:
-    """In the order of the formula. `slopes` says that the model is linear in its columns."""
+    """In the order of the formula. `slopes` says that the model is linear in its columns.
+
+    With `only`, the variables that do not read that data column are skipped.
+    """
     design, table, terms = fit.design, fit.model_frame().table, expand(fit.formula)
     special = {call.text for calls in terms.specials.values() for call in calls}
     used = [variable for name, variable in design.variables.items() if name not in special]
@@ -57,7 +64,7 @@ def find_blocks(
             readers.setdefault(name, []).append(variable.name)
 
     blocks: dict[str, Block] = {}
-    for variable in used:
+    for variable in (each for each in used if only is None or only in each.inputs):
         inputs, whole = list(variable.inputs), None
         alone = all(len(readers[name]) == 1 and name not in values for name in inputs)
         if alone and (slopes or len(inputs) == 1):
@@ -72,7 +79,7 @@ def find_blocks(
         for name in inputs:
             if name not in blocks:
                 blocks[name] = _of_column(fit, table[name], tuple(readers[name]), values.get(name))
-    if not blocks:
+    if not blocks and only is None:
         raise HazregError("This model has no covariates, so there are no hazard ratios to list.")
     check_length(sum(len(block.levels) for block in blocks.values()))
     return list(blocks.values())
@@ -184,7 +191,8 @@ def _of_column(fit: Results, column: pd.Series, variables: tuple[str, ...], give
         people, weights = training_people(fit)
         shown, reference = _spread_values(people[name].to_numpy(float), weights)
     if separate:
-        codes = pd.Index(shown, dtype=object).get_indexer(column.astype(object))
+        found, distinct = pd.factorize(column, use_na_sentinel=False)
+        codes = pd.Index(shown, dtype=object).get_indexer(distinct.astype(object))[found]
     levels = tuple(label(value) for value in shown)
     return Block(
         name, variables, pd.DataFrame({name: shown}), levels, shown.index(reference), codes

@@ -189,7 +189,8 @@ def _analyses(
 
     def block_of(one: Results) -> Block:
         listed, step = ({} if given is None else {treatment: given} for given in (values, per))
-        blocks = [b for b in find_blocks(one, listed, step, True) if treatment in b.settings]
+        found = find_blocks(one, listed, step, True, only=treatment)
+        blocks = [block for block in found if treatment in block.settings]
         if not blocks:
             raise HazregError(f"{treatment} is a stratum or an offset, so has no hazard ratio.")
         if per is not None and blocks[0].slope is None:
