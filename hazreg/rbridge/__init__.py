@@ -6,14 +6,23 @@ The check of the model that ``hazreg.NAME`` fits is the function `check` in ``ch
 import importlib
 import importlib.util
 from dataclasses import replace
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 from ..core.errors import HazregError
+from ..formula import Design, Rows
 from ..results import Results
 from .design import check_design
 from .report import CrossCheck
 
 __all__ = ["CrossCheck", "crosscheck"]
+
+
+@runtime_checkable
+class _HasFormula(Protocol):
+    """A fitted model or a test, and not a score."""
+
+    design: Design
+    training: Rows | None
 
 
 def crosscheck(fit: Any, **options: Any) -> CrossCheck:
@@ -37,15 +46,16 @@ def crosscheck(fit: Any, **options: Any) -> CrossCheck:
     name = getattr(fit, "model_name", None)
     if name is None:
         raise HazregError(f"crosscheck needs a fitted hazreg model, not {type(fit).__name__}.")
-    if len(getattr(fit, "imputed_fits", ())) > 1:
+    if isinstance(fit, Results) and len(fit.imputed_fits) > 1:
         raise HazregError("crosscheck takes one fit. Check each of a pooled fit's imputed_fits.")
     module = f"{__name__}.checks.{name}"
     if importlib.util.find_spec(module) is None:
         raise HazregError(f"R has no counterpart of {name} to check it against.")
-    if not isinstance(fit, Results):
-        return importlib.import_module(module).check(fit, **options)
-    lines, notes = check_design(fit.design, fit.rows())
-    if fit.unit_counts.weights_estimated:  # R takes them as known.
+    lines: list[Any] = []
+    notes: list[str] = []
+    if isinstance(fit, _HasFormula) and fit.training is not None:
+        lines, notes = check_design(fit.design, fit.training)
+    if isinstance(fit, Results) and fit.unit_counts.weights_estimated:  # R takes them as known.
         fit = fit.refit(weights=fit.rows().weights, weight_type="sampling")
     found: CrossCheck = importlib.import_module(module).check(fit, **options)
     return replace(found, comparisons=(*lines, *found.comparisons), notes=(*notes, *found.notes))

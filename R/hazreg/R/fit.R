@@ -135,7 +135,7 @@ row_values <- function(name, expression, data, where) {
     fail("In ", name, ": ", conditionMessage(e))
   })
   if (is.null(values) || (is.character(values) && length(values) == 1)) return(values)
-  if (name == "id" && isFALSE(values)) return(FALSE)
+  if (name %in% c("id", "weights", "cluster") && isFALSE(values)) return(FALSE)
   # Estimated weights go as the object that knows how, and imputed tables may each have their own.
   if (name == "weights" && (is.function(values) || !is.null(source_of(values)))) return(values)
   if (!is.atomic(values)) fail(name, " must have a value for each row, not be a ", class(values)[1], ".")
