@@ -11,16 +11,16 @@ from functools import cached_property
 from typing import Generic, Self, TypeVar
 
 import numpy as np
-from scipy import sparse, special
+from scipy import special
 
 from ..core.arrays import BoolArray, FloatArray, IntArray
 from .distributions import Distributions
+from .lattice import lattice_for
 from .mixture import Mixture
 from .step import FLAT_TOLERANCE, StepDistributions, middle_of_stretch
 
 Base = TypeVar("Base", bound=Distributions)
 _REACH, _MOST_NODES = 5.6, 100
-_STENCIL, _PER_WIDTH = np.arange(-3, 5), 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,30 +121,12 @@ class Averaged(Distributions, Generic[Base]):
 
     def rmst(self, horizons: FloatArray) -> FloatArray:
         """An area is costly, and smooth in the linear predictor, so is read off a lattice."""
-        if len(horizons) > 1 or not len(self) or (places := self.places) is None:
+        effects, places = self.effects, self.places if len(horizons) == 1 else None
+        lattice = places and lattice_for(*places, effects.width, effects.nodes, effects.weights)
+        if not lattice:
             return self.mixture.rmst(horizons)
-        (linear, strata), step = places, self.effects.width / _PER_WIDTH
-        if not np.abs(linear).max() < 1e6 * step:
-            return self.mixture.rmst(horizons)
-        below, part = np.divmod((linear[:, None] + self.effects.nodes) / step, 1.0)
-        count = strata.max() + 1
-        cells, cell = np.unique(below * count + strata[:, None], return_inverse=True)
-        points, point = np.unique(cells[:, None] + _STENCIL * count, return_inverse=True)
-        lagrange = [
-            math.prod(((part - k) / (j - k) for k in _STENCIL if k != j), start=1.0)
-            for j in _STENCIL
-        ]
-        shares = np.stack(lagrange, axis=-1) * self.effects.weights[:, None]
-        columns = point.reshape(len(cells), -1)[cell.ravel()].ravel()
-        starts = np.arange(len(self) + 1) * shares[0].size
-        adding = sparse.csr_array((shares.ravel(), columns, starts), (len(self), len(points)))
-
-        position, stratum = np.divmod(points, count)
-        member = np.zeros(count, np.int64)
-        member[strata] = np.arange(len(self))
-        chosen = member[stratum.astype(np.int64)]
-        areas = self.moved(self.base.take(chosen), position * step - linear[chosen]).rmst(horizons)
-        return np.clip(adding @ areas, 0.0, horizons)
+        areas = self.moved(self.base.take(lattice.members), lattice.shifts).rmst(horizons)
+        return np.clip(lattice.interpolation @ areas, 0.0, horizons)
 
     def mean(self) -> FloatArray:
         return self.mixture.mean()

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core.arrays import FloatArray, IntArray
 from ..numerics.bisection import bisect
-from .distributions import Distributions
+from .distributions import Distributions, just_after_zero
 from .mixture import Mixture
 from .spline import SplineHazards
 from .step import StepDistributions
@@ -94,7 +94,7 @@ class Conditional(_Given):
     def log_hazard_ratio(self, reference: Self, times: FloatArray) -> FloatArray:
         """The base's own, which under a frailty is not the ratio of its averaged hazards."""
         ratios = self.base.log_hazard_ratio(reference.base, times)
-        return np.where(np.maximum(times, 1e-30) >= self.starts, ratios, np.nan)
+        return np.where(just_after_zero(times) >= self.starts, ratios, np.nan)
 
     def quantile(self, probabilities: FloatArray) -> FloatArray:
         reached = self.base.survival(self.starts)

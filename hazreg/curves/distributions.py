@@ -9,6 +9,11 @@ from ..core.arrays import FloatArray, IntArray
 from ..core.errors import HazregError
 
 
+def just_after_zero(times: FloatArray) -> FloatArray:
+    """At time 0 a hazard may be 0 or infinite, so a ratio of hazards is read just after."""
+    return np.maximum(times, 1e-30)
+
+
 class Distributions(ABC):
     """The distributions of n subjects, held as parameters and evaluated on demand.
 
@@ -61,6 +66,10 @@ class Distributions(ABC):
     def survival(self, times: FloatArray) -> FloatArray:
         return np.exp(-self.cumhaz(times))
 
+    def survival_and_rmst(self, times: FloatArray) -> FloatArray:
+        """The two side by side, for curves that get both from one integral."""
+        return np.hstack([self.survival(times), self.rmst(times)])
+
     def log_survival_se(self, times: FloatArray) -> FloatArray:
         """The standard error of log survival, for models that have a formula for it."""
         raise HazregError(
@@ -102,8 +111,7 @@ class Distributions(ABC):
                 "This model's curves are steps that are not proportional, so it has no hazard "
                 "ratio. Compare survival with hazreg.standardize, or fit hare() or coxph()."
             )
-        # At time 0 a hazard may be 0 or infinite, so the ratio is read just after.
-        times = np.maximum(times, 1e-30)
+        times = just_after_zero(times)
         with np.errstate(divide="ignore", invalid="ignore"):
             return np.log(self.hazard(times)) - np.log(reference.hazard(times))
 

@@ -53,15 +53,22 @@ class _Entry(Distributions):
         return self.process.clusters
 
     def survival(self, times: FloatArray) -> FloatArray:
-        elsewhere = np.delete(self.process.occupancy(times)[0], self.states, axis=2)
-        return np.minimum(elsewhere.sum(axis=2), 1.0)
+        return self._both(times)[0]
 
     def cumhaz(self, times: FloatArray) -> FloatArray:
         with np.errstate(divide="ignore"):
             return 0.0 - np.log(self.survival(times))
 
     def rmst(self, horizons: FloatArray) -> FloatArray:
-        return horizons - self.process.occupancy(horizons)[1][:, :, self.states].sum(axis=2)
+        return self._both(horizons)[1]
+
+    def survival_and_rmst(self, times: FloatArray) -> FloatArray:
+        return np.hstack(self._both(times))
+
+    def _both(self, times: FloatArray) -> tuple[FloatArray, FloatArray]:
+        probability, spent = self.process.occupancy(times)
+        elsewhere = np.delete(probability, self.states, axis=2).sum(axis=2)
+        return np.minimum(elsewhere, 1.0), times - spent[:, :, self.states].sum(axis=2)
 
     def log_survival_se(self, times: FloatArray) -> FloatArray:
         # The complement of one state, or one state itself, has that state's error.

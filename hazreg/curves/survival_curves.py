@@ -256,15 +256,17 @@ class SurvivalCurves(Batch[Distributions]):
             return pd.Series(draws[:, 0], index=self.index, name="time", copy=False)
         return pd.DataFrame(draws, index=self.index, copy=False)
 
-    def evaluate(self, method: str, arguments: FloatArray) -> FloatArray:
+    def evaluate(self, method: str, arguments: FloatArray, outputs: int = 1) -> FloatArray:
         """A method of `Distributions` for every row, with no checks and no labels.
 
-        `arguments` has one row that all subjects share, or a row for each.
+        `arguments` has one row that all subjects share, or a row for each. The method gives
+        `outputs` columns for each of theirs.
         """
+        columns = outputs * arguments.shape[1]
         if len(arguments) == 1:
-            return self._in_blocks(lambda d, _: getattr(d, method)(arguments), arguments.shape[1])
+            return self._in_blocks(lambda d, _: getattr(d, method)(arguments), columns)
         own = arguments if len(self.distributions) == len(self) else arguments[self.complete]
-        return self._in_blocks(lambda d, rows: getattr(d, method)(own[rows]), own.shape[1])
+        return self._in_blocks(lambda d, rows: getattr(d, method)(own[rows]), columns)
 
     def _per_subject(
         self, method: str, name: str, argument: ArrayLike, high: float

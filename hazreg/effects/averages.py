@@ -1,6 +1,8 @@
 """The statistic behind `standardize`: predicted curves, averaged over a population."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -15,7 +17,7 @@ from ..results import Results
 from .delta import delta_variance
 from .intervals import Estimates
 from .population import Population
-from .profiles import Profiles, evaluate
+from .profiles import Profiles, evaluate, survival_and_rmst
 
 _BLOCK_CELLS = 1 << 22
 _REPRESENTATIVES = 2000
@@ -50,9 +52,8 @@ class Averages:
             weights = weights[weights > 0]
         self.profiles.check_estimable(fit, chosen, curves=True)
         everyone = self.profiles.curves(fit, chosen)
-        survival, rmst = (
-            self._average(everyone, weights, name, self.times) for name in ("survival", "rmst")
-        )
+        both = partial(survival_and_rmst, start=self.start)
+        survival, rmst = self._average(everyone, weights, both, self.times).swapaxes(0, 1)
         log_risk = np.log(np.where(survival < 1 - _ROUNDING, 1 - survival, np.nan))
         return self._with_differences(survival, rmst, log_risk)
 
@@ -114,19 +115,20 @@ class Averages:
         variances, step = [], max(1, _BLOCK_CELLS // len(curves) // 5)
         for begin in range(0, len(self.times), step):
             times, means = self.times[begin : begin + step], estimate[0, :, begin : begin + step]
-            survival, rmst = (
-                evaluate(curves, name, times, self.start)
-                .reshape(-1, size, len(times))
-                .swapaxes(1, 2)
-                for name in ("survival", "rmst")
-            )
+            both = survival_and_rmst(curves, times, self.start).reshape(-1, size, 2, len(times))
+            survival, rmst = both.transpose(2, 0, 3, 1)
             each = self._linearised(survival, rmst, means[..., None])
             variances.append(self.population.variance_of_mean(each))
         return np.concatenate(variances, axis=-1)
 
     def curves(self, fit: Results, times: FloatArray) -> FloatArray:
         """Each group's survival at other `times`, with NaN where it is unknown."""
-        lines = self._average(self.profiles.curves(fit), self.population.weights, "survival", times)
+        lines = self._average(
+            self.profiles.curves(fit),
+            self.population.weights,
+            lambda curves, grid: curves.evaluate("survival", grid[None, :]),
+            times,
+        )
         return np.where(_unknown(self._unfollowed(fit, times), lines), np.nan, lines)
 
     def _unfollowed(self, fit: Results, times: FloatArray) -> FloatArray:
@@ -158,18 +160,23 @@ class Averages:
             )
 
     def _average(
-        self, everyone: SurvivalCurves, weights: FloatArray, quantity: str, times: FloatArray
+        self,
+        everyone: SurvivalCurves,
+        weights: FloatArray,
+        quantity: Callable[[SurvivalCurves, FloatArray], FloatArray],
+        times: FloatArray,
     ) -> FloatArray:
-        """A row per group and a column per time, without ever holding subjects by times."""
-        size, step = len(weights), max(1, _BLOCK_CELLS // len(times))
-        totals = np.zeros((self.groups, len(times)))
-        for group, total in enumerate(totals):
-            for begin in range(0, size, step):
-                part, first = weights[begin : begin + step], group * size + begin
-                block = evaluate(everyone[first : first + len(part)], quantity, times, self.start)
-                # Not a matrix product, whose rounding depends on the number of threads.
-                total += np.einsum("i,ij->j", part, block)
-        return totals / weights.sum()
+        """Each group's mean of the `quantity`, without ever holding subjects by times."""
+        size, step = len(weights), max(1, _BLOCK_CELLS // len(times) // 2)
+
+        def total(group: int, begin: int) -> FloatArray:
+            part, first = weights[begin : begin + step], group * size + begin
+            # Not a matrix product, whose rounding depends on the number of threads.
+            return np.einsum("i,i...", part, quantity(everyone[first : first + len(part)], times))
+
+        starts = range(0, size, step)
+        totals = [sum(total(group, begin) for begin in starts) for group in range(self.groups)]
+        return np.array(totals) / weights.sum()
 
     def _with_differences(
         self, survival: FloatArray, rmst: FloatArray, log_risk: FloatArray

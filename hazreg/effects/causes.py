@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.arrays import BoolArray, FloatArray
+from ..curves.distributions import just_after_zero
 from ..data.outcomes import StateOutcome
 from ..formula import Rows
 from ..numerics.weighting import weighted_quantiles
@@ -46,8 +47,7 @@ def log_ratios_to_last(fit: Results, rows: Rows, cause: Any, times: FloatArray) 
     elif fit.only_cause is not None:
         both = fit.cause_distributions(rows, cause)
     else:
-        # At time 0 a hazard may be 0 or infinite, so the ratio is read just after.
-        after, transition = np.maximum(times, 1e-30)[None, :], fit.space.transition(cause)
+        after, transition = just_after_zero(times)[None, :], fit.space.transition(cause)
         logs = np.log(fit.state_distributions(rows).hazard(transition, after))
         return logs[:-1] - logs[-1]
     return both.take(slice(-1)).log_hazard_ratio(both.take(slice(-1, None)), times[None, :])

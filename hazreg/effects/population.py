@@ -121,9 +121,8 @@ def given_population(
     narrowed = inside.any() and not inside.all()
     first = first[inside] if narrowed else first
     size = rows.units.repeats[first].sum()
-    note = f"Averaged over the {size:,.0f} subjects of data" + " in the fit's subset" * int(
-        narrowed
-    )
+    note = f"Averaged over the {size:,.0f} subjects of data"
+    note += " in the fit's subset" * bool(narrowed)
     note += ", who are taken as " + ("a fixed population" if fixed else "a sample")
     note += ", with weights" * (rows.weights is not None)
     note += f"; {rows.n_dropped:,} with missing values are left out" * bool(rows.n_dropped)

@@ -126,10 +126,18 @@ def time_grid(
 
 def evaluate(curves: SurvivalCurves, quantity: str, times: FloatArray, start: float) -> FloatArray:
     """A row per curve and a column per time. A restricted mean is the area from `start` on."""
-    if quantity != "rmst" or start == 0:
-        return curves.evaluate(quantity, times[None, :])
-    areas = curves.evaluate("rmst", np.append(start, np.maximum(times, start))[None, :])
-    return areas[:, 1:] - areas[:, :1]
+    if quantity == "rmst":
+        return survival_and_rmst(curves, times, start)[:, 1]
+    return curves.evaluate(quantity, times[None, :])
+
+
+def survival_and_rmst(curves: SurvivalCurves, times: FloatArray, start: float) -> FloatArray:
+    """By curve, quantity and time. The restricted mean is the area from `start` on."""
+    grid = np.append(times, start) if start else times
+    both = curves.evaluate("survival_and_rmst", grid[None, :], 2).reshape(len(curves), 2, -1)
+    if start:
+        both[:, 1] = np.where(grid > start, both[:, 1] - both[:, 1, -1:], 0.0)
+    return both[:, :, : len(times)]
 
 
 def curves_by_risk(fit: RegressionResults) -> SurvivalCurves:

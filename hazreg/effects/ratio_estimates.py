@@ -12,6 +12,7 @@ from ..core.errors import HazregError
 from ..data.units import Draw
 from ..inference import CoefficientResults, HasProfileLikelihood
 from ..results import Results
+from ..results.states import is_linear_score
 from . import intervals
 from .causes import HazardModel, log_ratios_to_last
 from .delta import delta_variance
@@ -20,10 +21,7 @@ from .pooling import across_imputations
 from .profiles import Profiles, described
 from .selection import selection_notes
 from .subjects import require_stated_modifiers
-from .typical import (
-    held_values,
-    modifiers,
-)
+from .typical import held_values, modifiers
 
 _LOG_LIMIT = 700.0
 
@@ -70,12 +68,18 @@ def _ratios_of_fit(
 ) -> Estimates:
     profiles = profiles.under(fit)
     statistic = partial(_against_last, profiles, times)
+    x = profiles.rows.x[:-1] - profiles.rows.x[-1]
+
+    def linear(own: Any, _: Draw | None = None) -> FloatArray:
+        return x @ np.nan_to_num(own.coefficients)[:, None]
 
     def wald(estimate: FloatArray) -> Limits:
         both = None if profiles.cause else fit.distributions(profiles.rows)
         if both is not None and both.has_gradients:
             last = both.take(slice(-1, None))
             variance = (estimate * both.take(slice(-1)).log_hazard_ratio_se(last, times[None])) ** 2
+        elif is_linear_score(fit):
+            variance = estimate**2 * delta_variance(fit, linear)
         else:
             variance = delta_variance(fit, statistic)
         return intervals.wald_limits(estimate, variance, request.alpha, "log")
@@ -86,9 +90,8 @@ def _ratios_of_fit(
     by_default = found.about["interval"] == "wald" and request.interval is None
     by_default &= request.imputations == 1  # Rubin's rules need variances.
     if by_default and isinstance(fit, CoefficientResults) and isinstance(fit, HasProfileLikelihood):
-        x = profiles.rows.x[:-1] - profiles.rows.x[-1]
         limits = fit.profile(x, request.alpha).to_numpy()[:, :2]
-        margins = np.nan_to_num(limits - x @ np.nan_to_num(fit.coefficients)[:, None])
+        margins = np.nan_to_num(limits - linear(fit))
         found.lower[:], found.upper[:] = found.estimate * np.exp(margins.T[..., None])
         found.about["interval"] = "profile"
         found.about["notes"][:] = [f"{100 * (1 - request.alpha):g}% profile-likelihood intervals."]

@@ -43,9 +43,8 @@ def training_people(fit: Results) -> tuple[pd.DataFrame, FloatArray]:
     """The covariates of the training subjects at entry, and their weights."""
     frame = fit.model_frame()
     first, table = opening_rows(frame.rows), frame.table
-    return table if len(first) == len(table) else table.take(first), frame.rows.weights_or_ones[
-        first
-    ]
+    weights = frame.rows.weights_or_ones[first]
+    return table if len(first) == len(table) else table.take(first), weights
 
 
 def modifiers(design: Design, inputs: Sequence[str]) -> list[str]:
@@ -75,13 +74,14 @@ def is_categorical(design: Design, column: pd.Series) -> bool:
         return True
     factors = [v.levels for v in design.variables.values() if v.levels and column.name in v.inputs]
     most = max([2, *map(len, factors)])
-    first = column.iloc[: 100 * most]  # It usually has more values than that already.
-    return all(len(pd.unique(part.dropna())) <= most for part in (first, column))
+    values = column.to_numpy()
+    first = values[: 100 * most]  # It usually has more values than that already.
+    return all(len(pd.unique(part[pd.notna(part)])) <= most for part in (first, values))
 
 
 def typical(design: Design, column: pd.Series, weights: FloatArray | None) -> Any:
     """The median of numbers and dates, and the commonest of anything else, both by weight."""
-    if column.isna().all():
+    if column.array.isna().all():
         raise HazregError(f"at holds no value of {column.name!r}.")
     dates = design.input_kinds.get(str(column.name)) == "date"
     commonest = not dates and is_categorical(design, column)

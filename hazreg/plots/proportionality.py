@@ -11,6 +11,7 @@ from ..core import options
 from ..core.arrays import FloatArray
 from ..core.errors import HazregError
 from ..numerics.significance import normal_quantile
+from ..report.numbers import pvalue_phrase
 from .canvas import COLOURS, new_grid, plain
 
 MAX_PANELS = 36
@@ -66,8 +67,7 @@ def plot_coefficients_over_time(
         axes.plot(along, curve, color=COLOURS[0], label="Over time")
         axes.axhline(panel.estimate, color=COLOURS[1], linestyle="--", label="If proportional")
         axes.axhline(0, color="0.3", linewidth=0.6)
-        pvalue = "p < 0.001" if panel.pvalue < 0.001 else f"p = {panel.pvalue:.2g}"
-        axes.set_title(f"{plain(panel.name)}  ({pvalue})", fontsize="medium")
+        axes.set_title(f"{plain(panel.name)}  ({pvalue_phrase(panel.pvalue)})", fontsize="medium")
         axes.set_ylabel(plain(panel.quantity))
         axes.set_xlabel("Time")
         _label_as_time(axes, time, position)

@@ -10,6 +10,7 @@ from scipy import special
 from ...core.arrays import FloatArray, IntArray
 from ...curves import Distributions
 from ...curves.conditional import conditional
+from ...curves.lattice import Lattice, lattice_for
 from ...numerics.laws import Law
 from .families import Expansion, Family, LocationScale, Numbers, RoystonParmar
 from .likelihood import SHAPE_STEP, Points
@@ -20,6 +21,7 @@ _BEFORE = np.array([0.0, 1, 2.5, 4.5, 7, 10, 14, 19, 25, 32])
 _TAIL = np.linspace(0, 1, 9)[1:-1]
 _EARLIEST = 1e-300
 _FAR = 600.0
+_FEW_SUBJECTS = 100
 
 
 class DeltaMethod(Distributions):
@@ -99,32 +101,61 @@ class FamilyDistributions(DeltaMethod):
         times = np.where(probabilities == 0, 0.0 if self.family.log_time else -np.inf, times)
         return np.where((probabilities < 1) & (times < np.inf), times, np.nan)
 
-    @np.errstate(all="ignore")
     def rmst(self, horizons: FloatArray) -> FloatArray:
-        """Gauss-Legendre's rule, on panels over which neither survival nor time changes much."""
+        lattice = self._lattice() if len(horizons) == 1 and len(self) > _FEW_SUBJECTS else None
+        if lattice is None or len(lattice.members) > len(self):
+            return self._areas(horizons)
+        points = self.take(lattice.members)
+        areas = replace(points, offset=points._offset + lattice.shifts)._areas(horizons)
+        return np.clip(lattice.interpolation @ areas, 0.0, horizons)
+
+    @np.errstate(all="ignore")
+    def _lattice(self) -> Lattice | None:
+        """None unless a curve depends only on the linear predictor and the stratum."""
+        if isinstance(self.family, RoystonParmar) and self.family.varying:
+            return None
+        clock = np.zeros((1, 1))
+        # The law's closest quantiles show where survival falls most steeply.
+        width = 4 * float(np.diff(self.law.quantile(_SHARES)).min())
+        width /= np.max(np.abs(self._standardised(clock).by_l))
+        strata = np.zeros(len(self), np.int64) if self.strata is None else self.strata
+        width = min(width, 1.0) if self.family.log_time else width
+        return lattice_for(self.linear(clock)[:, 0], strata, width)
+
+    @np.errstate(all="ignore")
+    def _areas(self, horizons: FloatArray) -> FloatArray:
+        """Gauss-Legendre's rule, on panels over which neither survival nor time changes much.
+
+        Each horizon's area goes on from that of the horizon before it.
+        """
         quantiles, log_time = self._clock_at(_SHARES[None, :]), self.family.log_time
-        areas = np.zeros((len(self), horizons.shape[1]))
-        for j, horizon in enumerate(self._clock(horizons).T):
-            end = np.broadcast_to(horizon[:, None], (len(self), 1))
+        areas, rows = np.zeros((len(self), horizons.shape[1])), np.arange(len(self))
+        clocks, reached = np.broadcast_to(self._clock(horizons), areas.shape), None
+        own = self.family.knots if isinstance(self.family, RoystonParmar) else ()
+        knots = np.tile(own, (len(self), 1))  # The rule is exact only where the curve is smooth.
+
+        def integrand(clock: FloatArray) -> FloatArray:
+            return np.exp(self.law.log_survival(self._standardised(clock).value) + clock * log_time)
+
+        for column in np.argsort(horizons, axis=1).T:
+            end = clocks[rows, column][:, None]
             if log_time:
                 bulk = np.minimum(end, np.nan_to_num(quantiles[:, -1:], nan=np.inf))
                 middle = np.minimum(np.nan_to_num(quantiles[:, [len(_SHARES) // 2]]), bulk)
                 tail = np.hstack([middle + (bulk - middle) * _TAIL, bulk + 5 * _BEFORE[1:]])
-                edges = np.hstack([quantiles, bulk - _BEFORE, tail, end])
+                edges = np.hstack([quantiles, bulk - _BEFORE, tail, knots, end])
                 edges = np.clip(np.nan_to_num(edges, nan=np.inf), middle - _BEFORE[-1], end)
             else:
                 edges = np.clip(np.hstack([quantiles, end * np.linspace(0, 1, 9)]), 0, end)
-            edges = np.sort(edges)
+            if reached is None:
+                reached = edges.min(axis=1, keepdims=True)
+                total = integrand(reached)[:, 0] * log_time
+            edges = np.sort(np.hstack([reached, np.where(edges > reached, edges, end)]))
             edges = edges[:, np.r_[True, np.diff(edges).any(axis=0)]]
-            half, first = np.diff(edges) / 2, edges[:, :1]
-            if log_time:
-                areas[:, j] = np.exp(
-                    self.law.log_survival(self._standardised(first).value) + first
-                )[:, 0]
+            half = np.diff(edges) / 2
             for node, weight in zip(_NODES, _WEIGHTS, strict=True):
-                clock = edges[:, :-1] + half * (1 + node)
-                log = self.law.log_survival(self._standardised(clock).value) + clock * log_time
-                areas[:, j] += weight * np.sum(half * np.exp(log), axis=1)
+                total += weight * np.sum(half * integrand(edges[:, :-1] + half * (1 + node)), 1)
+            areas[rows, column], reached = total, end
         return np.where(horizons > 0, np.minimum(areas, horizons), 0.0)
 
     @np.errstate(all="ignore")

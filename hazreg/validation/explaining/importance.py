@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
@@ -36,6 +36,13 @@ _LOSSES = {
     "brier": "Rise in the Brier score",
     "log_likelihood": "Loss of log-likelihood",
 }
+
+
+@runtime_checkable
+class OutOfBag(Protocol):
+    """A fit that can shuffle among the training rows that each of its parts has not seen."""
+
+    def importance(self, **keywords: Any) -> pd.DataFrame: ...
 
 
 class Importance(Scores):
@@ -126,11 +133,7 @@ def importance(
         metric = "concordance" if horizon is None else "brier"
         metric = "log_likelihood" if scored.limitation else metric
     options.choice("metric", metric, tuple(_LOSSES))
-    if (
-        newdata is None
-        and hasattr(fit, "importance")
-        and (metric, horizon) == ("concordance", None)
-    ):
+    if newdata is None and isinstance(fit, OutOfBag) and (metric, horizon) == ("concordance", None):
         own = about_units | ({} if scored.cause is None else {"cause": scored.cause})
         found = Importance(fit.importance(alpha=alpha, seed=seed, progress=progress, **own))
         described = "out of bag, in each tree afresh"

@@ -309,3 +309,14 @@ def test_neither_limit_is_a_covariate(outcome, limit):
     data = late_visits(100).dropna().assign(status=3)
     with pytest.raises(HazregError, match=f"reads {limit}, which gives the time"):
         survreg(f"Surv(low, high, {outcome}) ~ {limit}", data)
+
+
+@pytest.mark.parametrize("dist", DISTRIBUTIONS)
+def test_the_restricted_means_of_many_subjects_are_their_integrals(dist):
+    fitted, x = fit(dist, DATA.assign(time=DATA.time**0.6)), np.linspace(-3, 3, 1500)
+    horizons = [2.0, 1e-9, 0.0, 0.3, 2.0, 0.31]
+    areas = fitted.predict({"x": x}).rmst(horizons)
+    for row in (0, 777, 1499):
+        law = in_scipy(dist, fitted.params, x[row])
+        expected = [integrate.quad(law.sf, 0, t, epsabs=1e-13)[0] for t in horizons]
+        assert_allclose(areas.iloc[row], expected, rtol=1e-8)
