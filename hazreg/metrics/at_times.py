@@ -31,7 +31,7 @@ class Horizons:
     ) -> None:
         self._scored, self._own_censoring, self._rounding = scored, censoring is None, rounding
         self.weights = CensoringWeights(scored, censoring)
-        self._ranked: tuple[FloatArray, IntArray, int] | None = None
+        self._ranked: tuple[FloatArray, IntArray, FloatArray] | None = None
 
     def survival(self, prediction: Prediction, times: FloatArray) -> Iterator[FloatArray]:
         """Each time's predicted survival, of which only a few columns exist at once."""
@@ -50,10 +50,11 @@ class Horizons:
         known, area, influence = self.weights.at(time), math.nan, np.empty(0)
         if known is not None:
             if self._ranked is None or self._ranked[0] is not risk:
-                ordered = risk[self.weights.line.order.rows]
-                self._ranked = risk, *dense_ranks(ordered, rounding=self._rounding)
-            terms = np.empty(len(known.mass))
-            area = auc_terms(known.cases, known.mass, *self._ranked[1:], terms)
+                rows = self.weights.line.order.rows
+                ranks, distinct = dense_ranks(risk[rows], rounding=self._rounding)
+                self._ranked = risk, ranks, np.empty(2 * distinct)
+            terms = known.mass
+            area = auc_terms(known.cases, terms, *self._ranked[1:])
             if not math.isnan(area):
                 influence = self.weights.influence(known, terms)
         return self._score("AUC", area, influence, (risk, float(time)))

@@ -116,8 +116,9 @@ class CensoringWeights:
         else:
             shares = self._outside_shares(censoring, steps.time)
         if len(shares) < len(line.event):
-            shares = shares[line.last_step]
-        self.event_mass = np.where(line.event, line.weights * shares, 0.0)
+            shares = shares.repeat(np.diff(line.order.tie_starts))
+        self.event_mass = np.where(line.event, shares, 0.0)
+        self.event_mass *= line.weights
 
     def tied(self, horizons: FloatArray) -> FloatArray:
         """The `horizons`, each moved to any observed time that differs from it only by rounding."""

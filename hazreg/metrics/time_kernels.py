@@ -41,15 +41,16 @@ def add_brier_terms(
 
 
 @kernel
-def auc_terms(
-    cases: BoolArray, mass: FloatArray, ranks: IntArray, distinct: int, terms: FloatArray
-) -> float:
-    """The area, or NaN without cases and controls. `terms` gets each row's direct influence."""
-    by_rank = np.zeros(2 * distinct)  # Controls and cases alternate.
+def auc_terms(cases: BoolArray, mass: FloatArray, ranks: IntArray, by_rank: FloatArray) -> float:
+    """The area, or NaN without cases and controls. `mass` becomes each row's direct influence.
+
+    `by_rank` is room for the controls and the cases of each rank, which alternate.
+    """
+    by_rank.fill(0.0)
     for i in range(len(mass)):
         by_rank[np.uint64(2 * ranks[i] + cases[i])] += mass[i]
     area = controls = events = 0.0
-    for k in range(distinct):
+    for k in range(len(by_rank) // 2):
         control, event = by_rank[2 * k], by_rank[2 * k + 1]
         by_rank[2 * k], by_rank[2 * k + 1] = events + event / 2, controls + control / 2
         area += event * (controls + control / 2)
@@ -64,7 +65,7 @@ def auc_terms(
     for i in range(len(mass)):
         kind = np.uint64(cases[i])
         below = by_rank[np.uint64(2 * ranks[i]) + kind]
-        terms[i] = mass[i] * (offsets[kind] + slopes[kind] * below)
+        mass[i] *= offsets[kind] + slopes[kind] * below
     return area
 
 

@@ -113,7 +113,8 @@ class GroupedResults(Results):
 
     def _by_group(self, columns: dict[str, Any], lengths: Any) -> pd.DataFrame:
         """A table that takes over the `columns`, with each group's label on `lengths` rows."""
-        codes = np.repeat(np.arange(len(self.groups), dtype=np.int32), lengths)
+        count = len(self.groups)
+        codes = np.arange(count, dtype=np.min_scalar_type(-count)).repeat(lengths)
         labels = pd.Categorical.from_codes(codes, dtype=self._group_type, validate=False)
         return pd.DataFrame(columns, pd.CategoricalIndex(labels, name="group"), copy=False)
 

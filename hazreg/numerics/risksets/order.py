@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...core.arrays import FloatArray, IntArray
-from ..compiled import interruptible, kernel
-from ..sorting import sort_times
+from ..compiled import kernel
+from ..sorting import counting_sort, sort_times
 
 _BATCH = 64
 
@@ -39,35 +39,12 @@ def group_ties(rows: IntArray, time: FloatArray, strata: IntArray | None) -> Tim
     """`sort_by_time` for `rows` that are already in order of their ascending `time`."""
     starts = np.array([0, len(rows)])
     if strata is not None:
-        rows, time, starts = _deal_to_strata(rows, time, strata)
+        rows, time, starts = counting_sort(rows, time, strata)
     new = np.ones(len(rows) + 1, dtype=bool)
     np.not_equal(time[1:], time[:-1], out=new[1:-1])
     new[starts] = True
     tie_starts = np.flatnonzero(new)
     return TimeOrder(rows, time, tie_starts, np.searchsorted(tie_starts, starts))
-
-
-@interruptible
-@kernel
-def _deal_to_strata(
-    rows: IntArray, time: FloatArray, strata: IntArray
-) -> tuple[IntArray, FloatArray, IntArray]:
-    """A counting sort, which keeps the order within each stratum. Also where each one starts."""
-    last, in_order = -1, np.empty(len(rows), np.uint32)
-    for i in range(len(rows)):
-        in_order[i] = strata[np.uint64(rows[i])]
-        last = max(last, strata[i])
-    sizes = np.zeros((4, last + 2), np.int64)  # Four tallies, so that none waits for itself.
-    for i in range(len(rows)):
-        sizes[i & 3, np.uint64(in_order[i] + 1)] += 1
-    starts = np.cumsum(sizes[0] + sizes[1] + sizes[2] + sizes[3])
-    free, dealt_rows, dealt_time = starts.copy(), np.empty_like(rows), np.empty_like(time)
-    for i in range(len(rows)):
-        stratum, row, when = in_order[i], rows[i], time[i]
-        place = np.uint64(free[stratum])
-        free[stratum] += 1
-        dealt_rows[place], dealt_time[place] = row, when
-    return dealt_rows, dealt_time, starts
 
 
 @kernel
