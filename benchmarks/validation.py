@@ -101,7 +101,7 @@ def late_entry_once(seed):
 
 
 def late_entry():
-    means, covered = over_data_sets(late_entry_once).transpose(1, 2, 0)
+    means, covered = over_data_sets(late_entry_once, sets=4 * SETS).transpose(1, 2, 0)
     columns = zip(RATIOS, means, covered, strict=True)
     rows = [[name, f"{values.mean():.3f}", share(hit)] for name, values, hit in columns]
     publish("validation", "late_entry", ["Measure", "Mean estimate", "Coverage"], rows)

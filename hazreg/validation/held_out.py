@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.arrays import FloatArray, IntArray
-from ..core.errors import HazregError, warn
+from ..core.errors import warn
 from ..data.units import Draw, SamplingUnits
 from ..formula import Rows
 from ..metrics import Scored
@@ -17,8 +17,8 @@ from ..resampling import resample
 from ..results import Results
 from ..results.states import cause_curves
 from .folds import CrossValidation, cross_validation
-from .pairing import recoded, shared_rows
-from .predictions import has_baseline, require_risks, take_rows, within_strata
+from .pairing import predictable, shared_rows
+from .predictions import require_risks, take_rows, within_strata
 from .tables import troubles
 
 
@@ -108,15 +108,8 @@ def _predict_fold(
 ) -> tuple[list[tuple[Results, Rows]], Draw, IntArray]:
     """Each refit with the held-out rows that all can predict for, those rows, and the others."""
     refits, tables, held_out = task.refit(rng)
-    rows = [recoded(refit, table) for refit, table in zip(refits, tables, strict=True)]
-    known = np.logical_and.reduce([each.complete for each in rows])
-    for each in rows:
-        known[each.complete] &= has_baseline(each)
-    if not known.any():
-        raise HazregError("Every held-out row has a level that the other rows lack.")
-    parts = [
-        (fit, take_rows(own, known[own.complete])) for fit, own in zip(refits, rows, strict=True)
-    ]
+    rows, known = predictable(refits, tables, curves=True)
+    parts = list(zip(refits, rows, strict=True))
     return parts, Draw(held_out.rows[known], held_out.units.take(known)), held_out.rows[~known]
 
 

@@ -77,13 +77,23 @@ def mark_refits(
     times: FloatArray,
 ) -> tuple[Marks, IntArray]:
     """`mark` on the rows of `draw`, whose raw columns are in `tables`, and those it had to skip."""
+    rows, known = predictable(refits, tables)
+    scored = scored.drawn(draw)
+    marks = mark(refits, rows, scored if known.all() else scored.take(known), times)
+    return marks, draw.rows[~known]
+
+
+def predictable(
+    refits: Sequence[Results], tables: Sequence[pd.DataFrame], *, curves: bool = False
+) -> tuple[list[Rows], BoolArray]:
+    """The rows that every refit can rank, or give `curves` for, in each coding and as a mask."""
     rows = [recoded(refit, table) for refit, table in zip(refits, tables, strict=True)]
-    known, scored = np.logical_and.reduce([each.complete for each in rows]), scored.drawn(draw)
+    known = np.logical_and.reduce([each.complete for each in rows])
+    for each in rows if curves else ():
+        known[each.complete] &= has_baseline(each)
     if not known.any():
         raise HazregError("Every held-out row has a level that the other rows lack.")
-    if not known.all():
-        rows, scored = [take_rows(own, known[own.complete]) for own in rows], scored.take(known)
-    return mark(refits, rows, scored, times), draw.rows[~known]
+    return [take_rows(own, known[own.complete]) for own in rows], known
 
 
 def recoded(refit: Results, table: pd.DataFrame) -> Rows:
@@ -130,6 +140,7 @@ def shared_rows(
             weight_type=units.weight_type,
             id=subject,
             cluster=_declared_once("cluster", [each.cluster for each in readings]),
+            estimation=units.estimation,
         )
     return masks, to_score(fits, outcome, units, cause)
 

@@ -254,3 +254,17 @@ def test_the_folds_list_each_subject_that_a_frequency_weight_counts():
     for repeat in (0, 1):
         one, other = (sorted(found.folds[repeat].items()) for found in (counted, repeated))
         assert one == other
+
+
+def test_estimated_weights_are_estimated_again_in_the_folds_of_a_comparison():
+    data = hazreg.datasets.load("gbsg")
+    weights = hazreg.propensity_weights("hormon ~ age + meno", data)
+    fits = {
+        terms: hazreg.coxph(f"Surv(time, event) ~ {terms}", data, weights=weights)
+        for terms in ("hormon + nodes", "hormon")
+    }
+    how = {"folds": 3, "times": 1000, "seed": 1, "n_jobs": 1}
+    together = hazreg.compare(fits, **how).scores.query("model == 'hormon + nodes'")
+    alone = hazreg.cross_validate(fits["hormon + nodes"], **how)
+    for column in ("estimate", "se"):
+        assert together.loc["brier", column] == pytest.approx(alone.loc["brier", column], rel=1e-9)
