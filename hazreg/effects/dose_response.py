@@ -61,8 +61,8 @@ def effect_curve(
         reference: By default the first level, or the training median.
         times: When hazards are compared, which matters unless they are proportional. By default
             the median time of the events, or for a saved model the middle of follow-up.
-        cause, at, given, interval, resamples, seed, alpha, weights, weight_type, id, cluster,
-            n_jobs, progress: As for `hazard_ratio`.
+        cause, at, given, interval, resamples, seed, alpha: As for `hazard_ratio`.
+        weights, weight_type, id, cluster, n_jobs, progress: As for `hazard_ratio`.
 
     Returns:
         A DataFrame with the columns `variable`, `time`, `estimate`, `lower` and `upper`. It prints

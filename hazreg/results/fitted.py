@@ -95,10 +95,10 @@ class Results(ABC):
 
     @abstractmethod
     def summary(self) -> Summary:
-        """A statsmodels `Summary`: print it, or use `as_html`, `as_latex` or `as_csv`.
+        """The model's main results, as tables.
 
         Returns:
-            A statsmodels `Summary`.
+            A statsmodels `Summary`: print it, or use `as_html`, `as_latex` or `as_csv`.
         """
 
     @property
