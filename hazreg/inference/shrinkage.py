@@ -183,7 +183,7 @@ def with_tests_of_terms(
     hidden = [
         design.columns[j] for term in penalised_terms(design) for j in term.columns if term.spacing
     ]
-    shown = {title: table.drop(hidden) for title, table in tables.items()}
+    shown = {title: table.drop(hidden) if hidden else table for title, table in tables.items()}
     return shown | {"Wald tests of terms": tests[["chi2", "df", "P>chi2"]]}
 
 

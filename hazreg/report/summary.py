@@ -111,9 +111,14 @@ class Summary(StatsmodelsSummary):
         limits ("[0.025" and "0.975]", or "lower" and "upper"), which are those of a ratio if
         they follow "HR" or a name that ends in "ratio".
         """
-        self._cells = _fact_tables(title, facts)
-        self._cells += [_table(heading, frame) for heading, frame in tables.items() if frame.size]
+        self._title, self._facts = title, dict(facts)
+        self._frames = {heading: frame.copy() for heading, frame in tables.items() if frame.size}
         self.add_extra_txt([" ".join(note.split()) for note in notes])
+
+    @cached_property
+    def _cells(self) -> list[Cells]:
+        facts = _fact_tables(self._title, self._facts)
+        return [*facts, *itertools.starmap(_table, self._frames.items())]
 
     @cached_property
     def tables(self) -> list[Table]:
