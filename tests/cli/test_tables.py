@@ -70,6 +70,7 @@ SAME = {
     "write.table, sorted": with_row_names("").replace('"1"', '"9"'),
     "files joined": "\ufeff" + CLEAN.replace("7,", "\ufefftime,event,dose,arm\n7,"),
     "write.table, unquoted": "time event dose arm\n1 1200 1 .5 None\n2 30 0 NA drug\n4 7 1 12.25 .",
+    "empty first name": '"" time event dose arm\n4 1200 1 .5 None\n2 30 0 NA drug\n1 7 1 12.25 .',
     "write.table": with_row_names("").replace(",\n", ",NA\n") + "NA",
     **{na: CLEAN.replace(",,", f",{na},").replace(",\n", f",{na}\n") for na in ("NA", "n/a", ".")},
 }
@@ -107,6 +108,7 @@ def test_a_title_is_skipped_aloud(title, read_text):
         ("5,1,2,drug\n" + CLEAN, "Row 1 looks like data", None),
         (CLEAN.replace("dose", ""), "Column 3 has values, but no name", None),
         (f"time,id\n1,{10**19}\n2,{10**19 + 1}\n", "too many digits.*--text 'id'", None),
+        ('id,time,event\n"P1",30,1,\n"P2",7,0,moved\n', "name each column", None),
         ("time,event\n", "no rows", None),
         ("time\tevent\tdose\n1.200\t1\t0,5\n30\t0\t2\n", "'1.200'", None),
         ("id,time,event,dose\n1,30,1,0,5\n2,7,0,1,5\n", "one cell more than the header", None),

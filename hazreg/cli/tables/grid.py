@@ -182,22 +182,21 @@ def _has_row_names(columns: list[Any], separator: str | None, quoted: bool) -> b
     if ends_empty.all():
         if not (is_distinct if quoted else np.array_equal(numbers, np.arange(len(first)) + 1)):
             return False
-        cure = "If not, add one at its end."
-    elif is_distinct and quoted:
-        return True
+        cure = "end it with a separator."
     else:
         is_worded = all(any(map(str.isalpha, cell)) for cell in first)
         is_rising = (np.diff(numbers, prepend=-1) > 0).all()
-        if is_distinct and not ends_empty.any() and separator != "," and (is_worded or is_rising):
+        is_as_r_writes = quoted and not np.isnan(numbers).any()
+        is_likely = (quoted or separator != ",") and not ends_empty.any()
+        if is_distinct and (is_as_r_writes or (is_likely and (is_worded or is_rising))):
             return True
-        if ends_empty.any() and not is_distinct:
-            return False  # The rows that do not end empty are ragged.
-        cure = "If not, name each column, and put quotes around any cell that holds the separator."
+        cure = "name each column, and put quotes around any cell that holds the separator."
     if separator == "," and len(columns) == 2:
         cure += " For one column with decimal commas, pass --sep ';'."
     raise HazregError(
         "Each row has one cell more than the header. If the first cells, such as "
-        f"{first[0]!r:.60}, are row names, add a separator at the start of the header. {cure}"
+        f'{first[0]!r:.60}, are row names, start the header with "" and a separator. '
+        f"If not, {cure}"
     )
 
 
