@@ -309,7 +309,7 @@ def _by_time(scores: Iterator[Score], grid: FloatArray, single: bool, reason: st
     if single:
         found = next(scores)
     else:
-        rows = [score.row() for score in scores]
+        rows = list(map(Score.row, scores))
         values = np.array([list(row.values()) for row in rows])
         found = pd.DataFrame(values, pd.Index(grid, name="time"), list(rows[0]), copy=False)
     undefined = np.isnan([found.estimate] if single else values[:, 0])

@@ -10,6 +10,7 @@ cause, so that the shares of one cause's events add up to its Aalen-Johansen est
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from ..core.arrays import BoolArray, FloatArray
 from ..core.errors import HazregError
 from ..curves.step import earliest_tied, latest_tied
 from ..data.outcomes import follow_up_of
-from ..numerics.product_limit import Timeline
+from ..numerics.product_limit import Timeline, as_counts
 from .inputs import Scored, read_outcome
 from .time_kernels import through_weights
 
@@ -105,20 +106,23 @@ class CensoringWeights:
         self.cases = scored.cases[line.order.rows]
         self.origin = 0.0 if line.entry is None else float(line.entry.min())
         """`Scored.origin`, once times that differ by rounding error are tied."""
-        self.opening = np.full(len(line.event), -np.inf)
-        """A row is at risk at the horizons after this, which the first to enter always are."""
-        if line.entry is not None:
-            np.copyto(self.opening, line.entry, where=line.entry > self.origin)
         self._censoring, steps = censoring, line.steps
-        self._survival = np.append(1.0, steps.survival)
         if censoring is None:
-            shares = self._survival[:-1] / steps.at_risk
+            shares = steps.before(steps.survival, 1.0)
+            shares /= steps.at_risk
         else:
             shares = self._outside_shares(censoring, steps.time)
         if len(shares) < len(line.event):
             shares = shares.repeat(np.diff(line.order.tie_starts))
         self.event_mass = np.where(line.event, shares, 0.0)
         self.event_mass *= line.weights
+
+    @cached_property
+    def opening(self) -> FloatArray:
+        """A row is at risk at the horizons after this, which the first to enter always are."""
+        if (entry := self.line.entry) is None:
+            return np.full(len(self.cases), -np.inf)
+        return np.where(entry > self.origin, entry, -np.inf)
 
     def tied(self, horizons: FloatArray) -> FloatArray:
         """The `horizons`, each moved to any observed time that differs from it only by rounding."""
@@ -140,7 +144,7 @@ class CensoringWeights:
             totals = np.array([line.weights @ self._at_risk(horizon) for horizon in horizons])
         if self._censoring is not None:
             return self._outside_shares(self._censoring, horizons), totals
-        survival = self._survival[passed]
+        survival = np.where(passed > 0, steps.survival[passed - 1], 1.0)
         gone = totals == 0  # Unless all have had the event, follow-up has ended or has a gap.
         return np.where((survival > 0) == gone, np.nan, survival / (totals + gone)), totals
 
@@ -167,6 +171,7 @@ class CensoringWeights:
         """A statistic's influences, from `direct`: its derivative by each row's mass, times that.
 
         A row also acts through the S(u-) / n(u) of all others. Weights from other data are fixed.
+        `direct` may be overwritten.
         """
         followed = direct[np.searchsorted(self.line.order.time, known.horizon) :].sum(keepdims=True)
         return self.summed_influence(np.array([float(known.horizon)]), direct, direct, followed)
@@ -187,7 +192,7 @@ class CensoringWeights:
         opening, first_step = np.empty(0), np.empty(0, np.int64)
         if line.entry is not None:
             opening, first_step = self.opening, line.first_step
-        rows = line.weights, opening, first_step, line.event, line.order.tie_starts
+        rows = line.weights, opening, first_step, as_counts(line.event), line.order.tie_starts
         return through_weights(
             direct, past, horizons, followed, rates, *rows, steps.time, steps.at_risk, steps.events
         )

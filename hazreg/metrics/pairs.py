@@ -67,17 +67,22 @@ class Pairs:
         self._tau, self._own_censoring, self._rounding = tau, censoring is None, rounding
         self._line = line = Timeline(scored.surv, scored.weights, scored.strata)
         self._cases = line.event if scored.competing is None else scored.cases[line.order.rows]
-        self._inverse = partner = np.ones(len(line.order.tie_starts) - 1)
         if uno:
-            self._inverse = partner = _inverse(chance_observed(line, censoring))
-            if scored.competing is not None:
-                partner = partner * _inverse(chance_of_staying(line, censoring))
-        self._case_weights = self._inverse.copy()
+            inverse = _inverse(chance_observed(line, censoring))
+        else:
+            inverse = np.ones(len(line.order.tie_starts) - 1)
+        as_case = inverse if scored.competing is None else inverse.copy()
         if tau is not None:
-            last = latest_tied(np.array([options.number("tau", tau, 0)]))
-            self._case_weights[line.steps.time > last] = 0.0
-        self._time_weights = self._case_weights * partner
-        self._time_weights[self._case_weights == 0] = 0.0
+            last = latest_tied(options.number("tau", tau, 0))
+            as_case[line.order.time.take(line.order.tie_starts[:-1]) > last] = 0.0
+        if scored.competing is None:
+            self._time_weights = np.square(as_case, out=as_case)
+        else:
+            partner = inverse * _inverse(chance_of_staying(line, censoring)) if uno else inverse
+            self._inverse, self._case_weights = inverse, as_case
+            self._time_weights = np.where(as_case == 0, 0.0, as_case * partner)
+        if uno:
+            del line.steps  # The trees take over their memory, which is quicker than new.
 
     def estimate(self, risk: FloatArray) -> float:
         """The concordance of `risk`, a score for each row with none missing."""
@@ -88,8 +93,8 @@ class Pairs:
         won, met = np.zeros((2, len(self._line.event)))
         concordant, tied, comparable = self._count(risk, won, met)
         estimate = _share(concordant, tied, comparable)
-        won -= estimate * met
-        won *= self._line.weights / (comparable or math.nan)
+        won -= np.multiply(met, estimate, out=met)
+        won *= np.divide(self._line.weights, comparable or math.nan, out=met)
         return Concordance(
             self._name,
             estimate,
@@ -126,7 +131,9 @@ class Pairs:
 
 
 def _inverse(chance: FloatArray) -> FloatArray:
-    return 1 / np.where(chance == 0, np.inf, chance)
+    """In place, and 0 for a chance of 0."""
+    chance[chance == 0] = np.inf
+    return np.reciprocal(chance, out=chance)
 
 
 def dense_ranks(

@@ -4,6 +4,7 @@ import numpy as np
 
 from ..core.arrays import BoolArray, FloatArray, IntArray
 from ..numerics.compiled import VECTOR_MATH, kernel, kernel_with
+from ..numerics.product_limit import Counts
 
 
 @kernel_with(fastmath=VECTOR_MATH)
@@ -79,13 +80,13 @@ def through_weights(
     weights: FloatArray,
     opening: FloatArray,
     first_step: IntArray,
-    event: BoolArray,
+    event: Counts,
     tie_starts: IntArray,
     step_time: FloatArray,
     at_risk: FloatArray,
     events: FloatArray,
 ) -> FloatArray:
-    """`direct`, plus how each row's weight moves a statistic through the masses S(u-) / n(u).
+    """Add to `direct` how each row's weight moves a statistic through the masses S(u-) / n(u).
 
     `past` holds the terms with u at each row's event, and is read only before the last of the
     ascending `times`. `followed` holds those with u at each of the `times`, and `rates` is its
@@ -99,25 +100,20 @@ def through_weights(
             h -= 1
             later += followed[h]
         own = 0.0
-        for i in range(tie_starts[g], tie_starts[g + 1]):
+        for i in range(np.uint64(tie_starts[g]), np.uint64(tie_starts[g + 1])):
             own += past[i]
         per_event[g] = later / (at_risk[g] - events[g]) if at_risk[g] > events[g] else 0.0
         exposure[g] = exposure[g + 1] - (per_event[g] * events[g] - own) / at_risk[g]
         later += own
-    moves, h = np.empty(len(direct)), 0
-    for g in range(steps):
-        while times[h] <= step_time[g]:
+    h, origin = 0, exposure[0]
+    for g in range(steps + 1):
+        while g < steps and times[h] <= step_time[g]:
             h += 1
-        for i in range(tie_starts[g], tie_starts[g + 1]):
-            moves[i] = exposure[g + 1] - event[i] * per_event[g] - rates[h]
-    moves[tie_starts[steps] :] = -rates[-1]
-    if not len(opening):
-        at_start = exposure[0]
-        for i in range(len(moves)):
-            moves[i] = direct[i] + weights[i] * (moves[i] - at_start)
-        return moves
-    for i in range(len(moves)):
+        at_end, own = (exposure[g + 1] - rates[h], per_event[g]) if g < steps else (-rates[-1], 0.0)
+        stop = tie_starts[g + 1] if g < steps else len(direct)
+        for i in range(np.uint64(tie_starts[g]), np.uint64(stop)):
+            direct[i] += weights[i] * (at_end - event[i] * own - origin)
+    for i in range(len(opening)):
         unseen = np.searchsorted(times, opening[i], "right") if opening[i] >= times[0] else 0
-        at_start = exposure[min(first_step[i], steps)] - rates[unseen]
-        moves[i] = direct[i] + weights[i] * (moves[i] - at_start)
-    return moves
+        direct[i] += weights[i] * (origin - exposure[min(first_step[i], steps)] + rates[unseen])
+    return direct

@@ -106,7 +106,7 @@ def test_state_curves_and_factors_are_read_by_their_levels():
 
 def test_a_status_that_could_be_misread_is_refused():
     d = competing_follow_up()
-    with pytest.raises(HazregError, match="which cause is meant: one of '1', '2'"):
+    with pytest.raises(HazregError, match="which cause is meant, with cause=: one of '1', '2'"):
         metrics.auc(d.time, d.status, d.x, 1)
     with pytest.raises(HazregError, match="means censored"):
         metrics.auc(d.time, d.status, d.x, 1, cause=0)
