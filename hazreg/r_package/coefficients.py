@@ -71,7 +71,7 @@ def summary_tables(fit: Any, level: float) -> dict[str, Matrix]:
         columns["exp(coef)"], tables["conf.int"] = ratios[0], Matrix(ratios.T, found.rows, headings)
     if inference:
         columns["se(coef)"], statistic, pvalue = inference
-        models = fit.fits if isinstance(fit, TransitionResults) else (fit,)
+        models: Any = fit.fits if isinstance(fit, TransitionResults) else (fit,)
         if sandwiched := [each for each in models if _is_robust(each)]:
             naive = np.concatenate([each.naive_covariance.diagonal() for each in sandwiched])
             columns |= {"se(coef)": np.sqrt(naive), "robust se": inference[0]}

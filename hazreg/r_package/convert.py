@@ -112,10 +112,18 @@ def _scalar(item: Any) -> Any:
 
 
 def _unpack_frame(packed: Packed) -> pd.DataFrame:
-    columns = dict(enumerate(map(_unpack_column, packed["columns"])))
+    """Columns of plain numbers come as one matrix, which pandas handles far faster than many."""
     rows = packed["rows"]  # Their number, if they have no names of their own.
     index = pd.RangeIndex(1, rows + 1) if isinstance(rows, int) else pd.Index(_unpack_column(rows))
-    frame = pd.DataFrame(columns, index=index, copy=False)
+    is_plain = np.asarray(packed["is_plain"], dtype=bool)
+    numbers = _unpack_column(packed["numbers"]).reshape(is_plain.sum(), len(index)).T
+    frame = pd.DataFrame(numbers, index, copy=False)
+    if packed["others"]:
+        others = pd.DataFrame(
+            dict(enumerate(map(_unpack_column, packed["others"]))), index, copy=False
+        )
+        places = np.argsort(np.argsort(~is_plain, kind="stable"))
+        frame = pd.concat([frame, others], axis=1, ignore_index=True).take(places, axis=1)
     frame.columns = packed["names"]
     if packed["source"] is not None:
         frame.attrs = packed["source"].value.attrs

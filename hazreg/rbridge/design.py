@@ -126,7 +126,7 @@ def check_design(design: Design, rows: Rows) -> tuple[list[Comparison], list[str
     return lines, [_ORDERED] * bool(theirs["ordered"][0])
 
 
-def _outcomes(rows: Rows, theirs: dict[str, Any]) -> dict[str, tuple[FloatArray, FloatArray]]:
+def _outcomes(rows: Rows, theirs: dict[str, Any]) -> dict[str, tuple[Any, Any]]:
     """Every kind of outcome, as an entry time and the limits between which the event lies."""
     outcome, (kind,), (*times, status) = rows.outcome, theirs["type"], theirs["y"].T
     pairs = {}

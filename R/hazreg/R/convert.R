@@ -15,15 +15,7 @@ pack <- function(x) {
   if (inherits(x, "formula")) return(pack(formula_text(x)))
   source <- source_of(x)
   if (!is.null(source) && !is.data.frame(x)) return(pack(source))
-  if (is.data.frame(x)) {
-    # A table can do without its source, as after readRDS().
-    kept <- !is.null(source) && !reticulate::py_is_null_xptr(source[["reference"]])
-    return(list(
-      source = if (kept) source[["reference"]],
-      kind = "frame", names = texts(names(x)), columns = lapply(unname(as.list(x)), pack_column),
-      rows = if (.row_names_info(x) < 0) nrow(x) else pack_column(attr(x, "row.names"))
-    ))
-  }
+  if (is.data.frame(x)) return(pack_frame(x, source))
   if (is.matrix(x)) return(pack(lapply(seq_len(nrow(x)), function(i) as.list(unname(x[i, ])))))
   if (is.list(x) && !inherits(x, "POSIXlt")) {
     return(list(kind = "list", names = texts(names(x)), items = lapply(unname(x), pack)))
@@ -33,6 +25,22 @@ pack <- function(x) {
   if (column$kind == "unreadable") fail("An R ", class(x)[1], " cannot be passed.")
   # Names on numbers, such as those of quantile(), are not keys: a profile is a list.
   list(kind = "vector", column = column)
+}
+
+pack_frame <- function(x, source) {
+  # A table can do without its source, as after readRDS().
+  kept <- !is.null(source) && !reticulate::py_is_null_xptr(source[["reference"]])
+  columns <- unname(as.list(x))
+  is_plain <- vapply(columns, function(column) is.double(column) && is.null(attributes(column)), NA)
+  # c() copies, as pack_column() does.
+  numbers <- do.call(c, c(list(double()), columns[is_plain]))
+  dim(numbers) <- length(numbers)
+  list(
+    kind = "frame", source = if (kept) source[["reference"]], names = texts(names(x)),
+    is_plain = as.list(is_plain), numbers = list(kind = "number", values = numbers),
+    others = lapply(columns[!is_plain], pack_column),
+    rows = if (.row_names_info(x) < 0) nrow(x) else pack_column(attr(x, "row.names"))
+  )
 }
 
 callback <- function(f) {
@@ -56,7 +64,6 @@ without_unit <- function(x) {
 pack_column <- function(x) {
   # array() copies. Python keeps what it gets, and data.table can change a column in place.
   column <- function(kind, values, ...) list(kind = kind, values = array(as.double(values)), ...)
-  if (is.double(x) && is.null(attributes(x))) return(list(kind = "number", values = array(x)))
   unreadable <- function() {
     column("unreadable", numeric(NROW(x)), class = c(setdiff(class(x), "AsIs"), typeof(x))[1])
   }
