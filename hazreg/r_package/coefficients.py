@@ -42,20 +42,23 @@ def has_coefficients(fit: Any) -> bool:
 
 
 def estimates(fit: Any) -> Matrix:
-    return Matrix.of(_names(fit), {"estimate": _joined(fit, lambda part: part.coefficients)})
+    parts = {suffix: part.params for suffix, part in _estimated(fit).items()}
+    names = [name + suffix for suffix, params in parts.items() for name in params.index.tolist()]
+    return Matrix.of(names, {"estimate": np.concatenate([p.to_numpy() for p in parts.values()])})
 
 
 def table(fit: Any, level: float | None = None) -> Matrix:
     """Under broom's names, with limits if `level` is given. Some fits have estimates alone."""
-    columns = {"estimate": _joined(fit, lambda part: part.coefficients)}
+    found = estimates(fit)
+    columns = {"estimate": found.values[:, 0]}
     if _has_errors(fit):
-        errors = np.sqrt(_joined(fit, lambda part: part.covariance.diagonal()))
+        errors = _joined(fit, lambda part: part.bse)
         with np.errstate(divide="ignore", invalid="ignore"):
             columns |= {"std.error": errors, "statistic": columns["estimate"] / errors}
-        columns["p.value"] = _joined(fit, lambda part: part.pvalues.to_numpy())
+        columns["p.value"] = _joined(fit, lambda part: part.pvalues)
     if level is not None:
         columns["conf.low"], columns["conf.high"] = _limits(fit, level)
-    return Matrix.of(_names(fit), columns)
+    return Matrix.of(found.rows, columns)
 
 
 def summary_tables(fit: Any, level: float) -> dict[str, Matrix]:
@@ -90,7 +93,8 @@ def covariance(fit: Any) -> Matrix:
             "The covariances between transitions were not estimated. Ask for one transition, as "
             "in vcov(fit[1])."
         )
-    return Matrix(block_diag(*(part.covariance for part in parts)), _names(fit), _names(fit))
+    names = estimates(fit).rows
+    return Matrix(block_diag(*(part.cov_params() for part in parts)), names, names)
 
 
 def likelihood(fit: Any) -> dict[str, Any]:
@@ -120,20 +124,12 @@ def _estimated(fit: Any) -> dict[str, Any]:
     return _parts(fit)
 
 
-def _names(fit: Any) -> list[str]:
-    return [
-        name + suffix
-        for suffix, part in _estimated(fit).items()
-        for name in (part.names if isinstance(part, CoefficientResults) else part.design.columns)
-    ]
-
-
-def _joined(fit: Any, values_of: Callable[[Any], FloatArray]) -> FloatArray:
-    return np.concatenate([values_of(part) for part in _estimated(fit).values()])
+def _joined(fit: Any, values_of: Callable[[Any], Any]) -> FloatArray:
+    return np.concatenate([values_of(part).to_numpy() for part in _estimated(fit).values()])
 
 
 def _limits(fit: Any, level: float) -> FloatArray:
-    return _joined(fit, lambda part: part.conf_int(alpha_of(level)).to_numpy()).T
+    return _joined(fit, lambda part: part.conf_int(alpha_of(level))).T
 
 
 def alpha_of(level: float) -> float:
