@@ -11,6 +11,7 @@ become further terms, whose coefficients have the estimate 0 and the variance 1.
 """
 
 import functools
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -77,8 +78,8 @@ class _Ramps(NamedTuple):
     """[ramp, point]."""
     squares: FloatArray
     """Times the bands of a tridiagonal G, they give f'Gf for each ramp f."""
-    cells: IntArray
-    """The cell of the grid in which each is centred."""
+    centres: FloatArray
+    """In cells from the first point."""
     strides: IntArray
     """For how many cells each stands."""
 
@@ -93,16 +94,18 @@ class _Ramps(NamedTuple):
 
 @functools.lru_cache(maxsize=16)
 def _ramps(points: int, shares: tuple[float, ...]) -> _Ramps:
-    """The wider a ramp, the fewer places need be tried."""
+    """The wider a ramp, the fewer places need be tried. They are the same from either end."""
+    cells = points - 1
     rows = [
-        (cell, width, stride)
-        for width in (max(share * (points - 1), 1) for share in shares)
-        for stride in [int(np.ceil(width / 4))]
-        for cell in range(stride // 2, points - 1, stride)
+        (cells / 2 + stride * (place - (count - 1) / 2), width, stride)
+        for width in (max(share * cells, 1) for share in shares)
+        for stride in [math.ceil(width / 4)]
+        for count in [math.ceil(cells / stride)]
+        for place in range(count)
     ]
-    cells, widths, strides = map(np.array, zip(*rows, strict=True))
-    table = np.clip((np.arange(points) - cells[:, None] - 0.5) / widths[:, None] + 0.5, 0, 1)
-    return _Ramps(table, np.hstack([table**2, 2 * table[:, :-1] * table[:, 1:]]), cells, strides)
+    centres, widths, strides = map(np.array, zip(*rows, strict=True))
+    table = np.clip((np.arange(points) - centres[:, None]) / widths[:, None] + 0.5, 0, 1)
+    return _Ramps(table, np.hstack([table**2, 2 * table[:, :-1] * table[:, 1:]]), centres, strides)
 
 
 def step_errors(draft: Draft, covariance: FloatArray) -> list[Term]:
@@ -209,7 +212,7 @@ def _differences(
     prior is on no ramp, and the rest is spread over the places as the events are.
     """
     ramps, events = _ramps(len(fitted), _WIDTHS), np.maximum(quadratic.events, 1e-300)
-    priors = (events[ramps.cells] + events[ramps.cells + 1]) * ramps.strides
+    priors = np.interp(ramps.centres, np.arange(len(events)), events) * ramps.strides
     log_priors = np.log(priors) - np.log(priors.sum())
     used = np.arange(len(function.table)) != step
     models, evidence = [], []
