@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import compress
 from types import SimpleNamespace
 from typing import Any, Protocol, Self, runtime_checkable
 
@@ -77,6 +78,15 @@ class CoefficientResults(RegressionResults):
         return (~np.isnan(self.coefficients)).astype(np.int64)
 
     @property
+    def reported(self) -> BoolArray:
+        """Which entries of `names`, `coefficients` and `covariance` are in `params` and the tests.
+
+        Any others were not estimated. They carry the uncertainty about a function's form into the
+        intervals of predictions and effects.
+        """
+        return np.ones(len(self.names), dtype=bool)
+
+    @property
     def inference_df(self) -> FloatArray:
         """The degrees of freedom of each coefficient's t test. Infinity gives the z test."""
         return np.full(len(self.coefficients), np.inf)
@@ -99,7 +109,7 @@ class CoefficientResults(RegressionResults):
     @property
     def params(self) -> pd.Series:
         """The coefficients by name, like R's ``coef``. One that cannot be estimated is NaN."""
-        return pd.Series(self.coefficients, self._index, name="coef", copy=True)
+        return pd.Series(self._estimates, self._index, name="coef")
 
     @property
     def bse(self) -> pd.Series:
@@ -114,13 +124,13 @@ class CoefficientResults(RegressionResults):
     @property
     def pvalues(self) -> pd.Series:
         """The two-sided p-value of the Wald test that each coefficient is 0."""
-        tails = 2 * special.stdtr(self.inference_df, -np.abs(self._statistics))
+        tails = 2 * special.stdtr(self.inference_df[self.reported], -np.abs(self._statistics))
         return pd.Series(tails, self._index, float, f"P>|{self._letter}|")
 
     @property
     def model(self) -> SimpleNamespace:
         """The names that statsmodels' `summary_col` looks for."""
-        return SimpleNamespace(exog_names=list(self.names), endog_names=self.model_name)
+        return SimpleNamespace(exog_names=self._names, endog_names=self.model_name)
 
     @property
     def unbounded(self) -> BoolArray:
@@ -154,7 +164,8 @@ class CoefficientResults(RegressionResults):
         Returns:
             A DataFrame with a row and a column for each coefficient.
         """
-        return pd.DataFrame(self.covariance, list(self.names), list(self.names), copy=True)
+        own = np.ix_(self.reported, self.reported)
+        return pd.DataFrame(self.covariance[own], self._index, self._index)
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """Wald intervals of level 1 - `alpha`: lower limits in column 0, and upper in column 1.
@@ -166,8 +177,8 @@ class CoefficientResults(RegressionResults):
             A row for each coefficient, laid out as in statsmodels.
         """
         tail = options.alpha(alpha) / 2
-        margin = -special.stdtrit(self.inference_df, tail) * self._errors
-        return pd.DataFrame(self.coefficients[:, None] + np.outer(margin, [-1, 1]), self._index)
+        margin = -special.stdtrit(self.inference_df[self.reported], tail) * self._errors
+        return pd.DataFrame(self._estimates[:, None] + np.outer(margin, [-1, 1]), self._index)
 
     def t_test(self, hypotheses: Any) -> Any:
         """Test each of some linear hypotheses, such as ``"age = 0, er = size"`` or a matrix.
@@ -210,12 +221,11 @@ class CoefficientResults(RegressionResults):
 
     def _contrast(self, hypotheses: Any) -> tuple[FloatArray, FloatArray, FloatArray, FloatArray]:
         """Effects, their null values and covariance, and the least df among their coefficients."""
-        matrix, null = linear_constraints(hypotheses, self.names)
-        known = ~np.isnan(self.coefficients)
-        unknown = [n for n, bad in zip(self.names, matrix.any(0) & ~known, strict=True) if bad]
-        if unknown:
+        matrix, null = linear_constraints(hypotheses, self._names)
+        missing = np.isnan(self._estimates)
+        if unknown := list(compress(self._names, matrix.any(axis=0) & missing)):
             raise HazregError(f"{listing(unknown)} could not be estimated, so cannot be tested.")
-        matrix = matrix[:, known]
+        matrix, known = matrix[:, ~missing], np.flatnonzero(self.reported)[~missing]
         covariance = matrix @ self.covariance[np.ix_(known, known)] @ matrix.T
         dfs = np.where(matrix != 0, self.inference_df[known], np.inf).min(axis=1)
         return matrix @ self.coefficients[known], null, covariance, dfs
@@ -237,26 +247,34 @@ class CoefficientResults(RegressionResults):
         With `ratios`, exp(coefficient) is added as HR, and the limits are those of that.
         """
         limits, pvalues = self.conf_int(alpha).to_numpy().T, self.pvalues
-        columns = {"coef": self.coefficients, "std err": self._errors}
+        columns = {"coef": self._estimates, "std err": self._errors}
         columns |= {self._letter: self._statistics, str(pvalues.name): pvalues.to_numpy()}
         if ratios:
             with np.errstate(over="ignore"):
-                columns["HR"], limits = np.exp(self.coefficients), np.exp(limits)
+                columns["HR"], limits = np.exp(self._estimates), np.exp(limits)
         columns |= {f"[{alpha / 2:g}": limits[0], f"{1 - alpha / 2:g}]": limits[1]}
         return pd.DataFrame(np.column_stack(list(columns.values())), self._index, list(columns))
 
     @property
+    def _names(self) -> list[str]:
+        return list(compress(self.names, self.reported))
+
+    @property
     def _index(self) -> pd.Index:
-        return pd.Index(self.names)
+        return pd.Index(self._names)
+
+    @property
+    def _estimates(self) -> FloatArray:
+        return self.coefficients[self.reported]
 
     @property
     def _errors(self) -> FloatArray:
-        return np.sqrt(self.covariance.diagonal())
+        return np.sqrt(self.covariance.diagonal()[self.reported])
 
     @property
     def _statistics(self) -> FloatArray:
         with np.errstate(divide="ignore", invalid="ignore"):
-            return self.coefficients / self._errors
+            return self._estimates / self._errors
 
     @property
     def _letter(self) -> str:

@@ -232,6 +232,10 @@ class PooledCoefficients(PooledRegression, CoefficientResults):
         return np.nan
 
     @property
+    def reported(self) -> BoolArray:
+        return self.members[0].reported
+
+    @property
     def inference_df(self) -> FloatArray:
         return self._combined.df
 
@@ -247,9 +251,8 @@ class PooledCoefficients(PooledRegression, CoefficientResults):
         columns = {"df": df, "riv": share / (1 - share), "lambda": share}
         columns["fmi"] = share + (1 - share) * 2 / (df + 3)
         columns["mc_error"] = np.sqrt(share * variance / (self.m + 1))
-        return pd.DataFrame(
-            np.column_stack(list(columns.values())), list(self.names), list(columns)
-        )
+        table = np.column_stack(list(columns.values()))[self.reported]
+        return pd.DataFrame(table, self._index, list(columns))
 
     @property
     def unbounded(self) -> BoolArray:
@@ -313,7 +316,7 @@ class PooledCoefficients(PooledRegression, CoefficientResults):
             "Rubin's rules, with Barnard and Rubin's degrees of freedom. fmi is the fraction of "
             "missing information, and mc_error the Monte Carlo error of the coefficient."
         )
-        if (information["mc_error"].to_numpy() > 0.1 * np.sqrt(self.covariance.diagonal())).any():
+        if (information["mc_error"].to_numpy() > 0.1 * self._errors).any():
             needed = int(np.ceil(100 * information["lambda"].max()))
             notes.append(
                 "A Monte Carlo error is more than a tenth of the standard error. About "

@@ -240,7 +240,16 @@ def test_error_terms_change_intervals_and_nothing_else(log_hazard, term, monkeyp
     fit.save(tmp_path / "fit.hazreg")
     monkeypatch.setattr("hazreg.models.hare.smooth.fit.step_errors", lambda *_: [])
     plain = smooth("Surv(time, event) ~ x0 + x1", data)
-    assert fit.params[term] == 0
+    assert term in fit.names
+    for own in (fit, hazreg.load(tmp_path / "fit.hazreg")):
+        assert str(own.summary(coefficients=True).tables[-1]) == str(
+            plain.summary(coefficients=True).tables[-1]
+        )
+        pd.testing.assert_frame_equal(own.cov_params(), plain.cov_params())
+    slopes = np.eye(len(plain.params))[1:]
+    assert fit.wald_test(slopes).df_denom == len(slopes)
+    assert fit.t_test(slopes).sd == pytest.approx(plain.bse.to_numpy()[1:])
+    assert term not in str(hazreg.pool([fit, fit]).summary())
     assert fit.aic == pytest.approx(plain.aic, rel=1e-12)
     assert survival(fit, data, times) == pytest.approx(survival(plain, data, times), rel=1e-12)
     own, saved, without = (
@@ -250,6 +259,18 @@ def test_error_terms_change_intervals_and_nothing_else(log_hazard, term, monkeyp
     assert saved == pytest.approx(own)
     assert (own >= without * (1 - 1e-9)).all()
     assert (own > 1.1 * without).any()
+
+
+def test_intervals_near_a_step_do_not_depend_on_the_sign_or_unit():
+    data = Truth(lambda t, x0, **_: -0.5 + 1.2 * (x0 > 0.3)).draw(500, 1)
+
+    def errors(unit):
+        fit = smooth("Surv(time, event) ~ x0", data.assign(x0=data["x0"] * unit))
+        assert not fit.reported.all()
+        curves = fit.predict({"x0": np.linspace(-1, 1, 21) * unit}).distributions
+        return curves.log_survival_se(np.array([[1.0]]))
+
+    assert errors(-1000) == pytest.approx(errors(1), rel=1e-6)
 
 
 def test_corners_widen_the_intervals_of_bent_effects_only(monkeypatch):

@@ -21,13 +21,10 @@ from .estimate import estimate
 from .evidence import Evidence, weigh_evidence
 from .findings import Finding
 from .follow_up import FollowUp
-from .results import SmoothHareResults
+from .results import HELD_AT_ZERO, SmoothHareResults
 from .screening import candidate_pairs
 from .settings import Settings
 from .steps import step_errors
-
-_HELD_AT_ZERO = 1e12
-"""The penalty on an error term, with which a refit of the basis gives the same estimates."""
 
 
 def fit_smooth(frame: ModelFrame, given: dict[str, Any]) -> SmoothHareResults:
@@ -85,7 +82,7 @@ def fit_smooth(frame: ModelFrame, given: dict[str, Any]) -> SmoothHareResults:
         effective_events=follow_up.n_events,
         robust=robust,
         splines=draft.basis_of(terms),
-        penalty=block_diag(fit.penalty, _HELD_AT_ZERO * ones)[np.ix_(order, order)],
+        penalty=block_diag(fit.penalty, HELD_AT_ZERO * ones)[np.ix_(order, order)],
         edf=np.append(edf, zeros)[order],
         findings=tuple(_finding(draft, k, settings, evidence) for k in range(len(covariates))),
     )

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ....core import options
-from ....core.arrays import FloatArray
+from ....core.arrays import BoolArray, FloatArray
 from ....core.errors import HazregError, suggestion
 from ....core.shapes import check_shapes
 from ....formula import Rows
@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 _COLUMNS = ["comparison", "estimate", "lower", "upper", "share"]
 _TESTS = ["p_curvature", "p_time", "p_interaction"]
 _MATTERS = 0.03
+HELD_AT_ZERO = 1e12
+"""The penalty that marks an error term (see `steps`). A refit of the basis leaves it at 0."""
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -37,9 +39,9 @@ class SmoothHareResults(HazardResults, CoefficientResults):
 
     In `params`, a design column's name stands for its straight effect, in the units of the data.
     s(x) are the parts of a curve, z(x) is a standardised score, h() is a hinge, and g(time) are the
-    shapes in which effects change. Terms e() have the estimate 0, and only widen the intervals near
-    a steep rise. The covariance is the Bayesian one, or if `robust` the sandwich,
-    and either allows for the bias of shrinkage.
+    shapes in which effects change. The covariance is the Bayesian one, or if `robust` the sandwich,
+    and either allows for the bias of shrinkage. Near a steep rise, the intervals of predictions and
+    effects also allow for its place and steepness.
 
     Examples:
         >>> import hazreg
@@ -74,6 +76,10 @@ class SmoothHareResults(HazardResults, CoefficientResults):
     @property
     def effective_df(self) -> FloatArray:
         return self.edf
+
+    @property
+    def reported(self) -> BoolArray:
+        return self.penalty.diagonal() != HELD_AT_ZERO
 
     @property
     def df_model(self) -> float:
@@ -217,7 +223,9 @@ class SmoothHareResults(HazardResults, CoefficientResults):
             "Tests of shape": tests.rename(columns=dict(zip(_TESTS, headings, strict=True))),
         }
         if options.flag("coefficients", coefficients):
-            tables["Coefficients"] = self._coefficient_table(alpha).assign(edf=self.edf)
+            tables["Coefficients"] = self._coefficient_table(alpha).assign(
+                edf=self.edf[self.reported]
+            )
         facts = {
             "Effective df": float(self.edf.sum()),
             "Log-likelihood": self.llf,
