@@ -47,7 +47,7 @@ def check_smooth(fit: SmoothHareResults) -> CrossCheck:
     counts[within] = (expected * (1 + slopes[row]))[within]
 
     weights, scales = own.weights[row], np.maximum(np.abs(x).max(axis=0), 1e-100)
-    fitted = (fit.coefficients != 0) | (fit.edf != 0)  # Terms e() only widen the intervals.
+    fitted = fit.reported
     theirs = run_r(
         _GAM,
         ["mgcv"],
@@ -68,7 +68,12 @@ def check_smooth(fit: SmoothHareResults) -> CrossCheck:
     lines = [
         compare_values(section, "log-likelihood", fit.llf, loglik / fit.weight_scale, 1e-6, 1.0),
         compare_values(
-            section, "coefficient / error", fit.tvalues, coefficients / errors, TOLERANCE, 1.0
+            section,
+            "coefficient / error",
+            fit.tvalues,
+            coefficients[fitted] / errors,
+            TOLERANCE,
+            1.0,
         ),
         compare_values(section, "hazard", np.exp(x @ fit.coefficients), np.exp(linear), TOLERANCE),
     ]
