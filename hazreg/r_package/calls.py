@@ -24,7 +24,7 @@ from ..rbridge.session import stop_helper
 from ..report.dialects import for_r
 from ..results import TransitionResults
 from . import coefficients, linear, predictions
-from .convert import Packed, figure_of, pack, unpack
+from .convert import Matrix, Packed, figure_of, labels_of, pack, unpack
 
 _DOTS_PER_INCH = 200
 _MAIN_TABLES = ("table", "estimates", "contributions", "differences", "to_frame")
@@ -113,6 +113,17 @@ def _summary(fit: Any, level: float | None, /, *arguments: Any, **keywords: Any)
     return found | coefficients.summary_tables(fit, round(1 - alpha, 14))
 
 
+def _residuals(fit: Any, /, *arguments: Any, **keywords: Any) -> dict[str, Any]:
+    """Schoenfeld residuals have a row for each event, which R names by its time."""
+    found = _invoke(fit.residuals, *arguments, **keywords)
+    index = found.index
+    if "time" not in index.names:
+        return {"values": found, "by_event": False}
+    values = Matrix(found.to_numpy(), labels_of(index.get_level_values("time")), list(found))
+    strata = pd.Series(index.get_level_values(0)) if index.nlevels > 1 else None
+    return {"values": values, "by_event": True, "strata": strata}
+
+
 def _main_table(result: Any, /, **keywords: Any) -> pd.DataFrame:
     """The numbers of any result, for as.data.frame."""
     for name in _MAIN_TABLES:
@@ -182,6 +193,7 @@ _ACTIONS: dict[str, Callable[..., Any]] = {
     "coef": coefficients.estimates,
     "tidy": coefficients.table,
     "summary": _summary,
+    "residuals": _residuals,
     "vcov": coefficients.covariance,
     "logLik": coefficients.likelihood,
     "predict": predictions.predict,

@@ -6,11 +6,18 @@ import numpy as np
 
 from ..core.arrays import FloatArray, IntArray
 from ..core.surv import Surv
+from ..formula import Rows
 
 
 def outcome_arguments(y: Surv) -> dict[str, Any]:
     """The arguments `time`, `event` and `entry` of an R function. No entry times is NULL."""
     return {"time": y.time, "event": y.event, "entry": y.entry}
+
+
+def offset_and_strata(rows: Rows, sent: IntArray) -> dict[str, Any]:
+    """The arguments `offset` and `strata`, for the rows that are `sent`. Either may be NULL."""
+    parts = {"offset": rows.offset, "strata": rows.strata}
+    return {name: None if values is None else values[sent] for name, values in parts.items()}
 
 
 def evenly_spaced(count: int, most: int) -> IntArray:

@@ -108,14 +108,10 @@ anova.hazreg_fit <- function(object, ..., test = NULL) {
 
 residuals.hazreg_fit <- function(object, ...) {
   if (has_member(object, "fits")) fail("Ask for those of one transition, as in residuals(fit[1]).")
-  values <- having(object, "residuals", "residuals")$residuals(...)
-  if (!is.data.frame(values)) return(by_na_action(values, object))
-  # Schoenfeld residuals have a row for each event, and start with its stratum and its time.
-  labels <- ncol(values) - length(coef(object))
-  if (labels < 1 || names(values)[labels] != "time") return(by_na_action(as_matrix(values), object))
-  residuals <- as_matrix(values[-seq_len(labels)])
-  rownames(residuals) <- values[[labels]]
-  structure(residuals[, , drop = ncol(residuals) == 1], strata = if (labels > 1) c(table(values[[1]])))
+  found <- python("residuals", list(having(object, "residuals", "residuals"), ...))
+  values <- if (is.data.frame(found$values)) as_matrix(found$values) else found$values
+  if (!found$by_event) return(by_na_action(values, object))
+  structure(values[, , drop = ncol(values) == 1], strata = if (!is.null(found$strata)) c(table(found$strata)))
 }
 
 # Values of the training rows leave out those that were dropped, or with na.exclude have NA there.

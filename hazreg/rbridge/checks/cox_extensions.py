@@ -11,7 +11,7 @@ from ...formula.transforms import on_grid
 from ...models.cox import CoxResults, FirthCoxResults, FrailtyCoxResults
 from ...models.cox.transformed import transforms_of
 from ..report import Comparison, CrossCheck, compare_values
-from ..sending import outcome_arguments
+from ..sending import offset_and_strata, outcome_arguments
 from ..session import run_r, versions
 from . import penalties
 from .repeated import repeat_rows
@@ -136,8 +136,7 @@ def check_extended(fit: CoxResults, tolerance: float) -> CrossCheck:
         **outcome_arguments(rows.y.take(sent)),
         **ridges.arguments(rows.x[sent]),
         weights=weights,
-        offset=None if rows.offset is None else rows.offset[sent],
-        strata=None if rows.strata is None else rows.strata[sent],
+        **offset_and_strata(rows, sent),
         ties=fit.options["ties"],
         frailty=frailty,
         moving=_moving(fit, moving, sent),

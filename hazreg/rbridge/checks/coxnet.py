@@ -6,7 +6,7 @@ from ...core import options
 from ...core.errors import HazregError
 from ...models.cox.net.results import CoxnetResults
 from ..report import CrossCheck, compare_values, for_each_transition
-from ..sending import outcome_arguments
+from ..sending import offset_and_strata, outcome_arguments
 from ..session import run_r, versions
 from .repeated import repeat_rows
 
@@ -46,8 +46,7 @@ def check(fit: CoxnetResults, tolerance: float = 1e-5) -> CrossCheck:
         **outcome_arguments(rows.y.take(sent)),
         x=rows.x[sent],
         weights=weights,
-        offset=None if rows.offset is None else rows.offset[sent],
-        strata=None if rows.strata is None else rows.strata[sent],
+        **offset_and_strata(rows, sent),
         lambdas=fit.lambdas[: fit.chosen + 1],
         factors=factors,
         **{name: own[name] for name in ("alpha", "standardize", "ties")},

@@ -10,7 +10,7 @@ from ...core.errors import HazregError, listing
 from ...formula import Rows
 from ...models.cox import CoxResults, CoxStateResults
 from ..report import Comparison, CrossCheck, compare_values
-from ..sending import evenly_spaced, outcome_arguments, spread_event_times
+from ..sending import evenly_spaced, offset_and_strata, outcome_arguments, spread_event_times
 from ..session import run_r, versions
 from . import multistate_cox
 from .cox_extensions import check_extended, is_extended
@@ -92,8 +92,7 @@ def check(fit: CoxResults | CoxStateResults, tolerance: float = 1e-7) -> CrossCh
         **outcome_arguments(y),
         terms=[rows.x[np.ix_(sent, columns)] for columns in fit.design.terms.values() if columns],
         weights=weights,
-        offset=None if rows.offset is None else rows.offset[sent],
-        strata=None if rows.strata is None else rows.strata[sent],
+        **offset_and_strata(rows, sent),
         cluster=groups,
         ties=fit.options["ties"],
         robust=fit.robust,

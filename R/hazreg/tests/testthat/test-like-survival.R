@@ -36,6 +36,12 @@ test_that("residuals follow na.action, and Schoenfeld's have no column of times"
     expect_equal(rownames(residuals(ours, "schoenfeld")), rownames(residuals(theirs, "schoenfeld")))
     expect_equal(unname(predict(ours)), unname(predict(theirs)), tolerance = 1e-6)
   }
+  renamed <- transform(patients, days = time, time = wt.loss)
+  odd <- Surv(days, status) ~ time + strata(sex)
+  expect_equal(
+    c(residuals(hz_coxph(odd, renamed), "schoenfeld")), c(residuals(coxph(odd, renamed), "schoenfeld")),
+    tolerance = 1e-6
+  )
   expect_refusal(hz_coxph(formula, patients, na.action = na.fail), "missing")
   causes <- hz_coxph(Surv(time, event) ~ hgb, gammopathy, id = id, na.action = na.exclude)
   expect_equal(unname(is.na(predict(causes)[, 1])), is.na(gammopathy$hgb))
