@@ -21,10 +21,13 @@ summary.hazreg_fit <- function(object, ..., times = NULL, conf.int = NULL) {
   switch(name,
     n = fit$nobs,
     nevent = fit$n_events,
-    concordance = stats::setNames(unlist(fit$concordance), c("C", "se(C)")),
+    concordance = if (has_concordance(fit)) stats::setNames(unlist(fit$concordance), c("C", "se(C)")),
     NextMethod()
   )
 }
+
+# With tt(), that of a score which is fixed in time would not be survival's.
+has_concordance <- function(fit) has_member(fit, "concordance") && fit$is_proportional
 
 GLOBAL_TESTS <- c(logtest = "Likelihood ratio", sctest = "Score (log-rank)", waldtest = "Wald", robscore = "Robust score")
 
@@ -82,7 +85,7 @@ glance.hazreg_fit <- function(x, ...) {
   for (test in names(tests)) {
     values[paste0(c("statistic.", "p.value."), suffixes[[test]])] <- tests[[test]][c("test", "pvalue")]
   }
-  if (has_member(x, "concordance")) {
+  if (has_concordance(x)) {
     values[c("concordance", "std.error.concordance")] <- x$concordance[c("estimate", "se")]
   }
   list2DF(values)

@@ -18,4 +18,6 @@ test_that("tt is given as text", {
   formula <- Surv(time, status) ~ age + tt(age)
   theirs <- coxph(formula, patients, tt = function(x, t, ...) x * log(t))
   expect_equal(coef(hz_coxph(formula, patients, tt = "x * log(t)")), coef(theirs), tolerance = 1e-6)
+  hz_save(hz_coxph(formula, patients, tt = "x * log(t)"), path <- tempfile())
+  expect_equal(generics::glance(hz_load(path))$AIC, AIC(theirs))
 })
