@@ -115,7 +115,7 @@ def fit_members(
 def _canonical_order(observed: Observations, grouping: Grouping) -> IntArray:
     """So that subsamples depend neither on the order of the rows nor on the coding of factors."""
     x, y, weights = observed.x.T, observed.outcome.y, observed.units.weights_or_ones
-    keys = [weights]
+    keys = [observed.outcome.lower, weights]
     for variable in sorted(set(map(grouping.variable, range(len(x)))) - set(grouping.margins)):
         codes = grouping.codes(variable, x)
         if variable in grouping.factors or codes.max() == 1:  # Levels go by their mean time.

@@ -248,3 +248,16 @@ def test_the_summarys_hazard_ratios_are_those_of_the_predictions(veteran, tmp_pa
     assert_allclose(np.array(shown["celltype adeno vs squamous"], float), wald, rtol=1e-3)
     fit.save(tmp_path / "model")
     assert str(load(tmp_path / "model").summary()) == str(fit.summary())
+
+
+def test_a_bag_of_interval_censored_rows_does_not_depend_on_their_order():
+    rng = np.random.default_rng(0)
+    right = np.ceil(rng.exponential(4, 200))
+    left = np.maximum(right - rng.integers(1, 4, 200), 0)
+    data = pd.DataFrame({"left": left, "right": right, "x": rng.integers(2, size=200)})
+
+    def survival(rows):
+        fit = hare("Surv(left, right, type='interval2') ~ x", rows, bag=2, seed=1)
+        return fit.predict({"x": [0, 1]}).survival([3]).to_numpy()
+
+    assert survival(data.iloc[::-1]) == pytest.approx(survival(data), rel=1e-9)
