@@ -32,13 +32,14 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from ...core.arrays import FloatArray
 from ...numerics.newton import Derivatives, Maximum, newton_step
-from .knot_kernels import COLLINEAR, UNUSABLE, bordered, rao_statistics
+from .knot_kernels import COLLINEAR, UNUSABLE, bordered, joint_rao, rao_statistics
 from .knots import KnotSearch, Start, beats, run_together, search_knot, starting_points, try_each
 from .likelihood import NO_SHARES, Likelihood
 from .support import EventSupport
@@ -99,9 +100,10 @@ class Path(NamedTuple):
 
 
 class _Effect(NamedTuple):
-    terms: list[Term]
+    size: int
     df: int
     design_effect: float
+    cost: float
 
 
 class _Candidate(NamedTuple):
@@ -132,6 +134,8 @@ class Search:
         """Effects that cannot enter. A hinge that ends at the first event never can."""
         self.effects: dict[Term, _Effect] = {}
         """The current model, in the order of its coefficients."""
+        self.terms: tuple[Term, ...] = ()
+        """One for each of those coefficients."""
         self.uses: defaultdict[Factor, int] = defaultdict(lambda: 1)
         """How many effects would hold each factor once a candidate with it is added."""
         self.offered: dict[Term, list[Term]] = {
@@ -143,13 +147,9 @@ class Search:
         self._reopen_knots(TIME)
         for effect in rules.kept:
             terms = self.grouping.expand(effect)
-            self._enter(effect, _Effect(terms, len(terms), 1.0))
+            self._enter(effect, terms, len(terms), 1.0)
         self._record("start", (), math.nan, likelihood.fit(self.terms, _TOLERANCE))
         self.most = min(rules.max_coefficients, len(self.terms) + self.support.affordable)
-
-    @property
-    def terms(self) -> list[Term]:
-        return [term for effect in self.effects.values() for term in effect.terms]
 
     def run(self) -> Path:
         self._go_up()
@@ -192,18 +192,18 @@ class Search:
         ]
 
     def _record(self, action: str, effect: Term, statistic: float, fit: Maximum) -> None:
-        self.fit, rules = fit, self.rules
+        self.fit = fit
         loglik = fit.loglik + fit.gain if fit.converged else fit.loglik
-        cost = sum(
-            design_effect * (rules.penalty + rules.surcharge(df) if df > 1 else rules.penalty)
-            for _, df, design_effect in self.effects.values()
+        cost = sum([entered.cost for entered in self.effects.values()])
+        self.steps.append(
+            Step(action, effect, statistic, self.terms, loglik, cost, fit.coefficients)
         )
-        terms = tuple(self.terms)
-        self.steps.append(Step(action, effect, statistic, terms, loglik, cost, fit.coefficients))
         self.advance(1)
 
-    def _enter(self, effect: Term, entered: _Effect) -> None:
-        self.effects[effect] = entered
+    def _enter(self, effect: Term, terms: list[Term], df: int, design_effect: float) -> None:
+        cost = design_effect * (self.rules.penalty + self.rules.surcharge(df))
+        self.effects[effect] = _Effect(len(terms), df, design_effect, cost)
+        self.terms += tuple(terms)
         for factor in effect:
             self.uses[factor] += 1
         self.offered.pop(effect, None)
@@ -235,11 +235,11 @@ class Search:
                 terms = self.grouping.expand(best.effect)
                 start = np.zeros(len(scorer.table) + len(terms))
                 start[: len(scorer.table)] = self.fit.coefficients
-                larger = self.terms + terms
+                larger = (*self.terms, *terms)
                 fit = self.likelihood.fit(larger, _TOLERANCE, start, scorer.with_added(terms))
                 if fit.converged:
                     design_effect = self._design_effect(larger, start, fit)
-                    self._enter(best.effect, _Effect(terms, best.df, design_effect))
+                    self._enter(best.effect, terms, best.df, design_effect)
                     self._record("add", best.effect, best.statistic, fit)
                     return True
                 self._record("set aside", best.effect, best.statistic, self.fit)
@@ -247,7 +247,7 @@ class Search:
             ranked.remove(best)
         return False
 
-    def _design_effect(self, terms: list[Term], start: FloatArray, fit: Maximum) -> float:
+    def _design_effect(self, terms: Sequence[Term], start: FloatArray, fit: Maximum) -> float:
         """Of the terms that were just added, and at least 1.
 
         Scores are taken halfway from `start` to the fit. At the fit, a term that follows one
@@ -262,15 +262,14 @@ class Search:
     def _delete(self) -> bool:
         covariance, coefficients = self.fit.covariance, self.fit.coefficients + self.fit.step
         values, variances = coefficients.tolist(), covariance.diagonal().tolist()
-        needed = {parent for effect in self.effects for parent in parents(effect)}
-        needed.update(self.rules.kept)
+        needed = set(chain(self.rules.kept, *map(parents, self.effects)))
         if self.grouping.margins:
             needed.update(*map(self.grouping.margins_of, self.effects))
         removable, end = [], 0
-        for effect, (terms, df, design_effect) in self.effects.items():
-            j, end = end, end + len(terms)
+        for effect, (size, df, design_effect, _) in self.effects.items():
+            j, end = end, end + size
             if effect not in needed:
-                if len(terms) == 1:
+                if size == 1:
                     wald = values[j] * values[j] / variances[j] if variances[j] else 0.0
                 else:
                     wald = 2 * _solve(covariance[j:end, j:end], coefficients[j:end])[2]
@@ -284,6 +283,7 @@ class Search:
         coefficients -= _solve(covariance[own, own], coefficients[own])[1] @ covariance[own]
         start = np.concatenate([coefficients[: own.start], coefficients[own.stop :]])
         del self.effects[effect]
+        self.terms = self.terms[: own.start] + self.terms[own.stop :]
         self._record("delete", effect, wald, self.likelihood.fit(self.terms, _TOLERANCE, start))
         return True
 
@@ -297,7 +297,7 @@ class _Scorer:
 
     def __init__(self, search: Search) -> None:
         self.search, self.likelihood = search, search.likelihood
-        self.table = self.likelihood.table(search.steps[-1].terms)
+        self.table = self.likelihood.table(search.terms)
         self.fit = self.likelihood.for_scoring(self.table, search.fit)
         self._scored: list[tuple[Sequence[Term], FloatArray]] = []
 
@@ -324,7 +324,8 @@ class _Scorer:
             return self._rao(terms, sums)
 
         direct = self._searches([v for v in knotted if v not in binned])
-        grouped = [term for terms in offered.values() if len(terms) > 1 for term in terms]
+        groups = [terms for terms in offered.values() if len(terms) > 1]
+        grouped = list(chain(*groups))
         single = [effect for effect, terms in offered.items() if len(terms) == 1]
         found = run_together([try_each(grouped + single), *direct], by_pass)[len(grouped) :]
         if binned:
@@ -334,30 +335,28 @@ class _Scorer:
                 lambda hinges: self._rao(hinges, likelihood.hinge_sums(shares, totals, hinges)),
             )
         candidates = [_Candidate(rao, term, rao, 1) for rao, term in found if rao != UNUSABLE]
-        if grouped:
-            jointly = (self._joint_rao(terms) for terms in offered.values() if len(terms) > 1)
-            candidates += [candidate for candidate in jointly if candidate.df]
+        end, fit = 0, self.fit
+        for terms in groups:  # They came first in the first pass.
+            first, end = end, end + len(terms)
+            sums, among = self._scored[0][1][first:end], self._among(terms)
+            rao, df = joint_rao(sums, among, fit.whitener, fit.score)
+            if df:
+                candidates.append(_Candidate(rao - search.rules.surcharge(df), terms[0], rao, df))
         return candidates
 
     def with_added(self, terms: list[Term]) -> Derivatives:
         """A candidate's sums are the new rows of the derivatives, so its first step is free."""
-        old, p, size = self.fit, len(self.table), len(self.table) + len(terms)
         scored, sums = next(each for each in self._scored if terms[0] in each[0])
-        sums = sums[(first := scored.index(terms[0])) : first + len(terms)]
-        score, information = bordered(old.score, old.information, sums)
-        # No row has two dummies, so they share no information. The columns of a basis do.
-        if not self.search.sample.overlapping.isdisjoint(dict(terms[0])):
-            table = np.vstack([self.table, self.likelihood.table(terms)])
-            at = np.append(old.coefficients, np.zeros(len(terms)))
-            information[p:, p:] = self.likelihood.candidate_sums(table, at, terms)[:, p:size]
-        return old.loglik, score, information
+        old, sums = self.fit, sums[(first := scored.index(terms[0])) : first + len(terms)]
+        return old.loglik, *bordered(old.score, old.information, sums, self._among(terms))
 
-    def _joint_rao(self, terms: list[Term]) -> _Candidate:
-        _, score, information = self.with_added(terms)
-        whitened = _solve(information, score)[0][len(self.table) :]
-        along, df = whitened @ score, int(np.count_nonzero(whitened.diagonal(len(self.table))))
-        rao = float(along @ along)
-        return _Candidate(rao - self.search.rules.surcharge(df), terms[0], rao, df)
+    def _among(self, terms: list[Term]) -> FloatArray:
+        """The information that the columns of a basis share. No row has two dummies."""
+        if self.search.sample.overlapping.isdisjoint(dict(terms[0])):
+            return NO_SHARES
+        table = np.vstack([self.table, self.likelihood.table(terms)])
+        at = np.append(self.fit.coefficients, np.zeros(len(terms)))
+        return self.likelihood.candidate_sums(table, at, terms)[:, len(self.table) : -2].copy()
 
     def _searches(self, variables: Sequence[int]) -> list[KnotSearch]:
         search = self.search

@@ -36,6 +36,8 @@ class EventSupport:
         self._free: dict[int, list[float]] = {}
         """For each variable, the start and end in turn of each range in which a knot may lie."""
         self._levels: dict[int, IntArray] = {}
+        self._fewest: dict[Term, float] = {}
+        """The events in each effect's smallest cell."""
 
     def set_knots(self, variable: int, knots: Sequence[float]) -> None:
         """Events at a knot help to fix the slope below it, given one that is lower."""
@@ -90,8 +92,10 @@ class EventSupport:
         return int(np.count_nonzero(support > self._per_coefficient - 1e-9)) >= 2
 
     def rests_on(self, effect: Term, fewest: int) -> bool:
-        cells = itertools.product(*map(self._sides, effect))
-        return all(self._count(reduce(np.logical_and, cell)) >= fewest for cell in cells)
+        if effect not in self._fewest:
+            cells = itertools.product(*map(self._sides, effect))
+            self._fewest[effect] = min(self._count(reduce(np.logical_and, cell)) for cell in cells)
+        return self._fewest[effect] >= fewest
 
     def _sides(self, factor: Factor) -> Iterator[BoolArray]:
         (variable, knot), sample = factor, self._sample
