@@ -34,7 +34,7 @@ SECTIONS = {
         ["survival", "R"],
     ),
     "survfit": (
-        ["summary", "table at 5 times", "quartiles", "restricted means", *FILES],
+        ["fit and summary", "table at 5 times", "quartiles", "restricted means", *FILES],
         ["survival", "R"],
     ),
     "hare": (["hazard", "survival", "median", "sample"], ["R"]),

@@ -85,6 +85,7 @@ def hazreg_model(model, formula, data, folder):
         "load": lambda: hazreg.load(path),
     }
     if model == "survfit":
+        calls["fit and summary"] = lambda: str(hazreg.survfit(formula, data).summary())
         calls["table at 5 times"] = lambda: fit.table(TIMES)
         calls["quartiles"] = fit.quantile
         calls["restricted means"] = lambda: fit.rmst(times[-1])
@@ -182,7 +183,7 @@ def survival_survfit(formula, data, folder):
 
     fit = r.survfit(formula, data)
     return {
-        "summary": lambda: str(r.print_survfit(fit, rmean="common")),
+        "fit and summary": lambda: str(r.print_survfit(r.survfit(formula, data), rmean="none")),
         "table at 5 times": lambda: r.summary_survfit(fit, times=TIMES, rmean="none"),
         "quartiles": lambda: r.quantile_survfit(fit),
         "restricted means": lambda: r.summary_survfit(fit, times=[1.0], rmean=TIMES[-1]),
@@ -237,7 +238,7 @@ R_CALLS = {
     },
     "survfit": {
         "": "fit <- survfit(f, data)",
-        "summary": 'capture.output(print(fit, rmean = "common"))',
+        "fit and summary": "capture.output(print(survfit(f, data)))",
         "table at 5 times": 'summary(fit, times, rmean = "none")',
         "quartiles": "quantile(fit)",
         "restricted means": "summary(fit, 1, rmean = max(times))",

@@ -13,6 +13,7 @@ from simulation import simulate
 from wide_tables import SIZES, publish_contest
 from wide_worker import CASES
 
+QUICK_COMMAND = 1.5  # Seconds. A command that takes fewer is fast enough.
 MOST_R_ROWS = 100_000  # read.csv takes half a minute over a million.
 RSCRIPT = Path(sys.executable).with_name("Rscript")
 RSCRIPT = RSCRIPT if RSCRIPT.exists() else "Rscript"
@@ -83,7 +84,7 @@ def command_line(folder):
         ours = cold(*hazreg, "predict", saved, table, "--times", "0.5,1", runs=runs)
         peers = {"survival": cold(*python, PEER_PREDICT, pickled, table, runs=runs)}
         rows["predict, at 2 times"][case] = ours, peers
-    publish_contest("command_line", rows)
+    publish_contest("command_line", rows, QUICK_COMMAND)
 
 
 def r_package(folder):
