@@ -14,10 +14,12 @@ from ..core.arrays import FloatArray
 from ..core.errors import HazregError
 from ..curves import StateCurves, SurvivalCurves
 from ..data.outcomes import StateOutcome
-from ..data.units import SamplingUnits
+from ..data.units import Draw, SamplingUnits
 from ..formula.model_frame import own_keywords
 from ..resampling import percentile_interval, resample
-from .inputs import read_outcome
+from .inputs import Scored, read_outcome
+from .likelihood import log_likelihood, mean_log_likelihood
+from .score import Score
 
 _PER_ROW = ("entry", "strata")
 
@@ -111,23 +113,22 @@ def bootstrap(
     given = {"weights": weights, "weight_type": weight_type, "id": id, "cluster": cluster}
     by_cause, entry = keywords.get("cause") is not None, keywords.get("entry")
     outcome, units, _ = read_outcome(time, event, prediction, by_cause, entry=entry, **given)
-    # A resample may lack some values of the status, which must not change what the others mean.
-    status = pd.Categorical(event) if isinstance(outcome, StateOutcome) else outcome.event
     given = {name: v for name, v in given.items() if v is not None and _takes(metric, name)}
     predictions = [prediction] if against is None else [prediction, against]
     values = [metric(time, event, each, *arguments, **keywords, **given) for each in predictions]
     estimate = _combine(values)
     if np.isnan(estimate).any():
         raise HazregError("The metric is NaN on the rows as given, so it has no interval.")
-    per_row = {k: _plain(keywords.pop(k)) for k in _PER_ROW if keywords.get(k) is not None}
-    task = partial(
-        _replicate,
-        partial(_call, metric, arguments, keywords),
-        units,
-        tuple(given),
-        [_plain(time), status, *map(_plain, predictions)],
-        per_row,
-    )
+    if metric is log_likelihood:
+        # Repeated rows look like ties, so a resample must not decide which times are intervals.
+        score = partial(_drawn_likelihood, Scored.of(outcome, units).with_intervals())
+    else:
+        per_row = {k: _plain(keywords.pop(k)) for k in _PER_ROW if keywords.get(k) is not None}
+        # A resample may lack some values of the status, which must not change what the others mean.
+        status = pd.Categorical(event) if isinstance(outcome, StateOutcome) else outcome.event
+        call = partial(_call, metric, arguments, keywords)
+        score = partial(_drawn_metric, call, (_plain(time), status), per_row, tuple(given))
+    task = partial(_replicate, score, units, list(map(_plain, predictions)))
     running: dict[str, Any] = {"seed": seed, "n_jobs": n_jobs, "progress": progress}
     drawn = resample(task, resamples, rows=units.size, prefer="threads", **running)
     replicates = np.array(drawn.values)
@@ -164,20 +165,32 @@ def _combine(values: list[Any]) -> FloatArray:
     return first - other[0] if other else first
 
 
-def _replicate(
+def _drawn_metric(
     metric: Callable[..., Any],
-    units: SamplingUnits,
-    about_units: tuple[str, ...],
-    columns: list[Any],
+    outcome: tuple[Any, Any],
     per_row: dict[str, Any],
+    about_units: tuple[str, ...],
+    draw: Draw,
+    prediction: Any,
+) -> Any:
+    keywords = {name: values[draw.rows] for name, values in per_row.items()}
+    declared = own_keywords(draw.units)
+    keywords |= {name: declared[name] for name in about_units}
+    return metric(*(column[draw.rows] for column in outcome), prediction, **keywords)
+
+
+def _drawn_likelihood(scored: Scored, draw: Draw, curves: SurvivalCurves | StateCurves) -> Score:
+    return mean_log_likelihood(scored.drawn(draw), curves)
+
+
+def _replicate(
+    score: Callable[[Draw, Any], Any],
+    units: SamplingUnits,
+    predictions: list[Any],
     rng: np.random.Generator,
 ) -> FloatArray:
-    rows, drawn = units.bootstrap(rng)
-    time, event, *predictions = (column[rows] for column in columns)
-    keywords = {name: values[rows] for name, values in per_row.items()}
-    declared = own_keywords(drawn)
-    keywords |= {name: declared[name] for name in about_units}
-    value = _combine([metric(time, event, each, **keywords) for each in predictions])
+    draw = units.bootstrap(rng)
+    value = _combine([score(draw, each[draw.rows]) for each in predictions])
     if np.isnan(value).any():
         raise HazregError("The metric is NaN, as when a resample holds no event.")
     return value

@@ -214,6 +214,17 @@ def test_no_weights_exist_once_the_curve_has_died_before_all_entered():
         assert np.isnan(metrics.brier_score(*y, [0.5] * 3, 3, entry=entry, id=False).estimate)
 
 
+@pytest.mark.parametrize("unit", [10, 20])
+def test_a_resample_does_not_decide_anew_whether_times_are_heavily_tied(unit):
+    """In these units, some resamples would count as heavily tied and others not."""
+    time = np.ceil(np.random.default_rng(3).exponential(1000, 200) / unit) * unit
+    arguments = time, np.ones(200), hazreg.SurvivalCurves.of(Exponential(np.full(200, 0.001)))
+    drawn = metrics.bootstrap(metrics.log_likelihood, *arguments, resamples=200, seed=0, n_jobs=1)
+    score = metrics.log_likelihood(*arguments)
+    assert_allclose(drawn.se, score.se, rtol=0.15)
+    assert_allclose([drawn.lower, drawn.upper], score.conf_int(), atol=0.6 * score.se)
+
+
 def test_bootstrap_agrees_with_the_jackknife():
     d = follow_up(300)
     other = d.x + np.random.default_rng(9).normal(size=300)
