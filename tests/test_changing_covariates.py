@@ -33,3 +33,13 @@ def test_partial_dependence_gives_no_mean_survival_if_covariates_change():
         forest.partial_dependence("age", times=100)
     with pytest.raises(HazregError, match="'transplant' changes"):
         hazreg.partial_dependence(hazreg.coxph(formula, heart, id="id"), "age", times=100)
+
+
+def test_a_mean_over_subjects_needs_the_outcome_to_find_their_first_rows():
+    data = split_in_two(follow_up(), 0.5).reset_index(drop=True)
+    formula, gap = "Surv(entry, time, event) ~ x", data.assign(time=data.time.drop(3))
+    forest = hazreg.rsf(formula, data, id="subject", ntree=5, seed=0)
+    with pytest.raises(HazregError, match="is missing in row 3"):
+        forest.partial_dependence("x", [0], data=gap)
+    with pytest.raises(HazregError, match="is missing in row 3"):
+        hazreg.explain(hazreg.coxph(formula, data, id="subject"), data.head(1), background=gap)

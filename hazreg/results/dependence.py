@@ -9,6 +9,7 @@ import pandas as pd
 from ..core.arrays import IntArray
 from ..core.errors import HazregError, suggestion
 from ..core.progress import progress_bar
+from ..core.surv import name_rows
 from ..formula import Design, Rows
 from ..formula.table import Table
 
@@ -19,6 +20,23 @@ def input_table(design: Design, data: Any, rows: IntArray) -> pd.DataFrame:
     """Those `rows` of the columns of `data` that the right of the formula reads."""
     given = Table(data)
     return pd.DataFrame({name: given.column(name).array[rows] for name in design.inputs})
+
+
+def first_rows(design: Design, rows: Rows, data: Any) -> IntArray:
+    """The position of each subject's earliest row among `rows`, which were read from `data`.
+
+    The outcome is read only if some subject has several rows. None stands for the training data.
+    """
+    subject = rows.units.subject
+    if subject is None or subject.max(initial=-1) + 1 == len(rows):
+        return np.arange(len(rows))
+    timed = rows if data is None else design.rows(data, outcome=True)
+    if (absent := rows.complete & ~timed.complete).any():
+        raise HazregError(
+            f"{design.response} is missing in {name_rows(absent, rows.index)}, and is needed to "
+            "find each subject's first row. Fill it in, or pass only the first rows."
+        )
+    return rows.units.first_rows(timed.follow_up)
 
 
 def mean_by_value(

@@ -16,7 +16,7 @@ from ...formula import Rows
 from ...plots import forest as plots
 from ...results import RegressionResults
 from ...results.changing import require_fixed_covariates
-from ...results.dependence import input_table, mean_by_value
+from ...results.dependence import first_rows, input_table, mean_by_value
 from .grown import GrownForest
 from .scoring import as_cohort, error_by_trees
 from .trees import Bags, ForestDistributions
@@ -234,9 +234,7 @@ class ForestResults(GrownForest, RegressionResults):
                 used = used[~np.isnan(mortality[used])]
                 bags = Bags(bags.bits, bags.draw_of_row[used])
         else:
-            position, used = np.flatnonzero(rows.complete), np.arange(len(rows))
-            if units.subject is not None and units.subject.max(initial=-1) + 1 < len(rows):
-                used = units.first_rows(self.design.rows(data, outcome=True).y)
+            position, used = np.flatnonzero(rows.complete), first_rows(self.design, rows, data)
         weights = units.weights_or_ones[used]
         if not weights.any():
             raise HazregError("There is no row to average over that is complete and out of bag.")

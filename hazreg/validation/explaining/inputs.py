@@ -9,7 +9,7 @@ from ...core.arrays import FloatArray
 from ...core.errors import HazregError
 from ...formula import Rows
 from ...results import Results
-from ...results.dependence import input_table
+from ...results.dependence import first_rows, input_table
 from ...results.states import cause_curves
 
 
@@ -32,11 +32,10 @@ def population(
         )
         return pd.concat(tables, ignore_index=True), np.concatenate(shares) / len(shares)
     rows = fit.observed(data, outcome=False, **about_units)
-    units, first = rows.units, np.arange(len(rows))
+    units = rows.units
     if data is None:
         units.require_subjects("A mean over subjects")
-    if units.subject is not None and units.subject.max(initial=-1) + 1 < len(rows):
-        first = units.first_rows((rows if data is None else fit.rows(data, outcome=True)).follow_up)
+    first = first_rows(fit.design, rows, data)
     first = first[units.weights_or_ones[first] > 0]
     if not len(first):
         raise HazregError("There is no complete row to average over.")
