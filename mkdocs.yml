@@ -26,7 +26,21 @@ plugins:
             show_source: false
             show_bases: false
             members_order: source
-            filters: ["!^_"]
+            # Methods that only analyses call are left out.
+            filters:
+              - "!^_"
+              - "!^(cause_distributions|cause_risk_scores|cell_probabilities|complete_curves)$"
+              - "!^(cumhaz_at_risk|curvature_pvalue|determines_curves|estimable|expert_medians)$"
+              - "!^(fitted|for_saving|from_first_entry|get_metadata_routing|get_params|group_of)$"
+              - "!^(is_constrained|model_frame|of|of_cause|reselection|row|rows_used)$"
+              - "!^(set_fit_request|set_params|set_score_request|state_distributions)$"
+              - "!^(survival_since|upgrade|with_coefficients)$"
+            docstring_options:
+              returns_multiple_items: false
+              returns_named_value: false
+              # Arguments that share a description share a line.
+              warn_unknown_params: false
+              warn_missing_types: false
 nav:
   - README.md
   - Vignettes:

@@ -75,7 +75,7 @@ def main() -> None:
         ["ruff", "format", "--check", "--quiet", "."],
         ["lint-imports", "--no-logo"],
         ["mypy"],
-        ["mkdocs", "build", "--strict", "--quiet"],
+        ["mkdocs", "build", "--strict"],
         ["pytest", "--quiet", "--numprocesses=auto", "--dist=loadfile", *sys.argv[1:]],
     ):
         if program == "mypy" and programs.parent.name != ".env" and sys.version_info < (3, 12):
