@@ -17,7 +17,7 @@ from ...numerics.weighting import weighted_quantiles
 from ...results import PATIENT_ROWS
 from .bands import CoxDistributions
 from .likelihood import PartialLikelihood, State
-from .results import CoxResults
+from .results import Concordance, CoxResults
 from .transformed import TransformedLikelihood, Transforms, transforms_of
 
 
@@ -153,6 +153,14 @@ class TransformedCoxResults(CoxResults):
     @property
     def is_linear(self) -> bool:
         return False
+
+    @cached_property
+    def concordance(self) -> Concordance:
+        """Refused: R's compares each pair at its own time, which one risk score cannot do."""
+        raise HazregError(
+            "With tt(), the order of subjects' risks changes with time. hazreg.evaluate(fit) gives "
+            "the concordance of the risk at the median event time, and the AUC at several times."
+        )
 
     def for_saving(self) -> Self:
         return self

@@ -428,3 +428,10 @@ def test_refits_of_a_penalised_path_keep_lambda_and_free_the_effect(alpha):
     assert ratio["estimate"].item() < ratio["lower"].item() < plain < ratio["upper"].item()
     table = hazreg.hazard_ratio_table(fit, resamples=2, n_jobs=1).estimates
     assert table.query("variable == 'z'")["lower"].isna().all() == (alpha == 1)
+
+
+def test_a_time_transform_has_no_concordance_of_its_own():
+    fit = coxph(RIGHT + "x + tt(x)", DATA, tt="x * log(t)")
+    with pytest.raises(HazregError, match=r"changes with time. hazreg.evaluate\(fit\)"):
+        _ = fit.concordance
+    assert {"concordance", "auc"} <= set(hazreg.evaluate(fit).estimate.index)
