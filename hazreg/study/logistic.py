@@ -37,7 +37,7 @@ class Logistic:
         loglik = -self.precision * float(coefficients @ coefficients) / 2
         score = -self.precision * coefficients
         information = self.precision * np.eye(len(coefficients))
-        size, others = len(self.x), np.arange(1, self.n_levels)
+        size, levels = len(self.x), np.arange(self.n_levels)[:, None]
         step = max(_BLOCK_CELLS // len(coefficients), 256)
         for start in range(0, len(self.level), step):
             part = slice(start, start + step)
@@ -45,11 +45,15 @@ class Logistic:
             weights = np.ones(len(level)) if self.weights is None else self.weights[part]
             offset = None if self.offset is None else self.offset[:, part]
             log = log_probabilities(x, coefficients, offset)
-            loglik += float(weights @ log[level, np.arange(len(level))])
+            loglik += float(np.sum(np.where(level == levels, log, 0.0) @ weights))
             chances = np.exp(log[1:])
-            score += ((((level == others[:, None]) - chances) * weights) @ x.T).ravel()
+            score += ((((level == levels[1:]) - chances) * weights) @ x.T).ravel()
             # Block (j, k) of the information is the sum of p_j (1[j = k] - p_k) x x'.
             root = np.sqrt(weights)
+            if self.n_levels == 2:
+                scaled = x * (root * np.sqrt(chances[0] * (1 - chances[0])))
+                information += scaled @ scaled.T
+                continue
             scaled = (chances * root)[:, None, :] * x
             flat = scaled.reshape(len(coefficients), -1)
             information -= flat @ flat.T

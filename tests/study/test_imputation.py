@@ -223,8 +223,60 @@ def test_two_strong_covariates_that_are_often_missing_do_not_shrink(terms, effec
     assert_allclose(fit.params, effects, rtol=0.08)
 
 
+@pytest.mark.parametrize(
+    ("risk", "stated", "analysed"),
+    [
+        (lambda d: 0.5 * d.x * d.x, "x + z", "x + z + I(x * x)"),
+        (lambda d: 1.2 * d.x * (2 * d.z - 1), "x + z", "z + x + x:z"),
+        (lambda d: 1.2 * d.x * (2 * d.z - 1), "z + x + I(x * z)", "z + x + I(x * z)"),
+    ],
+)
+def test_effects_that_the_formula_does_not_state_are_kept(risk, stated, analysed):
+    whole, data = cohort(6000, risk=risk)
+    analysed = f"Surv(time, event) ~ {analysed}"
+    fit = impute(f"Surv(time, event) ~ {stated}", data, m=2, seed=1).fit(coxph, analysed)
+    assert_allclose(fit.params.iloc[-1], coxph(analysed, whole).params.iloc[-1], rtol=0.1)
+
+
+@pytest.mark.parametrize("split", [False, True])
+def test_an_effect_that_reverses_with_time_is_kept(split):
+    rng, n = np.random.default_rng(0), 6000
+    x = rng.normal(size=n)
+    early, late = rng.exponential(np.exp(-1.2 * x)), 0.4 + rng.exponential(np.exp(0.5 * x))
+    data = pd.DataFrame({"time": np.where(early < 0.4, early, late), "event": 1, "id": range(n)})
+    data["x"] = np.where(rng.random(n) < 0.4, np.nan, x)
+    formula = "Surv(time, event) ~ x"
+    if split:
+        data, formula = hazreg.surv_split(formula, data, cut=[0.2]), "Surv(tstart, time, event) ~ x"
+    table = impute(formula, data, m=1, seed=1, id="id")[0].groupby("id").last()
+    first = coxph("Surv(time, time < 0.4) ~ x", table)
+    then = coxph("Surv(time, event) ~ x", table[table.time > 0.4])
+    assert_allclose([first.params["x"], then.params["x"]], [1.2, -0.5], atol=0.09)
+
+
+def test_a_stratum_that_is_itself_missing():
+    rng, n = np.random.default_rng(0), 6000
+    x, group = rng.normal(size=n), rng.integers(2, size=n)
+    time = rng.exponential(np.exp(-x)) ** np.where(group, 1 / 3, 1.7)
+    data = pd.DataFrame({"time": time, "event": 1, "x": x, "group": group})
+    data[["x", "group"]] = data[["x", "group"]].mask(rng.random((n, 2)) < 0.3)
+    fit = impute("Surv(time, event) ~ x + strata(group)", data, m=2, seed=1).fit(coxph)
+    assert_allclose(fit.params["x"], 1, atol=0.08)
+
+
 def test_imputing_without_an_event_or_a_covariate():
     data = cohort(100)[1]
     assert impute("Surv(time, event) ~ 1", data, m=1)[0].equals(data)
     data["cause"] = pd.Categorical(np.where(data.event, "a", "none"), ["none", "a", "b"])
     assert impute("Surv(time, cause) ~ x + z", data, m=1, seed=1)[0].x.notna().all()
+
+
+@pytest.mark.parametrize("term", ["cluster(centre)", "strata(centre)", "centre"])
+def test_a_cluster_that_is_also_a_covariate(term):
+    """With its centre known, the mean of a row's neighbours gives away the row's own value."""
+    whole, data = cohort(16_000)
+    data["centre"] = np.array(list("abcdefgh"))[np.arange(16_000) % 8]
+    keywords = {} if "cluster" in term else {"cluster": "centre"}
+    tables = impute(f"{FORMULA} + {term}", data, m=2, seed=1, **keywords)
+    fit = hazreg.pool([coxph(FORMULA, table) for table in tables])
+    assert_allclose(fit.params, coxph(FORMULA, whole).params, atol=0.05)

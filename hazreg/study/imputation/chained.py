@@ -12,8 +12,21 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.arrays import BoolArray, FloatArray, IntArray
-from .donors import LogisticDraws, LogLikelihood, MatchedDraws
-from .outcome_model import Members, OutcomeDraw, OutcomeModel, products
+from ...numerics.newton import COLLINEAR, newton_step
+from .departures import hinges, widened
+from .donors import LogisticDraws, MatchedDraws
+from .outcome_model import (
+    Columns,
+    Curve,
+    Members,
+    OutcomeDraw,
+    OutcomeLikelihood,
+    OutcomeModel,
+    products,
+)
+
+_WIDENING = 3
+"""The iteration at which the outcome model is widened. By then the random start has faded."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,15 +87,14 @@ class Equation:
         self.missing = np.flatnonzero(~known[self.row])
         unit = np.arange(size) if self.unit is None else self.unit
         starts = np.append(0, np.cumsum(np.bincount(unit)))
-        self._members = Members(np.argsort(unit, kind="stable"), starts)
         self.units = np.append(self.observed, self.missing)
+        self._members = Members(np.argsort(unit, kind="stable"), starts).take(self.units)
         self.y = variable.values[self.row[self.observed]]
 
-    def likelihood(self, current: dict[str, FloatArray], outcome: OutcomeDraw) -> LogLikelihood:
+    def likelihood(self, own: Columns, current: Columns, outcome: OutcomeDraw) -> OutcomeLikelihood:
         """Of positions among the `units`, given positions among the `observed` as their donors."""
-        variable, rows = self.variable, self.row[self.observed]
-        likelihood = outcome.likelihood_of(variable.name, current, variable.columns, self._members)
-        return lambda these, donors: likelihood(self.units[these], rows[donors])
+        of_donors = {key: x.take(self.row[self.observed], axis=1) for key, x in own.items()}
+        return outcome.likelihood_of(of_donors, current, self._members)
 
     def donors(self, drawn: IntArray) -> IntArray:
         """The donor of each row, given a position among the `observed` for each of `missing`."""
@@ -90,24 +102,23 @@ class Equation:
         rows[self.missing] = self.row[self.observed[drawn]]
         return rows if self.unit is None else rows[self.unit]
 
-    def predictors(
-        self, current: dict[str, FloatArray], interactions: Sequence[tuple[str, ...]]
-    ) -> FloatArray:
+    def predictors(self, current: Columns, interactions: Sequence[tuple[str, ...]]) -> FloatArray:
         """A row for each predictor and a column for each of the `units`."""
         layout, name = self.layout, self.variable.name
-        parts = [layout.design, layout.outcome, *(x for key, x in current.items() if key != name)]
+        parts = [layout.design, layout.outcome]
+        parts += [x for key, x in current.items() if key not in (name, Curve(name))]
         for names in interactions:
             # If the outcome depends on x times z, then x depends on the outcome times z.
             parts.append(
                 reduce(products, (layout.outcome if n == name else current[n] for n in names))
             )
-        if self.unit is None and layout.own_outcome is not None:
-            parts += [layout.own_outcome, *_others(current[name], layout.subject)]
         x = np.concatenate(parts)
         if self.unit is not None:
             x = np.stack([np.bincount(self.unit, row * layout.share) for row in x])
+        elif layout.own_outcome is not None and layout.subject is not None:
+            x = _with_others(np.concatenate([x, layout.own_outcome]), current[name], layout.subject)
         if layout.cluster is not None:
-            x = np.concatenate([x, *_others(current[name][:, self.row], layout.cluster[self.row])])
+            x = _with_others(x, current[name][:, self.row], layout.cluster[self.row])
         return x.take(self.units, axis=1)
 
 
@@ -124,35 +135,65 @@ class Sampler:
     n_donors: int
 
     def __call__(self, rng: np.random.Generator) -> Chain:
-        current, donors = {v.name: v.columns for v in self.variables}, {}
+        forms: dict[str, dict[str | Curve, FloatArray]] = {
+            v.name: {v.name: v.columns} for v in self.variables
+        }
+        """For each variable, its columns as they were observed."""
+        current: dict[str | Curve, FloatArray] = {v.name: v.columns for v in self.variables}
+        donors: dict[str, IntArray] = {}
 
         def assign(equation: Equation, drawn: IntArray) -> None:
-            variable = equation.variable
-            donors[variable.name] = equation.donors(drawn)
-            current[variable.name] = variable.columns.take(donors[variable.name], axis=1)
+            name = equation.variable.name
+            donors[name] = equation.donors(drawn)
+            current.update({key: x.take(donors[name], axis=1) for key, x in forms[name].items()})
+
+        def widen(outcome: OutcomeDraw) -> OutcomeModel:
+            curves = {Curve(v.name): hinges(v.values) for v in self.variables if not v.n_levels}
+            completed = {key: x[:, donors.get(key.name, slice(None))] for key, x in curves.items()}
+            model = widened(self.outcome, outcome, current | completed, donors)
+            for key in curves:
+                if (key,) in model.terms:
+                    forms[key.name][key], current[key] = curves[key], completed[key]
+            return model
 
         for equation in self.equations:
             assign(equation, rng.integers(len(equation.observed), size=len(equation.missing)))
         drawing = [equation for equation in self.equations if len(equation.missing)]
         means = np.empty((self.iterations, len(drawing)))
-        methods = [
+        methods: list[LogisticDraws | MatchedDraws] = [
             LogisticDraws(each.y) if each.variable.n_levels else MatchedDraws(each.y, self.n_donors)
             for each in drawing
         ]
-        outcome = None
+        model, outcome = self.outcome, None
         for iteration in range(self.iterations if drawing else 0):
-            outcome = self.outcome.draw(current, outcome, rng)
+            outcome = model.draw(current, outcome, rng)
+            if iteration == min(_WIDENING, self.iterations // 2):
+                model = widen(outcome)
+                if model is not self.outcome:
+                    outcome = model.draw(current, None, rng)
+                    for method in methods:
+                        method.mode = None  # It may have more predictors now.
             for k, (equation, method) in enumerate(zip(drawing, methods, strict=True)):
                 x = equation.predictors(current, self.interactions)
-                drawn = method.draw(x, equation.likelihood(current, outcome), rng)
+                likelihood = equation.likelihood(forms[equation.variable.name], current, outcome)
+                drawn = method.draw(x, likelihood, rng)
                 assign(equation, drawn)
                 means[iteration, k] = equation.y[drawn].mean()
         return Chain(donors, means)
 
 
-def _others(columns: FloatArray, group: IntArray | None) -> list[FloatArray]:
-    """The means over the rest of each member's group, and whether it has any other member."""
-    assert group is not None
-    rest = np.bincount(group)[group] - 1
-    means = [(np.bincount(group, x)[group] - x) / np.maximum(rest, 1) for x in columns]
-    return [np.reshape(means, columns.shape), np.minimum(rest, 1.0)[None, :]]
+def _with_others(x: FloatArray, columns: FloatArray, group: IntArray) -> FloatArray:
+    """`x`, the means of `columns` over the rest of each member's group, and whether there is any.
+
+    If `x` tells the groups apart, it knows their totals. The mean of the rest would then give away
+    the member's own value, and the chain could never leave its random start. Such a mean is 0.
+    """
+    sizes, others = np.bincount(group)[group], np.zeros(columns.shape)
+    gram = x @ x.T
+    for k, column in enumerate(columns):
+        totals = np.bincount(group, column)[group]
+        means = totals / sizes
+        explained = 2 * newton_step(gram, x @ means, COLLINEAR)[2]
+        if explained < (1 - 1e-6) * (means @ means):
+            others[k] = (totals - column) / np.maximum(sizes - 1, 1)
+    return np.concatenate([x, others, (sizes > 1)[None, :]])

@@ -17,7 +17,7 @@ from scipy import special
 from ...core.arrays import FloatArray, IntArray
 from ...numerics.newton import COLLINEAR, newton_step
 from ..logistic import Logistic, log_probabilities
-from .outcome_model import products
+from .outcome_model import OutcomeLikelihood, products
 
 _PRIOR_PRECISION = 1 / 3**2
 """Of standardised log odds ratios. It keeps draws finite where a level is predicted perfectly."""
@@ -27,18 +27,15 @@ _MAX_OFFSET = 30.0
 _EXCHANGES = 6
 _PAIRS_PER_DONOR = 2
 
-LogLikelihood = Callable[[IntArray, IntArray], FloatArray]
-"""Of the outcomes of some units, if each had the value of its donor."""
-
 
 class LogisticDraws:
     """A chain's draws of a factor, whose observed values are `y`."""
 
     def __init__(self, y: FloatArray) -> None:
         _, self._examples, self._level = np.unique(y, return_index=True, return_inverse=True)
-        self._mode: FloatArray | None = None
+        self.mode: FloatArray | None = None
 
-    def draw(self, x: FloatArray, outcome: LogLikelihood, rng: np.random.Generator) -> IntArray:
+    def draw(self, x: FloatArray, outcome: OutcomeLikelihood, rng: np.random.Generator) -> IntArray:
         """A donor for each recipient."""
         size, count = len(self._level), len(self._examples)
         if count == 1:
@@ -46,8 +43,8 @@ class LogisticDraws:
         offset = _given_to_all(outcome, self._examples, x.shape[1])
         offset = np.maximum(offset - offset.max(axis=0), -_MAX_OFFSET)
         model = Logistic(x[:, :size], self._level, count, None, _PRIOR_PRECISION, offset[:, :size])
-        best = model.fit(_SETTLED, self._mode)
-        self._mode = mode = best.coefficients + best.step
+        best = model.fit(_SETTLED, self.mode)
+        self.mode = mode = best.coefficients + best.step
         coefficients = mode + rng.standard_normal(len(mode)) @ best.whitener
         chances = np.exp(log_probabilities(x[:, size:], coefficients, offset[:, size:]))
         below = chances[:-1].cumsum(axis=0) < rng.random(chances.shape[1])
@@ -77,38 +74,43 @@ class MatchedDraws:
         self._scores = np.stack([y, normal - y])
         self._quartiles = np.argsort(y, kind="stable")[[len(y) // 4, 3 * len(y) // 4]]
         self._n_donors = n_donors
-        self._mode: FloatArray | None = None
+        self.mode: FloatArray | None = None
         self._held: IntArray | None = None
 
-    def draw(self, x: FloatArray, outcome: LogLikelihood, rng: np.random.Generator) -> IntArray:
+    def draw(self, x: FloatArray, outcome: OutcomeLikelihood, rng: np.random.Generator) -> IntArray:
         """A donor for each recipient."""
         y = self._scores[0]
         size, (low, high) = len(y), _given_to_all(outcome, self._quartiles, x.shape[1])
         x = np.vstack([x, np.arcsinh(high - low)])
-        resample = np.sort(rng.integers(size, size=size))
-        seen = x.take(resample, axis=1)
+        counts = np.bincount(rng.integers(size, size=size), minlength=size)
+        seen = x[:, :size] * counts
         # Equal rows must tie, however the product rounded them.
-        means = (newton_step(seen @ seen.T, seen @ y[resample], COLLINEAR)[1] @ x).round(10)
-        pool = resample[np.argsort(means[resample], kind="stable")]
-        neighbours = _Neighbours(pool, means)
+        means = (newton_step(seen @ x[:, :size].T, seen @ y, COLLINEAR)[1] @ x).round(10)
         # On this scale C is like a standardised regression coefficient, as its prior assumes.
-        scores = self._scores / max(float(np.mean((y[pool] - means[pool]) ** 2)), 1e-6)
+        scores = self._scores / max(float(counts @ (y - means[:size]) ** 2) / size, 1e-6)
+
+        # From here on the units are in the order of their means, so that matches share the cache.
+        donors, waiting = np.argsort(means[:size]), np.argsort(means[size:])
+        order = np.append(donors, size + waiting)
+        x, means, scores = x.take(order, axis=1), means[order], scores.take(donors, axis=1)
+        outcome, pool = outcome.reordered(order), np.repeat(np.arange(size), counts[donors])
+        neighbours = _Neighbours(pool, means)
         own = outcome(np.arange(size), np.arange(size))
 
-        i = np.tile(pool, _PAIRS_PER_DONOR)
+        i = np.repeat(pool, _PAIRS_PER_DONOR)
         j = neighbours.nearest(i, self._n_donors)(rng)
         offset = np.zeros((2, len(i)))
         offset[1] = own[i] + own[j] - outcome(i, j) - outcome(j, i)
         offset = offset.clip(-_MAX_OFFSET, _MAX_OFFSET)
         contrasts = products(*(a.take(i, axis=1) - a.take(j, axis=1) for a in (scores, x)))
         pairs = Logistic(contrasts, np.ones(len(i), np.int64), 2, None, _PRIOR_PRECISION, offset)
-        best = pairs.fit(_SETTLED, self._mode)
-        self._mode = best.coefficients + best.step
-        tilts = self._mode.reshape(len(scores), -1) @ x
+        best = pairs.fit(_SETTLED, self.mode)
+        self.mode = best.coefficients + best.step
+        tilts = self.mode.reshape(len(scores), -1) @ x
 
         recipients = np.arange(size, len(means))
         offer = neighbours.nearest(recipients, self._n_donors)
-        held = offer(rng) if self._held is None else self._held
+        held = offer(rng) if self._held is None else _inverse(donors)[self._held[waiting]]
         loglik = outcome(recipients, held)
         for _ in range(_EXCHANGES):
             donor = offer(rng)
@@ -118,11 +120,17 @@ class MatchedDraws:
                 log_ratio += (score[donor] - score[held]) * (tilt[size:] - tilt[donor])
             taken = log_ratio > -rng.standard_exponential(len(donor))
             held, loglik = np.where(taken, donor, held), np.where(taken, offered, loglik)
-        self._held = held
-        return held
+        self._held = donors[held][_inverse(waiting)]
+        return self._held
 
 
-def _given_to_all(outcome: LogLikelihood, donors: IntArray, size: int) -> FloatArray:
+def _inverse(order: IntArray) -> IntArray:
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order))
+    return places
+
+
+def _given_to_all(outcome: OutcomeLikelihood, donors: IntArray, size: int) -> FloatArray:
     """A row for each donor: every unit's log-likelihood, if it had that donor's value."""
     return np.stack([outcome(np.arange(size), np.full(size, donor)) for donor in donors])
 
@@ -132,8 +140,9 @@ class _Neighbours:
 
     def __init__(self, pool: IntArray, means: FloatArray) -> None:
         self._pool, self._means, self._sorted = pool, means, means[pool]
-        self._tie_start = np.searchsorted(self._sorted, self._sorted, "left")
-        self._n_tied = np.searchsorted(self._sorted, self._sorted, "right") - self._tie_start
+        starts = np.flatnonzero(np.append(True, np.diff(self._sorted) > 0))
+        sizes = np.diff(starts, append=len(pool))
+        self._tie_start, self._n_tied = starts.repeat(sizes), sizes.repeat(sizes)
 
     def nearest(self, units: IntArray, count: int) -> Callable[[np.random.Generator], IntArray]:
         """Draws one of the `count` nearest donors of each unit, or any donor tied with it."""

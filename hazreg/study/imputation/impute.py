@@ -22,6 +22,7 @@ from ..names import variable_names
 from ..pooling.pool import pool
 from ..pooling.results import PooledResults
 from .chained import Equation, Sampler
+from .outcome_model import Columns
 from .variables import ImputationModel
 
 MAX_IMPUTATIONS = 1000
@@ -169,7 +170,8 @@ def impute(
 
     Each covariate is regressed on the others, as the formula transforms them, and on the outcome.
     The draws are compatible with a Cox model of the formula, or one for each cause, so strong
-    effects, interactions and splines do not shrink. Numbers are imputed by predictive mean
+    effects, interactions and splines do not shrink. That model gains any non-linear effect,
+    interaction or change with time that the data show. Numbers are imputed by predictive mean
     matching, and factors by logistic regression. Values must be missing at random.
 
     Args:
@@ -252,7 +254,8 @@ def impute(
 
 
 def _check(model: ImputationModel, equations: Sequence[Equation]) -> None:
-    table, current = model.table, {v.name: v.columns for v in model.variables}
+    table = model.table
+    current: Columns = {v.name: v.columns for v in model.variables}
     repeated = np.bincount(model.source) > 1
     for equation in equations:
         variable = equation.variable
@@ -265,7 +268,7 @@ def _check(model: ImputationModel, equations: Sequence[Equation]) -> None:
         width = len(equation.predictors(current, model.interactions))
         check_size(variable.name, variable.n_levels or 1, width)
         if len(equation.missing) and variable.n_levels is None and len(equation.observed) <= width:
-            others = [name for name in current if name != variable.name]
+            others = [v.name for v in model.variables if v is not variable]
             raise HazregError(
                 f"{variable.name} has {len(equation.observed)} observed values, too few for a "
                 f"regression on {width} predictors, from the outcome and {listing(others)}. Leave "

@@ -11,7 +11,6 @@ from ...core.surv import Surv
 from ...data.outcomes import IntervalOutcome, Outcome, StateOutcome
 from ...formula import Rows
 from ...numerics.product_limit import Timeline
-from ...numerics.risksets import RiskSets
 from ..predictors import standardised
 from .chained import Layout
 from .outcome_model import Transition
@@ -87,11 +86,12 @@ def risk_sets_of(
             own = original[chosen]
             weights = rows.units.scaled_weights[own] if rows.units.is_sampling else None
             y_own = y.take((np.cumsum(at_risk) - 1)[own])
-            sets = RiskSets(y_own, weights, _renumbered(strata, own), "breslow")
-            yield Transition(copies[chosen][sets.order.rows], sets)
+            yield Transition(
+                copies[chosen], y_own, weights, None if strata is None else strata[own]
+            )
 
 
-def _renumbered(strata: IntArray | None, chosen: BoolArray | IntArray) -> IntArray | None:
+def _renumbered(strata: IntArray | None, chosen: BoolArray) -> IntArray | None:
     return None if strata is None else pd.factorize(strata[chosen])[0].astype(np.int64)
 
 

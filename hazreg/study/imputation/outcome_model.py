@@ -6,21 +6,32 @@ outcome has that form, so one that stands alone shrinks the effects. This model 
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from ...core.arrays import FloatArray, IntArray
 from ...core.shapes import check_shapes, check_starts
+from ...core.surv import Surv
 from ...data.units import SamplingUnits
 from ...models.cox.likelihood import PartialLikelihood
 from ...numerics.compiled import kernel
 from ...numerics.newton import Derivatives, maximise
 from ...numerics.risksets import RiskSets
 
-Columns = Mapping[str, FloatArray]
+
+class Curve(NamedTuple):
+    """The further columns that make a number's effect non-linear."""
+
+    name: str
+
+
+Term = tuple[str | Curve, ...]
+"""The variables whose columns are multiplied."""
+Columns = Mapping[str | Curve, FloatArray]
 """For each variable, its design columns: a row for each, with a value for each row of the data."""
 
 _PRIOR_PRECISION = 1.0
@@ -30,36 +41,67 @@ _NEAR = 0.5
 _MAX_LOG_RISK = 100.0
 
 
-class Transition(NamedTuple):
-    rows: IntArray
-    """Those at risk, in the order of the `sets`."""
-    sets: RiskSets
+class Transition:
+    """The `rows` at risk of one transition, in the order of its risk `sets`."""
+
+    def __init__(
+        self, rows: IntArray, y: Surv, weights: FloatArray | None, strata: IntArray | None
+    ) -> None:
+        strata = None if strata is None else np.unique(strata, return_inverse=True)[1]
+        self._given = rows, y, weights, strata
+        self.sets = RiskSets(y, weights, strata, "breslow")
+        self.rows = rows[self.sets.order.rows]
+
+    def periods(self, count: int) -> list["Transition"]:
+        """Its follow-up, cut into at most `count` periods with equal numbers of events."""
+        rows, y, weights, strata = self._given
+        times = np.sort(y.time[y.event])
+        cuts = np.unique(times[len(times) * np.arange(1, count) // max(count, 1)])
+        periods = []
+        for start, stop in pairwise([-math.inf, *cuts[cuts < times[-1]], math.inf]):
+            # Entry times can stay as they are, since the period has no event before its start.
+            within = np.flatnonzero(
+                (y.time > start) & (True if y.entry is None else y.entry < stop)
+            )
+            own = y.take(within)
+            own = replace(
+                own, time=np.minimum(own.time, stop), event=own.event & (own.time <= stop)
+            )
+            own_weights = None if weights is None else weights[within]
+            own_strata = None if strata is None else strata[within]
+            periods.append(Transition(rows[within], own, own_weights, own_strata))
+        return periods
 
 
 @dataclass(frozen=True, eq=False)
 class OutcomeModel:
     transitions: tuple[Transition, ...]
-    terms: tuple[tuple[str, ...], ...]
-    """The variables whose columns are multiplied in each term."""
+    """Each has its own coefficients. So may each period of one."""
+    terms: tuple[Term, ...]
     units: SamplingUnits
+
+    def likelihood(self, transition: Transition, x: FloatArray) -> PartialLikelihood:
+        """`x` has a row for each column of the design."""
+        centres = np.zeros((len(transition.sets.order.stratum_starts) - 1, len(x)))
+        own = np.ascontiguousarray(x.T).take(transition.rows, axis=0)
+        return PartialLikelihood(transition.sets, own, centres, None, self.units)
 
     def draw(
         self, current: Columns, last: "OutcomeDraw | None", rng: np.random.Generator
     ) -> "OutcomeDraw":
         """Coefficients from their posterior given the completed data, with Breslow's hazard."""
-        parts = [reduce(products, (current[name] for name in term)) for term in self.terms]
-        x, count = np.concatenate(parts).T, len(self.transitions)
-        modes = np.zeros((count, x.shape[1])) if last is None else last.modes.copy()
-        drawn, (events, expected) = np.empty(modes.shape), np.zeros((2, count, len(x)))
-        for k, (rows, sets) in enumerate(self.transitions):
-            centres = np.zeros((len(sets.order.stratum_starts) - 1, x.shape[1]))
-            own = np.ascontiguousarray(x[rows])
-            likelihood = PartialLikelihood(sets, own, centres, None, self.units)
+        parts = [columns_of(term, current) for term in self.terms]
+        x, count = np.asfortranarray(np.concatenate(parts)), len(self.transitions)
+        modes = np.zeros((count, len(x))) if last is None else last.modes.copy()
+        drawn, (events, expected) = np.empty(modes.shape), np.zeros((2, count, x.shape[1]))
+        for k, transition in enumerate(self.transitions):
+            likelihood, rows = self.likelihood(transition, x), transition.rows
             modes[k], drawn[k] = _posterior(likelihood, modes[k], rng)
-            events[k, rows], expected[k, rows] = sets.event, likelihood.at(drawn[k]).expected
+            events[k, rows] = transition.sets.event
+            expected[k, rows] = likelihood.at(drawn[k]).expected
         by_term = np.split(drawn, np.cumsum([len(part) for part in parts])[:-1], axis=1)
         with np.errstate(divide="ignore"):
-            log_baseline = np.log(np.maximum(expected, 0.0)) - drawn @ x.T
+            log_baseline = np.log(np.maximum(expected, 0.0)) - drawn @ x
         return OutcomeDraw(modes, dict(zip(self.terms, by_term, strict=True)), events, log_baseline)
 
 
@@ -85,27 +127,30 @@ class OutcomeDraw:
     """The model's parameters in one iteration. Each array has a row for each transition."""
 
     modes: FloatArray
-    coefficients: Mapping[tuple[str, ...], FloatArray]
+    coefficients: Mapping[Term, FloatArray]
     events: FloatArray
     log_baseline: FloatArray
     """The logarithm of the baseline hazard, summed over each row's time at risk."""
 
     def likelihood_of(
-        self, name: str, current: Columns, columns: FloatArray, members: "Members"
+        self, own: Columns, current: Columns, members: "Members"
     ) -> "OutcomeLikelihood":
-        """As a function of one variable, whose `columns` are known for the donors."""
+        """As a function of one variable, whose `own` columns have a value for each donor."""
         count, rest = len(self.events), self.log_baseline.copy()
-        slopes = np.zeros((count, len(columns), 1))
+        slopes = {key: np.zeros((count, len(columns), 1)) for key, columns in own.items()}
         for term, coefficients in self.coefficients.items():
-            others = [current[each] for each in term if each != name]
-            if name not in term:
-                rest += coefficients @ reduce(products, others)
+            if (key := next((each for each in term if each in own), None)) is None:
+                rest += coefficients @ columns_of(term, current)
                 continue
+            others = tuple(each for each in term if each != key)
+            factors = columns_of(others, current) if others else np.ones((1, 1))
             shaped = coefficients.reshape(count, *(len(current[each]) for each in term))
-            own = np.moveaxis(shaped, 1 + term.index(name), 1)
-            factors = reduce(products, others) if others else np.ones((1, 1))
-            slopes = slopes + own.reshape(count, len(columns), len(factors)) @ factors
-        return OutcomeLikelihood(members, self.events, rest, slopes, columns)
+            shaped = np.moveaxis(shaped, 1 + term.index(key), 1)
+            slopes[key] = slopes[key] + shaped.reshape(count, len(own[key]), len(factors)) @ factors
+        size = max(each.shape[2] for each in slopes.values())
+        joined = [np.broadcast_to(each, (*each.shape[:2], size)) for each in slopes.values()]
+        model = self.events, rest, np.concatenate(joined, axis=1)
+        return OutcomeLikelihood(members, *model, np.concatenate(list(own.values())))
 
 
 class Members(NamedTuple):
@@ -113,6 +158,14 @@ class Members(NamedTuple):
 
     rows: IntArray
     starts: IntArray
+
+    def take(self, units: IntArray) -> "Members":
+        if len(self.rows) == len(self.starts) - 1:
+            return Members(self.rows[units], np.arange(len(units) + 1))
+        sizes = np.diff(self.starts)[units]
+        starts = np.append(0, np.cumsum(sizes))
+        places = np.arange(starts[-1]) + np.repeat(self.starts[units] - starts[:-1], sizes)
+        return Members(self.rows[places], starts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,15 +177,27 @@ class OutcomeLikelihood:
     slopes: FloatArray
     """By transition, column and row. Without interactions, one row stands for all."""
     columns: FloatArray
+    """By column and donor. The donors are the first units."""
 
     def __post_init__(self) -> None:
-        check_starts(self, self.members.starts, self.events.shape[1])
-        check_shapes(self, {"events": "kn", "log_expected": "kn", "slopes": "kcm", "columns": "cn"})
+        check_starts(self, self.members.starts, len(self.members.rows))
+        check_shapes(self, {"events": "kn", "log_expected": "kn", "slopes": "kcm", "columns": "cd"})
 
     def __call__(self, units: IntArray, donors: IntArray) -> FloatArray:
-        """The log-likelihood of each unit's outcome, if it had the value of its donor row."""
+        """The log-likelihood of each unit's outcome, if it had the value of its donor."""
         model = self.events, self.log_expected, self.slopes, self.columns
         return _log_likelihoods(units, donors, *self.members, *model)
+
+    def reordered(self, order: IntArray) -> "OutcomeLikelihood":
+        """With the units in this `order`, in memory too. The donors must still come first."""
+        rows, starts = self.members.take(order)
+        return OutcomeLikelihood(
+            Members(np.arange(len(rows)), starts),
+            self.events.take(rows, axis=1),
+            self.log_expected.take(rows, axis=1),
+            self.slopes.take(rows, axis=2) if self.slopes.shape[2] > 1 else self.slopes,
+            self.columns.take(order[: self.columns.shape[1]], axis=1),
+        )
 
 
 @kernel
@@ -151,12 +216,18 @@ def _log_likelihoods(
         for place in range(starts[units[u]], starts[units[u] + 1]):
             i = rows[place]
             for k in range(len(events)):
+                if log_expected[k, i] == -math.inf:  # It was never at risk of this event.
+                    continue
                 linear = 0.0
                 for c in range(len(columns)):
                     linear += slopes[k, c, i * by_row] * columns[c, donors[u]]
                 expected = math.exp(min(log_expected[k, i] + linear, _MAX_LOG_RISK))
                 values[u] += events[k, i] * linear - expected
     return values
+
+
+def columns_of(term: Term, current: Columns) -> FloatArray:
+    return reduce(products, (current[key] for key in term))
 
 
 def products(one: FloatArray, other: FloatArray) -> FloatArray:

@@ -96,12 +96,13 @@ class ImputationModel:
             None if strata is None else strata[usable],
         )
         self.layout = layout_of(rows, transitions, usable, strata, self.source, subject, cluster)
-        crossed = (
-            tuple(dict.fromkeys(n for v in term.variables for n in inputs[v] if n in names))
-            for term in terms.terms
-            if len(term.variables) > 1
-        )
-        self.interactions = tuple(dict.fromkeys(own for own in crossed if len(own) > 1))
+        crossed = []
+        for term in terms.terms:
+            own = tuple(dict.fromkeys(n for v in term.variables for n in inputs[v] if n in names))
+            # A function of two columns, such as their ratio, is near to their interaction.
+            if len(own) == 2 or (len(own) > 2 and len(term.variables) > 1):
+                crossed.append(own)
+        self.interactions = tuple({frozenset(own): own for own in crossed}.values())
         self.outcome = OutcomeModel(
             tuple(risk_sets_of(rows, transitions, usable, strata, self.source)),
             (*((name,) for name in names), *self.interactions),
