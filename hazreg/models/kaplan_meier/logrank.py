@@ -22,7 +22,7 @@ from ...results.fitted import unit_facts
 from ...results.robust import RobustSpecification, independence_notes, rescaled
 from . import gray
 from .groups import count_subjects, find_groups, group_labels
-from .logrank_sums import informative_groups, moments, robust_covariance
+from .logrank_sums import informative_groups, moments, robust_covariance, varying_groups
 
 MAX_GROUPS = 2000
 
@@ -224,7 +224,10 @@ class LogRankSpecification(RobustSpecification[LogRankResults]):
             observed, expected, covariance = gray.moments(line, of_cause, group, len(levels), rho)
         used = informative_groups(covariance)
         if robust:
+            model_based = covariance
             covariance = robust_covariance(line, group, len(levels), rho, units)
+            used = varying_groups(covariance, model_based)
+            covariance *= np.outer(used, used)
         statistic, df = wald_statistic(
             (observed - expected)[used], covariance[used][:, used], 1e-10
         )

@@ -14,6 +14,7 @@ from ...numerics.risksets import RiskSets
 from ...numerics.risksets.sweeps import two_sum
 
 _MAX_ROBUST_CELLS = 100_000_000
+_ROUNDING = 1e-10
 
 
 def moments(
@@ -21,9 +22,12 @@ def moments(
 ) -> tuple[FloatArray, FloatArray, FloatArray]:
     """Observed and expected events, and the hypergeometric covariance of their difference."""
     stresses = _stress(line.steps, rho) if rho else np.empty(0)
-    observed, expected, products = _sweep(
+    observed, expected, products, compared = _sweep(
         *line.layout, group[line.order.rows], count_for_kernel(groups, 2), stresses
     )
+    # Rounding must leave no trace of a variance to a group that is never compared with another.
+    products[~compared], products[:, ~compared] = 0.0, 0.0
+    expected[~compared] = observed[~compared]
     # Each row of the covariance sums to 0, which gives its diagonal without cancellation.
     np.fill_diagonal(products, 0.0)
     products = (products + products.T) / 2
@@ -83,6 +87,18 @@ def informative_groups(covariance: FloatArray) -> BoolArray:
     return informative
 
 
+def varying_groups(robust: FloatArray, hypergeometric: FloatArray) -> BoolArray:
+    """The groups whose `robust` variance is more than the square of a rounding error."""
+    varying = np.diag(robust) > _ROUNDING**2 * np.diag(hypergeometric)
+    varying &= informative_groups(hypergeometric)
+    if not varying.any():
+        raise HazregError(
+            "There is nothing to test: within every cluster or subject, each group has exactly its "
+            "expected number of events. Check whether the groups are copies of the same rows."
+        )
+    return varying
+
+
 @interruptible
 @kernel
 def _sweep(
@@ -95,15 +111,18 @@ def _sweep(
     group: IntArray,
     each_group: Sized,
     stresses: FloatArray,
-) -> tuple[FloatArray, FloatArray, FloatArray]:
-    """Observed and expected events, and the sums over steps of spread * n_j * n_k.
+) -> tuple[FloatArray, FloatArray, FloatArray, BoolArray]:
+    """Observed and expected events, the sums over steps of spread * n_j * n_k, and who is compared.
 
-    A row of group j adds to the last what the running sum of spread * n_k gains while it is at
-    risk. That takes time in proportion to the groups, and not to their square.
+    A row of group j adds to those sums what the running sum of spread * n_k gains while it is at
+    risk. That takes time in proportion to the groups, and not to their square. A comparison is a
+    step with a spread and with several groups at risk. Those are counted in whole numbers.
     """
     groups, delayed = len(each_group), len(entered) > 0
     observed, expected, products = np.zeros(groups), np.zeros(groups), np.zeros((groups, groups))
     at_risk, running, count = np.zeros(groups), np.empty(groups), 0
+    rows, compared = np.zeros(groups, np.int64), np.zeros(groups, np.int64)
+    present = comparisons = 0
     for s in range(len(stratum_ties) - 1):
         for k in range(groups):
             running[k] = 0.0
@@ -116,6 +135,9 @@ def _sweep(
                 i = np.uint64(by_entry[place]) if delayed else place
                 j, weight = np.uint64(group[i]), weights[i]
                 at_risk[j] += weight
+                present += rows[j] == 0
+                rows[j] += 1
+                compared[j] -= comparisons
                 n, lost = two_sum(n, lost, weight)
                 expected[j] -= weight * exposure
                 for k in range(groups if delayed else 0):
@@ -134,13 +156,17 @@ def _sweep(
             hazard = events / total
             exposure += stress * hazard
             spread = stress**2 * hazard * survivors / (total * max(total - 1, 1.0))
+            comparisons += (spread > 0) & (present > 1)
             for k in range(groups):
                 running[k] += spread * at_risk[k]
             for i in range(first, last):
                 j, weight = np.uint64(group[i]), weights[i]
                 at_risk[j] -= weight
+                rows[j] -= 1
+                present -= rows[j] == 0
+                compared[j] += comparisons
                 observed[j] += weight * stress * event[i]
                 expected[j] += weight * exposure
                 for k in range(groups):
                     products[j, k] += weight * running[k]
-    return observed, expected, products
+    return observed, expected, products, compared > 0

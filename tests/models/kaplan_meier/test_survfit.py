@@ -87,6 +87,29 @@ def test_log_rank_in_closed_form():
     assert_allclose(test.statistic, (2 / 3) ** 2 / (1 / 4 + 2 / 9 + 1 / 4))
 
 
+@pytest.mark.parametrize("weights", [None, "weight"])
+@pytest.mark.parametrize("apart", [{"site": 0}, {"entry": 50.0}, {"entry": 0.0, "event": 0}])
+def test_a_group_that_is_never_compared_adds_nothing_to_the_test(weights, apart):
+    formula = "Surv(entry, entry + time, event) ~ arm + strata(site)"
+    for rng in map(np.random.default_rng, range(10)):
+        data = pd.DataFrame({"time": rng.random(70), "weight": 0.2 + rng.random(70)})
+        data = data.assign(entry=1.0, site=1, arm=rng.integers(2, size=70), event=1)
+        data.loc[60:, ["arm", *apart]] = [2, *apart.values()]
+        whole, part = (survdiff(formula, d, weights=weights, id=False) for d in (data, data[:60]))
+        assert whole.df == 1
+        assert_allclose(whole.statistic, part.statistic)
+        assert not whole.covariance[2].any()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_groups_that_copy_each_other_within_clusters_have_no_robust_test(seed):
+    rng = np.random.default_rng(seed)
+    data = pd.DataFrame({"time": rng.random(30), "weight": 0.2 + rng.random(30), "pair": range(30)})
+    twins = pd.concat([data.assign(arm=0), data.assign(arm=1)]).sample(frac=1, random_state=seed)
+    with pytest.raises(HazregError, match="copies of the same rows"):
+        survdiff("Surv(time) ~ arm", twins, weights="weight", cluster="pair")
+
+
 def test_steps_are_not_interpolated_or_extended_in_tables():
     fit = survfit(ONE, SMALL)
     assert_allclose(fit.table([0.5, 2, 3.9, 6]).survival, [1, 0.5, 0.5, np.nan])
