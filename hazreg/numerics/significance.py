@@ -7,6 +7,9 @@ from scipy import special
 from ..core import options
 from ..core.arrays import FloatArray
 
+ROUNDING = 1e-10
+"""An effect below this share of its natural scale is taken for rounding error."""
+
 
 def normal_quantile(alpha: float) -> float:
     """The multiple of a standard error that gives a two-sided interval of level 1 - alpha."""
@@ -44,7 +47,11 @@ def _cluster_df(clusters: ArrayLike) -> FloatArray:
 
 
 def difference_pvalue(estimate: float, se: float, clusters: float | None = None) -> float:
-    """Two-sided, for a true difference of 0. With no error, any difference is certain."""
+    """Two-sided, for a true difference of 0 between two scores, whose scale is about 1.
+
+    With no error, any difference beyond rounding is certain.
+    """
+    estimate = 0.0 if abs(estimate) <= ROUNDING else estimate
     return float(estimate == 0 if se == 0 else cluster_pvalues(np.array(estimate / se), clusters))
 
 
@@ -67,6 +74,15 @@ def wald_statistic(
     kept = variances > max(floor, 1e-12 * variances.max(initial=0.0))
     rotated = (effect / sd) @ axes[:, kept]
     return float(rotated @ (rotated / variances[kept])), len(rotated)
+
+
+def above_rounding(sandwich: FloatArray, model_based: FloatArray) -> FloatArray:
+    """A robust covariance that no rounding error can look significant against.
+
+    Where groups copy each other within clusters, an effect and its sandwich are both 0 but for
+    rounding, and their ratio could be anything.
+    """
+    return sandwich + ROUNDING**2 * model_based
 
 
 def number_needed(risk_difference: FloatArray) -> FloatArray:

@@ -276,3 +276,15 @@ def test_inputs_that_do_not_belong_together_are_refused():
             score(*y, values, [1825, 365])
     with pytest.raises(HazregError, match="Cannot subtract a Brier score"):
         metrics.concordance(*y, fit.risk()) - metrics.brier_score(*y, table[[365]], 365)
+
+
+@pytest.mark.parametrize("terms", ["age + nodes", "I(nodes / 7) + I(age - 50)"])
+def test_two_spellings_of_one_model_do_not_differ(terms):
+    data = hazreg.datasets.load("gbsg")
+    first, second = (
+        metrics.integrated_brier_score(
+            data.time, data.event, hazreg.coxph(formula, data).predict(), [100, 500, 1000]
+        )
+        for formula in ("Surv(time, event) ~ nodes + age", f"Surv(time, event) ~ {terms}")
+    )
+    assert (first - second).pvalue == 1

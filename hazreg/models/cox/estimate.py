@@ -12,7 +12,7 @@ from ...core.errors import HazregError
 from ...formula.penalties import PenalisedTerm
 from ...inference.shrinkage import Shrinkage, balanced_penalty, fit_terms
 from ...numerics.newton import COLLINEAR, Derivatives, maximise, newton_step
-from ...numerics.significance import wald_statistic
+from ...numerics.significance import above_rounding, wald_statistic
 from .likelihood import PartialLikelihood, State
 
 # Gains in log-likelihood per event. Newton's method squares the first in one step, unless a
@@ -86,7 +86,7 @@ def estimate(
     events, llnull, means = float(likelihood.sets.term_weights.sum()), state.loglik, state.means
     robust_score = None
     if robust:
-        spread = likelihood.score_variance(state)
+        spread = above_rounding(likelihood.score_variance(state), null_information)
         robust_score = wald_statistic(null_score * estimable, spread * kept)[0]
     last = [(zeros, state)]
     del state
@@ -131,7 +131,7 @@ def estimate(
     if robust:
         # The penalty stands for its own bias here, as it does in the inverse information.
         covariance = naive @ (likelihood.score_variance(state) + penalty) @ naive
-        covariance = (covariance + covariance.T) / 2
+        covariance = above_rounding((covariance + covariance.T) / 2, naive)
     return Estimate(
         best.coefficients,
         covariance,

@@ -17,6 +17,7 @@ from ...data.outcomes import StateOutcome
 from ...formula import ModelFrame, Rows
 from ...numerics.risksets import Baseline
 from ...numerics.risksets.baseline import baseline_from_increments
+from ...numerics.significance import above_rounding
 from ...report.summary import Summary
 from ...results.specification import Specification
 from ...results.states import state_fields
@@ -249,7 +250,7 @@ class FineGraySpecification(Specification[FineGrayResults]):
         fitted = estimate(likelihood)
         infinite = diverging(fitted, design.columns, rows)
         state, naive, means = fitted.state, fitted.naive_covariance, reference_values(rows)
-        covariance = naive @ likelihood.score_variance(state) @ naive
+        covariance = above_rounding(naive @ likelihood.score_variance(state) @ naive, naive)
         reference = state.shifts + (likelihood.centres - means) @ fitted.coefficients
         known = fitted.estimable
         unknown = np.where(known, 0.0, np.nan)

@@ -17,7 +17,7 @@ from ...curves.proportional_states import ProportionalTransitions
 from ...data.outcomes import StateOutcome
 from ...formula import ModelFrame, Rows
 from ...inference.anova import chi2_table
-from ...numerics.significance import wald_statistic
+from ...numerics.significance import above_rounding, wald_statistic
 from ...report.summary import Summary
 from ...results import TransitionResults
 from ...results.specification import Specification
@@ -133,7 +133,9 @@ class CoxStateResults(TransitionResults, StateCoefficientResults):
         covariance = block_diag(*(fit.covariance for fit in fits))
         if robust:
             columns = [_influence(frame.rows, fits, k).on_coefficients for k in range(len(fits))]
-            covariance = np.block([[a.T @ b for b in columns] for a in columns])
+            naive = block_diag(*(fit.naive_covariance for fit in fits))
+            sandwich = np.block([[a.T @ b for b in columns] for a in columns])
+            covariance = above_rounding(sandwich, naive)
         unknown = 0 * coefficients
         suffixes = [f"{a + 1}:{b + 1}" for a, b in outcome.space.transitions]
         fields: dict[str, Any] = vars(apart) | {"options": keywords}

@@ -14,7 +14,7 @@ from ...data.outcomes import StateOutcome
 from ...data.units import UnitCounts
 from ...formula import Accepts, Design, ModelFrame, Rows
 from ...numerics.product_limit import Timeline
-from ...numerics.significance import chi2_pvalues, wald_statistic
+from ...numerics.significance import above_rounding, chi2_pvalues, wald_statistic
 from ...report.numbers import format_pvalue
 from ...report.summary import Summary
 from ...results import PATIENT_ROWS
@@ -22,7 +22,7 @@ from ...results.fitted import unit_facts
 from ...results.robust import RobustSpecification, independence_notes, rescaled
 from . import gray
 from .groups import count_subjects, find_groups, group_labels
-from .logrank_sums import informative_groups, moments, robust_covariance, varying_groups
+from .logrank_sums import informative_groups, moments, robust_covariance
 
 MAX_GROUPS = 2000
 
@@ -224,10 +224,8 @@ class LogRankSpecification(RobustSpecification[LogRankResults]):
             observed, expected, covariance = gray.moments(line, of_cause, group, len(levels), rho)
         used = informative_groups(covariance)
         if robust:
-            model_based = covariance
-            covariance = robust_covariance(line, group, len(levels), rho, units)
-            used = varying_groups(covariance, model_based)
-            covariance *= np.outer(used, used)
+            sandwich = robust_covariance(line, group, len(levels), rho, units)
+            covariance = above_rounding(sandwich * np.outer(used, used), covariance)
         statistic, df = wald_statistic(
             (observed - expected)[used], covariance[used][:, used], 1e-10
         )

@@ -14,7 +14,6 @@ from ...numerics.risksets import RiskSets
 from ...numerics.risksets.sweeps import two_sum
 
 _MAX_ROBUST_CELLS = 100_000_000
-_ROUNDING = 1e-10
 
 
 def moments(
@@ -85,18 +84,6 @@ def informative_groups(covariance: FloatArray) -> BoolArray:
             "and someone survives it."
         )
     return informative
-
-
-def varying_groups(robust: FloatArray, hypergeometric: FloatArray) -> BoolArray:
-    """The groups whose `robust` variance is more than the square of a rounding error."""
-    varying = np.diag(robust) > _ROUNDING**2 * np.diag(hypergeometric)
-    varying &= informative_groups(hypergeometric)
-    if not varying.any():
-        raise HazregError(
-            "There is nothing to test: within every cluster or subject, each group has exactly its "
-            "expected number of events. Check whether the groups are copies of the same rows."
-        )
-    return varying
 
 
 @interruptible

@@ -5,7 +5,7 @@ import pandas as pd
 
 from ...core.arrays import FloatArray, IntArray
 from ...numerics.product_limit import ProductLimit
-from ...numerics.significance import cluster_pvalues, critical_value, number_needed
+from ...numerics.significance import ROUNDING, cluster_pvalues, critical_value, number_needed
 from .variance import greenwood_terms
 
 
@@ -68,7 +68,8 @@ def contrasts(
             ]
         )
         se = np.sqrt(np.maximum(variance, 0.0))
-        statistic = np.where(estimate == 0, 0.0, np.abs(estimate) / se)
+        equal = np.abs(estimate) <= ROUNDING * np.array([base, 1.0])
+        statistic = np.where(equal, 0.0, np.abs(estimate) / se)
     columns = {
         "estimate": estimate,
         "se": se,

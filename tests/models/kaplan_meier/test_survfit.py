@@ -5,7 +5,7 @@ from cox_data import COUNTS
 from numpy.testing import assert_allclose
 from simulated_follow_up import follow_up, split_in_two
 
-from hazreg import HazregError, HazregWarning, datasets, survdiff, survfit
+from hazreg import HazregError, HazregWarning, coxph, datasets, finegray, survdiff, survfit
 
 SMALL = pd.DataFrame({"time": [1, 2, 2, 2, 4, 5], "event": [1, 1, 1, 0, 1, 0]})
 ONE = "Surv(time, event) ~ 1"
@@ -101,13 +101,23 @@ def test_a_group_that_is_never_compared_adds_nothing_to_the_test(weights, apart)
         assert not whole.covariance[2].any()
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_groups_that_copy_each_other_within_clusters_have_no_robust_test(seed):
+@pytest.mark.parametrize("seed", range(8))
+def test_groups_that_copy_each_other_within_clusters_do_not_differ(seed):
     rng = np.random.default_rng(seed)
-    data = pd.DataFrame({"time": rng.random(30), "weight": 0.2 + rng.random(30), "pair": range(30)})
+    data = pd.DataFrame({"time": rng.integers(1, 9, 60), "weight": 0.2 + rng.random(60)})
+    data = data.assign(pair=range(60), age=rng.normal(size=60), cause=rng.integers(3, size=60))
     twins = pd.concat([data.assign(arm=0), data.assign(arm=1)]).sample(frac=1, random_state=seed)
-    with pytest.raises(HazregError, match="copies of the same rows"):
-        survdiff("Surv(time) ~ arm", twins, weights="weight", cluster="pair")
+    formula, units = "Surv(time) ~ arm", {"weights": "weight", "cluster": "pair"}
+    causes = "Surv(time, factor(cause)) ~ arm + age"
+    pvalues = [
+        survdiff(formula, twins, **units).pvalue,
+        *survfit(formula, twins, **units).rmst_contrasts(6)["pvalue"],
+        *coxph(formula, twins, **units).global_tests().iloc[:, -1],
+        coxph(formula + " + age", twins, **units).pvalues["arm"],
+        coxph(causes, twins, **units).pvalues["arm_1:2"],
+        finegray(causes, twins, cause=1, **units).pvalues["arm"],
+    ]
+    assert_allclose(pvalues, 1, atol=1e-3)
 
 
 def test_steps_are_not_interpolated_or_extended_in_tables():
