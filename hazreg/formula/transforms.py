@@ -78,6 +78,13 @@ def on_grid(transform: Transform, x: FloatArray, times: FloatArray) -> FloatArra
     return values.reshape(len(times), len(x))
 
 
+def are_same(first: Transform | None, second: Transform | None) -> bool:
+    """Whether two transforms are one expression, or one function. None is the default."""
+    if isinstance(first, str) and isinstance(second, str):
+        return parse_expression(first).text == parse_expression(second).text
+    return first == second
+
+
 def require_pointwise(transform: Transform, x: FloatArray, times: FloatArray) -> None:
     """Refuse a transform such as x * (t - mean(t)), whose values depend on what is beside them."""
     x, times = (np.quantile(v, [0, 0.2, 0.7, 1], method="nearest") for v in (x, times))

@@ -1,7 +1,7 @@
 """Wald inference on coefficients, under statsmodels' names."""
 
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import compress
 from types import SimpleNamespace
@@ -17,6 +17,7 @@ from ..core.arrays import BoolArray, FloatArray
 from ..core.errors import HazregError, listing
 from ..formula import Rows
 from ..formula.patsy_link import linear_constraints
+from ..formula.transforms import Transform
 from ..numerics.significance import wald_statistic
 from ..results import RegressionResults
 
@@ -85,6 +86,11 @@ class CoefficientResults(RegressionResults):
         intervals of predictions and effects.
         """
         return np.ones(len(self.names), dtype=bool)
+
+    @property
+    def time_transforms(self) -> Mapping[str, Transform | None]:
+        """By name, the transform of each column that is a function of time, as under tt()."""
+        return {}
 
     @property
     def inference_df(self) -> FloatArray:

@@ -186,6 +186,10 @@ class TransformedCoxResults(CoxResults):
         )
 
     @property
+    def time_transforms(self) -> dict[str, Transform | None]:
+        return {self.names[j]: transform for j, transform in self._transforms.items()}
+
+    @property
     def _transforms(self) -> Transforms:
         return transforms_of(self.design, self.options["tt"])
 
