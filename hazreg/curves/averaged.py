@@ -123,10 +123,11 @@ class Averaged(Distributions, Generic[Base]):
         """An area is costly, and smooth in the linear predictor, so is read off a lattice."""
         effects, places = self.effects, self.places if len(horizons) == 1 else None
         lattice = places and lattice_for(*places, effects.width, effects.nodes, effects.weights)
-        if not lattice:
-            return self.mixture.rmst(horizons)
-        areas = self.moved(self.base.take(lattice.members), lattice.shifts).rmst(horizons)
-        return np.clip(lattice.interpolation @ areas, 0.0, horizons)
+        if lattice:
+            points = self.moved(self.base.take(lattice.members), lattice.shifts)
+            if (areas := lattice.read(points.rmst(horizons))) is not None:
+                return np.minimum(areas, horizons)
+        return self.mixture.rmst(horizons)
 
     def mean(self) -> FloatArray:
         return self.mixture.mean()

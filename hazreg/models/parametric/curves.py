@@ -103,11 +103,12 @@ class FamilyDistributions(DeltaMethod):
 
     def rmst(self, horizons: FloatArray) -> FloatArray:
         lattice = self._lattice() if len(horizons) == 1 and len(self) > _FEW_SUBJECTS else None
-        if lattice is None or len(lattice.members) > len(self):
-            return self._areas(horizons)
-        points = self.take(lattice.members)
-        areas = replace(points, offset=points._offset + lattice.shifts)._areas(horizons)
-        return np.clip(lattice.interpolation @ areas, 0.0, horizons)
+        if lattice is not None and len(lattice.members) <= len(self):
+            points = self.take(lattice.members)
+            points = replace(points, offset=points._offset + lattice.shifts)
+            if (areas := lattice.read(points._areas(horizons))) is not None:
+                return np.minimum(areas, horizons)
+        return self._areas(horizons)
 
     @np.errstate(all="ignore")
     def _lattice(self) -> Lattice | None:

@@ -320,3 +320,15 @@ def test_the_restricted_means_of_many_subjects_are_their_integrals(dist):
         law = in_scipy(dist, fitted.params, x[row])
         expected = [integrate.quad(law.sf, 0, t, epsabs=1e-13)[0] for t in horizons]
         assert_allclose(areas.iloc[row], expected, rtol=1e-8)
+
+
+def test_a_mean_that_lies_in_a_far_tail_is_the_same_among_many_subjects():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=150)
+    time = np.r_[rng.exponential(np.exp(-x[1:])), 1e12]
+    fitted = hazreg.flexsurvspline("Surv(time) ~ x", {"time": time, "x": np.roll(x, -1)}, k=1)
+    x = np.linspace(0, 4, 2000)
+    areas = fitted.predict({"x": x}).distributions.rmst(np.array([[1e30]]))[::100, 0]
+    times = np.geomspace(1e-20, 1e30, 20001)
+    survival = fitted.predict({"x": x[::100]}).distributions.survival(times[None, :])
+    assert_allclose(areas, integrate.simpson(times * survival, x=np.log(times)), rtol=1e-5)
