@@ -26,7 +26,10 @@ _MOST_REPEATS = 1_000_000
 _TOLERANCE = 1e-7
 """It allows for models that tie the times which differ only by rounding error."""
 _SECTION = "The design, as R builds it from the raw columns"
-_ORDERED = "R was told to give ordered factors treatment contrasts, as hazreg does."
+_NOTES = {
+    "ordered": "R was told to give ordered factors treatment contrasts, as hazreg does.",
+    "skips_missing": "R was told to use na.rm = TRUE in median() and the like, as hazreg does.",
+}
 _SOURCE = (
     """
 function(text, tree, keywords, columns, kinds, kept, allowed, factors, intercept, frailty,
@@ -40,6 +43,15 @@ function(text, tree, keywords, columns, kinds, kept, allowed, factors, intercept
   where$tt <- identity
   where$ridge <- function(..., theta, df, eps, scale) cbind(...)
   where$frailty <- function(x, ...) factor(x)
+  skips_missing <- FALSE
+  for (name in c("sum", "mean", "median", "var", "sd", "IQR", "mad", "min", "max", "range",
+                 "quantile")) where[[name]] <- local({
+    summarise <- where[[name]]
+    function(..., na.rm) {
+      if (missing(na.rm) && anyNA(list(...), recursive = TRUE)) skips_missing <<- TRUE
+      summarise(..., na.rm = missing(na.rm) || na.rm)
+    }
+  })
   as_frailty <- function(x) {
     if (!is.call(x)) return(x)
     name <- as.character(x[[1]])
@@ -72,7 +84,7 @@ function(text, tree, keywords, columns, kinds, kept, allowed, factors, intercept
   for (k in seq_along(frame)[-1]) {
     column <- frame[[k]]
     if (is.character(column) || factors == "groups" || anyNA(match(levels(column), column)))
-      frame[[k]] <- factor(column, exclude = NULL)
+      frame[[k]] <- structure(factor(column, exclude = NULL), contrasts = attr(column, "contrasts"))
   }
   special <- attr(layout, "specials")
   uses <- attr(layout, "factors") > 0
@@ -90,6 +102,7 @@ function(text, tree, keywords, columns, kinds, kept, allowed, factors, intercept
     x = x[, attr(x, "assign") %in% which(!as.logical(alone)), drop = FALSE],
     y = unclass(y), type = attr(y, "type"), states = attr(y, "states"),
     offset = model.offset(frame), used = used[first] %in% TRUE, parsed = parsed_alike(text, tree),
+    skips_missing = skips_missing,
     ordered = factors == "dummies" && any(vapply(frame, is.ordered, NA))
   ))
 }
@@ -123,7 +136,7 @@ def check_design(design: Design, rows: Rows) -> tuple[list[Comparison], list[str
     lines.append(Comparison(_SECTION, "rows used", int(kept.sum()), int(used.sum()), None, same))
     if theirs["parsed"][0] == 0:
         lines.append(Comparison(_SECTION, "syntax tree", "one tree", "another", None, False))
-    return lines, [_ORDERED] * bool(theirs["ordered"][0])
+    return lines, [note for name, note in _NOTES.items() if theirs[name][0]]
 
 
 def _outcomes(rows: Rows, theirs: dict[str, Any]) -> dict[str, tuple[Any, Any]]:

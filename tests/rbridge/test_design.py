@@ -43,6 +43,8 @@ ANY = {"specials": ("strata", "offset", "frailty", "pspline", "ridge", "tt")}
         ("ns(age, 3)", {"weights": "count", "weight_type": "frequency", "subset": "inst < 12"}),
         ("stats::poly(Q('age'), 2L) +  # Two lines.\n I(old == True && sex**2 > 1)", {}),
         ("ifelse(old, NA, word)", {"subset": LUNG.sex == 1}),
+        ("C(factor(ph.ecog), sum) + I(age > median(age))", {"subset": "ph.ecog < 3"}),
+        ("I(wt.loss > quantile(wt.loss, 0.5, na.rm = TRUE))", {}),
         ("word + age - 1", {"intercept": True}),
         ("word + age + old", {"factors": "codes"}),
         ("word + sex + old + strata(grade)", {"factors": "groups"}),
@@ -53,6 +55,13 @@ def test_r_builds_the_same_design(right, keywords):
     assert len(notes) == ("+ grade" in right)
     assert [line.ok for line in lines] == [True] * len(lines), lines
     assert len(lines) >= 2
+
+
+def test_r_leaves_missing_values_out_of_a_summary_as_hazreg_does():
+    formula, subset = "Surv(time, status) ~ I(wt.loss > median(wt.loss))", "inst < mean(inst)"
+    lines, (note,) = check_design(*prepare(formula, LUNG, subset=subset))
+    assert [line.ok for line in lines] == [True] * 3
+    assert "na.rm = TRUE" in note
 
 
 def test_a_misread_formula_fails_the_crosscheck():
