@@ -82,3 +82,60 @@ def test_resamples_keep_what_was_learnt_from_rows_that_were_left_out(lacking):
     for each in (fit, fit.refit()):
         rows = bootstrap_refit(each).rows(data)
         assert_array_equal(rows.x[:, 0], data.x > data.x.median())
+
+
+@pytest.mark.parametrize(
+    ("formula", "keywords", "changes"),
+    [
+        (FORMULA + " + id", {"cluster": "surgery"}, {"formula": FORMULA + " + cluster(id)"}),
+        (FORMULA + " + cluster(id)", {}, {"cluster": "surgery"}),
+    ],
+)
+def test_a_refit_cannot_have_two_clusterings(formula, keywords, changes):
+    with pytest.raises(HazregError, match="Give the clusters once"):
+        hazreg.coxph(formula, HEART, **keywords).refit(**changes)
+
+
+PBC = hazreg.datasets.load("pbc").assign(stage=lambda d: np.where(d.bili > 2, "late", "early"))
+
+
+@pytest.mark.parametrize(
+    ("before", "left", "changes"),
+    [
+        ({"istate": "stage"}, "time / 365, factor(status)", {}),
+        ({"istate": "stage"}, "time, factor(status)", {"istate": None}),
+        ({"istate": "stage"}, "time, factor(status > 0)", {"istate": "stage"}),
+        ({}, "time, factor(status)", {"istate": "stage"}),
+    ],
+)
+def test_a_refit_has_the_states_of_a_fresh_fit(before, left, changes):
+    fit, formula = (
+        hazreg.survfit("Surv(time, factor(status)) ~ 1", PBC, **before),
+        f"Surv({left}) ~ 1",
+    )
+    states = fit.states
+    fresh = hazreg.survfit(formula, PBC, **before | changes)
+    assert fit.refit(formula=formula, **changes).transitions.equals(fresh.transitions)
+    assert fit.refit().states == states
+
+
+def test_a_refit_keeps_the_states_that_dropped_rows_gave():
+    data = {
+        "id": [1, 1, 2, 2, 3],
+        "start": [0, 1, 0, 2, 0],
+        "stop": [1, 4, 2, 5, 3],
+        "to": [1, 2, 1, 2, 0],
+        "x": [None, 1, 1, 1, 1],
+    }
+    fit = hazreg.survfit("Surv(start, stop, factor(to)) ~ x", data, id="id")
+    again = fit.refit(formula="Surv(start / 7, stop / 7, factor(to)) ~ x")
+    assert again.transitions.loc["1", "2"] == 2
+    with pytest.raises(HazregError, match="depends on rows that the fit left out"):
+        fit.refit(formula="Surv(start, stop, factor(2 * to)) ~ x")
+
+
+def test_another_status_does_not_lose_istate():
+    fit = hazreg.survfit("Surv(time, factor(status)) ~ 1", PBC, istate="stage")
+    with pytest.raises(HazregError, match="depends on istate"):
+        fit.refit(formula="Surv(time, factor(2 * status)) ~ 1")
+    assert fit.refit(formula="Surv(time, status > 0) ~ 1").refit(PBC).n_events == 186

@@ -15,7 +15,7 @@ from .arguments import ROW_KEYWORDS, as_recorded
 from .design import Design
 from .functions import Learnt
 from .parser import parse_formula
-from .response import response_of_cause
+from .response import have_same_status, response_of_cause
 from .rows import Accepts, Rows, Source
 from .table import Table
 from .training import Inherited, read_training
@@ -40,7 +40,9 @@ class ModelFrame(NamedTuple):
         """
         table = self.table.take(draw.rows)
         table.index = pd.RangeIndex(len(table))
-        taken = self._read(table, self._keywords(draw), keep_learnt=self._origin.partial)
+        design, partial = self.design, self._origin.partial
+        inherited = Inherited(design, design.arguments, design.learnt if partial else {}, partial)
+        taken = self._read(design.formula, table, self._keywords(draw), inherited)
         return taken._with_copies_of_strata(self)._with_competing(self, draw.rows)
 
     def with_columns(self, columns: Mapping[str, Any]) -> "ModelFrame":
@@ -72,9 +74,13 @@ class ModelFrame(NamedTuple):
 
     def revised(self, formula: str | None = None, **changes: Any) -> "ModelFrame":
         """These rows with another `formula` or other `DATA_KEYWORDS`. Knots and centres stay."""
-        given, arguments = self._keywords(), dict(self.design.arguments)
-        if formula is not None and parse_formula(formula)[0].text != self.design.response:
+        design = self.design
+        given, arguments = self._keywords(), dict(design.arguments)
+        response = parse_formula(formula or design.formula)[0]
+        same_status = have_same_status(response, parse_formula(design.formula)[0])
+        if not same_status:
             given["istate"] = None
+            arguments.pop("istate", None)
         if "cluster" not in arguments and formula is not None:
             given["cluster"] = None  # They came from a cluster() term.
         if "weights" in changes and not _is_same_text(changes["weights"], arguments.get("weights")):
@@ -91,7 +97,14 @@ class ModelFrame(NamedTuple):
                 narrowed = keyword == "subset" and keyword in arguments
                 arguments[keyword] = None if narrowed else as_recorded(changes[keyword])
         given |= {name: changes[name] for name in changes.keys() - {*ROW_KEYWORDS, "subset"}}
-        return self._read(self.table, given, True, formula, arguments)._with_competing(self)
+        # The outcome's coding is inherited with the status, or else learnt again.
+        learnt = {text: each for text, each in design.learnt.items() if text != design.response}
+        status_from = design if same_status and "istate" not in changes else None
+        inherited = Inherited(status_from, arguments, learnt, self._origin.partial)
+        read = self._read(formula or design.formula, self.table, given, inherited)
+        if status_from is None and "istate" not in arguments:
+            self._require_histories(read, declined="istate" in changes)
+        return read._with_competing(self) if same_status else read
 
     def of_transition(self, transition: Transition) -> "ModelFrame":
         """The frame of an ordinary fit to one transition's hazard, with the same columns."""
@@ -177,31 +190,28 @@ class ModelFrame(NamedTuple):
         return keywords
 
     def _read(
-        self,
-        table: pd.DataFrame,
-        given: Mapping[str, Any],
-        keep_learnt: bool,
-        formula: str | None = None,
-        arguments: dict[str, Any] | None = None,
+        self, formula: str, table: pd.DataFrame, given: Mapping[str, Any], inherited: Inherited
     ) -> "ModelFrame":
-        design, origin = self.design, self._origin
-        inherited = Inherited(
-            design,
-            design.arguments if arguments is None else arguments,
-            design.learnt if keep_learnt else {},
-            origin.partial,
-        )
-        keywords = {"functions": design.functions, **given}
-        return ModelFrame(
-            *read_training(
-                formula or design.formula, table, keywords, origin.accepts, None, inherited
+        keywords, accepts = {"functions": self.design.functions, **given}, self._origin.accepts
+        return ModelFrame(*read_training(formula, table, keywords, accepts, None, inherited))
+
+    def _require_histories(self, read: "ModelFrame", declined: bool) -> None:
+        """Refuse states that were `read` from these rows alone, if other information gave them."""
+        if not isinstance(read.rows.outcome, StateOutcome):
+            return
+        stated = "istate" in self.design.arguments and not declined
+        several_rows = read.rows.units.subject is not None and read.rows.follow_up.entry is not None
+        if stated or (several_rows and self._origin.partial):
+            source = "istate" if stated else "rows that the fit left out"
+            raise HazregError(
+                f"The state of each row under {read.design.response} depends on {source}. Pass "
+                "istate= again, or pass the whole table, as in fit.refit(data, ...)."
             )
-        )
 
     def _with_competing(self, before: "ModelFrame", taken: Any = slice(None)) -> "ModelFrame":
         """This frame was read from the `taken` rows of `before`, whose formula names one cause."""
         competing, kept = before.rows.competing, self._origin.kept
-        if competing is None or self.design.response != before.design.response:
+        if competing is None:
             return self
         competing = competing[taken] if kept is None else competing[taken][kept]
         return ModelFrame(self.design, replace(self.rows, competing=competing))

@@ -176,6 +176,13 @@ def response_of_cause(node: Node, level: str) -> str:
     return f"Surv({', '.join(times)}, {text} == {quote(level)})"
 
 
+def have_same_status(first: Node, second: Node) -> bool:
+    """Whether two outcomes differ at most in their times, as when one is in days and one years."""
+    (own, kind), (other, other_kind) = surv_arguments(first), surv_arguments(second)
+    statuses = [given["event"].text if "event" in given else None for given in (own, other)]
+    return kind == other_kind and statuses[0] == statuses[1]
+
+
 def surv_arguments(node: Node) -> tuple[dict[str, Node], str]:
     """The parts by their roles (entry, time, time2 and event), and the type of censoring."""
     if not isinstance(node, Call) or node.function != "Surv":

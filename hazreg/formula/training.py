@@ -30,7 +30,8 @@ from .terms import SPECIALS, Terms, expand, write_out_dot
 class Inherited:
     """What a refit takes from the design of the rows that its own were drawn from."""
 
-    design: Design
+    status_from: Design | None
+    """The design whose coding of the status holds, since a resample may lack a kind of event."""
     arguments: dict[str, str | bool | None]
     learnt: Learnt = field(default_factory=dict)
     partial: bool = False
@@ -70,11 +71,9 @@ def read_training(
     counts = frequency_counts(unit_values.get("weights"), weight_type, implied_weight_type)
     learnt = dict(given.get("learnt") or {} if inherited is None else inherited.learnt)
     scope = Scope(table, functions, learnt=learnt, counts=counts)
-    # A resample may lack an event, or a kind of event, and must read its status in the same way.
-    earlier = inherited.design if inherited else None
-    earlier = earlier if earlier and earlier.response == terms.response.text else None
+    earlier = inherited.status_from if inherited else None
     if earlier and earlier.response in earlier.learnt:
-        scope.learnt[earlier.response] = dict(earlier.learnt[earlier.response])
+        scope.learnt[terms.response.text] = dict(earlier.learnt[earlier.response])
 
     response = evaluate_response(terms.response, scope, accepts.real_line)
     _refuse_outcome(terms, response, accepts, given)
@@ -82,7 +81,7 @@ def read_training(
     for call in terms.specials["cluster"]:
         if "cluster" not in unit_values:
             unit_values["cluster"] = arguments.read("cluster", frame.only_argument(call).text)
-        elif inherited is None:
+        elif "cluster" in recorded or len(terms.specials["cluster"]) > 1:
             raise HazregError("Give the clusters once: with one cluster() term, or with cluster=.")
     asked = arguments.subset(given.get("subset"), counts)
     if "weights" in unit_values:
