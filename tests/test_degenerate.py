@@ -157,14 +157,10 @@ def test_degenerate_new_data(kind):
 @pytest.mark.parametrize("kind", [*KINDS, *EXTENSIONS])
 def test_stretches_without_follow_up(kind, shift):
     data = DATA.assign(entry=shift, time=DATA.time + shift)
-    if kind == "survreg-frailty" and np.min(shift) > 0:  # Times vary by a thousandth.
-        try:  # Rounding decides whether the search breaks down, or runs on without a maximum.
-            assert not fit_model(kind, data, left="Surv(entry, time, event)", id=False).converged
-        except hazreg.HazregError as error:
-            if "cannot be computed" not in str(error):
-                raise
-        return
     fit = fit_model(kind, data, left="Surv(entry, time, event)", id=False)
+    if kind == "survreg-frailty" and np.min(shift) > 0:
+        # Times vary by a thousandth, so a variance of 0.5 fits best with an infinite scale.
+        assert "Log(scale)" in fit.infinite
     check_predictions(fit, data)
     check_scores(fit, data)
 

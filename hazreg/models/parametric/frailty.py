@@ -40,7 +40,10 @@ class Posterior(NamedTuple):
 
 
 class MarginalLikelihood:
-    """Each search for the groups' modes starts from the last."""
+    """Each search for the groups' modes starts from those of the best parameters so far.
+
+    Those of a step that was too long can be hundreds of scales away, too far to come back from.
+    """
 
     def __init__(
         self,
@@ -59,7 +62,7 @@ class MarginalLikelihood:
         self._scales = np.eye(family.n_bends or 1)[strata, : family.n_bends]
         self._rows = RowDerivatives(family, y, strata)
         self._adding = sparse.csr_array((weights, (groups, np.arange(len(y)))))
-        self._modes = np.zeros(groups.max() + 1)
+        self._modes, self._variance, self._highest = np.zeros(groups.max() + 1), 0.0, -math.inf
         exact = y.is_exact & family.log_time
         self._jacobian = -float(weights[exact] @ np.log(y.lower[exact]))
 
@@ -86,7 +89,8 @@ class MarginalLikelihood:
         shape = count, len(parameters) + 1
         scores, response, bending = np.zeros(shape), np.zeros(shape), np.zeros((3, len(x)))
         nodes = list[tuple[FloatArray, FloatArray]]()
-        for shift, share, by_row, prior in self._nodes(location, bends, variance, steps, peaks):
+        walk = self._nodes(location, bends, variance, modes, steps, peaks)
+        for shift, share, by_row, prior in walk:
             own = scores_of(by_row, prior)
             nodes.append((share, own))
             mass += share
@@ -112,6 +116,8 @@ class MarginalLikelihood:
         score[-1] -= count * expected
         information[-1, -1] += spread - count * bend
         loglik = float(np.sum(peaks + np.log(mass * steps) + constant)) + self._jacobian
+        if variance != self._variance or loglik > self._highest:
+            self._modes, self._variance, self._highest = modes, variance, loglik
         return Posterior(
             (loglik, score, information),
             modes + moments[0],
@@ -125,6 +131,7 @@ class MarginalLikelihood:
         location: FloatArray,
         bends: FloatArray,
         variance: float,
+        modes: FloatArray,
         steps: FloatArray,
         peaks: FloatArray,
     ) -> Iterator[tuple[FloatArray, FloatArray, FloatArray, FloatArray]]:
@@ -132,7 +139,7 @@ class MarginalLikelihood:
         for first, side in ((0, 1), (1, -1)):
             for k in range(first, _MOST_NODES):
                 shift = side * k * steps
-                effects = self._modes + shift
+                effects = modes + shift
                 by_row = self._rows.at(location + effects[self._groups], bends)
                 prior = log_prior(self._law, effects, variance)[0]
                 log = np.nan_to_num(self._adding @ by_row[0] + prior - peaks, nan=-np.inf)
@@ -169,7 +176,6 @@ class MarginalLikelihood:
             if not np.isfinite(step + peaks).all():
                 return None
             if (step**2 * curvatures).max() < 1e-3:
-                self._modes = modes
                 return modes, peaks, curvatures
         return None
 
