@@ -24,6 +24,7 @@ from .estimate import Estimate, estimate, intervals_of, null_loglik
 from .families import Gompertz, LocationScale, RoystonParmar
 
 MAX_COLUMNS = 2000
+_NULL_SLACK = 0.01
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -100,7 +101,12 @@ class ParametricResults(CoefficientResults):
         def arranged(covariance: FloatArray) -> FloatArray:
             return (covariance * signs * signs[:, None])[np.ix_(order, order)]
 
-        infinite = tuple(own_names[j] for j in order if found.diverging[j])
+        is_null = not design.columns and family.intercept and not own
+        llnull, diverging = found.loglik if is_null else null_loglik(family, rows), found.diverging
+        holds_null = family.intercept and not design.frailty_term
+        if holds_null and llnull > found.loglik + _NULL_SLACK and not diverging.any():
+            diverging = ~np.isnan(found.parameters)  # The search ended at a local maximum.
+        infinite = tuple(own_names[j] for j in order if diverging[j])
         if infinite:
             warn(_infinite_note(infinite))
         return cls(
@@ -111,9 +117,7 @@ class ParametricResults(CoefficientResults):
             covariance=arranged(found.covariance),
             naive_covariance=arranged(found.naive_covariance),
             llf=found.loglik,
-            llnull=found.loglik
-            if not design.columns and family.intercept and not own
-            else null_loglik(family, rows),
+            llnull=llnull,
             family=family,
             positions=positions,
             signs=signs,

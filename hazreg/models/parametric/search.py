@@ -13,6 +13,8 @@ _MAX_ITERATIONS = 150
 _MARGIN = 1e-9
 """Constraints are met by this much, so that rounding cannot break them."""
 _BINDING = 1e-7
+_OVERFLOWING = 1e150
+"""A step that ends at so large an information was too long, and its products would overflow."""
 
 
 def find_maximum(
@@ -32,6 +34,8 @@ def find_maximum(
     def uphill(parameters: FloatArray) -> Derivatives:
         nonlocal concave
         loglik, score, information = derivatives(parameters)
+        if not np.abs(information).max(initial=0.0) < _OVERFLOWING:
+            return -np.inf, score, information
         if np.isfinite(loglik):
             if constraints is not None:
                 binding = constraints[constraints @ parameters < _BINDING]

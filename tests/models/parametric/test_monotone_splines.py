@@ -77,3 +77,15 @@ def test_curves_do_not_rise_beyond_the_fitted_covariates():
     with pytest.warns(HazregWarning, match="1 of the rows"):
         curves = fit.predict(pd.DataFrame({"x": [-300.0, 0.0, 300.0]}))
     assert np.diff(curves.survival(TIMES)).max() <= 1e-12
+
+
+@pytest.mark.filterwarnings("ignore::hazreg.HazregWarning", "error::RuntimeWarning")
+def test_a_step_at_which_the_information_overflows_is_shortened():
+    rng = np.random.default_rng(4)
+    x, arm = rng.normal(size=60), rng.integers(0, 2, 60)
+    time, visit = rng.weibull(1.5, 60) * np.exp(-(x + arm) / 3), rng.uniform(0.05, 2.5, 60)
+    data = pd.DataFrame({"x": x, "arm": arm, "low": visit, "high": visit})
+    data = data.assign(low=data.low.mask(time < visit), high=data.high.where(time < visit))
+    fit = flexsurvspline(CURRENT_STATUS + " + arm", data, k=3, tvc=["x", "arm"])
+    assert fit.llf > fit.llnull
+    assert np.diff(fit.predict(data).survival(TIMES)).max() <= 1e-12
