@@ -233,3 +233,33 @@ def test_spellings_of_patsy_give_its_columns(term):
     design, rows = read(term)
     assert_allclose(rows.x, expected[:, 1:], atol=1e-12)
     assert_allclose(design.rows(VETERAN.tail(2)).x, expected[-2:, 1:], atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("values", "condition"),
+    [
+        ([1, 2], 'x != "male"'),
+        ([1, 10], 'x %in% c("01", "10")'),
+        ([1.0, 2.0], '"1.0" != x'),
+        ([True, False], 'x != "True"'),
+        (["True", "False"], "x != TRUE"),
+        (["01", "02"], "x != 1"),
+    ],
+)
+def test_a_comparison_that_can_never_be_equal_is_refused(values, condition):
+    with pytest.raises(HazregError, match=r"compares x with .* Compare it with"):
+        read("1", with_column(values), subset=condition)
+
+
+@pytest.mark.parametrize(
+    ("values", "condition"),
+    [
+        ([0.5, 2], 'x == "0.5"'),
+        ([2**60 + 1, 2**60], f'x == "{2**60 + 1}"'),
+        ([True, False], 'x == "TRUE"'),
+        (["1", "unknown"], "x == 1"),
+        ([None, "a"], "x %in% NA"),
+    ],
+)
+def test_text_equals_the_value_that_it_spells(values, condition):
+    assert read("1", with_column(values), subset=condition).rows.index.tolist() == [0]

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -18,6 +19,7 @@ from ..values import (
     constant,
     flag,
     known_positions,
+    label_of,
     positions_in,
     read_number,
 )
@@ -86,7 +88,7 @@ def _compare(site: Site, operator: str, left: Value, right: Value) -> Value:
     elif not (left.labelled or right.labelled):
         first, second = left.numbers(), right.numbers()
     elif operator in ("==", "!="):
-        _refuse_codes(site, left, right)
+        _refuse_never_equal(site, left, right)
         text = as_text(left)
         first, second = text.data, positions_in(as_text(right), text.labels)
     else:
@@ -102,15 +104,34 @@ def _compare(site: Site, operator: str, left: Value, right: Value) -> Value:
     return Value("logical", np.where(left.missing() | right.missing(), np.nan, result), per_row)
 
 
-def _refuse_codes(site: Site, *sides: Value) -> None:
-    """Words never equal a number, so the answer would be the same in every row."""
-    for words, numbers in (sides, sides[::-1]):
-        asked = site.training and words.labelled and words.per_row and numbers.kind == "number"
-        if asked and words.labels and all(read_number(label) is None for label in words.labels):
+def _refuse_never_equal(site: Site, *sides: Value) -> None:
+    """Text such as "male" or "01" equals no number, so every row would give the same answer."""
+    for text, other in (sides, sides[::-1]):
+        mixed = text.labelled and other.kind in ("number", "logical")
+        if not (site.training and mixed) or other.missing().all():
+            continue
+        never = [label for label in text.labels if not _can_equal(label, other.kind)]
+        what = "a number" if other.kind == "number" else "a logical value"
+        if text.per_row and never and len(never) == len(text.labels):
             raise HazregError(
-                f"{site.text} compares {words.name} with a number, but it holds "
-                f'{listing(words.labels)}. Compare it with a label, such as "{words.labels[0]}".'
+                f"{site.text} compares {text.name} with {what}, but it holds "
+                f'{listing(text.labels)}. Compare it with a label, such as "{text.labels[0]}".'
             )
+        if other.per_row and not text.per_row and never:
+            example = as_text(other).labels[0]
+            raise HazregError(
+                f"{site.text} compares {other.name} with the text {never[0]!r}, but it is {what}, "
+                f"which never equals that. Compare it with a value such as {example}."
+            )
+
+
+def _can_equal(label: str, kind: str) -> bool:
+    """Whether some number or logical value has this label."""
+    if kind == "logical":
+        return label in ("TRUE", "FALSE")
+    if re.fullmatch(r"-?([1-9][0-9]*|Inf)", label):
+        return True
+    return (number := read_number(label)) is not None and label_of(number) == label
 
 
 @function("np.isin")
@@ -118,7 +139,7 @@ def _is_in(site: Site, x: Value, table: Value) -> Value:
     if table.per_row:
         raise HazregError(f"%in% needs values such as c(1, 2) on its right, not {table.name}.")
     if x.labelled or table.labelled:
-        _refuse_codes(site, x, table)
+        _refuse_never_equal(site, x, table)
         found = positions_in(as_text(x), as_text(table).labels) >= 0
     else:
         found = np.isin(x.numbers(), table.numbers())
