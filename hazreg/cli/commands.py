@@ -9,6 +9,8 @@ import pandas as pd
 
 from ..core.catalogue import model_function, result_classes
 from ..core.errors import HazregError, listing, warn
+from ..formula.syntax import Name
+from ..formula.terms import expand
 from ..loading import load
 from ..results import RegressionResults, Results, StateResults
 from ..results.quantities import at_times, default_quantity, risk_of_cause, time_to_event
@@ -25,7 +27,8 @@ def fit(given: Namespace) -> bool:
     _check_outputs(given)
     keywords = given_keywords(given)
     named = [value for value in keywords.values() if isinstance(value, str)]
-    data = read_table(given.data, _request(given, [given.formula, *named]))
+    groups = _grouping_columns(given.formula, keywords)
+    data = read_table(given.data, _request(given, [given.formula, *named], groups=groups))
     fitted = model_function(given.model)(given.formula, data, **keywords)
     if given.save is not None:
         fitted.save(given.save)
@@ -94,6 +97,15 @@ def _at_times(fitted: Any, curves: Any, given: Namespace) -> dict[str, pd.DataFr
     quantity = given.quantity or default_quantity(fitted)
     tables = at_times(fitted, curves, quantity, given.cause, given.times)
     return {quantity + f"_{name}" * bool(name): table for name, table in tables.items()}
+
+
+def _grouping_columns(formula: str, keywords: dict[str, Any]) -> tuple[str, ...]:
+    """The columns that label subjects, clusters, strata or frailties."""
+    specials = expand(formula).specials
+    calls = [call for kind in ("strata", "cluster", "frailty") for call in specials[kind]]
+    named = [part.name for call in calls for part in call.parts if isinstance(part, Name)]
+    given = (keywords.get(keyword) for keyword in ("id", "cluster"))
+    return (*named, *(name for name in given if isinstance(name, str)))
 
 
 def _request(given: Namespace, expressions: Iterable[str], **more: Any) -> Request:

@@ -12,6 +12,7 @@ from pandas.testing import assert_frame_equal
 from saved_models import FOLDER
 
 from hazreg import HazregError, HazregWarning
+from hazreg.cli import main
 from hazreg.cli.tables import Request, read_table
 from hazreg.formula import prepare
 
@@ -379,3 +380,33 @@ def test_empty_rows_at_the_end_are_no_subjects(ending, read_text):
 def test_empty_rows_between_others_can_be_kept(read_text):
     found = read_text("age\n50\n\n60\n\n", ("age",), keep_empty_rows=True)
     np.testing.assert_array_equal(found["age"], [50, np.nan, 60])
+
+
+@pytest.mark.parametrize(
+    ("content", "code", "missing"),
+    [
+        ("x\n-99.0\n1.5\n-99.00\n", "-99", [True, False, True]),
+        ("x;y\n-99,0;1\n1,5;1\n", "-99", [True, False]),
+        ("x\n999\n1\n", "999.0", [True, False]),
+        ("x\n00\n0\n", "00", [True, False]),
+    ],
+)
+def test_a_missing_code_is_matched_as_a_number(read_text, content, code, missing):
+    assert read_text(content, ("x",), na=(code,))["x"].isna().tolist() == missing
+
+
+def test_a_missing_code_is_matched_in_single_precision(tmp_path):
+    table = pd.DataFrame({"x": np.float32([99.9, 1.5])})
+    table.to_stata(tmp_path / "data.dta")
+    table.to_parquet(tmp_path / "data.parquet")
+    for name in ("data.dta", "data.parquet"):
+        assert read(tmp_path / name, na=("99.9",))["x"].isna().tolist() == [True, False]
+
+
+@pytest.mark.parametrize("words", [["1", "--id", "g"], ["strata(g)"], [". - g + cluster(g)"]])
+def test_groups_that_read_as_one_number_are_refused(tmp_path, capsys, words):
+    (tmp_path / "data.csv").write_text("t,e,g\n1,1,1.1\n2,1,\n3,1,1.2\n4,1,1.10\n5,0,1.1\n")
+    command = ["fit", "coxph", f"Surv(t, e) ~ {words[0]}", str(tmp_path / "data.csv"), *words[1:]]
+    assert main(command) == 2
+    assert "row 5, the column 'g' holds '1.10', the same number as '1.1'" in capsys.readouterr().err
+    assert main([*command, "--text", "g"]) == 0

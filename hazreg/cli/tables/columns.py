@@ -95,8 +95,9 @@ class Cells:
             return pd.Series(pd.arrays.ArrowExtensionArray(self.cells), name=self.name)
         numbers = self._numbers(usual_mark)
         if numbers is not None:
-            self._refuse_rounded_identifiers(numbers)
-            return pd.Series(numbers, name=self.name, copy=False)
+            column = _without_codes(pd.Series(numbers, name=self.name, copy=False), request)
+            self._refuse_merged_identifiers(column.to_numpy())
+            return column
         spelt = {label.upper() for label in self.present}
         if spelt <= {"TRUE", "FALSE"} or spelt == {"T", "F"}:
             truths = [label[0] in "Tt" for label in self.present]
@@ -138,12 +139,22 @@ class Cells:
             return read_numbers(without_thousands(self.text, mark), mark)
         return numbers
 
-    def _refuse_rounded_identifiers(self, numbers: NDArray[Any]) -> None:
-        """Past 2^53, different whole numbers may be read as the same float."""
+    def _refuse_merged_identifiers(self, numbers: NDArray[Any]) -> None:
+        """Different labels may be read as one number: 1.1 and 1.10, or any two past 2^53."""
         if numbers.dtype.kind == "f" and (long := np.flatnonzero(numbers >= 2**53)).size:
             spelt = pc.unique(self.text.take(long)).to_pylist()
             if all(map(str.isdecimal, spelt)) and len(spelt) > len(np.unique(numbers[long])):
                 raise self._refusal(spelt[0], "which has too many digits for a number")
+        if self.name in self.request.groups:
+            codes = np.asarray(pc.index_in(self.text, pc.unique(self.text)))
+            pairs = (
+                pd.DataFrame({"code": codes, "number": numbers}).dropna().drop_duplicates("code")
+            )
+            if (repeated := pairs["number"].duplicated()).any():
+                alike = pairs.index[pairs["number"] == pairs["number"][repeated].iloc[0]]
+                first, second = self.text.take(alike[:2].to_numpy()).to_pylist()
+                why = f"the same number as {first!r:.60}. If they are one group, spell them alike"
+                raise self._refusal(second, why)
 
     def _decimal_mark(self, usual_mark: str | None) -> str:
         """A mark that is always followed by three digits may as well separate thousands."""
@@ -199,6 +210,12 @@ class Cells:
         )
 
 
+def _without_codes(column: pd.Series, request: Request) -> pd.Series:
+    """--na=-99 also means -99.0, as a column that has decimals is often written."""
+    codes = request.missing_numbers
+    return column.mask(column.isin(codes)) if codes else column
+
+
 def tidy_typed_table(
     table: pd.DataFrame, request: Request, has_nulls: bool = False
 ) -> pd.DataFrame:
@@ -209,7 +226,6 @@ def tidy_typed_table(
     table = table.set_axis(request.respelt([clean(str(name)) for name in table.columns]), axis=1)
     if pd.api.types.is_integer_dtype(table.index):
         table.index = pd.RangeIndex(1, len(table) + 1)
-    codes = pd.to_numeric(pd.Series(request.na, dtype=object), errors="coerce").dropna().tolist()
     for position, name in enumerate(table.columns):
         column = table.iloc[:, position].reset_index(drop=True)
         if name in request.copied or not (request.uses(name) or name in request.text):
@@ -221,7 +237,7 @@ def tidy_typed_table(
             rows, missing = np.arange(len(column)) + 1, {""} if has_nulls else None
             column = Cells(name, pa.array(column), rows, request, missing).as_labels()
         else:
-            column = column.mask(column.isin(codes)) if codes else column
+            column = _without_codes(column, request)
             column = column.astype("category") if name in request.text else column
         table.isetitem(position, column.set_axis(table.index))
     return table

@@ -6,9 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 _WORD = re.compile(r"[\w.]+")
 _VARIABLE = re.compile(r"""`([^`]*)`|"[^"]*"|'[^']*'|([\w.]++)(?!\s*(?:\(|=[^=]))|[\w.]+""")
 """Captures a name, but not text, a function or a keyword."""
+_CODE = re.compile(r"[-+]?(0|[1-9][0-9]*)(\.[0-9]*)?")
+"""A number. One with leading zeros, such as 00, is meant as text."""
 _CONSTANTS = {"T", "F", "TRUE", "FALSE", "True", "False", "NA", "NULL", "Inf", "NaN", "pi"}
 
 
@@ -28,6 +32,8 @@ class Request:
     """Columns that are only passed on, and so stay as they were written."""
     labels: tuple[str, ...] = ()
     """Columns that a saved model knows as categories, even if these rows look like numbers."""
+    groups: tuple[str, ...] = ()
+    """Columns of subjects, clusters or strata, in which 1.1 and 1.10 may be different groups."""
     keep_empty_rows: bool = False
     """Whether a row of empty cells between others is a subject, so that rows stay in step."""
 
@@ -51,6 +57,13 @@ class Request:
             else name
             for name in header
         ]
+
+    @cached_property
+    def missing_numbers(self) -> list[float]:
+        """The numbers among `na`. A file in single precision holds 99.9 only approximately."""
+        spelt = (code.replace(self.decimal or ".", ".") for code in self.na)
+        numbers = [float(code) for code in spelt if _CODE.fullmatch(code)]
+        return numbers + [float(np.float32(number)) for number in numbers if number % 1 > 0]
 
     @cached_property
     def _by_folded_name(self) -> dict[str, str]:

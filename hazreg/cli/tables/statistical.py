@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .columns import cell_text, tidy_typed_table
+from .columns import tidy_typed_table
 from .request import Request
 
 
@@ -39,7 +39,7 @@ class Format:
 
 def _labelled(codes: pd.Series, labels: dict[Any, str], request: Request) -> pd.Series:
     """Numbers that all have labels are a factor, in the order of the numbers."""
-    used = sorted(code for code in codes.dropna().unique() if cell_text(code) not in request.na)
+    used = sorted(set(codes.dropna().unique()) - {*request.na, *request.missing_numbers})
     if not used or not all(code in labels for code in used):
         return codes
     levels = list(dict.fromkeys(labels[code] for code in used))
