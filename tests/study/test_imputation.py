@@ -240,7 +240,7 @@ def test_effects_that_the_formula_does_not_state_are_kept(risk, stated, analysed
 
 @pytest.mark.parametrize("split", [False, True])
 def test_an_effect_that_reverses_with_time_is_kept(split):
-    rng, n = np.random.default_rng(0), 6000
+    rng, n = np.random.default_rng(0), 16_000
     x = rng.normal(size=n)
     early, late = rng.exponential(np.exp(-1.2 * x)), 0.4 + rng.exponential(np.exp(0.5 * x))
     data = pd.DataFrame({"time": np.where(early < 0.4, early, late), "event": 1, "id": range(n)})
@@ -252,6 +252,39 @@ def test_an_effect_that_reverses_with_time_is_kept(split):
     first = coxph("Surv(time, time < 0.4) ~ x", table)
     then = coxph("Surv(time, event) ~ x", table[table.time > 0.4])
     assert_allclose([first.params["x"], then.params["x"]], [1.2, -0.5], atol=0.09)
+
+
+def test_a_competing_cause_that_is_coded_as_censoring():
+    rng, n = np.random.default_rng(0), 15_000
+    x, z = rng.normal(size=(2, n))
+    times = rng.exponential(np.exp([-x, 1.5 * (x - z)]))
+    data = pd.DataFrame({"time": times.min(0), "event": times.argmin(0) == 0, "x": x, "z": z})
+    data["x"] = data.x.mask(rng.random(n) < 0.6)
+    assert_allclose(impute(FORMULA, data, m=2, seed=1).fit(coxph).params, [1, 0], atol=0.09)
+
+
+def test_the_long_tail_of_a_skewed_covariate_goes_to_the_earliest_events():
+    rng, n, found = np.random.default_rng(0), 20_000, []
+    for _ in range(4):
+        z = rng.normal(size=n)
+        x = np.exp(0.5 * z + rng.normal(size=n))
+        data = pd.DataFrame({"time": rng.exponential(np.exp(-0.3 * x - 0.5 * z)), "event": 1})
+        data = data.assign(x=np.where(rng.random(n) < expit(z / 2), np.nan, x), z=z)
+        found.append(impute(FORMULA, data, m=2, seed=1).fit(coxph).params["x"])
+    assert_allclose(np.mean(found), 0.3, rtol=0.1)
+
+
+@pytest.mark.parametrize("binary", [False, True])
+def test_a_covariate_that_depends_on_an_interaction_of_others(binary):
+    rng, n = np.random.default_rng(0), 10_000
+    z, b = rng.normal(size=n), rng.integers(2, size=n)
+    x = z * (2 * b - 1) + 0.7 * rng.normal(size=n)
+    x = 2.0 * (x > 0) if binary else x
+    time = rng.exponential(np.exp(-0.7 * x - 0.5 * z - 0.5 * b))
+    data = pd.DataFrame({"time": time, "event": 1, "x": x, "z": z, "b": b})
+    data["x"] = data.x.mask(rng.random(n) < expit(z))
+    fit = impute(f"{FORMULA} + b", data, m=2, seed=1).fit(coxph)
+    assert_allclose(fit.params, [0.7, 0.5, 0.5], atol=0.07)
 
 
 def test_a_stratum_that_is_itself_missing():

@@ -6,14 +6,14 @@ makes of it, such as a logarithm or a spline, is simply the donor's too.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from ...core.arrays import BoolArray, FloatArray, IntArray
 from ...numerics.newton import COLLINEAR, newton_step
-from .departures import hinges, widened
+from .departures import further_predictors, hinges, widened, with_censoring
 from .donors import LogisticDraws, MatchedDraws
 from .outcome_model import (
     Columns,
@@ -22,7 +22,8 @@ from .outcome_model import (
     OutcomeDraw,
     OutcomeLikelihood,
     OutcomeModel,
-    products,
+    Term,
+    columns_of,
 )
 
 _WIDENING = 3
@@ -39,6 +40,13 @@ class Variable:
     """What it contributes as a predictor: a row for each column of the design."""
     fixed: bool
     """Whether it has one value for each subject, as opposed to one for each row."""
+
+    @cached_property
+    def forms(self) -> Columns:
+        """Its `columns`, and for a number those of its curve."""
+        if self.n_levels:
+            return {self.name: self.columns}
+        return {self.name: self.columns, Curve(self.name): hinges(self.values)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,8 +77,9 @@ class Chain(NamedTuple):
 class Equation:
     """The regression of one variable, on its own units: the subjects, or else the rows."""
 
-    def __init__(self, variable: Variable, layout: Layout) -> None:
+    def __init__(self, variable: Variable, layout: Layout, terms: Sequence[Term]) -> None:
         self.variable, self.layout = variable, layout
+        self.terms = [term for term in terms if term != (variable.name,)]
         known, size = ~np.isnan(variable.values), len(variable.values)
         by_subject = variable.fixed and layout.subject is not None
         self.unit = layout.subject if by_subject else None
@@ -91,10 +100,23 @@ class Equation:
         self._members = Members(np.argsort(unit, kind="stable"), starts).take(self.units)
         self.y = variable.values[self.row[self.observed]]
 
-    def likelihood(self, own: Columns, current: Columns, outcome: OutcomeDraw) -> OutcomeLikelihood:
+    def widen(self, current: Columns) -> None:
+        """Adds the other variables' curves and products, if the observed values depend on them."""
+        variable, size = self.variable, len(self.observed)
+        others = {key: x for key, x in current.items() if key not in variable.forms}
+        y = variable.columns[:, self.row[self.observed]] if variable.n_levels else self.y[None, :]
+
+        def observed(term: Term) -> FloatArray:
+            return self._by_unit(columns_of(term, current)).take(self.observed, axis=1)
+
+        x = self.predictors(current)[:, :size]
+        self.terms += further_predictors(y, x, self.terms, others, observed)
+
+    def likelihood(self, current: Columns, outcome: OutcomeDraw) -> OutcomeLikelihood:
         """Of positions among the `units`, given positions among the `observed` as their donors."""
-        of_donors = {key: x.take(self.row[self.observed], axis=1) for key, x in own.items()}
-        return outcome.likelihood_of(of_donors, current, self._members)
+        rows, forms = self.row[self.observed], self.variable.forms.items()
+        own = {key: x.take(rows, axis=1) for key, x in forms if (key,) in outcome.coefficients}
+        return outcome.likelihood_of(own, current, self._members)
 
     def donors(self, drawn: IntArray) -> IntArray:
         """The donor of each row, given a position among the `observed` for each of `missing`."""
@@ -102,32 +124,32 @@ class Equation:
         rows[self.missing] = self.row[self.observed[drawn]]
         return rows if self.unit is None else rows[self.unit]
 
-    def predictors(self, current: Columns, interactions: Sequence[tuple[str, ...]]) -> FloatArray:
+    def predictors(self, current: Columns) -> FloatArray:
         """A row for each predictor and a column for each of the `units`."""
         layout, name = self.layout, self.variable.name
-        parts = [layout.design, layout.outcome]
-        parts += [x for key, x in current.items() if key not in (name, Curve(name))]
-        for names in interactions:
-            # If the outcome depends on x times z, then x depends on the outcome times z.
-            parts.append(
-                reduce(products, (layout.outcome if n == name else current[n] for n in names))
-            )
-        x = np.concatenate(parts)
-        if self.unit is not None:
-            x = np.stack([np.bincount(self.unit, row * layout.share) for row in x])
-        elif layout.own_outcome is not None and layout.subject is not None:
+        # If the outcome depends on x times z, then x depends on the outcome times z.
+        given = {**current, name: layout.outcome}
+        parts = [layout.design, layout.outcome, *(columns_of(term, given) for term in self.terms)]
+        x = self._by_unit(np.concatenate(parts))
+        if self.unit is None and layout.own_outcome is not None and layout.subject is not None:
             x = _with_others(np.concatenate([x, layout.own_outcome]), current[name], layout.subject)
         if layout.cluster is not None:
             x = _with_others(x, current[name][:, self.row], layout.cluster[self.row])
         return x.take(self.units, axis=1)
+
+    def _by_unit(self, x: FloatArray) -> FloatArray:
+        """A subject has the mean of its rows over time."""
+        if self.unit is None:
+            return x
+        return np.stack([np.bincount(self.unit, row * self.layout.share) for row in x])
 
 
 @dataclass(frozen=True, eq=False)
 class Sampler:
     """Runs one chain for each generator that it is called with."""
 
-    variables: tuple[Variable, ...]
-    interactions: tuple[tuple[str, ...], ...]
+    columns: Columns
+    """The `forms` of all the variables."""
     equations: tuple[Equation, ...]
     """Those of the incomplete variables."""
     outcome: OutcomeModel
@@ -135,32 +157,18 @@ class Sampler:
     n_donors: int
 
     def __call__(self, rng: np.random.Generator) -> Chain:
-        forms: dict[str, dict[str | Curve, FloatArray]] = {
-            v.name: {v.name: v.columns} for v in self.variables
-        }
-        """For each variable, its columns as they were observed."""
-        current: dict[str | Curve, FloatArray] = {v.name: v.columns for v in self.variables}
-        donors: dict[str, IntArray] = {}
+        current, donors = dict(self.columns), {}
 
         def assign(equation: Equation, drawn: IntArray) -> None:
-            name = equation.variable.name
-            donors[name] = equation.donors(drawn)
-            current.update({key: x.take(donors[name], axis=1) for key, x in forms[name].items()})
-
-        def widen(outcome: OutcomeDraw) -> OutcomeModel:
-            curves = {Curve(v.name): hinges(v.values) for v in self.variables if not v.n_levels}
-            completed = {key: x[:, donors.get(key.name, slice(None))] for key, x in curves.items()}
-            model = widened(self.outcome, outcome, current | completed, donors)
-            for key in curves:
-                if (key,) in model.terms:
-                    forms[key.name][key], current[key] = curves[key], completed[key]
-            return model
+            variable = equation.variable
+            donors[variable.name] = rows = equation.donors(drawn)
+            current.update({key: x.take(rows, axis=1) for key, x in variable.forms.items()})
 
         for equation in self.equations:
             assign(equation, rng.integers(len(equation.observed), size=len(equation.missing)))
         drawing = [equation for equation in self.equations if len(equation.missing)]
         means = np.empty((self.iterations, len(drawing)))
-        methods: list[LogisticDraws | MatchedDraws] = [
+        methods = [
             LogisticDraws(each.y) if each.variable.n_levels else MatchedDraws(each.y, self.n_donors)
             for each in drawing
         ]
@@ -168,14 +176,11 @@ class Sampler:
         for iteration in range(self.iterations if drawing else 0):
             outcome = model.draw(current, outcome, rng)
             if iteration == min(_WIDENING, self.iterations // 2):
-                model = widen(outcome)
-                if model is not self.outcome:
-                    outcome = model.draw(current, None, rng)
-                    for method in methods:
-                        method.mode = None  # It may have more predictors now.
+                for widen in (with_censoring, widened):
+                    if (wider := widen(model, outcome, current, donors)) is not model:
+                        model, outcome = wider, wider.draw(current, None, rng)
             for k, (equation, method) in enumerate(zip(drawing, methods, strict=True)):
-                x = equation.predictors(current, self.interactions)
-                likelihood = equation.likelihood(forms[equation.variable.name], current, outcome)
+                x, likelihood = equation.predictors(current), equation.likelihood(current, outcome)
                 drawn = method.draw(x, likelihood, rng)
                 assign(equation, drawn)
                 means[iteration, k] = equation.y[drawn].mean()

@@ -1,13 +1,13 @@
-"""What the formula's Cox model leaves out: curves, interactions, and effects that change with time.
+"""What the formula leaves out: curves, interactions, changes with time, and selective censoring.
 
-Imputed values follow the outcome model, so they dilute any effect that it lacks. An analysis such
-as HARE, which looks for these effects, would then find them too small. Each chain therefore tests
-for them in its completed data, and widens its model by those that it finds. A wider model than the
-analysis needs costs little, so the threshold is low: half of BIC's.
+Imputed values follow the models that they are drawn from, so they dilute any effect that those
+lack. An analysis such as HARE, which looks for these effects, would then find them too small. So
+score tests look for them first, and the models are widened by those that are found. A wider outcome
+model than the analysis needs costs little, so its threshold is low: half of BIC's.
 """
 
 import math
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from itertools import combinations
 
@@ -15,9 +15,11 @@ import numpy as np
 
 from ...core.arrays import FloatArray
 from ...numerics.newton import COLLINEAR, newton_step
+from ..logistic import MAX_COEFFICIENTS
 from .outcome_model import Columns, Curve, OutcomeDraw, OutcomeModel, Term, Transition, columns_of
 
-_EVENTS_PER_COEFFICIENT = 10
+_CASES_PER_COEFFICIENT = 10
+"""Events in a Cox model, and observed values in the regression of a covariate."""
 _MAX_PERIODS = 5
 _KNOTS = (0.1, 0.35, 0.65, 0.9)
 
@@ -28,93 +30,140 @@ def hinges(values: FloatArray) -> FloatArray:
     return np.fmax(np.sign(np.subtract(_KNOTS, 0.5))[:, None] * (values - knots[:, None]), 0.0)
 
 
+def further_predictors(
+    y: FloatArray,
+    x: FloatArray,
+    terms: Collection[Term],
+    others: Columns,
+    columns: Callable[[Term], FloatArray],
+) -> list[Term]:
+    """The curves and products of the `others` that BIC adds to a regression of each row of `y`."""
+    size = x.shape[1]
+    room = min(size // _CASES_PER_COEFFICIENT, MAX_COEFFICIENTS) // max(len(y), 1) - len(x)
+    widths = _candidates(others, terms, others, room)
+    if not widths:
+        return []
+    whitener = newton_step(x @ x.T, np.zeros(len(x)), COLLINEAR)[0]
+    residuals = y - (y @ x.T) @ whitener.T @ whitener @ x
+    residuals /= np.maximum(residuals.std(axis=1, keepdims=True), 1e-3)
+    gains = _gains(x, residuals, np.ones(size), map(columns, widths))
+    bic = np.multiply(list(widths.values()), len(y) * math.log(size) / 2)
+    return _strongest(widths, gains / bic, room)
+
+
+def with_censoring(
+    model: OutcomeModel, draw: OutcomeDraw, current: Columns, incomplete: Collection[str]
+) -> OutcomeModel:
+    """With censoring as one more transition, if it depends on an `incomplete` variable."""
+    if (censoring := model.censoring) is None:
+        return model
+    (x, uncertain), events = _design(model, current, incomplete), int(censoring.sets.event.sum())
+    if events < _CASES_PER_COEFFICIENT * len(x):
+        return model
+    if not _differs(model, [censoring], np.zeros(len(x)), x, uncertain, events):
+        return model
+    return replace(model, transitions=(*model.transitions, censoring), censoring=None)
+
+
 def widened(
     model: OutcomeModel, draw: OutcomeDraw, current: Columns, incomplete: Collection[str]
 ) -> OutcomeModel:
-    """`current` has the columns of each variable, and of each number's `Curve`."""
-    names = [key for key in current if isinstance(key, str)]
-    known = {frozenset(term) for term in model.terms}
-    candidates: list[Term] = [(key,) for key in current if isinstance(key, Curve)]
-    candidates += [
-        pair
-        for pair in combinations(names, 2)
-        if frozenset(pair) not in known and any(name in incomplete for name in pair)
-    ]
+    """With the curves, the products and the periods that the completed data call for."""
+    (x, uncertain), n_events = _design(model, current, incomplete), draw.events.sum(axis=1)
+    room = int(n_events.max(initial=0)) // _CASES_PER_COEFFICIENT - len(x)
+    widths = _candidates(current, model.terms, incomplete, room)
+    fitted = list(zip(model.transitions, draw.modes, n_events, strict=True))
+    evidence = np.zeros(len(widths))
+    for transition, mode, events in fitted:
+        # The tests are those of the Poisson model with Breslow's hazard.
+        sets, rows = transition.sets, transition.rows
+        expected = model.likelihood(transition, x).at(mode).expected
+        residuals, weights = np.zeros((2, x.shape[1]))
+        residuals[rows] = sets.weighted(sets.event - expected)
+        weights[rows] = sets.weighted(np.maximum(expected, 0.0))
+        added = (columns_of(term, current) for term in widths)
+        gains = _gains(np.vstack([np.ones(x.shape[1]), x]), residuals[None, :], weights, added)
+        evidence = np.fmax(evidence, gains / [_threshold(df, events) for df in widths.values()])
+    terms = _strongest(widths, evidence, room)
+
+    transitions, width = [], len(x) + sum(widths[term] for term in terms)
+    for transition, mode, events in fitted:
+        count = min(int(events) // _CASES_PER_COEFFICIENT // width, _MAX_PERIODS)
+        periods = transition.periods(count)
+        varies = len(periods) > 1 and _differs(model, periods, mode, x, uncertain, events)
+        transitions += periods if varies else [transition]
+    if not terms and len(transitions) == len(model.transitions):
+        return model
+    return replace(model, transitions=tuple(transitions), terms=(*model.terms, *terms))
+
+
+def _design(
+    model: OutcomeModel, current: Columns, incomplete: Collection[str]
+) -> tuple[FloatArray, list[slice]]:
+    """The model's columns, each as a row, and those of each term with an `incomplete` variable."""
     parts = [columns_of(term, current) for term in model.terms]
-    x, ends = np.concatenate(parts), np.cumsum([len(part) for part in parts])
-    uncertain = [
+    ends = np.cumsum([len(part) for part in parts])
+    return np.concatenate(parts), [
         slice(end - len(part), end)
         for term, part, end in zip(model.terms, parts, ends, strict=True)
         if any(name in incomplete for name in term)
     ]
-    n_events = draw.events.sum(axis=1)
-    room = int(n_events.max(initial=0)) // _EVENTS_PER_COEFFICIENT - len(x)
-    widths = {term: math.prod(len(current[key]) for key in term) for term in candidates}
-    evidence = dict.fromkeys((term for term in candidates if widths[term] <= room), 0.0)
-    for transition, mode in zip(model.transitions, draw.modes, strict=True):
-        for term, ratio in _score_tests(model, transition, mode, x, evidence, current):
-            evidence[term] = max(evidence[term], ratio)
-    terms, width = list(model.terms), len(x)
-    for term in sorted(evidence, key=lambda each: -evidence[each]):
-        if evidence[term] > 1 and widths[term] <= room + len(x) - width:
-            terms.append(term)
-            width += widths[term]
-
-    transitions = []
-    for transition, mode, events in zip(model.transitions, draw.modes, n_events, strict=True):
-        periods = transition.periods(
-            min(int(events) // _EVENTS_PER_COEFFICIENT // width, _MAX_PERIODS)
-        )
-        varies = len(periods) > 1 and _varies(model, periods, mode, x, uncertain, events)
-        transitions += periods if varies else [transition]
-    if len(terms) == len(model.terms) and len(transitions) == len(model.transitions):
-        return model
-    return replace(model, transitions=tuple(transitions), terms=tuple(terms))
 
 
-def _score_tests(
-    model: OutcomeModel,
-    transition: Transition,
-    mode: FloatArray,
-    x: FloatArray,
-    candidates: Mapping[Term, float],
-    current: Columns,
-) -> Iterator[tuple[Term, float]]:
-    """Each candidate's statistic over its threshold, in the Poisson model with Breslow's hazard."""
-    sets, rows = transition.sets, transition.rows
-    expected = model.likelihood(transition, x).at(mode).expected
-    residuals, weights = np.zeros((2, x.shape[1]))
-    residuals[rows] = sets.weighted(sets.event - expected)
-    weights[rows] = sets.weighted(np.maximum(expected, 0.0))
-    x = np.vstack([np.ones(x.shape[1]), x])
-    whitener = newton_step((x * weights) @ x.T, np.zeros(len(x)), COLLINEAR)[0]
-    own = whitener @ (x @ residuals)
-    for term in list(candidates):
-        added = columns_of(term, current)
+def _candidates(
+    columns: Columns, terms: Iterable[Term], crossed: Collection[str | Curve], room: int
+) -> dict[Term, int]:
+    """The width of each curve, and of each new product with one of the `crossed`, that has room."""
+    known = {frozenset(term) for term in terms}
+    pairs = combinations((key for key in columns if isinstance(key, str)), 2)
+    found: list[Term] = [(key,) for key in columns if isinstance(key, Curve)]
+    found += [p for p in pairs if frozenset(p) not in known and any(n in crossed for n in p)]
+    widths = {term: math.prod(len(columns[key]) for key in term) for term in found}
+    return {term: width for term, width in widths.items() if 0 < width <= room}
+
+
+def _strongest(widths: Mapping[Term, int], evidence: FloatArray, room: int) -> list[Term]:
+    """The candidates whose evidence exceeds 1, as many as there is `room` for."""
+    chosen = []
+    for ratio, term in sorted(zip(evidence, widths, strict=True), key=lambda each: -each[0]):
+        if ratio > 1 and widths[term] <= room:
+            chosen.append(term)
+            room -= widths[term]
+    return chosen
+
+
+def _gains(
+    x: FloatArray, residuals: FloatArray, weights: FloatArray, candidates: Iterable[FloatArray]
+) -> FloatArray:
+    """Half of each candidate's score statistic given `x`, summed over the rows of `residuals`."""
+    basis = newton_step((x * weights) @ x.T, np.zeros(len(x)), COLLINEAR)[0] @ x
+    own, gains = residuals @ basis.T, []
+    for added in candidates:
         weighted = added * weights
-        shared, total = whitener @ (x @ weighted.T), weighted @ added.T
+        shared, total = basis @ weighted.T, weighted @ added.T
         # The ridge keeps out a column that the model has already, of which only rounding is left.
         information = total - shared.T @ shared + 1e-6 * np.diag(total.diagonal())
-        gain = newton_step(information, added @ residuals - own @ shared, COLLINEAR)[2]
-        yield term, gain / _threshold(len(added), int(sets.event.sum()))
+        scores = residuals @ added.T - own @ shared
+        gains.append(sum(newton_step(information, score, COLLINEAR)[2] for score in scores))
+    return np.array(gains)
 
 
-def _varies(
+def _differs(
     model: OutcomeModel,
     periods: list[Transition],
-    mode: FloatArray,
+    coefficients: FloatArray,
     x: FloatArray,
     terms: list[slice],
     n_events: float,
 ) -> bool:
-    """Whether the score test finds that the effect of one of the `terms` differs by period."""
+    """Whether the score test rejects the `coefficients` of one of the `terms` in the `periods`."""
     gains = np.zeros(len(terms))
     for period in periods:
         likelihood = model.likelihood(period, x)
-        loglik, score, information = likelihood.derivatives(likelihood.at(mode))
+        loglik, score, information = likelihood.derivatives(likelihood.at(coefficients))
         if math.isfinite(loglik):
             gains += [newton_step(information[t, t].copy(), score[t], COLLINEAR)[2] for t in terms]
-    df = [(term.stop - term.start) * (len(periods) - 1) for term in terms]
+    df = [(term.stop - term.start) * max(len(periods) - 1, 1) for term in terms]
     return any(gain > _threshold(k, n_events) for gain, k in zip(gains, df, strict=True))
 
 

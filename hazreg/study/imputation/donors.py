@@ -24,6 +24,9 @@ _PRIOR_PRECISION = 1 / 3**2
 _SETTLED = 0.01
 """A gain in log-likelihood that is small beside the half per coefficient which a draw loses."""
 _MAX_OFFSET = 30.0
+_QUANTILES = np.array([0.002, 0.25, 0.75, 0.998])
+"""The outcome's likelihood ratios between these values are predictors. With the outer ones, the
+earliest events are matched to donors from the long tail of a skewed covariate."""
 _EXCHANGES = 6
 _PAIRS_PER_DONOR = 2
 
@@ -33,7 +36,7 @@ class LogisticDraws:
 
     def __init__(self, y: FloatArray) -> None:
         _, self._examples, self._level = np.unique(y, return_index=True, return_inverse=True)
-        self.mode: FloatArray | None = None
+        self._mode: FloatArray | None = None
 
     def draw(self, x: FloatArray, outcome: OutcomeLikelihood, rng: np.random.Generator) -> IntArray:
         """A donor for each recipient."""
@@ -43,8 +46,8 @@ class LogisticDraws:
         offset = _given_to_all(outcome, self._examples, x.shape[1])
         offset = np.maximum(offset - offset.max(axis=0), -_MAX_OFFSET)
         model = Logistic(x[:, :size], self._level, count, None, _PRIOR_PRECISION, offset[:, :size])
-        best = model.fit(_SETTLED, self.mode)
-        self.mode = mode = best.coefficients + best.step
+        best = model.fit(_SETTLED, self._mode)
+        self._mode = mode = best.coefficients + best.step
         coefficients = mode + rng.standard_normal(len(mode)) @ best.whitener
         chances = np.exp(log_probabilities(x[:, size:], coefficients, offset[:, size:]))
         below = chances[:-1].cumsum(axis=0) < rng.random(chances.shape[1])
@@ -72,16 +75,16 @@ class MatchedDraws:
         normal = special.ndtri((np.cumsum(counts) - counts / 2) / len(y))[rank]
         # The second score is near 0 unless y is skewed, and the prior then keeps it out.
         self._scores = np.stack([y, normal - y])
-        self._quartiles = np.argsort(y, kind="stable")[[len(y) // 4, 3 * len(y) // 4]]
+        self._quantiles = np.argsort(y, kind="stable")[(_QUANTILES * len(y)).astype(np.int64)]
         self._n_donors = n_donors
-        self.mode: FloatArray | None = None
+        self._mode: FloatArray | None = None
         self._held: IntArray | None = None
 
     def draw(self, x: FloatArray, outcome: OutcomeLikelihood, rng: np.random.Generator) -> IntArray:
         """A donor for each recipient."""
         y = self._scores[0]
-        size, (low, high) = len(y), _given_to_all(outcome, self._quartiles, x.shape[1])
-        x = np.vstack([x, np.arcsinh(high - low)])
+        size, given = len(y), _given_to_all(outcome, self._quantiles, x.shape[1])
+        x = np.vstack([x, np.arcsinh(np.diff(given, axis=0))])
         counts = np.bincount(rng.integers(size, size=size), minlength=size)
         seen = x[:, :size] * counts
         # Equal rows must tie, however the product rounded them.
@@ -104,9 +107,9 @@ class MatchedDraws:
         offset = offset.clip(-_MAX_OFFSET, _MAX_OFFSET)
         contrasts = products(*(a.take(i, axis=1) - a.take(j, axis=1) for a in (scores, x)))
         pairs = Logistic(contrasts, np.ones(len(i), np.int64), 2, None, _PRIOR_PRECISION, offset)
-        best = pairs.fit(_SETTLED, self.mode)
-        self.mode = best.coefficients + best.step
-        tilts = self.mode.reshape(len(scores), -1) @ x
+        best = pairs.fit(_SETTLED, self._mode)
+        self._mode = best.coefficients + best.step
+        tilts = self._mode.reshape(len(scores), -1) @ x
 
         recipients = np.arange(size, len(means))
         offer = neighbours.nearest(recipients, self._n_donors)

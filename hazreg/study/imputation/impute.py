@@ -221,12 +221,13 @@ def impute(
     )
     model = ImputationModel(expand(formula), table, auxiliary, changing, about_data)
     incomplete = [v for v in model.variables if np.isnan(v.values).any()]
-    equations = tuple(Equation(variable, model.layout) for variable in incomplete)
-    _check(model, equations)
-    drawn = [equation.variable for equation in equations if len(equation.missing)]
-    sampler = Sampler(
-        model.variables, model.interactions, equations, model.outcome, iterations, donors
-    )
+    equations = tuple(Equation(v, model.layout, model.outcome.terms) for v in incomplete)
+    columns = {key: x for variable in model.variables for key, x in variable.forms.items()}
+    _check(model, equations, columns)
+    drawn = [equation for equation in equations if len(equation.missing)]
+    for equation in drawn:
+        equation.widen(columns)
+    sampler = Sampler(columns, equations, model.outcome, iterations, donors)
     chains = resample(
         sampler,
         m,
@@ -249,13 +250,12 @@ def impute(
         [range(m), range(1, iterations + 1)], names=["imputation", "iteration"]
     )
     means = np.concatenate([chain.means for chain in chains.values])
-    imputed.trace = pd.DataFrame(means, steps, [variable.name for variable in drawn])
+    imputed.trace = pd.DataFrame(means, steps, [equation.variable.name for equation in drawn])
     return imputed
 
 
-def _check(model: ImputationModel, equations: Sequence[Equation]) -> None:
+def _check(model: ImputationModel, equations: Sequence[Equation], columns: Columns) -> None:
     table = model.table
-    current: Columns = {v.name: v.columns for v in model.variables}
     repeated = np.bincount(model.source) > 1
     for equation in equations:
         variable = equation.variable
@@ -265,7 +265,7 @@ def _check(model: ImputationModel, equations: Sequence[Equation]) -> None:
                 "frequency weight counts several subjects, who each need their own value. Repeat "
                 "the rows first, with data.loc[data.index.repeat(weights)]."
             )
-        width = len(equation.predictors(current, model.interactions))
+        width = len(equation.predictors(columns))
         check_size(variable.name, variable.n_levels or 1, width)
         if len(equation.missing) and variable.n_levels is None and len(equation.observed) <= width:
             others = [v.name for v in model.variables if v is not variable]

@@ -70,6 +70,17 @@ def transitions_of(outcome: Outcome) -> Transitions:
     return [(np.ones(len(outcome), dtype=bool), outcome)]
 
 
+def censoring_of(rows: Rows) -> Transitions:
+    """Leaving without an event, as an event. It may be a competing cause that is not declared."""
+    if isinstance(rows.outcome, IntervalOutcome):
+        return []
+    y = rows.follow_up
+    # All who reach the last time leave then, whatever their covariates.
+    leaves = ~y.event & (y.time < y.time.max())
+    leaves[rows.units.successions(y)[0]] = False
+    return [(np.ones(len(y), dtype=bool), replace(y, event=leaves))]
+
+
 def risk_sets_of(
     rows: Rows,
     transitions: Transitions,

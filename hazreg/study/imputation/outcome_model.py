@@ -79,6 +79,8 @@ class OutcomeModel:
     """Each has its own coefficients. So may each period of one."""
     terms: tuple[Term, ...]
     units: SamplingUnits
+    censoring: Transition | None
+    """Leaving without an event. It joins the `transitions` if the data call for that."""
 
     def likelihood(self, transition: Transition, x: FloatArray) -> PartialLikelihood:
         """`x` has a row for each column of the design."""

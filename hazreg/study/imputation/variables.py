@@ -19,7 +19,7 @@ from ...formula.terms import Terms
 from ...formula.values import Value, as_factor, drop_unused
 from ..predictors import standardised
 from .chained import Variable
-from .outcome_layout import layout_of, risk_sets_of, transitions_of
+from .outcome_layout import censoring_of, layout_of, risk_sets_of, transitions_of
 from .outcome_model import OutcomeModel
 
 MAX_LEVELS = 200
@@ -102,11 +102,12 @@ class ImputationModel:
             # A function of two columns, such as their ratio, is near to their interaction.
             if len(own) == 2 or (len(own) > 2 and len(term.variables) > 1):
                 crossed.append(own)
-        self.interactions = tuple({frozenset(own): own for own in crossed}.values())
+        interactions = tuple({frozenset(own): own for own in crossed}.values())
         self.outcome = OutcomeModel(
             tuple(risk_sets_of(rows, transitions, usable, strata, self.source)),
-            (*((name,) for name in names), *self.interactions),
+            (*((name,) for name in names), *interactions),
             rows.units,
+            next(risk_sets_of(rows, censoring_of(rows), usable, strata, self.source), None),
         )
 
     def _variable(self, name: str, forms: list[Value], changes: bool) -> Variable:
