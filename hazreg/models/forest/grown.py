@@ -176,6 +176,13 @@ class GrownForest(Results):
             )
         return self.observed(data, outcome=outcome, **about_units)
 
+    def _rows_to_shuffle(self, data: Any, about_units: dict[str, Any]) -> tuple[Rows, Bags | None]:
+        """The training rows with their bags, or the rows of `data` that have any weight."""
+        rows = self._observed(data, about_units)
+        if data is None:
+            return rows, self._bags("Pass test data as newdata")
+        return rows.among(rows.units.weights_or_ones > 0), None
+
     def _bags(self, cure: str) -> Bags:
         if self.bags is None:
             raise HazregError(

@@ -72,7 +72,7 @@ def permutation_importance(
             for change in changes:
                 loss = intact - pairs.score((total + change[known]) / count)
                 losses.append((loss.estimate, loss.se))
-    return loss_table(losses, variables, alpha)
+    return loss_table(losses, variables, alpha, intact.scored.clusters)
 
 
 def _with_exact_sums(trees: Trees) -> Trees:

@@ -108,10 +108,7 @@ class ForestResults(GrownForest, RegressionResults):
             Breiman (2001), Random forests.
         """
         about_units = {"weights": weights, "weight_type": weight_type, "id": id, "cluster": cluster}
-        rows = self._observed(newdata, about_units)
-        cohort = as_cohort(
-            rows, self._bags("Pass test data as newdata") if newdata is None else None
-        )
+        cohort = as_cohort(*self._rows_to_shuffle(newdata, about_units))
         return self._importance(self.trees, cohort, alpha, seed, progress)
 
     def partial_dependence(

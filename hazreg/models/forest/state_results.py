@@ -131,8 +131,7 @@ class ForestStateResults(GrownForest, StateResults):
             Breiman (2001), Random forests.
         """
         about_units = {"weights": weights, "weight_type": weight_type, "id": id, "cluster": cluster}
-        rows = self._observed(newdata, about_units)
-        bags = self._bags("Pass test data as newdata") if newdata is None else None
+        rows, bags = self._rows_to_shuffle(newdata, about_units)
         return self._importance(*self._of_cause(cause, rows, bags), alpha, seed, progress)
 
     def error_by_trees(self, cause: Any = None) -> pd.Series:

@@ -340,3 +340,15 @@ def test_data_that_are_passed_bring_their_weights_and_subjects():
     assert fit.importance(copies).se["nodes"] > 1.5 * as_strangers.se["nodes"]
     with pytest.raises(HazregError, match="those that the trees were drawn with"):
         fit.importance(cluster="who")
+
+
+def test_test_rows_of_weight_zero_have_no_importance(fit):
+    test = simulate(90, 1).assign(count=np.arange(90) % 3)
+    counts = {"weights": "count", "weight_type": "frequency"}
+    assert fit.importance(test, **counts).equals(fit.importance(test[test["count"] > 0], **counts))
+
+
+def test_intervals_of_importance_allow_for_few_clusters(fit):
+    table = fit.importance(simulate(200, 1), cluster=np.arange(200) % 5)
+    student = 2.776445 * np.sqrt(5 / 4)  # R's qt(0.975, 4).
+    assert_allclose(table["upper"] - table["importance"], student * table["se"], rtol=1e-6)
