@@ -10,7 +10,7 @@ from ..core.arrays import FloatArray, IntArray
 from ..core.errors import HazregError
 from ..numerics.compiled import VECTOR_MATH, kernel_with
 from ..numerics.risksets import Baseline
-from ..numerics.risksets.order import search_strata
+from ..numerics.searching import search_strata
 from .step import FLAT_TOLERANCE, StepDistributions, latest_tied, middle_of_stretch
 
 _LOG_RISK_LIMIT = 700.0  # Keeps a risk finite and positive, so that no product is 0 * infinity.

@@ -19,7 +19,8 @@ from ...results.changing import require_fixed_covariates
 from ...results.dependence import first_rows, input_table, mean_by_value
 from .grown import GrownForest
 from .scoring import as_cohort, error_by_trees
-from .trees import Bags, ForestDistributions
+from .survival import ForestDistributions
+from .trees import Bags
 
 if TYPE_CHECKING:
     from ...report.summary import Summary

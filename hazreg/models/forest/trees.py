@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from ...core.arrays import FloatArray, IntArray
 from ...core.errors import HazregError
-from ...curves.step import StepDistributions, latest_tied, step_quantile
 from ...numerics.threads import Threads
 from . import curve_kernels, walk_kernels
 from .walk_kernels import Forest, Indices, Subjects
@@ -213,6 +212,18 @@ class Trees:
         _share(average, subjects, len(self), n_jobs)
         return out
 
+    def survival_at(self, subjects: Subjects, times: FloatArray, n_jobs: int | None) -> FloatArray:
+        """The mean survival at fewer than `curve_kernels.PERIODS` times, without late entrants."""
+        ends = np.sort(times)
+        period = np.searchsorted(ends, self.times).astype(np.uint32)
+        forest, out = self.arrays, np.zeros((len(subjects.rows), curve_kernels.PERIODS))
+
+        def average(some: Subjects, at: slice) -> None:
+            curve_kernels.average_periods(forest, some, period, out[at])
+
+        _share(average, subjects, len(self), n_jobs)
+        return out.take(np.searchsorted(ends, times), axis=1)
+
 
 def _share(
     work: Callable[[Subjects, slice], None], subjects: Subjects, trees: int, n_jobs: int | None
@@ -224,61 +235,3 @@ def _share(
         step = int(walks / trees) + 1
         parts = [slice(start, start + step) for start in range(0, n, step)]
         list(threads.map(lambda at: work(subjects.take(at), at), parts))
-
-
-@dataclass(frozen=True, eq=False)
-class ForestDistributions(StepDistributions):
-    """The mean of the leaves' Kaplan-Meier curves, and that of their Nelson-Aalen curves.
-
-    With late entrants, survival is the product-limit curve of the mean hazard. In a mean of curves,
-    a tree would lose its say about later times by the chance of its first few deaths.
-    """
-
-    trees: Trees
-    subjects: Subjects
-    end: float
-    n_jobs: int | None
-
-    def __len__(self) -> int:
-        return len(self.subjects.rows)
-
-    def take(self, subjects: slice | IntArray) -> Self:
-        return replace(self, subjects=self.subjects.take(subjects))
-
-    @property
-    def jump_times(self) -> FloatArray:
-        return self.trees.times
-
-    @property
-    def setup_cost(self) -> int:
-        return self.trees.setup_cost
-
-    @property
-    def follow_up_end(self) -> float:
-        return self.end
-
-    def cumhaz_steps(self) -> FloatArray:
-        return self.trees.curves(self.subjects, False, self.n_jobs)[:, :, 0]
-
-    def survival_steps(self) -> FloatArray:
-        return self.trees.curves(self.subjects, True, self.n_jobs)[:, :, 0]
-
-    def survival(self, times: FloatArray) -> FloatArray:
-        few = len(times) == 1 and times.shape[1] < curve_kernels.PERIODS
-        if not few or self.trees.inherited is not None:
-            return self.look_up(self.survival_steps(), times, 1.0)
-        asked = latest_tied(times[0])
-        ends = np.sort(asked)
-        period = np.searchsorted(ends, self.jump_times).astype(np.uint32)
-        forest, out = self.trees.arrays, np.zeros((len(self), curve_kernels.PERIODS))
-
-        def average(some: Subjects, at: slice) -> None:
-            curve_kernels.average_periods(forest, some, period, out[at])
-
-        _share(average, self.subjects, len(self.trees), self.n_jobs)
-        return out.take(np.searchsorted(ends, asked), axis=1)
-
-    def quantile(self, probabilities: FloatArray) -> FloatArray:
-        steps = self.survival_steps()
-        found = step_quantile(self.jump_times, steps, probabilities, self.end)
-        return np.where(np.isnan(steps[:, :1]), np.nan, found)  # Those rows are in every bag.

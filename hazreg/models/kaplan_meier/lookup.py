@@ -10,7 +10,7 @@ from ...core.arrays import FloatArray, IntArray
 from ...curves.step import FLAT_TOLERANCE, earliest_tied, latest_tied, middle_of_stretch
 from ...numerics.compiled import kernel
 from ...numerics.product_limit import ProductLimit
-from ...numerics.risksets.order import search_strata
+from ...numerics.searching import search_strata
 
 
 def value_at(

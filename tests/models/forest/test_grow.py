@@ -12,7 +12,7 @@ from hazreg import HazregError
 from hazreg.core.surv import Surv
 from hazreg.data.units import SamplingUnits
 from hazreg.models.forest.grow import grow_forest
-from hazreg.models.forest.trees import ForestDistributions
+from hazreg.models.forest.survival import ForestDistributions
 from hazreg.numerics.threads import Threads
 from hazreg.rbridge.tree_match import from_preorder, match_tree
 
