@@ -128,6 +128,9 @@ def _from_polars(column: Any) -> pd.Series:
     if type(column.dtype).__name__ in ("Int128", "UInt128"):
         narrow = column.cast(int, strict=False)  # Longer ones are identifiers, which floats merge.
         column = narrow if narrow.null_count() == column.null_count() else column.cast(str)
+    if column.dtype.is_integer() and column.null_count():
+        absent = column.is_null().to_numpy()
+        return pd.Series(pd.arrays.IntegerArray(column.fill_null(0).to_numpy(), absent, copy=True))
     if zone := getattr(column.dtype, "time_zone", None):
         return pd.Series(column.to_numpy()).dt.tz_localize("UTC").dt.tz_convert(zone)
     if type(column.dtype).__name__ == "Enum":
@@ -202,12 +205,11 @@ def _read(column: pd.Series, name: str) -> Value:
             return Value(kind, column.values)
         if dtype.kind in "iu" and not column.hasnans:
             return Value(kind, column.to_numpy())  # Floats would merge long identifiers.
-        return Value(kind, column.to_numpy(np.float64, na_value=np.nan))
+        return _as_floats(column, kind)
     holds = pd.api.types.infer_dtype(column) if pd.api.types.is_object_dtype(dtype) else ""
     try:
         if holds in _NUMERIC or holds == "boolean":
-            numbers = column.to_numpy(np.float64, na_value=np.nan)
-            return Value("logical" if holds == "boolean" else "number", numbers)
+            return _as_floats(column, "logical" if holds == "boolean" else "number")
         if dtype.kind == "m" or holds.startswith("timedelta"):
             return Value("number", pd.TimedeltaIndex(column).to_numpy() / DAY)
         if dtype.kind == "M" or holds.startswith("date"):
@@ -225,6 +227,16 @@ def _read(column: pd.Series, name: str) -> Value:
     only_text = bool(items) and all(isinstance(item, str) for item in items)
     spells_numbers = not only_text and all(read_number(s) is not None for s in text.labels)
     return spelt_numbers(text) if spells_numbers else text
+
+
+def _as_floats(column: pd.Series, kind: Kind) -> Value:
+    """Or as text, if floats would merge whole numbers past 2^53, which are then identifiers."""
+    numbers = column.to_numpy(np.float64, na_value=np.nan)
+    long = np.abs(numbers) >= 2**53
+    if long.any() and column[long].nunique() > len(np.unique(numbers[long])):
+        codes, distinct = pd.factorize(column)
+        return labelled("text", codes, [label_of(item) for item in distinct.tolist()])
+    return Value(kind, numbers)
 
 
 def spelt_numbers(text: Value) -> Value:

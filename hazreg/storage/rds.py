@@ -58,9 +58,7 @@ def _read(path: Path, beginning: bytes, writer: str, extract: Callable[[Any, Con
         "ordered": partial(_factor, ordered=True),
         "haven_labelled_spss": _without_missing_codes,
         "data.frame": _data_frame,
-        "integer64": lambda bits, _: np.where(
-            bits.view(np.int64) == np.iinfo(np.int64).min, np.nan, bits.view(np.int64)
-        ),
+        "integer64": _long_integers,
     }
     try:
         content = unpacked(path)
@@ -144,6 +142,12 @@ def _factor(codes: Any, attributes: Any, ordered: bool) -> pd.Categorical:
     """A level that is NA, as addNA() makes, is a category like any other."""
     levels = ["NA" if level is None else str(level) for level in attributes["levels"]]
     return pd.Categorical.from_codes(np.ma.filled(codes, 0) - 1, levels, ordered)
+
+
+def _long_integers(bits: Any, attributes: Any) -> Any:
+    """bit64 keeps each in the bits of a double. As floats, long identifiers would merge."""
+    numbers = np.asarray(bits, np.float64).view(np.int64)
+    return pd.arrays.IntegerArray(numbers, numbers == np.iinfo(np.int64).min)
 
 
 def _without_missing_codes(values: Any, attributes: Any) -> Any:

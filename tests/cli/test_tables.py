@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyreadstat
 import pytest
 from pandas.testing import assert_frame_equal
+from pyarrow import parquet
 from saved_models import FOLDER
 
 from hazreg import HazregError, HazregWarning
@@ -410,3 +411,10 @@ def test_groups_that_read_as_one_number_are_refused(tmp_path, capsys, words):
     assert main(command) == 2
     assert "row 5, the column 'g' holds '1.10', the same number as '1.1'" in capsys.readouterr().err
     assert main([*command, "--text", "g"]) == 0
+
+
+def test_long_identifiers_in_parquet_and_r_files_stay_apart(tmp_path):
+    numbers = [10**17 + 1, 10**17 + 2, None]
+    parquet.write_table(pa.table({"x": numbers}), tmp_path / "data.parquet")
+    for path in (tmp_path / "data.parquet", SAMPLES / "integer64.rds"):
+        assert read(path)["x"].tolist() == [*numbers[:2], pd.NA]

@@ -263,3 +263,26 @@ def test_a_comparison_that_can_never_be_equal_is_refused(values, condition):
 )
 def test_text_equals_the_value_that_it_spells(values, condition):
     assert read("1", with_column(values), subset=condition).rows.index.tolist() == [0]
+
+
+LONG = [10**17 + 1, 10**17 + 2, 10**17 + 1, None]
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        pd.array(LONG, "Int64"),
+        pd.array(LONG, "int64[pyarrow]"),
+        np.array(LONG, object),
+        np.array([number and decimal.Decimal(number) for number in LONG]),
+        pl.Series(LONG),
+    ],
+)
+def test_long_identifiers_stay_apart_beside_a_missing_one(column):
+    rows = read(
+        "strata(x)",
+        with_column(LONG).to_dict("list") | {"x": column},
+        cluster="x",
+        specials=["strata"],
+    ).rows
+    assert rows.units.cluster.tolist() == rows.strata.tolist() == [0, 1, 0]

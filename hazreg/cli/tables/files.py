@@ -116,7 +116,11 @@ def _sheet_cells(sheet: Any, merges: bool, request: Request) -> list[list[str]]:
 
 
 def _parquet(source: str, request: Request) -> pd.DataFrame:
-    table = pd.read_parquet(os.path.abspath(source))
+    from pyarrow import parquet
+
+    # With a missing value, long identifiers would otherwise become floats, and merge.
+    exact = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
+    table = parquet.read_table(os.path.abspath(source)).to_pandas(types_mapper=exact.get)
     table = table.reset_index() if any(table.index.names) else table
     return tidy_typed_table(table, request, has_nulls=True)
 

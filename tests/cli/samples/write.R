@@ -18,3 +18,6 @@ columns$never[2] <- as.Date(Inf)
 columns$berlin <- as.POSIXct(c("2020-01-01", "2020-01-02", NA), tz = "Europe/Berlin")
 columns$more_bytes <- I(as.raw(1:3))
 saveRDS(columns, "columns.rds", compress = FALSE)
+
+long <- bit64::as.integer64(c("100000000000000001", "100000000000000002", NA))
+saveRDS(data.frame(x = long), "integer64.rds")
