@@ -4,7 +4,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from hazreg import HazregError
-from hazreg.core.surv import make_surv, tie_close_times, tie_sorted_times
+from hazreg.core.surv import make_surv
+from hazreg.core.timefix import tie_close_times, tie_sorted_times
 
 
 @pytest.mark.parametrize(

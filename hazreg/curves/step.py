@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core.arrays import FloatArray, IntArray
 from ..core.errors import HazregError
-from ..core.surv import TIE_TOLERANCE
+from ..core.timefix import TIE_TOLERANCE
 from ..numerics.compiled import kernel
 from .distributions import Distributions
 

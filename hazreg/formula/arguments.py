@@ -12,10 +12,11 @@ from ..core.errors import HazregError
 from ..core.surv import Surv, name_rows
 from ..data.estimated import Estimation, with_estimation
 from ..data.units import SamplingUnits
+from .columns import read_column
 from .evaluate import Scope
 from .parser import parse_expression
 from .syntax import Node
-from .table import Table, read_column
+from .table import Table
 from .values import Value
 
 ROW_KEYWORDS = ("weights", "id", "cluster", "istate")
@@ -100,6 +101,24 @@ class Arguments:
             )
         asked = asked & (numbers != 0)
         return None if asked.all() else asked
+
+
+def frequency_counts(
+    weights: Value | None, stated_type: str | None, implied_type: str | None
+) -> FloatArray | None:
+    """How many rows each row of the table stands for, or None unless `weights` are frequencies.
+
+    A weight that is no count gives 0: its row is left out or refused later.
+    """
+    if weights is None or (stated_type or implied_type) not in ("frequency", None):
+        return None
+    numbers = weights.numbers()
+    is_count = np.isfinite(numbers) & (numbers >= 0) & (numbers == np.floor(numbers))
+    # Undeclared whole numbers are frequencies if all are 0 or 1, and are otherwise refused.
+    if stated_type is None and not (is_count | weights.missing()).all():
+        return None
+    counts = np.where(is_count, numbers, 0)
+    return counts if counts.any() else None
 
 
 def declare_units(

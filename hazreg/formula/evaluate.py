@@ -9,11 +9,12 @@ import numpy as np
 
 from ..core.arrays import FloatArray
 from ..core.errors import HazregError, suggestion
+from .columns import conform
 from .dates import DATES_IN_UTC
 from .functions import FUNCTIONS, Learnt, Site, arithmetic, contrasts, registry
 from .functions.supplied import call_supplied
 from .syntax import Call, Chain, Constant, Dot, Group, Name, Node, Unary
-from .table import Table, conform
+from .table import Table
 from .values import Value, constant
 
 CONSTANTS = {

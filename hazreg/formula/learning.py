@@ -9,12 +9,12 @@ import pandas as pd
 from ..core.arrays import BoolArray, FloatArray, IntArray
 from ..core.errors import HazregError
 from . import frame
+from .columns import refuse_numbers_as_text
 from .design import Design, stratum_of_rows
 from .evaluate import Scope
 from .leakage import refuse_outcome_as_covariate
 from .matrix import Variable
 from .rows import Accepts
-from .table import refuse_numbers_as_text
 from .terms import MARKED, Terms, kind_of
 from .values import Value, as_factor, drop_unused, with_levels
 
@@ -80,24 +80,6 @@ def _refuse_marked(terms: Terms, scope: Scope, accepts: Accepts) -> None:
             raise HazregError(f"functions cannot redefine {kind}. Choose another name.")
         if kind in MARKED and kind not in accepts.specials:
             raise HazregError(f"This model does not support {name}. {_INSTEAD[kind]}")
-
-
-def frequency_counts(
-    weights: Value | None, stated_type: str | None, implied_type: str | None
-) -> FloatArray | None:
-    """How many rows each row of the table stands for, or None unless `weights` are frequencies.
-
-    A weight that is no count gives 0: its row is left out or refused later.
-    """
-    if weights is None or (stated_type or implied_type) not in ("frequency", None):
-        return None
-    numbers = weights.numbers()
-    is_count = np.isfinite(numbers) & (numbers >= 0) & (numbers == np.floor(numbers))
-    # Undeclared whole numbers are frequencies if all are 0 or 1, and are otherwise refused.
-    if stated_type is None and not (is_count | weights.missing()).all():
-        return None
-    counts = np.where(is_count, numbers, 0)
-    return counts if counts.any() else None
 
 
 def _factor(value: Value, kept: BoolArray | None, factors: str) -> Value | None:

@@ -17,11 +17,11 @@ from ..data.outcomes import (
     StateOutcome,
     censoring_is_chosen,
 )
+from .columns import spelt_numbers
 from .evaluate import Scope
 from .frame import take
 from .functions.registry import match_arguments
 from .syntax import Call, Constant, Group, Node, quote
-from .table import spelt_numbers
 from .values import Value, as_text, drop_unused, known_positions
 
 _ARGUMENTS = ("time", "time2", "event", "type", "entry")

@@ -14,12 +14,12 @@ from ..core.surv import name_rows
 from ..data.outcomes import StateOutcome, follow_up_of
 from ..data.units import WeightType, are_whole
 from . import frame
-from .arguments import ROW_KEYWORDS, Arguments, as_recorded, declare_units
+from .arguments import ROW_KEYWORDS, Arguments, as_recorded, declare_units, frequency_counts
 from .design import Design
 from .evaluate import Scope
 from .functions import Learnt
 from .histories import learn_initial_states, read_histories, stated_states
-from .learning import frequency_counts, learn_design
+from .learning import learn_design
 from .response import Response, evaluate_response
 from .rows import Accepts, Rows, Source, snapshot
 from .table import Table

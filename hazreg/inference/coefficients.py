@@ -16,10 +16,10 @@ from ..core import options
 from ..core.arrays import BoolArray, FloatArray
 from ..core.errors import HazregError, listing
 from ..formula import Rows
-from ..formula.patsy_link import linear_constraints
 from ..formula.transforms import Transform
 from ..numerics.significance import wald_statistic
 from ..results import RegressionResults
+from .hypotheses import linear_constraints
 
 
 @runtime_checkable

@@ -9,7 +9,8 @@ import pandas as pd
 
 from ..core.arrays import BoolArray, FloatArray, IntArray
 from ..core.errors import HazregError
-from ..core.surv import Surv, make_surv, tie_close_times, tie_sorted_in_proportion
+from ..core.surv import Surv, make_surv
+from ..core.timefix import tie_close_times, tie_sorted_in_proportion
 from ..curves import StateCurves, SurvivalCurves
 from ..curves.bands import effective_clusters
 from ..data.episodes import join_episodes

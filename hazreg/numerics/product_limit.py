@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from ..core.arrays import BoolArray, FloatArray, IntArray
 from ..core.shapes import check_shapes, check_starts
-from ..core.surv import Surv, tie_close_times, tie_sorted_times
+from ..core.surv import Surv
+from ..core.timefix import tie_close_times, tie_sorted_times
 from .compiled import kernel
 from .risksets.order import TimeOrder, group_ties
 from .risksets.sweeps import count_entered

@@ -6,7 +6,8 @@ import numpy as np
 
 from ..core.errors import warn
 from ..formula import Design, Rows
-from ..formula.table import Table, conform
+from ..formula.columns import conform
+from ..formula.table import Table
 
 Ranges = dict[str, tuple[float, float]]
 FAR = 0.5

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from hazreg import HazregError
-from hazreg.formula.patsy_link import linear_constraints
+from hazreg.inference.hypotheses import linear_constraints
 
 NAMES = [
     *["(Intercept)", "age", "age2", "h(age-43)", "h(7.9-t)", "h(7.9-t):er", "factor(grade)2"],

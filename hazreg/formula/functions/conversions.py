@@ -8,8 +8,8 @@ import numpy as np
 from ...core.arrays import FloatArray
 from ...core.errors import HazregError
 from .. import limits
+from ..columns import spelt_numbers
 from ..dates import DATES_IN_UTC, as_dates, local_time
-from ..table import spelt_numbers
 from ..values import (
     Value,
     as_text,

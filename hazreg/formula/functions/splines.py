@@ -1,17 +1,21 @@
 """Spline bases. Each learns its knots from the finite values of its input."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import patsy
 
 from ...core.arrays import FloatArray
 from ...core.errors import HazregError
 from .. import limits
-from ..patsy_link import cubic_regression_spline
 from ..values import Value, flag
 from .bases import HIGHEST_DEGREE, basis_columns, finite_values
 from .observations import Observations
 from .registry import Site, function
+
+_SPLINE_CELLS = 32_768
+"""patsy's spline makes several arrays as large as its result: this keeps them in the cache."""
 
 
 def _learn_knots(
@@ -120,6 +124,17 @@ def _ns(
     return basis_columns(x, natural.c.shape[1], lambda v: linear_beyond(natural, low, high, v))
 
 
+def _patsy_cr(x: FloatArray, knots: FloatArray, constraint: Sequence[float] | None) -> FloatArray:
+    """patsy's ``cr`` basis. `knots` includes both ends, and a `constraint` takes away a column."""
+    ends = {"lower_bound": knots[0], "upper_bound": knots[-1]}
+    columns = np.empty((len(x), len(knots) - (constraint is not None)), order="F")
+    step = max(_SPLINE_CELLS // len(knots), 1024)
+    for start in range(0, len(x), step):
+        rows = slice(start, start + step)
+        columns[rows] = patsy.cr(x[rows], knots=knots[1:-1], constraints=constraint, **ends)
+    return columns
+
+
 @function("cr")
 def _cr(
     site: Site,
@@ -145,7 +160,7 @@ def _cr(
             raise HazregError("the knots must all differ.")
         if len(places) < 3:
             raise HazregError("it needs a knot between the bounds. Ask for a larger df.")
-        return cubic_regression_spline((numbers - low) / (high - low), places, learnt.get("means"))
+        return _patsy_cr((numbers - low) / (high - low), places, learnt.get("means"))
 
     def learn() -> dict[str, Any]:
         seen, bounds = finite_values(site, x), spline_bounds(None, lower_bound, upper_bound)

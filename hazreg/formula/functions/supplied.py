@@ -10,7 +10,7 @@ import pandas as pd
 from ...core.arrays import IntArray
 from ...core.errors import HazregError
 from .. import limits
-from ..table import read_column
+from ..columns import read_column
 from ..values import Value, as_text, constant, matrix, positions_in
 from .registry import Site
 

@@ -12,7 +12,7 @@ import pandas as pd
 from ...core.arrays import BoolArray, FloatArray
 from ...core.errors import HazregError, listing
 from ...core.shapes import check_shapes, require
-from ...core.surv import tie_close_times
+from ...core.timefix import tie_close_times
 from ...data.outcomes import StateOutcome
 from ...formula import ModelFrame, Rows
 from ...numerics.risksets import Baseline

@@ -9,7 +9,7 @@ import numpy as np
 from ...core import options
 from ...core.arrays import FloatArray
 from ...core.errors import HazregError, warn
-from ...core.surv import tie_close_times
+from ...core.timefix import tie_close_times
 from ...data.outcomes import StateOutcome
 from ...data.outliers import refuse_outlier
 from ...formula import Accepts, Design, ModelFrame, Rows

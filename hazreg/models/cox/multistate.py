@@ -11,7 +11,7 @@ from scipy.linalg import block_diag
 from ...core.arrays import BoolArray, FloatArray, IntArray
 from ...core.errors import HazregError
 from ...core.shapes import check_shapes
-from ...core.surv import tie_close_times
+from ...core.timefix import tie_close_times
 from ...curves.proportional import ProportionalDistributions
 from ...curves.proportional_states import ProportionalTransitions
 from ...data.outcomes import StateOutcome

@@ -10,7 +10,7 @@ import numpy as np
 from ...core import options
 from ...core.arrays import IntArray
 from ...core.errors import HazregError, listing
-from ...core.surv import tie_close_times, tie_sorted_in_proportion
+from ...core.timefix import tie_close_times, tie_sorted_in_proportion
 from ...data.episodes import join_episodes
 from ...data.outcomes import StateOutcome
 from ...data.ties import EventIntervals

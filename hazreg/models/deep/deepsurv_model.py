@@ -10,7 +10,8 @@ from scipy import special
 
 from ...core import options
 from ...core.arrays import FloatArray
-from ...core.surv import Surv, tie_close_times
+from ...core.surv import Surv
+from ...core.timefix import tie_close_times
 from ...curves.proportional import ProportionalDistributions
 from ...data.episodes import join_episodes
 from ...data.ties import EventIntervals

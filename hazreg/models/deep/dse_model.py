@@ -8,7 +8,7 @@ import numpy as np
 
 from ...core import options
 from ...core.errors import HazregError
-from ...core.surv import tie_close_times, tie_sorted_in_proportion
+from ...core.timefix import tie_close_times, tie_sorted_in_proportion
 from ...curves.parametric import FAMILIES
 from ...data.episodes import join_episodes
 from ...data.outcomes import IntervalOutcome, StateOutcome

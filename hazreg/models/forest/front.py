@@ -11,7 +11,7 @@ from ...core import options
 from ...core.arrays import IntArray
 from ...core.errors import HazregError
 from ...core.progress import progress_bar
-from ...core.surv import tie_close_times
+from ...core.timefix import tie_close_times
 from ...data.outcomes import StateOutcome
 from ...formula import Accepts, Design, ModelFrame
 from ...numerics.threads import Threads

@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from ...core.errors import HazregError
-from ...core.surv import Surv, tie_close_times, tie_sorted_in_proportion
+from ...core.surv import Surv
+from ...core.timefix import tie_close_times, tie_sorted_in_proportion
 from ...data.episodes import join_episodes
 from ...data.outcomes import IntervalOutcome
 from ...data.ties import EventIntervals, cause_intervals, stated_intervals

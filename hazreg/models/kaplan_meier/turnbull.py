@@ -14,7 +14,7 @@ from scipy.optimize import isotonic_regression
 
 from ...core.arrays import FloatArray, IntArray
 from ...core.errors import HazregError
-from ...core.surv import tie_sorted_times
+from ...core.timefix import tie_sorted_times
 from ...numerics.compiled import kernel
 from ...numerics.sorting import sort_times
 

@@ -10,7 +10,7 @@ from ....core import options
 from ....core.arrays import FloatArray, IntArray
 from ....core.errors import HazregError, suggestion
 from ....core.progress import progress_bar
-from ....core.surv import tie_close_times
+from ....core.timefix import tie_close_times
 from ....data.outcomes import StateOutcome
 from ....data.units import Draw
 from ....formula import Accepts, Design, ModelFrame, Rows

@@ -1,7 +1,4 @@
-"""patsy's own spline, and its reading of linear hypotheses.
-
-It is never given users' expressions, because it would hand them to `eval` and apply Python's rules.
-"""
+"""Linear hypotheses about coefficients, from text such as "age = 0, er = size", through patsy."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -13,23 +10,8 @@ import patsy
 from ..core.arrays import FloatArray
 from ..core.errors import HazregError, suggestion
 
-_SPLINE_CELLS = 32_768
-"""patsy's spline makes several arrays as large as its result: this keeps them in the cache."""
 _LONGEST = 100_000
 _NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
-
-
-def cubic_regression_spline(
-    x: FloatArray, knots: FloatArray, constraint: Sequence[float] | None
-) -> FloatArray:
-    """patsy's ``cr`` basis. `knots` includes both ends, and a `constraint` takes away a column."""
-    ends = {"lower_bound": knots[0], "upper_bound": knots[-1]}
-    columns = np.empty((len(x), len(knots) - (constraint is not None)), order="F")
-    step = max(_SPLINE_CELLS // len(knots), 1024)
-    for start in range(0, len(x), step):
-        rows = slice(start, start + step)
-        columns[rows] = patsy.cr(x[rows], knots=knots[1:-1], constraints=constraint, **ends)
-    return columns
 
 
 def linear_constraints(hypotheses: Any, names: Sequence[str]) -> tuple[FloatArray, FloatArray]:
