@@ -432,11 +432,6 @@ class Folds:
         return self.units._drawn(np.flatnonzero(self.fold == fold))
 
 
-def weight_type_of(robust: bool | None) -> WeightType | None:
-    """The reading of whole-number weights that a model's `robust` keyword implies."""
-    return None if robust is None else "sampling" if robust else "frequency"
-
-
 def are_whole(weights: FloatArray) -> bool:
     return bool((weights == np.floor(weights)).all())
 

@@ -1,7 +1,7 @@
 """Users' tables, whatever their type, as named columns of `Value`."""
 
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sized
 from functools import cached_property
 from typing import Any
 
@@ -84,7 +84,7 @@ class Table:
                 f"{name}.reindex(data.index), or by position with {name}.to_numpy()."
             )
         values = _as_array(values)
-        ordered = hasattr(values, "__len__") and not isinstance(values, Mapping | set | bytes)
+        ordered = isinstance(values, Sized) and not isinstance(values, Mapping | set | bytes)
         if not ordered or getattr(values, "ndim", 1) != 1 or len(values) != len(self):
             raise HazregError(
                 f"{name} must be a column's name, an expression in a string, or {len(self)} "

@@ -17,9 +17,17 @@ _CONSTANT = "(Intercept)"
 
 def chi2_table(tests: Mapping[str, tuple[float, float]]) -> pd.DataFrame:
     """A row for each named statistic and its degrees of freedom. With none, p is NaN."""
+    return effective_tests(tests).astype({"df": int})
+
+
+def effective_tests(tests: Mapping[str, tuple[float, float]]) -> pd.DataFrame:
+    """Chi-squared tests on effective degrees of freedom.
+
+    They count as at least 1. With fewer, any trace of an effect would look significant.
+    """
     chi2, df = np.array(list(tests.values()), dtype=float).reshape(-1, 2).T
-    columns = {"chi2": chi2, "df": df.astype(int), "P>chi2": chi2_pvalues(chi2, df)}
-    return pd.DataFrame(columns, index=list(tests))
+    pvalues = chi2_pvalues(chi2, np.where(df > 0, np.maximum(df, 1), 0))
+    return pd.DataFrame({"chi2": chi2, "df": df, "P>chi2": pvalues}, index=list(tests))
 
 
 def refuse_robust(robust: Sequence[bool]) -> None:

@@ -15,7 +15,8 @@ from ..formula.penalties import PenalisedTerm, penalised_terms
 from ..formula.syntax import quote_name
 from ..numerics.newton import COLLINEAR, Derivatives, newton_step
 from ..numerics.penalised import PenalisedFit, Penalty, maximise_penalised
-from ..numerics.significance import chi2_pvalues, wald_statistic
+from ..numerics.significance import wald_statistic
+from .anova import effective_tests
 from .coefficients import CoefficientResults
 
 _LOG_VARIANCES = np.arange(-12.0, 9.0, 2.0)
@@ -185,16 +186,6 @@ def with_tests_of_terms(
     ]
     shown = {title: table.drop(hidden) if hidden else table for title, table in tables.items()}
     return shown | {"Wald tests of terms": tests[["chi2", "df", "P>chi2"]]}
-
-
-def effective_tests(tests: Mapping[str, tuple[float, float]]) -> pd.DataFrame:
-    """Chi-squared tests on effective degrees of freedom.
-
-    They count as at least 1. With fewer, any trace of an effect would look significant.
-    """
-    chi2, df = np.array(list(tests.values()), dtype=float).reshape(-1, 2).T
-    pvalues = chi2_pvalues(chi2, np.where(df > 0, np.maximum(df, 1), 0))
-    return pd.DataFrame({"chi2": chi2, "df": df, "P>chi2": pvalues}, index=list(tests))
 
 
 def _line(term: PenalisedTerm, b: FloatArray, v: FloatArray) -> tuple[float, float]:

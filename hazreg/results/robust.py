@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from ..core import options
 from ..core.arrays import FloatArray
 from ..core.errors import HazregError
-from ..data.units import SamplingUnits, UnitCounts, WeightType, weight_type_of
+from ..data.units import SamplingUnits, UnitCounts, WeightType
 from ..formula import Rows
 from .specification import Fit, Specification
 
@@ -20,7 +20,7 @@ class RobustSpecification(Specification[Fit]):
 
     @property
     def implied_weight_type(self) -> WeightType | None:
-        return weight_type_of(self.robust)
+        return None if self.robust is None else "sampling" if self.robust else "frequency"
 
     def is_robust(self, rows: Rows) -> bool:
         """Whether the variance of a fit to `rows` comes from their independent units."""

@@ -17,7 +17,7 @@ from ...data.units import UnitCounts
 from ...formula import Rows
 from ...formula.penalties import penalised_terms
 from ...inference import CoefficientResults, anova
-from ...inference.shrinkage import Shrinkage, curvature_pvalue, effective_tests, with_tests_of_terms
+from ...inference.shrinkage import Shrinkage, curvature_pvalue, with_tests_of_terms
 from ...numerics.risksets import Baseline
 from ...report.summary import Summary
 from ...results import PATIENT_ROWS
@@ -316,7 +316,7 @@ class CoxResults(CoefficientResults):
             name, statistic = "Likelihood ratio", 2 * (self.llf - self.llnull)
             if self.robust:
                 name, statistic = "Wald", self._wald(range(len(self.names)))[0]
-            return effective_tests({name: (statistic, self.df_model)})
+            return anova.effective_tests({name: (statistic, self.df_model)})
         tests = {
             "Likelihood ratio": (max(2 * (self.llf - self.llnull), 0.0), self.df_model),
             "Wald": self._wald(range(len(self.names))),

@@ -1,7 +1,7 @@
 """A fitted DeepHit model, of one kind of event or of competing risks."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -11,12 +11,10 @@ from ...core.errors import HazregError
 from ...curves.binned import Binned, binned_hazards
 from ...curves.transitions import TransitionHazards
 from ...formula import Rows
+from ...report.summary import Summary
 from ...results import StateResults, per_row
 from .bins import mean_probabilities, smoothing_matrix
 from .results import DeepResults, NetworkResults
-
-if TYPE_CHECKING:
-    from ...report.summary import Summary
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -56,7 +54,7 @@ class BinnedResults(NetworkResults):
         inputs = self.scaling.apply(rows.x)
         return mean_probabilities(self.architecture, self.members, inputs, self._bins)
 
-    def summary(self) -> "Summary":
+    def summary(self) -> Summary:
         facts = {"Bins": self._bins, "Ranking weight": f"{self.ranking_weight:g}"}
         notes = self._network_notes()
         if self.ranking_weight:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,7 @@ from ...data.episodes import join_episodes
 from ...data.ties import EventIntervals
 from ...formula import ModelFrame, Rows
 from ...numerics.risksets import Baseline, baseline_hazard
+from ...report.summary import Summary
 from ...results import per_row, shared_fields
 from .forward import network_outputs
 from .network import Architecture, Member
@@ -24,9 +25,6 @@ from .results import DeepResults
 from .scaling import learn_scaling
 from .settings import NetworkSpecification
 from .training_set import training_set
-
-if TYPE_CHECKING:
-    from ...report.summary import Summary
 
 _DEFAULTS = {"hidden": (32, 32), "l2": 10.0}
 
@@ -87,7 +85,7 @@ class DeepSurvResults(DeepResults):
         names = [f"expert {k + 1}" for k in range(count)]
         return per_row(rows, special.softmax(logits, axis=1), names)
 
-    def summary(self) -> "Summary":
+    def summary(self) -> Summary:
         facts = {
             **({"Cox experts": self.n_experts} if self.n_experts > 1 else {}),
             "Ties": "breslow",

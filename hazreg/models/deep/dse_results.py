@@ -1,7 +1,7 @@
 """A fitted Deep Survival Experts model."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,7 @@ from ...curves.parametric import FAMILIES
 from ...data.ties import EventIntervals, interval_note
 from ...formula import Rows
 from ...plots import deep as plots
+from ...report.summary import Summary
 from ...results import TransitionResults, per_row
 from ...results.fitted import PATIENT_ROWS
 from .experts import (
@@ -27,9 +28,6 @@ from .experts import (
 )
 from .prior import Prior
 from .results import DeepResults
-
-if TYPE_CHECKING:
-    from ...report.summary import Summary
 
 _NAMES = {"weibull": "Weibull", "lognormal": "log-normal", "loglogistic": "log-logistic"}
 
@@ -170,7 +168,7 @@ class DSEResults(DeepResults):
         faint = [curves(self.experts(number)) for number in numbers if len(numbers) > 1]
         return plots.plot_experts(times, curves(table), labels, faint, ax)
 
-    def summary(self) -> "Summary":
+    def summary(self) -> Summary:
         model = self.expert_settings
         facts = {
             "Experts": f"{model.experts} {_NAMES[model.distribution]}",

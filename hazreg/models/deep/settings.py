@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -138,7 +138,7 @@ def _check_settings(values: Mapping[str, Any], max_batch: int) -> Settings:
 
 def _hidden(value: Any) -> tuple[int, ...]:
     widths = [value] if isinstance(value, numbers.Real) else value
-    if isinstance(widths, str) or not hasattr(widths, "__len__") or len(widths) > MAX_LAYERS:
+    if isinstance(widths, str) or not isinstance(widths, Collection) or len(widths) > MAX_LAYERS:
         raise HazregError(
             f"hidden must list the widths of at most {MAX_LAYERS} layers, such as (32, 32), "
             f"or be () for none, not {value!r:.80}."

@@ -135,7 +135,7 @@ def _train_member(
         tf.constant(task.loss_settings, tf.float32),
         tf.constant(settings.learning_rate, tf.float32),
         tf.constant(settings.l2 / task.rows.weights.sum() / task.loss_unit, tf.float32),
-        tf.constant(1 / max(settings.averaging, 1), tf.float32),
+        tf.constant(1 / settings.averaging, tf.float32),
         tf.constant(settings.patience),
     )
     parameters, initial_state = _starting_weights(loop, task, kept, rng)
