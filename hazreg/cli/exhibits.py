@@ -91,13 +91,13 @@ def _has_hazard_ratios(model: HazardModel) -> bool:
     return not steps or fit.is_proportional or isinstance(fit, CoefficientResults)
 
 
-def _asking(model: HazardModel) -> dict[str, Any]:
+def _effect_keywords(model: HazardModel) -> dict[str, Any]:
     """The keywords of its effects. Intervals are resampled only where that is quick."""
     fit = model.fit
     if isinstance(fit, CoefficientResults) and not fit.selects_terms:
         return {"cause": model.cause}
-    repeats_itself = fit.options.get("folds") or fit.options.get("bag")
-    quick = fit.selects_terms and not repeats_itself
+    refits_itself = fit.options.get("folds") or fit.options.get("bag")
+    quick = fit.selects_terms and not refits_itself
     quick &= fit.nobs * len(fit.design.inputs) <= _MOST_RESAMPLED_CELLS
     return {"cause": model.cause, "seed": _SEED, "resamples": None if quick else 0}
 
@@ -106,7 +106,7 @@ def _hazard_ratios(hazards: list[HazardModel]) -> Exhibits:
     def forest_plot(model: HazardModel) -> Exhibit:
         if len(model.fit.design.inputs) > _MOST_VARIABLES:
             return Exhibit(notes=(f"Over {_MOST_VARIABLES} variables are too many to draw.",))
-        table = hazard_ratio_table(model.fit, **_asking(model))
+        table = hazard_ratio_table(model.fit, **_effect_keywords(model))
         return Exhibit(table.plot(), notes=tuple(table.notes))
 
     for model in hazards:
@@ -119,19 +119,19 @@ def _effects(hazards: list[HazardModel]) -> Exhibits:
         rows = math.ceil(len(variables) / columns)
         axes = new_grid(len(variables), columns, figsize=(4.4 * columns, 3.4 * rows))
         for variable, ax in zip(variables, axes, strict=False):
-            effect_curve(model.fit, variable, **_asking(model)).plot(ax)
+            effect_curve(model.fit, variable, **_effect_keywords(model)).plot(ax)
         return Exhibit(axes, notes=("Other variables are held at typical values.",))
 
     for model in hazards:
         if own := _plot_methods(model.fit).get("plot_effects"):
             yield f"{model.title}, by variable", partial(_drawn, own)
-        elif bent := _curved_variables(model):
-            yield f"{model.title}, where it is curved", partial(curves, model, bent)
+        elif curved := _curved_variables(model):
+            yield f"{model.title}, where it is curved", partial(curves, model, curved)
 
 
 def _curved_variables(model: HazardModel) -> list[str]:
     """The numbers whose log hazard ratio is furthest from a straight line."""
-    fit, bends = model.fit, {}
+    fit, curvatures = model.fit, {}
     table = fit.model_frame().table
     for name in fit.design.inputs[:_MOST_VARIABLES]:
         if not is_categorical(fit.design, table[name]):
@@ -139,9 +139,9 @@ def _curved_variables(model: HazardModel) -> list[str]:
                 curve = effect_curve(fit, name, cause=model.cause, resamples=0)
             except HazregError:  # As for a stratum. The forest plot says why.
                 continue
-            bends[name] = np.abs(np.diff(np.log(curve["estimate"]), 2)).sum()
-    chosen = sorted(bends, key=lambda name: -bends[name])[:_MOST_PANELS]
-    return [name for name in bends if name in chosen and bends[name] > 1e-9]
+            curvatures[name] = np.abs(np.diff(np.log(curve["estimate"]), 2)).sum()
+    chosen = sorted(curvatures, key=lambda name: -curvatures[name])[:_MOST_PANELS]
+    return [name for name in curvatures if name in chosen and curvatures[name] > 1e-9]
 
 
 def _proportionality(hazards: list[HazardModel]) -> Exhibits:

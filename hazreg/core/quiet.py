@@ -14,7 +14,7 @@ from .errors import HazregWarning
 _raised: ContextVar[Counter[str] | None] = ContextVar("raised", default=None)
 
 
-class _Diversion:
+class _SharedFilter:
     """Sends the warnings of threads that are resampling to their own counters.
 
     Warning filters belong to the whole process, and ``catch_warnings`` blocks that overlap on
@@ -31,20 +31,20 @@ def collected_warnings() -> Iterator[Counter[str]]:
     """Yield a counter of the messages of this thread's `HazregWarning`s, which are not shown."""
     raised: Counter[str] = Counter()
     token = _raised.set(raised)
-    with _Diversion.lock:
-        if _Diversion.users == 0:
-            _Diversion.held = warnings.catch_warnings(action="always", category=HazregWarning)
-            _Diversion.held.__enter__()
+    with _SharedFilter.lock:
+        if _SharedFilter.users == 0:
+            _SharedFilter.held = warnings.catch_warnings(action="always", category=HazregWarning)
+            _SharedFilter.held.__enter__()
             warnings.showwarning = partial(_count_or_show, warnings.showwarning)
-        _Diversion.users += 1
+        _SharedFilter.users += 1
     try:
         yield raised
     finally:
         _raised.reset(token)
-        with _Diversion.lock:
-            _Diversion.users -= 1
-            if _Diversion.users == 0:
-                _Diversion.held.__exit__(None, None, None)
+        with _SharedFilter.lock:
+            _SharedFilter.users -= 1
+            if _SharedFilter.users == 0:
+                _SharedFilter.held.__exit__(None, None, None)
 
 
 def _count_or_show(show: Callable[..., None], message: Any, category: Any, *where: Any) -> None:

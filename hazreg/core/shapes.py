@@ -23,9 +23,9 @@ def check_shapes(owner: object, shapes: Mapping[str, str], **sizes: int) -> None
 
 def check_starts(owner: object, starts: IntArray, total: int, least: int = 0) -> None:
     """Require that `starts` cut `total` items into parts of at least `least`."""
-    sound = starts.ndim == 1 and len(starts) > 1 and starts[-1] == total
-    sound = sound and starts[0] == starts.min() == 0 and np.diff(starts).min() >= least
-    require(sound, owner, "starts")
+    valid = starts.ndim == 1 and len(starts) > 1 and starts[-1] == total
+    valid = valid and starts[0] == starts.min() == 0 and np.diff(starts).min() >= least
+    require(valid, owner, "starts")
 
 
 def require(condition: object, owner: object, name: str) -> None:

@@ -130,7 +130,7 @@ class SamplingUnits:
     # Subjects
 
     def require_subjects(self, purpose: str) -> None:
-        """Refuse to go on unless it is known whose each row is. `purpose` starts the sentence."""
+        """Refuse to go on unless each row's subject is known. `purpose` starts the sentence."""
         if not self.identified:
             raise HazregError(
                 f"{purpose} depends on which (start, stop] rows belong to one subject, and no "

@@ -208,7 +208,7 @@ class Design:
         return pd.Index(self.inputs) if numbers else None
 
     def _plain_rows(self, data: Any) -> Rows | None:
-        """Take such columns in one step. Anything but finite numbers goes the long way."""
+        """Take such columns in one step. None unless all are finite numbers."""
         wanted = self._plain_columns
         if wanted is None or not isinstance(data, pd.DataFrame) or data.columns.nlevels > 1:
             return None

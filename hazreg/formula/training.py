@@ -209,7 +209,7 @@ def _refuse_unsupported(terms: Terms, accepts: Accepts) -> None:
 def _lacking_in_removed(
     terms: Terms, arguments: Arguments, present: BoolArray | None, missing: str
 ) -> dict[str, BoolArray]:
-    """R drops the rows that lack a subtracted variable too. Its numbers are kept, with a word."""
+    """R drops the rows that lack a subtracted variable too. So does hazreg, with a warning."""
     lacking = {}
     for name in dict.fromkeys(name for node in terms.removed for name in node.names()):
         column = arguments.columns[name] = arguments.table.column(name)

@@ -23,24 +23,24 @@ SMALLEST_VARIANCE, LARGEST_VARIANCE = 1e-6, 1e3
 
 
 def log_prior(
-    law: str, u: FloatArray, variance: float
+    distribution: str, u: FloatArray, variance: float
 ) -> tuple[FloatArray, FloatArray, FloatArray]:
     """The log density of effects `u` less that at 0, its slope, and minus its second derivative.
 
-    Under the "gamma" law, exp(u) has the mean 1 and that variance.
+    Under the "gamma" distribution, exp(u) has the mean 1 and that variance.
     """
-    if law == "gamma":
+    if distribution == "gamma":
         rise = np.expm1(u)
         return (u - rise) / variance, -rise / variance, (rise + 1) / variance
     return -(u**2) / (2 * variance), -u / variance, np.full(u.shape, 1 / variance)
 
 
-def variance_at_root(wanting: Callable[[float], float], unit: float = 1.0) -> float:
-    """Where `wanting`, which is positive if the variance should be larger, is 0; or its bound."""
+def variance_at_root(score: Callable[[float], float], unit: float = 1.0) -> float:
+    """Where `score`, which is positive if the variance should be larger, is 0; or its bound."""
 
     @cache
     def at(log_variance: float) -> float:
-        return wanting(unit * math.exp(log_variance))
+        return score(unit * math.exp(log_variance))
 
     low, high, here = math.log(SMALLEST_VARIANCE), math.log(LARGEST_VARIANCE), math.log(0.4)
     step = math.copysign(0.5, at(here))

@@ -193,9 +193,9 @@ def _table(title: str, frame: pd.DataFrame) -> Cells:
     for j, (first, second) in enumerate(itertools.pairwise(names)):
         lower, upper = columns[j : j + 2]
         if _LOWER.fullmatch(first) and _UPPER.fullmatch(second) and upper.dtype.kind == "f":
-            absurd = any(map(_RATIO.fullmatch, names[:j])) & uninformative_ratio(lower, upper)
+            too_wide = any(map(_RATIO.fullmatch, names[:j])) & uninformative_ratio(lower, upper)
             for k in (j, j + 1):
-                for i in np.flatnonzero(absurd | np.isinf(columns[k])):
+                for i in np.flatnonzero(too_wide | np.isinf(columns[k])):
                     cells[k][i] = NOT_ESTIMABLE
     rows = list(zip(map(format_value, frame.index.tolist()), *cells, strict=True))
     aligns = "".join("r" if column.dtype.kind in "biuf" else "l" for column in columns)

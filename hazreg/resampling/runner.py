@@ -31,7 +31,7 @@ Task = Callable[[np.random.Generator], Any]
 
 MAX_RESAMPLES = 1_000_000
 _FAILURES = (HazregError, ArithmeticError, np.linalg.LinAlgError)
-"""What an unlucky resample can raise. Anything else is a fault, and stops the run."""
+"""What a degenerate resample can raise. Anything else is a fault, and stops the run."""
 _ROWS_FOR_THREADS = 5000
 """From here on a task is mostly in kernels, which release the GIL."""
 _ROWS_FOR_PROCESSES = 500_000

@@ -8,7 +8,7 @@ import pandas as pd
 from ..core.errors import HazregError, listing
 from ..formula import Design, Rows
 
-_GLANCE = 50
+_SCREENING_ROWS = 50
 
 
 def changing_covariates(design: Design, rows: Rows) -> tuple[str, ...]:
@@ -27,7 +27,7 @@ def time_periods(design: Design, rows: Rows) -> tuple[str, ...]:
         return ()
     # A few rows that are at risk together rule out nearly every column at once.
     moment = time[len(time) // 2]
-    together = np.flatnonzero((entry < moment) & (moment <= time))[:_GLANCE]
+    together = np.flatnonzero((entry < moment) & (moment <= time))[:_SCREENING_ROWS]
     found = []
     for name in design.inputs:
         column = rows.source[name]

@@ -67,8 +67,8 @@ class Archive:
         shape, fortran, dtype = npy.read_array_header_1_0(stream)
         if dtype.kind not in ARRAY_KINDS:
             raise ValueError(f"array {number} does not hold numbers")
-        honest = math.prod(shape) * dtype.itemsize == len(content) - stream.tell()
-        if not honest or (0 in shape and math.prod(filter(None, shape)) > _MAX_EMPTY_SIDE):
+        sizes_agree = math.prod(shape) * dtype.itemsize == len(content) - stream.tell()
+        if not sizes_agree or (0 in shape and math.prod(filter(None, shape)) > _MAX_EMPTY_SIDE):
             raise ValueError(f"array {number} is not of the size that its header states")
         flat = np.frombuffer(content, dtype, offset=stream.tell())
         # The copy is aligned, writable and in this machine's byte order, as kernels expect.

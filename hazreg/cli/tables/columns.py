@@ -27,7 +27,7 @@ _OTHER_DATE = re.compile(
     r"\d{2,4}([ T]\d.*)?",
     re.IGNORECASE,
 )
-_DRESSED_NUMBER = re.compile(r"""[-+(='" ]*[$€£¥]?[-+ ]*\d[\d.,' ]*[%$€£¥)"-]*""")
+_FORMATTED_NUMBER = re.compile(r"""[-+(='" ]*[$€£¥]?[-+ ]*\d[\d.,' ]*[%$€£¥)"-]*""")
 _NUMBER_WITH_UNIT = re.compile(r"[-+]?\d[\d.,]* ?[^\W\d][^\d]*|[A-Z]{3} [-+]?\d[\d.,]*")
 _FEW_LEVELS = 10
 
@@ -45,7 +45,7 @@ def cell_text(cell: object, mark: str = ".") -> str:
     return str(cell).removesuffix(".0").replace(".", mark) if isinstance(cell, float) else str(cell)
 
 
-def _skeleton(label: str) -> str:
+def _normalised(label: str) -> str:
     """What is left of a label without its case, spacing, width of letters and closing stop."""
     folded = unicodedata.normalize("NFKC", label).casefold()
     return re.sub(r"(?<=\D)[\s_]+|[\s_]+(?=\D)", "", folded).rstrip(".,;:")
@@ -181,17 +181,17 @@ class Cells:
         if 2 * len(dates) > len(levels):
             odd = next(word for word in words if not _ISO_DATE.fullmatch(word))
             raise self._refusal(odd, "among dates. Write them all as 2024-12-31")
-        dressed = [word for word in words if _DRESSED_NUMBER.fullmatch(word)]
+        formatted = [word for word in words if _FORMATTED_NUMBER.fullmatch(word)]
         with_unit = list(filter(_NUMBER_WITH_UNIT.fullmatch, words))
-        if 2 * len(dressed) > len(words):
-            raise self._number_refusal(dressed[0])
+        if 2 * len(formatted) > len(words):
+            raise self._number_refusal(formatted[0])
         if len(with_unit) > _FEW_LEVELS and 2 * len(with_unit) > len(words):
             raise self._refusal(with_unit[0], "a number with a unit. Remove the units")
         if len(levels) - len(words) >= len(words):
             raise self._refusal(words[0], "among numbers. If it means missing, name it with --na")
         spellings: dict[str, str] = {}
         for label in levels:
-            first = spellings.setdefault(_skeleton(label), label)
+            first = spellings.setdefault(_normalised(label), label)
             if first != label:
                 raise self._refusal(label, f"but elsewhere {first!r:.60}. Spell them alike")
 

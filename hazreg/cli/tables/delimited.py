@@ -18,7 +18,7 @@ import pyarrow.csv
 
 from ...core.arrays import IntArray
 from ...core.errors import HazregError
-from .grid import HEADER_WITHIN, Header, header_merit, is_filled, table_from_columns
+from .grid import HEADER_WITHIN, Header, header_score, is_filled, table_from_columns
 from .request import Request
 
 SEPARATORS = ",;\t| "
@@ -30,20 +30,20 @@ def table_from_text(content: bytes, request: Request, source: str) -> pd.DataFra
     """The table in `content`, which is UTF-8."""
     start = content[: 2**20]
 
-    def merit(separator: str) -> tuple[int, int, bool]:
+    def score(separator: str) -> tuple[int, int, bool]:
         top = list(itertools.islice(_reader(start, separator, strict=False), HEADER_WITHIN))
-        named, width = header_merit(top, request)
+        named, width = header_score(top, request)
         # A header of one name shows no separator, but rows with row names do.
-        is_telling = separator != "," and (separator != " " or b'" ' in start)
+        is_evidence = separator != "," and (separator != " " or b'" ' in start)
         splits = [len(row) > 1 for row in top if is_filled(row)]
         return (
             named,
             1 if separator == " " else width,
-            is_telling and 2 * sum(splits) >= len(splits),
+            is_evidence and 2 * sum(splits) >= len(splits),
         )
 
     csv.field_size_limit(_LONGEST_ROW)
-    separator = request.sep or max(SEPARATORS, key=merit)
+    separator = request.sep or max(SEPARATORS, key=score)
     header = Header.find(_checked_rows(content, separator, source), request)
     table, others = _columns(content, separator, header.row_width, source)
     lines = np.delete(np.arange(1, len(table) + len(others) + 1), [line - 1 for line in others])

@@ -14,7 +14,7 @@ from ...core.errors import HazregError, listing, suggestion
 from . import statistical
 from .columns import cell_text, tidy_typed_table
 from .delimited import table_from_text
-from .grid import HEADER_WITHIN, header_merit, table_from_sheet
+from .grid import HEADER_WITHIN, header_score, table_from_sheet
 from .request import Request
 
 Reader = Callable[[str, Request], pd.DataFrame]
@@ -98,7 +98,7 @@ def _best(
     grids: dict[str, list[list[str]]], kind: str, source: str, request: Request
 ) -> str | None:
     """The name of the one grid whose header names most of the wanted columns."""
-    named = {n: header_merit(grid[:HEADER_WITHIN], request)[0] for n, grid in grids.items() if grid}
+    named = {n: header_score(grid[:HEADER_WITHIN], request)[0] for n, grid in grids.items() if grid}
     best = [name for name in named if named[name] == max(named.values())]
     if len(best) > 1:
         raise HazregError(f"{source} has the {kind}s {listing(best)}. Pick one with --sheet.")

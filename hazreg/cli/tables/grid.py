@@ -38,7 +38,7 @@ def _find_header(top: Sequence[Sequence[str]], request: Request) -> int:
     return next(number for number, row in enumerate(names) if 2 * len(row) >= widest)
 
 
-def header_merit(top: list[list[str]], request: Request) -> tuple[int, int]:
+def header_score(top: list[list[str]], request: Request) -> tuple[int, int]:
     """How many wanted columns the header among the rows `top` names, and how many it has."""
     header = top[_find_header(top, request)] if top else []
     return sum(map(request.mentions, request.respelt(list(map(clean, header))))), len(header)

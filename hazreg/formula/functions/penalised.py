@@ -118,7 +118,7 @@ def _ridge(
     return Value("matrix", np.column_stack([c.data for c in columns]), labels=labels, stem="ridge")
 
 
-def _frailty_of(law: str) -> Any:
+def _frailty_of(family: str) -> Any:
     def frailty(
         site: Site,
         x: Value,
@@ -128,11 +128,11 @@ def _frailty_of(law: str) -> Any:
         eps: Value | None = None,
         method: Value | None = None,
     ) -> Value:
-        """No dummy columns are ever made, and nothing is approximated, so `sparse` is idle."""
+        """No dummy columns are ever made, and nothing is approximated, so `sparse` is ignored."""
         if theta is not None and df is not None:
             raise HazregError("give theta or df, not both.")
-        setting = _setting(theta, df, method, "em" if law == "gamma" else "reml")
-        learnt: dict[str, Any] = {"distribution": law, "method": setting}
+        setting = _setting(theta, df, method, "em" if family == "gamma" else "reml")
+        learnt: dict[str, Any] = {"distribution": family, "method": setting}
         if theta is not None:
             learnt["theta"] = _between("theta", theta.scalar(), 0, np.inf)
         elif setting == "df":
@@ -142,10 +142,10 @@ def _frailty_of(law: str) -> Any:
         site.learn(lambda: learnt)
         return as_factor(x)
 
-    return function(f"frailty.{law}")(frailty)
+    return function(f"frailty.{family}")(frailty)
 
 
-_FRAILTIES = {law: _frailty_of(law) for law in ("gamma", "gaussian")}
+_FRAILTIES = {family: _frailty_of(family) for family in ("gamma", "gaussian")}
 
 
 @function("frailty")
@@ -160,10 +160,10 @@ def _frailty(
     method: Value | None = None,
 ) -> Value:
     word = "gamma" if distribution is None else distribution.word()
-    laws = [law for law in _FRAILTIES if law.startswith(word)]
-    if len(laws) != 1:
+    families = [family for family in _FRAILTIES if family.startswith(word)]
+    if len(families) != 1:
         raise HazregError(f'distribution must be "gamma" or "gaussian", not {word!r}.')
-    return _FRAILTIES[laws[0]](site, x, sparse, theta, df, eps, method)
+    return _FRAILTIES[families[0]](site, x, sparse, theta, df, eps, method)
 
 
 @function("tt")

@@ -136,11 +136,11 @@ class DSEResults(DeepResults):
             for values in (np.log(profiles.shape), profiles.log_scale)
         )
         shapes = np.exp(shapes)
-        laws, half = self._laws(shapes, log_scales), np.array([[0.5]])
+        experts, half = self._expert_distributions(shapes, log_scales), np.array([[0.5]])
         columns = {
             "shape": shapes,
             "scale": np.exp(log_scales),
-            "median": [law.quantile(half).item() for law in laws],
+            "median": [expert.quantile(half).item() for expert in experts],
             "share": shares.mean(axis=0),
         }
         return pd.DataFrame(columns, self._expert_names)
@@ -160,8 +160,10 @@ class DSEResults(DeepResults):
         times = np.linspace(self.first_entry, self.max_time, 301)
 
         def curves(table: pd.DataFrame) -> FloatArray:
-            laws = self._laws(table["shape"].to_numpy(), np.log(table["scale"].to_numpy()))
-            return np.vstack([law.survival(times[None, :]) for law in laws])
+            experts = self._expert_distributions(
+                table["shape"].to_numpy(), np.log(table["scale"].to_numpy())
+            )
+            return np.vstack([expert.survival(times[None, :]) for expert in experts])
 
         table, numbers = self.experts(member), self._member_numbers(member)
         labels = [f"{name} ({share:.0%} of subjects)" for name, share in table["share"].items()]
@@ -208,9 +210,11 @@ class DSEResults(DeepResults):
             found.append((gate[:, order], [experts[k] for k in order]))
         return found
 
-    def _laws(self, shapes: FloatArray, log_scales: FloatArray) -> list[Distributions]:
-        laws = map(FAMILIES[self.expert_settings.distribution], shapes, log_scales[:, None])
-        return [conditional(law, np.array([[self.first_entry]])) for law in laws]
+    def _expert_distributions(
+        self, shapes: FloatArray, log_scales: FloatArray
+    ) -> list[Distributions]:
+        experts = map(FAMILIES[self.expert_settings.distribution], shapes, log_scales[:, None])
+        return [conditional(expert, np.array([[self.first_entry]])) for expert in experts]
 
     def _combine_in_keras(self, ops: Any, outputs: list[Any], numbers: list[int]) -> Any:
         count, gates, scales, shapes = self.expert_settings.experts, [], [], []

@@ -20,7 +20,7 @@ Loss = Callable[[Any, Targets, Any], Any]
 
 EPOCHS_PER_CALL = 128
 _BETA_1, _BETA_2, _EPSILON = 0.9, 0.999, 1e-7
-_LONGEST_GRADIENT = 10.0
+_CLIP_NORM = 10.0
 
 
 class Plan(NamedTuple):
@@ -95,7 +95,7 @@ class Loop:
         gives. The result holds the next epoch, and each epoch's training and validation loss.
         """
 
-        def going(epoch: Any, adam: Adam, best: Best, history: Any) -> Any:
+        def continues(epoch: Any, adam: Adam, best: Best, history: Any) -> Any:
             return (epoch < last) & (epoch - best.epoch < plan.patience)
 
         def one_epoch(epoch: Any, adam: Adam, best: Best, history: Any) -> Any:
@@ -121,7 +121,9 @@ class Loop:
             history = tf.tensor_scatter_nd_update(history, [[epoch - first]], losses)
             return epoch + 1, adam, best, history
 
-        return tf.while_loop(going, one_epoch, (first, adam, best, tf.zeros((EPOCHS_PER_CALL, 2))))
+        return tf.while_loop(
+            continues, one_epoch, (first, adam, best, tf.zeros((EPOCHS_PER_CALL, 2)))
+        )
 
     def _batch(
         self, plan: Plan, first: Any, count: Any, done: Any, start: Any = 0, stride: Any = 1
@@ -151,8 +153,8 @@ class Loop:
                 for g, w in zip(parts, weights, strict=True)
             ]
         )
-        # One wild batch would otherwise inflate Adam's denominators for thousands of steps.
-        gradient *= _LONGEST_GRADIENT / tf.maximum(tf.norm(gradient), _LONGEST_GRADIENT)
+        # One extreme batch would otherwise inflate Adam's denominators for thousands of steps.
+        gradient *= _CLIP_NORM / tf.maximum(tf.norm(gradient), _CLIP_NORM)
         steps = adam.steps + 1
         mean = _BETA_1 * adam.mean + (1 - _BETA_1) * gradient
         square = _BETA_2 * adam.square + (1 - _BETA_2) * gradient**2

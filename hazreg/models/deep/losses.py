@@ -164,7 +164,7 @@ def _entered(targets: Targets) -> Any:
 
 
 def _tempered_exp(x: Any) -> Any:
-    """exp(x) up to three million, and its tangent beyond: a wild row cannot overflow."""
+    """exp(x) up to three million, and its tangent beyond: an extreme row cannot overflow."""
     capped = tf.minimum(x, _STEEPEST)
     return tf.exp(capped) * (1 + (x - capped))
 

@@ -42,17 +42,20 @@ def on_scale(observed: EventIntervals, scale: Callable[[FloatArray], FloatArray]
 def log_likelihood_of(
     observed: EventIntervals, weights: FloatArray
 ) -> Callable[[Distributions], float]:
-    """The weighted total, given entry, as a function of a law for each row or of one for all."""
+    """The weighted total, given entry, under a distribution for each row or one for all."""
     y, inexact = observed.y, np.flatnonzero(observed.inexact)
     exact = np.flatnonzero(y.event & ~observed.inexact)
     event_times, event_weights = y.time[exact, None], weights[exact]
     upper, interval_weights = y.time[inexact, None], weights[inexact]
 
     @np.errstate(all="ignore")
-    def total(laws: Distributions) -> float:
-        of_exact, of_inexact = (laws.take(i) if len(laws) > 1 else laws for i in (exact, inexact))
-        reached = laws.cumhaz(observed.lower[:, None])
-        exposure = reached if y.entry is None else reached - laws.cumhaz(y.entry[:, None])
+    def total(distributions: Distributions) -> float:
+        of_exact, of_inexact = (
+            distributions.take(i) if len(distributions) > 1 else distributions
+            for i in (exact, inexact)
+        )
+        reached = distributions.cumhaz(observed.lower[:, None])
+        exposure = reached if y.entry is None else reached - distributions.cumhaz(y.entry[:, None])
         within = interval_loglik(of_inexact.cumhaz(upper) - reached[inexact])[0]
         events = event_weights @ np.log(of_exact.hazard(event_times)) + interval_weights @ within
         return float((events - weights @ exposure)[0])
@@ -73,7 +76,7 @@ def fit_prior(distribution: str, observed: EventIntervals, weights: FloatArray) 
         value = -mean(FAMILIES[distribution](math.exp(point[0]), spread * point[1:]))
         return value if math.isfinite(value) else 1e300
 
-    # With two parameters the simplex is quick, and it shrugs off a trial that overflows.
+    # With two parameters the simplex is quick, and it tolerates a trial that overflows.
     start = np.array([-math.log(spread), 0.0])
     for first_step in (-0.5, 0.1):  # A simplex can collapse onto a bound, so it starts twice.
         simplex = start + first_step * np.eye(3, 2)

@@ -18,7 +18,7 @@ _LEVELS = np.r_[0, special.ndtr(np.linspace(-3, 3, 63)), 1]
 class Scaling:
     """Each column becomes the normal score of its rank, if there are knots, and is standardised.
 
-    That tames skew and outliers, and leaves a normal column as it is.
+    That removes skew, limits outliers, and leaves a normal column as it is.
     """
 
     centre: FloatArray
