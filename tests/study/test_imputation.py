@@ -287,6 +287,29 @@ def test_a_covariate_that_depends_on_an_interaction_of_others(binary):
     assert_allclose(fit.params, [0.7, 0.5, 0.5], atol=0.07)
 
 
+@pytest.mark.parametrize(("size", "matched"), [(3, True), (4, False), (40, False)])
+def test_many_small_strata(size, matched):
+    """Their hazards differ widely, and are lower where x is high. A matched set has one case."""
+    rng, n = np.random.default_rng(0), 12_000
+    group, z = np.arange(n) // size, rng.normal(size=n)
+    shared = rng.normal(size=n)[group]
+    x = shared + 0.4 * z + rng.normal(size=n)
+    time = pd.Series(rng.exponential(np.exp(2 * shared - 0.7 * x - 0.5 * z)))
+    data = pd.DataFrame({"time": time, "event": 1, "x": x, "z": z, "group": group})
+    if matched:
+        data = data.assign(time=1, event=time == time.groupby(group).transform("min"))
+    data["x"] = data.x.mask(rng.random(n) < expit(data.event + z / 2 - 1.2))
+    fit = impute(f"{FORMULA} + strata(group)", data, m=2, seed=1).fit(coxph)
+    assert_allclose(fit.params, [0.7, 0.5], atol=0.08)
+
+
+def test_a_covariate_that_also_makes_the_strata():
+    whole, data = cohort(4000)
+    data["age"] = (100 * whole.x).round()
+    (table,) = impute(f"{FORMULA} + age + strata(age)", data, m=1, seed=1)
+    assert np.corrcoef(table.x, whole.x)[0, 1] > 0.97
+
+
 def test_a_stratum_that_is_itself_missing():
     rng, n = np.random.default_rng(0), 6000
     x, group = rng.normal(size=n), rng.integers(2, size=n)

@@ -64,7 +64,8 @@ class Layout:
     """With `subject`: the events and the cumulative hazard of the row alone."""
     share: FloatArray | None = None
     """With `subject`: the row's share of the subject's time at risk."""
-    cluster: IntArray | None = None
+    groups: tuple[IntArray, ...] = ()
+    """Clusters and small strata, whose other members say something of a missing value."""
 
 
 class Chain(NamedTuple):
@@ -131,10 +132,13 @@ class Equation:
         given = {**current, name: layout.outcome}
         parts = [layout.design, layout.outcome, *(columns_of(term, given) for term in self.terms)]
         x = self._by_unit(np.concatenate(parts))
+        covariates = slice(len(layout.design) + len(layout.outcome), len(x))
         if self.unit is None and layout.own_outcome is not None and layout.subject is not None:
             x = _with_others(np.concatenate([x, layout.own_outcome]), current[name], layout.subject)
-        if layout.cluster is not None:
-            x = _with_others(x, current[name][:, self.row], layout.cluster[self.row])
+        for group in (each[self.row] for each in layout.groups):
+            # The other members' values count only as far as their covariates do not explain them.
+            x = np.concatenate([x, _group_means(x[covariates], group)])
+            x = _with_others(x, current[name][:, self.row], group)
         return x.take(self.units, axis=1)
 
     def _by_unit(self, x: FloatArray) -> FloatArray:
@@ -187,18 +191,20 @@ class Sampler:
         return Chain(donors, means)
 
 
+def _group_means(x: FloatArray, group: IntArray) -> FloatArray:
+    sizes = np.bincount(group)[group]
+    return np.reshape([np.bincount(group, row)[group] / sizes for row in x], x.shape)
+
+
 def _with_others(x: FloatArray, columns: FloatArray, group: IntArray) -> FloatArray:
     """`x`, the means of `columns` over the rest of each member's group, and whether there is any.
 
     If `x` tells the groups apart, it knows their totals. The mean of the rest would then give away
     the member's own value, and the chain could never leave its random start. Such a mean is 0.
     """
-    sizes, others = np.bincount(group)[group], np.zeros(columns.shape)
-    gram = x @ x.T
-    for k, column in enumerate(columns):
-        totals = np.bincount(group, column)[group]
-        means = totals / sizes
-        explained = 2 * newton_step(gram, x @ means, COLLINEAR)[2]
-        if explained < (1 - 1e-6) * (means @ means):
-            others[k] = (totals - column) / np.maximum(sizes - 1, 1)
+    sizes, means = np.bincount(group)[group], _group_means(columns, group)
+    whitener = newton_step(x @ x.T, np.zeros(len(x)), COLLINEAR)[0]
+    explained = np.sum((means @ x.T @ whitener.T) ** 2, axis=1)
+    unknown = explained < (1 - 1e-6) * np.sum(means**2, axis=1)
+    others = (means * sizes - columns) / np.maximum(sizes - 1, 1) * unknown[:, None]
     return np.concatenate([x, others, (sizes > 1)[None, :]])

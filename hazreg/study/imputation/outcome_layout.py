@@ -26,7 +26,7 @@ def layout_of(
     strata: IntArray | None,
     source: IntArray,
     subject: IntArray | None,
-    cluster: IntArray | None,
+    groups: tuple[IntArray, ...],
 ) -> Layout:
     def spread(values: FloatArray) -> FloatArray:
         everyone = np.zeros((len(values), len(usable)))
@@ -45,7 +45,7 @@ def layout_of(
         [np.ones((1, len(source))), *(standardised(spread(a), known) for a in about)]
     )
     if subject is None:
-        return Layout(standardised(own, known), design, known, cluster=cluster)
+        return Layout(standardised(own, known), design, known, groups=groups)
     totals = np.stack([np.bincount(subject, row)[subject] for row in own])
     time = spread((y.time - (0 if y.entry is None else y.entry))[None, :])[0]
     time = np.where(np.bincount(subject, time)[subject] > 0, time, 1.0)
@@ -56,7 +56,7 @@ def layout_of(
         standardised(part[:, first_of], followed)[:, subject] for part in (totals, design[1:])
     )
     design = np.concatenate([design[:1], about_subject])
-    return Layout(totals, design, known, subject, standardised(own, known), share, cluster)
+    return Layout(totals, design, known, subject, standardised(own, known), share, groups)
 
 
 def transitions_of(outcome: Outcome) -> Transitions:

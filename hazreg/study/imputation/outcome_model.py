@@ -91,7 +91,7 @@ class OutcomeModel:
     def draw(
         self, current: Columns, last: "OutcomeDraw | None", rng: np.random.Generator
     ) -> "OutcomeDraw":
-        """Coefficients from their posterior given the completed data, with Breslow's hazard."""
+        """Coefficients and baseline hazards from their posterior, given the completed data."""
         parts = [columns_of(term, current) for term in self.terms]
         x, count = np.asfortranarray(np.concatenate(parts)), len(self.transitions)
         modes = np.zeros((count, len(x))) if last is None else last.modes.copy()
@@ -100,11 +100,25 @@ class OutcomeModel:
             likelihood, rows = self.likelihood(transition, x), transition.rows
             modes[k], drawn[k] = _posterior(likelihood, modes[k], rng)
             events[k, rows] = transition.sets.event
-            expected[k, rows] = likelihood.at(drawn[k]).expected
+            expected[k, rows] = _expected(likelihood, drawn[k], rng)
         by_term = np.split(drawn, np.cumsum([len(part) for part in parts])[:-1], axis=1)
         with np.errstate(divide="ignore"):
             log_baseline = np.log(np.maximum(expected, 0.0)) - drawn @ x
         return OutcomeDraw(modes, dict(zip(self.terms, by_term, strict=True)), events, log_baseline)
+
+
+def _expected(
+    likelihood: PartialLikelihood, coefficients: FloatArray, rng: np.random.Generator
+) -> FloatArray:
+    """Each row's cumulative hazard, with every step drawn from a gamma around Breslow's.
+
+    Averaged over these steps the likelihood is Cox's partial one, however small a stratum is.
+    Breslow's steps themselves would fit the values that were imputed last, and so confirm them.
+    """
+    sets, state = likelihood.sets, likelihood.at(coefficients)
+    counts = np.diff(sets.event_starts)
+    steps = state.increments * rng.standard_gamma(counts) / counts
+    return sets.while_at_risk(steps) * state.relative_risk
 
 
 def _posterior(

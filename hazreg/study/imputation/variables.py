@@ -1,6 +1,7 @@
 """From a formula and a table to what chained equations need: variables, and the outcome's part."""
 
 from collections.abc import Collection, Mapping, Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -23,8 +24,8 @@ from .outcome_layout import censoring_of, layout_of, risk_sets_of, transitions_o
 from .outcome_model import OutcomeModel
 
 MAX_LEVELS = 200
-_SMALL_STRATUM = 20
-"""Strata with fewer rows than this on average, such as matched sets, share one hazard."""
+_MAX_INDICATED, _MIN_STRATUM = 20, 20
+"""More strata than this, or with fewer rows each, get no indicator columns."""
 
 
 class ImputationModel:
@@ -63,18 +64,15 @@ class ImputationModel:
                     f"{name} is part of the outcome, which is not imputed, and has missing values. "
                     "Leave those rows out."
                 )
-        strata = None
-        for call in terms.specials["strata"]:
-            if not (value := values[call.text]).missing().any():
-                code = value.data.astype(np.int64)
-                strata = code if strata is None else _pairs(strata, code)
-        if strata is not None and len(np.unique(strata)) * _SMALL_STRATUM > len(table):
-            strata = None
-            for call in terms.specials["strata"]:
-                if len(values[call.text].labels) * _SMALL_STRATUM > len(table):
-                    names = {
-                        n: None for n in names if n not in inputs[call.text] or _lacks(table, n)
-                    }
+        whole = [c.text for c in terms.specials["strata"] if not values[c.text].missing().any()]
+        strata = reduce(_pairs, (values[c].data.astype(np.int64) for c in whole)) if whole else None
+        most, groups = min(_MAX_INDICATED, len(table) // _MIN_STRATUM), []
+        if strata is not None and len(np.unique(strata)) > most:
+            groups.append(strata)
+            many = {call for call in whole if len(values[call].labels) > most}
+            many -= {variable for term in terms.terms for variable in term.variables}
+            needed = {*(n for v, own in inputs.items() if v not in many for n in own), *auxiliary}
+            names = {name: None for name in names if name in needed or _lacks(table, name)}
 
         labels = Arguments(table, functions).unit_values({k: given[k] for k in ("id", "cluster")})
         for name, absent in find_missing(labels.values(), None, table.index).items():
@@ -86,7 +84,8 @@ class ImputationModel:
         subject = None if "id" not in codes else _pairs(copy, codes["id"][self.source])
         if subject is not None and subject.max() + 1 == len(subject):
             subject = None
-        cluster = codes["cluster"][self.source] if "cluster" in codes else None
+        if "cluster" in codes:
+            groups.append(codes["cluster"])
         self._usable, self._subject = usable[self.source], subject
         forms = {n: [values[v] for v, own in inputs.items() if own == (n,)] for n in names}
         self.variables = tuple(self._variable(n, forms[n], n in changing) for n in names)
@@ -95,7 +94,8 @@ class ImputationModel:
             transitions_of(rows.outcome),
             None if strata is None else strata[usable],
         )
-        self.layout = layout_of(rows, transitions, usable, strata, self.source, subject, cluster)
+        grouped = tuple(group[self.source] for group in groups)
+        self.layout = layout_of(rows, transitions, usable, strata, self.source, subject, grouped)
         crossed = []
         for term in terms.terms:
             own = tuple(dict.fromkeys(n for v in term.variables for n in inputs[v] if n in names))
