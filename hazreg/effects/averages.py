@@ -18,13 +18,15 @@ from .delta import delta_variance
 from .intervals import Estimates
 from .population import Population
 from .profiles import Profiles, evaluate, survival_and_rmst
+from .subjects import opening_rows
 
 _BLOCK_CELLS = 1 << 22
 _REPRESENTATIVES = 2000
 _REPRESENTATIVES_OF_STATES = 500
 """Each one's incidence is an integral, which is taken again for every coefficient."""
 _ROUNDING = 1e-13
-_FEW_STRATA, _LARGE_STRATUM = 5, 100
+_LARGE_STRATUM = 100
+"""The bias of survival is then 0.003, which matters little however small the standard error."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,21 +63,32 @@ class Averages:
         """Refuse to average baselines whose common bias would rival the standard error.
 
         A curve from m subjects is too high by about 0.3 / m, which no number of strata averages
-        away. With d events behind the mean, that is about 0.6 sqrt(d) / m standard errors.
+        away. With d events behind the mean, that is about sqrt(d) / 2m standard errors.
         """
         strata, count = self.profiles.rows.strata, len(fit.design.strata_levels)
         if strata is None or self.profiles.curves(fit).distributions.jump_times is None:
             return
-        used = max(len(np.unique(own)) for own in strata.reshape(self.groups, -1))
-        size = (fit.unit_counts.n_subjects or fit.nobs) / count
-        needed = min(2 * np.sqrt(fit.n_events * used / count), _LARGE_STRATUM)
-        if used > _FEW_STRATA and size < needed:
-            raise HazregError(
-                f"The {count:,} strata hold {size:.3g} subjects on average, and an average over "
-                f"them needs {np.ceil(needed):.0f}: curves from so few overstate survival and "
-                "understate differences. In place of strata(), fit cluster() for matched sets, "
-                "with the matching variables as covariates, or frailty() or factor() for centres."
-            )
+        subjects, weights = fit.unit_counts.n_subjects or fit.nobs, self.population.weights
+        for own in strata.reshape(self.groups, -1):
+            shares = np.bincount(own, weights / weights.sum(), count)
+            used = np.flatnonzero(shares)
+            if fit.training is None:  # A saved model: take the population to be like its subjects.
+                sizes = shares * subjects * len(used) / count
+            else:
+                first = opening_rows(fit.training)
+                repeats = fit.training.units.repeats[first]
+                sizes = np.bincount(fit.training.stratum_codes[first], repeats, count).clip(1)
+            per_subject = shares[used] / sizes[used]
+            size, behind = 1 / per_subject.sum(), 1 / (shares[used] @ per_subject)
+            needed = min(np.sqrt(behind * fit.n_events / subjects), _LARGE_STRATUM)
+            if round(size, 6) < round(needed, 6):
+                raise HazregError(
+                    f"The {len(used):,} strata hold {size:.3g} subjects on average, and an average "
+                    f"over them needs {np.ceil(needed):.0f}: curves from so few overstate survival "
+                    "and understate differences. In place of strata(), fit cluster() for matched "
+                    "sets, with the matching variables as covariates, or frailty() or factor() for "
+                    "centres. Or merge the smallest strata."
+                )
 
     def coefficient_variance(self, fit: Results, estimate: FloatArray) -> FloatArray:
         """What the averages owe to the fit's coefficients, by the delta method."""

@@ -197,13 +197,24 @@ def test_many_small_strata_are_refused_even_in_a_saved_model(each, tmp_path):
             standardize(model, table, "a", 0.3, resamples=0)
 
 
-@pytest.mark.parametrize(("size", "each"), [(2000, 100), (1000, 100), (60, 12)])
+@pytest.mark.parametrize(("size", "each"), [(2000, 50), (600, 30), (60, 12)])
 def test_large_or_few_strata_give_the_true_survival(size, each):
     data = stratified(size, each)
     fit = hazreg.coxph("Surv(time) ~ a + strata(s)", data)
     found = standardize(fit, by="a", times=0.3, resamples=0).survival.estimate
     truth = [np.exp(-0.3 * data.rate * np.exp(0.5 * (a - data.a))).mean() for a in (0, 1)]
     assert_allclose(found, truth, atol=1.5 / np.sqrt(size))
+
+
+def test_the_strata_that_count_are_those_of_the_population():
+    data = stratified(20_000, 4)
+    small = data.s < 50
+    data["s"] = data.s.where(small, 50)
+    fit = hazreg.coxph("Surv(time) ~ a + strata(s)", data)
+    assert standardize(fit, by="a", times=0.3, resamples=0).survival.estimate.notna().all()
+    for population in ({"data": data[small]}, {"weights": small * 1.0}):
+        with pytest.raises(HazregError, match="50 strata hold 4 subjects"):
+            standardize(fit, by="a", times=0.3, resamples=0, **population)
 
 
 def test_a_matched_pair_that_is_drawn_twice_is_two_strata():
