@@ -140,7 +140,7 @@ def shared_rows(
             weight_type=units.weight_type,
             id=subject,
             cluster=_declared_once("cluster", [each.cluster for each in readings]),
-            estimation=units.estimation,
+            estimation=next((each.estimation for each in readings if each.estimation), None),
         )
     return masks, to_score(fits, outcome, units, cause)
 

@@ -260,8 +260,8 @@ def test_estimated_weights_are_estimated_again_in_the_folds_of_a_comparison():
     data = hazreg.datasets.load("gbsg")
     weights = hazreg.propensity_weights("hormon ~ age + meno", data)
     fits = {
-        terms: hazreg.coxph(f"Surv(time, event) ~ {terms}", data, weights=weights)
-        for terms in ("hormon + nodes", "hormon")
+        terms: hazreg.coxph(f"Surv(time, event) ~ {terms}", data, weights=own)
+        for terms, own in (("hormon", weights.to_numpy()), ("hormon + nodes", weights))
     }
     how = {"folds": 3, "times": 1000, "seed": 1, "n_jobs": 1}
     together = hazreg.compare(fits, **how).scores.query("model == 'hormon + nodes'")
