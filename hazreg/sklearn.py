@@ -158,11 +158,10 @@ class Estimator(BaseEstimator):
             A number, which is higher for a better model.
         """
         data, fit = self._data(X, y), self.results_
-        rows, scored = observed_rows(
-            fit, data, self._unweighted | _weighting(sample_weight), self._cause
-        )
+        about_units = self._scoring(sample_weight)
+        rows, scored = observed_rows(fit, data, about_units, self._cause)
         if scored.limitation:
-            line = self.evaluate(X, y, **_weighting(sample_weight)).loc["log_likelihood"]
+            line = self.evaluate(X, y, **about_units).loc["log_likelihood"]
             if np.isnan(line["estimate"]):
                 raise HazregError(f"There is no log-likelihood to score by: {line['note']}.")
             return float(line["estimate"])
@@ -188,6 +187,15 @@ class Estimator(BaseEstimator):
     def _unweighted(self) -> dict[str, Any]:
         """In scikit-learn, the `sample_weight` of `fit` says nothing about the rows scored."""
         return {"weights": False} if came_as_array(self.results_.design, "weights") else {}
+
+    def _scoring(self, sample_weight: ArrayLike | None) -> dict[str, Any]:
+        """A score has no standard error, so clusters and the type of weights do not matter."""
+        about_units = self._unweighted
+        if came_as_array(self.results_.design, "cluster"):
+            about_units["cluster"] = False
+        if sample_weight is not None:
+            about_units |= {"weights": np.asarray(sample_weight), "weight_type": "sampling"}
+        return about_units
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -247,7 +255,7 @@ class BrierScorer:
                 estimator = estimator[-1]
             else:
                 raise HazregError(f"BrierScorer cannot score a {type(estimator).__name__}.")
-        scores = estimator.evaluate(X, y, times=[self.time], **_weighting(sample_weight))
+        scores = estimator.evaluate(X, y, times=[self.time], **estimator._scoring(sample_weight))
         line = scores.loc["integrated_brier" if self.integrated else "brier"]
         if np.isnan(line["estimate"]):
             raise HazregError(f"There is no Brier score at time {self.time:g}: {line['note']}.")
@@ -273,13 +281,6 @@ def _check_model(model: Any, keywords: dict[str, Any]) -> None:
     for name in keywords:
         if name not in (*known, "cause"):
             raise HazregError(f"{model} has no keyword {name!r}. {suggestion(name, known)}")
-
-
-def _weighting(sample_weight: ArrayLike | None) -> dict[str, Any]:
-    """A score has no standard error, so it is the same for either type of weights."""
-    if sample_weight is None:
-        return {}
-    return {"weights": np.asarray(sample_weight), "weight_type": "sampling"}
 
 
 def _is_array(X: Any) -> bool:

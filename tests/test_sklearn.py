@@ -285,3 +285,11 @@ def test_a_score_that_is_not_defined_is_refused(data):
     turnbull = Estimator("survfit", 'Surv(left, right, type="interval2") ~ arm').fit(visits)
     with pytest.raises(HazregError, match="no log-likelihood"):
         turnbull.score(visits)
+
+
+def test_a_score_does_not_ask_for_clusters_that_the_fit_took_as_an_array():
+    data, formula = hazreg.datasets.load("gbsg"), "Surv(time, event) ~ nodes + pgr"
+    plain = Estimator("coxph", formula).fit(data)
+    clustered = Estimator("coxph", formula, cluster=np.arange(len(data)) // 5).fit(data)
+    for scorer in (Estimator.score, BrierScorer(1825)):
+        assert scorer(clustered, data[::2]) == pytest.approx(scorer(plain, data[::2]))

@@ -14,6 +14,7 @@ from ..formula.arguments import Arguments
 from ..formula.observed import (
     as_fitted,
     came_as_array,
+    has_outcome,
     outcome_columns,
     require_restated,
     with_units,
@@ -86,11 +87,10 @@ def given_population(
     design, whole = fit.design, Table(data)
     weights, weight_type, id = (about_units[name] for name in ("weights", "weight_type", "id"))
     names = [name for name in design.inputs if name not in group]
-    followed = outcome_columns(design)
-    observed = set(followed) <= set(whole.names)
+    observed = has_outcome(design, data)
     fixed = not observed if fixed is None else options.flag("fixed", fixed)
     one_row_each = fit.training is not None and fit.training.follow_up.entry is None
-    outcome = followed if observed and not one_row_each else []
+    outcome = outcome_columns(design) if observed and not one_row_each else []
     table = columns_of(data, [*names, *outcome]).assign(**group)
     rows = design.rows(table, outcome=bool(outcome))
     if outcome and rows.follow_up.entry is None:
@@ -100,7 +100,7 @@ def given_population(
     # Clusters matter only to the variance of a sample, and so do subjects with a single interval.
     unrelated = fixed and rows.outcome is None
     needed = {"weights": observed or not fixed, "id": not unrelated, "cluster": not fixed}
-    require_restated(design, about_units, [name for name in needed if needed[name]])
+    require_restated(fit, about_units, [name for name in needed if needed[name]])
     if weights is None:
         weights = as_fitted(design, "weights", whole)
     elif fixed and weights is not False:  # Their type changes no mean, so need not be stated.

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from ..core.arrays import FloatArray
 from ..core.errors import HazregError, listing
+from ..formula.arguments import says_own_subjects
 from ..formula.observed import came_as_array
 from ..results import Results, check_model
 from ..results.changing import require_fixed_covariates
@@ -94,6 +95,7 @@ def standardize(
         Diseases 35.
     """
     check_model(fit, "standardize")
+    id = False if says_own_subjects(id) else id  # That holds for a table of any length.
     # With a table, `id` concerns the training rows only if the fit does not know its subjects.
     needs_id = data is None or (fit.training is not None and not fit.training.units.identified)
     needs_id |= fit.training is not None and fit.training.follow_up.entry is None
@@ -114,6 +116,8 @@ def standardize(
         fit.training.units.require_single_events(fit.training.follow_up, "standardize")
     if data is None and fixed:
         raise HazregError("fixed=True is about a table of people. Pass one as data.")
+    if cluster is None and resamples == 0 and not interval and came_as_array(fit.design, "cluster"):
+        cluster = False  # Without intervals, the clusters of a table change nothing.
     grid, start = time_grid(fit, times, given, 50)
     groups, reference = _groups(fit, data, by, values, reference)
     base, each = groups.index(reference), dict[Results, Averages]()

@@ -22,8 +22,15 @@ from .values import Value
 ROW_KEYWORDS = ("weights", "id", "cluster", "istate")
 
 
-def as_recorded(given: Any) -> str | bool | None:
+def says_own_subjects(id: Any) -> bool:
+    """``id=data.index`` says what ``id=False`` does: that every row is a different subject."""
+    return id is False or (isinstance(id, pd.Index) and id.is_unique)
+
+
+def as_recorded(keyword: str, given: Any) -> str | bool | None:
     """What a design keeps of an argument: its text, False for ``id=False``, or None for values."""
+    if keyword == "id" and says_own_subjects(given):
+        return False
     return given if isinstance(given, str) or given is False else None
 
 

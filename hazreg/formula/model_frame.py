@@ -95,7 +95,7 @@ class ModelFrame(NamedTuple):
                 arguments.pop(keyword, None)
             else:
                 narrowed = keyword == "subset" and keyword in arguments
-                arguments[keyword] = None if narrowed else as_recorded(changes[keyword])
+                arguments[keyword] = None if narrowed else as_recorded(keyword, changes[keyword])
         given |= {name: changes[name] for name in changes.keys() - {*ROW_KEYWORDS, "subset"}}
         # The outcome's coding is inherited with the status, or else learnt again.
         learnt = {text: each for text, each in design.learnt.items() if text != design.response}

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, Protocol
 
 from ..core.errors import HazregError
 from ..core.surv import name_rows
 from ..data.outcomes import StateOutcome
-from ..data.units import WeightType
+from ..data.units import UnitCounts, WeightType
 from .arguments import ROW_KEYWORDS, Arguments, declare_units
 from .design import Design
 from .frame import find_missing, only_argument
@@ -36,10 +36,29 @@ def came_as_array(design: Design, keyword: str) -> bool:
     return design.arguments.get(keyword, "") is None
 
 
-def require_restated(design: Design, given: Mapping[str, Any], keywords: Iterable[str]) -> None:
-    """Refuse to take a table as unweighted or independent just because the fit had arrays."""
+class Fitted(Protocol):
+    @property
+    def design(self) -> Design: ...
+    @property
+    def nobs(self) -> int: ...
+    @property
+    def unit_counts(self) -> UnitCounts: ...
+
+
+def require_restated(fit: Fitted, given: Mapping[str, Any], keywords: Iterable[str]) -> None:
+    """Refuse to take a table as unweighted or independent just because the fit had arrays.
+
+    An `id` that joined no rows, or a `cluster` that joined no subjects, is as good as none.
+    """
+    counts = fit.unit_counts
+    subjects = counts.n_subjects or fit.nobs
+    matters = {
+        "weights": True,
+        "id": subjects != fit.nobs or counts.weight_type == "frequency",
+        "cluster": counts.n_clusters != subjects,
+    }
     for keyword in keywords:
-        if came_as_array(design, keyword) and given.get(keyword) is None:
+        if matters[keyword] and came_as_array(fit.design, keyword) and given.get(keyword) is None:
             raise HazregError(
                 f"The model's {keyword} came as an array, which belongs to the training rows. "
                 f"Pass {keyword}= for the rows of this table, or {keyword}=False if "
@@ -94,8 +113,12 @@ def with_units(
 
 
 def outcome_columns(design: Design) -> list[str]:
-    """A table that has them all holds a study's subjects, and not just profiles of covariates."""
     return sorted(set(parse_expression(design.response).names()) & set(design.input_kinds))
+
+
+def has_outcome(design: Design, data: Any) -> bool:
+    """Whether `data` holds a study's subjects, and not just profiles of covariates."""
+    return set(outcome_columns(design)) <= set(Table(data).names)
 
 
 def as_fitted(design: Design, keyword: str, table: Table) -> str | bool | None:

@@ -58,7 +58,7 @@ def read_training(
     if not len(table):
         raise HazregError("The data are empty: they have no rows.")
     recorded = {
-        keyword: as_recorded(given[keyword])
+        keyword: as_recorded(keyword, given[keyword])
         for keyword in (*ROW_KEYWORDS, "subset")
         if given.get(keyword) is not None
     }

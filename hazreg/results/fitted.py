@@ -19,7 +19,7 @@ from ..curves.step import StepDistributions
 from ..data.units import UnitCounts
 from ..formula import Design, ModelFrame, Rows
 from ..formula.model_frame import DATA_KEYWORDS, own_keywords
-from ..formula.observed import require_restated, with_units, without_declined
+from ..formula.observed import has_outcome, require_restated, with_units, without_declined
 from ..report.summary import Summary
 from .changing import changing_covariates, time_periods
 from .ranges import Ranges, input_ranges, warn_if_far
@@ -251,7 +251,9 @@ class Results(ABC):
             return self.model_frame(**about_units).rows
         rows = self.rows(newdata, outcome=outcome)
         if outcome:
-            require_restated(self.design, about_units, ("weights", "id", "cluster"))
+            require_restated(self, about_units, ("weights", "id", "cluster"))
+        elif has_outcome(self.design, newdata):  # A mean over subjects needs no clusters.
+            require_restated(self, about_units, ("weights", "id"))
         return with_units(self.design, rows, newdata, about_units, self.unit_counts.weight_type)
 
     def refit(self, data: Any = None, **changes: Any) -> Self:
@@ -279,9 +281,11 @@ class Results(ABC):
         repeated: dict[str, Any] = dict(self.design.arguments)
         for keyword, text in repeated.items():
             if text is None and keyword not in about_data:
+                none = False if keyword in ("weights", "id", "cluster") else None
                 raise HazregError(
                     f"The model's {keyword} came as an array, which belongs to the original data. "
-                    f"Pass {keyword}= again, as in fit.refit(data, {keyword}=...), or None."
+                    f"Pass {keyword}= again, as in fit.refit(data, {keyword}=...), or "
+                    f"{keyword}={none} if there is none."
                 )
         weights = about_data.get("weights", repeated.get("weights"))
         if isinstance(weights, str) and weights == repeated.get("weights"):

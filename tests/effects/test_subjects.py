@@ -206,3 +206,69 @@ def test_the_sampling_variance_of_a_table_is_that_of_the_training_subjects(keywo
     expected = standardize(hazreg.survreg(formula, TWINS, **units), None, "arm", TIMES).table
     found = standardize(hazreg.survreg(formula, TWINS), TWINS, "arm", TIMES, **units).table
     assert_allclose(found[LIMITS], expected[LIMITS], rtol=1e-6)
+
+
+@pytest.mark.parametrize("name", ON_A_TABLE)
+@pytest.mark.parametrize("keyword", ["id", "cluster"])
+def test_an_array_that_joined_nothing_need_not_be_given_again(name, keyword):
+    fit = hazreg.survreg("Surv(time, event) ~ arm * x", DATA, **{keyword: np.arange(len(DATA))})
+    found, declined = (ON_A_TABLE[name](fit, **k).filter(LIMITS) for k in ({}, {keyword: False}))
+    assert_allclose(found.astype(float), declined.astype(float), rtol=1e-6)
+
+
+def test_estimates_alone_need_no_clusters():
+    fit = hazreg.coxph("Surv(time, event) ~ arm + x", TWINS, cluster=TWINS.family.to_numpy())
+    found, own = (standardize(fit, data, "arm", TIMES, resamples=0) for data in (TWINS, None))
+    assert_allclose(found.table.estimate, own.table.estimate)
+
+
+@pytest.mark.parametrize("keyword", ["weights", "id"])
+def test_a_background_must_restate_what_the_fit_took_as_an_array(keyword):
+    early = DATA.head(100).assign(start=0.0, time=DATA.time / 2, event=False)
+    late = DATA.assign(start=early.time).fillna({"start": 0.0})
+    rows = pd.concat([early, late]).reset_index(names="subject")
+    columns = {"weights": "share", "id": "subject"}
+    given = columns | {keyword: rows[columns[keyword]].to_numpy()}
+    fit = hazreg.coxph("Surv(start, time, event) ~ x", rows, **given)
+    with pytest.raises(HazregError, match=f"{keyword} came as an array"):
+        hazreg.explain(fit, {"x": [0]}, background=rows)
+    with pytest.raises(HazregError, match=f"{keyword} came as an array"):
+        hazreg.partial_dependence(fit, "x", [0], data=rows)
+    found = hazreg.explain(fit, {"x": [0]}, background=rows, **{keyword: given[keyword]})
+    mean = np.average(DATA.x, weights=DATA.share)
+    assert_allclose(found.contributions.x, -mean * fit.params["x"])
+
+
+def test_a_forest_does_not_average_a_study_without_its_weights():
+    fit = hazreg.rsf("Surv(time, event) ~ arm + x", DATA, weights=DATA.share, ntree=5, seed=0)
+    with pytest.raises(HazregError, match="weights came as an array"):
+        fit.partial_dependence("x", [0], data=DATA)
+    found = fit.partial_dependence("x", [0], times=0.5, data=DATA, weights="share")
+    each = fit.predict(DATA.assign(x=0)).survival(0.5).to_numpy().ravel()
+    assert_allclose(found.to_numpy().ravel(), np.average(each, weights=DATA.share))
+
+
+def test_folds_of_a_table_name_a_cure_that_they_take():
+    formula, how = "Surv(time, event) ~ x", {"folds": 2, "seed": 1, "n_jobs": 1}
+    fit = hazreg.coxph(formula, DATA, weights=DATA.share)
+    with pytest.raises(HazregError, match="or weights=False"):
+        hazreg.cross_validate(fit, DATA, **how)
+    plain = hazreg.cross_validate(hazreg.coxph(formula, DATA), **how)
+    assert_allclose(hazreg.cross_validate(fit, DATA, weights=False, **how).estimate, plain.estimate)
+
+
+def test_the_index_as_id_says_that_every_row_is_a_subject_in_any_table():
+    late = DATA.assign(start=DATA.time / 2)
+    formula, some = "Surv(start, time, event) ~ arm + x", late.head(120)
+    by_index, stated, unstated = (
+        hazreg.coxph(formula, late, id=id) for id in (late.index, False, None)
+    )
+    scores = [hazreg.evaluate(fit, some, times=TIMES)[LIMITS] for fit in (by_index, stated)]
+    assert_allclose(*scores)
+    expected = standardize(stated, some, "arm", TIMES, resamples=0).table.estimate
+    for fit, id in ((by_index, None), (unstated, late.index)):
+        found = standardize(fit, some, "arm", TIMES, id=id, resamples=0)
+        assert_allclose(found.table.estimate, expected)
+    with pytest.raises(HazregError, match="id came as an array"):
+        twice = late.set_index(late.index // 2)
+        hazreg.evaluate(hazreg.coxph(formula, twice, id=twice.index), some)

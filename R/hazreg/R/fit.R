@@ -168,6 +168,9 @@ hz_call <- function(.name, ...) analyse(.name, parent.frame(), ...)
 analyse <- function(.name, .where, ...) {
   per_row <- seq_len(...length()) %in% which(...names() %in% BY_ROW)
   others <- lapply(which(!per_row), function(i) ...elt(i))
+  if (identical(.name, "explain")) { # Its keywords describe the background, not the rows explained.
+    others <- c(others[...names()[!per_row] %in% "background"], Filter(Negate(is.data.frame), others))
+  }
   data <- Find(is.data.frame, others)
   fitted <- if (is.null(data)) first_fit(others)[["data"]]
   given <- keywords(if (is.null(data)) fitted else data, .where, ...)

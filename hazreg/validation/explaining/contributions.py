@@ -126,6 +126,9 @@ def explain(
     horizon: float | None = None,
     cause: Any = None,
     background: Any = None,
+    weights: Any = None,
+    weight_type: str | None = None,
+    id: Any = None,
     samples: int = 100,
     seed: int | None = None,
     progress: bool | None = None,
@@ -142,6 +145,7 @@ def explain(
             explained, for HARE the log hazard averaged over time, and otherwise the risk score.
         cause: The kind of event, for a fit to competing risks or several states.
         background: The subjects to compare with. By default the training rows, with their weights.
+        weights, weight_type, id: Of the background, as for `partial_dependence`.
         samples: Unless the model is additive, at most this many background subjects are used,
             evenly spread over their predictions. Time grows in proportion.
         seed: Fixes the sampled orders. By default a fresh one is drawn, and recorded in the notes.
@@ -165,7 +169,8 @@ def explain(
     samples, seed = options.whole_number("samples", samples, 1, 1_000_000), options.seed(seed)
     scale, predict_rows, joined = _quantity(fit, cause_of([fit], cause), horizon)
     rows = fit.rows(newdata)
-    own, (others, shares) = inputs_of(fit, rows, newdata), population(fit, background, {})
+    about_units = {"weights": weights, "weight_type": weight_type, "id": id}
+    own, (others, shares) = inputs_of(fit, rows, newdata), population(fit, background, about_units)
     mixer, names = _Mixer(fit, predict_rows, own, others), list(own.columns)
     groups = [set(names)] if joined is None else _interacting(fit.design, joined)
     players = np.flatnonzero([any(name in g and len(g) > 1 for g in groups) for name in names])

@@ -8,8 +8,6 @@ from numpy.typing import ArrayLike
 
 from ...curves import as_times, warn_if_late
 from ...formula import Rows
-from ...formula.observed import outcome_columns, require_restated
-from ...formula.table import Table
 from ...plots.canvas import plain
 from ...plots.forest import plot_partial_dependence
 from ...results import Results, check_model
@@ -92,8 +90,6 @@ def partial_dependence(
     check_model(fit, "partial_dependence")
     label, grid = cause_of([fit], cause), None if times is None else as_times(times)
     about_units = {"weights": weights, "weight_type": weight_type, "id": id}
-    if data is not None and set(outcome_columns(fit.design)) <= set(Table(data).names):
-        require_restated(fit.design, about_units, ["weights"])
     table, shares = population(fit, data, about_units)
     quantity = "risk score"
     if grid is not None:

@@ -49,3 +49,12 @@ test_that("tmerge remembers its events from one call to the next", {
   theirs <- tmerge(people, gammopathy, id = id, dead = event(futime, death), ill = tdc(ptime))
   expect_equal(c(ours)[names(theirs)], c(theirs))
 })
+
+test_that("the weights of an explanation are looked up in its background", {
+  fit <- hz_coxph(Surv(time, status) ~ age, patients, weights = 1 / w)
+  some <- patients[1:3, ]
+  others <- patients[5:7, ]
+  expect_refusal(hz_call("explain", fit, some, background = others), "weights = FALSE")
+  why <- hz_call("explain", fit, some, background = others, weights = 1 / w)
+  expect_equal(why$contributions$age, (some$age - weighted.mean(others$age, 1 / others$w)) * coef(fit)[[1]])
+})
