@@ -1,8 +1,8 @@
 """How often intervals hold the truth.
 
-    python benchmarks/interval_coverage.py [selection] [designs] [--publish]
+    python benchmarks/interval_coverage.py [selection] [designs] [strata] [--publish]
 
-On one core, "selection" takes about half an hour and "designs" about four minutes.
+On one core, "selection" takes about half an hour and each of the others a few minutes.
 """
 
 import warnings
@@ -159,6 +159,41 @@ def designs() -> None:
     publish("effects", "designs", header, rows)
 
 
+def strata_limits(count: int, size: int, number: int) -> Any:
+    """The limits less the truth, in a trial with `count` centres of that `size`."""
+    rng = np.random.default_rng([SEED, count, size, number])
+    stratum, a = np.arange(count).repeat(size), np.arange(count * size) % 2
+    rate = 0.1 * np.exp(0.5 * rng.standard_normal(count)[stratum] - 0.5 * a)
+    time = rng.exponential(1 / rate)
+    data = pd.DataFrame({"time": time.clip(max=10), "event": time <= 10, "a": a, "s": stratum})
+    cox = hazreg.coxph("Surv(time, event) ~ a + strata(s)", data)
+    # The subjects are resampled, so the intervals are about the strata that were drawn.
+    hazard = rate[a == 0, None] * np.exp(-0.5 * np.arange(2))[:, None, None]
+    each = np.exp(-hazard * HORIZONS)
+    survival, rmst = each.mean(axis=1), ((1 - each) / hazard).mean(axis=1)
+    truth = np.array([survival[0], survival[1] - survival[0], rmst[1] - rmst[0]])
+    return (
+        standardised(cox, ["lower", "upper"], resamples=RESAMPLES, seed=number) - truth[..., None]
+    )
+
+
+def strata() -> None:
+    rows = []
+    for count, size in [(10, 8), (25, 16), (20, 30)]:
+        found = Parallel(n_jobs=-1)(
+            delayed(strata_limits)(count, size, n) for n in range(DATA_SETS)
+        )
+        rows.append([count, size, *(covered(limits, 0) for limits in np.stack(found, axis=1))])
+    header = [
+        "Strata",
+        "Subjects in each",
+        "Survival",
+        "Difference",
+        "Difference in restricted mean",
+    ]
+    publish("effects", "strata", header, rows)
+
+
 if __name__ == "__main__":
-    for section in chosen(["selection", "designs"]):
-        {"selection": selection, "designs": designs}[section]()
+    for section in chosen(["selection", "designs", "strata"]):
+        {"selection": selection, "designs": designs, "strata": strata}[section]()
