@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.arrays import FloatArray
-from ..core.errors import HazregError
-from .canvas import line_style, new_axes, plain
+from .canvas import label_plainly, line_style, marker, new_axes, plain, require_few
 
 MAX_SERIES = 50
 _FEW_POINTS = 12
@@ -43,10 +42,7 @@ def plot_estimates(
     series = [(None, frame)] if by is None else list(frame.groupby(by, sort=False))
     if points is not None:
         series = [(part[by].iloc[0], part) for _, part in frame.groupby(frame.index // points)]
-    if len(series) > MAX_SERIES:
-        raise HazregError(
-            f"{len(series):,} curves are too many to draw. Choose up to {MAX_SERIES}."
-        )
+    require_few(len(series), MAX_SERIES)
     ax = new_axes() if ax is None else ax
     if null is not None:
         ax.axhline(null, color="0.6", linewidth=0.8, zorder=0)
@@ -71,9 +67,10 @@ def plot_estimates(
             # One broken line, which unlike a collection the legend keeps clear of.
             ends = np.column_stack([part["lower"], part["upper"], np.full(len(part), np.nan)])
             ax.plot(places.repeat(3), ends.ravel(), color=colour)
-            marker = "osD^v"[number % 5]
             shown = label if lines is None else None
-            ax.plot(places, part["estimate"], marker, color=colour, markersize=4.5, label=shown)
+            ax.plot(
+                places, part["estimate"], marker(number), color=colour, markersize=4.5, label=shown
+            )
         else:
             limits = part["lower"], part["upper"]
             ax.fill_between(places, *limits, color=colour, step="post" if steps else None, **_BAND)
@@ -126,5 +123,4 @@ def ratio_axis(ax: Any, frame: pd.DataFrame) -> None:
         ax.yaxis.set_major_locator(ticker.LogLocator(subs=(1, 1.5, 2, 3, 5, 7)))
     else:
         ax.yaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if high / low < 2000 else (1,)))
-    ax.yaxis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
-    ax.yaxis.set_minor_locator(ticker.NullLocator())
+    label_plainly(ax.yaxis)

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .canvas import COLOURS, line_style, new_axes, plain
+from .canvas import COLOURS, line_style, marker, new_axes, plain
 
 
-def plot_importance(table: pd.DataFrame, ax: Any = None) -> Any:
+def plot_importance(table: pd.DataFrame, ax: Any = None, loss: str = "Loss of concordance") -> Any:
     """A point and an interval for each row of `table`, from its importance, lower and upper."""
     if ax is None:
         ax = new_axes(figsize=(6.0, 1.2 + 0.28 * len(table)))
@@ -18,11 +18,11 @@ def plot_importance(table: pd.DataFrame, ax: Any = None) -> Any:
     ax.plot(table["importance"], heights, "o", color=COLOURS[0])
     ax.set_yticks(heights, [plain(name) for name in table.index])
     ax.set_ylim(0.4 - len(table), 0.6)
-    ax.set_xlabel("Loss of concordance when shuffled")
+    ax.set_xlabel(f"{loss} when shuffled")
     return ax
 
 
-def plot_partial_dependence(table: pd.DataFrame, ax: Any = None) -> Any:
+def plot_partial_dependence(table: pd.DataFrame, ax: Any = None, quantity: str = "") -> Any:
     """A series for each column of `table` against its index, as points if that holds levels."""
     ax = new_axes() if ax is None else ax
     table = table.sort_index()
@@ -32,14 +32,17 @@ def plot_partial_dependence(table: pd.DataFrame, ax: Any = None) -> Any:
     for number, (name, values) in enumerate(table.items()):
         style = line_style(number)
         if levels:
-            style |= {"linestyle": "none", "marker": "osD^v"[number % 5]}
+            style |= {"linestyle": "none", "marker": marker(number)}
         ax.plot(positions, values, label=f"{name:g}" if by_time else None, **style)
     if levels:
         labels = [plain(level) for level in table.index]
         ax.set_xticks(positions, labels, rotation=90 if sum(map(len, labels)) > 50 else 0)
         ax.set_xlim(-0.5, len(table) - 0.5)
+    elif table.index.dtype.kind in "if" and not (table.index % 1).any():
+        ax.locator_params(axis="x", integer=True)
     ax.set_xlabel(plain(table.index.name))
-    ax.set_ylabel("Mean survival probability" if by_time else "Mean mortality")
+    quantity = quantity or ("survival probability" if by_time else "mortality")
+    ax.set_ylabel(plain(f"Mean {quantity}"))
     if by_time:
         ax.legend(title="Time", frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
     return ax

@@ -1,6 +1,5 @@
 """Checks of multiple imputation: imputed against observed values, and the chains' traces."""
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
-from .canvas import COLOURS, new_grid, plain
+from .canvas import COLOURS, grid_shape, new_grid, plain
 
 _SHARES = np.linspace(0.005, 0.995, 199)
 """Without the extremes, which would squeeze a skewed distribution into a corner."""
@@ -37,8 +36,7 @@ def plot_traces(trace: pd.DataFrame) -> Any:
 
 
 def _grid(count: int) -> Any:
-    columns = 2 if count == 4 else min(count, 3)
-    rows = math.ceil(count / columns)
+    rows, columns = grid_shape(count)
     return new_grid(count, columns, figsize=(0.6 + 3.4 * columns, 0.6 + 2.7 * rows))
 
 

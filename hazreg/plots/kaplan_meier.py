@@ -8,7 +8,7 @@ import numpy as np
 from ..core import options
 from ..core.arrays import FloatArray
 from ..core.errors import HazregError
-from .canvas import line_style, new_grid, plain
+from .canvas import given_axes, line_style, new_grid, plain, require_few
 
 MAX_CURVES = 28  # As many as have a style of their own.
 _RESOLUTION = 4000  # Steps closer than this share of the axis cannot be told apart in print.
@@ -40,9 +40,7 @@ def survival_or_complement(curves: list[Curve], cumulative: bool) -> tuple[list[
 def panels(count: int, ax: Any, table_rows: int = 0) -> Any:
     """`count` axes: those given, or new ones with room for that many rows of numbers at risk."""
     if ax is not None:
-        if np.size(ax) != count:
-            raise HazregError(f"This plot has {count} panels, so ax must hold that many axes.")
-        return np.ravel(ax)
+        return given_axes(ax, count)
     if not 0 < count <= _MAX_PANELS:
         raise HazregError(f"A plot has from 1 to {_MAX_PANELS} panels, and this needs {count:,}.")
     rows, columns = -(-count // 3), min(count, 3)
@@ -69,11 +67,7 @@ def plot_steps(
 
     `spans` hold, for each curve, the earliest and the latest time at which each step could be.
     """
-    if len(curves) > MAX_CURVES:
-        raise HazregError(
-            f"{len(curves):,} curves are too many to draw. Group the variable into at most "
-            f"{MAX_CURVES} levels, or choose some with subset."
-        )
+    require_few(len(curves), MAX_CURVES, "Merge levels, or choose some with subset.")
     last = max([curve.time[-1] for curve in curves] + [span.max() for span in spans])
     ticks, start, end = _time_axis(times, origin, last)
     (ax,) = panels(1, ax, len(curves) * (at_risk is not None))

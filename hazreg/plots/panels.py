@@ -1,6 +1,5 @@
 """A figure of small panels, each an estimate with its band and a rug."""
 
-import math
 import string
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -8,7 +7,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from ..core.arrays import FloatArray
-from .canvas import new_grid, plain, rug_marks
+from .canvas import grid_shape, new_grid, plain, rug_marks
 from .effects import plot_estimates, ratio_axis
 
 _MOST_LABELS = 12
@@ -30,8 +29,7 @@ class Panel(NamedTuple):
 
 def plot_panels(panels: Sequence[Panel]) -> Any:
     """Draw them in a new figure, lettered as in a journal. Returns the axes as a flat array."""
-    columns = 2 if len(panels) == 4 else min(len(panels), 3)
-    rows = math.ceil(len(panels) / columns)
+    rows, columns = grid_shape(len(panels))
     size = (5.0, 3.6) if len(panels) == 1 else (3.4 * columns, 2.8 * rows)
     axes = new_grid(len(panels), columns, figsize=size)
     lettered = 1 < len(panels) <= len(string.ascii_uppercase)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.arrays import FloatArray, IntArray
-from .canvas import COLOURS, line_style, new_axes, plain
+from .canvas import COLOURS, given_axes, line_style, new_axes, plain
 
 
 def plot_balance(differences: pd.DataFrame, ax: Any = None) -> Any:
@@ -48,13 +48,12 @@ def plot_overlap(
     """A row of panels for each level's score, but for the first of two levels."""
     shown = range(len(labels) == 2, len(labels))
     ax = new_axes(len(shown), 2, sharex="row", sharey="row") if ax is None else ax
-    for level, pair in zip(shown, np.reshape(ax, (-1, 2)), strict=True):
+    for level, pair in zip(shown, given_axes(ax, 2 * len(shown)).reshape(-1, 2), strict=True):
         edges = np.histogram_bin_edges(scores[level], 25)
         for panel, weights, title in zip(pair, (before, after), ("Before", "After"), strict=True):
             for k, label in enumerate(labels):
-                mass = np.histogram(scores[level, group == k], edges, weights=weights[group == k])[
-                    0
-                ]
+                own = group == k
+                mass, _ = np.histogram(scores[level, own], edges, weights=weights[own])
                 panel.stairs(
                     mass / mass.sum(), edges, label=plain(label), linewidth=1.5, **line_style(k)
                 )

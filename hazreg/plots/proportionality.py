@@ -12,7 +12,7 @@ from ..core.arrays import FloatArray
 from ..core.errors import HazregError
 from ..numerics.significance import normal_quantile
 from ..report.numbers import pvalue_phrase
-from .canvas import COLOURS, new_grid, plain
+from .canvas import COLOURS, given_axes, new_grid, plain
 
 MAX_PANELS = 36
 _MAX_POINTS = 3000
@@ -51,17 +51,14 @@ def plot_coefficients_over_time(
         columns = min(math.ceil(math.sqrt(len(panels))), 4) if len(panels) != 3 else 3
         grid = new_grid(len(panels), columns)
         ax = grid[0] if len(panels) == 1 else grid
-    if np.size(ax) != len(panels):
-        raise HazregError(f"ax must hold axes for {len(panels)} terms, not {np.size(ax)}.")
-
-    for axes, panel in zip(np.ravel(ax), panels, strict=True):
+    for axes, panel in zip(given_axes(ax, len(panels)), panels, strict=True):
         known = ~np.isnan(panel.residuals)
         x, y = position[known], panel.residuals[known]
         if residuals:
             shown = slice(None, None, math.ceil(len(x) / _MAX_POINTS))
             opacity = min(0.6, 12 / math.sqrt(len(x[shown])))
             axes.scatter(x[shown], y[shown], s=9, color="0.45", alpha=opacity, linewidths=0)
-        along, curve, leverage = smooth(x, y, repeats[known], df)
+        along, curve, leverage = _smooth(x, y, repeats[known], df)
         margin = z * np.sqrt(panel.variance * leverage)
         axes.fill_between(along, curve - margin, curve + margin, color=COLOURS[0], alpha=0.2, lw=0)
         axes.plot(along, curve, color=COLOURS[0], label="Over time")
@@ -75,7 +72,7 @@ def plot_coefficients_over_time(
     return ax
 
 
-def smooth(
+def _smooth(
     x: FloatArray, y: FloatArray, repeats: FloatArray, df: int
 ) -> tuple[FloatArray, FloatArray, FloatArray]:
     """A grid, the least-squares natural spline on it, and its variance if that of y is 1."""

@@ -7,9 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib import ticker
 
-from .canvas import line_style, new_axes, plain
-
-_MARKERS = "os^Dv"
+from .canvas import label_plainly, line_style, marker, new_axes, plain
 
 
 def plot_rates(
@@ -32,7 +30,7 @@ def plot_rates(
             color=style["color"],
             linestyle=style["linestyle"] if along.ordered else "none",
             linewidth=1,
-            marker=_MARKERS[number % len(_MARKERS)],
+            marker=marker(number),
             markersize=4.5,
             label=plain(name),
         )
@@ -49,8 +47,7 @@ def plot_rates(
         ax.yaxis.set_major_locator(
             ticker.LogLocator(subs=steps) if high > 8 * low else ticker.MaxNLocator(6)
         )
-        ax.yaxis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
-        ax.yaxis.set_minor_locator(ticker.NullLocator())
+        label_plainly(ax.yaxis)
     else:
         ax.set_ylim(bottom=0)
     if others:

@@ -269,6 +269,6 @@ def test_the_index_as_id_says_that_every_row_is_a_subject_in_any_table():
     for fit, id in ((by_index, None), (unstated, late.index)):
         found = standardize(fit, some, "arm", TIMES, id=id, resamples=0)
         assert_allclose(found.table.estimate, expected)
+    twice = late.set_index(late.index // 2)
     with pytest.raises(HazregError, match="id came as an array"):
-        twice = late.set_index(late.index // 2)
         hazreg.evaluate(hazreg.coxph(formula, twice, id=twice.index), some)

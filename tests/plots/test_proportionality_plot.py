@@ -36,5 +36,5 @@ def test_two_degrees_of_freedom_give_the_least_squares_line(test):
 def test_refusals(test):
     with pytest.raises(HazregError, match="Did you mean 'karno'"):
         test.plot("karn")
-    with pytest.raises(HazregError, match="2 terms"):
+    with pytest.raises(HazregError, match="must hold 2 axes"):
         test.plot(ax=pyplot.subplots()[1])

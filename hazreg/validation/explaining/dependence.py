@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike
 
 from ...curves import as_times, warn_if_late
 from ...formula import Rows
-from ...plots.canvas import plain
 from ...plots.forest import plot_partial_dependence
 from ...results import Results, check_model
 from ...results.changing import require_fixed_covariates
@@ -39,11 +38,7 @@ class PartialDependence(Scores):
         Returns:
             The matplotlib axes.
         """
-        ax = plot_partial_dependence(self, ax)
-        if self.index.dtype.kind in "if" and len(self) > 2 and not (self.index % 1).any():
-            ax.locator_params(axis="x", integer=True)
-        ax.set_ylabel(plain(f"Mean {self.attrs['quantity']}"))
-        return ax
+        return plot_partial_dependence(self, ax, self.attrs["quantity"])
 
 
 def partial_dependence(
