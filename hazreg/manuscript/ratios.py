@@ -1,34 +1,26 @@
 """`hazard_ratio_table`: every covariate's hazard ratios, with reference rows and counts."""
 
-from collections.abc import Hashable, Mapping, Sequence
-from functools import partial
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import stdtr, stdtrit
 
 from ..core import options
 from ..core.arrays import FloatArray
 from ..core.errors import HazregError, listing, suggestion
-from ..effects import effect_curve
-from ..effects.causes import HazardModel, event_quantiles
-from ..effects.intervals import RESAMPLE_NAMES
-from ..effects.profiles import described, label, time_grid
+from ..effects.causes import HazardModel
 from ..effects.subjects import declared, require_stated_modifiers
 from ..effects.typical import held_values, modifiers
-from ..formula.terms import expand
-from ..inference import HasProfileLikelihood
 from ..report.numbers import NOT_ESTIMABLE, uninformative_ratio
 from ..results import Results
 from . import counts, linear
-from .blocks import Block, Subgroup, check_length, find_blocks, rounded, subgroups
-from .table import NOT_IN_MODEL, NOT_SELECTED, REFERENCE, HazardRatioTable
-
-_MODELS = {"coxph": "Cox", "hare": "HARE", "finegray": "Fine-Gray"}
-Columns = dict[str, pd.DataFrame]
-"""For one block, the estimates under each heading."""
+from .blocks import Block, Subgroup, check_length, find_blocks, subgroups
+from .names import as_mapping, check_names, level_name, level_names
+from .notes import linear_notes
+from .over_time import compared_over_time
+from .table import NOT_IN_MODEL, REFERENCE, HazardRatioTable
 
 
 def hazard_ratio_table(
@@ -142,14 +134,14 @@ def hazard_ratio_table(
                 }
                 lines = _lines(block, group, labels, levels, tally.of(block, group, stated), found)
                 parts.append(lines.assign(p_interaction=p, name=block.name))
-        notes = _linear_notes(fit, both)
+        notes = linear_notes(fit, both)
     elif options.flag("unadjusted", unadjusted):
         raise HazregError(f"unadjusted is for coxph, not {fit.model_name}.")
     else:
         resampling |= {"seed": options.seed(seed), "alpha": alpha}
         for block in blocks:
             require_stated_modifiers(fit, modifiers(fit.design, list(block.settings)), at)
-        columns, notes = _compared_over_time(model, blocks, held, times, resampling)
+        columns, notes = compared_over_time(model, blocks, held, times, resampling)
         everyone = Subgroup({}, {}, set(), np.ones(len(rows), dtype=bool))
         for block, found in zip(blocks, columns, strict=True):
             lines = _lines(block, everyone, labels, levels, tally.of(block), found)
@@ -172,112 +164,17 @@ def hazard_ratio_table(
     )
 
 
-def model_note(fit: Results) -> str:
-    specials, rows = expand(fit.formula).specials, fit.rows()
-    shared = [call.text for kind in ("strata", "offset") for call in specials[kind]]
-    shared += [f"a frailty, {call.text}" for call in specials["frailty"]]
-    robust = False if specials["frailty"] else fit.options.get("robust")
-    robust = rows.units.needs_sandwich(rows.follow_up) if robust is None else robust
-    note = _model(fit) + f" with {' and '.join(shared)}" * bool(shared)
-    if isinstance(fit, HasProfileLikelihood):
-        return note + "; Firth's penalty, with profile-likelihood intervals and p-values."
-    return note + "; Wald intervals and p-values" + " from robust standard errors" * robust + "."
-
-
-def _linear_notes(fit: Results, both: bool) -> list[str]:
-    note = model_note(fit)
-    if both:
-        return [note, "Unadjusted: each variable alone. Adjusted: all of them in one model."]
-    return [note, "Each hazard ratio is adjusted for any other variables in the table."]
-
-
-def _model(fit: Results) -> str:
-    return f"{_MODELS.get(fit.model_name, fit.model_name)} model"
-
-
-def _compared_over_time(
-    model: HazardModel,
-    blocks: list[Block],
-    held: dict[str, Any],
-    times: Any,
-    keywords: dict[str, Any],
-) -> tuple[list[Columns], list[str]]:
-    fit, keywords = model.fit, keywords | {"cause": model.cause}
-    if times is not None:
-        grid = time_grid(fit, times, None, 1)[0].tolist()
-    else:
-        quartiles = event_quantiles(model, fit.first_entry, [0.25, 0.5, 0.75])
-        grid = rounded(quartiles, quartiles[0] - fit.first_entry)
-    headings = {f"HR at {label(time)}": time for time in grid}
-    if times is None and fit.is_proportional:
-        headings = {"HR": sum(fit.follow_up) / 2}
-    columns, failed = [], 0
-    about: Mapping[Hashable, Any] = {"interval": "none"}
-    for block in blocks:
-        (name,) = block.settings.columns
-        shown = block.settings[name].tolist()
-        others = {other: value for other, value in held.items() if other != name}
-        curve = partial(
-            effect_curve, fit, name, shown, shown[block.reference], [*headings.values()], at=others
-        )
-        # A lasso may have left out thousands of variables, whose intervals each need their refits.
-        found = curve(cause=model.cause, resamples=0) if fit.is_shrunk else None
-        if found is None or not np.isclose(found["estimate"], 1, 0, 1e-14).all():
-            found = curve(**keywords)
-            about = found.attrs
-        failed = max(failed, found.attrs.get("n_failed", 0))
-        table = pd.DataFrame(found)[["estimate", "lower", "upper"]]
-        count = len(headings)
-        absent = np.isclose(table["estimate"], 1, 0, 1e-14).reshape(-1, count).all(axis=1)
-        reason = NOT_SELECTED if fit.selects_terms else NOT_IN_MODEL
-        table["note"] = np.where(absent.repeat(count), reason, "")
-        if found.attrs["interval"] in RESAMPLE_NAMES:
-            table.loc[table["lower"].isna() & (table["note"] == ""), "estimate"] = np.nan
-        elif found.attrs["interval"] == "wald" and not fit.selects_terms:
-            log, margin = np.log([table["estimate"], table["upper"] / table["estimate"]])
-            df = found.attrs.get("df", np.inf)
-            t = stdtrit(df, keywords["alpha"] / 2) * log / np.where(margin > 0, margin, np.nan)
-            table["p"] = 2 * stdtr(df, -np.abs(t))
-        columns.append({heading: table[k::count] for k, heading in enumerate(headings)})
-
-    notes = [f"{_model(fit)}."]
-    if "HR" not in headings:
-        notes.append("Each hazard ratio compares the hazards at that time, not up to it.")
-    if len(held) > 1:
-        notes.append(f"As one variable changes, the others are held at {described(held)}.")
-    if about["interval"] in RESAMPLE_NAMES:
-        kind = "Percentile intervals" if len(fit.imputed_fits) == 1 else "Each fit's variances"
-        selection = " and the selection of terms, with that variable kept" * fit.selects_terms
-        if fit.is_shrunk:
-            selection = (
-                " at the chosen lambda, with that variable unpenalised. The estimates are shrunk "
-                "towards 1 and the intervals are not, so an estimate can lie outside its interval"
-            )
-        notes.append(
-            f"{kind} from {about['resamples']} "
-            f"{RESAMPLE_NAMES[about['interval']]} (seed "
-            f"{about['seed']}{f'; up to {failed} failed' * bool(failed)}), each repeating "
-            f"the fit{selection}."
-        )
-    elif about["interval"] == "wald":
-        narrow = ", which ignore that the terms were selected, so are too narrow"
-        notes.append(f"Wald intervals{narrow * fit.selects_terms}.")
-    if max(headings.values()) > fit.max_time:
-        notes.append(f"Times after {fit.max_time:g} are beyond the follow-up.")
-    return columns, notes
-
-
 def _lines(
     block: Block,
     group: Subgroup,
     labels: Mapping[str, str],
     levels: Mapping[str, Any],
     counted: FloatArray,
-    columns: Columns,
+    columns: dict[str, pd.DataFrame],
 ) -> pd.DataFrame:
     size, title = len(block.levels), str(labels.get(block.name, block.name))
     if group.levels:
-        at = (f"{labels.get(n, n)} = {_level_name(levels, n, v)}" for n, v in group.levels.items())
+        at = (f"{labels.get(n, n)} = {level_name(levels, n, v)}" for n, v in group.levels.items())
         title += f" (at {', '.join(at)})"
     subjects, events = counted
     names = level_names(levels, block.name, block.levels)
@@ -294,37 +191,6 @@ def _lines(
         parts.append(pd.DataFrame({**about, "column": heading}).join(numbers).assign(note=status))
     table = pd.concat(parts).sort_index(kind="stable")
     return table if block.slope is None else table.drop(index=0)
-
-
-def level_names(levels: Mapping[str, Any], name: str, shown: Sequence[str]) -> list[str]:
-    """What the user's `levels` call the `shown` levels of one variable."""
-    own = as_mapping(f"levels[{name!r}]", levels.get(name))
-    check_names(f"levels[{name!r}]", [_level_text(key) for key in own], shown)
-    return [_level_name(levels, name, level) for level in shown]
-
-
-def _level_text(value: Any) -> str:
-    return str(value).upper() if isinstance(value, bool | np.bool_) else label(value)
-
-
-def _level_name(levels: Mapping[str, Any], name: str, level: Any) -> str:
-    own = {_level_text(key): str(text) for key, text in (levels.get(name) or {}).items()}
-    return own.get(_level_text(level), _level_text(level))
-
-
-def as_mapping(keyword: str, given: Any) -> Mapping[Any, Any]:
-    if given is not None and not isinstance(given, Mapping):
-        raise HazregError(f"{keyword} must be a dict, not {type(given).__name__}.")
-    return given or {}
-
-
-def check_names(keyword: str, given: Any, known: Any) -> None:
-    for name in given:
-        if name not in known:
-            raise HazregError(
-                f"{keyword} names {name!r}, which the table does not list. "
-                + suggestion(name, known)
-            )
 
 
 def _check_steps(per: Mapping[str, Any], blocks: list[Block]) -> None:

@@ -16,7 +16,8 @@ from ...formula.values import known_positions
 from ...inference.rubin import combine, joint_test
 from ...manuscript import counts
 from ...manuscript.blocks import Block, check_length, find_blocks
-from ...manuscript.ratios import as_mapping, check_names, level_names, model_note
+from ...manuscript.names import as_mapping, check_names, level_names
+from ...manuscript.notes import model_note
 from ...report.numbers import NOT_ESTIMABLE, uninformative_ratio
 from ...results import Results, check_model
 from .fits import Analysis, Effects, without_interactions

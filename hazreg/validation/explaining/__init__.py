@@ -1,7 +1,8 @@
 """What a model's predictions depend on. All of it treats a fit as a function of the raw columns."""
 
-from .contributions import Explanation, explain
+from .contributions import explain
 from .dependence import PartialDependence, partial_dependence
+from .explanation import Explanation
 from .importance import Importance, importance
 
 __all__ = [

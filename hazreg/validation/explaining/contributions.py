@@ -8,14 +8,12 @@ needs no order at all, and just one prediction per subject.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
-import pandas as pd
 
 from ...core import options
-from ...core.arrays import FloatArray, IntArray
+from ...core.arrays import FloatArray
 from ...core.errors import HazregError
 from ...core.progress import progress_bar
 from ...curves import warn_if_late
@@ -23,14 +21,12 @@ from ...formula import Design, Rows
 from ...numerics.weighting import quantile_positions
 from ...results import RegressionResults, Results, check_model, per_row
 from ...results.states import cause_of, is_linear_score
-from ..formatting import Formattable
 from ..predictions import risk_for
-from ..tables import Scores
-from .inputs import inputs_of, mixed_rows, population, survival_at
+from .explanation import Explanation
+from .inputs import inputs_of, population, survival_at
+from .mixing import BLOCK_ROWS, Mixer
 
 MAX_PREDICTIONS = 2_000_000_000
-_BLOCK_ROWS = 1 << 16
-_ROWS_SHOWN = 20
 
 
 @runtime_checkable
@@ -40,83 +36,6 @@ class HasLogHazard(Protocol):
     joined_columns: tuple[tuple[int, ...], ...]
     risk_times: FloatArray
     """The first entry, and then times that are typical of the follow-up."""
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Explanation(Formattable):
-    """What `explain` returns. Print it, or call `plot`.
-
-    Examples:
-        >>> import hazreg
-        >>> lung = hazreg.datasets.load("lung")
-        >>> fit = hazreg.coxph("Surv(time, status) ~ age + sex", lung)
-        >>> why = hazreg.explain(fit, {"age": [70], "sex": [1]})
-        >>> why.prediction.round(2).tolist()
-        [0.33]
-        >>> ax = why.plot()
-    """
-
-    contributions: pd.DataFrame
-    """A row per row of the data, and a column per variable. An incomplete row is NaN."""
-    baseline: float
-    """The mean prediction in the background. With a row's contributions it adds up to its own."""
-    prediction: pd.Series
-    """Each row's prediction: the `baseline` plus its contributions."""
-    values: pd.DataFrame
-    """The variables of the complete rows."""
-    scale: str
-    """What is explained, such as the log hazard."""
-    exact: bool
-    """Whether the contributions involve no sampling of the order of the variables."""
-    notes: tuple[str, ...]
-
-    def plot(self, row: Any = None, ax: Any = None, *, top: int = 12) -> Any:
-        """Draw the `top` contributions for the `row` with that label.
-
-        Args:
-            row: The label of a row of the data. It is needed if several were explained.
-            ax: The matplotlib axes to draw on. By default those of a new figure.
-            top: How many variables to draw, from the most important.
-
-        Returns:
-            The matplotlib axes.
-        """
-        from ...plots.contributions import plot_contributions
-
-        complete = self.contributions[self.prediction.notna().to_numpy()]
-        chosen = np.arange(len(complete)) if row is None else np.flatnonzero(complete.index == row)
-        if len(chosen) != 1:
-            raise HazregError(
-                "The plot is of one patient. Give the label of exactly one complete row of the "
-                f"data, as in plot({next(iter(complete.index.tolist()), 0)!r})."
-            )
-        own, values = complete.iloc[chosen[0]], self.values.iloc[chosen].to_dict("records")[0]
-        own = own.iloc[np.argsort(-own.abs().to_numpy(), kind="stable")]
-        top = options.whole_number("top", top, 1)
-        steps = {
-            f"{name} = {values[name]:{'.4g' if isinstance(values[name], float) else ''}}": step
-            for name, step in own.iloc[:top].items()
-        }
-        if len(own) > top:
-            steps[f"{len(own) - top} more"] = own.iloc[top:].sum()
-        return plot_contributions(pd.Series(steps), self.baseline, self.scale, ax)
-
-    def _for_paper(self) -> pd.DataFrame:
-        table = self.contributions.copy()
-        table.attrs = {"notes": self.notes}
-        return table
-
-    def _shown(self) -> Scores:
-        shown = Scores(self.contributions.head(_ROWS_SHOWN))
-        cut = [f"The first {_ROWS_SHOWN} rows are shown."] * (len(self.prediction) > _ROWS_SHOWN)
-        shown.attrs = {"notes": [*self.notes, *cut]}
-        return shown
-
-    def __repr__(self) -> str:
-        return repr(self._shown())
-
-    def _repr_html_(self) -> str:
-        return self._shown()._repr_html_()
 
 
 def explain(
@@ -171,7 +90,7 @@ def explain(
     rows = fit.rows(newdata)
     about_units = {"weights": weights, "weight_type": weight_type, "id": id}
     own, (others, shares) = inputs_of(fit, rows, newdata), population(fit, background, about_units)
-    mixer, names = _Mixer(fit, predict_rows, own, others), list(own.columns)
+    mixer, names = Mixer(fit, predict_rows, own, others), list(own.columns)
     groups = [set(names)] if joined is None else _interacting(fit.design, joined)
     players = np.flatnonzero([any(name in g and len(g) > 1 for g in groups) for name in names])
     exact = all(len(group) <= 2 for group in groups)
@@ -199,7 +118,7 @@ def explain(
     if len(players):
         places = np.tile(np.arange(len(players)), (len(reference), 1))
         places = places if exact else np.random.default_rng(seed).permuted(places, axis=1)
-        step = max(1, _BLOCK_ROWS // len(reference))
+        step = max(1, BLOCK_ROWS // len(reference))
         with progress_bar(progress, "Explaining", len(own), "row") as advance:
             for some in (patients[first : first + step] for first in range(0, len(own), step)):
                 values[some[:, None], players] = shares @ mixer.walk(
@@ -252,68 +171,3 @@ def _interacting(design: Design, joined: tuple[tuple[int, ...], ...]) -> list[se
         groups.append({name for each in variables for name in design.variables[each].inputs})
         of_column |= dict.fromkeys(design.terms[term], groups[-1])
     return groups + [{name for column in group for name in of_column[column]} for group in joined]
-
-
-class _Mixer:
-    """Predicts for rows whose values come from different subjects: the patients, then others."""
-
-    def __init__(
-        self,
-        fit: Results,
-        predict: Callable[[Rows], FloatArray],
-        patients: pd.DataFrame,
-        others: pd.DataFrame,
-    ) -> None:
-        self._fit, self._predict = fit, predict
-        table = pd.concat([patients, others], ignore_index=True).infer_objects()
-        # Text is then read once for each level, and not once for each row.
-        self._columns = {
-            name: (
-                column.astype("category") if pd.api.types.is_string_dtype(column) else column
-            ).array
-            for name, column in table.items()
-        }
-
-    def predict(self, sources: list[IntArray]) -> FloatArray:
-        """`sources` has, for each column, the subjects whose values it takes."""
-        parts = [np.empty(0)]
-        for first in range(0, len(sources[0]), _BLOCK_ROWS):
-            table = {
-                name: values.take(source[first : first + _BLOCK_ROWS])
-                for (name, values), source in zip(self._columns.items(), sources, strict=True)
-            }
-            parts.append(self._predict(mixed_rows(self._fit, pd.DataFrame(table, copy=False))))
-        return np.concatenate(parts)
-
-    def whole(self, subjects: IntArray) -> FloatArray:
-        return self.predict([subjects] * len(self._columns))
-
-    def alone(self, column: int, subjects: IntArray, anchor: int) -> FloatArray:
-        """The prediction for the subject `anchor`, given each of the `subjects`' one value."""
-        values = list(self._columns.values())[column].take(subjects)
-        _, first, code = np.unique(pd.factorize(values, use_na_sentinel=False)[0], True, True)
-        sources = [np.full(len(first), anchor)] * len(self._columns)
-        sources[column] = subjects[first]
-        return self.predict(sources)[code]
-
-    def walk(
-        self, patients: IntArray, reference: IntArray, players: IntArray, places: IntArray
-    ) -> FloatArray:
-        """The mean change by each player over an order and its reverse: by patient and reference.
-
-        `places` gives each player's place in the order that goes with each reference subject.
-        """
-        own, other = np.repeat(patients, len(reference)), np.tile(reference, len(patients))
-        place = np.tile(places, (len(patients), 1))
-
-        def mixed(switched: Any) -> FloatArray:
-            sources = [own] * len(self._columns)
-            for k, column in enumerate(players):
-                sources[column] = np.where(switched[:, k], own, other)
-            return self.predict(sources)
-
-        # After k steps, the one order has switched the first k, and its reverse all but those.
-        ends = mixed(place < 0) - np.repeat(self.whole(patients), len(reference))
-        inner = [mixed(place < k) - mixed(place >= k) for k in range(1, len(players))]
-        changes = np.diff(np.column_stack([ends, *inner, -ends])) / 2
-        return np.take_along_axis(changes, place, 1).reshape(len(patients), len(reference), -1)

@@ -28,7 +28,8 @@ from ..predictions import (
     within_strata,
 )
 from ..tables import Scores, counts_of
-from .inputs import inputs_of, mixed_rows
+from .inputs import inputs_of
+from .mixing import mixed_rows
 
 _LOSSES = {
     "concordance": "Loss of concordance",
@@ -68,9 +69,8 @@ class Importance(Scores):
         Returns:
             The matplotlib axes.
         """
-        ax = plot_importance(self.head(options.whole_number("top", top, 1)), ax)
-        ax.set_xlabel(f"{_LOSSES[self.attrs['metric']]} when shuffled")
-        return ax
+        shown = self.head(options.whole_number("top", top, 1))
+        return plot_importance(shown, ax, _LOSSES[self.attrs["metric"]])
 
 
 def importance(

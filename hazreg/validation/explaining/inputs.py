@@ -43,17 +43,6 @@ def population(
     return inputs_of(fit, rows, data).take(first), weights / weights.sum()
 
 
-def mixed_rows(fit: Results, table: Any) -> Rows:
-    """Rows whose values come from different subjects."""
-    rows = fit.design.rows(table)
-    if rows.n_dropped:
-        raise HazregError(
-            "One subject's value of a variable, with another's values of the rest, makes a term of "
-            "the formula missing. Compute that term as a column of the data, and fit to the column."
-        )
-    return rows
-
-
 def survival_at(fit: Results, rows: Rows, cause: str | None, times: FloatArray) -> FloatArray:
     """Survival, or one minus the cumulative incidence of `cause`: a column for each time."""
     if fit.time_periods:
