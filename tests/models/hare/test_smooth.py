@@ -227,6 +227,40 @@ def test_intervals_cover_a_steep_rise_that_is_taken_for_a_step():
     assert np.sqrt(np.mean(np.square(scores))) > 0.6  # They are not simply too wide.
 
 
+def delayed_trial(arms, seed):
+    """From time 0.6 the last arm's log hazard ratio is -1.3."""
+    data = Truth(
+        lambda t, arm, **_: -0.5 - 1.3 * (arm == arms - 1) * (t > 0.6),
+        lambda n, _: pd.DataFrame({"arm": np.arange(n) % arms}),
+    ).draw(700 * arms, seed)
+    return data.assign(arm=np.array(list("abc"))[data["arm"]])
+
+
+@pytest.mark.parametrize(("arms", "keep"), [(2, "arm"), (2, "arm:time"), (3, "arm")])
+def test_intervals_cover_a_delayed_effect(arms, keep):
+    scores, times = [], np.array([[0.4, 0.5, 0.7, 0.8]])
+    for seed in range(25):
+        fit = smooth("Surv(time, event) ~ arm", delayed_trial(arms, seed), keep=keep)
+        curves = fit.predict({"arm": ["abc"[arms - 1], "a"]}).distributions
+        own, reference = curves.take(slice(1)), curves.take(slice(1, None))
+        miss = own.log_hazard_ratio(reference, times) + 1.3 * (times > 0.6)
+        scores.append(miss / own.log_hazard_ratio_se(reference, times))
+    assert np.mean(np.abs(scores) < 1.96) > 0.88
+    assert np.sqrt(np.mean(np.square(scores))) > 0.6  # They are not simply too wide.
+
+
+def test_intervals_near_a_delayed_effect_do_not_depend_on_the_coding():
+    data = delayed_trial(3, 0)
+
+    def errors(term):
+        fit = smooth(f"Surv(time, event) ~ {term}", data)
+        assert not fit.reported.all()
+        curves = fit.predict({"arm": list("abc")}).distributions
+        return curves.log_survival_se(np.array([[0.6, 1.0]]))
+
+    assert errors("C(arm, Sum)") == pytest.approx(errors("arm"), rel=1e-6)
+
+
 @pytest.mark.parametrize(
     ("log_hazard", "term"),
     [

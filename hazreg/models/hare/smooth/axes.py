@@ -15,7 +15,7 @@ from scipy import special
 from ....core.arrays import FloatArray, IntArray
 from ....numerics.weighting import quantile_positions
 from .follow_up import FollowUp
-from .model import spread_over
+from .model import interpolate, spread_over
 
 _SHARES = np.array([0, *special.ndtr(np.linspace(-2.4, 2.4, 25)), 1])
 _MEDIAN = 13
@@ -112,6 +112,14 @@ class TimeAxis(NamedTuple):
     """How an effect can change: not at all, by a trend, and by curves."""
     start: list[float]
     """Coefficients of the baseline that follow the crude rates of events."""
+
+    def on(self, breaks: FloatArray) -> "TimeAxis":
+        """The same axis with more `breaks`."""
+        masses = spread_over(breaks, self.breaks, self.masses)
+        baseline, shapes = (
+            interpolate(self.breaks, f, breaks) for f in (self.baseline, self.shapes)
+        )
+        return TimeAxis(breaks, masses, baseline, shapes, self.start)
 
 
 def growth(follow_up: FollowUp) -> float:

@@ -14,7 +14,7 @@ from .axes import TimeAxis
 from .covariates import Covariate
 from .follow_up import FollowUp
 from .likelihood import Likelihood
-from .model import ONE, Basis, Combined, Tabulated
+from .model import ONE, Basis, Combined, Tabulated, interpolate
 
 MAX_COEFFICIENTS = 5000
 UNSHRUNK = 1e4
@@ -77,8 +77,10 @@ class Draft:
     def basis(self) -> Basis:
         return self.likelihood.basis
 
-    def add_features(self, covariate: int, source: Tabulated, names: Sequence[str]) -> range:
-        """More functions of a number. Returns their numbers."""
+    def add_features(
+        self, covariate: int, source: Tabulated | Combined, names: Sequence[str]
+    ) -> range:
+        """More functions of a covariate. Returns their numbers."""
         first = len(self.owners)
         self.sources.append(source)
         self.source_owners.append(covariate)
@@ -91,6 +93,12 @@ class Draft:
         self.shapes = np.vstack([self.shapes, table])
         self.shape_names += names
         return range(len(self.shapes) - len(names), len(self.shapes))
+
+    def use_breaks(self, breaks: FloatArray) -> None:
+        """Tabulate the same functions of time on `breaks`, which include the present ones."""
+        self.shapes = interpolate(self.time.breaks, self.shapes, breaks)
+        self.time = self.time.on(breaks)
+        self.lay_out()
 
     def name(self, term: Term) -> str:
         shape, first, second = term

@@ -10,11 +10,18 @@ import numpy as np
 
 from ....core.arrays import FloatArray
 from .draft import Draft
-from .likelihood import Block, Local, shape_information, times_bands
+from .likelihood import Block, Local, hat_integrals, shape_information, times_bands
 from .model import ONE, locate
 
 _FLAT = 1e-6
 """The prior precision of the constant."""
+
+
+class Contrast(NamedTuple):
+    """A weighted sum of features."""
+
+    features: range
+    weights: FloatArray
 
 
 class Posterior(NamedTuple):
@@ -65,15 +72,16 @@ class Quadratic(NamedTuple):
 
 
 def grid_derivatives(
-    draft: Draft, grids: Sequence[tuple[int, FloatArray]], scores: list[int]
+    draft: Draft, grids: Sequence[tuple[int, FloatArray]], contrasts: Sequence[Contrast]
 ) -> list[FloatArray]:
     """For each function, the score at the present fit and then the bands of the information.
 
     Curves come first, each given by a design column and a grid. Changes with time follow, each
-    given by the feature that it multiplies.
+    given by the contrast that it multiplies.
     """
-    if not grids and not scores:
+    if not grids and not contrasts:
         return []
+    breaks = len(draft.time.breaks)
 
     def sums(block: Block, local: Local) -> FloatArray:
         residuals = local.score.sum(axis=0)
@@ -88,16 +96,53 @@ def grid_derivatives(
             ):
                 parts.append(np.bincount(cell, lower, size) + np.bincount(cell + 1, upper, size))
             parts.append(np.bincount(cell, rest * share * weights, size - 1))
-        values = block.features[scores]
-        bands = values**2 @ local.bands.T
-        # An interval's information is put on the two diagonals, as if its event were exact.
-        spread = local.outer * local.outer.sum(axis=0)
-        bands[:, : len(spread)] += values[:, block.vague] ** 2 @ spread.T
-        in_time, reach = np.zeros((len(scores), 3, len(draft.time.breaks))), len(spread)
-        in_time[:, 0, :reach], in_time[:, 1, :reach] = values @ local.score.T, bands[:, :reach]
-        in_time[:, 2, : reach - 1] = bands[:, reach:]
-        return np.concatenate([*parts, *(each.ravel()[:-1] for each in in_time)])
+        values = _values(contrasts, block)
+        return np.concatenate([*parts, *_by_break(values, values**2, block, local, breaks)])
 
-    sizes = [len(grid) for _, grid in grids] + [len(draft.time.breaks)] * len(scores)
+    sizes = [len(grid) for _, grid in grids] + [breaks] * len(contrasts)
     totals = draft.likelihood.total(draft.fit.coefficients, sums)
     return np.split(totals, np.cumsum([3 * size - 1 for size in sizes])[:-1])
+
+
+def derivatives_within_times(draft: Draft, contrasts: Sequence[Contrast]) -> FloatArray:
+    """As `grid_derivatives` for changes with time, but the baseline is free to follow them.
+
+    An abrupt change in one group's hazard is one in the average hazard too, and a baseline that is
+    held smooth would hide part of it. So as in Cox's model, each contrast is measured from its
+    mean m among the events expected at that break.
+    """
+    breaks = len(draft.time.breaks)
+
+    def sums(block: Block, local: Local) -> FloatArray:
+        values = _values(contrasts, block)
+        powers = np.vstack([np.ones(values.shape[1]), values, values**2])
+        return _by_break(powers, powers, block, local, breaks)
+
+    totals = draft.likelihood.total(draft.fit.coefficients, sums)
+    scores, bands = np.split(totals, [breaks], axis=1)
+    count = len(contrasts)
+    zeroth, first, second = np.split(bands, [1, 1 + count])
+    means = hat_integrals(first.T).T / np.maximum(hat_integrals(zeroth.T).T, 1e-300)
+    left, right = np.hstack([means, means[:, :-1]]), np.hstack([means, means[:, 1:]])
+    centred = second - (left + right) * first + left * right * zeroth
+    return np.hstack([scores[1 : 1 + count] - means * scores[0], centred])
+
+
+def _values(contrasts: Sequence[Contrast], block: Block) -> FloatArray:
+    """[contrast, row]."""
+    rows = [each.weights @ block.features[each.features] for each in contrasts]
+    return np.reshape(rows, (len(contrasts), len(block.follow_up)))
+
+
+def _by_break(
+    on_score: FloatArray, on_bands: FloatArray, block: Block, local: Local, breaks: int
+) -> FloatArray:
+    """[sum, 3 `breaks` - 1]: the rows' scores and then their bands, summed with these weights."""
+    bands = on_bands @ local.bands.T
+    # An interval's information is put on the two diagonals, as if its event were exact.
+    spread = local.outer * local.outer.sum(axis=0)
+    bands[:, : len(spread)] += on_bands[:, block.vague] @ spread.T
+    sums, reach = np.zeros((len(bands), 3, breaks)), len(spread)
+    sums[:, 0, :reach], sums[:, 1, :reach] = on_score @ local.score.T, bands[:, :reach]
+    sums[:, 2, : reach - 1] = bands[:, reach:]
+    return sums.reshape(len(sums), 3 * breaks)[:, :-1]

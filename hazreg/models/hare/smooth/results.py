@@ -57,6 +57,7 @@ class SmoothHareResults(HazardResults, CoefficientResults):
     penalty: FloatArray
     """The matrix P: the fit maximises `weight_scale` times the log-likelihood, less b'Pb / 2."""
     edf: FloatArray
+    """The effective degrees of freedom of each of `names`. ``edf[reported]`` matches `params`."""
     findings: tuple[Finding, ...]
     weight_scale: float
     effective_events: float

@@ -14,7 +14,7 @@ from ....core.arrays import FloatArray
 from ....numerics.penalised import Pool
 from .draft import Draft, Effect, Kind, Term
 from .model import ONE, Tabulated
-from .quadratic import Quadratic, grid_derivatives
+from .quadratic import Contrast, Quadratic, grid_derivatives
 
 MANY_EVENTS = 2000
 """From so many, a curve may also give way to a straight line with no corner."""
@@ -83,7 +83,7 @@ def sharpen(draft: Draft, effects: Sequence[Effect]) -> None:
         and len(draft.covariates[effect.covariates[0]].scores) == 1
     ]
     sources = [_source(draft, effect) for effect in curves]
-    scores = [draft.covariates[effect.covariates[0]].scores[0] for effect in changes]
+    scores = [Contrast(draft.covariates[e.covariates[0]].scores, np.ones(1)) for e in changes]
     parts = grid_derivatives(draft, [(source.column, source.grid) for source in sources], scores)
     for effect, part in zip(curves + changes, parts, strict=True):
         (_sharpen_curve if effect.kind == "curve" else _sharpen_change)(draft, effect, part)

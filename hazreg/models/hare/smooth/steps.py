@@ -12,22 +12,23 @@ become further terms, whose coefficients have the estimate 0 and the variance 1.
 
 import functools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg, special
 
-from ....core.arrays import BoolArray, FloatArray, IntArray
+from ....core.arrays import FloatArray, IntArray
 from .draft import Draft, Effect, Term
-from .model import ONE, Tabulated
-from .quadratic import Posterior, Quadratic, grid_derivatives
+from .model import ONE, Tabulated, interpolate
+from .quadratic import Contrast, Posterior, Quadratic, derivatives_within_times, grid_derivatives
 
 _WIDTHS = (0, 1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2)
 """Of the ramps, as shares of the grid. A ramp's height has the prior variance 1."""
 _SMOOTH_VARIANCES = (1e-5, 0.01, 0.1)
-_SUSPECT = 12.0
-"""The chi-squared of the best step beside the straight part, from which a function is examined."""
+_SUSPECT = special.chdtrc(1, 12.0)
+"""The P-value of the best step beside the straight part, below which a function is examined."""
 _MATERIAL, _NEGLIGIBLE = 1.0, 0.1
 """Shares of the fit's own variance. Terms are added if together they reach the first somewhere,
 and a term is left out if it stays below the second everywhere."""
@@ -35,40 +36,42 @@ _OUTER = 0.05
 """The share of the events at each end, where an error alone is no reason to add terms."""
 _MOST_TERMS = 8
 _IMPROBABLE = 1e-4
+_STRAIGHT, _SMOOTH, _HINGE, _STEP = range(4)
+"""The roles of base functions."""
+_Groups = dict[tuple[str, int], list[Effect]]
 
 
 class _Function(NamedTuple):
-    """A fitted curve, or change with time. The arrays go by coefficient."""
+    """A fitted curve, or change with time, as a sum of base functions."""
 
-    columns: IntArray
     table: FloatArray
-    """[coefficient, point]."""
+    """[base, point]."""
+    coefficients: FloatArray
+    covariance: FloatArray
     precisions: FloatArray
-    """Of the alternatives' priors. Those of the `smooth` part are relative to its variance."""
-    straight: BoolArray
-    smooth: BoolArray
-    steps: BoolArray
+    """Of the alternatives' priors. Those of the smooth part are relative to its variance."""
+    roles: IntArray
     dispersion: float
 
-    @classmethod
-    def of(
-        cls,
-        straight: Sequence[Effect],
-        others: Sequence[Effect],
-        values: Callable[[Term], FloatArray | None],
-    ) -> "_Function":
-        """`others` are the smooth part and then the corners. Terms with no `values` stay out."""
-        smooth, rows = others[0], []
-        for effect in (*straight, *others):
-            precisions = np.ones(len(effect.terms)) if effect.matrix is None else effect.matrix
-            roles = effect in straight, effect is smooth, effect.is_step
-            for column, term, precision in zip(
-                effect.columns, effect.terms, precisions, strict=True
-            ):
-                if (own := values(term)) is not None:
-                    rows.append((column, own, precision, *roles))
-        columns, table, precisions, *masks = map(np.array, zip(*rows, strict=True))
-        return cls(columns, table, precisions, masks[0], masks[1], masks[2], smooth.dispersion)
+    @property
+    def steps(self) -> list[int]:
+        return np.flatnonzero(self.roles == _STEP).tolist()
+
+    def quadratic(self, derivatives: FloatArray) -> Quadratic:
+        return Quadratic.around(self.coefficients @ self.table, derivatives, self.dispersion)
+
+
+class _Curve(NamedTuple):
+    covariate: int
+    column: int
+    grid: FloatArray
+    function: _Function
+
+
+class _Change(NamedTuple):
+    covariate: int
+    contrast: Contrast
+    function: _Function
 
 
 class _Ramps(NamedTuple):
@@ -110,42 +113,121 @@ def _ramps(points: int, shares: tuple[float, ...]) -> _Ramps:
 
 def step_errors(draft: Draft, covariance: FloatArray) -> list[Term]:
     """The error terms. Their features and shapes are added to the `draft`."""
-    groups: dict[tuple[str, int], list[Effect]] = {}
+    groups: _Groups = {}
     for effect in draft.effects:
         if len(effect.covariates) == 1:
             groups.setdefault((effect.kind, effect.covariates[0]), []).append(effect)
-    curves, changes = list(_curves(draft, groups)), list(_changes(draft, groups))
-    grids = [(column, grid) for _, column, grid, _ in curves]
-    derivatives = iter(grid_derivatives(draft, grids, [score for score, _ in changes]))
-
-    def errors(function: _Function) -> FloatArray:
-        return _errors(function, draft.fit.coefficients, covariance, next(derivatives))
-
+    curves = list(_curves(draft, groups, covariance))
+    changes = list(_changes(draft, groups, covariance))
+    grids = [(curve.column, curve.grid) for curve in curves]
+    derivatives = iter(grid_derivatives(draft, grids, [change.contrast for change in changes]))
     terms: list[Term] = []
     for k, column, grid, curve in curves:
-        if len(table := errors(curve)):
+        own = next(derivatives)
+        if _is_suspect(curve, own, 1) and len(table := _errors(curve, own)):
             names = [f"e({draft.covariates[k].names[0]}).{j + 1}" for j in range(len(table))]
             features = draft.add_features(k, Tabulated(column, grid, table), names)
             terms += [(ONE, feature, ONE) for feature in features]
-    for score, change in changes:
-        table = errors(change)
-        shapes = draft.add_shapes(table, [f"e(time).{j + 1}" for j in range(len(table))])
-        terms += [(shape, score, ONE) for shape in shapes]
+    suspects = [
+        change
+        for change in changes
+        if _is_suspect(change.function, next(derivatives), len(change.contrast.features))
+    ]
+    return terms + _errors_in_time(draft, suspects) if suspects else terms
+
+
+def _errors_in_time(draft: Draft, changes: Sequence[_Change]) -> list[Term]:
+    """The fit's breaks are too far apart to place an abrupt change, so the pieces are halved."""
+    coarse = draft.time.breaks
+    # The last piece is long, and holds few events.
+    fine = np.append(_halved(coarse[:-1]), coarse[-1])
+    draft.use_breaks(fine)
+    derivatives = derivatives_within_times(draft, [change.contrast for change in changes])
+    terms: list[Term] = []
+    for (k, contrast, change), own in zip(changes, derivatives, strict=True):
+        table = _errors(change._replace(table=interpolate(coarse, change.table, fine)), own)
+        if len(table):
+            shapes = draft.add_shapes(table, [f"e(time).{j + 1}" for j in range(len(table))])
+            feature = _as_feature(draft, k, contrast)
+            terms += [(shape, feature, ONE) for shape in shapes]
     return terms
 
 
-def _curves(
-    draft: Draft, groups: dict[tuple[str, int], list[Effect]]
-) -> Iterator[tuple[int, int, FloatArray, _Function]]:
-    """Each curve's covariate, design column, grid and values.
+def _as_feature(draft: Draft, k: int, contrast: Contrast) -> int:
+    if len(contrast.features) == 1:
+        return contrast.features[0]
+    source, name = draft.sources[k], f"e({draft.covariates[k].label})"
+    table = contrast.weights[None] @ source.table[-len(contrast.features) :]
+    names = [f"{name}.{draft.source_owners.count(k)}"]
+    return draft.add_features(k, replace(source, table=table), names)[0]
 
-    The grid's cells are halved, because a true step lies somewhere inside one.
-    """
+
+def _curves(draft: Draft, groups: _Groups, covariance: FloatArray) -> Iterator[_Curve]:
+    """The grid's cells are halved, because a true step lies somewhere inside one."""
     features = [row for source in draft.sources for row in source.table]
-    for (kind, k), effects in groups.items():
+    for (kind, k), own in groups.items():
         if kind == "curve" and isinstance(source := draft.sources[k], Tabulated):
-            curve = _Function.of(groups["straight", k], effects, lambda term: features[term[1] - 1])
-            yield k, source.column, _halved(source.grid), curve._replace(table=_halved(curve.table))
+            straight = groups["straight", k]
+            roles = [*[_STRAIGHT] * len(straight), _SMOOTH, *map(_corner_role, own[1:])]
+            terms, columns, precisions, by_term = _flattened(straight + own, roles)
+            function = _Function(
+                _halved(np.array([features[feature - 1] for feature in terms[:, 1]])),
+                draft.fit.coefficients[columns],
+                covariance[np.ix_(columns, columns)],
+                precisions,
+                by_term,
+                own[0].dispersion,
+            )
+            yield _Curve(k, source.column, _halved(source.grid), function)
+
+
+def _changes(draft: Draft, groups: _Groups, covariance: FloatArray) -> Iterator[_Change]:
+    """A kept trend counts as smooth, for it would hide a step that the data cannot tell from it.
+
+    A factor's contrasts are the principal axes of its fitted change, which no coding alters.
+    """
+    for (kind, k), own in groups.items():
+        if kind != "change":
+            continue
+        scores, smooth = draft.covariates[k].scores, 1 + (own[0].pool is None)
+        roles = [*[_SMOOTH] * smooth, *map(_corner_role, own[smooth:])]
+        parts = _flattened(own, roles)
+        used = (parts[0][:, 1] >= scores.start) & (parts[0][:, 1] < scores.stop)
+        terms, columns, precisions, by_term = (part[used] for part in parts)
+        each = slice(None, None, len(scores))  # The terms go by shape, and then by score.
+        table, columns = draft.shapes[terms[each, 0]], columns.reshape(-1, len(scores))
+        coefficients = draft.fit.coefficients[columns]
+        among = covariance[columns[:, :, None, None], columns].transpose(0, 2, 1, 3)
+        axes = np.ones((1, 1))
+        if len(scores) > 1:
+            fitted = coefficients.T @ table * np.sqrt(draft.time.masses)
+            axes = np.linalg.svd(fitted.T, full_matrices=False).Vh[: len(table)]
+        for weights in axes:
+            function = _Function(
+                table,
+                coefficients @ weights,
+                among @ weights @ weights,
+                precisions[each],
+                by_term[each],
+                own[smooth - 1].dispersion,
+            )
+            yield _Change(k, Contrast(scores, weights), function)
+
+
+def _corner_role(effect: Effect) -> int:
+    return _STEP if effect.is_step else _HINGE
+
+
+def _flattened(
+    effects: Sequence[Effect], roles: Sequence[int]
+) -> tuple[IntArray, IntArray, FloatArray, IntArray]:
+    """The term, column, prior precision and role of each coefficient."""
+    return (
+        np.array([term for effect in effects for term in effect.terms]),
+        np.concatenate([effect.columns for effect in effects]),
+        np.concatenate([np.ones(len(e.terms)) if e.matrix is None else e.matrix for e in effects]),
+        np.repeat(roles, [len(effect.terms) for effect in effects]),
+    )
 
 
 def _halved(values: FloatArray) -> FloatArray:
@@ -153,42 +235,20 @@ def _halved(values: FloatArray) -> FloatArray:
     return doubled[..., :-1] + doubled[..., 1:]
 
 
-def _changes(
-    draft: Draft, groups: dict[tuple[str, int], list[Effect]]
-) -> Iterator[tuple[int, _Function]]:
-    """Each change with time, and the feature that it multiplies.
-
-    A factor with three or more levels is left out, for its contrasts depend on its coding.
-    """
-    for (kind, k), effects in groups.items():
-        if kind == "change" and len(scores := draft.covariates[k].scores) == 1:
-            kept = [effect for effect in effects if effect.pool is None]
-            terms = (term for effect in effects for term in effect.terms)
-            values = {term: draft.shapes[term[0]] for term in terms if term[1] in scores}
-            yield scores[0], _Function.of(kept, effects[len(kept) :], values.get)
-
-
-def _errors(
-    function: _Function, coefficients: FloatArray, covariance: FloatArray, derivatives: FloatArray
-) -> FloatArray:
+def _errors(function: _Function, derivatives: FloatArray) -> FloatArray:
     """[term, point]: functions whose squares add up to the mean squared error, if that matters."""
-    table, columns, steps = function.table, function.columns, np.flatnonzero(function.steps)
-    fitted = coefficients[columns] @ table
-    quadratic = Quadratic.around(fitted, derivatives, function.dispersion)
-    if not len(steps) and not _is_suspect(quadratic, function):
-        return table[:0]
-    errors = np.vstack(
-        [_differences(quadratic, function, fitted, step) for step in steps.tolist() or [-1]]
-    )
+    table, steps, quadratic = function.table, function.steps, function.quadratic(derivatives)
+    fitted = function.coefficients @ table
+    errors = np.vstack([_differences(quadratic, function, fitted, step) for step in steps or [-1]])
     events = np.maximum(quadratic.events, 0.0)
     shares = events / events.sum()
     centred = table - (table @ shares)[:, None]
-    variances = np.sum(covariance[np.ix_(columns, columns)] @ centred * centred, axis=0)
+    variances = np.sum(function.covariance @ centred * centred, axis=0)
     scales = np.sqrt(variances + 1 / events.sum())
     errors /= scales
     below = np.cumsum(shares)
     inner = (below > _OUTER) & (below - shares < 1 - _OUTER)
-    if not len(steps) and np.sum(errors[:, inner] ** 2, axis=0).max() < _MATERIAL:
+    if not steps and np.sum(errors[:, inner] ** 2, axis=0).max() < _MATERIAL:
         return table[:0]
     largest = max(len(fitted) - _MOST_TERMS, 0), len(fitted) - 1
     values, vectors = linalg.eigh(errors.T @ errors, subset_by_index=largest)
@@ -196,11 +256,14 @@ def _errors(
     return components[np.max(components**2, axis=1) > _NEGLIGIBLE] * scales
 
 
-def _is_suspect(quadratic: Quadratic, function: _Function) -> bool:
-    own = function.straight
+def _is_suspect(function: _Function, derivatives: FloatArray, df: int) -> bool:
+    """The function is the most prominent in a space of `df` dimensions."""
+    if function.steps:
+        return True
+    own, quadratic = function.roles == _STRAIGHT, function.quadratic(derivatives)
     posterior = quadratic.posterior(function.table[own], function.precisions[own])
     scores, precisions = _ramps(len(posterior.mean), (0,)).beside(posterior, quadratic)
-    return bool((scores**2 / precisions).max() > _SUSPECT)
+    return bool(special.chdtrc(df, (scores**2 / precisions).max()) < _SUSPECT)
 
 
 def _differences(
@@ -217,7 +280,7 @@ def _differences(
     used = np.arange(len(function.table)) != step
     models, evidence = [], []
     for variance in _SMOOTH_VARIANCES:
-        precisions = function.precisions / np.where(function.smooth, variance, 1.0)
+        precisions = function.precisions / np.where(function.roles == _SMOOTH, variance, 1.0)
         posterior = quadratic.posterior(function.table[used], precisions[used])
         scores, precisions = ramps.beside(posterior, quadratic)
         gains = log_priors + (scores**2 / precisions - np.log(precisions)) / 2
