@@ -132,12 +132,13 @@ class Equation:
         given = {**current, name: layout.outcome}
         parts = [layout.design, layout.outcome, *(columns_of(term, given) for term in self.terms)]
         x = self._by_unit(np.concatenate(parts))
-        covariates = slice(len(layout.design) + len(layout.outcome), len(x))
+        own = slice(len(layout.design), len(x))
         if self.unit is None and layout.own_outcome is not None and layout.subject is not None:
             x = _with_others(np.concatenate([x, layout.own_outcome]), current[name], layout.subject)
         for group in (each[self.row] for each in layout.groups):
-            # The other members' values count only as far as their covariates do not explain them.
-            x = np.concatenate([x, _group_means(x[covariates], group)])
+            # The other members' values count only as far as their own predictors do not
+            # explain them.
+            x = np.concatenate([x, _group_means(x[own], group)])
             x = _with_others(x, current[name][:, self.row], group)
         return x.take(self.units, axis=1)
 

@@ -53,9 +53,11 @@ class ImputationModel:
         usable = np.ones(len(table), dtype=bool) if rows.origin.kept is None else rows.origin.kept
         scope = Scope(table, functions, learnt={})
         values = evaluate_variables(terms, scope)
+        strata, unindicated = _strata(terms, values, len(table))
         inputs = {
             name: tuple(dict.fromkeys(n for n in node.names() if n in scope.kinds))
             for name, node in terms.variables.items()
+            if name not in (unindicated or ())
         }
         names = dict.fromkeys([*(n for own in inputs.values() for n in own), *auxiliary])
         for name in names.keys() & set(terms.response.names()):
@@ -64,15 +66,6 @@ class ImputationModel:
                     f"{name} is part of the outcome, which is not imputed, and has missing values. "
                     "Leave those rows out."
                 )
-        whole = [c.text for c in terms.specials["strata"] if not values[c.text].missing().any()]
-        strata = reduce(_pairs, (values[c].data.astype(np.int64) for c in whole)) if whole else None
-        most, groups = min(_MAX_INDICATED, len(table) // _MIN_STRATUM), []
-        if strata is not None and len(np.unique(strata)) > most:
-            groups.append(strata)
-            many = {call for call in whole if len(values[call].labels) > most}
-            many -= {variable for term in terms.terms for variable in term.variables}
-            needed = {*(n for v, own in inputs.items() if v not in many for n in own), *auxiliary}
-            names = {name: None for name in names if name in needed or _lacks(table, name)}
 
         labels = Arguments(table, functions).unit_values({k: given[k] for k in ("id", "cluster")})
         for name, absent in find_missing(labels.values(), None, table.index).items():
@@ -84,6 +77,7 @@ class ImputationModel:
         subject = None if "id" not in codes else _pairs(copy, codes["id"][self.source])
         if subject is not None and subject.max() + 1 == len(subject):
             subject = None
+        groups = [] if strata is None or unindicated is None else [strata]
         if "cluster" in codes:
             groups.append(codes["cluster"])
         self._usable, self._subject = usable[self.source], subject
@@ -136,6 +130,21 @@ class ImputationModel:
         return Variable(name, values, n_levels, np.ascontiguousarray(columns), fixed)
 
 
+def _strata(
+    terms: Terms, values: Mapping[str, Value], size: int
+) -> tuple[IntArray | None, set[str] | None]:
+    """Those that are known for every row. If they are many, also the calls that get no columns."""
+    whole = [c.text for c in terms.specials["strata"] if not values[c.text].missing().any()]
+    if not whole:
+        return None, None
+    strata = reduce(_pairs, (values[call].data.astype(np.int64) for call in whole))
+    most = min(_MAX_INDICATED, size // _MIN_STRATUM)
+    if len(np.unique(strata)) <= most:
+        return strata, None
+    crossed = {variable for term in terms.terms for variable in term.variables}
+    return strata, {call for call in whole if len(values[call].labels) > most} - crossed
+
+
 def _columns(value: Value, source: IntArray, known: BoolArray) -> FloatArray:
     if not value.labelled:
         return standardised(np.atleast_2d(value.data[source].T), known)
@@ -155,10 +164,6 @@ def _orders_alike(form: Value, raw: Value, known: BoolArray) -> bool:
     distinct, first = np.unique(raw.data[known], return_index=True)
     steps = np.diff(form.data[known][first].astype(float))
     return len(distinct) > 1 and bool((steps > 0).all() or (steps < 0).all())
-
-
-def _lacks(table: Table, name: str) -> bool:
-    return bool(table.value(name).missing().any())
 
 
 def _varies(raw: Any, values: FloatArray, subject: IntArray) -> bool:
