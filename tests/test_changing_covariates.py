@@ -43,3 +43,19 @@ def test_a_mean_over_subjects_needs_the_outcome_to_find_their_first_rows():
         forest.partial_dependence("x", [0], data=gap)
     with pytest.raises(HazregError, match="is missing in row 3"):
         hazreg.explain(hazreg.coxph(formula, data, id="subject"), data.head(1), background=gap)
+
+
+def test_rows_follow_each_other_despite_rounding_error():
+    landmark = 0.1 + 0.2  # A little over 0.3, where the second rows start.
+    data = {
+        "id": [1, 1, 2, 2, 3],
+        "start": [0, 0.3, 0, 0.3, 0],
+        "stop": [landmark, 1, landmark, 2, 3],
+        "event": [0, 1, 0, 0, 1],
+        "dose": [0, 1, 0, 2, 1],
+    }
+    formula = "Surv(start, stop, event) ~ dose"
+    fit = hazreg.survreg(formula, data, dist="exponential", id="id")
+    assert fit.changing == ("dose",)
+    assert fit.rows().units.continuations(fit.rows().y)[0].tolist() == [0, 2]
+    assert fit.refit(data, id=None).unit_counts.n_subjects is None

@@ -14,6 +14,11 @@ TIE_TOLERANCE = float(np.sqrt(np.finfo(np.float64).eps))
 _TIE_RATIO = 1e-9  # Above the error of a day found as the difference of two dates in years.
 
 
+def is_not_before(later: FloatArray, earlier: FloatArray) -> BoolArray:
+    """``later >= earlier``, allowing for rounding error in times that have not been tied."""
+    return later >= earlier - _TIE_RATIO * np.abs(earlier)
+
+
 def tie_sorted_times(times: FloatArray) -> FloatArray:
     """Ascending `times`, with each run that differs only by rounding set to its smallest value.
 

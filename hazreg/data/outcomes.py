@@ -14,6 +14,7 @@ import numpy as np
 from ..core.arrays import BoolArray, FloatArray, IntArray
 from ..core.errors import HazregError, listing, suggestion
 from ..core.surv import Surv
+from ..core.timefix import is_not_before
 from .units import SamplingUnits
 
 _NO_EVENT = re.compile(r"cens|alive|none$|no$|no event|false$|0\b", re.IGNORECASE)
@@ -167,8 +168,7 @@ def current_states(
     order = np.lexsort((entry, y.time, units.subject))
     first = np.diff(units.subject[order], prepend=-1) > 0
     row, following = order[:-1][~first[1:]], order[1:][~first[1:]]
-    # Times that were computed may differ by rounding error.
-    overlaps = y.time[row] - entry[following] > 1e-9 * y.time[row]
+    overlaps = ~is_not_before(entry[following], y.time[row])
     if overlaps.any():
         a, b = row[overlaps][0], following[overlaps][0]
         raise HazregError(

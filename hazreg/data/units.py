@@ -17,6 +17,7 @@ from ..core import options
 from ..core.arrays import BoolArray, FloatArray, IntArray
 from ..core.errors import HazregError
 from ..core.surv import Surv
+from ..core.timefix import is_not_before
 from .estimated import Estimation
 
 WeightType = Literal["frequency", "sampling"]
@@ -185,7 +186,8 @@ class SamplingUnits:
             return np.empty(0, np.int64), np.empty(0, np.int64)
         order = np.lexsort((y.time, self.subject))
         row, following = order[:-1], order[1:]
-        later = (self.subject[row] == self.subject[following]) & (y.time[row] <= y.entry[following])
+        later = self.subject[row] == self.subject[following]
+        later &= is_not_before(y.entry[following], y.time[row])
         return row[later], following[later]
 
     def continuations(self, y: Surv) -> tuple[IntArray, IntArray]:
@@ -193,7 +195,7 @@ class SamplingUnits:
         row, following = self.successions(y)
         if y.entry is None:
             return row, following
-        joined = (y.time[row] == y.entry[following]) & ~y.event[row]
+        joined = is_not_before(y.time[row], y.entry[following]) & ~y.event[row]
         return row[joined], following[joined]
 
     def _require_weighted_by_subject(self, counted_as: IntArray) -> None:
@@ -480,5 +482,5 @@ def _could_continue(y: Surv | None, cluster: IntArray | None) -> bool:
     if y is None or y.entry is None or not len(y):
         return False
     if cluster is None:
-        return bool(y.entry.max() >= y.time.min())
-    return bool((_largest(y.entry, cluster)[cluster] >= y.time).any())
+        return bool(is_not_before(y.entry.max(), y.time.min()))
+    return bool(is_not_before(_largest(y.entry, cluster)[cluster], y.time).any())
