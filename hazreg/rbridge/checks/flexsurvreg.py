@@ -21,10 +21,11 @@ function(lower, upper, entry, x, weights, offset, strata, cluster, subjects, dis
   data <- data.frame(lower = lower)
   data$y <- if (is.null(entry)) Surv(lower, upper, type = "interval2") else
     Surv(entry, lower, !is.na(upper))
-  # flexsurv's differences and its stopping rule suit columns of about unit size.
+  # flexsurv's differences and its stopping rule suit centred columns of about unit size.
   size <- if (length(x)) apply(x, 2, sd) else numeric(0)
+  centre <- if (length(x)) colMeans(x) else numeric(0)
   labels <- sprintf("x%d", seq_along(size))
-  for (k in seq_along(size)) data[[labels[k]]] <- x[, k] / size[k]
+  for (k in seq_along(size)) data[[labels[k]]] <- (x[, k] - centre[k]) / size[k]
   data$w <- if (is.null(weights)) 1 else weights
   settings <- list(reformulate(c("1", labels), "y"), data = data, weights = quote(w))
   fitter <- flexsurvreg
@@ -35,13 +36,17 @@ function(lower, upper, entry, x, weights, offset, strata, cluster, subjects, dis
     if (length(knots) > 2) settings$knots <- knots[-ends]
     for (k in seq_len(n_varying)) settings$anc[[paste0("gamma", k)]] <- reformulate(labels[varying])
   }
-  sizes <- c(size, rep(size[varying], n_varying))
-  sizes <- c(rep(1, length(ours) - length(sizes)), sizes)
-  start <- ours * sizes
-  if (is.null(knots)) {
-    own <- flexsurv.dists[[dist]]
-    for (k in seq_along(own$pars)) start[k] <- own$inv.transforms[[k]](start[k])
-  }
+  own <- if (is.null(knots)) flexsurv.dists[[dist]]
+  columns <- c(seq_along(size), rep(varying, n_varying))
+  slopes <- length(ours) - length(columns) + seq_along(columns)
+  location <- if (is.null(knots)) match(own$location, own$pars) else 1
+  moved <- c(rep(location, length(size)), 1 + rep(seq_len(n_varying), each = length(varying)))
+  to_r <- diag(length(ours))
+  to_r[cbind(slopes, slopes)] <- size[columns]
+  to_r[cbind(moved, slopes)] <- centre[columns]
+  from_r <- solve(to_r, tol = 0)
+  start <- c(to_r %*% ours)
+  for (k in seq_along(own$pars)) start[k] <- own$inv.transforms[[k]](start[k])
   attempt <- function(...) {
     tryCatch(suppressWarnings(do.call(fitter, c(settings, list(...)))), error = function(e) NULL)
   }
@@ -51,8 +56,8 @@ function(lower, upper, entry, x, weights, offset, strata, cluster, subjects, dis
   curves <- summary(fixed, data[subjects, ], t = times, ci = FALSE, tidy = TRUE, start = 0)
   list(
     loglik = fixed$loglik, survival = curves$est, searched = searched$loglik,
-    parameters = if (!is.null(near)) unname(near$res.t[, "est"] / sizes),
-    se = if (!is.null(near)) unname(near$res.t[, "se"] / sizes)
+    parameters = if (!is.null(near)) c(from_r %*% near$res.t[, "est"]),
+    se = if (!is.null(near)) sqrt(diag(from_r %*% array(near$cov, dim(from_r)) %*% t(from_r)))
   )
 }
 """
