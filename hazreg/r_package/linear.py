@@ -36,10 +36,19 @@ class HasLocation(Protocol):
     def linear_predictor(self, newdata: Any) -> pd.DataFrame: ...
 
 
+@runtime_checkable
+class HasLocationParameter(Protocol):
+    """A model whose "lp" is flexsurv's: the parameter that covariates act on, not logged."""
+
+    def location(self, newdata: Any) -> pd.DataFrame: ...
+
+
 def predict(
     fit: Any, newdata: Any, quantity: str, cause: Any, reference: str | None, errors: bool
 ) -> dict[str, Any]:
-    """`fit`, and `se.fit` if `errors`, for the quantity "lp", "risk", "terms" or "response"."""
+    """`fit`, and `se.fit` if `errors`, for "lp", "risk", "terms", "response" or "expected"."""
+    if quantity == "expected":
+        return {"fit": _expected(fit, newdata, cause, errors or reference is not None)}
     if isinstance(fit, TransitionResults):
         if cause is None:
             return _of_each_transition(fit, newdata, quantity, reference, errors)
@@ -49,6 +58,9 @@ def predict(
         estimate, se = (column for _, column in fit.linear_predictor(newdata).items())
         if quantity == "response" and cast(Any, fit).family.log_time:
             estimate, se = np.exp(estimate), np.exp(estimate) * se
+    elif quantity == "lp" and isinstance(fit, HasLocationParameter) and reference is None:
+        cause_of([cast(Any, fit)], cause)
+        estimate, se = (column for _, column in fit.location(newdata).items())
     elif quantity != "response" and _has_log_hazard_ratio(fit):
         estimate, se = _log_hazard_ratio(fit, newdata, quantity, cause, reference, errors)
     else:
@@ -63,6 +75,27 @@ def predict(
 def design_matrix(fit: Any, newdata: Any) -> pd.DataFrame:
     rows = fit.training if newdata is None and not isinstance(fit, Results) else fit.rows(newdata)
     return pd.DataFrame(rows.x, rows.kept_index, list(fit.design.columns))
+
+
+def _expected(fit: Any, newdata: Any, cause: Any, has_options: bool) -> pd.Series:
+    """The cumulative hazard over each row's own follow-up."""
+    if fit.model_name != "coxph" or isinstance(fit, TransitionResults) or fit.imputed_fits[1:]:
+        raise HazregError(
+            'type = "expected" is for a single Cox model, such as one transition, fit[1]. For '
+            'others, use type = "cumhaz" at chosen times.'
+        )
+    if has_options:
+        raise HazregError('type = "expected" takes neither se.fit nor reference.')
+    cause_of([fit], cause)
+    if newdata is None:  # As in survival, tied events get their shares of Efron's hazard.
+        rows = fit.rows()
+        return per_row(rows, 1.0 * rows.y.event, "fit") - fit.residuals("martingale")
+    if fit.design.frailty_term:
+        raise HazregError('With a frailty, type = "expected" is only for the training rows.')
+    rows = fit.rows(newdata, outcome=True)
+    curves, y = fit.distributions(rows), rows.y
+    before = 0.0 if y.entry is None else curves.cumhaz(y.entry[:, None])
+    return per_row(rows, (curves.cumhaz(y.time[:, None]) - before)[:, 0], "fit")
 
 
 def _of_each_transition(

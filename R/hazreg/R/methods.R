@@ -109,9 +109,12 @@ anova.hazreg_fit <- function(object, ..., test = NULL) {
   structure(table, heading = heading, class = c("anova", "data.frame"))
 }
 
-residuals.hazreg_fit <- function(object, ...) {
+residuals.hazreg_fit <- function(object, type = NULL, ...) {
   if (has_member(object, "fits")) fail("Ask for those of one transition, as in residuals(fit[1]).")
-  found <- python("residuals", list(having(object, "residuals", "residuals"), ...))
+  if (identical(type, "partial") && object$model_name == "coxph") {
+    return(stats::predict(object, type = "terms") + stats::residuals(object, "martingale", ...))
+  }
+  found <- python("residuals", c(list(having(object, "residuals", "residuals")), type, list(...)))
   values <- if (is.data.frame(found$values)) as_matrix(found$values) else found$values
   if (!found$by_event) return(by_na_action(values, object))
   structure(values[, , drop = ncol(values) == 1], strata = if (!is.null(found$strata)) c(table(found$strata)))

@@ -2,7 +2,7 @@
 PREDICTIONS <- c(
   survival = "times", cumhaz = "times", hazard = "times", density = "times", rmst = "times",
   incidence = "times", probability = "times", quantile = "p", median = "", mean = "", score = "",
-  lp = "", risk = "", terms = "", response = ""
+  lp = "", risk = "", terms = "", response = "", expected = ""
 )
 
 predict.hazreg_fit <- function(object, newdata = NULL, type = NULL, times = NULL, p = NULL,
@@ -16,7 +16,7 @@ predict.hazreg_fit <- function(object, newdata = NULL, type = NULL, times = NULL
     wanted <- if (nzchar(PREDICTIONS[[type]])) paste(PREDICTIONS[[type]], "alone") else "neither"
     fail("Of times and p, type = \"", type, "\" needs ", wanted, ".")
   }
-  if (type %in% c("lp", "risk", "terms", "response")) {
+  if (type %in% c("lp", "risk", "terms", "response", "expected")) {
     parts <- python("linear", list(object, newdata, type, cause, reference, se.fit))
     parts <- lapply(parts, function(values) if (is.data.frame(values)) as_matrix(values) else values)
     if (is.null(newdata)) parts <- lapply(parts, by_na_action, transition_of(object, cause))

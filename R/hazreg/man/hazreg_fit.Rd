@@ -29,7 +29,7 @@
 A fit has \code{print}, \code{summary}, \code{nobs}, \code{formula}, \code{terms}, \code{model.matrix}, \code{update}, \code{predict},
 \code{plot} and broom's \code{glance}. A model with coefficients also has \code{coef}, \code{vcov},
 \code{confint}, \code{logLik}, \code{drop1}, \code{step}, \code{summary(fit)$coefficients} and broom's \code{tidy}.
-Cox, \code{survreg} and HARE models have \code{residuals}, and the curves of \code{hz_survfit}
+Cox, \code{survreg} and HARE models have \code{residuals}, of survival's types, and the curves of \code{hz_survfit}
 have \code{quantile} and \code{median}.
 
 Under competing risks or with several states, \code{fit["death"]} or \code{fit[2]} is the model of
@@ -65,7 +65,9 @@ one transition. Every attribute and method of the Python object is reached with 
     \code{"density"} or \code{"rmst"} at \code{times}; \code{"quantile"} at \code{p};
     \code{"median"}; \code{"mean"}; \code{"score"}, which is higher for an earlier event; or, for a
     model with a linear predictor, \code{"lp"} and its exponential \code{"risk"}, or for \code{survreg}
-    \code{"response"}; and for a Cox model \code{"terms"}. Without \code{times}, the default is \code{"lp"} for a
+    \code{"response"}; and for a Cox model \code{"terms"} and \code{"expected"}, the cumulative
+    hazard over each row's follow-up. As in flexsurv, \code{"lp"} of its models is the location
+    parameter, not logged. Without \code{times}, the default is \code{"lp"} for a
     Cox model and \code{"response"} for \code{survreg}. For \code{plot}:
     \code{"survival"}, \code{"cumhaz"} or \code{"hazard"}. With competing risks or several states,
     both also take \code{"incidence"}, which is then the default, and \code{"probability"}, that of
@@ -74,7 +76,7 @@ one transition. Every attribute and method of the Python object is reached with 
     \code{"importance"} for a forest, and \code{"states"} for Aalen-Johansen curves.}
   \item{cause}{A level of the status, or a transition such as \code{"ill -> dead"} for a hazard.
     By default all of them, which \code{predict} gives as the third dimension of an array.}
-  \item{se.fit}{Whether to add standard errors to the linear predictor of a Cox or \code{survreg} model.}
+  \item{se.fit}{Whether to add standard errors to the linear predictor of a Cox or parametric model.}
   \item{reference}{Where a Cox model's linear predictor is 0: at the mean covariates of the row's own
     stratum (\code{"strata"}, the default), at those of the \code{"sample"}, or at \code{"zero"}.}
   \item{times}{Times from the start of follow-up. \code{summary} takes them for \code{hz_survfit}.}

@@ -80,6 +80,7 @@ class FlexsurvResults(ParametricResults):
                estimate  lower  upper
         shape       1.3    1.2    1.5
         scale     417.8  372.0  469.1
+        >>> scales = fit.location()
     """
 
     model_name: ClassVar[str] = "flexsurvreg"
@@ -104,6 +105,24 @@ class FlexsurvResults(ParametricResults):
         with np.errstate(over="ignore"):
             table.loc[logged] = np.exp(table.loc[logged])
         return table
+
+    def location(self, newdata: Any = None) -> pd.DataFrame:
+        """Each row's value of the parameter that the covariates act on, not logged.
+
+        This is flexsurv's ``predict(type = "lp")``: a Weibull model's scale, for example.
+
+        Args:
+            newdata: A table of covariates. By default the training rows.
+
+        Returns:
+            A row for each subject, with the estimate and its standard error by the delta method.
+        """
+        name = self._distribution.location
+        table = self._parameter_by_row(name, newdata)
+        if name in self._distribution.unlogged:
+            return table
+        value = np.exp(table["estimate"])
+        return table.assign(estimate=value, se=value * table["se"])
 
     def _notes(self) -> list[str]:
         distribution = self._distribution

@@ -299,6 +299,16 @@ class ParametricResults(CoefficientResults):
         """In the family's order. One that is not estimable counts as 0."""
         return np.nan_to_num(self.coefficients)[self.positions] * self.signs
 
+    def _parameter_by_row(self, name: str, newdata: Any) -> pd.DataFrame:
+        """The parameter `name` plus each row's covariate effects and offset, with its error."""
+        rows = self.rows(newdata)
+        own = pd.Index(self.names).get_indexer([name, *self.design.columns])
+        x = np.column_stack([np.ones(len(rows)), rows.x])
+        value = x @ np.nan_to_num(self.coefficients[own])
+        value += 0.0 if rows.offset is None else rows.offset
+        variance = np.sum(x @ np.nan_to_num(self.covariance[np.ix_(own, own)]) * x, axis=1)
+        return per_row(rows, np.column_stack([value, np.sqrt(variance)]), ["estimate", "se"])
+
     def _global_test(self) -> list[str]:
         family = self.family
         first = len(family.knots) if isinstance(family, RoystonParmar) else 1

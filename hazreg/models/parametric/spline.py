@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 
 from ...core import options
 from ...core.arrays import FloatArray
@@ -39,6 +40,7 @@ class SplineResults(ParametricResults):
         >>> fit.ratios("hazard").round(2)
              hazard ratio  lower  upper  P>|z|
         sex          0.59   0.43   0.82    0.0
+        >>> intercepts = fit.location()
     """
 
     model_name: ClassVar[str] = "flexsurvspline"
@@ -62,6 +64,22 @@ class SplineResults(ParametricResults):
                 "not. A smaller tvc_df extrapolates more safely."
             )
         return super().distributions(rows)
+
+    def location(self, newdata: Any = None) -> pd.DataFrame:
+        """Each row's gamma0 plus its covariate effects, as in flexsurv's ``predict(type = "lp")``.
+
+        Args:
+            newdata: A table of covariates. By default the training rows.
+
+        Returns:
+            A row for each subject, with the estimate and its standard error.
+        """
+        if self.family.varying:
+            raise HazregError(
+                "With tvc the covariates act on several parameters, so there is no single linear "
+                "predictor. Predict survival or the hazard at chosen times."
+            )
+        return self._parameter_by_row("gamma0", newdata)
 
     def is_constrained(self) -> bool:
         """Whether the estimates differ from R's, which would give a survival curve that rises."""
@@ -217,11 +235,7 @@ class SplineSpecification(RobustSpecification[SplineResults | SplineStateResults
         robust = self.is_robust(rows)
         found = estimate(family, rows, rows.x, robust)
         if found.constrained:
-            warn(
-                "The spline was constrained so that no survival curve rises. R's flexsurv has no "
-                "such constraint, so its estimates differ. The hazard is 0 at some time, which "
-                f"suggests too flexible a model: try a smaller {'tvc_df or ' * bool(varying)}k."
-            )
+            warn(_constraint_note(family, rows, np.nan_to_num(found.parameters)))
         return SplineResults.fitted(frame, self.keywords, family, names, robust, found=found)
 
     def _place_knots(self, rows: Rows) -> tuple[float, ...]:
@@ -248,6 +262,27 @@ class SplineSpecification(RobustSpecification[SplineResults | SplineStateResults
                 "a smaller k. Knots of your own are logarithms of times."
             )
         return knots
+
+
+@np.errstate(over="ignore")
+def _constraint_note(family: RoystonParmar, rows: Rows, parameters: FloatArray) -> str:
+    """A spline that is flat at a boundary knot stays so, which leaves mass at 0 or at infinity."""
+    spline = family.spline(rows.x, parameters, 0.0 if rows.offset is None else rows.offset)
+    ends = np.array([[family.knots[0], family.knots[-1]]])
+    log_survival = family.split(parameters)[2].log_survival(spline(ends, False))
+    shares = np.column_stack([-np.expm1(log_survival[:, 0]), np.exp(log_survival[:, 1])])
+    early, late = np.where(spline(ends, True) < _FLAT, shares, 0.0).max(axis=0)
+    first, last = np.exp(ends[0])
+    note = (
+        "The spline was constrained so that no survival curve rises. R's flexsurv has no "
+        "such constraint, so its estimates differ. The hazard is 0 at some time, which "
+        f"suggests too flexible a model: try a smaller {'tvc_df or ' * bool(family.varying)}k."
+    )
+    if early >= 0.01 and (rows.follow_up.entry is None or rows.follow_up.entry.min() <= 0):
+        note += f" A curve drops by {early:.0%} at time 0, and is then flat until {first:.4g}."
+    if late >= 0.01:
+        note += f" A curve stays at {late:.0%} after time {last:.4g}, so its mean is infinite."
+    return note
 
 
 def _columns_of(design: Design, terms: Sequence[str]) -> tuple[int, ...]:

@@ -89,3 +89,18 @@ def test_a_step_at_which_the_information_overflows_is_shortened():
     fit = flexsurvspline(CURRENT_STATUS + " + arm", data, k=3, tvc=["x", "arm"])
     assert fit.llf > fit.llnull
     assert np.diff(fit.predict(data).survival(TIMES)).max() <= 1e-12
+
+
+def test_the_warning_tells_of_events_at_time_zero_and_of_none_ever():
+    """The share with the event is 20% at the early visits, and 70% at the late ones."""
+    visit = np.repeat(np.exp(np.linspace(-2, 2, 9)), 100)
+    share = np.repeat([25, 20, 15, 20, 45, 70, 75, 70, 65], 100)
+    event = np.tile(np.arange(100), 9) < share
+    data = pd.DataFrame({"low": visit, "high": visit})
+    data = data.assign(low=data.low.mask(event), high=data.high.where(event))
+    said = r"drops by (19|20)% at time 0.* stays at (29|30)% after"
+    with pytest.warns(HazregWarning, match=said):
+        fit = flexsurvspline(
+            "Surv(low, high, type='interval2') ~ 1", data, knots=[-1, -0.5, 0.5, 1], bknots=[-2, 2]
+        )
+    assert np.isinf(fit.predict(data[:1]).mean()).all()

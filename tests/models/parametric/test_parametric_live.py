@@ -159,3 +159,37 @@ def test_rows_lost_before_their_first_visit_are_checked():
     data = DATA.copy()
     data.loc[:10, ["low", "high"]] = 0.0, np.nan
     assert_agrees(hazreg.survreg(f"{OUTCOMES['interval']} ~ x + arm", data, weights="share"))
+
+
+@pytest.mark.parametrize(
+    ("model", "keywords"),
+    [
+        (hazreg.flexsurvreg, {"dist": "gamma"}),
+        (hazreg.flexsurvreg, {"dist": "llogis"}),
+        (hazreg.flexsurvspline, {"k": 1, "tvc": "year", "tvc_df": 1}),
+    ],
+)
+def test_a_covariate_far_from_zero_is_checked(model, keywords):
+    assert_agrees(
+        model("Surv(time, event) ~ arm + year", DATA.assign(year=2010 + DATA.x), **keywords)
+    )
+
+
+@pytest.mark.parametrize("dist", [*FAMILIES, "spline"])
+def test_the_location_is_flexsurvs_linear_predictor(dist):
+    lung, formula = hazreg.datasets.load("lung"), "Surv(time, status) ~ age + sex"
+    is_spline = dist == "spline"
+    fit = (
+        hazreg.flexsurvspline(formula, lung, k=1)
+        if is_spline
+        else hazreg.flexsurvreg(formula, lung, dist=dist)
+    )
+    source = """function(dist) {
+      data <- transform(lung, age = c(scale(age)))
+      given <- list(Surv(time, status) ~ age + sex, data = data, control = list(reltol = 1e-13))
+      fit <- if (dist == "spline") do.call(flexsurvspline, c(given, k = 1)) else
+        do.call(flexsurvreg, c(given, dist = dist))
+      predict(fit, data[1:8, ], type = "lp")$.pred_link
+    }"""
+    theirs = run_r(source, ["survival", "flexsurv"], dist=dist)
+    assert_allclose(fit.location(lung[:8])["estimate"], theirs, rtol=2e-3)

@@ -102,3 +102,11 @@ test_that("Aalen-Johansen curves are drawn and read as survival's are", {
   expect_length(plot(hz_finegray(competing, gammopathy, cause = "pcm")), 3)
   expect_s3_class(plot(ours, type = "states"), "hazreg_figure")
 })
+
+test_that("the linear predictor of flexsurv's models is their location parameter", {
+  scale <- predict(survreg(formula, patients), patients, "response", se.fit = TRUE)
+  expect_equal(predict(hz_flexsurvreg(formula, patients, dist = "weibull"), patients, "lp", se.fit = TRUE), scale, tolerance = 1e-6)
+  theirs <- survreg(formula, patients)
+  expect_equal(predict(hz_flexsurvspline(formula, patients), patients, "lp"), -log(scale$fit) / theirs$scale, tolerance = 1e-6)
+  expect_refusal(predict(hz_flexsurvspline(formula, patients, tvc = "sex"), type = "lp"), "no single linear")
+})

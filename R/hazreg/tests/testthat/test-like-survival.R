@@ -100,3 +100,29 @@ test_that("curves are drawn as events, and in another unit of time", {
   theirs <- survfit(formula, patients)
   expect_equal(c(line[1:3]), list(time = theirs$time / 365.25, value = 1 - theirs$surv, lower = 1 - theirs$upper))
 })
+
+test_that("expected counts and partial residuals are survival's", {
+  data <- transform(patients, entry = time %/% 3)
+  new <- transform(data[2:12, ], time = time + 20)
+  for (formula in list(
+    Surv(time, status) ~ poly(age, 2) + wt.loss + strata(sex),
+    Surv(entry, time, status) ~ age + sex + wt.loss
+  )) {
+    # With entry times, survival centres the terms at means that ignore the weights.
+    if ("entry" %in% all.vars(formula)) data$w <- 1
+    ours <- hz_coxph(formula, data, weights = w, id = FALSE, na.action = na.exclude)
+    theirs <- coxph(formula, data, weights = w, na.action = na.exclude)
+    expect_equal(unname(predict(ours, type = "expected")), unname(predict(theirs, type = "expected")), tolerance = 1e-6)
+    expect_equal(unname(predict(ours, new, "expected")), predict(theirs, new, "expected"), tolerance = 1e-6)
+    expect_equal(residuals(ours, "partial"), residuals(theirs, "partial"), tolerance = 1e-6, ignore_attr = "constant")
+  }
+  expect_refusal(predict(ours, new["age"], "expected"), "time|sex")
+  expect_refusal(predict(ours, type = "expected", se.fit = TRUE), "neither se.fit")
+  expect_refusal(predict(hz_survreg(Surv(time, status) ~ age, data), type = "expected"), "for a single Cox model")
+  formula <- Surv(time, status) ~ age + offset(age / 50)
+  expect_equal(
+    unname(predict(hz_coxph(formula, data, ties = "breslow"), data, "expected")),
+    unname(predict(coxph(formula, data, ties = "breslow"), type = "expected")),
+    tolerance = 1e-6
+  )
+})
