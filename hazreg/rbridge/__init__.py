@@ -5,14 +5,17 @@ The check of the model that ``hazreg.NAME`` fits is the function `check` in ``ch
 
 import importlib
 import importlib.util
+import inspect
 from dataclasses import replace
 from typing import Any, Protocol, runtime_checkable
 
 from ..core.errors import HazregError
+from ..core.keywords import refuse_unknown
+from ..core.options import fraction
 from ..formula import Design, Rows
 from ..results import Results
 from .design import check_design
-from .report import CrossCheck
+from .report import Comparison, CrossCheck
 
 __all__ = ["CrossCheck", "crosscheck"]
 
@@ -51,11 +54,15 @@ def crosscheck(fit: Any, **options: Any) -> CrossCheck:
     module = f"{__name__}.checks.{name}"
     if importlib.util.find_spec(module) is None:
         raise HazregError(f"R has no counterpart of {name} to check it against.")
-    lines: list[Any] = []
+    check = importlib.import_module(module).check
+    refuse_unknown("crosscheck", options, list(inspect.signature(check).parameters)[1:])
+    if "tolerance" in options:
+        options["tolerance"] = fraction("tolerance", options["tolerance"])
+    lines: list[Comparison] = []
     notes: list[str] = []
     if isinstance(fit, _HasFormula) and fit.training is not None:
         lines, notes = check_design(fit.design, fit.training)
     if isinstance(fit, Results) and fit.unit_counts.weights_estimated:  # R takes them as known.
         fit = fit.refit(weights=fit.rows().weights, weight_type="sampling")
-    found: CrossCheck = importlib.import_module(module).check(fit, **options)
+    found: CrossCheck = check(fit, **options)
     return replace(found, comparisons=(*lines, *found.comparisons), notes=(*notes, *found.notes))

@@ -113,6 +113,15 @@ def test_contrasts_cannot_name_another_function():
     assert "does not pass the contrasts" in check_design(other, rows)[1][0]
 
 
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"tolerence": 0.1}, "Did you mean 'tolerance'"), ({"tolerance": 2}, "between 0 and 1")],
+)
+def test_the_options_of_a_crosscheck_are_checked(options, message):
+    with pytest.raises(hazreg.HazregError, match=message):
+        hazreg.crosscheck(hazreg.survreg("Surv(time, factor(cause)) ~ age", LUNG), **options)
+
+
 def test_what_is_not_r_gets_a_note():
     check = hazreg.crosscheck(hazreg.coxph("Surv(time, status) ~ np.log(age)", LUNG))
     assert check.ok

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from ...core import options
 from ...core.errors import HazregError
 from ...models.cox.net.results import CoxnetResults
 from ..report import CrossCheck, compare_values, for_each_transition
@@ -28,7 +27,6 @@ function(time, event, entry, x, weights, offset, strata, alpha, lambdas, factors
 @for_each_transition
 def check(fit: CoxnetResults, tolerance: float = 1e-5) -> CrossCheck:
     """At the chosen lambda, coefficients times their column's spread must agree to `tolerance`."""
-    tolerance = options.fraction("tolerance", tolerance)
     rows, design, own = fit.rows(), fit.design, fit.options
     factors = np.ones(len(design.columns))
     for term, columns in design.terms.items():

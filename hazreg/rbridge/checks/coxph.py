@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from ...core import options
 from ...core.arrays import IntArray
 from ...core.errors import HazregError, listing
 from ...formula import Rows
@@ -74,7 +73,6 @@ def check(fit: CoxResults | CoxStateResults, tolerance: float = 1e-7) -> CrossCh
     """
     if isinstance(fit, CoxStateResults):
         return multistate_cox.check(fit, tolerance)
-    tolerance = options.fraction("tolerance", tolerance)
     if fit.infinite:
         raise HazregError(
             f"The coefficient of {listing(fit.infinite)} runs to infinity, so hazreg and R each "

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from ...core import options
 from ...core.errors import HazregError
 from ...data.outcomes import StateOutcome
 from ...models.cox import FineGrayResults
@@ -64,7 +63,6 @@ function(time, status, x, subjects, times, entry, censored, entering, weights, s
 
 def check(fit: FineGrayResults, tolerance: float = 1e-7) -> CrossCheck:
     """Fit the model in R, and require every number to agree to a relative `tolerance`."""
-    tolerance = options.fraction("tolerance", tolerance)
     if fit.infinite or fit.aliased or not fit.names:
         raise HazregError("Only a model with coefficients that are all finite can be compared.")
     rows = fit.rows()

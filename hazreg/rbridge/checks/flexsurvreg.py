@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from ...core import options
 from ...core.errors import HazregError
 from ...models.parametric.families import RoystonParmar
 from ...models.parametric.results import ParametricResults
@@ -66,7 +65,6 @@ function(lower, upper, entry, x, weights, offset, strata, cluster, subjects, dis
 @for_each_transition
 def check(fit: ParametricResults, tolerance: float = 1e-7) -> CrossCheck:
     """R's likelihood and curves at our estimates must be ours, and its own search no better."""
-    tolerance = options.fraction("tolerance", tolerance)
     data, subjects = arguments(fit)
     if (
         data["offset"] is not None

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from ...core import options
 from ...core.arrays import FloatArray, IntArray
 from ...core.errors import HazregError
 from ...data.outcomes import StateOutcome
@@ -75,7 +74,6 @@ _HAS_CSC = 'function() nzchar(system.file(package = "riskRegression"))'
 
 def check(fit: CoxStateResults, tolerance: float = 1e-7) -> CrossCheck:
     """Fit the model in R, and require every number to agree to a relative `tolerance`."""
-    tolerance = options.fraction("tolerance", tolerance)
     rows = fit.rows()
     if rows.offset is not None or not fit.names or any(each.infinite for each in fit.fits):
         raise HazregError(

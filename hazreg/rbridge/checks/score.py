@@ -7,13 +7,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...core import options
 from ...core.arrays import FloatArray, IntArray
 from ...core.errors import HazregError
-from ...data.units import MAX_EXPANDED, SamplingUnits
+from ...data.units import SamplingUnits
 from ...metrics import Concordance, Score
 from ..report import CrossCheck, compare_values
 from ..session import run_r, versions
+from .repeated import repeat_rows
 
 _CONCORDANCE = """
 function(time, event, entry, prediction, weights, layer, cluster, at, uno) {
@@ -61,7 +61,6 @@ function(time, status, prediction, at, metric) {
 
 def check(score: Score, tolerance: float = 1e-7) -> CrossCheck:
     """Compute the score in R, and require it to agree to a relative `tolerance`."""
-    tolerance = options.fraction("tolerance", tolerance)
     scored = score.scored
     if score.inputs is None or (scored.surv.entry is not None and score.name != "concordance"):
         raise HazregError(
@@ -124,17 +123,8 @@ def _check_cause(score: Score, kept: IntArray, weights: FloatArray, tolerance: f
     return CrossCheck(score.name, versions(package), (line,))
 
 
-def _as_sampled(units: SamplingUnits) -> tuple[IntArray, FloatArray, IntArray | None]:
-    """Rows, weights and clusters for R, which takes every weight for a sampling weight."""
-    kept, weights = np.flatnonzero(units.weights_or_ones), units.weights_or_ones
-    if not units.is_frequency or units.cluster is not None:
-        return kept, weights[kept], None if units.groups is None else units.groups[kept]
-    if weights.sum() > MAX_EXPANDED:
-        raise HazregError(
-            f"R needs the frequency weights as repeated rows, of which {MAX_EXPANDED:,} is the "
-            f"limit, and they count {weights.sum():,.0f}."
-        )
-    rows = np.repeat(kept, weights[kept].astype(np.int64))
-    copy = np.arange(len(rows)) - np.searchsorted(rows, rows)
-    subjects = None if units.subject is None else copy * units.size + units.subject[rows]
-    return rows, np.ones(len(rows)), subjects
+def _as_sampled(units: SamplingUnits) -> tuple[IntArray, FloatArray, IntArray]:
+    """Rows, weights and clusters for R. Sampling weights keep their scale, as in our counts."""
+    rows, _, groups = repeat_rows(units)
+    weights = units.weights_or_ones[rows] if units.is_sampling else np.ones(len(rows))
+    return rows[weights > 0], weights[weights > 0], groups[weights > 0]

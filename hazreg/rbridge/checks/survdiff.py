@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from ...core import options
 from ...core.errors import HazregError
 from ...data.outcomes import StateOutcome
 from ...models.kaplan_meier import LogRankResults
@@ -54,7 +53,6 @@ function(time, event, entry, group, layer, weights, unit) {
 
 def check(test: LogRankResults, tolerance: float = 1e-7) -> CrossCheck:
     """Run the test in R, and require every number to agree to a relative `tolerance`."""
-    tolerance = options.fraction("tolerance", tolerance)
     rows, group = test.training, test.group
     assert rows is not None
     assert group is not None

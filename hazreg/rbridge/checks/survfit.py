@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...core import options
 from ...models.kaplan_meier import AalenJohansenResults, KaplanMeierResults, TurnbullResults
 from ..report import CrossCheck, compare_values
 from ..sending import outcome_arguments
@@ -64,7 +63,6 @@ def check(
     fit: KaplanMeierResults | AalenJohansenResults | TurnbullResults, tolerance: float = 1e-7
 ) -> CrossCheck:
     """Estimate the curves in R, and require every number to agree to a relative `tolerance`."""
-    tolerance = options.fraction("tolerance", tolerance)
     if isinstance(fit, AalenJohansenResults):
         return check_states(fit, tolerance)
     if isinstance(fit, TurnbullResults):

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 from scipy.linalg import block_diag
 
-from ...core import options
 from ...core.errors import HazregError
 from ...models.parametric.survreg_results import SurvregResults
 from ..report import CrossCheck, compare_values, for_each_transition
@@ -50,7 +49,6 @@ function(lower, upper, entry, x, weights, offset, strata, cluster, subjects, dis
 @for_each_transition
 def check(fit: SurvregResults, tolerance: float = 1e-7) -> CrossCheck:
     """Fit the model in R, and require every number to agree to a relative `tolerance`."""
-    tolerance = options.fraction("tolerance", tolerance)
     data, subjects = arguments(fit)
     if fit.frailty is not None:
         return check_frailty(fit, data, max(tolerance, 1e-6))
