@@ -388,12 +388,24 @@ def test_empty_rows_between_others_can_be_kept(read_text):
     [
         ("x\n-99.0\n1.5\n-99.00\n", "-99", [True, False, True]),
         ("x;y\n-99,0;1\n1,5;1\n", "-99", [True, False]),
+        ("x;y\n-9,90;1\n1,5;1\n", "-9,9", [True, False]),
+        ("x\n9.999\n1\n", "9,999", [False, False]),
         ("x\n999\n1\n", "999.0", [True, False]),
         ("x\n00\n0\n", "00", [True, False]),
     ],
 )
 def test_a_missing_code_is_matched_as_a_number(read_text, content, code, missing):
     assert read_text(content, ("x",), na=(code,))["x"].isna().tolist() == missing
+
+
+def test_a_missing_code_may_be_a_date_or_a_value_label(tmp_path):
+    days = pd.to_datetime(["1900-01-01", "2020-01-01"])
+    table = pd.DataFrame({"age": [99.0, 55.0], "moment": days, "day": days.date})
+    pyreadstat.write_sav(table, tmp_path / "data.sav", variable_value_labels={"age": {99: "Lost"}})
+    table.drop(columns="age").to_parquet(tmp_path / "data.parquet")
+    for name in ("data.sav", "data.parquet"):
+        found = read(tmp_path / name, na=("Lost", "1900-01-01"))
+        assert found.isna().sum(axis=1).tolist() == [found.shape[1], 0]
 
 
 def test_a_missing_code_is_matched_in_single_precision(tmp_path):

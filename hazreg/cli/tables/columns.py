@@ -211,7 +211,9 @@ class Cells:
 
 
 def _without_codes(column: pd.Series, request: Request) -> pd.Series:
-    """--na=-99 also means -99.0, as a column that has decimals is often written."""
+    """Numbers or dates, with the codes of --na missing. So -99 also matches -99.0."""
+    if request.na and pd.api.types.infer_dtype(column).startswith("date"):
+        return column.mask(column.astype(str).str[:10].isin(request.na))
     codes = request.missing_numbers
     return column.mask(column.isin(codes)) if codes else column
 

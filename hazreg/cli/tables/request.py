@@ -61,7 +61,8 @@ class Request:
     @cached_property
     def missing_numbers(self) -> list[float]:
         """The numbers among `na`. A file in single precision holds 99.9 only approximately."""
-        spelt = (code.replace(self.decimal or ".", ".") for code in self.na)
+        comma = {",": ",", ".": "(?!)", None: r",(?!\d{3}$)"}[self.decimal]  # 9,999 is ambiguous.
+        spelt = (re.sub(comma, ".", code) for code in self.na)
         numbers = [float(code) for code in spelt if _CODE.fullmatch(code)]
         return numbers + [float(np.float32(number)) for number in numbers if number % 1 > 0]
 

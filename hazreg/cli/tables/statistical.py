@@ -39,7 +39,9 @@ class Format:
 
 def _labelled(codes: pd.Series, labels: dict[Any, str], request: Request) -> pd.Series:
     """Numbers that all have labels are a factor, in the order of the numbers."""
-    used = sorted(set(codes.dropna().unique()) - {*request.na, *request.missing_numbers})
+    missing = [code for code, label in labels.items() if label in request.na]
+    codes = codes.mask(codes.isin([*missing, *request.na, *request.missing_numbers]))
+    used = sorted(codes.dropna().unique())
     if not used or not all(code in labels for code in used):
         return codes
     levels = list(dict.fromkeys(labels[code] for code in used))
