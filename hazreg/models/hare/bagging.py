@@ -19,7 +19,7 @@ from .base import HazardResults
 from .estimate import estimate
 from .grouping import Grouping
 from .model import LogHazard
-from .sample import Observations
+from .observed import Observations
 from .settings import Settings
 from .terms import LINEAR, TIME
 

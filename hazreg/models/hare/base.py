@@ -14,7 +14,7 @@ from ...data.ties import cause_intervals, interval_loglik, interval_note, stated
 from ...formula import Design, Rows
 from ...results import RegressionResults, per_row, shared_fields
 from ...results.specification import Specification, specification_of
-from .sample import Observations
+from .observed import Observations
 
 _LARGEST = 1e300
 

@@ -12,7 +12,8 @@ from ...numerics.newton import Maximum
 from ...numerics.threads import Threads
 from .likelihood import Likelihood
 from .model import LogHazard, centring_parents, term_arrays
-from .sample import Observations, Sample
+from .observed import Observations
+from .sample import Sample
 from .search import Path, Rules, Search
 from .settings import Settings
 from .terms import LINEAR, TIME, Term, display_order

@@ -10,6 +10,7 @@ import pandas as pd
 
 from ...core.errors import HazregError, suggestion
 from ...formula import Design
+from .keywords import as_list
 from .model import LogHazard
 from .terms import CONSTANT, LINEAR, TIME, Factor, Term, knots_of
 
@@ -169,15 +170,6 @@ def is_cubic(name: str) -> bool:
     """Whether a term's name holds a rounded hinge."""
     hinges = (part.strip() for part in name.split(":") if part.strip().startswith("c("))
     return any(_TIME_HINGE.fullmatch(h) or _COVARIATE_HINGE.fullmatch(h) for h in hinges)
-
-
-def as_list(value: Any, option: str) -> list[Any]:
-    """One name or several, as a list."""
-    if isinstance(value, str):
-        return [value]
-    if not isinstance(value, Iterable):
-        raise HazregError(f"{option} takes a name or a list of names, not {value!r}.")
-    return list(value)
 
 
 def _squeezed(text: str) -> str:

@@ -1,15 +1,27 @@
 """From the rows of a model frame to what both of HARE's methods fit."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
+from ...core.arrays import FloatArray
 from ...core.errors import HazregError
 from ...core.surv import Surv
 from ...core.timefix import tie_close_times, tie_sorted_in_proportion
 from ...data.episodes import join_episodes
 from ...data.outcomes import IntervalOutcome
 from ...data.ties import EventIntervals, cause_intervals, stated_intervals
+from ...data.units import Draw, SamplingUnits
 from ...formula import Rows
-from .sample import Observations
+
+
+class Observations(NamedTuple):
+    x: FloatArray
+    outcome: EventIntervals
+    units: SamplingUnits
+
+    def take(self, draw: Draw) -> "Observations":
+        return Observations(self.x[draw.rows], self.outcome.take(draw.rows), draw.units)
 
 
 def with_close_times_tied(rows: Rows) -> Rows:
@@ -38,3 +50,13 @@ def observations(rows: Rows, exact_times: bool) -> Observations:
     competing = None if rows.competing is None else rows.competing[kept][last_row]
     outcome = EventIntervals(y, y.time) if exact_times else cause_intervals(y, competing, units)
     return Observations(x, outcome, units)
+
+
+def check_spreads(names: Sequence[str], spreads: FloatArray, limit: float, model: str) -> None:
+    """Beyond the `limit` or its reciprocal, the information leaves the range of floats."""
+    for name, spread in zip(names, spreads.tolist(), strict=True):
+        if spread and not 1 / limit < spread < limit:
+            raise HazregError(
+                f"The values of {name!r} spread over {spread:.3g}, and {model} works from "
+                f"{1 / limit:g} to {limit:g}. Change its unit."
+            )

@@ -2,30 +2,18 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from ...core.arrays import FloatArray
-from ...core.errors import HazregError
 from ...data.outliers import refuse_outlier
-from ...data.ties import EventIntervals
-from ...data.units import Draw, SamplingUnits
 from .grouping import Grouping
 from .integral_kernels import BLOCK, ENTRY, EVENT_WEIGHT, FIRST_COVARIATE, LANES, ONES, STOP, WEIGHT
+from .observed import Observations, check_spreads
 from .terms import TIME
 
 _OUTLIER = 1e6  # Beyond it, rounding error hides the hinges that would contain an outlier.
 _SPREAD_LIMIT = 1e50  # A product's information holds the fourth power of a spread.
-
-
-class Observations(NamedTuple):
-    x: FloatArray
-    outcome: EventIntervals
-    units: SamplingUnits
-
-    def take(self, draw: Draw) -> "Observations":
-        return Observations(self.x[draw.rows], self.outcome.take(draw.rows), draw.units)
 
 
 class OrderStatistics:
@@ -94,13 +82,8 @@ class Sample:
         """The rows in order of each covariate, once its order statistics have been asked for."""
 
     def check_scales(self, names: Sequence[str]) -> None:
-        spreads = (self.highest - self.lowest).tolist()
-        for name, spread in zip(names, spreads, strict=True):
-            if spread and not 1 / _SPREAD_LIMIT < spread < _SPREAD_LIMIT:
-                raise HazregError(
-                    f"The values of {name!r} spread over {spread:.3g}, and HARE works from "
-                    f"{1 / _SPREAD_LIMIT:g} to {_SPREAD_LIMIT:g}. Change its unit."
-                )
+        spreads = self.highest - self.lowest
+        check_spreads(names, spreads, _SPREAD_LIMIT, "HARE")
         suspects = (spreads[:TIME] > _OUTLIER * self._quartile_gaps) & ~self.binary
         for column in np.flatnonzero(suspects).tolist():
             refuse_outlier(names[column], self.x[column], _OUTLIER, "would rest on one row")

@@ -39,9 +39,9 @@ import numpy as np
 
 from ...core.arrays import FloatArray
 from ...numerics.newton import Derivatives, Maximum, newton_step
-from .knot_kernels import COLLINEAR, UNUSABLE, bordered, joint_rao, rao_statistics
 from .knots import KnotSearch, Start, beats, run_together, search_knot, starting_points, try_each
 from .likelihood import NO_SHARES, Likelihood
+from .rao_kernels import COLLINEAR, UNUSABLE, bordered, joint_rao, rao_statistics
 from .support import EventSupport
 from .terms import LINEAR, TIME, Factor, Term, knots_of, new_products, parents
 

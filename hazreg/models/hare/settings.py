@@ -4,13 +4,13 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from ...core import options
 from ...core.errors import HazregError, listing
 from .grouping import Grouping
-from .names import Vocabulary, as_list, is_cubic
+from .keywords import as_list, optional, read_restrictions
+from .names import Vocabulary, is_cubic
 from .sample import Sample
 from .search import MAX_TERMS, Rules
 from .terms import LINEAR, TIME, Term
@@ -87,16 +87,11 @@ def _late_knot(sample: Sample) -> float:
 def read_settings(given: dict[str, Any], words: Vocabulary) -> tuple[Settings, dict[str, Any]]:
     """The settings, and the keywords again as plain data, from which a refit can read them."""
     plain = {
-        "penalty": _optional(options.number, "penalty", given["penalty"], 0),
-        "maxdim": _optional(options.whole_number, "maxdim", given["maxdim"], 1, MAX_TERMS),
-        "prophaz": options.flag("prophaz", given["prophaz"]),
-        "additive": options.flag("additive", given["additive"]),
-        "linear": names_or_all(given["linear"]),
-        "include": _optional(read_pairs, "include", given["include"]),
-        "exclude": _optional(read_pairs, "exclude", given["exclude"]),
-        "keep": None if given["keep"] is None else as_list(given["keep"], "keep"),
-        "min_events": _optional(options.whole_number, "min_events", given["min_events"]),
-        "preset": _optional(options.choice, "preset", given.get("preset"), ("paper",)),
+        "penalty": optional(options.number, "penalty", given["penalty"], 0),
+        "maxdim": optional(options.whole_number, "maxdim", given["maxdim"], 1, MAX_TERMS),
+        **read_restrictions(given),
+        "min_events": optional(options.whole_number, "min_events", given["min_events"]),
+        "preset": optional(options.choice, "preset", given.get("preset"), ("paper",)),
         "degree": options.whole_number("degree", given["degree"]),
     }
     if plain["degree"] not in (1, 3):
@@ -164,8 +159,6 @@ def _in_variable_numbers(
 
 
 def _check_consistent(settings: Settings, words: Vocabulary) -> None:
-    if settings.include is not None and settings.exclude:
-        raise HazregError("Give include (the only products allowed) or exclude, not both.")
     kept = settings.grouping.required_by(settings.keep)
     wanted = [("include", pair) for pair in sorted(settings.include or ())]
     wanted += [("keep", (term[0][0], term[1][0])) for term in kept if len(term) == 2]
@@ -186,27 +179,3 @@ def _check_consistent(settings: Settings, words: Vocabulary) -> None:
             f"The terms asked for make {size} with the intercept, and the limit is {most}"
             + (". Raise maxdim." if most < MAX_TERMS else ".")
         )
-
-
-def _optional(check: Any, name: str, value: Any, *bounds: Any) -> Any:
-    return None if value is None else check(name, value, *bounds)
-
-
-def names_or_all(value: Any) -> list[str] | bool | None:
-    if value is None or isinstance(value, bool | np.bool_):
-        return bool(value) or None
-    return as_list(value, "linear")
-
-
-def read_pairs(option: str, value: Any) -> list[list[str]]:
-    """Pairs written as "a:b" or ("a", "b"), alone or in a list."""
-    items = as_list(value, option)
-    if len(items) == 2 and all(isinstance(item, str) and ":" not in item for item in items):
-        items = [items]
-    pairs = [item.split(":") if isinstance(item, str) else as_list(item, option) for item in items]
-    for item, pair in zip(items, pairs, strict=True):
-        if len(pair) != 2 or not all(isinstance(name, str) for name in pair):
-            raise HazregError(
-                f"{option} takes pairs of names, such as ('er', 'time') or 'er:size', not {item!r}."
-            )
-    return [[name.strip() for name in pair] for pair in pairs]

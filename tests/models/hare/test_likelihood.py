@@ -12,7 +12,8 @@ from hazreg.data.ties import EventIntervals
 from hazreg.data.units import SamplingUnits
 from hazreg.models.hare.grouping import Grouping
 from hazreg.models.hare.likelihood import Likelihood
-from hazreg.models.hare.sample import Observations, Sample
+from hazreg.models.hare.observed import Observations
+from hazreg.models.hare.sample import Sample
 from hazreg.models.hare.terms import LINEAR, TIME
 from hazreg.numerics.threads import Threads
 

@@ -8,8 +8,8 @@ import numpy as np
 from scipy import special
 
 from ....core.arrays import FloatArray
-from ....core.errors import HazregError
 from ....formula import Design
+from ..observed import check_spreads
 from .axes import Distribution, Score, cosines, growth, standardised, unit_range
 from .findings import MOST_LEVELS, PERCENTILES
 from .follow_up import FollowUp
@@ -54,12 +54,7 @@ def read_covariates(design: Design, follow_up: FollowUp, settings: Settings) -> 
     """A covariate for each term that varies."""
     x, weights = follow_up.x, follow_up.presence / follow_up.presence.sum()
     spreads = x.max(axis=0) - x.min(axis=0)
-    for name, spread in zip(design.columns, spreads.tolist(), strict=True):
-        if spread and not 1 / _SPREAD_LIMIT < spread < _SPREAD_LIMIT:
-            raise HazregError(
-                f"The values of {name!r} spread over {spread:.3g}, and smooth HARE works from "
-                f"{1 / _SPREAD_LIMIT:g} to {_SPREAD_LIMIT:g}. Change its unit."
-            )
+    check_spreads(design.columns, spreads, _SPREAD_LIMIT, "smooth HARE")
     maker = _Maker(design, x, weights, round(_WAVES * growth(follow_up)), settings)
     return [maker.make(label) for label, own in design.terms.items() if spreads[list(own)].any()]
 

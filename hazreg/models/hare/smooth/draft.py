@@ -43,8 +43,17 @@ class Effect:
     """Where its coefficients were in the last fit."""
 
     @property
+    def precisions(self) -> FloatArray:
+        """The `matrix`, with ones in place of None."""
+        return np.ones(len(self.terms)) if self.matrix is None else self.matrix
+
+    @property
     def penalty(self) -> Penalty:
         return Penalty(self.columns, self.variance, self.matrix, None, self.pool, self.dispersion)
+
+
+Groups = dict[tuple[Kind, tuple[int, ...]], list[Effect]]
+"""Effects by their kind and covariates. Corners come after the smooth part."""
 
 
 class Draft:
@@ -76,6 +85,12 @@ class Draft:
     @property
     def basis(self) -> Basis:
         return self.likelihood.basis
+
+    def grouped_effects(self) -> Groups:
+        groups: Groups = {}
+        for effect in self.effects:
+            groups.setdefault((effect.kind, effect.covariates), []).append(effect)
+        return groups
 
     def add_features(
         self, covariate: int, source: Tabulated | Combined, names: Sequence[str]

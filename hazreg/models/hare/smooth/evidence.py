@@ -34,10 +34,7 @@ def weigh_evidence(
 ) -> Evidence:
     """`pairs` are all the covariates that could have been multiplied."""
     count, tests = len(draft.covariates), _Tests(draft.fit, covariance if draft.robust else None)
-    groups: dict[tuple[str, tuple[int, ...]], list[Effect]] = {}
-    for effect in draft.effects:
-        groups.setdefault((effect.kind, effect.covariates), []).append(effect)
-    tested = {}
+    groups, tested = draft.grouped_effects(), {}
     for (kind, covariates), effects in groups.items():
         if kind == "curve":  # The straight line is left free, and any bend of the score is tested.
             tested[kind, covariates] = tests.statistic(groups["straight", covariates] + effects, 1)
@@ -80,9 +77,7 @@ class _Tests:
         if self._robust is not None:
             dispersions = np.concatenate([[e.dispersion] * len(e.columns) for e in effects])
             variance = precision @ self._robust[own] @ precision - penalty * dispersions
-        scales = np.concatenate(
-            [np.ones(len(e.columns)) if e.matrix is None else e.matrix**-0.5 for e in effects]
-        )
+        scales = np.concatenate([effect.precisions for effect in effects]) ** -0.5
         contrasts = np.diag(scales)[free:]
         if free:
             contrasts[:, 0] = (

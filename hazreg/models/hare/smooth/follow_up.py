@@ -9,7 +9,7 @@ import numpy as np
 from ....core.arrays import BoolArray, FloatArray, IntArray
 from ....data.ties import interval_loglik
 from ....numerics.newton import Derivatives, Maximum, maximise
-from ..sample import Observations
+from ..observed import Observations
 
 
 @dataclass(frozen=True, eq=False)

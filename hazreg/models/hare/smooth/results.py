@@ -17,7 +17,7 @@ from ....formula import Rows
 from ....inference import CoefficientResults
 from ....report.numbers import format_pvalue
 from ..base import HazardResults
-from ..names import as_list
+from ..keywords import as_list
 from .curves import SmoothHazards
 from .findings import EVIDENCE, MOST_LEVELS, Contrasts, Finding
 from .model import ONE, Basis, Tabulated

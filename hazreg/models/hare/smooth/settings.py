@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-from ....core import options
 from ....core.errors import HazregError, listing
 from ....formula import Design
-from ..names import Vocabulary, as_list
-from ..settings import names_or_all, read_pairs
+from ..keywords import read_restrictions
+from ..names import Vocabulary
 from ..terms import LINEAR, TIME
 
 Name = str | None
@@ -47,19 +46,7 @@ class Settings:
                 f'{listing(idle)} can only go with method="stepwise". The smooth method selects no '
                 "terms, and estimates its own penalties."
             )
-        plain: dict[str, Any] = {
-            "method": "smooth",
-            "prophaz": options.flag("prophaz", given["prophaz"]),
-            "additive": options.flag("additive", given["additive"]),
-            "linear": names_or_all(given["linear"]),
-            "include": None
-            if given["include"] is None
-            else read_pairs("include", given["include"]),
-            "exclude": None
-            if given["exclude"] is None
-            else read_pairs("exclude", given["exclude"]),
-            "keep": None if given["keep"] is None else as_list(given["keep"], "keep"),
-        }
+        plain: dict[str, Any] = {"method": "smooth", **read_restrictions(given)}
         reader = _Reader(design)
         linear = set[Name](design.terms if plain["linear"] is True else ())
         if isinstance(plain["linear"], list):
@@ -89,8 +76,6 @@ class Settings:
         return self.include is None or pair in self.include
 
     def _check_consistent(self) -> None:
-        if self.include is not None and self.exclude:
-            raise HazregError("Give include (the only products allowed) or exclude, not both.")
         for option, pairs in (("include", self.include or ()), ("keep", self.kept_pairs)):
             for pair in pairs:
                 if not self.may_interact(*pair):
