@@ -213,7 +213,7 @@ def test_a_strong_complete_covariate_does_not_shrink_the_effects():
 )
 def test_two_strong_covariates_that_are_often_missing_do_not_shrink(terms, effects, shape):
     """A regression on the Nelson-Aalen hazard alone shrinks these effects."""
-    rng, n = np.random.default_rng(10), 12_000
+    rng, n = np.random.default_rng(10), 30_000
     x, w = shape(rng.multivariate_normal([0, 0], [[1, 0.3], [0.3, 1]], n).T)
     risk = np.dot(effects, [x, w, x * (w if ":" in terms else x)][: len(effects)])
     time, censored = rng.exponential(np.exp(risk.mean() - risk)), rng.uniform(0, 3, n)
@@ -308,6 +308,25 @@ def test_a_covariate_that_also_makes_the_strata():
     data["age"] = (100 * whole.x).round()
     (table,) = impute(f"{FORMULA} + age + strata(age)", data, m=1, seed=1)
     assert np.corrcoef(table.x, whole.x)[0, 1] > 0.97
+
+
+def test_related_covariates_that_are_missing_together():
+    whole, data = cohort(6000, risk=lambda d: d.x + 0.5 * d.z)
+    whole["w"] = whole.x + np.random.default_rng(1).normal(0, 0.2, 6000)
+    data["w"] = whole.w.mask(data.x.isna())
+    analysed = "Surv(time, event) ~ I(x + w) + z"
+    fit = impute(f"{FORMULA} + w", data, m=2, seed=1).fit(coxph, analysed)
+    assert_allclose(fit.params.iloc[0], coxph(analysed, whole).params.iloc[0], rtol=0.08)
+
+
+def test_families_that_share_a_frailty():
+    rng, n = np.random.default_rng(0), 6000
+    family, x = np.arange(n) // 4, rng.normal(size=n)
+    time = rng.exponential(np.exp(-x) / rng.gamma(1, size=n)[family])
+    data = pd.DataFrame({"time": time.clip(max=3), "event": time < 3, "x": x, "family": family})
+    data["x"] = data.x.mask(rng.random(n) < 0.4)
+    fit = impute("Surv(time, event) ~ x + frailty(family)", data, m=2, seed=1).fit(coxph)
+    assert_allclose(fit.params["x"], 1, atol=0.08)
 
 
 def test_a_stratum_that_is_itself_missing():

@@ -26,8 +26,8 @@ from .outcome_model import (
     columns_of,
 )
 
-_WIDENING = 3
-"""The iteration at which the outcome model is widened. By then the random start has faded."""
+_WIDENING = 2
+"""The iteration at which the outcome model is widened, counting from 0."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,34 +162,51 @@ class Sampler:
     n_donors: int
 
     def __call__(self, rng: np.random.Generator) -> Chain:
-        current, donors = dict(self.columns), {}
+        current: dict[str | Curve, FloatArray] = dict(self.columns)
+        donors: dict[str, IntArray] = {}
+        methods = {
+            each: LogisticDraws(each.y)
+            if each.variable.n_levels
+            else MatchedDraws(each.y, self.n_donors)
+            for each in self.equations
+            if len(each.missing)
+        }
+        means: dict[Equation, list[float]] = {equation: [] for equation in methods}
 
         def assign(equation: Equation, drawn: IntArray) -> None:
             variable = equation.variable
             donors[variable.name] = rows = equation.donors(drawn)
             current.update({key: x.take(rows, axis=1) for key, x in variable.forms.items()})
 
+        def impute(equation: Equation, outcome: OutcomeDraw) -> None:
+            x, likelihood = equation.predictors(current), equation.likelihood(current, outcome)
+            assign(equation, drawn := methods[equation].draw(x, likelihood, rng))
+            means[equation].append(equation.y[drawn].mean())
+
         for equation in self.equations:
-            assign(equation, rng.integers(len(equation.observed), size=len(equation.missing)))
-        drawing = [equation for equation in self.equations if len(equation.missing)]
-        means = np.empty((self.iterations, len(drawing)))
-        methods = [
-            LogisticDraws(each.y) if each.variable.n_levels else MatchedDraws(each.y, self.n_donors)
-            for each in drawing
-        ]
+            if equation in methods:
+                current |= {key: np.zeros_like(x) for key, x in equation.variable.forms.items()}
+            else:
+                assign(equation, equation.missing)
+
+        # The first pass conditions each variable only on those before it. From a random start,
+        # related variables that are missing together would hold each other where they are.
         model, outcome = self.outcome, None
-        for iteration in range(self.iterations if drawing else 0):
+        order = sorted(methods, key=lambda each: len(each.missing))
+        for equation in order:
+            current |= equation.variable.forms
+            outcome = model.draw(current, outcome, rng)
+            impute(equation, outcome)
+
+        for iteration in range(1, self.iterations if order else 0):
             outcome = model.draw(current, outcome, rng)
             if iteration == min(_WIDENING, self.iterations // 2):
                 for widen in (with_censoring, widened):
                     if (wider := widen(model, outcome, current, donors)) is not model:
-                        model, outcome = wider, wider.draw(current, None, rng)
-            for k, (equation, method) in enumerate(zip(drawing, methods, strict=True)):
-                x, likelihood = equation.predictors(current), equation.likelihood(current, outcome)
-                drawn = method.draw(x, likelihood, rng)
-                assign(equation, drawn)
-                means[iteration, k] = equation.y[drawn].mean()
-        return Chain(donors, means)
+                        model, outcome = wider, wider.draw(current, outcome, rng)
+            for equation in order:
+                impute(equation, outcome)
+        return Chain(donors, np.reshape(list(means.values()), (len(means), self.iterations)).T)
 
 
 def _group_means(x: FloatArray, group: IntArray) -> FloatArray:
@@ -201,7 +218,7 @@ def _with_others(x: FloatArray, columns: FloatArray, group: IntArray) -> FloatAr
     """`x`, the means of `columns` over the rest of each member's group, and whether there is any.
 
     If `x` tells the groups apart, it knows their totals. The mean of the rest would then give away
-    the member's own value, and the chain could never leave its random start. Such a mean is 0.
+    the member's own value, and the chain could never leave its start. Such a mean is 0.
     """
     sizes, means = np.bincount(group)[group], _group_means(columns, group)
     whitener = newton_step(x @ x.T, np.zeros(len(x)), COLLINEAR)[0]

@@ -60,7 +60,7 @@ def with_censoring(
     (x, uncertain), events = _design(model, current, incomplete), int(censoring.sets.event.sum())
     if events < _CASES_PER_COEFFICIENT * len(x):
         return model
-    if not _differs(model, [censoring], np.zeros(len(x)), x, uncertain, events):
+    if not _differs(model, draw, [censoring], np.zeros(len(x)), x, uncertain):
         return model
     return replace(model, transitions=(*model.transitions, censoring), censoring=None)
 
@@ -77,7 +77,7 @@ def widened(
     for transition, mode, events in fitted:
         # The tests are those of the Poisson model with Breslow's hazard.
         sets, rows = transition.sets, transition.rows
-        expected = model.likelihood(transition, x).at(mode).expected
+        expected = model.likelihood(transition, x, draw.log_frailty).at(mode).expected
         residuals, weights = np.zeros((2, x.shape[1]))
         residuals[rows] = sets.weighted(sets.event - expected)
         weights[rows] = sets.weighted(np.maximum(expected, 0.0))
@@ -90,7 +90,7 @@ def widened(
     for transition, mode, events in fitted:
         count = min(int(events) // _CASES_PER_COEFFICIENT // width, _MAX_PERIODS)
         periods = transition.periods(count)
-        varies = len(periods) > 1 and _differs(model, periods, mode, x, uncertain, events)
+        varies = len(periods) > 1 and _differs(model, draw, periods, mode, x, uncertain)
         transitions += periods if varies else [transition]
     if not terms and len(transitions) == len(model.transitions):
         return model
@@ -150,16 +150,16 @@ def _gains(
 
 def _differs(
     model: OutcomeModel,
+    draw: OutcomeDraw,
     periods: list[Transition],
     coefficients: FloatArray,
     x: FloatArray,
     terms: list[slice],
-    n_events: float,
 ) -> bool:
     """Whether the score test rejects the `coefficients` of one of the `terms` in the `periods`."""
-    gains = np.zeros(len(terms))
+    gains, n_events = np.zeros(len(terms)), sum(len(each.sets.event_rows) for each in periods)
     for period in periods:
-        likelihood = model.likelihood(period, x)
+        likelihood = model.likelihood(period, x, draw.log_frailty)
         loglik, score, information = likelihood.derivatives(likelihood.at(coefficients))
         if math.isfinite(loglik):
             gains += [newton_step(information[t, t].copy(), score[t], COLLINEAR)[2] for t in terms]

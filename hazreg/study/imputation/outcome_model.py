@@ -12,6 +12,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from ...core.arrays import FloatArray, IntArray
 from ...core.shapes import check_shapes, check_starts
@@ -39,6 +40,10 @@ _PRIOR_PRECISION = 1.0
 _NEAR = 0.5
 """A gain in log-likelihood from which one more Newton step all but reaches the maximum."""
 _MAX_LOG_RISK = 100.0
+_SHAPES = np.geomspace(0.1, 200, 60)
+"""The values that one over a frailty's variance can take."""
+_FRAILTY_STEPS = 5
+"""Gibbs steps in each draw. Frailties and the baseline hazard adjust to each other slowly."""
 
 
 class Transition:
@@ -81,30 +86,54 @@ class OutcomeModel:
     units: SamplingUnits
     censoring: Transition | None
     """Leaving without an event. It joins the `transitions` if the data call for that."""
+    frailty: IntArray | None
+    """The group of each row, if the members of a group share a gamma frailty."""
 
-    def likelihood(self, transition: Transition, x: FloatArray) -> PartialLikelihood:
+    def likelihood(
+        self, transition: Transition, x: FloatArray, offset: FloatArray | None
+    ) -> PartialLikelihood:
         """`x` has a row for each column of the design."""
         centres = np.zeros((len(transition.sets.order.stratum_starts) - 1, len(x)))
         own = np.ascontiguousarray(x.T).take(transition.rows, axis=0)
-        return PartialLikelihood(transition.sets, own, centres, None, self.units)
+        offset = None if offset is None else offset[transition.rows]
+        return PartialLikelihood(transition.sets, own, centres, offset, self.units)
 
     def draw(
         self, current: Columns, last: "OutcomeDraw | None", rng: np.random.Generator
     ) -> "OutcomeDraw":
-        """Coefficients and baseline hazards from their posterior, given the completed data."""
+        """Parameters from their posterior given the completed data, starting from the `last`."""
         parts = [columns_of(term, current) for term in self.terms]
         x, count = np.asfortranarray(np.concatenate(parts)), len(self.transitions)
-        modes = np.zeros((count, len(x))) if last is None else last.modes.copy()
+        modes, offset = np.zeros((count, len(x))), None if last is None else last.log_frailty
+        if last is not None and last.modes.shape == modes.shape:
+            modes[:] = last.modes
         drawn, (events, expected) = np.empty(modes.shape), np.zeros((2, count, x.shape[1]))
-        for k, transition in enumerate(self.transitions):
-            likelihood, rows = self.likelihood(transition, x), transition.rows
-            modes[k], drawn[k] = _posterior(likelihood, modes[k], rng)
-            events[k, rows] = transition.sets.event
-            expected[k, rows] = _expected(likelihood, drawn[k], rng)
+        for step in range(1 if self.frailty is None else _FRAILTY_STEPS):
+            if step and self.frailty is not None:
+                without = expected.sum(axis=0) / (1.0 if offset is None else np.exp(offset))
+                offset = _log_frailties(self.frailty, events.sum(axis=0), without, rng)
+            for k, transition in enumerate(self.transitions):
+                likelihood, rows = self.likelihood(transition, x, offset), transition.rows
+                modes[k], drawn[k] = _posterior(likelihood, modes[k], rng)
+                events[k, rows] = transition.sets.event
+                expected[k, rows] = np.maximum(_expected(likelihood, drawn[k], rng), 0.0)
         by_term = np.split(drawn, np.cumsum([len(part) for part in parts])[:-1], axis=1)
         with np.errstate(divide="ignore"):
-            log_baseline = np.log(np.maximum(expected, 0.0)) - drawn @ x
-        return OutcomeDraw(modes, dict(zip(self.terms, by_term, strict=True)), events, log_baseline)
+            log_baseline = np.log(expected) - drawn @ x
+        coefficients = dict(zip(self.terms, by_term, strict=True))
+        return OutcomeDraw(modes, coefficients, events, log_baseline, offset)
+
+
+def _log_frailties(
+    group: IntArray, events: FloatArray, expected: FloatArray, rng: np.random.Generator
+) -> FloatArray:
+    """For each row. Their variance is drawn first, from the negative binomial likelihood."""
+    found, due, shapes = np.bincount(group, events), np.bincount(group, expected), _SHAPES[:, None]
+    counts, groups = np.unique(found, return_counts=True)
+    rising = special.gammaln(shapes + counts) - special.gammaln(shapes) - counts * np.log(shapes)
+    loglik = rising @ groups - np.sum((shapes + found) * np.log1p(due / shapes), axis=1)
+    shape = _SHAPES[np.argmax(loglik + rng.gumbel(size=len(loglik)))]
+    return np.log(np.maximum(rng.gamma(shape + found, 1 / (shape + due)), 1e-12))[group]
 
 
 def _expected(
@@ -147,6 +176,8 @@ class OutcomeDraw:
     events: FloatArray
     log_baseline: FloatArray
     """The logarithm of the baseline hazard, summed over each row's time at risk."""
+    log_frailty: FloatArray | None
+    """By row. It is part of the `log_baseline` too."""
 
     def likelihood_of(
         self, own: Columns, current: Columns, members: "Members"

@@ -54,10 +54,11 @@ class ImputationModel:
         scope = Scope(table, functions, learnt={})
         values = evaluate_variables(terms, scope)
         strata, unindicated = _strata(terms, values, len(table))
+        shared = next(iter(_complete(terms, "frailty", values)), None)
         inputs = {
             name: tuple(dict.fromkeys(n for n in node.names() if n in scope.kinds))
             for name, node in terms.variables.items()
-            if name not in (unindicated or ())
+            if name != shared and name not in (unindicated or ())
         }
         names = dict.fromkeys([*(n for own in inputs.values() for n in own), *auxiliary])
         for name in names.keys() & set(terms.response.names()):
@@ -78,6 +79,9 @@ class ImputationModel:
         if subject is not None and subject.max() + 1 == len(subject):
             subject = None
         groups = [] if strata is None or unindicated is None else [strata]
+        if shared is not None:
+            groups.append(pd.factorize(values[shared].data)[0].astype(np.int64))
+        frailty = None if shared is None else groups[-1][self.source]
         if "cluster" in codes:
             groups.append(codes["cluster"])
         self._usable, self._subject = usable[self.source], subject
@@ -97,11 +101,14 @@ class ImputationModel:
             if len(own) == 2 or (len(own) > 2 and len(term.variables) > 1):
                 crossed.append(own)
         interactions = tuple({frozenset(own): own for own in crossed}.values())
+        censoring = risk_sets_of(rows, censoring_of(rows), usable, strata, self.source)
         self.outcome = OutcomeModel(
             tuple(risk_sets_of(rows, transitions, usable, strata, self.source)),
             (*((name,) for name in names), *interactions),
             rows.units,
-            next(risk_sets_of(rows, censoring_of(rows), usable, strata, self.source), None),
+            # Censoring would have to share the frailty of the events.
+            next(censoring, None) if frailty is None else None,
+            frailty,
         )
 
     def _variable(self, name: str, forms: list[Value], changes: bool) -> Variable:
@@ -130,11 +137,16 @@ class ImputationModel:
         return Variable(name, values, n_levels, np.ascontiguousarray(columns), fixed)
 
 
+def _complete(terms: Terms, special: str, values: Mapping[str, Value]) -> list[str]:
+    """The calls of a special function that have no missing value."""
+    return [call.text for call in terms.specials[special] if not values[call.text].missing().any()]
+
+
 def _strata(
     terms: Terms, values: Mapping[str, Value], size: int
 ) -> tuple[IntArray | None, set[str] | None]:
     """Those that are known for every row. If they are many, also the calls that get no columns."""
-    whole = [c.text for c in terms.specials["strata"] if not values[c.text].missing().any()]
+    whole = _complete(terms, "strata", values)
     if not whole:
         return None, None
     strata = reduce(_pairs, (values[call].data.astype(np.int64) for call in whole))
