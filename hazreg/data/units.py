@@ -482,5 +482,5 @@ def _could_continue(y: Surv | None, cluster: IntArray | None) -> bool:
     if y is None or y.entry is None or not len(y):
         return False
     if cluster is None:
-        return bool(is_not_before(y.entry.max(), y.time.min()))
+        return bool(is_not_before(y.entry.max(keepdims=True), y.time.min(keepdims=True))[0])
     return bool(is_not_before(_largest(y.entry, cluster)[cluster], y.time).any())
