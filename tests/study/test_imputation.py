@@ -342,6 +342,8 @@ def test_a_stratum_that_is_itself_missing():
 def test_imputing_without_an_event_or_a_covariate():
     data = cohort(100)[1]
     assert impute("Surv(time, event) ~ 1", data, m=1)[0].equals(data)
+    many = cohort(900)[1].assign(one=lambda d: d.x * 0 + 1)
+    assert (impute(f"{FORMULA} + one", many, m=1, seed=1)[0].one == 1).all()
     data["cause"] = pd.Categorical(np.where(data.event, "a", "none"), ["none", "a", "b"])
     assert impute("Surv(time, cause) ~ x + z", data, m=1, seed=1)[0].x.notna().all()
 

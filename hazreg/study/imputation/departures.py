@@ -16,7 +16,8 @@ import numpy as np
 from ...core.arrays import FloatArray
 from ...numerics.newton import COLLINEAR, newton_step
 from ..logistic import MAX_COEFFICIENTS
-from .outcome_model import Columns, Curve, OutcomeDraw, OutcomeModel, Term, Transition, columns_of
+from .outcome_model import OutcomeDraw, OutcomeModel, Transition
+from .terms import Columns, Curve, Term, columns_of
 
 _CASES_PER_COEFFICIENT = 10
 """Events in a Cox model, and observed values in the regression of a covariate."""
@@ -41,7 +42,7 @@ def further_predictors(
     size = x.shape[1]
     room = min(size // _CASES_PER_COEFFICIENT, MAX_COEFFICIENTS) // max(len(y), 1) - len(x)
     widths = _candidates(others, terms, others, room)
-    if not widths:
+    if not widths or not len(y):
         return []
     whitener = newton_step(x @ x.T, np.zeros(len(x)), COLLINEAR)[0]
     residuals = y - (y @ x.T) @ whitener.T @ whitener @ x

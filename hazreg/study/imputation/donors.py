@@ -17,7 +17,8 @@ from scipy import special
 from ...core.arrays import FloatArray, IntArray
 from ...numerics.newton import COLLINEAR, newton_step
 from ..logistic import Logistic, log_probabilities
-from .outcome_model import OutcomeLikelihood, products
+from .outcome_likelihood import OutcomeLikelihood
+from .terms import products
 
 _PRIOR_PRECISION = 1 / 3**2
 """Of standardised log odds ratios. It keeps draws finite where a level is predicted perfectly."""

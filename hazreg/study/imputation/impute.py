@@ -21,8 +21,9 @@ from ..logistic import check_size
 from ..names import variable_names
 from ..pooling.pool import pool
 from ..pooling.results import PooledResults
-from .chained import Equation, Sampler
-from .outcome_model import Columns
+from .chained import Sampler
+from .equations import Equation
+from .terms import Columns
 from .variables import ImputationModel
 
 MAX_IMPUTATIONS = 1000
@@ -171,8 +172,9 @@ def impute(
     Each covariate is regressed on the others, as the formula transforms them, and on the outcome.
     The draws are compatible with a Cox model of the formula, or one for each cause, so strong
     effects, interactions and splines do not shrink. That model gains any non-linear effect,
-    interaction or change with time that the data show. Numbers are imputed by predictive mean
-    matching, and factors by logistic regression. Values must be missing at random.
+    interaction or change with time that the data show, and censoring if that depends on an
+    incomplete covariate. Numbers are imputed by predictive mean matching, and factors by logistic
+    regression. Values must be missing at random.
 
     Args:
         formula: That of the analysis, with every covariate and interaction that it will have.

@@ -12,7 +12,7 @@ from ...data.outcomes import IntervalOutcome, Outcome, StateOutcome
 from ...formula import Rows
 from ...numerics.product_limit import Timeline
 from ..predictors import standardised
-from .chained import Layout
+from .equations import Layout
 from .outcome_model import Transition
 
 Transitions = Sequence[tuple[BoolArray, Surv]]

@@ -19,7 +19,7 @@ from ...formula.table import Table
 from ...formula.terms import Terms
 from ...formula.values import Value, as_factor, drop_unused
 from ..predictors import standardised
-from .chained import Variable
+from .equations import Variable
 from .outcome_layout import censoring_of, layout_of, risk_sets_of, transitions_of
 from .outcome_model import OutcomeModel
 
@@ -94,17 +94,10 @@ class ImputationModel:
         )
         grouped = tuple(group[self.source] for group in groups)
         self.layout = layout_of(rows, transitions, usable, strata, self.source, subject, grouped)
-        crossed = []
-        for term in terms.terms:
-            own = tuple(dict.fromkeys(n for v in term.variables for n in inputs[v] if n in names))
-            # A function of two columns, such as their ratio, is near to their interaction.
-            if len(own) == 2 or (len(own) > 2 and len(term.variables) > 1):
-                crossed.append(own)
-        interactions = tuple({frozenset(own): own for own in crossed}.values())
         censoring = risk_sets_of(rows, censoring_of(rows), usable, strata, self.source)
         self.outcome = OutcomeModel(
             tuple(risk_sets_of(rows, transitions, usable, strata, self.source)),
-            (*((name,) for name in names), *interactions),
+            (*((name,) for name in names), *_interactions(terms, inputs)),
             rows.units,
             # Censoring would have to share the frailty of the events.
             next(censoring, None) if frailty is None else None,
@@ -135,6 +128,17 @@ class ImputationModel:
         columns = np.concatenate([_columns(form, self.source, known) for form in forms])
         fixed = subject is None or not (changes or _varies(raw.data[self.source], values, subject))
         return Variable(name, values, n_levels, np.ascontiguousarray(columns), fixed)
+
+
+def _interactions(terms: Terms, inputs: Mapping[str, tuple[str, ...]]) -> list[tuple[str, ...]]:
+    """The columns that each term crosses. `inputs` has those of each of the formula's variables."""
+    crossed = {}
+    for term in terms.terms:
+        own = tuple(dict.fromkeys(name for v in term.variables for name in inputs[v]))
+        # A function of two columns, such as their ratio, is near to their interaction.
+        if len(own) == 2 or (len(own) > 2 and len(term.variables) > 1):
+            crossed[frozenset(own)] = own
+    return list(crossed.values())
 
 
 def _complete(terms: Terms, special: str, values: Mapping[str, Value]) -> list[str]:

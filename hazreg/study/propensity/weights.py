@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ...core import options
-from ...core.arrays import BoolArray, IntArray
+from ...core.arrays import BoolArray, FloatArray, IntArray
 from ...core.errors import HazregError, listing, warn
 from ...core.surv import name_rows
 from ...data.estimated import EstimatedWeights, Estimation
@@ -77,7 +77,7 @@ class PropensityWeights(EstimatedWeights):
     @property
     def balance(self) -> BalanceTable:
         """The table of the groups' covariates and their standardised differences, with a `plot`."""
-        study, model = self._study, self._study.model
+        study = self._study
         design, table = study.frame.design, Table(study.frame.table.take(study.first))
         if not design.inputs:
             raise HazregError("The propensity model has no covariates to balance.")
@@ -85,11 +85,7 @@ class PropensityWeights(EstimatedWeights):
         for name, value in variables.items():
             if value.kind != "date" and is_categorical(design, table.column(name)):
                 variables[name] = drop_unused(as_factor(value))
-        labels = [f"{study.treatment} = {level}" for level in study.levels]
-        weights = model.sampling, self.to_numpy()[self._positions]
-        return BalanceTable.of(
-            variables, model.likelihood.level, labels, *weights, [study.description]
-        )
+        return BalanceTable.of(variables, *self._arms, [study.description])
 
     def plot_overlap(self, ax: Any = None) -> Any:
         """Draw each group's propensity scores, before and after weighting.
@@ -104,14 +100,15 @@ class PropensityWeights(EstimatedWeights):
         """
         from ...plots.propensity import plot_overlap
 
-        study, model = self._study, self._study.model
-        labels = [f"{study.treatment} = {level}" for level in study.levels]
-        weights = model.sampling, self.to_numpy()[self._positions]
-        return plot_overlap(model.scores, model.likelihood.level, labels, *weights, ax)
+        return plot_overlap(self._study.model.scores, *self._arms, ax)
 
     @property
-    def _positions(self) -> IntArray:
-        return np.flatnonzero(_kept(self._study.frame, len(self)))[self._study.first]
+    def _arms(self) -> tuple[IntArray, list[str], FloatArray, FloatArray]:
+        """Each subject's arm, the arms' names, and the subjects' weights before and after."""
+        study, model = self._study, self._study.model
+        labels = [f"{study.treatment} = {level}" for level in study.levels]
+        after = self.to_numpy()[_kept(study.frame, len(self))][study.first]
+        return model.likelihood.level, labels, model.sampling, after
 
 
 def propensity_weights(
