@@ -16,7 +16,7 @@ from .core.catalogue import model_function, result_classes
 from .core.errors import HazregError, import_extra, listing, suggestion
 from .curves import StateCurves, SurvivalCurves
 from .formula.arguments import ROW_KEYWORDS
-from .formula.observed import came_as_array
+from .formula.observed import needs_restating
 from .formula.parser import parse_expression
 from .formula.syntax import quote_name
 from .formula.table import Table
@@ -186,12 +186,17 @@ class Estimator(BaseEstimator):
     @property
     def _unweighted(self) -> dict[str, Any]:
         """In scikit-learn, the `sample_weight` of `fit` says nothing about the rows scored."""
-        return {"weights": False} if came_as_array(self.results_.design, "weights") else {}
+        return {"weights": False} if needs_restating(self.results_, "weights") else {}
 
     def _scoring(self, sample_weight: ArrayLike | None) -> dict[str, Any]:
         """A score has no standard error, so clusters and the type of weights do not matter."""
+        if needs_restating(self.results_, "id"):
+            raise HazregError(
+                "The estimator's id is an array, which says nothing about the rows that are "
+                "scored. Give id as the name of a column of X or y."
+            )
         about_units = self._unweighted
-        if came_as_array(self.results_.design, "cluster"):
+        if needs_restating(self.results_, "cluster"):
             about_units["cluster"] = False
         if sample_weight is not None:
             about_units |= {"weights": np.asarray(sample_weight), "weight_type": "sampling"}
@@ -255,6 +260,7 @@ class BrierScorer:
                 estimator = estimator[-1]
             else:
                 raise HazregError(f"BrierScorer cannot score a {type(estimator).__name__}.")
+        check_is_fitted(estimator)
         scores = estimator.evaluate(X, y, times=[self.time], **estimator._scoring(sample_weight))
         line = scores.loc["integrated_brier" if self.integrated else "brier"]
         if np.isnan(line["estimate"]):

@@ -293,3 +293,13 @@ def test_a_score_does_not_ask_for_clusters_that_the_fit_took_as_an_array():
     clustered = Estimator("coxph", formula, cluster=np.arange(len(data)) // 5).fit(data)
     for scorer in (Estimator.score, BrierScorer(1825)):
         assert scorer(clustered, data[::2]) == pytest.approx(scorer(plain, data[::2]))
+
+
+def test_a_score_asks_for_the_column_of_an_id_that_was_an_array():
+    heart = hazreg.datasets.load("heart")
+    fitted = Estimator("coxph", "Surv(start, stop, event) ~ age", id=heart["id"]).fit(heart)
+    for scorer in (Estimator.score, BrierScorer(100)):
+        with pytest.raises(HazregError, match="Give id as the name of a column"):
+            scorer(fitted, heart)
+    expected = fitted.results_.concordance.estimate
+    assert fitted.set_params(id="id").fit(heart).score(heart) == pytest.approx(expected)

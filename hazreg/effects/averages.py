@@ -80,7 +80,7 @@ class Averages:
                 sizes = np.bincount(fit.training.stratum_codes[first], repeats, count).clip(1)
             per_subject = shares[used] / sizes[used]
             size, behind = 1 / per_subject.sum(), 1 / (shares[used] @ per_subject)
-            needed = min(np.sqrt(behind * fit.n_events / subjects), _LARGE_STRATUM)
+            needed = min(float(np.sqrt(behind * fit.n_events / subjects)), _LARGE_STRATUM)
             if round(size, 6) < round(needed, 6):
                 raise HazregError(
                     f"The {len(used):,} strata hold {size:.3g} subjects on average, and an average "

@@ -45,8 +45,8 @@ class Fitted(Protocol):
     def unit_counts(self) -> UnitCounts: ...
 
 
-def require_restated(fit: Fitted, given: Mapping[str, Any], keywords: Iterable[str]) -> None:
-    """Refuse to take a table as unweighted or independent just because the fit had arrays.
+def needs_restating(fit: Fitted, keyword: str) -> bool:
+    """Whether the fit took `keyword` as an array, so that another table must give its own.
 
     An `id` that joined no rows, or a `cluster` that joined no subjects, is as good as none.
     """
@@ -57,8 +57,13 @@ def require_restated(fit: Fitted, given: Mapping[str, Any], keywords: Iterable[s
         "id": subjects != fit.nobs or counts.weight_type == "frequency",
         "cluster": counts.n_clusters != subjects,
     }
+    return matters[keyword] and came_as_array(fit.design, keyword)
+
+
+def require_restated(fit: Fitted, given: Mapping[str, Any], keywords: Iterable[str]) -> None:
+    """Refuse to take a table as unweighted or independent just because the fit had arrays."""
     for keyword in keywords:
-        if matters[keyword] and came_as_array(fit.design, keyword) and given.get(keyword) is None:
+        if given.get(keyword) is None and needs_restating(fit, keyword):
             raise HazregError(
                 f"The model's {keyword} came as an array, which belongs to the training rows. "
                 f"Pass {keyword}= for the rows of this table, or {keyword}=False if "
