@@ -1,11 +1,14 @@
 """Coverage and speed of multiple imputation, pooling, propensity weights and subgroups.
 
-    python benchmarks/study_weights.py [imputation] [strong] [propensity] [speed] [--publish]
+    python benchmarks/study_weights.py [imputation] [strong] [unusual] [propensity] [speed]
+        [--publish]
 
 Each section takes one or two minutes.
 """
 
 import warnings
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -28,6 +31,11 @@ HARD = {
     "Interaction": {"x": 0.5, "w": 0.5, "z": 0.5, "x:w": 0.4},
     "Quadratic": {"x": 0.5, "I(x^2)": 0.25, "w": 0.7, "z": 0.5},
 }
+UNUSUAL = (
+    *("Curve not stated", "Interaction not stated", "Effect that reverses"),
+    *("Competing cause as censoring", "Delayed entry", "Pairs", "Strata of 10"),
+    *("Frailty in families of 4", "Two related, missing together", "Ratio of two columns"),
+)
 
 
 def incomplete_cohort(n: int, rng: np.random.Generator) -> pd.DataFrame:
@@ -74,43 +82,120 @@ def imputation(replicates: int = 300) -> None:
     publish(PAGE, "imputation", header, rows)
 
 
-def hard_cohort(design: str, n: int, rng: np.random.Generator) -> tuple[pd.DataFrame, ...]:
-    """The whole data, and those in which x and w are each missing for about four in ten."""
+class Study(NamedTuple):
+    whole: pd.DataFrame
+    incomplete: pd.DataFrame
+    truth: dict[str, float]
+    imputed_with: str
+    analysis: Callable[[pd.DataFrame], Any]
+
+
+def cox(formula: str) -> Callable[[pd.DataFrame], Any]:
+    return lambda table: hazreg.coxph(formula, table, id=False if "entry" in formula else None)
+
+
+def covariates(n: int, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
     z = rng.normal(size=n)
     x = 0.4 * z + rng.normal(size=n)
-    w = 0.3 * x + rng.normal(size=n)
+    return x, 0.3 * x + rng.normal(size=n), z
+
+
+def followed_up(event: np.ndarray, rng: np.random.Generator, **columns: Any) -> pd.DataFrame:
+    censored = rng.uniform(0, 3, len(event))
+    return pd.DataFrame({"time": np.minimum(event, censored), "event": event < censored, **columns})
+
+
+def absent(whole: pd.DataFrame, rng: np.random.Generator) -> pd.Series:
+    """About four in ten."""
+    return rng.random(len(whole)) < expit(0.8 * whole.event + 0.5 * whole.z - 0.9)
+
+
+def hard_study(design: str, n: int, rng: np.random.Generator) -> Study:
+    x, w, z = covariates(n, rng)
     if design == "Log-normal":
         x, w = np.exp(x / 2) - 1, np.exp(w / 2) - 1
     elif design == "Binary":
         x, w = 1.0 * (x > 0), 1.0 * (w > 0)
-    columns = {"x": x, "w": w, "z": z, "x:w": x * w, "I(x^2)": x * x}
-    risk = sum(effect * columns[term] for term, effect in HARD[design].items())
-    event, censored = rng.exponential(np.exp(-risk)), rng.uniform(0, 3, n)
-    whole = pd.DataFrame({"time": np.minimum(event, censored), "event": event < censored})
-    whole = whole.assign(x=x, w=w, z=z)
-    absent = rng.random((2, n)) < expit(0.8 * (event < censored) + 0.5 * z - 0.9)
-    return whole, whole.assign(x=whole.x.mask(absent[0]), w=whole.w.mask(absent[1]))
+    columns, truth = {"x": x, "w": w, "z": z, "x:w": x * w, "I(x^2)": x * x}, HARD[design]
+    risk = sum(effect * columns[term] for term, effect in truth.items())
+    whole = followed_up(rng.exponential(np.exp(-risk)), rng, x=x, w=w, z=z)
+    data = whole.assign(x=whole.x.mask(absent(whole, rng)), w=whole.w.mask(absent(whole, rng)))
+    formula = f"Surv(time, event) ~ {' + '.join(truth)}"
+    return Study(whole, data, truth, formula, cox(formula))
 
 
-def strong(replicates: int = 100) -> None:
+def by_period(table: pd.DataFrame) -> Any:
+    rows = hazreg.surv_split("Surv(time, event) ~ x + z", table, cut=[0.4])
+    rows = rows.assign(early=rows.x * (rows.tstart == 0), late=rows.x * (rows.tstart > 0))
+    return hazreg.coxph("Surv(tstart, time, event) ~ early + late + z", rows)
+
+
+def unusual_study(design: str, n: int, rng: np.random.Generator) -> Study:
+    (x, w, z), truth, stated, analysed = covariates(n, rng), {"x": 0.7}, "x + z", None
+    group = np.arange(n) // {"Pairs": 2, "Strata of 10": 10}.get(design, 4)
+    risk, response = 0.7 * x + 0.5 * z, "Surv(time, event)"
+    if design == "Curve not stated":
+        risk, truth, analysed = risk + 0.3 * x * x, {"I(x^2)": 0.3}, "x + I(x^2) + z"
+    elif design == "Interaction not stated":
+        risk, truth, analysed = risk + 0.4 * x * z, {"x:z": 0.4}, "x * z"
+    elif design in ("Pairs", "Strata of 10"):
+        shared, stated = rng.normal(size=n)[group], "x + z + strata(group)"
+        x, risk = x + shared, risk - shared
+    elif design == "Frailty in families of 4":
+        risk, stated = risk + np.log(rng.gamma(1, size=n))[group], "x + z + frailty(group)"
+    elif design == "Two related, missing together":
+        w, stated, analysed = x + 0.25 * rng.normal(size=n), "x + w + z", "I(x + w) + z"
+        risk, truth = 0.5 * (x + w + z), {"I(x + w)": 0.5}
+    elif design == "Ratio of two columns":
+        x, w, stated = np.exp(x / 3), np.exp(w / 4), "I(x/w^2) + z"
+        risk, truth = x / w**2 + 0.5 * z - 1, {"I(x/w^2)": 1.0}
+    event = rng.exponential(np.exp(-risk))
+    if design == "Effect that reverses":
+        late = 0.4 + rng.exponential(np.exp(0.5 * x - 0.5 * z))
+        event, truth = np.where(event < 0.4, event, late), {"early": 0.7, "late": -0.5}
+    whole = followed_up(event, rng, x=x, w=w, z=z, group=group)
+    if design == "Competing cause as censoring":
+        other = rng.exponential(np.exp(x))
+        whole = whole.assign(time=whole.time.clip(upper=other), event=whole.event & (event < other))
+    elif design == "Delayed entry":
+        whole = whole.assign(entry=rng.random(n)).query("entry < time")
+        response = "Surv(entry, time, event)"
+    lacking, formula = absent(whole, rng), f"{response} ~ {stated}"
+    data = whole.assign(x=whole.x.mask(lacking), w=whole.w.mask(lacking))
+    analysis = by_period if "late" in truth else cox(f"{response} ~ {analysed or stated}")
+    return Study(whole, data, truth, formula, analysis)
+
+
+def bias_and_coverage(
+    section: str, designs: Iterable[str], simulate: Callable[..., Study], seed: int
+) -> None:
     rows = []
-    for number, (design, effects) in enumerate(HARD.items()):
-        formula, truth = f"Surv(time, event) ~ {' + '.join(effects)}", pd.Series(effects)
-        complete, pooled, covered = [], [], []
-        for replicate in range(replicates):
-            whole, data = hard_cohort(design, 1000, np.random.default_rng([4, number, replicate]))
-            fit = hazreg.impute(formula, data, m=5, seed=replicate, n_jobs=1).fit(hazreg.coxph)
+    for number, design in enumerate(designs):
+        found = []
+        for replicate in range(100):
+            study = simulate(design, 1000, np.random.default_rng([seed, number, replicate]))
+            tables = hazreg.impute(
+                study.imputed_with, study.incomplete, m=5, seed=replicate, id=False, n_jobs=1
+            )
+            fit, truth = hazreg.pool(map(study.analysis, tables)), pd.Series(study.truth)
             lower, upper = fit.conf_int().loc[truth.index].to_numpy().T
-            complete.append(hazreg.coxph(formula, whole).params[truth.index])
-            pooled.append(fit.params[truth.index])
-            covered.append(100 * ((lower <= truth) & (truth <= upper)))
-        means = (np.mean(each, axis=0) for each in (complete, pooled, covered))
+            complete = study.analysis(study.whole).params[truth.index]
+            covered = 100 * ((lower <= truth) & (truth <= upper))
+            found.append([complete, fit.params[truth.index], covered])
         rows += [
             [design, f"`{term}`", f"{truth[term]:.2f}", f"{full:.3f}", f"{own:.3f}", f"{share:.0f}"]
-            for term, full, own, share in zip(effects, *means, strict=True)
+            for term, full, own, share in zip(truth.index, *np.mean(found, axis=0), strict=True)
         ]
     header = ["Design", "Term", "Truth", "Mean with nothing missing", "Pooled mean", "Coverage"]
-    publish(PAGE, "strong", header, rows)
+    publish(PAGE, section, header, rows)
+
+
+def strong() -> None:
+    bias_and_coverage("strong", HARD, hard_study, 4)
+
+
+def unusual() -> None:
+    bias_and_coverage("unusual", UNUSUAL, unusual_study, 5)
 
 
 def chance(x: np.ndarray, z: np.ndarray) -> np.ndarray:
@@ -267,5 +352,5 @@ def speed() -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", hazreg.HazregWarning)
-    for section in chosen(["imputation", "strong", "propensity", "speed"]):
+    for section in chosen(["imputation", "strong", "unusual", "propensity", "speed"]):
         globals()[section]()
