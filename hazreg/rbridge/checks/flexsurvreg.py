@@ -55,6 +55,7 @@ function(lower, upper, entry, x, weights, offset, strata, cluster, subjects, dis
   curves <- summary(fixed, data[subjects, ], t = times, ci = FALSE, tidy = TRUE, start = 0)
   list(
     loglik = fixed$loglik, survival = curves$est, searched = searched$loglik,
+    searched_at = if (!is.null(searched)) c(from_r %*% searched$res.t[, "est"]),
     parameters = if (!is.null(near)) c(from_r %*% near$res.t[, "est"]),
     se = if (!is.null(near)) sqrt(diag(from_r %*% array(near$cov, dim(from_r)) %*% t(from_r)))
   )
@@ -116,6 +117,11 @@ def check(fit: ParametricResults, tolerance: float = 1e-7) -> CrossCheck:
     found = theirs["searched"]
     if found is None:
         lines.append(Comparison("R's own search", "log-likelihood", fit.llf, "failed"))
+    elif (
+        isinstance(family, RoystonParmar)
+        and family.least_slopes(fit.rows().x, theirs["searched_at"]).min() < 0
+    ):  # With entry times, a negative hazard can raise the likelihood without bound.
+        lines.append(Comparison("R's own search", "log-likelihood", fit.llf, "curves rise"))
     else:
         reached = bool(fit.llf >= found[0] - tolerance * abs(fit.llf))
         lines.append(Comparison("R's own search", "log-likelihood", fit.llf, found[0], ok=reached))

@@ -193,3 +193,15 @@ def test_the_location_is_flexsurvs_linear_predictor(dist):
     }"""
     theirs = run_r(source, ["survival", "flexsurv"], dist=dist)
     assert_allclose(fit.location(lung[:8])["estimate"], theirs, rtol=2e-3)
+
+
+def test_a_higher_likelihood_from_a_negative_hazard_is_no_disagreement():
+    rng = np.random.default_rng(5)
+    x = rng.normal(size=60)
+    time, visit = rng.weibull(1.5, 60) * np.exp(-x / 3), rng.uniform(0.05, 2.5, 60)
+    data = {"x": x, "event": time < visit, "time": np.minimum(time, visit)}
+    data["entry"] = data["time"] * rng.random(60) / 2
+    formula = "Surv(entry, time, event) ~ x"
+    fit = hazreg.flexsurvspline(formula, data, k=1, tvc="x", tvc_df=1, id=False)
+    assert_agrees(fit)
+    assert "curves rise" in str(hazreg.crosscheck(fit))
