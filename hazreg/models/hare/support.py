@@ -94,7 +94,8 @@ class EventSupport:
     def rests_on(self, effect: Term, fewest: int) -> bool:
         if effect not in self._fewest:
             cells = itertools.product(*map(self._sides, effect))
-            self._fewest[effect] = min(self._count(reduce(np.logical_and, cell)) for cell in cells)
+            counts = (self._count(reduce(np.logical_and, cell)) for cell in cells)
+            self._fewest[effect] = float(min(counts))
         return self._fewest[effect] >= fewest
 
     def _sides(self, factor: Factor) -> Iterator[BoolArray]:

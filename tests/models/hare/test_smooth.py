@@ -249,6 +249,19 @@ def test_intervals_cover_a_delayed_effect(arms, keep):
     assert np.sqrt(np.mean(np.square(scores))) > 0.6  # They are not simply too wide.
 
 
+def test_intervals_from_visits_cover_a_delayed_effect():
+    truth = Truth(lambda t, x1, **_: -0.5 - 1.3 * x1 * (t > 0.6))
+    hits, times = [], np.array([[0.4, 0.5, 0.8, 1.0]])
+    for seed in range(20):
+        data = truth.visits(2000, seed)
+        fit = smooth("Surv(left, right, type='interval2') ~ x1", data, keep="x1:time")
+        curves = fit.predict({"x1": [1, 0]}).distributions
+        own, reference = curves.take(slice(1)), curves.take(slice(1, None))
+        miss = own.log_hazard_ratio(reference, times) + 1.3 * (times > 0.6)
+        hits.append(np.abs(miss) < 1.96 * own.log_hazard_ratio_se(reference, times))
+    assert np.mean(hits) > 0.8
+
+
 def test_intervals_near_a_delayed_effect_do_not_depend_on_the_coding():
     data = delayed_trial(3, 0)
 

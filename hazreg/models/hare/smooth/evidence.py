@@ -34,7 +34,8 @@ def weigh_evidence(
 ) -> Evidence:
     """`pairs` are all the covariates that could have been multiplied."""
     count, tests = len(draft.covariates), _Tests(draft.fit, covariance if draft.robust else None)
-    groups, tested = draft.grouped_effects(), {}
+    groups = draft.grouped_effects()
+    tested: dict[tuple[str, tuple[int, ...]], tuple[float, FloatArray]] = {}
     for (kind, covariates), effects in groups.items():
         if kind == "curve":  # The straight line is left free, and any bend of the score is tested.
             tested[kind, covariates] = tests.statistic(groups["straight", covariates] + effects, 1)
@@ -44,9 +45,9 @@ def weigh_evidence(
     tried = np.bincount(np.ravel(pairs).astype(np.int64), minlength=count)
     found = {kind: np.full(count, np.nan) for kind in ("curve", "change")}
     least, partners = np.where(tried, 1.0, np.nan), list[int | None]([None] * count)
-    for (kind, covariates), pvalue in zip(tested, _tails(list(tested.values())), strict=True):
-        if kind != "product":
-            found[kind][covariates] = pvalue
+    for (name, covariates), pvalue in zip(tested, _tails(list(tested.values())), strict=True):
+        if name != "product":
+            found[name][covariates] = pvalue
             continue
         for k, other in (covariates, covariates[::-1]):
             if pvalue < least[k]:

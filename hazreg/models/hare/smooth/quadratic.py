@@ -3,14 +3,14 @@
 The function is a covariate's curve on a grid, or the change of its effect on the breaks in time.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from ....core.arrays import FloatArray
 from .draft import Draft
-from .likelihood import Block, Local, hat_integrals, shape_information, times_bands
+from .likelihood import Block, Local, shape_information
 from .model import ONE, locate
 
 _FLAT = 1e-6
@@ -40,30 +40,32 @@ class Posterior(NamedTuple):
         return functions - functions @ self.weighted.T @ self.solved
 
 
+class Sums(NamedTuple):
+    """The derivatives of the log-likelihood by a function's values, at the present fit."""
+
+    score: FloatArray
+    information: FloatArray
+
+
 class Quadratic(NamedTuple):
-    """The log-likelihood of a function with the values f is f'b - f'Gf / 2, with G tridiagonal."""
+    """The log-likelihood of a function with the values f is f'b - f'Gf / 2."""
 
     linear: FloatArray
-    bands: FloatArray
-    """The diagonal of G, and then the diagonal beside it."""
+    information: FloatArray
 
     @classmethod
-    def around(cls, values: FloatArray, derivatives: FloatArray, dispersion: float) -> Self:
-        """`derivatives` are those at `values`, as from `grid_derivatives`."""
-        score, bands = np.split(derivatives / dispersion, [len(values)])
-        return cls(score + times_bands(values[None], bands)[0], bands)
+    def around(cls, values: FloatArray, sums: Sums, dispersion: float) -> Self:
+        information = sums.information / dispersion
+        return cls(sums.score / dispersion + values @ information, information)
 
     @property
     def events(self) -> FloatArray:
         """The number that is expected at each point."""
-        return self.times_information(np.ones((1, len(self.linear))))[0]
-
-    def times_information(self, functions: FloatArray) -> FloatArray:
-        return times_bands(functions, self.bands)
+        return self.information.sum(axis=0)
 
     def posterior(self, base: FloatArray, precisions: FloatArray) -> Posterior:
         base = np.vstack([np.ones(len(self.linear)), base])
-        precisions, weighted = np.append(_FLAT, precisions), self.times_information(base)
+        precisions, weighted = np.append(_FLAT, precisions), base @ self.information
         precision = weighted @ base.T + np.diag(precisions)
         solved = np.linalg.solve(precision, base)
         mean = base @ self.linear @ solved
@@ -73,14 +75,14 @@ class Quadratic(NamedTuple):
 
 def grid_derivatives(
     draft: Draft, grids: Sequence[tuple[int, FloatArray]], contrasts: Sequence[Contrast]
-) -> list[FloatArray]:
-    """For each function, the score at the present fit and then the bands of the information.
+) -> Iterator[Sums]:
+    """For each function, with a tridiagonal information.
 
     Curves come first, each given by a design column and a grid. Changes with time follow, each
     given by the contrast that it multiplies.
     """
     if not grids and not contrasts:
-        return []
+        return
     breaks = len(draft.time.breaks)
 
     def sums(block: Block, local: Local) -> FloatArray:
@@ -97,35 +99,48 @@ def grid_derivatives(
                 parts.append(np.bincount(cell, lower, size) + np.bincount(cell + 1, upper, size))
             parts.append(np.bincount(cell, rest * share * weights, size - 1))
         values = _values(contrasts, block)
-        return np.concatenate([*parts, *_by_break(values, values**2, block, local, breaks)])
+        bands = values**2 @ local.bands.T
+        # An interval's information is put on the two diagonals, as if its event were exact.
+        spread = local.outer * local.outer.sum(axis=0)
+        bands[:, : len(spread)] += values[:, block.vague] ** 2 @ spread.T
+        in_time, reach = np.zeros((len(values), 3, breaks)), len(spread)
+        in_time[:, 0, :reach], in_time[:, 1, :reach] = values @ local.score.T, bands[:, :reach]
+        in_time[:, 2, : reach - 1] = bands[:, reach:]
+        return np.concatenate([*parts, *(each.ravel()[:-1] for each in in_time)])
 
-    sizes = [len(grid) for _, grid in grids] + [breaks] * len(contrasts)
-    totals = draft.likelihood.total(draft.fit.coefficients, sums)
-    return np.split(totals, np.cumsum([3 * size - 1 for size in sizes])[:-1])
+    totals, end = draft.likelihood.total(draft.fit.coefficients, sums), 0
+    for size in [len(grid) for _, grid in grids] + [breaks] * len(contrasts):
+        start, end = end, end + 3 * size - 1
+        yield Sums(totals[start : start + size], _tridiagonal(totals[start + size : end]))
 
 
-def derivatives_within_times(draft: Draft, contrasts: Sequence[Contrast]) -> FloatArray:
-    """As `grid_derivatives` for changes with time, but the baseline is free to follow them.
+def derivatives_within_times(draft: Draft, contrasts: Sequence[Contrast]) -> Iterator[Sums]:
+    """For changes with time, with all their information, and a baseline that is free to follow.
 
     An abrupt change in one group's hazard is one in the average hazard too, and a baseline that is
     held smooth would hide part of it. So as in Cox's model, each contrast is measured from its
-    mean m among the events expected at that break.
+    mean among the events expected at that break.
     """
     breaks = len(draft.time.breaks)
 
     def sums(block: Block, local: Local) -> FloatArray:
-        values = _values(contrasts, block)
+        """[power, break, 1 + break]: the score beside the information."""
+        values, reach = _values(contrasts, block), len(local.score)
         powers = np.vstack([np.ones(values.shape[1]), values, values**2])
-        return _by_break(powers, powers, block, local, breaks)
+        totals = np.zeros((len(powers), breaks, 1 + breaks))
+        for total, power in zip(totals, powers, strict=True):
+            of_intervals = local.outer * power[block.vague] @ local.outer.T
+            total[:reach, 0] = local.score @ power
+            total[:reach, 1 : 1 + reach] = _tridiagonal(local.bands @ power) + of_intervals
+        return totals
 
-    totals = draft.likelihood.total(draft.fit.coefficients, sums)
-    scores, bands = np.split(totals, [breaks], axis=1)
-    count = len(contrasts)
-    zeroth, first, second = np.split(bands, [1, 1 + count])
-    means = hat_integrals(first.T).T / np.maximum(hat_integrals(zeroth.T).T, 1e-300)
-    left, right = np.hstack([means, means[:, :-1]]), np.hstack([means, means[:, 1:]])
-    centred = second - (left + right) * first + left * right * zeroth
-    return np.hstack([scores[1 : 1 + count] - means * scores[0], centred])
+    zeroth, *others = draft.likelihood.total(draft.fit.coefficients, sums)
+    for first, second in zip(others[: len(contrasts)], others[len(contrasts) :], strict=True):
+        means = first[:, 1:].sum(axis=1) / np.maximum(zeroth[:, 1:].sum(axis=1), 1e-300)
+        centred = second[:, 1:] - np.add.outer(means, means) * first[:, 1:]
+        # Within intervals the observed information can be negative.
+        values, axes = np.linalg.eigh(centred + np.outer(means, means) * zeroth[:, 1:])
+        yield Sums(first[:, 0] - means * zeroth[:, 0], axes * np.maximum(values, 0.0) @ axes.T)
 
 
 def _values(contrasts: Sequence[Contrast], block: Block) -> FloatArray:
@@ -134,15 +149,10 @@ def _values(contrasts: Sequence[Contrast], block: Block) -> FloatArray:
     return np.reshape(rows, (len(contrasts), len(block.follow_up)))
 
 
-def _by_break(
-    on_score: FloatArray, on_bands: FloatArray, block: Block, local: Local, breaks: int
-) -> FloatArray:
-    """[sum, 3 `breaks` - 1]: the rows' scores and then their bands, summed with these weights."""
-    bands = on_bands @ local.bands.T
-    # An interval's information is put on the two diagonals, as if its event were exact.
-    spread = local.outer * local.outer.sum(axis=0)
-    bands[:, : len(spread)] += on_bands[:, block.vague] @ spread.T
-    sums, reach = np.zeros((len(bands), 3, breaks)), len(spread)
-    sums[:, 0, :reach], sums[:, 1, :reach] = on_score @ local.score.T, bands[:, :reach]
-    sums[:, 2, : reach - 1] = bands[:, reach:]
-    return sums.reshape(len(sums), 3 * breaks)[:, :-1]
+def _tridiagonal(bands: FloatArray) -> FloatArray:
+    """From the diagonal, and then the diagonal beside it."""
+    size = (len(bands) + 1) // 2
+    flat = np.zeros(size**2)
+    flat[:: size + 1] = bands[:size]
+    flat[1 :: size + 1] = flat[size :: size + 1] = bands[size:]
+    return flat.reshape(size, size)

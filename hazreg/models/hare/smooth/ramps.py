@@ -15,7 +15,7 @@ import numpy as np
 from scipy import linalg, special
 
 from ....core.arrays import FloatArray, IntArray
-from .quadratic import Posterior, Quadratic
+from .quadratic import Posterior, Quadratic, Sums
 
 _WIDTHS = (0, 1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2)
 """Of the ramps, as shares of the grid. A ramp's height has the prior variance 1."""
@@ -49,7 +49,7 @@ class Function(NamedTuple):
     def steps(self) -> list[int]:
         return np.flatnonzero(self.roles == STEP).tolist()
 
-    def quadratic(self, derivatives: FloatArray) -> Quadratic:
+    def quadratic(self, derivatives: Sums) -> Quadratic:
         return Quadratic.around(self.coefficients @ self.table, derivatives, self.dispersion)
 
 
@@ -58,8 +58,6 @@ class _Ramps(NamedTuple):
 
     table: FloatArray
     """[ramp, point]."""
-    squares: FloatArray
-    """Times the bands of a tridiagonal G, they give f'Gf for each ramp f."""
     centres: FloatArray
     """In cells from the first point."""
     strides: IntArray
@@ -67,10 +65,11 @@ class _Ramps(NamedTuple):
 
     def beside(self, posterior: Posterior, quadratic: Quadratic) -> tuple[FloatArray, FloatArray]:
         """The score and the posterior precision of each ramp's height, were it added."""
-        residual = quadratic.linear - quadratic.times_information(posterior.mean[None])[0]
-        across = self.table @ posterior.weighted.T
-        slopes = self.table @ quadratic.times_information(posterior.solved).T
-        information = self.squares @ quadratic.bands - np.einsum("ij,ij->i", across, slopes)
+        residual = quadratic.linear - posterior.mean @ quadratic.information
+        weighted = self.table @ quadratic.information
+        across, slopes = self.table @ posterior.weighted.T, weighted @ posterior.solved.T
+        information = np.einsum("ij,ij->i", weighted, self.table)
+        information -= np.einsum("ij,ij->i", across, slopes)
         return self.table @ residual, np.maximum(information, 0.0) + 1
 
 
@@ -87,10 +86,10 @@ def _ramps(points: int, shares: tuple[float, ...]) -> _Ramps:
     ]
     centres, widths, strides = map(np.array, zip(*rows, strict=True))
     table = np.clip((np.arange(points) - centres[:, None]) / widths[:, None] + 0.5, 0, 1)
-    return _Ramps(table, np.hstack([table**2, 2 * table[:, :-1] * table[:, 1:]]), centres, strides)
+    return _Ramps(table, centres, strides)
 
 
-def error_functions(function: Function, derivatives: FloatArray) -> FloatArray:
+def error_functions(function: Function, derivatives: Sums) -> FloatArray:
     """[term, point]: functions whose squares add up to the mean squared error, if that matters."""
     table, steps, quadratic = function.table, function.steps, function.quadratic(derivatives)
     fitted = function.coefficients @ table
@@ -111,7 +110,7 @@ def error_functions(function: Function, derivatives: FloatArray) -> FloatArray:
     return components[np.max(components**2, axis=1) > _NEGLIGIBLE] * scales
 
 
-def is_suspect(function: Function, derivatives: FloatArray, df: int) -> bool:
+def is_suspect(function: Function, derivatives: Sums, df: int) -> bool:
     """The function is the most prominent in a space of `df` dimensions."""
     if function.steps:
         return True

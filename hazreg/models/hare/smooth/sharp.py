@@ -14,7 +14,7 @@ from ....core.arrays import FloatArray
 from ....numerics.penalised import Pool
 from .draft import Draft, Effect, Kind, Term
 from .model import ONE, Tabulated
-from .quadratic import Contrast, Quadratic, grid_derivatives
+from .quadratic import Contrast, Quadratic, Sums, grid_derivatives
 
 MANY_EVENTS = 2000
 """From so many, a curve may also give way to a straight line with no corner."""
@@ -39,7 +39,7 @@ def _best_corners(
     quadratic: Quadratic, base: FloatArray, precisions: FloatArray, tried: FloatArray
 ) -> Corners:
     """Choose among `tried`, beside a constant and the functions `base` with those priors."""
-    posterior, weighted = quadratic.posterior(base, precisions), quadratic.times_information(tried)
+    posterior, weighted = quadratic.posterior(base, precisions), tried @ quadratic.information
     evidence, left = posterior.evidence, posterior.residuals(tried)
     scores, information = left @ quadratic.linear, left @ weighted.T
     floor = 1e-7 * np.einsum("ij,ij->i", weighted, tried) + 1e-300
@@ -95,7 +95,7 @@ def _source(draft: Draft, curve: Effect) -> Tabulated:
     return source
 
 
-def _sharpen_curve(draft: Draft, curve: Effect, sums: FloatArray) -> None:
+def _sharpen_curve(draft: Draft, curve: Effect, sums: Sums) -> None:
     (k,), source = curve.covariates, _source(draft, curve)
     each, fit = draft.covariates[k], draft.fit
     assert each.masses is not None
@@ -127,7 +127,7 @@ def _sharpen_curve(draft: Draft, curve: Effect, sums: FloatArray) -> None:
         draft.effects.append(_corner_effect("curve", k, terms, precisions))
 
 
-def _sharpen_change(draft: Draft, change: Effect, sums: FloatArray) -> None:
+def _sharpen_change(draft: Draft, change: Effect, sums: Sums) -> None:
     (k,), fit, time = change.covariates, draft.fit, draft.time
     (score,) = draft.covariates[k].scores
     effects = [e for e in draft.effects if e.covariates == (k,) and e.kind == "change"]

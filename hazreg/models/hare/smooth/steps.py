@@ -36,7 +36,7 @@ def step_errors(draft: Draft, covariance: FloatArray) -> list[Term]:
     curves = list(_curves(draft, groups, covariance))
     changes = list(_changes(draft, groups, covariance))
     grids = [(curve.column, curve.grid) for curve in curves]
-    derivatives = iter(grid_derivatives(draft, grids, [change.contrast for change in changes]))
+    derivatives = grid_derivatives(draft, grids, [change.contrast for change in changes])
     terms: list[Term] = []
     for k, column, grid, curve in curves:
         own = next(derivatives)
@@ -108,11 +108,10 @@ def _changes(draft: Draft, groups: Groups, covariance: FloatArray) -> Iterator[_
         (k,) = covariates
         scores, smooth = draft.covariates[k].scores, 1 + (own[0].pool is None)
         roles = [*[SMOOTH] * smooth, *map(_corner_role, own[smooth:])]
-        parts = _flattened(own, roles)
-        used = (parts[0][:, 1] >= scores.start) & (parts[0][:, 1] < scores.stop)
-        terms, columns, precisions, by_term = (part[used] for part in parts)
-        each = slice(None, None, len(scores))  # The terms go by shape, and then by score.
-        table, columns = draft.shapes[terms[each, 0]], columns.reshape(-1, len(scores))
+        terms, columns, precisions, by_term = _flattened(own, roles)
+        first = terms[:, 1] == scores[0]  # The terms go by shape, and then by score.
+        table = draft.shapes[terms[first, 0]]
+        columns = columns[np.flatnonzero(first)[:, None] + np.arange(len(scores))]
         coefficients = draft.fit.coefficients[columns]
         among = covariance[columns[:, :, None, None], columns].transpose(0, 2, 1, 3)
         axes = np.ones((1, 1))
@@ -124,8 +123,8 @@ def _changes(draft: Draft, groups: Groups, covariance: FloatArray) -> Iterator[_
                 table,
                 coefficients @ weights,
                 among @ weights @ weights,
-                precisions[each],
-                by_term[each],
+                precisions[first],
+                by_term[first],
                 own[smooth - 1].dispersion,
             )
             yield _Change(k, Contrast(scores, weights), function)
