@@ -329,6 +329,15 @@ def test_families_that_share_a_frailty():
     assert_allclose(fit.params["x"], 1, atol=0.08)
 
 
+def test_a_ratio_of_two_columns():
+    rng, n = np.random.default_rng(0), 10_000
+    x, w = rng.uniform(0.1, 2, n), rng.uniform(0.3, 3, n)
+    data = pd.DataFrame({"time": rng.exponential(np.exp(-0.3 * x / w**2)), "event": 1})
+    data = data.assign(x=x, w=w).mask((rng.random((n, 4)) < 0.4) & [False, False, True, True])
+    fit = impute("Surv(time, event) ~ I(x / w^2)", data, m=2, seed=1).fit(coxph)
+    assert_allclose(fit.params, 0.3, rtol=0.06)
+
+
 def test_a_stratum_that_is_itself_missing():
     rng, n = np.random.default_rng(0), 6000
     x, group = rng.normal(size=n), rng.integers(2, size=n)

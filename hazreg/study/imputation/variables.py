@@ -22,6 +22,7 @@ from ..predictors import standardised
 from .equations import Variable
 from .outcome_layout import censoring_of, layout_of, risk_sets_of, transitions_of
 from .outcome_model import OutcomeModel
+from .sections import section
 
 MAX_LEVELS = 200
 _MAX_INDICATED, _MIN_STRATUM = 20, 20
@@ -86,6 +87,12 @@ class ImputationModel:
             groups.append(codes["cluster"])
         self._usable, self._subject = usable[self.source], subject
         forms = {n: [values[v] for v, own in inputs.items() if own == (n,)] for n in names}
+        for variable, own in inputs.items():
+            if len(own) == 2 and values[variable].kind == "number":
+                for name, other in (own, own[::-1]):
+                    node = terms.variables[variable]
+                    node = only_argument(node) if node in terms.specials["offset"] else node
+                    forms[name] += section(node, name, other, scope, forms[name])
         self.variables = tuple(self._variable(n, forms[n], n in changing) for n in names)
         assert rows.outcome is not None
         transitions, strata = (
@@ -135,7 +142,7 @@ def _interactions(terms: Terms, inputs: Mapping[str, tuple[str, ...]]) -> list[t
     crossed = {}
     for term in terms.terms:
         own = tuple(dict.fromkeys(name for v in term.variables for name in inputs[v]))
-        # A function of two columns, such as their ratio, is near to their interaction.
+        # A function of two columns, such as their ratio, is the interaction of its sections.
         if len(own) == 2 or (len(own) > 2 and len(term.variables) > 1):
             crossed[frozenset(own)] = own
     return list(crossed.values())
