@@ -50,6 +50,10 @@ class _Given(Distributions):
         return self.base.conditional_log_survival_se(times, self.starts)
 
     @property
+    def conf_type(self) -> str:
+        return self.base.conf_type
+
+    @property
     def has_errors(self) -> bool:
         own = type(self.base).conditional_log_survival_se
         return own is not Distributions.conditional_log_survival_se

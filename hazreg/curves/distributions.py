@@ -87,6 +87,11 @@ class Distributions(ABC):
         return type(self).log_survival_se is not Distributions.log_survival_se
 
     @property
+    def conf_type(self) -> str:
+        """The scale on which confidence limits are symmetric by default."""
+        return "log"
+
+    @property
     def clusters(self) -> FloatArray | None:
         """The effective number of clusters behind each subject's error, as a column, if any."""
         return None

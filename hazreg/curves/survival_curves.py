@@ -100,7 +100,7 @@ class SurvivalCurves(Batch[Distributions]):
         return self._at_times(lambda block, grid: block.density(grid), times)
 
     def conf_int(
-        self, times: ArrayLike, alpha: float = 0.05, conf_type: str = "log"
+        self, times: ArrayLike, alpha: float = 0.05, conf_type: str | None = None
     ) -> pd.DataFrame:
         """Survival at `times` with pointwise intervals of level 1 - `alpha`.
 
@@ -112,11 +112,13 @@ class SurvivalCurves(Batch[Distributions]):
             times: One time or several.
             alpha: The confidence level is 1 - `alpha`.
             conf_type: The scale on which the limits are symmetric: "log", "log-log" or "plain".
+                The default is "log-log" for parametric models, and otherwise "log".
 
         Returns:
             Survival, with its standard errors and confidence limits.
         """
         options.alpha(alpha)
+        conf_type = self.distributions.conf_type if conf_type is None else conf_type
         options.choice("conf_type", conf_type, CONF_TYPES)
 
         def with_limits(block: Distributions, grid: FloatArray) -> FloatArray:

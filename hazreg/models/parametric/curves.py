@@ -34,6 +34,11 @@ class DeltaMethod(Distributions):
     def log_survival_gradient(self, times: FloatArray) -> FloatArray:
         """The derivatives at a column of `times`, with a row per parameter."""
 
+    @property
+    def conf_type(self) -> str:
+        """Near a survival of 1 it is the log cumulative hazard that is close to normal."""
+        return "log-log"
+
     def conditional_log_survival_se(self, times: FloatArray, starts: FloatArray) -> FloatArray:
         return self.log_survival_se(times, starts)
 

@@ -33,6 +33,10 @@ class _Average(Distributions):
         return max(part.setup_cost for part in self.components)
 
     @property
+    def conf_type(self) -> str:
+        return self.components[0].conf_type
+
+    @property
     def has_errors(self) -> bool:
         return all(part.has_errors for part in self.components)
 
@@ -172,9 +176,10 @@ class PooledCurves(SurvivalCurves):
     distributions: _Average
 
     def conf_int(
-        self, times: ArrayLike, alpha: float = 0.05, conf_type: str = "log"
+        self, times: ArrayLike, alpha: float = 0.05, conf_type: str | None = None
     ) -> pd.DataFrame:
         """As for any curves, with the t distribution on Barnard and Rubin's degrees of freedom."""
+        conf_type = self.distributions.conf_type if conf_type is None else conf_type
         each = [part.conf_int(times, alpha, conf_type) for part in _parts(self, SurvivalCurves)]
         return _pooled_limits(each, self, alpha, conf_type)
 

@@ -104,3 +104,14 @@ def test_the_warning_tells_of_events_at_time_zero_and_of_none_ever():
             "Surv(low, high, type='interval2') ~ 1", data, knots=[-1, -0.5, 0.5, 1], bknots=[-2, 2]
         )
     assert np.isinf(fit.predict(data[:1]).mean()).all()
+
+
+@pytest.mark.filterwarnings("ignore:The spline was constrained")
+def test_bands_cover_an_early_survival():
+    """Limits on the log scale cover about 80% of the time."""
+    truth, fits = np.exp(-(0.15**1.5)), range(150)
+    bands = pd.concat(
+        flexsurvspline(CURRENT_STATUS, cohort(300, seed), k=3).predict({"x": 0}).conf_int([0.15])
+        for seed in fits
+    )
+    assert ((bands["lower"] < truth) & (truth < bands["upper"])).mean().item() > 0.9
