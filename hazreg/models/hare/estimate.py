@@ -9,6 +9,7 @@ import numpy as np
 
 from ...core.arrays import BoolArray, FloatArray
 from ...numerics.newton import Maximum
+from ...numerics.significance import above_rounding
 from ...numerics.threads import Threads
 from .likelihood import Likelihood
 from .model import LogHazard, centring_parents, term_arrays
@@ -66,7 +67,8 @@ def estimate(
     model = LogHazard(settings.degree, *term_arrays(terms), *ranges, coefficients, settings.paper)
     covariance = fit.covariance
     if sample.needs_sandwich:
-        covariance = likelihood.sandwich(likelihood.table(terms), coefficients, covariance)
+        sandwich = likelihood.sandwich(likelihood.table(terms), coefficients, covariance)
+        covariance = above_rounding(sandwich, covariance)
         diverged = np.flatnonzero(infinite)  # Their scores vanish, and the sandwich with them.
         covariance[diverged, diverged] = 0.0
     scale = sample.weight_scale

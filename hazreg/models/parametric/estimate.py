@@ -11,6 +11,7 @@ from ...core.surv import name_rows
 from ...data.outcomes import IntervalOutcome
 from ...formula import Rows
 from ...numerics.newton import Derivatives, Maximum
+from ...numerics.significance import above_rounding
 from .basis import Basis
 from .families import Family, Gompertz, RoystonParmar
 from .likelihood import Likelihood
@@ -154,7 +155,8 @@ def estimate(family: Family, rows: Rows, x: FloatArray, sandwich: bool = False) 
     if sandwich:
         scores = problem.likelihood.by_row(best.coefficients * units)[1] * units
         scale = problem.weights.sum() / rows.weights_or_ones.sum()
-        covariance = rows.units.variance(scores @ (scale * best.covariance @ to_user.T))
+        influence = scores @ (scale * best.covariance @ to_user.T)
+        covariance = above_rounding(rows.units.variance(influence), naive)
     unknown = np.where(np.r_[basis.kept, np.ones(len(units) - basis.size, bool)], 0.0, np.nan)
     return Estimate(
         to_user @ best.coefficients + unknown,

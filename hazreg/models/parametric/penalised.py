@@ -15,6 +15,7 @@ from ...inference.frailty import Frailty, Grouped, variance_at_root
 from ...inference.shrinkage import Shrinkage, fit_terms
 from ...numerics.newton import Derivatives, newton_step
 from ...numerics.penalised import PenalisedFit
+from ...numerics.significance import above_rounding
 from .basis import Basis
 from .estimate import Estimate, estimate, intervals_of
 from .families import LocationScale
@@ -79,6 +80,7 @@ def estimate_penalised(
     if sandwich:
         scores = likelihood.by_row(fit.coefficients)[1] * weights.sum() / rows.weights_or_ones.sum()
         covariance = rows.units.variance(scores @ naive) + naive @ fit.penalty @ naive
+        covariance = above_rounding(covariance, naive)
     unknown = np.where(kept, 0.0, np.nan)
     found = Estimate(
         to_user @ fit.coefficients + unknown,

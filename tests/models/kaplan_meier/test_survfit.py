@@ -5,7 +5,17 @@ from cox_data import COUNTS
 from numpy.testing import assert_allclose
 from simulated_follow_up import follow_up, split_in_two
 
-from hazreg import HazregError, HazregWarning, coxph, datasets, finegray, survdiff, survfit
+from hazreg import (
+    HazregError,
+    HazregWarning,
+    coxph,
+    datasets,
+    finegray,
+    hare,
+    survdiff,
+    survfit,
+    survreg,
+)
 
 SMALL = pd.DataFrame({"time": [1, 2, 2, 2, 4, 5], "event": [1, 1, 1, 0, 1, 0]})
 ONE = "Surv(time, event) ~ 1"
@@ -116,6 +126,9 @@ def test_groups_that_copy_each_other_within_clusters_do_not_differ(seed):
         coxph(formula + " + age", twins, **units).pvalues["arm"],
         coxph(causes, twins, **units).pvalues["arm_1:2"],
         finegray(causes, twins, cause=1, **units).pvalues["arm"],
+        survreg(formula + " + age", twins, **units).pvalues["arm"],
+        survreg(formula + " + ridge(age, theta=1)", twins, **units).pvalues["arm"],
+        hare(formula + " + age", twins, keep="arm", **units).pvalues["arm"],
     ]
     assert_allclose(pvalues, 1, atol=1e-3)
 
