@@ -17,6 +17,7 @@ CONDA_PACKAGES = [
     "python=3.12",
     "pip",
     "r-base=4.5",
+    "r-bit64",
     "r-broom",
     "r-cmprsk",
     "r-flexsurv",

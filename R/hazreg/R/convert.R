@@ -82,6 +82,10 @@ pack_column <- function(x) {
     column("date", as.POSIXct(x))
   } else if (is.logical(x)) {
     column("logical", x)
+  } else if (inherits(x, "integer64")) {
+    # Without bit64 the bits would be read as doubles. Past 2^53 those merge identifiers.
+    loadNamespace("bit64")
+    pack_column(if (all(abs(x) < 2^53, na.rm = TRUE)) as.double(x) else as.character(x))
   } else if (is.numeric(x) || inherits(x, "difftime")) {
     column(if (is.integer(x)) "integer" else "number", x)
   } else {

@@ -76,3 +76,14 @@ test_that("mistakes are plain errors, and Python's warnings are R's", {
   data$spared <- data$status == 1
   expect_warning(cox("spared"), class = "hazreg_warning")
 })
+
+test_that("long identifiers stay apart", {
+  skip_if_not_installed("bit64")
+  skip_if_not_installed("survival")
+  data <- transform(survival::lung, pair = seq_along(time) %/% 2)
+  expected <- survival::coxph(survival::Surv(time, status) ~ age, data, cluster = pair)
+  data$pair <- bit64::as.integer64("900000000000000000") + data$pair
+  data$age <- bit64::as.integer64(data$age)
+  fit <- hz_coxph(Surv(time, status) ~ age, data, cluster = pair)
+  expect_equal(vcov(fit), vcov(expected), tolerance = 1e-6)
+})
