@@ -305,7 +305,7 @@ def test_many_small_strata(size, matched):
 
 def test_a_covariate_that_also_makes_the_strata():
     whole, data = cohort(4000)
-    data["age"] = (100 * whole.x).round()
+    data["age"] = np.random.default_rng(1).normal(100 * whole.x, 3).round()
     (table,) = impute(f"{FORMULA} + age + strata(age)", data, m=1, seed=1)
     assert np.corrcoef(table.x, whole.x)[0, 1] > 0.97
 

@@ -22,6 +22,7 @@ from ..names import variable_names
 from ..pooling.pool import pool
 from ..pooling.results import PooledResults
 from .chained import Sampler
+from .derived import refuse_derived
 from .equations import Equation
 from .terms import Columns
 from .variables import ImputationModel
@@ -178,6 +179,8 @@ def impute(
 
     Args:
         formula: That of the analysis, with every covariate and interaction that it will have.
+            Write derived terms in it, as in ``age + I(age^2)``. An incomplete column that is
+            found to be a function of one or two other covariates is refused.
         data: A table. Only the covariates and the `auxiliary` columns are completed.
         m: The number of completed tables.
         seed: Fixes the draws. By default a fresh one is drawn, and recorded in the result.
@@ -227,6 +230,8 @@ def impute(
     columns = {key: x for variable in model.variables for key, x in variable.forms.items()}
     _check(model, equations, columns)
     drawn = [equation for equation in equations if len(equation.missing)]
+    covariates = [table.value(name) for name in model.covariates]
+    refuse_derived(covariates, {equation.variable.name for equation in drawn}, model.independent)
     for equation in drawn:
         equation.widen(columns)
     sampler = Sampler(columns, equations, model.outcome, iterations, donors)

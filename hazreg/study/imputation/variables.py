@@ -61,7 +61,8 @@ class ImputationModel:
             for name, node in terms.variables.items()
             if name != shared and name not in (unindicated or ())
         }
-        names = dict.fromkeys([*(n for own in inputs.values() for n in own), *auxiliary])
+        self.covariates = list(dict.fromkeys(n for own in inputs.values() for n in own))
+        names = dict.fromkeys([*self.covariates, *auxiliary])
         for name in names.keys() & set(terms.response.names()):
             if table.value(name).missing().any():
                 raise HazregError(
@@ -74,6 +75,8 @@ class ImputationModel:
             raise HazregError(f"{name} is missing in {name_rows(absent, table.index)}. Fill it in.")
         codes = {key: pd.factorize(value.data)[0].astype(np.int64) for key, value in labels.items()}
         rows.units.require_subjects("impute")
+        self.independent = codes.get("cluster", codes.get("id", np.arange(len(table))))
+        """The cluster, or else the subject, of each row of the table."""
         self.source, copy = _copies(rows, usable)
         """The row of the table that each row is."""
         subject = None if "id" not in codes else _pairs(copy, codes["id"][self.source])
