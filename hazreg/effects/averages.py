@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from ..core.arrays import BoolArray, FloatArray
-from ..core.errors import HazregError, listing
+from ..core.errors import listing
 from ..curves import SurvivalCurves
 from ..curves.step import StepDistributions
 from ..data.units import Draw
@@ -18,15 +18,12 @@ from .delta import delta_variance
 from .intervals import Estimates
 from .population import Population
 from .profiles import Profiles, evaluate, survival_and_rmst
-from .subjects import opening_rows
 
 _BLOCK_CELLS = 1 << 22
 _REPRESENTATIVES = 2000
 _REPRESENTATIVES_OF_STATES = 500
 """Each one's incidence is an integral, which is taken again for every coefficient."""
 _ROUNDING = 1e-13
-_LARGE_STRATUM = 100
-"""The bias of survival is then 0.003, which matters little however small the standard error."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,37 +55,6 @@ class Averages:
         survival, rmst = self._average(everyone, weights, both, self.times).swapaxes(0, 1)
         log_risk = np.log(np.where(survival < 1 - _ROUNDING, 1 - survival, np.nan))
         return self._with_differences(survival, rmst, log_risk)
-
-    def require_large_strata(self, fit: Results) -> None:
-        """Refuse to average baselines whose common bias would rival the standard error.
-
-        A curve from m subjects is too high by about 0.3 / m, which no number of strata averages
-        away. With d events behind the mean, that is about sqrt(d) / 2m standard errors.
-        """
-        strata, count = self.profiles.rows.strata, len(fit.design.strata_levels)
-        if strata is None or self.profiles.curves(fit).distributions.jump_times is None:
-            return
-        subjects, weights = fit.unit_counts.n_subjects or fit.nobs, self.population.weights
-        for own in strata.reshape(self.groups, -1):
-            shares = np.bincount(own, weights / weights.sum(), count)
-            used = np.flatnonzero(shares)
-            if fit.training is None:  # A saved model: take the population to be like its subjects.
-                sizes = shares * subjects * len(used) / count
-            else:
-                first = opening_rows(fit.training)
-                repeats = fit.training.units.repeats[first]
-                sizes = np.bincount(fit.training.stratum_codes[first], repeats, count).clip(1)
-            per_subject = shares[used] / sizes[used]
-            size, behind = 1 / per_subject.sum(), 1 / (shares[used] @ per_subject)
-            needed = min(float(np.sqrt(behind * fit.n_events / subjects)), _LARGE_STRATUM)
-            if round(size, 6) < round(needed, 6):
-                raise HazregError(
-                    f"The {len(used):,} strata hold {size:.3g} subjects on average, and an average "
-                    f"over them needs {np.ceil(needed):.0f}: curves from so few overstate survival "
-                    "and understate differences. In place of strata(), fit cluster() for matched "
-                    "sets, with the matching variables as covariates, or frailty() or factor() for "
-                    "centres. Or merge the smallest strata."
-                )
 
     def coefficient_variance(self, fit: Results, estimate: FloatArray) -> FloatArray:
         """What the averages owe to the fit's coefficients, by the delta method."""

@@ -11,6 +11,7 @@ from ..core.arrays import BoolArray, FloatArray, IntArray
 from ..core.errors import HazregError
 from ..data.units import Draw, SamplingUnits
 from ..formula.arguments import Arguments
+from ..formula.at_risk import find_at_risk
 from ..formula.observed import (
     as_fitted,
     came_as_array,
@@ -23,8 +24,8 @@ from ..formula.rows import Accepts, Source
 from ..formula.table import Table
 from ..results import Results
 from ..results.changing import changing_covariates, require_fixed_covariates
+from ..results.dependence import opening_rows
 from .profiles import columns_of
-from .subjects import opening_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,9 +93,10 @@ def given_population(
     one_row_each = fit.training is not None and fit.training.follow_up.entry is None
     outcome = outcome_columns(design) if observed and not one_row_each else []
     table = columns_of(data, [*names, *outcome]).assign(**group)
-    rows = design.rows(table, outcome=bool(outcome))
+    asked = find_at_risk(design, data, id, bool(outcome)).asked if observed else None
+    rows = design.rows(table, outcome=bool(outcome), asked=asked)
     if outcome and rows.follow_up.entry is None:
-        rows = design.rows(table)
+        rows = design.rows(table, asked=asked)
     if not len(rows):
         raise HazregError("data has no row whose covariates are all present.")
     # Clusters matter only to the variance of a sample, and so do subjects with a single interval.
@@ -112,12 +114,12 @@ def given_population(
         "cluster": False if fixed else about_units["cluster"],
     }
     rows = with_units(design, rows, data, given, fit.unit_counts.weight_type or "sampling")
-    table = table[rows.complete]
+    table = table[rows.in_table]
     if rows.outcome is not None:
         rows = replace(rows, origin=Source({}, table, None, Accepts(), partial=False))
         require_fixed_covariates("standardize", changing_covariates(design, rows), rows)
     first = opening_rows(rows)
-    inside = _within_subset(fit, whole)[rows.complete][first] if observed else np.ones(1, bool)
+    inside = _within_subset(fit, whole)[rows.in_table][first] if observed else np.ones(1, bool)
     narrowed = inside.any() and not inside.all()
     first = first[inside] if narrowed else first
     size = rows.units.repeats[first].sum()

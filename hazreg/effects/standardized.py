@@ -13,6 +13,7 @@ from ..formula.observed import came_as_array
 from ..results import Results, check_model
 from ..results.changing import require_fixed_covariates
 from ..results.states import cause_of
+from ..results.strata import require_large_strata
 from . import intervals
 from .averages import Averages
 from .delta import has_covariance
@@ -133,7 +134,8 @@ def standardize(
         averages = each[one] = Averages(
             Profiles.of(one, copies, given, cause).in_new_groups(), population, base, grid, start
         )
-        averages.require_large_strata(one)
+        if (strata := averages.profiles.rows.strata) is not None:
+            require_large_strata(one, averages.profiles.curves(one), strata, population.weights)
     request = Request(interval, resamples, seed, alpha, n_jobs, progress)
     found = across_imputations(fit, request, lambda one, own: _of_fit(each[one], one, own), "plain")
     most = np.stack([np.ones_like(grid), np.maximum(grid - start, 0)]).repeat(2, axis=0)[:, None]

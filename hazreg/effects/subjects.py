@@ -7,9 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.arrays import IntArray
 from ..core.errors import HazregError, listing
-from ..formula import Rows
 from ..inference import CoefficientResults
 from ..results import RegressionResults, Results, check_model
 from ..results.changing import changing_covariates
@@ -42,13 +40,6 @@ def is_nonparametric_regression(fit: Results) -> bool:
     one = fit.imputed_fits[0]
     one = one.fits[0] if isinstance(one, TransitionResults) else one
     return isinstance(one, RegressionResults) and not isinstance(one, CoefficientResults)
-
-
-def opening_rows(rows: Rows) -> IntArray:
-    """The positions of the rows that do not follow an earlier row of the same subject."""
-    if rows.outcome is None:
-        return np.arange(len(rows))
-    return np.delete(np.arange(len(rows)), rows.units.successions(rows.follow_up)[1])
 
 
 def require_stated_modifiers(fit: Results, modifiers: Sequence[str], at: Any) -> None:

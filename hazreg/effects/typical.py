@@ -11,8 +11,8 @@ from ..core.errors import HazregError, listing
 from ..formula import Design
 from ..numerics.weighting import quantile_positions, weighted_quantiles
 from ..results import Results
+from ..results.dependence import opening_rows
 from .profiles import check_covariate, columns_of, plain, read_profile
-from .subjects import opening_rows
 
 _AROUND_HALF = (0.5, 0.5 + 2e-10)
 

@@ -143,12 +143,20 @@ class Design:
             return None
         return positions_in(frame.take(values[self.frailty_term], kept), self.frailty_levels)
 
-    def rows(self, data: Any, *, outcome: bool = False, skip_unseen: bool = False) -> Rows:
+    def rows(
+        self,
+        data: Any,
+        *,
+        outcome: bool = False,
+        skip_unseen: bool = False,
+        asked: BoolArray | None = None,
+    ) -> Rows:
         """Apply the design to new `data`. With `outcome`, read and require that too.
 
         With `skip_unseen`, a row with a level that has no coefficient is incomplete, not an error.
+        With `asked`, only those rows are read.
         """
-        if not outcome and (plain := self._plain_rows(data)) is not None:
+        if not outcome and asked is None and (plain := self._plain_rows(data)) is not None:
             return plain
         table, terms = Table(data), expand(self.formula)
         scope = self.scope(table)
@@ -158,18 +166,20 @@ class Design:
                 values[factor.name()] = with_levels(as_text(values[factor.name()]), info.categories)
         response = evaluate_response(terms.response, scope) if outcome else None
         needed = [*values.values(), *(response.values if response else ())]
-        kept = frame.rows_present(frame.find_missing(needed, None, table.index), None)
+        kept = frame.rows_present(frame.find_missing(needed, asked, table.index), asked)
         index = table.index if kept is None else table.index[kept]
         strata, new_strata = self._strata(stratum_of_rows(terms, values, kept))
+        complete = np.ones(len(table), dtype=bool) if kept is None else kept
         return Rows(
             x=self.matrix(values, {}, kept, index),
-            index=table.index,
-            complete=np.ones(len(table), dtype=bool) if kept is None else kept,
+            index=table.index if asked is None else table.index[asked],
+            complete=complete if asked is None else complete[asked],
             outcome=response.outcome(kept, self.event_code, index) if response else None,
             offset=frame.total_offset(terms, values, kept),
             strata=strata,
             new_strata=new_strata,
             frailty=self.frailty_groups(values, kept),
+            asked=asked,
         )
 
     def scope(self, table: Table) -> Scope:

@@ -12,6 +12,7 @@ from ..data.estimated import WithEstimation, with_estimation
 from ..data.outcomes import StateOutcome, Transition
 from ..data.units import Draw, SamplingUnits, WeightType
 from .arguments import ROW_KEYWORDS, as_recorded
+from .at_risk import TRANSITION, FittedTransition
 from .design import Design
 from .functions import Learnt
 from .parser import parse_formula
@@ -99,6 +100,8 @@ class ModelFrame(NamedTuple):
         given |= {name: changes[name] for name in changes.keys() - {*ROW_KEYWORDS, "subset"}}
         # The outcome's coding is inherited with the status, or else learnt again.
         learnt = {text: each for text, each in design.learnt.items() if text != design.response}
+        if not same_status and learnt.get(TRANSITION, {}).get("everyone"):
+            del learnt[TRANSITION]
         status_from = design if same_status and "istate" not in changes else None
         inherited = Inherited(status_from, arguments, learnt, self._origin.partial)
         read = self._read(formula or design.formula, self.table, given, inherited)
@@ -114,11 +117,17 @@ class ModelFrame(NamedTuple):
         left, right = parse_formula(design.formula)
         response = response_of_cause(left, outcome.states[transition.destination])
         arguments = {name: text for name, text in design.arguments.items() if name != "istate"}
-        if not at_risk.all():
-            rows, arguments["subset"] = rows.among(at_risk), None
+        origin, destination = (outcome.states[state] for state in transition)
+        istate, everyone = design.arguments.get("istate", False), bool(at_risk.all())
+        fitted = FittedTransition(design.response, origin, destination, istate, everyone)
         design = replace(
-            design, formula=f"{response} ~ {right.text}", response=response, arguments=arguments
+            design,
+            formula=f"{response} ~ {right.text}",
+            response=response,
+            arguments=arguments,
+            learnt=design.learnt | {TRANSITION: fitted._asdict()},
         )
+        rows = rows if everyone else rows.among(at_risk)
         competing = outcome.follow_up.event[at_risk] & ~y.event
         return ModelFrame(design, replace(rows, outcome=y, competing=competing))
 
@@ -264,6 +273,38 @@ def prepare(
     given |= {"istate": istate, "subset": subset, "missing": missing, "functions": functions}
     given["learnt"] = learnt
     return ModelFrame(*read_training(formula, data, given, Accepts(**accepts), implied_weight_type))
+
+
+def prepare_again(
+    design: Design, formula: str, read: Callable[..., ModelFrame], keywords: Mapping[str, Any]
+) -> ModelFrame:
+    """A refit's frame, which ``read(formula, **keywords)`` prepares from another table.
+
+    For one transition, the multi-state outcome is read again, since it says who is at risk.
+    """
+    fitted, (left, right) = FittedTransition.of(design), parse_formula(formula)
+    if fitted is None or (fitted.everyone and left.text != fitted.own_response):
+        return read(formula, **keywords)
+    if left.text != fitted.own_response:
+        raise HazregError(
+            f"The rows at risk of {fitted} are those of {fitted.response}. For another outcome, "
+            "refit the whole multi-state model, and take the transition from that."
+        )
+    if fitted.istate is None and "istate" not in keywords:
+        raise HazregError(
+            "The model's istate came as an array, which belongs to the original data. Pass "
+            "istate= again, as in fit.refit(data, istate=...)."
+        )
+    inherited = {
+        "istate": fitted.istate or None,
+        "learnt": {fitted.response: dict(design.learnt[fitted.response])},
+    }
+    whole = read(f"{fitted.response} ~ {right.text}", **{**inherited, **keywords})
+    assert isinstance(whole.rows.outcome, StateOutcome)
+    frame = whole.of_transition(fitted.within(whole.rows.outcome))
+    if not frame.rows.y.event.any():
+        raise HazregError(f"There are no events: no row of the data makes the move {fitted}.")
+    return frame
 
 
 def own_keywords(units: SamplingUnits) -> dict[str, Any]:

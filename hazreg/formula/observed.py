@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, Protocol
 
+from ..core.arrays import BoolArray
 from ..core.errors import HazregError
 from ..core.surv import name_rows
 from ..data.outcomes import StateOutcome
@@ -17,6 +18,7 @@ from .response import evaluate_response
 from .rows import Rows
 from .table import Table
 from .terms import expand
+from .values import Value
 
 _IF_DECLINED = {
     "weights": "the rows count equally",
@@ -85,36 +87,38 @@ def with_units(
     }
     arguments = Arguments(table, design.functions or {})
     values = arguments.unit_values(without_declined(keywords))
-    for name, absent in find_missing(values.values(), rows.complete, table.index).items():
-        raise HazregError(
-            f"{name} is missing in {name_rows(absent, table.index)}. Fill it in, or leave those "
-            "rows out."
-        )
+    held = rows.in_table
+    require_present(values.values(), held, table)
     weight_type = given.get("weight_type")
     if "weights" in values:
-        positive = arguments.positive(values["weights"], rows.complete)
+        positive = arguments.positive(values["weights"], held)
         if positive is not None and not positive.any() and len(rows):
             raise HazregError("Every weight is zero.")
         if weight_type is None and isinstance(text := keywords["weights"], str):
             weight_type = fitted_type if text == design.arguments.get("weights") else None
-            if (
-                weight_type == "frequency"
-                and (values["weights"].numbers()[rows.complete] % 1).any()
-            ):
+            if weight_type == "frequency" and (values["weights"].numbers()[held] % 1).any():
                 weight_type = None
     own_subjects = keywords["id"] is False
     outcome = rows.outcome
     observed = None if outcome is None else rows.follow_up
-    units = declare_units(values, rows.complete, len(rows), observed, weight_type, own_subjects)
+    units = declare_units(values, held, len(rows), observed, weight_type, own_subjects)
     if given.get("cluster") is None and units.cluster is not None and not units.cluster.any():
         units = replace(units, cluster=None)  # New rows from one centre describe that centre.
     if isinstance(outcome, StateOutcome) and rows.origin is None:
         if "istate" in design.arguments and "istate" not in values:
             raise HazregError("The model was fitted with istate, so these rows need that column.")
         response = evaluate_response(expand(design.formula).response, design.scope(table))
-        origin = read_histories(response, values, own_subjects, rows.complete, None, table.index)
+        origin = read_histories(response, values, own_subjects, held, None, table.index)
         outcome = replace(outcome, origin=origin)
     return replace(rows, outcome=outcome, declared=units)
+
+
+def require_present(values: Iterable[Value], rows: BoolArray, table: Table) -> None:
+    for name, absent in find_missing(values, rows, table.index).items():
+        raise HazregError(
+            f"{name} is missing in {name_rows(absent, table.index)}. Fill it in, or leave those "
+            "rows out."
+        )
 
 
 def outcome_columns(design: Design) -> list[str]:
@@ -132,6 +136,11 @@ def as_fitted(design: Design, keyword: str, table: Table) -> str | bool | None:
     if keyword == "cluster" and keyword not in design.arguments:
         calls = expand(design.formula).specials["cluster"]
         recorded = only_argument(calls[0]).text if calls else None
+    return if_readable(recorded, table)
+
+
+def if_readable(recorded: str | bool | None, table: Table) -> str | bool | None:
+    """A keyword as it was `recorded`, or None if `table` lacks a column that it reads."""
     if not isinstance(recorded, str) or recorded in table.names:
         return recorded
     try:

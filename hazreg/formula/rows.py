@@ -101,6 +101,8 @@ class Rows:
     """Positions in `Design.frailty_levels`, and -1 for a group that the fit has not seen."""
     competing: BoolArray | None = None
     """In the fit to one transition: the rows that are censored because they made another."""
+    asked: BoolArray | None = None
+    """Which rows of a new table `index` labels, if only those at risk of a transition."""
 
     def __len__(self) -> int:
         return len(self.x)
@@ -131,6 +133,7 @@ class Rows:
             origin=origin,
             frailty=None if self.frailty is None else self.frailty[chosen],
             competing=None if self.competing is None else self.competing[chosen],
+            asked=None,
         )
 
     @property
@@ -172,6 +175,15 @@ class Rows:
     def n_dropped(self) -> int:
         """How many of the rows that were asked for are incomplete."""
         return len(self.index) - len(self)
+
+    @property
+    def in_table(self) -> BoolArray:
+        """Which rows of the new table that these were read from are held in the arrays."""
+        if self.asked is None:
+            return self.complete
+        held = self.asked.copy()
+        held[self.asked] = self.complete
+        return held
 
     @property
     def kept_index(self) -> pd.Index:

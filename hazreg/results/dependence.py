@@ -22,6 +22,13 @@ def input_table(design: Design, data: Any, rows: IntArray) -> pd.DataFrame:
     return pd.DataFrame({name: given.column(name).array[rows] for name in design.inputs})
 
 
+def opening_rows(rows: Rows) -> IntArray:
+    """The positions of the rows that do not follow an earlier row of the same subject."""
+    if rows.outcome is None:
+        return np.arange(len(rows))
+    return np.delete(np.arange(len(rows)), rows.units.successions(rows.follow_up)[1])
+
+
 def first_rows(design: Design, rows: Rows, data: Any) -> IntArray:
     """The position of each subject's earliest row among `rows`, which were read from `data`.
 
@@ -30,7 +37,7 @@ def first_rows(design: Design, rows: Rows, data: Any) -> IntArray:
     subject = rows.units.subject
     if subject is None or subject.max(initial=-1) + 1 == len(rows):
         return np.arange(len(rows))
-    timed = rows if data is None else design.rows(data, outcome=True)
+    timed = rows if data is None else design.rows(data, outcome=True, asked=rows.asked)
     if (absent := rows.complete & ~timed.complete).any():
         raise HazregError(
             f"{design.response} is missing in {name_rows(absent, rows.index)}, and is needed to "

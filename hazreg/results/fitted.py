@@ -4,13 +4,14 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 import patsy
 
-from ..core.arrays import FloatArray
+from ..core.arrays import BoolArray, FloatArray
 from ..core.errors import HazregError, listing
 from ..core.keywords import explain_attribute, with_checked_keywords
 from ..curves import Distributions, SurvivalCurves
@@ -18,7 +19,8 @@ from ..curves.conditional import conditional
 from ..curves.step import StepDistributions
 from ..data.units import UnitCounts
 from ..formula import Design, ModelFrame, Rows
-from ..formula.model_frame import DATA_KEYWORDS, own_keywords
+from ..formula.at_risk import find_at_risk
+from ..formula.model_frame import DATA_KEYWORDS, own_keywords, prepare_again
 from ..formula.observed import has_outcome, require_restated, with_units, without_declined
 from ..report.summary import Summary
 from .changing import changing_covariates, time_periods
@@ -207,10 +209,12 @@ class Results(ABC):
             return distributions
         return conditional(distributions, np.full((len(rows), 1), self.first_entry))
 
-    def rows(self, newdata: Any = None, *, outcome: bool = False) -> Rows:
-        """`newdata` under this model's design, or for None the training rows."""
+    def rows(
+        self, newdata: Any = None, *, outcome: bool = False, asked: BoolArray | None = None
+    ) -> Rows:
+        """`newdata` (or its `asked` rows) under this design, or for None the training rows."""
         if newdata is not None:
-            rows = self.design.rows(newdata, outcome=outcome)
+            rows = self.design.rows(newdata, outcome=outcome, asked=asked)
             warn_if_far(self.ranges, input_ranges(self.design, rows, newdata))
             return rows
         if self.training is None:
@@ -219,6 +223,17 @@ class Results(ABC):
                 "Pass the data, or fit the model to them again with fit.refit(data)."
             )
         return self.training
+
+    def rows_at_risk(self, newdata: Any = None, *, outcome: bool = True, id: Any = None) -> Rows:
+        """As `rows`, but a fit to one transition takes only those in the state that it leaves.
+
+        A table without the outcome's columns holds profiles of covariates, which are all taken.
+        """
+        if newdata is None or not has_outcome(self.design, newdata):
+            return self.rows(newdata, outcome=outcome)
+        asked, competing = find_at_risk(self.design, newdata, id, outcome)
+        rows = self.rows(newdata, outcome=outcome, asked=asked)
+        return rows if competing is None else replace(rows, competing=competing[rows.in_table])
 
     def model_frame(self, **about_units: Any) -> ModelFrame:
         """The design and the training rows, with any `weights`, `weight_type`, `id` or `cluster`.
@@ -249,7 +264,7 @@ class Results(ABC):
         """
         if newdata is None:
             return self.model_frame(**about_units).rows
-        rows = self.rows(newdata, outcome=outcome)
+        rows = self.rows_at_risk(newdata, outcome=outcome, id=about_units.get("id"))
         if outcome:
             require_restated(self, about_units, ("weights", "id", "cluster"))
         elif has_outcome(self.design, newdata):  # A mean over subjects needs no clusters.
@@ -291,8 +306,10 @@ class Results(ABC):
         if isinstance(weights, str) and weights == repeated.get("weights"):
             repeated["weight_type"] = self.weight_type
         repeated["functions"] = self.options.get("functions") or self.design.functions
-        keywords = repeated | about_data
-        return specification.fit(specification.prepare(formula or self.formula, data, **keywords))
+        read, keywords = partial(specification.prepare, data=data), repeated | about_data
+        return specification.fit(
+            prepare_again(self.design, formula or self.formula, read, keywords)
+        )
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to the file `path`, without its training rows, for `hazreg.load`.

@@ -32,7 +32,7 @@ def input_ranges(design: Design, rows: Rows, data: Any = None) -> Ranges:
         table = Table(rows.source if data is None else data)
         for name in transformed:
             values = conform(table.value(name), "number").numbers()
-            values = values if data is None else values[rows.complete]
+            values = values if data is None else values[rows.in_table]
             if len(finite := values[np.isfinite(values)]):
                 ranges[name] = float(finite.min()), float(finite.max())
     return ranges

@@ -106,6 +106,11 @@ def shared_rows(
 ) -> tuple[list[BoolArray], Scored]:
     """Which of each model's rows are complete for every model, and what those stand for."""
     if not all(other.index.equals(rows[0].index) for other in rows):
+        if any(each.asked is not None for each in rows):
+            raise HazregError(
+                "A fit to one transition is scored on the rows at risk of it, and these models "
+                "differ in those rows. Compare fits to the same transition of multi-state models."
+            )
         raise HazregError(
             "The models were fitted to different rows, so cannot share folds. Pass the data to "
             "fit them to, as in compare(fits, data, folds=10)."

@@ -195,6 +195,9 @@ def test_many_small_strata_are_refused_even_in_a_saved_model(each, tmp_path):
     for model, table in ((fit, None), (hazreg.load(tmp_path / "fit"), data)):
         with pytest.raises(HazregError, match=rf"strata hold {each} subjects.*fit cluster\(\)"):
             standardize(model, table, "a", 0.3, resamples=0)
+        with pytest.raises(HazregError, match=f"strata hold {each} subjects"):
+            hazreg.partial_dependence(model, "a", times=0.3, data=table)
+        assert hazreg.partial_dependence(model, "a", data=table).risk.notna().all()
 
 
 @pytest.mark.parametrize(("size", "each"), [(2000, 50), (600, 30), (60, 12)])
@@ -203,6 +206,8 @@ def test_large_or_few_strata_give_the_true_survival(size, each):
     fit = hazreg.coxph("Surv(time) ~ a + strata(s)", data)
     found = standardize(fit, by="a", times=0.3, resamples=0).survival.estimate
     truth = [np.exp(-0.3 * data.rate * np.exp(0.5 * (a - data.a))).mean() for a in (0, 1)]
+    assert_allclose(found, truth, atol=1.5 / np.sqrt(size))
+    found = hazreg.partial_dependence(fit, "a", times=0.3)[0.3]
     assert_allclose(found, truth, atol=1.5 / np.sqrt(size))
 
 

@@ -103,7 +103,7 @@ class HazardResults(RegressionResults):
             A Series with the index of the data.
         """
         options.choice("type", type, ("martingale", "cox-snell"))
-        rows = self.rows(newdata, outcome=True)
+        rows = self.rows_at_risk(newdata)
         y, curves = rows.follow_up, self.complete_curves(rows)
         stated = (
             stated_intervals(rows.outcome) if isinstance(rows.outcome, IntervalOutcome) else None

@@ -122,13 +122,15 @@ class PooledResults(Results):
         """
         return pooled_curves([fit.predict(newdata) for fit in self.members], self.complete_df)
 
-    def rows(self, newdata: Any = None, *, outcome: bool = False) -> Rows:
-        rows = super().rows(newdata, outcome=outcome)
+    def rows(
+        self, newdata: Any = None, *, outcome: bool = False, asked: BoolArray | None = None
+    ) -> Rows:
+        rows = super().rows(newdata, outcome=outcome, asked=asked)
         if newdata is None or self._coded_alike:
             return rows
         table = Table(newdata)  # Each fit has to read the raw columns for itself.
         columns = {name: table.column(name) for name in self.design.inputs}
-        return replace(rows, origin=Source(columns, None, rows.complete, Accepts(), partial=False))
+        return replace(rows, origin=Source(columns, None, rows.in_table, Accepts(), partial=False))
 
     def distributions(self, rows: Rows) -> Distributions:
         return average(self._of_each("distributions", rows), self.complete_df)

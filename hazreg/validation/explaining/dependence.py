@@ -12,7 +12,8 @@ from ...plots.forest import plot_partial_dependence
 from ...results import Results, check_model
 from ...results.changing import require_fixed_covariates
 from ...results.dependence import mean_by_value
-from ...results.states import cause_of
+from ...results.states import cause_curves, cause_of
+from ...results.strata import require_large_strata
 from ..predictions import risk_for
 from ..tables import Scores
 from .inputs import population, survival_at
@@ -61,7 +62,8 @@ def partial_dependence(
         variable: A column of the data that the formula reads.
         values: By default a factor's levels, or up to 25 quantiles of a number.
         times: Times at which to give mean survival, or with a `cause` its mean cumulative
-            incidence. By default the mean risk score is given.
+            incidence. By default the mean risk score is given. As in `standardize`, small strata
+            are refused.
         cause: The kind of event, for a fit to competing risks or several states.
         data: The rows to average over. By default the training rows. A subject with several rows
             is represented by the first.
@@ -96,6 +98,9 @@ def partial_dependence(
         if grid is None:
             return pd.Series({"risk": shares @ risk_for(fit, rows, label)[0]})
         mean = shares @ survival_at(fit, rows, label, grid)
+        if rows.strata is not None:
+            curves = cause_curves(fit, rows, label)
+            require_large_strata(fit.imputed_fits[0], curves, rows.strata, shares)
         return pd.Series(mean if label is None else 1 - mean, pd.Index(grid, name="time"))
 
     means = mean_by_value(fit.design, table, variable, values, mean_prediction, progress)

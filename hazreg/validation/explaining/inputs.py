@@ -19,7 +19,7 @@ def inputs_of(fit: Results, rows: Rows, data: Any) -> pd.DataFrame:
         raise HazregError(f"The model {fit.formula} has no covariates to explain.")
     if data is None:
         return input_table(fit.design, rows.source, np.arange(len(rows)))
-    return input_table(fit.design, data, np.flatnonzero(rows.complete))
+    return input_table(fit.design, data, np.flatnonzero(rows.in_table))
 
 
 def population(
