@@ -109,8 +109,8 @@ def find_at_risk(design: Design, data: Any, id: Any, outcome: bool) -> AtRisk:
         values = Arguments(table, design.functions or {}).unit_values(given)
         require_present(values.values(), known, table)
         origin = read_histories(response, values, "id" not in values, known, None, table.index)
-        states = replace(states, origin=origin)
-        at_risk = origin == fitted.within(states).origin
+        states = replace(states, origin=origin[known])
+        at_risk = states.origin == fitted.within(states).origin
     is_event = fitted.is_event_of(design.response)
     asked = np.full(len(table), fitted.everyone or (outcome and is_event))
     competing = np.zeros(len(table), dtype=bool)

@@ -24,6 +24,11 @@ def stated_states(outcome: StateOutcome, istate: Value, kept: BoolArray | None) 
     return known_positions(take(istate, kept), outcome.states)
 
 
+def all_stated_states(response: Response, istate: Value) -> IntArray:
+    """Also of the rows that are left out, where -1 stands for a state that is not known."""
+    return positions_in(as_text(istate), response.coding["states"])
+
+
 def read_histories(
     response: Response,
     values: dict[str, Value],
@@ -32,12 +37,18 @@ def read_histories(
     asked: BoolArray | None,
     index: pd.Index,
 ) -> IntArray:
-    """The states of the `kept` rows. `values` may hold the "id", the "cluster" and the "istate".
+    """Each row's state, or -1 if it is unknown and the row is not `kept`.
 
+    `values` may hold the "id", the "cluster" and the "istate".
     A row that is left out, for a missing covariate or by a subset, still tells where its subject
     went. Rows outside the subset count only if the histories are consistent with them.
     """
     labels = {name: value for name, value in values.items() if name in ("id", "cluster", "istate")}
+
+    def without_past() -> IntArray:
+        if "istate" not in labels:
+            return np.zeros(len(index), dtype=np.int64)
+        return all_stated_states(response, labels["istate"])
 
     def states_among(rows: BoolArray) -> IntArray:
         outcome = response.outcome(rows, 1, index[rows])
@@ -45,11 +56,12 @@ def read_histories(
         y, istate = outcome.follow_up, labels.get("istate")
         units = declare_units(labels, rows, len(y), y, None, own_subjects)
         stated = None if istate is None else stated_states(outcome, istate, rows)
-        origin = current_states(y, outcome.destination, stated, units, outcome.states)
-        return origin if kept is None else origin[kept[rows]]
+        origin = np.full(len(index), -1) if "id" in labels else without_past()
+        origin[rows] = current_states(y, outcome.destination, stated, units, outcome.states)
+        return origin
 
     if not labels and response.entry is None:  # Each row is a subject, who is in the first state.
-        return np.zeros(len(index) if kept is None else np.count_nonzero(kept), dtype=np.int64)
+        return without_past()
     if "id" not in labels:
         return states_among(np.ones(len(index), dtype=bool) if kept is None else kept)
     known = ~np.any([value.missing() for value in (*response.values, *labels.values())], axis=0)

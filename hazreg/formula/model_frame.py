@@ -127,7 +127,7 @@ class ModelFrame(NamedTuple):
             arguments=arguments,
             learnt=design.learnt | {TRANSITION: fitted._asdict()},
         )
-        rows = rows if everyone else rows.among(at_risk)
+        rows = rows.in_state(transition.origin)
         competing = outcome.follow_up.event[at_risk] & ~y.event
         return ModelFrame(design, replace(rows, outcome=y, competing=competing))
 

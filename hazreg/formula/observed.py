@@ -109,7 +109,7 @@ def with_units(
             raise HazregError("The model was fitted with istate, so these rows need that column.")
         response = evaluate_response(expand(design.formula).response, design.scope(table))
         origin = read_histories(response, values, own_subjects, held, None, table.index)
-        outcome = replace(outcome, origin=origin)
+        outcome = replace(outcome, origin=origin[held])
     return replace(rows, outcome=outcome, declared=units)
 
 

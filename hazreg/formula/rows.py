@@ -11,7 +11,7 @@ import pandas as pd
 from ..core.arrays import BoolArray, FloatArray, IntArray
 from ..core.errors import HazregError
 from ..core.surv import Surv
-from ..data.outcomes import Outcome, describe_kind, follow_up_of
+from ..data.outcomes import Outcome, StateOutcome, describe_kind, follow_up_of
 from ..data.units import SamplingUnits
 
 _COPY_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
@@ -101,6 +101,8 @@ class Rows:
     """Positions in `Design.frailty_levels`, and -1 for a group that the fit has not seen."""
     competing: BoolArray | None = None
     """In the fit to one transition: the rows that are censored because they made another."""
+    dropped_states: IntArray | None = None
+    """In a fit to several states: the state of each incomplete row, or -1 if it is unknown."""
     asked: BoolArray | None = None
     """Which rows of a new table `index` labels, if only those at risk of a transition."""
 
@@ -133,7 +135,20 @@ class Rows:
             origin=origin,
             frailty=None if self.frailty is None else self.frailty[chosen],
             competing=None if self.competing is None else self.competing[chosen],
+            dropped_states=None,
             asked=None,
+        )
+
+    def in_state(self, state: int) -> "Rows":
+        """The training rows in that state, with the incomplete ones that are or may be in it."""
+        assert isinstance(self.outcome, StateOutcome)
+        chosen, asked = self.outcome.origin == state, self.complete.copy()
+        asked[self.complete] = chosen
+        if self.dropped_states is not None:
+            asked[~self.complete] = np.isin(self.dropped_states, (state, -1))
+        rows = self if chosen.all() else self.among(chosen)
+        return replace(
+            rows, index=self.index[asked], complete=self.complete[asked], dropped_states=None
         )
 
     @property

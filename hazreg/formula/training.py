@@ -18,7 +18,7 @@ from .arguments import ROW_KEYWORDS, Arguments, as_recorded, declare_units, freq
 from .design import Design
 from .evaluate import Scope
 from .functions import Learnt
-from .histories import learn_initial_states, read_histories, stated_states
+from .histories import all_stated_states, learn_initial_states, read_histories, stated_states
 from .learning import learn_design
 from .response import Response, evaluate_response
 from .rows import Accepts, Rows, Source, snapshot
@@ -97,11 +97,15 @@ def read_training(
     if "istate" in unit_values and not earlier:
         learn_initial_states(response, unit_values["istate"], kept)
     outcome = response.outcome(kept, event_code, index)
+    dropped_states = None
     if isinstance(outcome, StateOutcome):
         if earlier and "istate" in unit_values:
-            origin = stated_states(outcome, unit_values["istate"], kept)
+            origin = all_stated_states(response, unit_values["istate"])
+            stated_states(outcome, unit_values["istate"], kept)  # Refuses an unknown state.
         else:
             origin = read_histories(response, unit_values, own_subjects, kept, asked, table.index)
+        if kept is not None:
+            origin, dropped_states = origin[kept], origin[~kept if asked is None else asked & ~kept]
         outcome = replace(outcome, origin=origin)
     observed = follow_up_of(outcome)
     if accepts.require_events and not observed.event.any():
@@ -136,6 +140,7 @@ def read_training(
         strata=strata,
         frailty=design.frailty_groups(values, kept),
         declared=units,
+        dropped_states=dropped_states,
         origin=Source(
             {} if inherited else used | arguments.columns,
             together,

@@ -48,7 +48,8 @@ def of_ill(model="coxph", data=TRAIN, **keywords):
 
 def assert_same(found, expected):
     found, expected = (pd.DataFrame(each).select_dtypes("number") for each in (found, expected))
-    assert found.size and found.index.equals(expected.index)
+    assert found.size
+    assert found.index.equals(expected.index)
     assert_allclose(found, expected, rtol=1e-5, atol=1e-8)
 
 
@@ -102,6 +103,10 @@ def test_an_incomplete_row_still_tells_where_its_subject_went():
     lacking.loc[among(TEST).index[:3], "z"] = np.nan
     found = hazreg.evaluate(of_ill(), lacking)
     assert (found.attrs["nobs"], found.attrs["n_dropped"]) == (len(among(TEST)) - 3, 3)
+    for keywords in ({}, {"istate": "state"}):
+        fit = of_ill(data=lacking.assign(x=TEST.x.mask(TEST.index == 0)), **keywords)
+        assert (fit.nobs, fit.n_dropped) == (len(among(TEST)) - 3, 3)
+        assert fit.risk().isna().equals(among(lacking).z.isna())
 
 
 def test_states_come_from_istate_or_from_the_id_that_is_passed():
