@@ -167,6 +167,11 @@ def compare_distributions(
         f"{last:g}. AIC measures the fit within the follow-up, and cannot tell which "
         "extrapolation is right."
     )
+    if first > 0:
+        notes.append(
+            f"Nobody was observed before time {first:g}, so survival and rmst count from then, "
+            "for those who were still free of the event."
+        )
     if frame.rows.units.needs_sandwich(frame.rows.follow_up):
         notes.append(
             "AIC takes the rows as an independent, unweighted sample, so it is a rough guide."
