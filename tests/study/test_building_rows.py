@@ -211,6 +211,33 @@ def test_no_event_is_lost_silently(two, ids, times, message):
         hazreg.tmerge(two, {"id": ids, "at": times, "k": [1, 2]}, id="id", e="event(at, k)")
 
 
+def test_an_unknown_status_is_not_censored_silently():
+    patients = pd.DataFrame({"id": [1, 2], "t": [10, 20], "s": [1, np.nan]})
+    with pytest.warns(HazregWarning, match="1 with a time but no value, which count as no event"):
+        hazreg.tmerge(patients, id="id", dead="event(t, s)")
+
+
+@pytest.mark.parametrize("delay", [0, 7])
+def test_tmerge_gives_the_same_rows_whatever_the_unit_of_time(delay):
+    rng = np.random.default_rng(0)
+    patients = pd.DataFrame({"id": range(200), "a": rng.integers(1, 4, 200)})
+    patients["b"] = patients.a + rng.integers(1, 12, 200)
+    visits = pd.DataFrame({"id": rng.integers(200, size=900), "x": rng.normal(size=900)})
+    visits["u"], visits["v"] = rng.integers(8, size=(2, 900))
+
+    def rows(unit):
+        first = hazreg.tmerge(patients, id="id", tstart=f"a * {unit}", tstop=f"b * {unit}")
+        at = f"u * {unit} + v * {unit}"
+        columns = {"seen": f"cumtdc({at})", "count": f"cumevent({at})"}
+        with pytest.warns(HazregWarning, match="outside follow-up"):
+            return hazreg.tmerge(first, visits, id="id", delay=delay * unit, **columns)
+
+    whole, tenths = rows(1), rows(0.1)
+    assert_allclose(tenths[["tstart", "tstop"]] * 10, whole[["tstart", "tstop"]])
+    assert_array_equal(tenths[["id", "seen", "count"]], whole[["id", "seen", "count"]])
+    assert_array_equal(hazreg.tcount(tenths), hazreg.tcount(whole))
+
+
 def test_a_first_level_that_is_an_event_is_pointed_out(two):
     events = pd.DataFrame({"id": [1, 2], "at": 5, "k": pd.Categorical(["bleed", "stroke"])})
     with pytest.warns(HazregWarning, match="'bleed', means no event"):

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from ...core.arrays import BoolArray, FloatArray, IntArray
 from ...core.errors import warn
+from ...core.timefix import is_not_before
 from ...formula.syntax import Constant
 from ...formula.table import Table
 from .columns import censored_unless, column_of, no_event, stacked
@@ -34,9 +35,26 @@ class Timeline(NamedTuple):
     stop: FloatArray
     source: IntArray
 
-    def place(self, keys: NDArray[np.complex128]) -> tuple[IntArray, IntArray]:
-        """Which of `PLACES` each moment is in, and the first interval that does not end before."""
-        at = np.searchsorted(moments(self.subject, self.stop), keys)
+    def locate(self, keys: NDArray[np.complex128]) -> tuple[NDArray[np.complex128], IntArray]:
+        """Ascending `keys` without rounding error, and the first interval not to end before each.
+
+        A time within rounding error of the one before it, or of an end of one of the subject's
+        intervals, becomes that time. Otherwise an event on the last day could fall after it.
+        """
+        who, time, stops = keys.real, keys.imag.copy(), moments(self.subject, self.stop)
+        repeats = np.zeros(len(keys), dtype=bool)
+        repeats[1:] = (who[1:] == who[:-1]) & _close(time[1:], time[:-1])
+        time = time[~repeats][np.cumsum(~repeats) - 1]
+        at = np.searchsorted(stops, keys)
+        after, before = np.minimum(at, len(stops) - 1), np.maximum(at - 1, 0)
+        for ends, row in ((self.start, after), (self.stop, before), (self.stop, after)):
+            time = np.where((self.subject[row] == who) & _close(time, ends[row]), ends[row], time)
+        moved, keys = time != keys.imag, moments(who.astype(np.int64), time)
+        at[moved] = np.searchsorted(stops, keys[moved])
+        return keys, at
+
+    def place(self, keys: NDArray[np.complex128], at: IntArray) -> IntArray:
+        """Which of `PLACES` each of the moments from `locate` is in."""
         subject, start, stop = (np.append(part, [-1, -1]) for part in self[:3])
         time, who = keys.imag, keys.real
         at_start, at_stop = start[at] == time, stop[at] == time
@@ -49,7 +67,7 @@ class Timeline(NamedTuple):
             WITHIN: start[at] < time,
             GAP: subject[at - 1] == who,
         }
-        return np.select(list(cases.values()), list(cases), EARLY), at
+        return np.select(list(cases.values()), list(cases), EARLY)
 
     def cut(self, at: IntArray, times: FloatArray) -> "Timeline":
         """With the intervals `at` cut at distinct, ascending `times` inside them."""
@@ -57,6 +75,11 @@ class Timeline(NamedTuple):
         cut, before = Timeline._make(part[row] for part in self), at + np.arange(len(at))
         cut.stop[before] = cut.start[before + 1] = times
         return cut
+
+
+def _close(one: FloatArray, other: FloatArray) -> BoolArray:
+    with np.errstate(invalid="ignore"):  # A time may be infinite.
+        return is_not_before(one, other) & is_not_before(other, one)
 
 
 def has_event(status: pd.Series) -> BoolArray:

@@ -135,7 +135,8 @@ def tmerge(
     for name, pooled in operations.items():
         _refuse_clash(name, pooled[0], base, events, (id, "tstart", "tstop"))
         updates = records.updates(pooled, na_rm, entry, delay)
-        keys, place, at = updates.moments, *line.place(updates.moments)
+        keys, at = line.locate(updates.moments)
+        updates, place = updates._replace(moments=keys), line.place(keys, at)
         if pooled[0].is_event:
             updates = _as_events(name, pooled[0], updates, place, base, events)
         tied = np.append(False, keys[1:] == keys[:-1])[: len(keys)]
@@ -351,6 +352,8 @@ def _report_losses(
     if updates.n_undated:
         losses.append(f"{updates.n_undated:,} with a value but no time")
     if operation.is_event:
+        if updates.n_blank:
+            losses.append(f"{updates.n_blank:,} with a time but no value, which count as no event")
         happened, outside = has_event(updates.values), np.isin(place, (EARLY, LATE, GAP, LEADING))
         faults = {"outside follow-up": outside}
         if operation.kind == "event":

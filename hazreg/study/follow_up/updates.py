@@ -18,7 +18,7 @@ from ...formula.syntax import Call, Name, Node
 from ...formula.table import Table
 from ...formula.values import Value, as_factor
 from .columns import column_of, stacked
-from .intervals import moments
+from .intervals import moments, rounded_up
 
 KINDS = ("tdc", "cumtdc", "event", "cumevent")
 
@@ -85,6 +85,8 @@ class Updates(NamedTuple):
     n_unmatched: int
     n_undated: int
     """Rows that have a value of their own but no time."""
+    n_blank: int
+    """Rows that have a time, and were skipped because their value is missing."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +118,7 @@ class Records:
         self, operations: Sequence[Operation], na_rm: bool, entry: FloatArray, delay: float
     ) -> Updates:
         """Values dated after their subject's `entry` take effect `delay` later."""
-        keys, columns, unmatched, undated = [], [], 0, 0
+        keys, columns, unmatched, undated, blank = [], [], 0, 0, 0
         for operation in operations:
             time, used = self.times(operation.time), np.ones(len(self.table), dtype=bool)
             column, per_row = pd.Series([1]), False
@@ -125,18 +127,19 @@ class Records:
                 column, per_row = self._column(value, operation), value.per_row
                 undated += per_row * int((np.isnan(time) & ~value.missing()).sum())
                 used &= ~value.missing() | (not na_rm)
+            blank += int((~used & ~np.isnan(time) & (self.subject >= 0)).sum())
             used &= ~np.isnan(time)
             unmatched += int((used & (self.subject < 0)).sum())
             rows = np.flatnonzero(used & (self.subject >= 0))
             subject, time = self.subject[rows], time[rows]
             if delay and not operation.is_event:
-                time = np.where(time > entry[subject], time + delay, time)
+                time = np.where(time > rounded_up(entry)[subject], time + delay, time)
             keys.append(moments(subject, time))
             columns.append(column.take(rows * per_row))
         require_alike(columns, operations[0].time.text)
         order = np.argsort(joined := np.concatenate(keys), kind="stable")
         values = stacked(columns).take(order).reset_index(drop=True)
-        return Updates(joined[order], values, unmatched, undated)
+        return Updates(joined[order], values, unmatched, undated, blank)
 
     def _column(self, value: Value, operation: Operation) -> pd.Series:
         if operation.kind.startswith("cum") or (operation.is_event and not value.labelled):
