@@ -32,7 +32,7 @@ plugins:
               - "!^(cause_distributions|cause_risk_scores|cell_probabilities|complete_curves)$"
               - "!^(cumhaz_at_risk|curvature_pvalue|determines_curves|estimable|expert_medians)$"
               - "!^(fitted|for_saving|from_first_entry|get_metadata_routing|get_params|group_of)$"
-              - "!^(is_constrained|model_frame|of|of_cause|reselection|row|rows_used)$"
+              - "!^(is_constrained|model_frame|of|of_cause|reselection|row|rows_at_risk|rows_used)$"
               - "!^(set_fit_request|set_params|set_score_request|state_distributions)$"
               - "!^(survival_since|upgrade|with_coefficients)$"
             docstring_options:

@@ -40,9 +40,9 @@ PROTOCOL = {
     "cumhaz_at_risk", "curvature_pvalue", "determines_curves", "distributions", "estimable",
     "evaluate", "expert_medians", "fitted", "for_saving", "from_first_entry",
     "get_metadata_routing", "get_params", "group_of", "is_constrained", "model_frame", "observed",
-    "of", "of_cause", "reselection", "risk_scores", "row", "rows", "rows_used", "set_fit_request",
-    "set_params", "set_score_request", "state_distributions", "survival_since", "upgrade",
-    "with_coefficients",
+    "of", "of_cause", "reselection", "risk_scores", "row", "rows", "rows_at_risk", "rows_used",
+    "set_fit_request", "set_params", "set_score_request", "state_distributions", "survival_since",
+    "upgrade", "with_coefficients",
 }  # fmt: skip
 
 
