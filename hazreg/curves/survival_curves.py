@@ -40,8 +40,8 @@ class SurvivalCurves(Batch[Distributions]):
         >>> curves.conf_int([365]).round(2)
              estimate    se lower upper
         time    365.0 365.0 365.0 365.0
-        0        0.36  0.03  0.30  0.44
-        1        0.55  0.05  0.46  0.64
+        0        0.36  0.03  0.29  0.43
+        1        0.55  0.05  0.45  0.63
         >>> curves.median().round().tolist()
         [272.0, 405.0]
         >>> curves.given(365).median().round().tolist()
