@@ -17,7 +17,7 @@ _CONSTANT = "(Intercept)"
 
 def chi2_table(tests: Mapping[str, tuple[float, float]]) -> pd.DataFrame:
     """A row for each named statistic and its degrees of freedom. With none, p is NaN."""
-    return effective_tests(tests).astype({"df": int})
+    return _tests(tests, int)
 
 
 def effective_tests(tests: Mapping[str, tuple[float, float]]) -> pd.DataFrame:
@@ -25,9 +25,13 @@ def effective_tests(tests: Mapping[str, tuple[float, float]]) -> pd.DataFrame:
 
     They count as at least 1. With fewer, any trace of an effect would look significant.
     """
+    return _tests(tests, float)
+
+
+def _tests(tests: Mapping[str, tuple[float, float]], df_type: type) -> pd.DataFrame:
     chi2, df = np.array(list(tests.values()), dtype=float).reshape(-1, 2).T
     pvalues = chi2_pvalues(chi2, np.where(df > 0, np.maximum(df, 1), 0))
-    return pd.DataFrame({"chi2": chi2, "df": df, "P>chi2": pvalues}, index=list(tests))
+    return pd.DataFrame({"chi2": chi2, "df": df.astype(df_type), "P>chi2": pvalues}, list(tests))
 
 
 def refuse_robust(robust: Sequence[bool]) -> None:

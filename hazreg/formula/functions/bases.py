@@ -13,6 +13,8 @@ from .observations import Observations
 from .registry import Site, function
 
 HIGHEST_DEGREE = 25
+_CELLS = 32_768
+"""A basis makes several arrays as large as its result: this keeps them in the cache."""
 
 
 def _column(x: Value) -> FloatArray:
@@ -35,12 +37,21 @@ def basis_columns(x: Value, width: int, basis: Callable[[FloatArray], FloatArray
     limits.enforce(width, limits.BASIS, "columns in one spline")
     limits.enforce_design(len(numbers), width)
     if (finite := np.isfinite(numbers)).all():
-        return matrix(basis(numbers))
+        return matrix(in_blocks(basis, width, numbers))
     columns = np.full((len(numbers), width), np.nan)
-    columns[finite] = basis(numbers[finite])
+    columns[finite] = in_blocks(basis, width, numbers[finite])
     result = matrix(columns)
     result.undefined = ~finite & ~x.missing()
     return result
+
+
+def in_blocks(
+    basis: Callable[[FloatArray], FloatArray], width: int, numbers: FloatArray
+) -> FloatArray:
+    columns, step = np.empty((len(numbers), width), order="F"), max(_CELLS // width, 1024)
+    for start in range(0, len(numbers), step):
+        columns[start : start + step] = basis(numbers[start : start + step])
+    return columns
 
 
 def _shifted(site: Site, x: Value, state: Callable[[Observations], tuple[float, float]]) -> Value:

@@ -1,6 +1,7 @@
 """Spline bases. Each learns its knots from the finite values of its input."""
 
-from collections.abc import Sequence
+import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,9 @@ from ...core.arrays import FloatArray
 from ...core.errors import HazregError
 from .. import limits
 from ..values import Value, flag
-from .bases import HIGHEST_DEGREE, basis_columns, finite_values
+from .bases import HIGHEST_DEGREE, basis_columns, finite_values, in_blocks
 from .observations import Observations
 from .registry import Site, function
-
-_SPLINE_CELLS = 32_768
-"""patsy's spline makes several arrays as large as its result: this keeps them in the cache."""
 
 
 def _learn_knots(
@@ -115,24 +113,23 @@ def _ns(
     intercept: Value | None = None,
     boundary_knots: Value | None = None,
 ) -> Value:
+    from scipy.interpolate import PPoly
+
     full, bounds = flag(intercept), spline_bounds(boundary_knots, None, None)
     learnt = site.learn(
         lambda: _learn_knots(x.name, finite_values(site, x), df, knots, bounds, 1 + full)
     )
-    cubic, (low, high) = _b_splines(learnt, 3, full), learnt["boundary"]
-    natural = type(cubic)(cubic.t, cubic.c @ _null_space(cubic([low, high], 2)), 3)
-    return basis_columns(x, natural.c.shape[1], lambda v: linear_beyond(natural, low, high, v))
+    low, high = learnt["boundary"]
 
+    def scaled(numbers: FloatArray) -> FloatArray:
+        return (numbers - low) / (high - low)
 
-def _patsy_cr(x: FloatArray, knots: FloatArray, constraint: Sequence[float] | None) -> FloatArray:
-    """patsy's ``cr`` basis. `knots` includes both ends, and a `constraint` takes away a column."""
-    ends = {"lower_bound": knots[0], "upper_bound": knots[-1]}
-    columns = np.empty((len(x), len(knots) - (constraint is not None)), order="F")
-    step = max(_SPLINE_CELLS // len(knots), 1024)
-    for start in range(0, len(x), step):
-        rows = slice(start, start + step)
-        columns[rows] = patsy.cr(x[rows], knots=knots[1:-1], constraints=constraint, **ends)
-    return columns
+    cubic = _b_splines({"knots": scaled(np.array(learnt["knots"])), "boundary": (0, 1)}, 3, full)
+    # No column is sparse, so Taylor's polynomials at the knots are quicker than B-splines.
+    breaks = np.unique(cubic.t)
+    taylor = np.stack([cubic(breaks[:-1], k) / math.factorial(k) for k in (3, 2, 1, 0)])
+    natural = PPoly(taylor @ _null_space(cubic([0, 1], 2)), breaks)
+    return basis_columns(x, natural.c.shape[-1], lambda v: linear_beyond(natural, 0, 1, scaled(v)))
 
 
 @function("cr")
@@ -160,18 +157,18 @@ def _cr(
             raise HazregError("the knots must all differ.")
         if len(places) < 3:
             raise HazregError("it needs a knot between the bounds. Ask for a larger df.")
-        return _patsy_cr((numbers - low) / (high - low), places, learnt.get("means"))
+        settings = {"knots": places[1:-1], "constraints": learnt.get("means")}
+        return patsy.cr((numbers - low) / (high - low), lower_bound=0, upper_bound=1, **settings)
 
     def learn() -> dict[str, Any]:
         seen, bounds = finite_values(site, x), spline_bounds(None, lower_bound, upper_bound)
         distinct = Observations(np.unique(seen.numbers))
         learnt = _learn_knots(x.name, distinct, df, knots, bounds, 2 - centered)
         if centered:
-            means = np.average(basis(learnt, seen.numbers), axis=0, weights=seen.counts)
+            columns = in_blocks(partial(basis, learnt), len(learnt["knots"]) + 2, seen.numbers)
+            means = np.average(columns, axis=0, weights=seen.counts)
             learnt["means"] = tuple(means.tolist())
         return learnt
 
     learnt = site.learn(learn)
-    return basis_columns(
-        x, len(learnt["knots"]) + 2 - centered, lambda numbers: basis(learnt, numbers)
-    )
+    return basis_columns(x, len(learnt["knots"]) + 2 - centered, partial(basis, learnt))
