@@ -44,10 +44,17 @@ def best_time_in_r(call: str, budget: float, cpu: bool = False, **arguments: Any
     clock = "sum(proc.time()[1:2])" if cpu else "as.numeric(Sys.time())"
     source = f"""function(budget, {", ".join(arguments)}) {{
       times <- c()
-      while (sum(times) < budget) {{
+      spent <- 0
+      while (spent < budget) {{
         start <- {clock}
-        value <- {call}
-        times <- c(times, {clock} - start)
+        calls <- took <- 0
+        while (took < 0.02) {{  # R's processor clock counts whole milliseconds.
+          value <- {call}
+          calls <- calls + 1
+          took <- {clock} - start
+        }}
+        times <- c(times, took / calls)
+        spent <- spent + took
       }}
       unname(c(min(times), value))
     }}"""

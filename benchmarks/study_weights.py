@@ -15,6 +15,7 @@ import pandas as pd
 from harness import chosen, cpu_time, publish, seconds
 from scipy.optimize import brentq
 from scipy.special import expit
+from threadpoolctl import threadpool_limits
 
 import hazreg
 from hazreg.rbridge.session import run_r
@@ -297,6 +298,7 @@ SUBGROUPS = """function(time, event, a, x, z) {
 }"""
 
 
+@threadpool_limits.wrap(limits=1)
 def timings(n: int) -> list[tuple[float, float | None]]:
     """Of `impute`, `pool`, `propensity_weights` and `subgroups`, each with R's if that is run."""
     rng, repeats = np.random.default_rng(3), 3 if n < 10**5 else 1
