@@ -31,14 +31,11 @@ def main() -> None:
         "HARE, standardised at 5 times": partial(hazreg.standardize, hare, None, "hormon", TIMES),
         "Cox, standardised at 5 times": partial(hazreg.standardize, cox, None, "hormon", TIMES),
     }
-    rows = [["One polspline fit", seconds(one_fit), "1", ""]]
+    rows = [["One polspline fit", seconds(one_fit), "1"]]
     for name, job in jobs.items():
-        one, every = (
-            best_time(partial(job, resamples=200, seed=1, n_jobs=n, progress=False), 1.0)
-            for n in (1, -1)
-        )
-        rows.append([name, seconds(one), f"{one / one_fit:.1f}", seconds(every)])
-    header = ["gbsg, 200 resamples", "One core", "In polspline fits", "All cores"]
+        took = best_time(partial(job, resamples=200, seed=1, n_jobs=1, progress=False), 1.0)
+        rows.append([name, seconds(took), f"{took / one_fit:.1f}"])
+    header = ["gbsg, 200 resamples", "One core", "In polspline fits"]
     publish("effects", "speed", header, rows)
 
 

@@ -212,7 +212,7 @@ def resampling() -> None:
         times = []
         for n_jobs in (1, None):
             start = time.perf_counter()
-            resample(task, count, seed=1, n_jobs=n_jobs, progress=False)
+            resample(task, count, seed=1, n_jobs=n_jobs, progress=False, rows=2000)
             times.append(time.perf_counter() - start)
         rows.append([f"{count:,}", workers, *map(seconds, times), f"{times[0] / times[1]:.2f}x"])
     header = ["Resamples", "Workers", "n_jobs=1", "Default", "Gain"]
