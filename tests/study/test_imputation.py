@@ -366,3 +366,15 @@ def test_a_cluster_that_is_also_a_covariate(term):
     tables = impute(f"{FORMULA} + {term}", data, m=2, seed=1, **keywords)
     fit = hazreg.pool([coxph(FORMULA, table) for table in tables])
     assert_allclose(fit.params, coxph(FORMULA, whole).params, atol=0.05)
+
+
+def test_rounding_error_changes_no_draw():
+    """With a weak effect, the likelihood ratios that predict a value are nearly collinear."""
+    data = hazreg.datasets.load("flchain").query("futime > 0")
+    formula = "Surv(futime, death) ~ ns(age, 3) + ns(kappa, 4) + sex + log(creatinine)"
+    first, second = (
+        hazreg.impute(formula, table, m=6, seed=1, progress=False)
+        for table in (data, data.assign(age=3 * data.age + 0.1))
+    )
+    for one, other in zip(first, second, strict=True):
+        assert one.creatinine.equals(other.creatinine)

@@ -28,6 +28,8 @@ _MAX_OFFSET = 30.0
 _QUANTILES = np.array([0.002, 0.25, 0.75, 0.998])
 """The outcome's likelihood ratios between these values are predictors. With the outer ones, the
 earliest events are matched to donors from the long tail of a skewed covariate."""
+_RIDGE = 1e-5
+"""As in mice. Those ratios can be nearly collinear, and would magnify rounding error."""
 _EXCHANGES = 6
 _PAIRS_PER_DONOR = 2
 
@@ -88,13 +90,14 @@ class MatchedDraws:
         x = np.vstack([x, np.arcsinh(np.diff(given, axis=0))])
         counts = np.bincount(rng.integers(size, size=size), minlength=size)
         seen = x[:, :size] * counts
+        gram = seen @ x[:, :size].T * (1 + _RIDGE * np.eye(len(x)))
         # Equal rows must tie, however the product rounded them.
-        means = (newton_step(seen @ x[:, :size].T, seen @ y, COLLINEAR)[1] @ x).round(10)
+        means = (newton_step(gram, seen @ y, COLLINEAR)[1] @ x).round(10)
         # On this scale C is like a standardised regression coefficient, as its prior assumes.
         scores = self._scores / max(float(counts @ (y - means[:size]) ** 2) / size, 1e-6)
 
         # From here on the units are in the order of their means, so that matches share the cache.
-        donors, waiting = np.argsort(means[:size]), np.argsort(means[size:])
+        donors, waiting = (np.argsort(part, kind="stable") for part in np.split(means, [size]))
         order = np.append(donors, size + waiting)
         x, means, scores = x.take(order, axis=1), means[order], scores.take(donors, axis=1)
         outcome, pool = outcome.reordered(order), np.repeat(np.arange(size), counts[donors])
