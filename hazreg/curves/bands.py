@@ -33,7 +33,7 @@ def survival_interval(
             lower, upper = survival / factor, np.multiply(survival, factor, out=factor)
         else:
             log = np.log(np.where(survival > 0, survival, np.nan))
-            factor = np.where(margin == 0, 1.0, np.exp(-margin / log))
+            factor = np.where((margin == 0) | (log == 0), 1.0, np.exp(-margin / log))
             lower, upper = np.exp(log * factor), np.exp(log / factor)
     return np.maximum(lower, 0.0, out=lower), np.minimum(upper, 1.0, out=upper)
 

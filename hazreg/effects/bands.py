@@ -73,9 +73,10 @@ def confidence_bands(
             first of each list.
         cause, state: With competing risks or several states, the one that is meant.
         given: A time that the subjects are known to have survived.
-        interval: As for `hazard_ratio`. Wald intervals are on the log scale, as in R. They exist
-            for `hare` and the parametric models, for the probabilities of `survfit`, `coxph` and
-            `finegray`, and for the cumulative hazard of `coxph`.
+        interval: As for `hazard_ratio`. Wald intervals exist for `hare` and the parametric models,
+            for the probabilities of `survfit`, `coxph` and `finegray`, and for the cumulative
+            hazard of `coxph`. They are on the log scale, as in R, but a parametric model's
+            survival is on the log-log scale, as in its curves' `conf_int`.
         resamples, seed, alpha, weights, weight_type, id, cluster, n_jobs, progress: As for
             `hazard_ratio`. They concern the training rows, not `newdata`.
 
@@ -103,12 +104,13 @@ def confidence_bands(
     if not complete.any():
         raise HazregError("newdata has no row whose covariates are all present.")
     profiles = Profiles.of(fit, table[complete], given, about)
-    steps = _batch(profiles, fit).distributions.jump_times is not None
+    distributions = _batch(profiles, fit).distributions
+    steps = distributions.jump_times is not None
     found = across_imputations(
         fit,
         Request(interval, resamples, seed, alpha, n_jobs, progress),
         partial(_bands_of_fit, profiles, quantity, start, grid),
-        "log",
+        distributions.conf_type if quantity == "survival" else "log",
         lambda pooled: _predicted(profiles, quantity, start, grid, pooled, None),
     )
     if quantity in (*_PROBABILITIES, *_MEAN_TIMES):
@@ -184,7 +186,8 @@ def _bands_of_fit(
             return intervals.wald_limits(estimate, variance, alpha, "log", clusters)
         log_se = curves.evaluate("log_survival_se", times[None, :])
         if quantity == "survival":
-            return survival_interval(estimate, log_se, alpha, "log", clusters)
+            conf_type = curves.distributions.conf_type
+            return survival_interval(estimate, log_se, alpha, conf_type, clusters)
         return intervals.wald_limits(estimate, log_se**2, alpha, "log", clusters)
 
     steps = curves.distributions.jump_times is not None

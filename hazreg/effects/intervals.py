@@ -10,6 +10,7 @@ import numpy as np
 from ..core import options
 from ..core.arrays import FloatArray
 from ..core.errors import HazregError, listing
+from ..curves.bands import survival_interval
 from ..formula import ModelFrame
 from ..numerics.significance import critical_value
 from ..resampling import MAX_RESAMPLES, percentile_interval, resample
@@ -183,7 +184,7 @@ def wald_limits(
     estimate: FloatArray,
     variance: FloatArray,
     alpha: float,
-    scale: Literal["plain", "log"],
+    scale: Literal["plain", "log", "log-log"],
     clusters: FloatArray | None = None,
 ) -> Limits:
     """Limits that are symmetric on the `scale`, and wider if a sandwich has few `clusters`."""
@@ -191,6 +192,10 @@ def wald_limits(
     if scale == "plain":
         return estimate - margin, estimate + margin
     with np.errstate(all="ignore"):
+        if scale == "log-log":
+            ends = survival_interval(estimate, np.sqrt(variance) / estimate, alpha, scale, clusters)
+            lower, upper = np.where(margin == 0, estimate, ends)
+            return lower, upper
         factor = np.where(margin == 0, 1.0, np.exp(margin / estimate))
         return estimate / factor, estimate * factor
 

@@ -13,8 +13,8 @@ from ..numerics.significance import normal_quantile
 from ..results import Results
 from .intervals import RESAMPLE_NAMES, Estimates, Request, wald_limits
 
-Scale = Literal["plain", "log", "ratio"]
-"""Intervals are symmetric on the first two. A ratio is also averaged on the log scale."""
+Scale = Literal["plain", "log", "log-log", "ratio"]
+"""Intervals are symmetric on the first three. A ratio is also averaged on the log scale."""
 
 
 def across_imputations(
@@ -84,6 +84,10 @@ def _variance(found: Estimates, scale: Scale) -> FloatArray:
     # One of Wald's limits may have been cut short at a bound, so the further one is read.
     if scale == "plain":
         margin = np.maximum(estimate - lower, upper - estimate)
+    elif scale == "log-log":  # These are never cut short, but one may have rounded to 0 or 1.
+        log = np.log(estimate)
+        ratio = np.fmin(np.log(lower) / log, np.abs(log / np.log(upper)))
+        margin = np.where(lower == upper, 0.0, -estimate * log * np.log(ratio))
     else:
         margin = np.where(
             lower == upper, 0.0, np.log(np.maximum(estimate / lower, upper / estimate))

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import stats
 
 import hazreg
 from hazreg import HazregError, confidence_bands
@@ -32,6 +33,21 @@ def test_an_exponential_hazard_has_the_closed_form():
     assert_allclose(hazard[LIMITS], [limits], rtol=1e-7)
     later = confidence_bands(fit, {"hormon": 1}, [5, 30], quantity="cumhaz", given=10)
     assert_allclose(later[LIMITS], np.outer([0, 20], limits), rtol=1e-7)
+
+
+@pytest.mark.parametrize("copies", [1, 3])
+def test_parametric_survival_has_log_log_limits_even_where_it_rounds_to_one(copies):
+    fit = hazreg.survreg(FORMULA, GBSG, dist="exponential")
+    z, times = 1.959963984540054, np.array([0, 1e-20, 1, 700, 2500])
+    if copies > 1:
+        fit = hazreg.pool([fit] * copies)
+        df = fit.complete_df  # Barnard and Rubin's, with no variance between the tables.
+        z = stats.t.isf(0.025, df * (df + 1) / (df + 3))
+    events, exposure = GBSG.query("hormon == 1")[["event", "time"]].sum()
+    rates = events / exposure * np.exp(np.array([0, 1, -1]) * z / np.sqrt(events))
+    expected = np.exp(-np.outer(times, rates))
+    assert_allclose(confidence_bands(fit, NEW[:1], times)[LIMITS], expected, rtol=1e-6)
+    assert_allclose(fit.predict(NEW[:1]).conf_int(times).stack()[LIMITS], expected, rtol=1e-6)
 
 
 @pytest.mark.parametrize("model", [hazreg.coxph, hazreg.survfit])

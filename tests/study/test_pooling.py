@@ -117,7 +117,9 @@ def test_curves_and_their_bands(model, formula):
     assert (curves.at(curves.median() * 1.001) <= 0.5).all()
     assert (curves.at(curves.median() * 0.9) >= 0.5).all()
     bands = hazreg.confidence_bands(fit, NEW, times)
-    assert_allclose(bands["lower"], (mean * np.exp(-margin / mean)).ravel(), rtol=1e-6)
+    log_log = mean ** np.exp(-margin / (mean * np.log(mean)))
+    lower = log_log if model == "survreg" else mean * np.exp(-margin / mean)
+    assert_allclose(bands["lower"], lower.ravel(), rtol=1e-6)
     later = [one.predict(NEW).given(100).survival([400]) for one in fit.imputed_fits]
     assert_allclose(curves.given(100).survival([400]), np.mean(later, axis=0))
 
