@@ -102,6 +102,23 @@ def test_measurements_of_a_centre_are_not_functions_of_each_other():
     assert run("x + z + male", data, ["x", "male"])[0].notna().all(axis=None)
 
 
+@pytest.mark.parametrize("other", ["flag", "dose"])
+def test_columns_that_exclude_each_other_are_imputed(other):
+    """Where the years are 0 the other column varies freely, so it is no function of them."""
+    data = cohort(1000)
+    former = data.x > -0.2
+    data["years"] = former * (data.age - 20).round()
+    data["flag"] = 1.0 * (~former & (data.z > -0.7))
+    data["dose"] = ~former * data.grade * 10
+    assert run(f"years + {other}", data, [other])[0][other].notna().all()
+
+
+def test_a_flag_for_a_dose_above_zero_is_refused():
+    data = cohort().assign(dose=lambda d: d.male * d.weight, given=lambda d: d.male)
+    with pytest.raises(HazregError, match=r"^given has an exact relation with dose in"):
+        run("dose + given", data, ["dose", "given"])
+
+
 def test_a_factor_is_no_function_of_a_coarser_one():
     data = cohort().assign(first=lambda d: d.site == "a")
     assert run("site + first:x", data, ["site"])[0].site.notna().all()

@@ -140,6 +140,10 @@ def _in_step(target: Value, x: FloatArray, rows: IntArray, unit: IntArray) -> bo
     if not any(_one_peak(x, each, may_fall=many) for each in (y, -y)):
         return False
     x, y, _ = np.unique(np.stack([x, y, unit[rows]]), axis=1)
+    # A heap, such as a dose of 0, was not made by rounding. If y varies there it shows nothing.
+    values, counts = np.unique(x, return_counts=True)
+    if many and np.ptp(y[heap := x == values[counts.argmax()]]):
+        x, y = x[~heap], y[~heap]
     total = _log_orders(y)
     left_open = _log_orders(x, y) - _log_orders(x)
     # If x was rounded afterwards, one of its many values can have several values of y.
