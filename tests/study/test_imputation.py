@@ -338,6 +338,15 @@ def test_a_ratio_of_two_columns():
     assert_allclose(fit.params, 0.3, rtol=0.06)
 
 
+def test_a_ratio_whose_numerator_is_mostly_zero():
+    rng, n = np.random.default_rng(0), 20_000
+    x, w = (rng.random(n) < 0.4) * rng.uniform(0.5, 2, n), rng.uniform(0.3, 3, n)
+    data = pd.DataFrame({"time": rng.exponential(np.exp(-0.3 * x / w**2)), "event": 1, "x": x})
+    data["w"] = np.where(rng.random(n) < 0.4, np.nan, w)
+    fit = impute("Surv(time, event) ~ I(x / w^2)", data, m=2, seed=1, iterations=4).fit(coxph)
+    assert_allclose(fit.params, 0.3, rtol=0.04)
+
+
 def test_a_stratum_that_is_itself_missing():
     rng, n = np.random.default_rng(0), 6000
     x, group = rng.normal(size=n), rng.integers(2, size=n)

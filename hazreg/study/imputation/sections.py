@@ -16,19 +16,24 @@ from ...formula.values import Value
 
 
 def section(node: Node, name: str, other: str, scope: Scope, known: list[Value]) -> list[Value]:
-    """The `node` with the `other` column at its median, if that adds to the `known` forms."""
+    """The `node` with the `other` column held, if that adds to the `known` forms.
+
+    It is held at its median, or at an extreme if the section there is flat, as for a dose of 0.
+    """
     table, held = scope.table, scope.table.value(other)
     seen, rows = ~table.value(name).missing(), np.flatnonzero(~held.missing())
     if not len(rows) or not seen.any():
         return []
-    middle = rows[np.argsort(held.data[rows], kind="stable")[len(rows) // 2]]
-    columns = {
-        name: table.column(name).array,
-        other: table.column(other).array.take(np.full(len(table), middle)),
-    }
-    value = replace(scope, table=Table(pd.DataFrame(columns)), training=False).column(node)
-    own = value.data[seen]
-    if value.kind != "number" or not np.isfinite(own).all() or np.ptp(own) == 0:
+    for row in rows[np.argsort(held.data[rows], kind="stable")[[len(rows) // 2, -1, 0]]]:
+        columns = {
+            name: table.column(name).array,
+            other: table.column(other).array.take(np.full(len(table), row)),
+        }
+        value = replace(scope, table=Table(pd.DataFrame(columns)), training=False).column(node)
+        own = value.data[seen]
+        if value.kind == "number" and np.isfinite(own).all() and np.ptp(own) > 0:
+            break
+    else:
         return []
     numbers = (form.data[seen] for form in known if form.kind == "number")
     with np.errstate(all="ignore"):
