@@ -11,12 +11,12 @@ from .errors import HazregError
 from .surv import Surv
 
 TIE_TOLERANCE = float(np.sqrt(np.finfo(np.float64).eps))
-_TIE_RATIO = 1e-9  # Above the error of a day found as the difference of two dates in years.
+TIE_RATIO = 1e-9  # Above the error of a day found as the difference of two dates in years.
 
 
 def is_not_before(later: FloatArray, earlier: FloatArray) -> BoolArray:
     """``later >= earlier``, allowing for rounding error in times that have not been tied."""
-    return later >= earlier - _TIE_RATIO * np.abs(earlier)
+    return later >= earlier - TIE_RATIO * np.abs(earlier)
 
 
 def tie_sorted_times(times: FloatArray) -> FloatArray:
@@ -40,7 +40,7 @@ def tie_sorted_times(times: FloatArray) -> FloatArray:
 def tie_sorted_in_proportion(times: FloatArray) -> FloatArray:
     """`tie_sorted_times` for models of a density, to which tiny times can be far apart."""
     gaps = np.diff(times)
-    apart = gaps > _TIE_RATIO * times[1:]
+    apart = gaps > TIE_RATIO * times[1:]
     if np.count_nonzero(apart) == np.count_nonzero(gaps):
         return times
     return _first_of_runs(times, apart)

@@ -238,6 +238,33 @@ def test_tmerge_gives_the_same_rows_whatever_the_unit_of_time(delay):
     assert_array_equal(hazreg.tcount(tenths), hazreg.tcount(whole))
 
 
+@pytest.mark.parametrize("times", [[0.1 + 0.2, 0.3], [0.3, 0.1 + 0.2]])
+def test_the_later_row_is_used_if_times_differ_by_rounding_error(two, times):
+    visits = {"id": [1, 1], "at": times, "k": [1, 2]}
+    rows = hazreg.tmerge(two, visits, id="id", x="tdc(at, k, 0)")
+    assert rows.x[rows.id == 1].tolist() == [0, 2]
+
+
+def test_seconds_on_a_calendar_stay_apart():
+    patients = pd.DataFrame({"id": [1], "a": 1.8e9, "b": 1.8e9 + 3600})
+    seconds = np.array([1, 2, 3, 3599])
+    rows = hazreg.tmerge(patients, id="id", tstart="a", tstop="b")
+    rows = hazreg.tmerge(rows, {"id": [1] * 4, "at": 1.8e9 + seconds}, id="id", n="cumtdc(at)")
+    assert_array_equal(rows.tstop - 1.8e9, [*seconds, 3600])
+
+
+@pytest.mark.parametrize(("stop", "start"), [(0.1 + 0.2, 0.3), (0.3, 0.1 + 0.2)])
+def test_rounding_error_makes_no_gap_or_overlap(stop, start):
+    rows = pd.DataFrame({"id": 1, "tstart": [0, start], "tstop": [stop, 1], "dead": [0, 1]})
+    marked = hazreg.landmark("Surv(tstart, tstop, dead) ~ 1", rows, 0.2, id="id")
+    assert marked[["tstop", "dead"]].to_numpy().tolist() == [[1, 1]]
+    merged = hazreg.tmerge(rows, {"id": [1], "at": [0.3]}, id="id", events="dead", x="tdc(at)")
+    assert merged.x.tolist() == [0, 1]
+    assert hazreg.tcount(merged).loc["x", "boundary"] == 1
+    ends = {"id": [1, 1, 1], "at": [stop, start, 1]}
+    assert_allclose(hazreg.tmerge({"id": [1]}, ends, id="id", tstop="at").tstop, [0.3, 1])
+
+
 def test_a_first_level_that_is_an_event_is_pointed_out(two):
     events = pd.DataFrame({"id": [1, 2], "at": 5, "k": pd.Categorical(["bleed", "stroke"])})
     with pytest.warns(HazregWarning, match="'bleed', means no event"):

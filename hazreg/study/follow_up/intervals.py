@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from ...core.arrays import BoolArray, FloatArray, IntArray
 from ...core.errors import HazregError
+from ...core.timefix import TIE_RATIO
 
 MAX_ROWS = 200_000_000
 _ROUNDING = 1e-12
@@ -26,6 +27,18 @@ class Pieces(NamedTuple):
 def rounded_up(times: FloatArray) -> FloatArray:
     """The latest times that differ from these by rounding error alone, as 0.8 from 0.1 + 0.7."""
     return times * (1 + np.sign(times) * _ROUNDING)
+
+
+def same_time(one: FloatArray, other: FloatArray, followed: FloatArray | float) -> BoolArray:
+    """Whether two times of a subject who was `followed` so long differ by rounding error alone.
+
+    Times on a calendar are large, so there the error is measured against the follow-up.
+    """
+    size = np.minimum(np.abs(one), np.abs(other))
+    with np.errstate(invalid="ignore"):  # A time may be infinite.
+        return np.abs(one - other) <= np.maximum(
+            TIE_RATIO * np.minimum(size, followed), _ROUNDING * size
+        )
 
 
 def cut_intervals(start: FloatArray, stop: FloatArray, cuts: FloatArray) -> Pieces:
@@ -57,8 +70,14 @@ def moments(subject: IntArray, time: FloatArray) -> NDArray[np.complex128]:
     return keys
 
 
-def in_order(subject: IntArray, start: FloatArray, stop: FloatArray, ids: pd.Index) -> IntArray:
-    """The order of rows by subject and time. Empty and overlapping intervals are refused."""
+def in_order(
+    subject: IntArray, start: FloatArray, stop: FloatArray, ids: pd.Index
+) -> tuple[IntArray, FloatArray]:
+    """The order of rows by subject and time, and their starts in that order.
+
+    A start within rounding error of the stop before it becomes that time. Empty and overlapping
+    intervals are refused.
+    """
     order = np.argsort(moments(subject, start), kind="stable")
     subject, start, stop = subject[order], start[order], stop[order]
 
@@ -68,11 +87,14 @@ def in_order(subject: IntArray, start: FloatArray, stop: FloatArray, ids: pd.Ind
             f"({start[at]:g}, {stop[at]:g}], which {fault}. Correct it, or leave the subject out."
         )
 
+    followed = np.bincount(subject, stop - start)[subject[1:]]
+    joined = (np.diff(subject) == 0) & same_time(stop[:-1], start[1:], followed)
+    start[1:][joined] = stop[:-1][joined]
     if (empty := ~((start < stop) & np.isfinite(stop - start))).any():
         raise refuse(empty.argmax(), "needs a known, finite start and a later stop")
     if (overlaps := (np.diff(subject) == 0) & (stop[:-1] > start[1:])).any():
         raise refuse(overlaps.argmax() + 1, "overlaps an earlier one")
-    return order
+    return order, start
 
 
 def sorted_times(keyword: str, given: Any) -> FloatArray:

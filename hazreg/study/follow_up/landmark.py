@@ -55,8 +55,9 @@ def landmark(
         warn(f"The outcome is missing in {absent}, which no landmark data set includes.")
     (subject, ids), y = given.subjects(), follow_up_of(given.outcome)
     usable = np.flatnonzero(given.known & (given.stop > 0))
-    rows = usable[in_order(subject[usable], given.start[usable], given.stop[usable], ids)]
-    start, stop = given.start[rows], given.stop[rows]
+    order, start = in_order(subject[usable], given.start[usable], given.stop[usable], ids)
+    rows = usable[order]
+    stop = given.stop[rows]
     among_known = np.cumsum(given.known)[rows] - 1
     ends = y.event[among_known]
     ends[:-1] |= (np.diff(subject[rows]) != 0) | (stop[:-1] != start[1:])

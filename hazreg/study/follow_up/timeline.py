@@ -11,11 +11,10 @@ from numpy.typing import NDArray
 
 from ...core.arrays import BoolArray, FloatArray, IntArray
 from ...core.errors import warn
-from ...core.timefix import is_not_before
 from ...formula.syntax import Constant
 from ...formula.table import Table
 from .columns import censored_unless, column_of, no_event, stacked
-from .intervals import moments
+from .intervals import moments, same_time
 from .updates import (
     Operation,
     Updates,
@@ -35,20 +34,24 @@ class Timeline(NamedTuple):
     stop: FloatArray
     source: IntArray
 
-    def locate(self, keys: NDArray[np.complex128]) -> tuple[NDArray[np.complex128], IntArray]:
+    def locate(
+        self, keys: NDArray[np.complex128], followed: FloatArray
+    ) -> tuple[NDArray[np.complex128], IntArray]:
         """Ascending `keys` without rounding error, and the first interval not to end before each.
 
         A time within rounding error of the one before it, or of an end of one of the subject's
         intervals, becomes that time. Otherwise an event on the last day could fall after it.
+        `followed` is the length of each subject's follow-up.
         """
         who, time, stops = keys.real, keys.imag.copy(), moments(self.subject, self.stop)
-        repeats = np.zeros(len(keys), dtype=bool)
-        repeats[1:] = (who[1:] == who[:-1]) & _close(time[1:], time[:-1])
+        repeats, length = np.zeros(len(keys), dtype=bool), followed[who.astype(np.int64)]
+        repeats[1:] = (who[1:] == who[:-1]) & same_time(time[1:], time[:-1], length[1:])
         time = time[~repeats][np.cumsum(~repeats) - 1]
         at = np.searchsorted(stops, keys)
         after, before = np.minimum(at, len(stops) - 1), np.maximum(at - 1, 0)
         for ends, row in ((self.start, after), (self.stop, before), (self.stop, after)):
-            time = np.where((self.subject[row] == who) & _close(time, ends[row]), ends[row], time)
+            at_end = (self.subject[row] == who) & same_time(time, ends[row], length)
+            time = np.where(at_end, ends[row], time)
         moved, keys = time != keys.imag, moments(who.astype(np.int64), time)
         at[moved] = np.searchsorted(stops, keys[moved])
         return keys, at
@@ -75,11 +78,6 @@ class Timeline(NamedTuple):
         cut, before = Timeline._make(part[row] for part in self), at + np.arange(len(at))
         cut.stop[before] = cut.start[before + 1] = times
         return cut
-
-
-def _close(one: FloatArray, other: FloatArray) -> BoolArray:
-    with np.errstate(invalid="ignore"):  # A time may be infinite.
-        return is_not_before(one, other) & is_not_before(other, one)
 
 
 def has_event(status: pd.Series) -> BoolArray:

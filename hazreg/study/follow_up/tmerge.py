@@ -18,7 +18,7 @@ from ...formula.syntax import Constant, Name, Node
 from ...formula.table import Table
 from ...formula.values import Value
 from .columns import build_frame, censored_unless, no_event, stacked
-from .intervals import in_order, moments
+from .intervals import in_order, moments, same_time
 from .reading import identify
 from .timeline import (
     BOUNDARY,
@@ -127,16 +127,17 @@ def tmerge(
         line = _follow_up(base, ids, records, tstart, tstop, operations)
     else:
         start, stop = base.value("tstart").numbers(), base.value("tstop").numbers()
-        order = in_order(subject, start, stop, ids)
-        line = Timeline(subject[order], start[order], stop[order], order)
+        order, start = in_order(subject, start, stop, ids)
+        line = Timeline(subject[order], start, stop[order], order)
     entry = line.start[np.diff(line.subject, prepend=-1) > 0]
+    followed = np.bincount(line.subject, line.stop - line.start)
 
     found, counts = {}, {}
     for name, pooled in operations.items():
         _refuse_clash(name, pooled[0], base, events, (id, "tstart", "tstop"))
-        updates = records.updates(pooled, na_rm, entry, delay)
-        keys, at = line.locate(updates.moments)
-        updates, place = updates._replace(moments=keys), line.place(keys, at)
+        updates = records.updates(pooled, na_rm, entry, followed, delay)
+        keys, at = line.locate(updates.moments, followed)
+        updates, place = updates.moved_to(keys), line.place(keys, at)
         if pooled[0].is_event:
             updates = _as_events(name, pooled[0], updates, place, base, events)
         tied = np.append(False, keys[1:] == keys[:-1])[: len(keys)]
@@ -271,13 +272,14 @@ def _follow_up(
         warn(f"{np.count_nonzero(~used):,} rows of the second table match no subject of the first.")
     if tstart is None:  # A subject's rows follow one another from time 0.
         keys = np.sort(moments(subject, stop), kind="stable")
-        keys = keys[np.append(True, keys[1:] != keys[:-1])]
+        repeats = (np.diff(keys.real) == 0) & same_time(keys.imag[1:], keys.imag[:-1], np.inf)
+        keys = keys[np.append(True, ~repeats)]
         subject, stop = keys.real.astype(np.int64), keys.imag
         start = np.where(np.diff(subject, prepend=-1) != 0, 0.0, np.roll(stop, 1))
     else:
         start = records.times(parse_column("tstart", tstart, records.table))[used]
-    order = in_order(subject, start, stop, ids)
-    return Timeline(subject[order], start[order], stop[order], subject[order])
+    order, start = in_order(subject, start, stop, ids)
+    return Timeline(subject[order], start, stop[order], subject[order])
 
 
 def _end(operations: dict[str, list[Operation]]) -> Node:

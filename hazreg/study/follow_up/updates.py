@@ -18,7 +18,7 @@ from ...formula.syntax import Call, Name, Node
 from ...formula.table import Table
 from ...formula.values import Value, as_factor
 from .columns import column_of, stacked
-from .intervals import moments, rounded_up
+from .intervals import moments, same_time
 
 KINDS = ("tdc", "cumtdc", "event", "cumevent")
 
@@ -82,11 +82,21 @@ class Updates(NamedTuple):
 
     moments: NDArray[np.complex128]
     values: pd.Series
+    listed: IntArray
+    """Where each stood before they were sorted."""
     n_unmatched: int
     n_undated: int
     """Rows that have a value of their own but no time."""
     n_blank: int
     """Rows that have a time, and were skipped because their value is missing."""
+
+    def moved_to(self, keys: NDArray[np.complex128]) -> "Updates":
+        """At these ascending moments. Those that become equal go back to the table's order."""
+        if np.array_equal(keys, self.moments):
+            return self
+        order = np.lexsort((self.listed, keys.imag, keys.real))
+        values = self.values.take(order).reset_index(drop=True)
+        return self._replace(moments=keys, values=values, listed=self.listed[order])
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,7 +125,12 @@ class Records:
         return dates.data - origin.data[self.subject]
 
     def updates(
-        self, operations: Sequence[Operation], na_rm: bool, entry: FloatArray, delay: float
+        self,
+        operations: Sequence[Operation],
+        na_rm: bool,
+        entry: FloatArray,
+        followed: FloatArray,
+        delay: float,
     ) -> Updates:
         """Values dated after their subject's `entry` take effect `delay` later."""
         keys, columns, unmatched, undated, blank = [], [], 0, 0, 0
@@ -133,13 +148,14 @@ class Records:
             rows = np.flatnonzero(used & (self.subject >= 0))
             subject, time = self.subject[rows], time[rows]
             if delay and not operation.is_event:
-                time = np.where(time > rounded_up(entry)[subject], time + delay, time)
+                at_entry = same_time(time, entry[subject], followed[subject])
+                time = np.where((time > entry[subject]) & ~at_entry, time + delay, time)
             keys.append(moments(subject, time))
             columns.append(column.take(rows * per_row))
         require_alike(columns, operations[0].time.text)
         order = np.argsort(joined := np.concatenate(keys), kind="stable")
         values = stacked(columns).take(order).reset_index(drop=True)
-        return Updates(joined[order], values, unmatched, undated, blank)
+        return Updates(joined[order], values, order, unmatched, undated, blank)
 
     def _column(self, value: Value, operation: Operation) -> pd.Series:
         if operation.kind.startswith("cum") or (operation.is_event and not value.labelled):
