@@ -139,3 +139,16 @@ def test_another_status_does_not_lose_istate():
     with pytest.raises(HazregError, match="depends on istate"):
         fit.refit(formula="Surv(time, factor(2 * status)) ~ 1")
     assert fit.refit(formula="Surv(time, status > 0) ~ 1").refit(PBC).n_events == 186
+
+
+def test_a_refit_still_counts_the_incomplete_rows():
+    data = follow_up(200).assign(centre=np.arange(200) % 40, w=np.linspace(0.5, 2, 200))
+    data["x"] = data.x.mask(np.arange(200) < 30)
+    fit = hazreg.coxph("Surv(time, event) ~ x", data)
+    again = fit.refit(cluster="centre")
+    assert (again.nobs, again.n_dropped) == (170, 30)
+    assert again.refit(weights=data.w.to_numpy()).n_dropped == 30
+    table = str(hazreg.hazard_ratio_table(fit, cluster="centre"))
+    assert "30 incomplete rows left out" in " ".join(table.split())
+    bent = fit.refit(formula="Surv(time, event) ~ x + I(x^2)")
+    assert "30 incomplete" in str(hazreg.compare([fit, bent], folds=2, seed=0))

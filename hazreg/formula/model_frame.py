@@ -107,7 +107,8 @@ class ModelFrame(NamedTuple):
         read = self._read(formula or design.formula, self.table, given, inherited)
         if status_from is None and "istate" not in arguments:
             self._require_histories(read, declined="istate" in changes)
-        return read._with_competing(self) if same_status else read
+        read = read._with_competing(self) if same_status else read
+        return read._with_rows_left_out(self, same_states=status_from is not None)
 
     def of_transition(self, transition: Transition) -> "ModelFrame":
         """The frame of an ordinary fit to one transition's hazard, with the same columns."""
@@ -224,6 +225,24 @@ class ModelFrame(NamedTuple):
             return self
         competing = competing[taken] if kept is None else competing[taken][kept]
         return ModelFrame(self.design, replace(self.rows, competing=competing))
+
+    def _with_rows_left_out(self, before: "ModelFrame", same_states: bool) -> "ModelFrame":
+        """This frame was read from the rows of `before`, whose incomplete rows are still left out.
+
+        After a further subset they are not counted, since it is unknown which of them it takes.
+        """
+        rows, old = self.rows, before.rows
+        if len(rows.index) < len(old):
+            return self
+        complete, states = old.complete.copy(), np.full(len(old.index), -1)
+        complete[old.complete] = rows.complete
+        if same_states and old.dropped_states is not None:
+            states[~old.complete] = old.dropped_states
+        if rows.dropped_states is not None:
+            states[old.complete & ~complete] = rows.dropped_states
+        dropped = states[~complete] if isinstance(rows.outcome, StateOutcome) else None
+        rows = replace(rows, index=old.index, complete=complete, dropped_states=dropped)
+        return ModelFrame(self.design, rows)
 
     def _with_copies_of_strata(self, whole: "ModelFrame") -> "ModelFrame":
         """A matched set that is drawn twice is two strata. Predictions use the first."""
