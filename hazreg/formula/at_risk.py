@@ -83,8 +83,8 @@ class AtRisk(NamedTuple):
 def find_at_risk(design: Design, data: Any, id: Any, outcome: bool) -> AtRisk:
     """The rows of `data` in the state that the fit's transition leaves, read as in training.
 
-    `id` serves if `data` lacks the fit's own. If the `outcome` is to be read, rows that lack it
-    are asked for too, so that they count as incomplete.
+    `id` serves if `data` lacks the fit's own. If the `outcome` is to be read, rows whose state
+    is unknown for lack of it are asked for too, so that they count as incomplete.
     """
     fitted = FittedTransition.of(design)
     if fitted is None:
@@ -104,17 +104,15 @@ def find_at_risk(design: Design, data: Any, id: Any, outcome: bool) -> AtRisk:
         given["id"] = False
     if given["istate"] is None and not fitted.everyone:
         _require_histories(fitted, given["id"])
-    at_risk = np.ones(len(states), dtype=bool)
+    is_event = fitted.is_event_of(design.response)
+    asked = known | fitted.everyone | (outcome and is_event)
     if given["istate"] or (fitted.istate is False and given["id"] is not None):
         values = Arguments(table, design.functions or {}).unit_values(given)
         require_present(values.values(), known, table)
         origin = read_histories(response, values, "id" not in values, known, None, table.index)
-        states = replace(states, origin=origin[known])
-        at_risk = states.origin == fitted.within(states).origin
-    is_event = fitted.is_event_of(design.response)
-    asked = np.full(len(table), fitted.everyone or (outcome and is_event))
+        leaves = fitted.within(replace(states, origin=origin[known])).origin
+        asked = np.where(origin < 0, asked, origin == leaves)
     competing = np.zeros(len(table), dtype=bool)
-    asked[known] = at_risk
     entered = states.destination == states.states.index(fitted.destination)
     competing[known] = states.follow_up.event & ~entered
     return AtRisk(None if asked.all() else asked, competing if outcome and is_event else None)

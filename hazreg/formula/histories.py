@@ -25,8 +25,10 @@ def stated_states(outcome: StateOutcome, istate: Value, kept: BoolArray | None) 
 
 
 def all_stated_states(response: Response, istate: Value) -> IntArray:
-    """Also of the rows that are left out, where -1 stands for a state that is not known."""
-    return positions_in(as_text(istate), response.coding["states"])
+    """Also of the rows that are left out: -1 if missing, and one past the last if not the fit's."""
+    states = response.coding["states"]
+    positions = positions_in(as_text(istate), states)
+    return np.where((positions < 0) & ~istate.missing(), len(states), positions)
 
 
 def read_histories(
@@ -56,7 +58,8 @@ def read_histories(
         y, istate = outcome.follow_up, labels.get("istate")
         units = declare_units(labels, rows, len(y), y, None, own_subjects)
         stated = None if istate is None else stated_states(outcome, istate, rows)
-        origin = np.full(len(index), -1) if "id" in labels else without_past()
+        needs_past = "id" in labels and istate is None
+        origin = np.full(len(index), -1) if needs_past else without_past()
         origin[rows] = current_states(y, outcome.destination, stated, units, outcome.states)
         return origin
 
@@ -67,6 +70,8 @@ def read_histories(
     known = ~np.any([value.missing() for value in (*response.values, *labels.values())], axis=0)
     if "istate" not in labels and not known.all():
         _require_known_past(response, labels["id"], known, kept, index)
+    if "istate" in labels and kept is not None:  # Every row of a starting state may be left out.
+        known &= kept | (without_past() < len(response.coding["states"]))
     try:
         return states_among(known)
     except HazregError:

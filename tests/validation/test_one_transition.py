@@ -144,3 +144,17 @@ def test_unknown_states_are_refused():
         fit.refit(TEST, formula=PLAIN)
     with pytest.raises(HazregError, match="Compare fits to the same transition"):
         hazreg.compare([fit, hazreg.coxph(PLAIN, TRAIN, id="id")], TEST)
+
+
+@pytest.mark.parametrize("lacking", ["x", "status"])
+def test_incomplete_rows_of_another_state_do_not_count(lacking):
+    ill = (TRAIN.state == "ill").to_numpy()
+    gone = ~ill & ((TRAIN.id % 2 == 0).to_numpy() | (lacking == "x"))
+    data = TRAIN.assign(**{lacking: TRAIN[lacking].mask(gone)})
+    data["z"] = data.z.mask(np.cumsum(ill) * ill == 1)
+    plain = hazreg.coxph(PLAIN, among(data), id="id", ties="breslow")
+    whole = hazreg.coxph(FORMULA, data, id="id", istate="state")
+    for fit in (whole["ill -> dead"], whole.refit(cluster="id")["ill -> dead"]):
+        assert (fit.nobs, fit.n_dropped) == (ill.sum() - 1, 1)
+        assert_allclose(fit.params, plain.params, rtol=1e-6)
+    assert hazreg.evaluate(of_ill(istate="state"), data).attrs["n_dropped"] == 1
