@@ -3,15 +3,18 @@
 import contextlib
 import multiprocessing
 import os
+import re
 import signal
 import subprocess
 import sys
 import threading
+import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -30,6 +33,11 @@ ENDLESS = {
     "deepsurv": {"epochs": 100_000, "validation": 0, "members": 4},
     "hare-bagged": {"bag": 10_000},
 }
+# On a busy machine a process may end before joblib's tracker hears that a lock was freed.
+# Python prints each of the two warnings with a line of source under it.
+LOCK_FREED_UNHEARD = re.compile(
+    r".*UserWarning: resource_tracker: .*(leaked sem\w+ objects|FileNotFoundError).*\n  .*\n"
+)
 posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and process groups")
 
 
@@ -53,8 +61,7 @@ def in_new_process(function):
         start_new_session=True,
     )
     assert done.returncode == 0, done.stderr
-    # On a busy machine a process may end before joblib's tracker hears that a lock was freed.
-    return [line for line in done.stderr.splitlines() if "resource_tracker" not in line]
+    return LOCK_FREED_UNHEARD.sub("", done.stderr)
 
 
 def press_ctrl_c_during(work):
@@ -149,6 +156,34 @@ def interrupt_and_fork_r():
 @pytest.mark.live_r
 def test_r_after_ctrl_c_and_after_a_fork():
     assert not in_new_process(interrupt_and_fork_r)
+
+
+# With psutil, joblib replaces a worker that has grown by 300 MB. It looks once a second.
+def grow(rng):
+    time.sleep(0.4)
+    vars(sys).setdefault("ballast", []).append(np.ones(20_000_000))
+    return os.getpid()
+
+
+def outgrow_workers():
+    warnings.simplefilter("error", UserWarning)
+    with joblib.parallel_config(backend="loky"):
+        assert len(set(resample(grow, 16, n_jobs=2, progress=False).values)) > 2
+
+
+def outgrow_r():
+    warnings.simplefilter("error", UserWarning)
+    first = run_r("function() Sys.getpid()")
+    run_r("function() { Sys.sleep(1.1); ballast <<- runif(5e7); 0 }")
+    assert run_r("function() Sys.getpid()") != first
+
+
+@pytest.mark.parametrize(
+    "outgrow", [outgrow_workers, pytest.param(outgrow_r, marks=pytest.mark.live_r)]
+)
+def test_a_worker_is_replaced_silently_even_where_warnings_are_errors(outgrow):
+    pytest.importorskip("psutil")
+    assert not in_new_process(outgrow)
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -1,4 +1,4 @@
-"""Count the warnings of repeated fits instead of showing each, from any number of threads."""
+"""Keep back the warnings of repeated fits, and of the worker processes that run them."""
 
 import threading
 import warnings
@@ -45,6 +45,15 @@ def collected_warnings() -> Iterator[Counter[str]]:
             _SharedFilter.users -= 1
             if _SharedFilter.users == 0:
                 _SharedFilter.held.__exit__(None, None, None)
+
+
+def ignore_worker_restarts() -> None:
+    """Call this before giving work to joblib's processes.
+
+    joblib replaces a worker that has been idle or has grown, loses no work, and warns. Where
+    warnings are errors, that ends the thread which hands out the work, and the call never returns.
+    """
+    warnings.filterwarnings("ignore", "A worker stopped while", UserWarning, r"joblib\.")
 
 
 def _count_or_show(show: Callable[..., None], message: Any, category: Any, *where: Any) -> None:

@@ -16,6 +16,7 @@ from typing import Any
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
 from ..core.errors import HazregError, MissingDependencyError
+from ..core.quiet import ignore_worker_restarts
 from ..numerics.threads import result_of
 from .embedded import HOW_TO_GET_R, from_r, interface, r_home, to_r
 
@@ -38,6 +39,7 @@ def run_r(function: str, packages: Sequence[str] = (), **arguments: Any) -> Any:
         if os.getpid() not in _helpers:
             _helpers[os.getpid()] = _start_helper()
         helper = _helpers[os.getpid()]
+        ignore_worker_restarts()
         try:
             return result_of(helper.submit(_call, function, tuple(packages), arguments))
         except (BrokenProcessPool, KeyboardInterrupt) as error:

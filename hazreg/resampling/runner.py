@@ -23,7 +23,7 @@ from ..core import options
 from ..core.arrays import FloatArray
 from ..core.errors import HazregError, warn
 from ..core.progress import progress_bar
-from ..core.quiet import collected_warnings
+from ..core.quiet import collected_warnings, ignore_worker_restarts
 from ..numerics import threads
 
 Value = TypeVar("Value")
@@ -209,6 +209,7 @@ def _batches(job: _Job, numbers: range, plan: _Plan) -> Generator[_Batch, None, 
     backend, workers, cores = plan
     size = 1 if workers == 1 else min(math.ceil(len(numbers) / (8 * workers)), _LARGEST_BATCH)
     parts = (numbers[start : start + size] for start in range(0, len(numbers), size))
+    ignore_worker_restarts()
     # Memory-mapped arrays would be read-only, for which every kernel would be compiled again.
     parallel = Parallel(workers, backend, return_as="generator", batch_size=1, max_nbytes=None)
     try:
